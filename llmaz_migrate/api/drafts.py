@@ -70,8 +70,10 @@ def _draft(
     source: TextFile, file: Path, release: str | None, start: str | None, end: str, plans: list[ReleasePlan]
 ) -> Draft:
     way = path_between(start, end, plans)
-    rewrite = rewritten(source.text, way, str(file))
-    renamed = {path for renaming in renamings(way) for path in (renaming.old, renaming.new)}
+    # A file may be older than the release that it is given to. A release's own values are those that took effect.
+    earlier = path_between(None, start, plans) if start and not release else []
+    rewrite = rewritten(source.text, way, str(file), earlier=earlier)
+    renamed = {path for renaming in renamings([*earlier, *way]) for path in (renaming.old, renaming.new)}
     warnings = rewrite.warnings
     if source.encoding != "utf-8":
         warnings += (f"{file} is {source.encoding.upper()} text, which Helm 4 may not read. Save it as UTF-8.",)

@@ -12,34 +12,40 @@ from llmaz_migrate.values.paths import ABSENT, Path
 _BUILDER = Builder()
 
 
-def about_values(values: Obj, plans: Sequence[ReleasePlan]) -> Iterator[str]:
+def about_values(values: Obj, plans: Sequence[ReleasePlan], under: Path) -> Iterator[str]:
     """`values` have their new names already."""
     target = plans[-1]
     name = f"{target.release.product} v{target.number}"
-    for path in _ignored(values, (), [*map(paths.split, target.values.known)]) if target.values.known else ():
-        beside = {key.split(".")[len(path) - 1] for key in target.values.known if _shares_parent(key, path)}
-        yield f"{name} ignores {paths.joined(path)}.{suggest(str(path[-1]), sorted(beside))}"
-    sections = {path[:length] for path in map(paths.split, target.values.known) for length in range(1, len(path))}
-    for section in sorted(sections):
+    known = [under + paths.split(key) for key in target.values.known]
+    own = paths.at(values, under)
+    if known and isinstance(own, dict):
+        condition = [(*under, "enabled")] if under else []  # how a wrapper chart turns a subchart on
+        for path in _ignored(own, under, known + condition):
+            beside = {key[len(path) - 1] for key in known if _shares_parent(key, path)}
+            yield f"{name} ignores {paths.joined(path)}.{suggest(str(path[-1]), sorted(beside))}"
+    for section in sorted({path[:length] for path in known for length in range(len(under) or 1, len(path))}):
         if (found := paths.at(values, section)) is not ABSENT and not isinstance(found, dict | None):
             yield (
                 f"{paths.joined(section)} holds one value, where {name} expects keys. "
                 "Check that an ordinary space follows each colon below it."
             )
     earlier = {f"v{plan.release.previous}" for plan in plans}
-    for path in paths.leaves(values):
+    for path in paths.leaves(own, under):
         if path[-2:] == ("image", "tag") and str(paths.at(values, path)) in earlier:
             yield f"{paths.joined(path)} names an earlier release. Remove it, or the chart of {name} runs that image."
     switches = {target.operator.switch, *(chart.switch for plan in plans for chart in plan.values.subcharts)}
     switches |= {rename.new for plan in plans for rename in plan.values.renames}
-    for switch in sorted(switches):
-        if paths.at(values, paths.split(switch)) in ("false", "False"):
-            yield f"{switch} is in quotes, so Helm does not take it as false. Remove the quotes."
+    for switch in sorted(under + paths.split(switch) for switch in switches):
+        if paths.at(values, switch) in ("false", "False"):
+            yield f"{paths.joined(switch)} is in quotes, so Helm does not take it as false. Remove the quotes."
+
+
+def about_new_subcharts(values: Obj, plans: Sequence[ReleasePlan], under: Path) -> Iterator[str]:
     for plan in plans:
         for chart in plan.values.subcharts:
-            if paths.at(values, paths.split(chart.switch)) in (ABSENT, None):
+            if paths.at(values, switch := under + paths.split(chart.switch)) in (ABSENT, None):
                 since = f"From v{plan.number} on, the chart installs {chart.name} too."
-                yield f"{since} To go without it, set {chart.switch} to false."
+                yield f"{since} To go without it, set {paths.joined(switch)} to false."
 
 
 def about_hidden_keys(text: str) -> Iterator[str]:
@@ -48,8 +54,7 @@ def about_hidden_keys(text: str) -> Iterator[str]:
         yield from _hidden(root, ())
 
 
-def _shares_parent(dotted: str, path: Path) -> bool:
-    known = paths.split(dotted)
+def _shares_parent(known: Path, path: Path) -> bool:
     return len(known) >= len(path) and known[: len(path) - 1] == path[:-1]
 
 

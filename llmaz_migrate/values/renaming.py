@@ -46,12 +46,13 @@ class Renaming:
             return paths.with_key_renamed(values, self.old, self.new[-1])
         return paths.without(paths.with_value(values, self.new, value), self.old)
 
-    def of_keys(self, text: str, read_by_chart: Collection[str], goes: bool) -> str:
-        """Under a top-level key that the chart does not read, an anchor is renamed too, so that its aliases stay."""
+    def of_keys(self, text: str, read_by_chart: Collection[str], under: Path, goes: bool) -> str:
+        """Under a key that the chart does not read, an anchor is renamed too, so that its aliases stay."""
         if not (root := compose(text)) or not root.is_mapping:
             return text
         layout = Layout(text)
-        spare = [(key.start, layout.end(value)) for key, value in root.pairs if _name(key) not in read_by_chart]
+        own = [pair for mapping, by_alias in _mappings_at(root, under, False) if not by_alias for pair in mapping.pairs]
+        spare = [(key.start, layout.end(value)) for key, value in own if _name(key) not in read_by_chart]
         edits = {
             edit
             for mapping, by_alias in _mappings_at(root, self.old[:-1], by_alias=False)
@@ -77,14 +78,21 @@ class Renaming:
                     yield key.start, end + comment.end(), ""  # the entry goes, and its comment stays
 
 
-def renamed_text(text: str, values: Obj, renamings: Iterable[Renaming], read_by_chart: Collection[str]) -> str:
-    """`values` are what `text` says."""
+def renamed_text(
+    text: str, values: Obj, renamings: Iterable[Renaming], read_by_chart: Collection[str], under: Path
+) -> str:
+    """`values` are what `text` says, and the chart's own lie `under` that path."""
+    if not isinstance(paths.at(values, under), dict):
+        return text
     for renaming in renamings:
         before, values = values, renaming.of_values(values)
-        text = renaming.of_keys(text, read_by_chart, goes=values is not before)
+        text = renaming.of_keys(text, read_by_chart, under, goes=values is not before)
     # Those edits keep comments and places. What they could not reach, or reached too often, is put right here.
-    now = load_plain(text) or {}
-    return splice(text, values | {key: now[key] for key in values if key not in read_by_chart}) if values else text
+    own, now = paths.at(values, under), paths.at(load_plain(text), under)
+    if not own:
+        return text
+    own = own | {key: now[key] for key in own if key not in read_by_chart}
+    return splice(text, paths.with_value(values, under, own) if under else own)
 
 
 def _name(key: Node) -> str | None:

@@ -9,7 +9,7 @@ from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.text import reading
 from llmaz_migrate.text.plain import dump
 from llmaz_migrate.values import cautions
-from llmaz_migrate.values.paths import split
+from llmaz_migrate.values.paths import Path, split
 from llmaz_migrate.values.renaming import Renaming, renamed_text
 
 
@@ -21,38 +21,58 @@ class Rewrite:
     """They name keys, and never quote a value."""
 
 
-def carried(values: Obj, plans: Sequence[ReleasePlan]) -> Rewrite:
-    """`plans` are the releases on the way, oldest first."""
-    warnings = []
-    for renaming in renamings(plans):
-        if objection := renaming.objection(values):
-            warnings.append(objection)
-        values = renaming.of_values(values)
-    if plans:
-        warnings += cautions.about_values(values, plans)
-    return Rewrite(dump(values), values, tuple(warnings))
+def carried(
+    values: Obj, plans: Sequence[ReleasePlan], *, under: Path = (), earlier: Sequence[ReleasePlan] = ()
+) -> Rewrite:
+    """`plans` are the releases on the way, oldest first.
+
+    `earlier` are those already passed, whose old names are renamed too. The product's values lie `under` that path,
+    as a subchart's do.
+    """
+    values, warnings = _renamed(values, plans, under, earlier)
+    return Rewrite(dump(values), values, warnings)
 
 
-def rewritten(text: str, plans: Sequence[ReleasePlan], source: str = "values") -> Rewrite:
+def rewritten(
+    text: str,
+    plans: Sequence[ReleasePlan],
+    source: str = "values",
+    *,
+    under: Path = (),
+    earlier: Sequence[ReleasePlan] = (),
+) -> Rewrite:
     """Like `carried`, and keeps every byte that need not change. `source` names the file in errors."""
     if "\r" in text and "\n" not in text:  # the editor finds lines by their line feeds
-        rewrite = rewritten(text.replace("\r", "\n"), plans, source)
+        rewrite = rewritten(text.replace("\r", "\n"), plans, source, under=under, earlier=earlier)
         return replace(rewrite, text=rewrite.text.replace("\n", "\r"))
-    values = _values_in(text, source)
-    warnings = (*carried(values, plans).warnings, *cautions.about_hidden_keys(text))
-    read_by_chart = {split(key)[0] for plan in plans for key in _keys_named(plan)}
-    text = renamed_text(text, values, renamings(plans), read_by_chart)
+    values, releases = _values_in(text, source), [*earlier, *plans]
+    warnings = (*_renamed(values, plans, under, earlier)[1], *cautions.about_hidden_keys(text))
+    read_by_chart = {split(key)[0] for plan in releases for key in _keys_named(plan)}
+    text = renamed_text(text, values, renamings(releases, under), read_by_chart, under)
     return Rewrite(text, _values_in(text, source), warnings)
 
 
-def renamings(plans: Sequence[ReleasePlan]) -> list[Renaming]:
+def renamings(plans: Sequence[ReleasePlan], under: Path = ()) -> list[Renaming]:
     """Each straight to its last name. The newest comes first, so that of two spellings the newer one wins."""
     found: list[Renaming] = []
     for rename in reversed([rename for plan in plans for rename in plan.values.renames]):
-        new = split(rename.new)
+        old, new = under + split(rename.old), under + split(rename.new)
         later = next((one for one in reversed(found) if new[: len(one.old)] == one.old), None)
-        found.append(Renaming(split(rename.old), later.new + new[len(later.old) :] if later else new))
+        found.append(Renaming(old, later.new + new[len(later.old) :] if later else new))
     return found
+
+
+def _renamed(
+    values: Obj, plans: Sequence[ReleasePlan], under: Path, earlier: Sequence[ReleasePlan]
+) -> tuple[Obj, tuple[str, ...]]:
+    warnings = []
+    for renaming in renamings([*earlier, *plans], under):
+        if objection := renaming.objection(values):
+            warnings.append(objection)
+        values = renaming.of_values(values)
+    if earlier or plans:
+        warnings += cautions.about_values(values, [*earlier, *plans], under)
+    return values, (*warnings, *cautions.about_new_subcharts(values, plans, under))
 
 
 def _keys_named(plan: ReleasePlan) -> Iterator[str]:

@@ -43,6 +43,12 @@ def test_a_file_is_written_only_when_asked_and_as_it_was_saved(command, tmp_path
     assert (again["changed"], again["written"]) == (False, False)
 
 
+def test_a_file_that_is_older_than_the_stated_release_is_renamed_too(command, tmp_path):
+    (file := tmp_path / "values.yaml").write_text("prometheus: {enable: false}\n")
+    assert "Warning" not in command("values", file, "--from", "v0.1.3", "--to", "v0.1.4", "--write")
+    assert file.read_text() == "prometheus: {enabled: false}\n"
+
+
 @pytest.mark.parametrize("output", ["text", "json"])
 def test_a_secret_on_a_changed_line_is_not_shown(command, tmp_path, output):
     file = tmp_path / "values.yaml"

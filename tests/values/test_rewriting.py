@@ -63,6 +63,27 @@ def test_a_key_that_the_installed_release_already_ignores_is_not_brought_back_to
     assert "llmaz v0.1.3 ignores leaderWorkerSet.install." in rewrite.warnings
 
 
+@pytest.mark.parametrize("installed", ["v0.1.3", "v0.1.4"])
+def test_names_from_releases_already_passed_are_renamed_with_no_notice_of_their_subcharts(installed):
+    way, earlier = path_between(installed, "v0.1.4", PLANS), path_between(None, installed, PLANS)
+    rewrite = rewritten("backendRuntime:\n  enable: false # ours\n", way, earlier=earlier)
+    assert (rewrite.text, rewrite.warnings) == ("backendRuntime:\n  enabled: false # ours\n", ())
+
+
+def test_a_subcharts_values_are_renamed_under_its_name_and_the_wrappers_own_are_not():
+    text = "prometheus: &off\n  enable: false\nllmaz:\n  enabled: true\n  backendRuntime: *off\n  typo: 1\n"
+    rewrite = rewritten(text, ALL, under=("llmaz",))
+    assert rewrite.text == text.replace(" *off", "\n    enabled: false")
+    assert rewrite.values == carried(load_plain(text), ALL, under=("llmaz",)).values
+    assert [said for said in rewrite.warnings if "ignores" in said] == ["llmaz v0.1.4 ignores llmaz.typo."]
+    assert "set llmaz.open-webui.enabled to false" in rewrite.warnings[1]
+
+
+@pytest.mark.parametrize("text", ["", "a: 1\n", "llmaz:\n", "llmaz: {}\n", "llmaz: 1\n"])
+def test_a_wrapper_with_no_values_for_the_subchart_stays_as_it_is(text):
+    assert rewritten(text, ALL, under=("llmaz",)).text == text
+
+
 @pytest.mark.parametrize(
     ("text", "warning"),
     [
