@@ -7,15 +7,17 @@ import typer
 
 from llmaz_migrate import __version__
 from llmaz_migrate.cli import demo, inspecting, job, listing, planning, runbook, running, upgrade, validating, values
-from llmaz_migrate.cli.command import Command
+from llmaz_migrate.cli.command import Command, Group
+from llmaz_migrate.cli.helm_arguments import UpgradeCommand
 
 app = typer.Typer(
+    cls=Group,
     help='Carries out the "Action Required" part of an llmaz upgrade, with no refused request.',
     epilog="""\b
 Examples:
   llmaz-migrate demo
   llmaz-migrate plan
-  llmaz-migrate upgrade inftyai/llmaz --version 0.0.10""",
+  llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.10""",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, which hold keys
@@ -54,4 +56,4 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
 }
 for _name, _function in _COMMANDS.items():
-    app.command(_name, cls=Command)(_function)
+    app.command(_name, cls=UpgradeCommand if _function is upgrade.upgrade else Command)(_function)

@@ -60,6 +60,13 @@ class Common:
     verbose: Annotated[int, Option("--verbose", "-v", count=True, help="Say more; -vv logs each request.")] = 0
 
 
+def shared_parameters() -> list[str]:
+    """The names that --set takes for most plans."""
+    from llmaz_migrate.catalog.parameters import TIMINGS
+
+    return [*TIMINGS, *(each.name.replace("_", "-") for each in fields(Choices) if each.name != "assignments")]
+
+
 def spread(command: Callable[..., None]) -> Callable[..., None]:
     """Present each dataclass argument of `command` to Typer as its fields."""
     declared = inspect.signature(command).parameters.values()

@@ -74,3 +74,13 @@ def _flags(words: Iterator[str]) -> Iterator[Flag]:
             pairs = (pair.partition("=") for pair in value.split(","))
             value = ",".join(f"{key}={os.path.abspath(path)}" for key, _, path in pairs)
         yield (name, value) if equals or value else (name,)
+
+
+def accepted() -> dict[str, bool]:
+    """Each flag that is passed on, and whether it takes a value."""
+    return {name: name in _WITH_VALUE for name in _TO_RUN}
+
+
+def refused() -> dict[str, str]:
+    """Each flag that is never passed on, and why."""
+    return {name: why for names, why in _NEVER.items() for name in names}

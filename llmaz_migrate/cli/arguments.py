@@ -1,0 +1,113 @@
+"""A command line, split as Helm and kubectl split theirs, with their spellings turned into ours."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from llmaz_migrate.errors import BadInput
+
+_SYNONYMS = {"--kube-context": "--context", "--debug": "--verbose", "--v": "--verbose"}
+_CONNECTION = (
+    *("--kube-apiserver", "--kube-as-group", "--kube-as-user", "--kube-ca-file", "--kube-tls-server-name"),
+    *("--kube-token", "--kube-insecure-skip-tls-verify"),
+    *("--as", "--as-group", "--as-uid", "--certificate-authority", "--client-certificate", "--client-key"),
+    *("--cluster", "--server", "--tls-server-name", "--token", "--user"),
+)
+# Flags of Helm and kubectl that any command may be given, and whether each takes a value.
+FOREIGN = {
+    **dict.fromkeys(("--kube-context", "-n", "--namespace", "-f", "--filename", "--request-timeout"), True),
+    **dict.fromkeys(("--debug", "-A", "--all-namespaces"), False),
+    **{name: "insecure" not in name for name in _CONNECTION},
+}
+_ON, _OFF = ("true", "server", "client"), ("false", "none")
+_LOGS_REQUESTS = 6  # kubectl's -v
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A flag with its value, or a positional argument, which has no name."""
+
+    name: str
+    value: str | None
+    after_dashes: bool = False
+
+    def __str__(self) -> str:
+        if not self.name:
+            return self.value or ""
+        return self.name if self.value is None else f"{self.name}={self.value}"
+
+
+@dataclass(frozen=True)
+class Options:
+    """A command's own flags, read from its parameters."""
+
+    takes_value: dict[str, bool]
+    long_names: dict[str, str]
+
+    @classmethod
+    def of(cls, parameters: Iterable[Any]) -> "Options":
+        named = [
+            (name, each)
+            for each in parameters
+            if each.param_type_name == "option"
+            for name in (*each.opts, *each.secondary_opts)
+        ]
+        return cls(
+            {name: not (each.is_flag or each.count) for name, each in named},
+            {name: name if name.startswith("--") else max(each.opts, key=len) for name, each in named},
+        )
+
+    def read(self, words: Sequence[str], others: Mapping[str, bool]) -> list[Argument]:
+        """Our own flags come back by their long names, in a form that Typer takes."""
+        found = []
+        for argument in _split(words, {**FOREIGN, **others, **self.takes_value}):
+            if argument.name in _CONNECTION:  # to leave it out would reach another cluster, or as another user
+                raise BadInput(
+                    f"{argument.name} is not taken: the cluster and the user come from the kubeconfig alone.",
+                    "Put it into a context there, and give --context NAME in its place.",
+                )
+            name = self.long_names.get(argument.name) or self.long_names.get(_SYNONYMS.get(argument.name, ""))
+            found += self._respelled(replace(argument, name=name)) if name else [argument]
+        return found
+
+    def _respelled(self, flag: Argument) -> list[Argument]:
+        if self.takes_value[flag.name]:
+            return [replace(flag, value="text") if str(flag) == "--output=table" else flag]
+        switch = replace(flag, value=None)
+        if flag.name == "--verbose" and flag.value and flag.value.isdecimal():
+            return [switch] * (2 if int(flag.value) >= _LOGS_REQUESTS else min(int(flag.value), 1))
+        if flag.value is None or flag.value.lower() in _ON:
+            return [switch]
+        if flag.value.lower() in _OFF:
+            return []
+        raise BadInput(f"{flag.name} takes no such value.", f"Write {flag.name} alone, or leave it out.")
+
+
+def _split(words: Sequence[str], takes_value: Mapping[str, bool]) -> Iterator[Argument]:
+    left, after_dashes = list(words), False
+    while left:
+        word = left.pop(0)
+        if word == "--":
+            after_dashes = True
+            continue
+        if not word.startswith("-") or word == "-":
+            yield Argument("", word, after_dashes)
+            continue
+        name, equals, value = word.partition("=")
+        if not name.startswith("--") and len(name) > 2 and name[:2] in takes_value:  # -nNAME, or -yv
+            name = name[:2]
+            equals, value = ("=", word[2:]) if takes_value[name] else ("", "")
+            left[:0] = [] if equals else [f"-{word[2:]}"]
+        if not equals and takes_value.get(name):
+            if not left or left[0] == "--":
+                raise BadInput(f"{name} needs a value.", f"Write {name}=VALUE.")
+            equals, value = "=", left.pop(0)
+        yield Argument(name, value if equals else None, after_dashes)
+
+
+def command_line(command: str, arguments: Sequence[Argument]) -> str:
+    """For a shell."""
+    first = [str(each) for each in arguments if not each.after_dashes]
+    last = [str(each) for each in arguments if each.after_dashes]
+    return shlex.join(["llmaz-migrate", command, *first, *(["--", *last] if last else [])])

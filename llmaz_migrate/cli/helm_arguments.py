@@ -1,0 +1,133 @@
+"""`upgrade` takes the command line of `helm upgrade`. This sorts it into our flags and Helm's."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from difflib import get_close_matches
+
+from llmaz_migrate.cli.arguments import Argument, Options, command_line
+from llmaz_migrate.cli.command import Command
+from llmaz_migrate.cli.options import shared_parameters
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm import flags
+from llmaz_migrate.model.words import suggest
+
+_REUSE = ("--reuse-values", "--reset-then-reuse-values")
+_NOT_NEEDED = {
+    **dict.fromkeys(_REUSE, "the release's values are carried over, on top of the new chart's defaults"),
+    **dict.fromkeys(("--atomic", "--rollback-on-failure", "--cleanup-on-fail"), "a failed upgrade is rolled back"),
+    **dict.fromkeys(("--install", "-i", "--create-namespace"), "only a release that exists is upgraded"),
+    **dict.fromkeys(("--hide-notes", "--hide-secret", "--render-subchart-notes"), "Helm's output is not shown"),
+}
+# The rest of `helm upgrade`'s flags, and whether each takes a value.
+_NOT_PASSED_ON = {
+    **dict.fromkeys(("--history-max", "--description", "--labels", "-l", "--server-side"), True),
+    **dict.fromkeys(("--repository-cache", "--content-cache", "--color", "--colour"), True),
+    **dict.fromkeys(("--dependency-update", "--take-ownership", "--skip-crds"), False),
+}
+_RELEASE_NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
+_PAIR = r"(?:\\.|\{[^}]*\}|[^,])+"  # Helm ends none at an escaped comma, or inside a list
+_MAY_BE_SECRET = ("--set", "--password", "--username", "--post-renderer-args")
+_HIDDEN = "HIDDEN"
+
+
+class UpgradeCommand(Command):
+    def respelled(self, words: list[str], options: Options, *, quiet: bool) -> list[str]:
+        passed_on = flags.accepted()
+        typed = options.read(words, dict.fromkeys(_NOT_NEEDED, False) | _NOT_PASSED_ON | passed_on)
+        if Argument("--help", None) in [replace(each, after_dashes=False) for each in typed]:
+            return ["--help"]
+        _refuse_others(typed, {*options.takes_value, *passed_on})
+        ours, positional = _with_release(typed)
+        helms = []
+        for each in (part for flag in typed if flag.name for part in _parts(flag)):
+            # A flag that both have, such as --timeout, is Helm's after the dashes.
+            if each.name in passed_on and (each.after_dashes or each.name not in options.takes_value):
+                helms.append(each)
+            elif each.name in options.takes_value:
+                ours.append(each)
+            elif not quiet:
+                print(f"{each.name} is not needed: {_NOT_NEEDED[each.name]}.", file=sys.stderr)
+        # `NAME=` is meant, while an empty word is most likely an unset shell variable.
+        if empty := next((each for each in helms if each.value == "" and str(each) not in words), None):
+            raise BadInput(f"{empty.name} needs a value.", "Give it one, or leave it out.")
+        return [*map(str, ours), "--", *map(str, [*positional, *helms] if positional else [])]
+
+
+def _with_release(typed: list[Argument]) -> tuple[list[Argument], list[Argument]]:
+    """Helm's RELEASE CHART, as --release and CHART."""
+    positional = [each for each in typed if not each.name]
+    if len(positional) != 2 or positional[1].after_dashes or not re.fullmatch(_RELEASE_NAME, str(positional[0])):
+        return [], positional
+    release = Argument("--release", str(positional[0]))
+    if any(each.name == release.name and each.value != release.value for each in typed):
+        raise BadInput(f"--release names another release than {release.value}.", "Give the release's name once.")
+    return [release], positional[1:]
+
+
+def _parts(flag: Argument) -> Iterator[Argument]:
+    """Helm's lists with commas, one entry at a time where they are ours."""
+    value = flag.value or ""
+    if flag.name == "--values" and not os.path.exists(value):
+        yield from (replace(flag, value=path) for path in value.split(","))
+    elif flag.name == "--set" and value:
+        pairs = re.findall(_PAIR, value)
+        ours = [pair for pair in pairs if _is_parameter(pair.partition("=")[0].strip(), flag.after_dashes)]
+        for pair in ours:
+            yield (
+                Argument("--to-namespace", pair.partition("=")[2])
+                if pair.startswith("to-namespace=")
+                else Argument("--set", pair)
+            )
+        if rest := ",".join(pair for pair in pairs if pair not in ours) if ours else value:
+            yield Argument("--set", rest, after_dashes=True)
+    else:
+        yield flag
+
+
+def _is_parameter(key: str, after_dashes: bool) -> bool:
+    """A mistyped parameter counts too, since Helm would take it for a value and say nothing."""
+    from llmaz_migrate.catalog.parameters import TIMINGS
+
+    if after_dashes or "." in key:
+        return key in TIMINGS
+    return bool(get_close_matches(key.lower(), shared_parameters(), cutoff=0.85))
+
+
+def _refuse_others(typed: list[Argument], taken: set[str]) -> None:
+    def is_spare(flag: Argument) -> bool:  # after the dashes it is meant for Helm itself, where it does harm
+        return flag.name in _NOT_NEEDED and not (flag.after_dashes and flag.name in _REUSE)
+
+    others = [each for each in typed if each.name and each.name not in taken and not is_spare(each)]
+    if not others:
+        return
+    reasons = dict.fromkeys(_NOT_PASSED_ON, "") | flags.refused()
+    if unknown := next((each.name for each in others if each.name not in reasons), None):
+        raise BadInput(  # with no command to type: the next word may be its value, and a secret
+            f"{unknown} is no flag of upgrade, and cannot be passed to Helm.{suggest(unknown, taken)}",
+            "Correct it or leave it out. docs/upgrading.md lists the flags that are passed on.",
+        )
+    kept = [each for each in typed if each not in others]
+    shown = [_without_secret(each, first=each in [one for one in kept if not one.name][:2]) for each in kept]
+    names = dict.fromkeys(each.name for each in others)
+    raise BadInput(
+        " ".join(f"{name} cannot be passed to Helm. {reasons[name]}".strip() for name in names),
+        f"Run{f', with your own text for {_HIDDEN}' if shown != kept else ''}: {command_line('upgrade', shown)}",
+    )
+
+
+def _without_secret(argument: Argument, *, first: bool) -> Argument:
+    """`first` is for RELEASE and CHART. Any other loose word may be half of a password."""
+    value = argument.value
+    if value is None:
+        return argument
+    if argument.name in ("--set", "--set-string"):
+        pairs = [pair.partition("=") for pair in re.findall(_PAIR, value)]
+        value = ",".join(f"{key}={_HIDDEN}" if equals else _HIDDEN for key, equals, _ in pairs)
+    elif argument.name.startswith(_MAY_BE_SECRET) or not (argument.name or (first and not argument.after_dashes)):
+        value = _HIDDEN
+    elif "://" in value:  # a password before the host, or a signature after the path
+        value = re.sub(r"\?.*", f"?{_HIDDEN}", re.sub(r"://.*@(?!sha256:)", f"://{_HIDDEN}@", value))
+    return replace(argument, value=value)
