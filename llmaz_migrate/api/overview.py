@@ -10,12 +10,14 @@ from packaging.version import Version
 
 from llmaz_migrate.api.migrator import Migrator
 from llmaz_migrate.api.proposing import prepared
+from llmaz_migrate.api.releases import NoSuchRelease, require_release
 from llmaz_migrate.api.results import RunSummary
 from llmaz_migrate.catalog import loading
 from llmaz_migrate.catalog.move import MovePlan
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.catalog.release import ReleasePlan
 from llmaz_migrate.discovery import installed
+from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.rehearsal import Reading
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
 from llmaz_migrate.kube.errors import Forbidden, OutOfTime
@@ -39,6 +41,7 @@ class Overview:
     versions: dict[str, Version]
     """By product, as far as live objects tell."""
     unknown_because: str = ""
+    cluster: ClusterIdentity | None = None
 
 
 def overview(migrator: Migrator, release: str | None = None) -> Overview:
@@ -47,23 +50,29 @@ def overview(migrator: Migrator, release: str | None = None) -> Overview:
     releases = sorted((plan for plan in plans if isinstance(plan, ReleasePlan)), key=lambda plan: plan.number)
     plans = [*releases, *(plan for plan in plans if not isinstance(plan, ReleasePlan))]
     try:
-        live = _answering(migrator.reading())
+        live = migrator.reading()
+        cluster = _first_answer(live)
+        if release:
+            require_release(live, release)
         versions, runs = _versions(live, releases, release), _runs(migrator)
-        return Overview(tuple(_standing(live, plan, versions, runs, release) for plan in plans), versions)
+        return Overview(
+            tuple(_standing(live, plan, versions, runs, release) for plan in plans), versions, cluster=cluster
+        )
+    except NoSuchRelease:
+        raise
     except MigrateError as failure:
         return Overview(tuple(Standing(plan, "unknown") for plan in plans), {}, failure.cause)
 
 
-def _answering(live: Reading) -> Reading:
+def _first_answer(live: Reading) -> ClusterIdentity:
     deadline = live.clusters.home.deadline
     live.clusters.limit(deadline or time.monotonic() + _FIRST_ANSWER_SECONDS)
     try:
-        live.clusters.identity()
+        return live.clusters.identity()
     except OutOfTime as failure:
         raise MigrateError(f"{live.clusters.home.endpoint.server} did not answer in time.") from failure
     finally:
         live.clusters.limit(deadline)
-    return live
 
 
 def _versions(live: Reading, releases: list[ReleasePlan], release: str | None) -> dict[str, Version]:

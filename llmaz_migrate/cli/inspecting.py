@@ -1,5 +1,7 @@
 """status and verify."""
 
+from functools import partial
+
 from typer import Exit
 
 from llmaz_migrate.cli.options import Choices, Common, PlanName, spread
@@ -39,6 +41,8 @@ def verify(choices: Choices, common: Common, name: PlanName = None) -> None:
 
     with session(common) as current:
         health = current.migrator.verify(loading.load(name) if name else None, parameters(choices))
-        current.show(health, data.health, views.health)
+        current.show(
+            health, partial(data.health, cluster=current.cluster), partial(views.health, cluster=current.cluster)
+        )
         if errors(health.findings):
             raise Exit(1)

@@ -8,8 +8,8 @@ from llmaz_migrate import __version__
 from llmaz_migrate.cli.options import Choices, Common, PlanName, spread
 
 if TYPE_CHECKING:
+    from llmaz_migrate.cli.session import Session
     from llmaz_migrate.job.manifest import Manifest
-    from llmaz_migrate.report.screen import Screen
 
 _LOCAL_IMAGE = f"llmaz-migrate:{__version__}"
 
@@ -56,16 +56,17 @@ def job(
         current.show(
             manifest.of(request.proposal(current.migrator), request),
             lambda made: data.envelope("job", **asdict(made)),
-            lambda _, made: _print(made, current.err, unpublished=image == _LOCAL_IMAGE and not rbac_only),
+            lambda _, made: _print(made, current, unpublished=image == _LOCAL_IMAGE and not rbac_only),
         )
 
 
-def _print(made: "Manifest", err: "Screen", unpublished: bool) -> None:
+def _print(made: "Manifest", current: "Session", unpublished: bool) -> None:
     from llmaz_migrate.report import views
 
+    err = current.err
     print(made.yaml(), end="")
     if not made.objects:
-        return err.line(f"Nothing to do: {made.title}")
+        return views.nothing_to_do(err, made.title, current.cluster)
     views.findings(err, made.findings)
     if unpublished:
         err.line(f"No registry has {_LOCAL_IMAGE}. Build the Dockerfile, and name your image with --image.")

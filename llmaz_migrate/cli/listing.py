@@ -19,4 +19,4 @@ def list_plans(common: Common) -> None:
     from llmaz_migrate.report import overview as report
 
     with session(common) as current:
-        current.show(overview(current.migrator, common.release), report.as_data, report.as_text)
+        current.show(overview(current.unchecked_migrator, common.release), report.as_data, report.as_text)

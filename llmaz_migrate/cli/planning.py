@@ -76,6 +76,6 @@ def _check_many(current: "Session", name: str | None, choices: Choices, all_cont
     names = contexts(current.common.kubeconfig) if all_contexts else current.common.contexts
     if not names:
         raise BadInput("The kubeconfig has no context.", "Name another with --kubeconfig.")
-    needs = fleet.survey(names, current.migrator_for, chosen, given, current.timeout or _SECONDS_A_CLUSTER)
+    needs = fleet.survey(names, current.checked_migrator_for, chosen, given, current.timeout or _SECONDS_A_CLUSTER)
     current.show(needs, report.as_data, report.as_text)
     return next((code for state, code in _WORST_FIRST.items() if any(need.state == state for need in needs)), 0)

@@ -26,13 +26,16 @@ def runbook(
     """
     from llmaz_migrate import api
     from llmaz_migrate.cli.session import parameters, session
-    from llmaz_migrate.report import data
+    from llmaz_migrate.report import data, views
     from llmaz_migrate.runbook import by_hand, release_note
 
     with session(common) as current:
         given = parameters(choices)
         if start is None and end is None:
-            page = by_hand.page(current.migrator.plan(api.load(name) if name else None, given))
+            proposal = current.migrator.plan(api.load(name) if name else None, given)
+            page = by_hand.page(proposal)
+            if not (proposal.has_work or current.as_json):
+                views.nothing_to_do(current.err, proposal.outline.title, proposal.cluster)
         elif name or given:
             raise api.BadInput(
                 "--from and --to name releases, and go with no plan or parameter.",

@@ -1,6 +1,7 @@
 """apply, rollback and forget."""
 
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
@@ -73,12 +74,14 @@ def forget(common: Common, yes: Yes = False) -> None:
     """
     from llmaz_migrate.cli.session import session
     from llmaz_migrate.model.words import counted
-    from llmaz_migrate.report import data
+    from llmaz_migrate.report import data, views
 
     with session(common) as current:
         runs = [run.id for run in current.migrator.finished_runs()]
         if runs:
-            current.confirm(f"Forget {counted(len(runs), 'finished run')}? Rollback ends there.", yes)
+            there = f" in {views.named(current.cluster)}" if current.cluster else ""
+            current.confirm(f"Forget {counted(len(runs), 'finished run')}{there}? Rollback ends there.", yes)
             current.migrator.forget(runs)
-        said = f"Forgot {', '.join(runs)}. Rollback ends here." if runs else "No finished run is in the journal."
-        current.show(runs, lambda ids: data.envelope("forgotten", runs=ids), lambda screen, _: screen.line(said))
+        current.show(
+            runs, partial(data.forgotten, cluster=current.cluster), partial(views.forgotten, cluster=current.cluster)
+        )

@@ -4,9 +4,9 @@ import logging
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from types import FrameType
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from llmaz_migrate.api import Migrator, Proposal
 from llmaz_migrate.api.running import OnFailure
 from llmaz_migrate.catalog.parameters import assignments, seconds
 from llmaz_migrate.cli.options import Choices, Common, Format
+from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.run import Parameters
@@ -39,6 +40,8 @@ def parameters(choices: Choices) -> Parameters:
 class Session:
     def __init__(self, common: Common) -> None:
         self.common = common
+        self.confirmed = False
+        self._chosen: Migrator | None = None
         self.as_json = common.output == Format.json
         self.out, self.err = Screen(), Screen(sys.stderr)
         self.progress = Progress(self.err, as_json=self.as_json, verbose=common.verbose > 0)
@@ -49,10 +52,33 @@ class Session:
 
     @cached_property
     def migrator(self) -> Migrator:
+        return self._with_release_checked(self.unchecked_migrator)
+
+    @cached_property
+    def unchecked_migrator(self) -> Migrator:
+        """For a command that looks for the release itself."""
         contexts = self.common.contexts or []
         if len(contexts) > 1:
             raise BadInput("Only `plan --check` takes several contexts.", "Give --context once.")
-        return self.migrator_for(contexts[0] if contexts else None)
+        self._chosen = self.migrator_for(contexts[0] if contexts else None)
+        return self._chosen
+
+    def checked_migrator_for(self, context: str) -> Migrator:
+        return self._with_release_checked(self.migrator_for(context))
+
+    def _with_release_checked(self, migrator: Migrator) -> Migrator:
+        if self.common.release:
+            from llmaz_migrate.api.releases import require_release
+
+            require_release(migrator.reading(), self.common.release)
+        return migrator
+
+    @cached_property
+    def cluster(self) -> ClusterIdentity | None:
+        """None if the command has no cluster, or it does not answer."""
+        with suppress(MigrateError):
+            return self._chosen.reading().clusters.identity() if self._chosen else None
+        return None
 
     @property
     def timeout(self) -> float | None:
@@ -81,11 +107,19 @@ class Session:
             as_text(self.out, result)
 
     def confirm(self, question: str, yes: bool) -> None:
-        if yes:
-            return
+        if not yes:
+            self._ask(question)
+        self.confirmed = True
+
+    def _ask(self, question: str) -> None:
         if not sys.stdin.isatty():
             raise BadInput("There is no terminal to ask on, so nothing was changed.", "Add --yes to go ahead.")
-        if not typer.confirm(f"\n{question}", err=True):
+        try:
+            agreed = typer.confirm(f"\n{question}", err=True)
+        except (KeyboardInterrupt, typer.Abort):
+            self._blank_line()
+            raise MigrateError("Cancelled. Nothing was changed.") from None
+        if not agreed:
             raise Refused("Cancelled. Nothing was changed.")
 
     def carry_out(
@@ -106,16 +140,18 @@ class Session:
             self.confirm("Go ahead?", yes)
             self._blank_line()
         with self._stopping_safely():
-            outcome = self.migrator.apply(proposal, until=until, on_failure=on_failure)
+            outcome = self.unchecked_migrator.apply(proposal, until=until, on_failure=on_failure)
         self._blank_line()
-        return self.show(outcome, data.outcome, views.outcome)
+        return self.show(
+            outcome, partial(data.outcome, cluster=proposal.cluster), partial(views.outcome, cluster=proposal.cluster)
+        )
 
     def _blank_line(self) -> None:
         if not self.as_json:
             self.err.line()
 
     def _dry_run(self, proposal: Proposal) -> None:
-        tried = self.migrator.dry_run(proposal)
+        tried = self.unchecked_migrator.dry_run(proposal)
         self._blank_line()
         self.show(tried, data.trials, views.trials)
         if any(trial.result == "rejected" for trial in tried):
@@ -125,7 +161,7 @@ class Session:
         """The first signal stops at a safe point. A second one kills, which is safe too, only less tidy."""
 
         def on_signal(number: int, _: object) -> None:
-            self.migrator.stop()
+            self.unchecked_migrator.stop()
             signal.signal(number, signal.SIG_DFL)
 
         return _signals_to(on_signal)
@@ -145,12 +181,13 @@ def _signals_to(handler: Callable[[int, FrameType | None], None]) -> Iterator[No
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
+def _interruptible(current: Session) -> Iterator[None]:
     try:
         with _signals_to(signal.default_int_handler):
             yield
     except (KeyboardInterrupt, typer.Abort):
-        raise MigrateError("Stopped on request, outside any step.", "To go on, run the same command again.") from None
+        state = ", outside any step" if current.confirmed else ". Nothing was changed in the cluster"
+        raise MigrateError(f"Stopped on request{state}.", "To go on, run the same command again.") from None
 
 
 @contextmanager
@@ -158,14 +195,16 @@ def session(common: Common) -> Iterator[Session]:
     """The one place where an error becomes a message and an exit code."""
     current = Session(common)
     try:
-        with _interruptible():
+        with _interruptible(current):
             yield current
     except MigrateError as failure:
         current.progress.close()
+        # "Not installed" and "no such run" are what the wrong cluster says.
+        cluster = current.cluster if isinstance(failure, Refused) else None
         if current.as_json:
-            current.out.json(data.failure(failure))
+            current.out.json(data.failure(failure, cluster))
         else:
-            views.failure(current.err, failure)
+            views.failure(current.err, failure, cluster)
         raise typer.Exit(failure.exit_code) from None
     finally:
         current.progress.close()

@@ -44,7 +44,7 @@ def upgrade(
     from llmaz_migrate.cli.session import session
 
     with session(common) as current:
-        proposal = current.migrator.plan_upgrade(
+        proposal = current.unchecked_migrator.plan_upgrade(
             chart,
             version=version,
             values_files=values or (),
@@ -54,5 +54,5 @@ def upgrade(
             timings=assignments(timings or []),
         )
         if namespace:
-            require_namespace(current.migrator.reading(), common.release, namespace)
+            require_namespace(current.unchecked_migrator.reading(), common.release, namespace)
         current.carry_out(proposal, yes=yes, dry_run=dry_run)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote
 
 from llmaz_migrate.engine.clusters import Clusters
+from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import ApiError, Unreachable
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Answer, Permission
@@ -38,6 +39,19 @@ class ClusterLive:
             return self._crd_outlines()
         return self.clusters[cluster].list(kind, namespace, labels=labels, fields=fields, metadata_only=metadata_only)
 
+    def find_if_readable(
+        self, kind: Kind, *, labels: str = "", fields: str = "", metadata_only: bool = False
+    ) -> list[Obj] | None:
+        try:
+            return list(self._impatient().list(kind, labels=labels, fields=fields, metadata_only=metadata_only))
+        except (ApiError, Unreachable):
+            return None
+
+    def _impatient(self) -> Client:
+        client = self.clusters.home.fork()
+        client.deadline, client.patience = self.clusters.home.deadline, 2
+        return client
+
     def _crd_outlines(self) -> list[Obj]:
         """Schemas run to megabytes, so a CRD is read again only when it has changed."""
         client = self.clusters.home
@@ -67,8 +81,7 @@ class ClusterLive:
         return self.clusters.home.resource(kind).namespaced
 
     def contents(self, namespace: str) -> tuple[list[Obj], list[str]]:
-        impatient = self.clusters.home.fork()
-        impatient.deadline, impatient.patience = self.clusters.home.deadline, 2
+        impatient = self._impatient()
         resources, unreadable = impatient.resources()
         found: list[Obj] = []
         for resource in resources:

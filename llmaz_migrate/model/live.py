@@ -49,6 +49,11 @@ class Live(Protocol):
     ) -> Iterable[Obj]:
         """List a kind. CRDs come without their schemas; `get` has those."""
 
+    def find_if_readable(
+        self, kind: Kind, *, labels: str = "", fields: str = "", metadata_only: bool = False
+    ) -> list[Obj] | None:
+        """A list of the whole cluster that a run can do without, so it is no permission to ask for. None if it fails."""
+
     def count(self, kind: Kind) -> int: ...
 
     def serves(self, kind: Kind) -> bool: ...

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 from llmaz_migrate.api.results import Outcome, Proposal, Status
+from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model.actions import Action, Change, Gate, Task
@@ -18,6 +19,10 @@ FORMAT = 1
 
 def envelope(kind: str, **fields: object) -> Obj:
     return {"format": FORMAT, "kind": kind, **fields}
+
+
+def identity(cluster: ClusterIdentity | None) -> Obj | None:
+    return asdict(cluster) if cluster else None
 
 
 def proposal(proposal: Proposal) -> Obj:
@@ -38,8 +43,8 @@ def proposal(proposal: Proposal) -> Obj:
     )
 
 
-def outcome(outcome: Outcome) -> Obj:
-    return envelope("outcome", **asdict(outcome) | {"seconds": round(outcome.seconds, 3)})
+def outcome(outcome: Outcome, cluster: ClusterIdentity | None = None) -> Obj:
+    return envelope("outcome", **asdict(outcome) | {"seconds": round(outcome.seconds, 3)}, cluster=identity(cluster))
 
 
 def trials(trials: Iterable[Trial]) -> Obj:
@@ -55,15 +60,30 @@ def status(status: Status) -> Obj:
     return envelope("status", facts=fields.pop("health")["facts"], **fields)
 
 
-def health(health: Health) -> Obj:
+def health(health: Health, cluster: ClusterIdentity | None = None) -> Obj:
     return envelope(
-        "health", healthy=not errors(health.findings), facts=health.facts, findings=_findings(health.findings)
+        "health",
+        healthy=not errors(health.findings),
+        facts=health.facts,
+        findings=_findings(health.findings),
+        cluster=identity(cluster),
     )
 
 
-def failure(failure: MigrateError) -> Obj:
+def forgotten(runs: list[str], cluster: ClusterIdentity | None) -> Obj:
+    return envelope("forgotten", runs=runs, cluster=identity(cluster))
+
+
+def failure(failure: MigrateError, cluster: ClusterIdentity | None = None) -> Obj:
     findings = _findings(failure.findings if isinstance(failure, ChecksFailed) else ())
-    return envelope("error", exit_code=failure.exit_code, cause=failure.cause, remedy=failure.remedy, findings=findings)
+    return envelope(
+        "error",
+        exit_code=failure.exit_code,
+        cause=failure.cause,
+        remedy=failure.remedy,
+        findings=findings,
+        cluster=identity(cluster),
+    )
 
 
 def event(event: Event) -> Obj:

@@ -3,17 +3,21 @@
 from llmaz_migrate.api.overview import Overview
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.report.data import envelope
+from llmaz_migrate.report.data import envelope, identity
 from llmaz_migrate.report.screen import Screen
+from llmaz_migrate.report.views import named
 
 _STYLES = {"to do": "bold yellow", "unfinished": "bold red", "done": "green"}
 _SHOWN = {"name", "version", "kind", "description", "applies_to", "parameters", "steps"}
 
 
 def as_text(screen: Screen, overview: Overview) -> None:
+    if overview.cluster:
+        screen.line(("Cluster: ", "bold"), named(overview.cluster))
     if overview.versions:
         installed = ", ".join(f"{product} v{version}" for product, version in overview.versions.items())
         screen.line(("Installed: ", "bold"), installed)
+    if overview.cluster:
         screen.line()
     width = max(len(standing.plan.name) for standing in overview.standings)
     for standing in overview.standings:
@@ -39,7 +43,13 @@ def as_data(overview: Overview) -> Obj:
         for each in overview.standings
     ]
     installed = {product: str(version) for product, version in overview.versions.items()}
-    return envelope("plans", plans=plans, installed=installed, unknown_because=overview.unknown_because or None)
+    return envelope(
+        "plans",
+        plans=plans,
+        installed=installed,
+        unknown_because=overview.unknown_because or None,
+        cluster=identity(overview.cluster),
+    )
 
 
 def plan_as_text(screen: Screen, plan: Plan) -> None:

@@ -21,8 +21,17 @@ _DIFF = {"+": "green", "-": "red", " ": "dim"}
 _TRIAL = {"accepted": "green", "rejected": "bold red", "not sent": "yellow"}
 
 
-def where(cluster: ClusterIdentity) -> dict[str, str]:
-    return {"Cluster": f"{cluster.context} ({cluster.server})"}
+def named(cluster: ClusterIdentity) -> str:
+    return f"{cluster.context} ({cluster.server})"
+
+
+def where(cluster: ClusterIdentity | None) -> dict[str, str]:
+    return {"Cluster": named(cluster)} if cluster else {}
+
+
+def nothing_to_do(screen: Screen, why: str, cluster: ClusterIdentity | None) -> None:
+    screen.line((f"Nothing to do: {why}", "bold"))
+    screen.facts(where(cluster))
 
 
 def summary(screen: Screen, proposal: Proposal) -> None:
@@ -90,9 +99,9 @@ def next_steps(screen: Screen, steps: Sequence[NextStep]) -> None:
             screen.line((step.command, "cyan"), indent=4, wrap=False)
 
 
-def outcome(screen: Screen, outcome: Outcome) -> None:
+def outcome(screen: Screen, outcome: Outcome, cluster: ClusterIdentity | None = None) -> None:
     if outcome.result == "nothing to do":
-        screen.line((f"Nothing to do: {outcome.title}", "bold"))
+        nothing_to_do(screen, outcome.title, cluster)
     elif outcome.result == "paused":
         screen.line((f"Paused after {outcome.checkpoint}: ", "bold yellow"), f"{outcome.title} (run {outcome.run_id}).")
     else:
@@ -122,14 +131,20 @@ def status(screen: Screen, status: Status) -> None:
     next_steps(screen, status.afterwards)
 
 
-def health(screen: Screen, health: Health) -> None:
-    screen.facts(health.facts)
+def health(screen: Screen, health: Health, cluster: ClusterIdentity | None = None) -> None:
+    screen.facts(where(cluster) | health.facts)
     faults = len(errors(health.findings))
     screen.heading(f"Not healthy: {counted(faults, 'fault')}" if faults else "Healthy.")
     findings(screen, health.findings)
 
 
-def failure(screen: Screen, failure: MigrateError) -> None:
+def forgotten(screen: Screen, runs: Sequence[str], cluster: ClusterIdentity | None) -> None:
+    screen.line(f"Forgot {', '.join(runs)}. Rollback ends here." if runs else "No finished run is in the journal.")
+    screen.facts(where(cluster))
+
+
+def failure(screen: Screen, failure: MigrateError, cluster: ClusterIdentity | None = None) -> None:
     screen.line(("Error: ", "bold red"), failure.cause)
+    screen.facts(where(cluster))
     if failure.remedy:
         screen.line(failure.remedy, wrap=False)
