@@ -65,6 +65,12 @@ def helm_cluster(request):
 
 
 @pytest.fixture
+def in_config_maps(monkeypatch):
+    """The tests' own Helm keeps its records in ConfigMaps. List it before a fixture that installs."""
+    monkeypatch.setattr(Cluster, "helm_driver", "configmap")
+
+
+@pytest.fixture
 def migrate(request):
     """Runs the command on whichever cluster the test has, and fails unless it exits with `expect`."""
     name = "helm_cluster" if "helm_cluster" in request.fixturenames else "cluster"

@@ -8,7 +8,7 @@ from packaging.version import Version
 from llmaz_migrate.catalog.release import ReleasePlan, known_version, path_between, release_plans
 from llmaz_migrate.discovery import installed
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.helm import records
+from llmaz_migrate.helm import records, storage
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.words import some
 from llmaz_migrate.text.plain import dump
@@ -49,7 +49,9 @@ def of_release(live: Live, start: str | None, end: str, release: str | None) -> 
     path_between(start, end, plans)  # a mistyped version needs no cluster to be told
     name, namespace = _chosen(live, plans[-1], release)
     if not (record := records.deployed_record(live, name, namespace)):
-        raise Refused(f"Helm has no deployed revision of {name} in {namespace}.", _NAME_A_FILE)
+        raise Refused(
+            f"Helm has no deployed revision of {name} in {namespace}. {storage.unreadable()}".strip(), _NAME_A_FILE
+        )
     if not (version := start or installed.installed_version(live, plans, name)):
         raise Refused(f"The image of the release {name} does not tell its version.", "State it: --from VERSION")
     text = dump(record.release.get("config") or {})

@@ -15,6 +15,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.redaction import is_secret
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.words import some
 from llmaz_migrate.text.writing import write_atomically
@@ -100,7 +101,7 @@ def differences(then: Fingerprints, now: Fingerprints) -> list[str]:
 def _digests(ref: Ref, obj: Obj | None) -> dict[str, str]:
     if obj is None:
         return {}
-    if ref.kind == kinds.SECRET:  # even a digest would let a weak password be guessed
+    if is_secret(ref):  # even a digest would let a weak password be guessed
         return {"version": obj["metadata"]["resourceVersion"]}
     fields = {key: value for key, value in declared(obj).items() if key not in ("apiVersion", "kind")}
     return {

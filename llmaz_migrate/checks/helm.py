@@ -4,11 +4,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from llmaz_migrate.checks.subject import Subject
-from llmaz_migrate.helm import records
+from llmaz_migrate.helm import records, storage
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Change
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import dig
+from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.steps.hand_over import hand_over
 
 # A move's revision differs by a few names and labels, and our compression from Helm's by a few percent.
@@ -20,12 +21,26 @@ def check(subject: Subject) -> Findings:
     if release := snapshot.release:
         yield from history(subject.live, release.name, release.namespace)
         yield from _size(subject, records.deployed(records.history(subject.live, release.name, release.namespace)))
+    elif storage.unreadable():
+        yield from other_driver(snapshot.original.controller)
     elif owner := records.owner_of(snapshot.original.controller):
         yield warning(
             "helm-no-record",
             f"{snapshot.original.deployment} is marked as part of the release {owner[0]}, of which {owner[1]} has "
-            "no record in a Secret. No revision is added, so whatever installs it does not learn of the move.",
+            "no record in a Secret, nor in a ConfigMap that you may list. No revision is added, so whatever installs "
+            "it does not learn of the move.",
             f"Set the namespace {snapshot.moved.namespace} there before it runs again.",
+        )
+
+
+def other_driver(obj: Obj) -> Findings:
+    """For an object of a release of which no record was found."""
+    if (cause := storage.unreadable()) and (owner := records.owner_of(obj)):
+        yield warning(
+            "helm-no-record",
+            f"{Ref.of(obj)} is marked as part of the release {owner[0]}, of which no record was found: {cause} "
+            "No revision is added, so Helm does not learn of this run.",
+            "Make the same change in the release's chart or values before the next `helm upgrade`.",
         )
 
 
@@ -33,8 +48,9 @@ def history(live: Live, name: str, namespace: str) -> Findings:
     revisions = records.history(live, name, namespace)
     latest, deployed = revisions[-1], records.deployed(revisions)
     what = f"Revision {latest.number} of the release {name}"
-    look = f"helm history {name} --namespace {namespace}"
-    way_back = f"helm rollback {name} {deployed.number} --namespace {namespace}" if deployed else look
+    helm = f"{storage.prefix(storage.driver_of(latest.ref.kind))}helm"
+    look = f"{helm} history {name} --namespace {namespace}"
+    way_back = f"{helm} rollback {name} {deployed.number} --namespace {namespace}" if deployed else look
     if latest.pending:
         age = timedelta(seconds=max(int((live.now() - datetime.fromisoformat(latest.created)).total_seconds()), 0))
         yield error(
@@ -57,8 +73,10 @@ def history(live: Live, name: str, namespace: str) -> Findings:
 
 
 def _size(subject: Subject, deployed: records.Revision | None) -> Findings:
-    stored = dig(subject.live.get(deployed.ref), "data", "release", default="") if deployed else ""
-    if len(stored) * 3 / 4 < _WORTH_MEASURING:
+    if not deployed:
+        return
+    kind, stored = deployed.ref.kind, dig(subject.live.get(deployed.ref), "data", "release", default="")
+    if len(stored) * (3 / 4 if kind == kinds.SECRET else 1) < _WORTH_MEASURING:
         return
     moves = subject.move, replace(subject.move, direction="backward")
     for action in (action for move in moves for action in hand_over(move, subject.live)):
@@ -67,7 +85,7 @@ def _size(subject: Subject, deployed: records.Revision | None) -> Findings:
             yield error(
                 "helm-record-too-large",
                 f"The Helm revision for this move or its rollback takes {len(record.packed):,} bytes; "
-                "a Secret holds 1 MiB.",
+                f"a {kind.name} holds 1 MiB.",
                 "Upgrade the release with smaller values, or with unused parts of the chart switched off.",
             )
             return

@@ -22,7 +22,9 @@ def check(move: Move, live: Live) -> Findings:
     snapshot, moved = move.snapshot, move.snapshot.moved
     back = f"To go back from here, make a new move: llmaz-migrate apply --to-namespace {snapshot.original.namespace}"
     release = snapshot.release
-    if release and (foreign := foreign_since(live, release.name, release.namespace, release.revision, move.run_id)):
+    if release and (
+        foreign := foreign_since(live, release.name, release.namespace, release.revision, move.run_id, release.driver)
+    ):
         yield error(
             "helm-changed",
             f"Helm has written revision {foreign[-1].number} of the release {release.name} since this run began.",
@@ -59,7 +61,7 @@ def check(move: Move, live: Live) -> Findings:
 
 def _edits(move: Move, live: Live) -> Iterator[str]:
     side, release = move.snapshot.moved, move.snapshot.release
-    revisions = history(live, release.name, release.namespace) if release else []
+    revisions = history(live, release.name, release.namespace, release.driver) if release else []
     if release and any(each.begun_by for each in revisions if each.number > release.revision):
         return  # an upgrade and its rollback have rewritten the objects in Helm's own way
     for member in side.members:

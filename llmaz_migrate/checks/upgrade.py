@@ -26,6 +26,8 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     yield from gitops.check(survey.live, filter(None, (survey.controller, survey.operator)), git_change(snapshot))
     if snapshot.release:
         yield from helm.history(survey.live, snapshot.release.name, snapshot.release.namespace)
+    else:
+        yield from helm.other_driver(survey.controller)
     yield from _operator_stays(survey)
     yield from _deletions(survey, snapshot)
     yield from _kinds(survey)

@@ -17,7 +17,7 @@ def check(plan: ReleasePlan, snapshot: ReleaseSnapshot, forward: bool, live: Liv
     change = git_change(snapshot) if forward else "put back the chart's version and values from before the upgrade"
     yield from gitops.check(live, filter(None, (live.get(snapshot.controller), *operators)), change)
     if release := snapshot.release:
-        if since := foreign_since(live, release.name, release.namespace, release.revision, run_id):
+        if since := foreign_since(live, release.name, release.namespace, release.revision, run_id, release.driver):
             yield error(
                 "helm-changed",
                 f"Revision {since[-1].number} of the release {release.name} was written by somebody else since this "

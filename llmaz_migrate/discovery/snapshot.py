@@ -49,10 +49,7 @@ def side_of(live: Live, operator: Operator, deployment: Obj, also: tuple[tuple[K
 def release_of(live: Live, deployment: Obj) -> ReleaseMark | None:
     """None also where Helm's marks have no record behind them, as under Argo CD."""
     owner = records.owner_of(deployment)
-    revisions = records.history(live, *owner) if owner else []
-    if not (owner and revisions):
-        return None
-    return ReleaseMark(name=owner[0], namespace=owner[1], revision=revisions[-1].number)
+    return records.find_release(live, *owner) if owner else None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.kube.errors import Conflict, NotFound
 from llmaz_migrate.model.actions import Change, Deferred
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.objects import Kind, Obj
 from llmaz_migrate.model.patches import touched
 
 
@@ -15,10 +15,10 @@ def send(clusters: Clusters, change: Change, *, dry_run: bool = False) -> None:
     if change.after is None:
         client.delete(change.target, uid=change.uid or None, dry_run=dry_run)
     elif change.before is None:
-        client.create(_resolved(change.after), dry_run=dry_run)
+        client.create(_resolved(change.after, change.target.kind), dry_run=dry_run)
     else:
         precondition = {"resourceVersion": change.resource_version} if change.resource_version else {}
-        patch = _resolved(change.after)
+        patch = _resolved(change.after, change.target.kind)
         client.patch(change.target, {**patch, "metadata": patch.get("metadata", {}) | precondition}, dry_run=dry_run)
 
 
@@ -40,7 +40,7 @@ def _still_holds(change: Change, found: Obj) -> bool:
     return bool(found["metadata"]["uid"] == change.uid and touched(found, change.after or {}) == change.before)
 
 
-def _resolved(value: Any) -> Any:
+def _resolved(value: Any, kind: Kind) -> Any:
     if isinstance(value, dict):
-        return {key: _resolved(inner) for key, inner in value.items()}
-    return value.text() if isinstance(value, Deferred) else value
+        return {key: _resolved(inner, kind) for key, inner in value.items()}
+    return value.text(kind) if isinstance(value, Deferred) else value

@@ -19,7 +19,7 @@ class HelmIdle(Gate):
         return f"Helm is not working on the release {self.release.name}"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        for revision in history(live, self.release.name, self.release.namespace)[-1:]:
+        for revision in history(live, self.release.name, self.release.namespace, self.release.driver)[-1:]:
             if revision.pending:
                 return waiting(f"revision {revision.number} is {revision.status}")
         return DONE
@@ -36,7 +36,7 @@ class HelmUntouched(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         release = self.release
-        foreign = foreign_since(live, release.name, release.namespace, release.revision, self.run_id)
+        foreign = foreign_since(live, release.name, release.namespace, release.revision, self.run_id, release.driver)
         return failed(f"revision {foreign[-1].number} appeared during the run") if foreign else DONE
 
 

@@ -53,18 +53,18 @@ class Attempts:
         for revision in self._history():
             if revision.begun_by != self.run_id:
                 continue
-            secret, record = records.read(self.live, revision)
+            holder, record = records.read(self.live, revision)
             if (kind := self._kind(revision)) == _SCAFFOLD:
-                yield delete(secret, "only `helm rollback` needed it")
+                yield delete(holder, "only `helm rollback` needed it")
                 continue
             status = "failed" if revision.pending else revision.status
             chart = dig(record.release, "chart", "metadata", "version")
             said = record.description if revision.status == "failed" else f"{kind} to the chart {chart}"
             signed = Record(merged(record.release, {"info": {"status": status, "description": self._signed(said)}}))
             patch = {"metadata": {"labels": {"status": status, RUN_LABEL: None}}, "data": {"release": signed}}
-            yield from amend(secret, patch, f"Helm revision {revision.number} is {status}, and is this run's")
+            yield from amend(holder, patch, f"Helm revision {revision.number} is {status}, and is this run's")
         if self._own():  # Helm may have died between its last two writes
-            yield from revisions.supersede(self.live, self.release.name, self.release.namespace)
+            yield from revisions.supersede(self.live, self.release)
 
     def scaffolds(self, wanted: list[Document]) -> tuple[int, list[Change]]:
         """Two records for `helm rollback`, which takes no post-renderer, and the number to give it.
@@ -72,8 +72,8 @@ class Attempts:
         The first is the earlier record with the manifest `wanted`. Helm compares that with the newest record, and
         fails on an object that exists but is not in there. So the second holds all that any attempt may have left.
         """
-        secret, earlier = records.read(self.live, self.earlier())
-        secret = merged(secret, {"metadata": {"labels": {RUN_LABEL: self.run_id}}})
+        holder, earlier = records.read(self.live, self.earlier())
+        holder = merged(holder, {"metadata": {"labels": {RUN_LABEL: self.run_id}}})
         attempted = (records.read(self.live, revision)[1] for revision, kind in self._own() if kind == _UPGRADE)
         every = [*wanted, *(document for record in attempted for document in manifest.parse(record.manifest))]
         by_object = {document.ref(self.release.namespace): document for document in every if document.obj}
@@ -82,7 +82,7 @@ class Attempts:
         number, description = self._history()[-1].number + 1, self._signed(f"{_SCAFFOLD} for a rollback")
         contents: list[Obj] = [{"manifest": manifest.render(wanted)}, {"manifest": union, "chart": bare_chart}]
         bodies = (
-            revisions.stored(self.live, secret, earlier.release | fields, number + offset, "superseded", description)
+            revisions.stored(self.live, holder, earlier.release | fields, number + offset, "superseded", description)
             for offset, fields in enumerate(contents)
         )
         return number, [create(body, "a temporary record for `helm rollback`") for body in bodies]
@@ -92,7 +92,7 @@ class Attempts:
         return next((revision for revision, kind in latest if kind and revision.status == "deployed"), None)
 
     def _history(self) -> list[Revision]:
-        return records.history(self.live, self.release.name, self.release.namespace)
+        return records.history(self.live, self.release.name, self.release.namespace, self.release.driver)
 
     def _own(self) -> list[tuple[Revision, str]]:
         """Oldest first, each with the Helm command that wrote it, or "" for a move's."""

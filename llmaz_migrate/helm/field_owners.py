@@ -8,6 +8,7 @@ from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend
 from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.move import Driver
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.patches import merged
 
@@ -15,9 +16,9 @@ from llmaz_migrate.model.patches import merged
 _KEEP = {"metadata": {"annotations": dict.fromkeys(marks.KEEP)}}
 
 
-def settle_owners(live: Live, name: str, namespace: str) -> Iterator[Change]:
+def settle_owners(live: Live, name: str, namespace: str, driver: Driver | None = None) -> Iterator[Change]:
     """Call after the last write to the release's objects. Does nothing for a release that Helm 3 made."""
-    record = records.deployed_record(live, name, namespace)
+    record = records.deployed_record(live, name, namespace, driver)
     if not (record and record.server_side):
         return
     for document in manifest.parse(record.manifest):

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm import storage
+from llmaz_migrate.model.move import Driver
 from llmaz_migrate.model.redaction import without_userinfo
 
 _OLDEST = (3, 13)  # brought --labels and --dry-run=server
@@ -19,6 +21,11 @@ _INSTALL = "Install Helm 3.13 or later, or Helm 4, and put it first on the PATH.
 # Leads Helm's process group. Its input closes when we die, even by SIGKILL.
 _GUARD = 'read -r _; rm -rf "$1"; kill -KILL 0'
 _SECONDS_TO_STOP = 5
+# From 4.2.1 on, Helm tells of a pull from a registry on stdout, ahead of the YAML or JSON that was asked for.
+_PULL_REPORT = re.compile(
+    r"\A(?:Warning: chart media type .*\n)?Pulled: .*\nDigest: .*\n"
+    r"(?:\S+ contains an underscore\.\n\n(?:.+\n)*?.*pulling from a registry\.\n)?"
+)
 
 
 class HelmFailed(Exception):
@@ -51,6 +58,7 @@ def workshop() -> Iterator[Workshop]:
 class Helm:
     kubeconfig: str | None
     context: str | None
+    driver: Driver = "secret"
 
     def major(self) -> int:
         """Raises BadInput unless this Helm will do."""
@@ -76,7 +84,7 @@ class Helm:
         try:
             process = subprocess.Popen(
                 [program, *(f"{flag}={value}" for flag, value in cluster.items() if value), *words],
-                env=inherited | {"HELM_DRIVER": "secret"} | variables,
+                env=inherited | {storage.VARIABLE: self.driver} | variables,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -90,7 +98,7 @@ class Helm:
             output, complaints = _outputs(process, pulse)
         if process.returncode:
             raise HelmFailed(_last_words(complaints) or f"it ended with the code {process.returncode}")
-        return output
+        return _PULL_REPORT.sub("", output)
 
 
 def _outputs(process: subprocess.Popen[str], pulse: Callable[[], None]) -> tuple[str, str]:

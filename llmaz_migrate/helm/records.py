@@ -1,4 +1,4 @@
-"""Helm's release records: one Secret a revision, holding gzipped JSON."""
+"""Helm's release records: one Secret or ConfigMap a revision, holding gzipped JSON."""
 
 import base64
 import gzip
@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.helm import storage
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Deferred
 from llmaz_migrate.model.kinds import SECRET
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of
+from llmaz_migrate.model.move import Driver, ReleaseMark
+from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
 
-SECRET_LIMIT = 1024 * 1024
+SECRET_LIMIT = 1024 * 1024  # a ConfigMap has the same
 # Signs a revision while Helm works on it, when it has no description of ours yet. Helm hands labels on to later
 # revisions, so it is taken off as soon as Helm has ended.
 RUN_LABEL = "llmaz-migrate-run"
@@ -44,8 +46,9 @@ class Record(Deferred):
         packed = base64.b64encode(gzip.compress(plain, 6, mtime=0))
         return packed if len(packed) <= SECRET_LIMIT else base64.b64encode(gzip.compress(plain, 9, mtime=0))
 
-    def text(self) -> str:
-        return base64.b64encode(self.packed).decode()
+    def text(self, kind: Kind = SECRET) -> str:
+        """Helm stores the same text in both kinds. The API puts a Secret's data in base64 once more."""
+        return (base64.b64encode(self.packed) if kind == SECRET else self.packed).decode()
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,16 +78,26 @@ def ownership_marks(name: str, namespace: str) -> Obj:
     return {"metadata": {"labels": {marks.MANAGED_BY: "Helm"}, "annotations": annotations}}
 
 
-def history(live: Live, name: str, namespace: str) -> list[Revision]:
-    """Oldest first."""
+def history(live: Live, name: str, namespace: str, driver: Driver | None = None) -> list[Revision]:
+    """Oldest first. Without a driver, from wherever the release is found. A run passes that of its ReleaseMark."""
     found = []
-    for stub in live.find(SECRET, namespace, labels="owner=helm", metadata_only=True):
+    for stub in storage.stubs(live, name, namespace, driver):
         labels = labels_of(stub)
         if labels.get("name") == name and labels.get("version", "").isdigit():
             created = stub["metadata"].get("creationTimestamp", "")
             status, begun_by = labels.get("status", ""), labels.get(RUN_LABEL, "")
             found.append(Revision(Ref.of(stub), int(labels["version"]), status, created, begun_by))
     return sorted(found, key=lambda revision: revision.number)
+
+
+def find_release(live: Live, name: str, namespace: str) -> ReleaseMark | None:
+    """None where it has no record."""
+    if not (revisions := history(live, name, namespace)):
+        return None
+    latest = revisions[-1]
+    return ReleaseMark(
+        name=name, namespace=namespace, revision=latest.number, driver=storage.driver_of(latest.ref.kind)
+    )
 
 
 def deployed(revisions: list[Revision]) -> Revision | None:
@@ -99,22 +112,22 @@ def in_force(revisions: list[Revision], number: int) -> Revision | None:
 
 
 def read(live: Live, revision: Revision) -> tuple[Obj, Record]:
-    secret = live.get(revision.ref)
-    stored = dig(secret, "data", "release")
+    holder = live.get(revision.ref)
+    stored = dig(holder, "data", "release")
     try:
-        return secret or {}, stored if isinstance(stored, Record) else _unpack(stored)
+        return holder or {}, stored if isinstance(stored, Record) else _unpack(stored, revision.ref.kind)
     except (TypeError, ValueError, OSError, EOFError, zlib.error):
         raise MigrateError(
             f"Helm's record {revision.ref} is gone or cannot be read.", "See what Helm makes of it: helm history"
         ) from None
 
 
-def deployed_record(live: Live, name: str, namespace: str) -> Record | None:
-    revision = deployed(history(live, name, namespace))
+def deployed_record(live: Live, name: str, namespace: str, driver: Driver | None = None) -> Record | None:
+    revision = deployed(history(live, name, namespace, driver))
     return read(live, revision)[1] if revision else None
 
 
 @lru_cache(maxsize=6)
-def _unpack(stored: str) -> Record:
-    packed = base64.b64decode(base64.b64decode(stored))
+def _unpack(stored: str, kind: Kind) -> Record:
+    packed = base64.b64decode(base64.b64decode(stored) if kind == SECRET else stored)
     return Record(json.loads(gzip.decompress(packed) if packed.startswith(b"\x1f\x8b") else packed))

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from llmaz_migrate.helm.records import Record, Revision, deployed, history, in_force, read
+from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend, create
-from llmaz_migrate.model.kinds import SECRET
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, dig, labels_of
+from llmaz_migrate.model.move import Driver, ReleaseMark
+from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
 from llmaz_migrate.model.patches import merged
 
 
@@ -15,9 +16,11 @@ def signature(run_id: str) -> str:
     return f"llmaz-migrate run {run_id}"
 
 
-def foreign_since(live: Live, name: str, namespace: str, base: int, run_id: str) -> list[Revision]:
+def foreign_since(
+    live: Live, name: str, namespace: str, base: int, run_id: str, driver: Driver | None = None
+) -> list[Revision]:
     """Revisions after `base` that this run did not write. None if later runs wrote them all, and were undone."""
-    revisions = history(live, name, namespace)
+    revisions = history(live, name, namespace, driver)
     later = (revision for revision in revisions if revision.number > base and revision.begun_by != run_id)
     described = ((revision, read(live, revision)[1].description) for revision in later)
     foreign = {revision: said for revision, said in described if signature(run_id) not in said}
@@ -35,41 +38,42 @@ def _chart_and_values(live: Live, revisions: list[Revision], number: int) -> tup
     return dig(release, "chart", "metadata"), release.get("config") or {}
 
 
-def append(live: Live, name: str, namespace: str, fields: Obj, description: str) -> Iterator[Change]:
+def append(live: Live, release: ReleaseMark, fields: Obj, description: str) -> Iterator[Change]:
     """Make the deployed revision one that has `fields` (manifest, config, ...), unless it is already."""
-    revisions = history(live, name, namespace)
+    revisions = history(live, release.name, release.namespace, release.driver)
     if not (current := deployed(revisions)):
         return
-    secret, record = read(live, current)
+    holder, record = read(live, current)
     if any(record.release.get(key) != value for key, value in fields.items()):
         number = revisions[-1].number + 1
-        body = stored(live, secret, record.release | fields, number, "deployed", description)
+        body = stored(live, holder, record.release | fields, number, "deployed", description)
         # The successor first: with two deployed revisions Helm takes the later, with none it is stuck.
         yield create(body, f"Helm revision {number}: {description}")
-    yield from supersede(live, name, namespace)
+    yield from supersede(live, release)
 
 
-def supersede(live: Live, name: str, namespace: str) -> Iterator[Change]:
-    for outdated in [revision for revision in history(live, name, namespace) if revision.status == "deployed"][:-1]:
+def supersede(live: Live, release: ReleaseMark) -> Iterator[Change]:
+    revisions = history(live, release.name, release.namespace, release.driver)
+    for outdated in [revision for revision in revisions if revision.status == "deployed"][:-1]:
         yield from set_status(live, outdated, "superseded")
 
 
 def stored(live: Live, like: Obj, release: Obj, number: int, status: str, description: str) -> Obj:
-    """The Secret for a new revision, with the type and labels of the Secret `like`."""
+    """The object for a new revision, with the kind, type and labels of the object `like`."""
     now, name, namespace = live.now(), labels_of(like)["name"], like["metadata"]["namespace"]
     info = {"status": status, "description": description, "last_deployed": f"{now:%Y-%m-%dT%H:%M:%SZ}"}
     labels = labels_of(like) | {"version": str(number), "status": status, "modifiedAt": str(int(now.timestamp()))}
-    return SECRET.new(
-        f"sh.helm.release.v1.{name}.v{number}",
+    return Ref.of(like).kind.new(
+        f"{marks.RECORD_PREFIX}{name}.v{number}",
         namespace,
         metadata={"labels": labels},
-        type=like["type"],
+        **({"type": like["type"]} if "type" in like else {}),  # a ConfigMap has none
         data={"release": Record(merged(release, {"version": number, "info": info}))},
     )
 
 
 def set_status(live: Live, revision: Revision, status: str) -> Iterator[Change]:
-    secret, record = read(live, revision)
+    holder, record = read(live, revision)
     relabelled = Record(merged(record.release, {"info": {"status": status}}))
     patch = {"metadata": {"labels": {"status": status}}, "data": {"release": relabelled}}
-    return amend(secret, patch, f"Helm revision {revision.number} is {status}")
+    return amend(holder, patch, f"Helm revision {revision.number} is {status}")

@@ -64,7 +64,8 @@ def of(proposal: Proposal, request: Request) -> Manifest:
     identity = kinds.SERVICE_ACCOUNT.ref(name, request.state_namespace)
     own = list(account.objects(identity, rights.needed(proposal, work, request.state_namespace)))
     if not request.rbac_only:
-        own += workload.objects(name, identity, request.image, list(request.arguments(work.run)), request.plan_text)
+        arguments = list(request.arguments(work.run))
+        own += workload.objects(name, identity, request.image, arguments, request.plan_text, rights.helm_driver(work))
     homes = {obj["metadata"].get("namespace", identity.namespace) for obj in own}
     objects = [
         *_namespaces(work.reading, homes, request.state_namespace),

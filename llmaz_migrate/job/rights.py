@@ -8,6 +8,7 @@ from llmaz_migrate.engine.needs import NotedReading
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Permission
+from llmaz_migrate.model.move import Driver, ReleaseMark
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.procedures.base import Settled
 
@@ -26,8 +27,13 @@ def needed(proposal: Proposal, work: Work, state_namespace: str) -> set[Permissi
         raise Refused("An upgrade runs Helm, which takes whatever rights its chart asks for.", _YOURSELF)
     rights = permissions.needed(replace(proposal, work=_as_the_job_finds_it(work)), state_namespace)
     for right in sorted(rights):
-        _require_confined(right)
+        _require_confined(right, helm_driver(work))
     return rights
+
+
+def helm_driver(work: Work) -> Driver:
+    release: ReleaseMark | None = getattr(work.snapshot, "release", None)
+    return release.driver if release else "secret"
 
 
 def _as_the_job_finds_it(work: Work) -> Work:
@@ -44,10 +50,11 @@ def _as_the_job_finds_it(work: Work) -> Work:
     return replace(work, snapshot=snapshot, reading=reading)
 
 
-def _require_confined(right: Permission) -> None:
+def _require_confined(right: Permission, driver: Driver) -> None:
     if right.cluster:
         raise Refused(f"This run also works in the context {right.cluster}, and a Job has only its cluster.", _YOURSELF)
-    if not right.namespace and (right.verb == "escalate" or (right.group, right.resource) == ("", "secrets")):
+    holds_secrets = not right.group and right.resource in ("secrets", f"{driver}s")
+    if not right.namespace and (right.verb == "escalate" or holds_secrets):
         raise Refused(
             f"This run needs to {right} in the whole cluster, which a Job is never given.",
             f"If the plan has a parameter for the namespace, set it. Or: {_YOURSELF}",

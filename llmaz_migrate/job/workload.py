@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm import storage
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.move import Driver
 from llmaz_migrate.model.objects import Kind, Obj, Ref
 
 JOB = Kind("batch/v1", "Job")
@@ -14,7 +16,9 @@ _RETRIES = 4
 _GRACE_SECONDS = 60  # a stop waits for a safe point
 
 
-def objects(name: str, account: Ref, image: str, arguments: Sequence[str], plan_text: str | None) -> Iterator[Obj]:
+def objects(
+    name: str, account: Ref, image: str, arguments: Sequence[str], plan_text: str | None, driver: Driver
+) -> Iterator[Obj]:
     container: Obj = {
         "name": _CONTAINER,
         "image": image,
@@ -28,6 +32,8 @@ def objects(name: str, account: Ref, image: str, arguments: Sequence[str], plan_
             "readOnlyRootFilesystem": True,
         },
     }
+    if driver != "secret":  # the account may use only the storage that was found here
+        container["env"] = [{"name": storage.VARIABLE, "value": driver}]
     pod: Obj = {
         "serviceAccountName": account.name,
         "automountServiceAccountToken": True,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Kind, Obj, Ref
 from llmaz_migrate.model.patches import merged, patch_between, touched
 
 
@@ -14,7 +14,8 @@ class Deferred(ABC):
     """A string inside a Change that is costly to make, and so is made only when it is sent."""
 
     @abstractmethod
-    def text(self) -> str: ...
+    def text(self, kind: Kind) -> str:
+        """As an object of that kind holds it."""
 
 
 @dataclass(frozen=True, slots=True)

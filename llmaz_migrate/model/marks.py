@@ -10,6 +10,7 @@ FIELD_MANAGER = "llmaz-migrate"
 
 KEEP = {"helm.sh/resource-policy": "keep"}
 KEEP_PATCH = {"metadata": {"annotations": KEEP}}
+RECORD_PREFIX = "sh.helm.release.v1."
 RELEASE_NAME = "meta.helm.sh/release-name"
 RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

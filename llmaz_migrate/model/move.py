@@ -13,6 +13,7 @@ from llmaz_migrate.model.pods import account_of, template_of
 from llmaz_migrate.model.run import Direction
 
 Strategy = Literal["surge", "trade", "recreate"]
+Driver = Literal["secret", "configmap"]
 Answers = dict[str, Literal["rewrite", "keep"]]
 
 
@@ -124,6 +125,8 @@ class ReleaseMark(Frozen):
     name: str
     namespace: str
     revision: int
+    driver: Driver = "secret"
+    """Where its records are. Kept, since the shell that resumes may have another HELM_DRIVER."""
 
 
 class Placement(Frozen):

@@ -5,7 +5,7 @@ from typing import Any
 
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Change, Deferred
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.objects import Obj, Ref
 
 HIDDEN = "(hidden)"
 _SENSITIVE = (
@@ -34,10 +34,15 @@ def without_userinfo(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
+def is_secret(ref: Ref) -> bool:
+    """Whether its data may be neither shown nor digested. A record of Helm's holds the release's values."""
+    return ref.kind == kinds.SECRET or (ref.kind == kinds.CONFIG_MAP and ref.name.startswith(marks.RECORD_PREFIX))
+
+
 def sides(change: Change) -> tuple[Obj | None, Obj | None]:
     """A Change's before and after, fit to be shown."""
     whole_copy = change.target.kind == kinds.CONFIG_MAP and change.verb == "create"
-    hide_data = change.target.kind == kinds.SECRET or whole_copy
+    hide_data = is_secret(change.target) or whole_copy
     return _side(change.before, hide_data), _side(change.after, hide_data)
 
 

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from llmaz_migrate.catalog.plan import Plan, filled
 from llmaz_migrate.errors import Refused
+from llmaz_migrate.helm import storage
 from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.frozen import Frozen
@@ -103,8 +104,9 @@ class Procedure(ABC, Generic[P, S]):
         """Refuse if --release names another than the one that owns `subject`."""
         if self.setting.release not in (None, release and release.name):
             owner = f"the release {release.name}" if release else "no Helm release"
+            cause = f"{subject} belongs to {owner}, not to {self.setting.release}."
             raise Refused(
-                f"{subject} belongs to {owner}, not to {self.setting.release}.", "Correct --release, or leave it out."
+                cause if release else f"{cause} {storage.unreadable()}".strip(), "Correct --release, or leave it out."
             )
 
     def advice(self, release: ReleaseMark | None, known: Parameters) -> Iterator[NextStep]:
@@ -113,8 +115,17 @@ class Procedure(ABC, Generic[P, S]):
             values |= {"release": release.name, "release-namespace": release.namespace}
         for advice in self.plan.afterwards:
             if advice.when in ("always", "helm" if release else "no-helm"):
-                yield NextStep(filled(advice.text, values), shlex.join(filled(word, values) for word in advice.command))
+                command = shlex.join(filled(word, values) for word in advice.command)
+                prefix = storage.prefix(release.driver) if release and command.startswith("helm ") else ""
+                yield NextStep(filled(advice.text, values), prefix + command)
 
 
 def installed_by(release: ReleaseMark | None) -> dict[str, str]:
-    return {"Installed by": f"Helm, release {release.name} in {release.namespace}" if release else "no Helm release"}
+    if not release:
+        return {
+            "Installed by": f"no Helm release that can be read. {why}"
+            if (why := storage.unreadable())
+            else "no Helm release"
+        }
+    kept = ", recorded in ConfigMaps" if release.driver == "configmap" else ""
+    return {"Installed by": f"Helm, release {release.name} in {release.namespace}{kept}"}

@@ -6,13 +6,12 @@ from functools import partial
 from llmaz_migrate.catalog.protect import ProtectPlan
 from llmaz_migrate.checks import gitops
 from llmaz_migrate.errors import Refused
-from llmaz_migrate.helm import manifest, records
+from llmaz_migrate.helm import manifest, records, storage
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Step, amend
 from llmaz_migrate.model.entries import Entries
 from llmaz_migrate.model.findings import Finding, error
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.move import ReleaseMark
 from llmaz_migrate.model.objects import Obj, Ref, labels_of, name_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import counted, some
@@ -25,7 +24,7 @@ _ANNOTATIONS = ("metadata", "annotations")
 
 class ProtectSnapshot(EditSnapshot):
     owner: str
-    """The release's name, which objects may carry though Helm has no record in a Secret."""
+    """The release's name, which objects may carry though Helm has no record of it."""
     exposed: tuple[Entries, ...]
     safe: tuple[str, ...]
 
@@ -83,8 +82,7 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
     def _survey(self, live: Live) -> ProtectSnapshot:
         crds = _crds(live)
         name, namespace = self._chosen(live, crds)
-        history = records.history(live, name, namespace)
-        release = ReleaseMark(name=name, namespace=namespace, revision=history[-1].number) if history else None
+        release = records.find_release(live, name, namespace)
         record = recording.deployed_record(live, release)
         documents = manifest.parse(record.manifest) if record else ()
         recorded = {name_of(each.obj): each.obj for each in documents if each.obj.get("kind") == kinds.CRD.name}
@@ -109,7 +107,7 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
             if usual and namespace in (None, usual[1]):
                 return usual
             raise Refused(f"Releases that own CRDs here: {_listed(owners)}.", "Name one: --release NAME")
-        stubs = live.find(kinds.SECRET, str(namespace or ""), labels="owner=helm", metadata_only=True)
+        stubs = storage.stubs(live, wanted, str(namespace or ""))
         owners |= {(labels_of(stub).get("name", ""), Ref.of(stub).namespace) for stub in stubs}
         named = {owner for owner in owners if owner[0] == wanted and namespace in (None, owner[1])}
         if not named:

@@ -15,6 +15,7 @@ from llmaz_migrate.discovery.installed import move_plan_of
 from llmaz_migrate.discovery.request import Request
 from llmaz_migrate.discovery.upgrade import UpgradeSurvey
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.helm import storage
 from llmaz_migrate.helm.attempts import Attempts
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.rendering import rendered, require_unchanged
@@ -88,7 +89,8 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         wait = float(self.parameters["api-server-wait"])
         shift = Shift(snapshot.succession, direction, wait) if snapshot.succession else None
         minds_helm = "helm-changed" not in self.setting.skipped_checks
-        upgrade = Upgrade(snapshot, snapshot.release, shift, forward, self.setting.run_id, self._helm, minds_helm)
+        helm = replace(self._helm, driver=snapshot.release.driver)
+        upgrade = Upgrade(snapshot, snapshot.release, shift, forward, self.setting.run_id, helm, minds_helm)
         moving = [replace(step, actions=partial(upgrade.before_helm, step.actions)) for step in moving]
         around_helm = [
             Step("stand-in", upgrade.start_stand_in),
@@ -120,7 +122,9 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         else:
             title = f"Upgrade {product} from {first} to {last}" if release else f"Prepare {product} {first} for {last}"
         afterwards = [*self.advice(release, {})]
-        if not release:
+        if not release and (cause := storage.unreadable()):
+            afterwards.append(NextStep(f"{cause} Run `helm upgrade` yourself: {upgrade_checks.git_change(snapshot)}."))
+        elif not release:
             afterwards.append(NextStep(f"In Git, {upgrade_checks.git_change(snapshot)}. Then resume its owner."))
             afterwards.append(NextStep(_UNGUARDED_SYNC, "llmaz-migrate verify"))
         return Outline(

@@ -77,7 +77,9 @@ def _settings(proposal: Proposal, work: Work) -> dict[str, object]:
     path = os.path.abspath(os.path.expanduser(kubeconfig)) if kubeconfig else ""
     context = "" if proposal.cluster.context == IN_CLUSTER else proposal.cluster.context
     patience = ceil(float(work.procedure.parameters["gate-timeout"]))
-    return {"kubeconfig": path, "context": context, "cluster_uid": proposal.cluster.uid, "patience": patience}
+    settings = {"kubeconfig": path, "context": context, "cluster_uid": proposal.cluster.uid, "patience": patience}
+    release = getattr(work.snapshot, "release", None)
+    return settings | ({"helm_driver": release.driver} if release else {})
 
 
 def _sections(sequence: list[Block], after: str, folder: str) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from llmaz_migrate.discovery import certificates
-from llmaz_migrate.helm import records
+from llmaz_migrate.helm import records, storage
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Change
@@ -12,6 +12,7 @@ from llmaz_migrate.model.leases import is_lasting_fence
 from llmaz_migrate.model.move import Move
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.redaction import is_secret
 from llmaz_migrate.model.references import hooks
 from llmaz_migrate.runbook.filters import Filter
 from llmaz_migrate.runbook.script import Script
@@ -87,7 +88,7 @@ def _copy(source: Ref, body: Obj, script: Script) -> Iterator[str]:
 
 
 def _patch(ref: Ref, old: Obj, new: Obj, script: Script) -> Iterator[str]:
-    if ref.kind == kinds.SECRET and new.keys() - {"metadata"}:
+    if is_secret(ref) and new.keys() - {"metadata"}:
         raise NotByHand(f"it writes secret content to {ref}")
     whole_read_needed = ref.kind != kinds.CRD and ref not in script.made
     edits = Filter(str(ref), script.before.get(ref) if whole_read_needed else None).change(old, new)
@@ -133,7 +134,7 @@ def _helm(change: Change, record: Record, script: Script) -> Iterator[str]:
             raise NotByHand(f"it repairs Helm's record {change.target}")
         yield script.call("helm_supersede", namespace, release)
         return
-    base = records.deployed(records.history(script.before, release, namespace))
+    base = records.deployed(records.history(script.before, release, namespace, storage.driver_of(change.target.kind)))
     if not base:
         raise NotByHand(f"the release {release} has no deployed revision")
     script.save(base.ref)

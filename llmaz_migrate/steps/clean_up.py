@@ -36,7 +36,7 @@ def clean_up(move: Move, live: Live) -> Actions:
     if source.lease and (lease := live.get(source.lease)):
         yield delete(lease, "a fence left behind would block the namespace for good", source.lease.cluster)
     if release := move.snapshot.release:
-        yield from settle_owners(live, release.name, release.namespace)
+        yield from settle_owners(live, release.name, release.namespace, release.driver)
     yield from _namespace(live, source)
 
 

@@ -26,10 +26,10 @@ def hand_over(move: Move, live: Live) -> Actions:
         return
     if move.forward:
         yield HelmIdle(release)
-    history = records.history(live, release.name, release.namespace)
+    history = records.history(live, release.name, release.namespace, release.driver)
     if move.forward:
         base = records.deployed(history)
-    elif revisions.foreign_since(live, release.name, release.namespace, release.revision, move.run_id):
+    elif revisions.foreign_since(live, release.name, release.namespace, release.revision, move.run_id, release.driver):
         base = None
     else:
         base = records.in_force(history, release.revision)
@@ -41,7 +41,7 @@ def hand_over(move: Move, live: Live) -> Actions:
         documents = [moved for document in documents for moved in _moved(document, snapshot, release)]
     description = f"{snapshot.operator} is in {move.target.namespace} ({revisions.signature(move.run_id)})"
     fields = {"manifest": manifest.render(documents)}
-    yield from revisions.append(live, release.name, release.namespace, fields, description)
+    yield from revisions.append(live, release, fields, description)
 
 
 def _kept(document: Document, snapshot: MoveSnapshot) -> Document:

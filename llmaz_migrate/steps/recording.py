@@ -18,7 +18,7 @@ Edit = Callable[[Obj], Obj]
 
 
 def deployed_record(live: Live, release: ReleaseMark | None) -> records.Record | None:
-    return records.deployed_record(live, release.name, release.namespace) if release else None
+    return records.deployed_record(live, release.name, release.namespace, release.driver) if release else None
 
 
 def as_recorded(live: Live, release: ReleaseMark | None, ref: Ref) -> Obj | None:
@@ -49,5 +49,5 @@ def record(
     config = current.release.get("config") or {}
     if values and values(config) != config:
         fields["config"] = values(config)
-    yield from revisions.append(live, release.name, release.namespace, fields, description)
-    yield from settle_owners(live, release.name, release.namespace)
+    yield from revisions.append(live, release, fields, description)
+    yield from settle_owners(live, release.name, release.namespace, release.driver)

@@ -54,7 +54,7 @@ class Upgrade:
             return
         yield HelmIdle(release)
         yield from self._undisturbed()
-        yield from settle_owners(live, release.name, release.namespace)
+        yield from settle_owners(live, release.name, release.namespace, release.driver)
         if self.forward:
             yield HelmUpgrade(self.helm, self.snapshot.chart, self._adjustments(), self.run_id)
         else:
@@ -73,7 +73,7 @@ class Upgrade:
         if stand_in.is_in_use(shift, live):
             yield from stand_in.take_over(shift, live)
             yield from self._restate(shift, live)
-            yield from settle_owners(live, self.release.name, self.release.namespace)
+            yield from settle_owners(live, self.release.name, self.release.namespace, self.release.driver)
             yield from stand_in.remove_rights(shift, live)
 
     def restore_crds(self, live: Live) -> Actions:

@@ -8,15 +8,16 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from llmaz_migrate.catalog import loading
-from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.redaction import scrubbed
 from llmaz_migrate.sandbox.sandbox import Sandbox
-from tests.crash.harness import STATE_NAMESPACE
+from tests.formats.unfinished import pause, stored_journal
+from tests.support.cluster import ROOT
 from tests.support.programs import PROGRAMS
 
 SAMPLES = Path(__file__).with_name("samples")
 REPLACED = "cmVwbGFjZWQ="
+CHART = "inftyai/llmaz"  # in place of a temporary folder
 
 
 def without_keys(value):
@@ -29,28 +30,43 @@ def without_keys(value):
     return {key: without_keys(inner) for key, inner in value.items()}
 
 
+def write_journal(cluster, folder):
+    """As it is stored: today's model would add its defaults to what a release wrote."""
+    stored = without_keys(stored_journal(cluster))
+    if chart := stored["snapshot"].get("chart"):
+        chart["reference"] = CHART
+    (folder / "journal.json").write_text(json.dumps(stored, indent=1) + "\n")
+    return stored
+
+
 def freeze(scenario, cluster, folder):
     command, *arguments = (word for word in scenario.arguments if word != "--yes")
     if command == "apply":  # `upgrade` saves no plan
         cluster.migrate("plan", *arguments, "--out", folder / "saved-plan.json")
     cluster.migrate(*scenario.arguments)
-    run = Journal(cluster.client, STATE_NAMESPACE).runs()[-1]
-    (folder / "journal.json").write_text(json.dumps(without_keys(run.model_dump(mode="json")), indent=1) + "\n")
-    if run.plan["name"] in loading.built_in_names():
-        shutil.copy(loading.locate(run.plan["name"]), folder / "plan.yaml")
+    if (name := write_journal(cluster, folder)["plan"]["name"]) in loading.built_in_names():
+        shutil.copy(loading.locate(name), folder / "plan.yaml")
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.formats.freeze", description=__doc__)
     parser.add_argument("name", help="of a new folder in tests/formats/samples")
     parser.add_argument("scenario", metavar="MODULE:NAME")
+    parser.add_argument("--until", metavar="STEP", help="keep only the journal, of a run that is paused after STEP")
+    parser.add_argument("--source", type=Path, help="with --until: a checkout of the release that writes it")
     options = parser.parse_args()
+    if options.source and not (options.until and (options.source / "llmaz_migrate").is_dir()):
+        parser.error("--source takes a checkout of llmaz-migrate, and needs --until.")
     scenario, folder = resolve_name(options.scenario), SAMPLES / options.name
     if any(folder.glob("*")):
         parser.error(f"{folder} exists, and samples are never rewritten. Choose another name.")
     folder.mkdir(parents=True, exist_ok=True)
     with Sandbox(programs=PROGRAMS) as sandbox, closing(scenario.set_up(sandbox)) as cluster:
-        freeze(scenario, cluster, folder)
+        if options.until:
+            pause(scenario, cluster, options.until, options.source or ROOT)
+            write_journal(cluster, folder)
+        else:
+            freeze(scenario, cluster, folder)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ def run(container):
             (container.folder / name).write_bytes(content)
             arguments = [name if one == f"{mount['mountPath']}/{name}" else one for one in arguments]
     env = {"KUBECONFIG": str(container.kubeconfig), "PYTHONPATH": str(ROOT), "LLMAZ_MIGRATE_SET": QUICK}
+    env |= {variable["name"]: variable["value"] for variable in container.spec.get("env", [])}
     with log_of(container.host.folder, container.name).open("a") as log:
         command = [sys.executable, "-m", "tests.job.confined", *arguments]
         process = subprocess.Popen(command, env=env, cwd=container.folder, stdout=log, stderr=log)

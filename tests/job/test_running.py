@@ -149,3 +149,17 @@ def test_a_job_makes_a_repair_and_another_undoes_it(sandbox, scenario):
         scenario.applied(cluster)
         StartedJob(cluster, "--rollback").wait()
         scenario.original(cluster)
+
+
+@pytest.mark.slow
+def test_a_job_has_the_rights_to_records_that_are_config_maps(in_config_maps, sandbox):
+    with closing(PROTECT.set_up(sandbox)) as cluster:
+        everywhere = cluster.migrate(
+            "job", "protect-crds", "--release=llmaz", env={"HELM_DRIVER": "configmap"}, expect=3
+        )
+        assert "list configmaps in the whole cluster" in everywhere.stderr
+
+        StartedJob(cluster, "protect-crds").wait()
+        PROTECT.applied(cluster)
+        StartedJob(cluster, "--rollback").wait()
+        PROTECT.original(cluster)

@@ -24,6 +24,19 @@ def test_a_repair_is_made_and_undone_by_hand(sandbox, person, scenario):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("helm_major", [3, 4])
+def test_a_page_writes_records_that_are_config_maps(in_config_maps, sandbox, person, helm_major):
+    with closing(scenarios.installed(sandbox, helm_major)) as cluster:
+        reader = person(cluster, *CONFIGURE.arguments[1:-1])
+        assert "H4sI" not in reader.page  # how every packed record begins
+
+        reader.follow(reader.forward)
+        CONFIGURE.applied(cluster)
+        reader.follow(reader.back)
+        CONFIGURE.original(cluster)
+
+
+@pytest.mark.slow
 def test_another_operator_is_moved_and_brought_back_by_hand(sandbox, person):
     with closing(WidgetCluster.holding(sandbox, manifest("rotated"), helm=True)) as cluster:
         reader = person(cluster, *MOVE)

@@ -32,6 +32,7 @@ STEADY = ("--leader-elect-lease-duration=9s", "--leader-elect-renew-deadline=7s"
 
 class Cluster:
     wait_until = staticmethod(wait_until)
+    helm_driver = "secret"  # for `helm` alone: `migrate` must find the records by itself
 
     def __init__(self, kubeconfig, sandbox=None, helm_major=3):
         self.kubeconfig = Path(kubeconfig).absolute()
@@ -90,8 +91,9 @@ class Cluster:
     def migrate(self, *args, **options):
         return self.run(sys.executable, "-m", "llmaz_migrate", *args, **options)
 
-    def helm(self, *args, **options):
-        return self.run(binaries.helm(self.helm_major), *args, **options)
+    def helm(self, *args, env=None, **options):
+        variables = {"HELM_DRIVER": self.helm_driver} | (env or {})
+        return self.run(binaries.helm(self.helm_major), *args, env=variables, **options)
 
     def kubectl(self, *args, **options):
         return self.run(binaries.binary("kubectl"), *args, **options)

@@ -1,23 +1,28 @@
 # revisions NAMESPACE RELEASE: the labels of its records, oldest first.
 revisions() {
-  kube get secrets --namespace="$1" --selector="owner=helm,name=$2" --output=json |
+  kube get "${helm_driver}s" --namespace="$1" --selector="owner=helm,name=$2" --output=json |
     query '[.items[].metadata.labels] | sort_by(.version | tonumber)'
 }
 
-# Reads a record's Secret and prints the record.
-unpack() {
-  query .data.release | base64 -d | base64 -d | gzip -d -c
+# outer_layer COMMAND...: a Secret's data is in base64 once more than a ConfigMap's.
+outer_layer() {
+  if [ "$helm_driver" = secret ]; then "$@"; else cat; fi
 }
 
-# Reads a record and writes it to $tmp/packed as its Secret holds it.
+# Reads a record's Secret or ConfigMap and prints the record.
+unpack() {
+  query .data.release | outer_layer base64 -d | base64 -d | gzip -d -c
+}
+
+# Reads a record and writes it to $tmp/packed as its Secret or ConfigMap holds it.
 pack() {
   query . > "$tmp/plain"
-  gzip -9 -n -c < "$tmp/plain" | openssl base64 -A | openssl base64 -A > "$tmp/packed"
+  gzip -9 -n -c < "$tmp/plain" | openssl base64 -A | outer_layer openssl base64 -A > "$tmp/packed"
   jq -R '{data: {release: .}}' "$tmp/packed" | unpack | cmp -s - "$tmp/plain" || fail "the record was packed wrongly."
 }
 
 description_of() {
-  get "secrets/$1/sh.helm.release.v1.$2.v$3" | unpack | query .info.description
+  get "${helm_driver}s/$1/sh.helm.release.v1.$2.v$3" | unpack | query .info.description
 }
 
 helm_idle() {
@@ -36,7 +41,7 @@ helm_untouched() (
   done
 )
 
-# helm_append NAMESPACE RELEASE DESCRIPTION FILTER < SECRET: a revision that is the given one, changed by the filter.
+# helm_append NAMESPACE RELEASE DESCRIPTION FILTER < OBJECT: a revision that is the given one, changed by the filter.
 helm_append() (
   query . > "$tmp/base"
   last=$(revisions "$1" "$2" | query last.version)
@@ -47,27 +52,29 @@ helm_append() (
     | .info += {status: "deployed", description: $description, last_deployed: (now | todate)}' \
     --argjson number "$number" --arg description "$3" | pack
   name=sh.helm.release.v1.$2.v$number
-  query '{apiVersion, kind, type, data: {release: $packed}, metadata: (.metadata | {name: $name, namespace,
+  query '({type} | map_values(values)) + {apiVersion, kind, data: {release: $packed}, metadata: (.metadata | {name: $name, namespace,
     labels: (.labels + {status: "deployed", version: $number, modifiedAt: (now | floor | tostring)})})}' \
-    --rawfile packed "$tmp/packed" --arg name "$name" --arg number "$number" < "$tmp/base" | create "secrets/$1/$name"
+    --rawfile packed "$tmp/packed" --arg name "$name" --arg number "$number" < "$tmp/base" |
+    create "${helm_driver}s/$1/$name"
 )
 
 # helm_supersede NAMESPACE RELEASE: only the newest revision stays deployed, and Helm can read it.
 helm_supersede() (
   outdated=$(revisions "$1" "$2" | query 'map(select(.status == "deployed").version)[:-1][]')
   for number in $outdated; do
-    record=secrets/$1/sh.helm.release.v1.$2.v$number
+    record=${helm_driver}s/$1/sh.helm.release.v1.$2.v$number
     get "$record" | unpack | query '.info.status = "superseded"' | pack
     edit "$record" '.metadata.labels.status = "superseded" | .data.release = $packed' --rawfile packed "$tmp/packed"
   done
-  helm history ${kubeconfig:+"--kubeconfig=$kubeconfig"} --kube-context="$context" --namespace="$1" --max=2 -- "$2"
+  HELM_DRIVER=$helm_driver helm history ${kubeconfig:+"--kubeconfig=$kubeconfig"} --kube-context="$context" \
+    --namespace="$1" --max=2 -- "$2"
 )
 
 # read_manifest NAMESPACE RELEASE: the deployed revision's objects, for give_to_helm.
 read_manifest() {
   release_namespace=$1
   number=$(revisions "$1" "$2" | query 'map(select(.status == "deployed"))[-1].version')
-  get "secrets/$1/sh.helm.release.v1.$2.v$number" | unpack | query .manifest > "$tmp/manifest.yaml"
+  get "${helm_driver}s/$1/sh.helm.release.v1.$2.v$number" | unpack | query .manifest > "$tmp/manifest.yaml"
   kube patch --local --filename="$tmp/manifest.yaml" --type=merge --patch='{}' --output=json > "$tmp/manifest.json"
 }
 

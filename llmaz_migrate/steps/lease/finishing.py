@@ -17,7 +17,7 @@ def hand_over(move: LeaseMove, live: Live) -> Actions:
     if not (release := move.snapshot.release):
         return
     yield HelmIdle(release)
-    if not (current := records.deployed_record(live, release.name, release.namespace)):
+    if not (current := records.deployed_record(live, release.name, release.namespace, release.driver)):
         yield Note(f"The Helm release {release.name} has no deployed revision, so its record is left as it is.")
         return
     documents = [
@@ -28,7 +28,7 @@ def hand_over(move: LeaseMove, live: Live) -> Actions:
     ]
     place = f"The Lease of {move.deployment.name} is in {move.target.lease.namespace}"
     fields, description = {"manifest": manifest.render(documents)}, f"{place} ({revisions.signature(move.run_id)})"
-    yield from revisions.append(live, release.name, release.namespace, fields, description)
+    yield from revisions.append(live, release, fields, description)
 
 
 def verify(move: LeaseMove, live: Live) -> Actions:
@@ -44,4 +44,4 @@ def clean_up(move: LeaseMove, live: Live) -> Actions:
     if (found := live.get(source.lease)) and is_fence(found):
         yield delete(found, "a fence left behind would block the namespace for good", source.lease.cluster)
     if release := move.snapshot.release:
-        yield from settle_owners(live, release.name, release.namespace)
+        yield from settle_owners(live, release.name, release.namespace, release.driver)

@@ -1,0 +1,48 @@
+"""A run that a release began and did not finish is finished or undone by today's code."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from tests.crash.moves import SURGE
+from tests.formats.freeze import SAMPLES
+from tests.formats.unfinished import pause, put_in_place, stored_journal
+from tests.lease.scenarios import MOVE_LEASE
+from tests.operators.scenarios import MOVE_OPERATOR
+from tests.repairs.scenarios import CONFIGURE, PROTECT, SEPARATE
+from tests.upgrade.scenarios import TO_0_1_4
+
+SCENARIOS = {
+    "config": CONFIGURE,
+    "lease": MOVE_LEASE,
+    "move": SURGE,
+    "operator": MOVE_OPERATOR,
+    "protect": PROTECT,
+    "release": TO_0_1_4,
+    "separate": SEPARATE,
+}
+IN_CI = {("config-paused-1", "forward"), ("protect-paused-1", "backward")}
+CASES = [
+    pytest.param(folder.name, direction, marks=[] if (folder.name, direction) in IN_CI else [pytest.mark.slow])
+    for folder in sorted(SAMPLES.glob("*-paused-*"))
+    for direction in ("forward", "backward")
+]
+
+
+@pytest.mark.parametrize(("sample", "direction"), CASES)
+def test_a_paused_run_of_a_release_ends_in_either_direction(sandbox, sample, direction):
+    frozen, forward = json.loads((SAMPLES / sample / "journal.json").read_text()), direction == "forward"
+    scenario = SCENARIOS[sample.partition("-")[0]]
+    with closing(scenario.set_up(sandbox)) as cluster:
+        pause(scenario, cluster, frozen["checkpoint"])
+        placed = put_in_place(frozen, cluster)
+
+        with scenario.watch(cluster) as seen:
+            cluster.migrate(*(scenario.arguments if forward else scenario.rollback))
+
+        assert not seen.harm
+        (scenario.applied if forward else scenario.original)(cluster)
+        ended = stored_journal(cluster)
+        assert (ended["id"], ended["direction"], ended["finished"]) == (placed["id"], direction, True)
+        assert (ended["started_at"], ended["plan"]) == (frozen["started_at"], frozen["plan"])

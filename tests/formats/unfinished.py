@@ -1,0 +1,72 @@
+"""Pausing a run, and putting a frozen journal in the place of its own."""
+
+import base64
+import gzip
+import json
+import sys
+
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import Ref
+from tests.crash.harness import STATE_NAMESPACE
+from tests.support.cluster import ROOT
+
+# The command `upgrade` has no --until.
+_PAUSED_UPGRADE = """
+import sys
+from llmaz_migrate.api import Migrator
+migrator = Migrator()
+migrator.apply(migrator.plan_upgrade(sys.argv[1]), until=sys.argv[2])
+"""
+
+
+def pause(scenario, cluster, step, source=ROOT):
+    """Runs the code in the checkout `source` until `step` has finished."""
+    command, *arguments = scenario.arguments
+    words = ["-m", "llmaz_migrate", command, *arguments, f"--until={step}"]
+    if command == "upgrade":
+        words = ["-c", _PAUSED_UPGRADE, arguments[0], step]
+    cluster.run(sys.executable, "-P", *words, env={"PYTHONPATH": str(source.absolute())})
+    stored = stored_journal(cluster)
+    assert (stored["checkpoint"], stored["finished"]) == (step, False)
+
+
+def stored_journal(cluster):
+    return json.loads(gzip.decompress(base64.b64decode(_secret(cluster)["data"]["run"])))
+
+
+def put_in_place(frozen, cluster):
+    """Only what no two clusters share comes from the paused run: its id, keys, workloads' UIDs and chart folder."""
+    own = stored_journal(cluster)
+    journal = json.loads(json.dumps(frozen).replace(frozen["id"], own["id"]))
+    of_this_cluster = list(_mappings(own["snapshot"]))
+    for part in _mappings(journal["snapshot"]):
+        if identified := _own_to_a_cluster(part):
+            twin = next(each for each in of_this_cluster if _own_to_a_cluster(each) == identified)
+            part.update({field: twin[field] for field in identified[1]})
+    packed = base64.b64encode(gzip.compress(json.dumps(journal).encode())).decode()
+    cluster.client.patch(Ref.of(_secret(cluster)), {"data": {"run": packed}})
+    return journal
+
+
+def _own_to_a_cluster(part):
+    """What `part` is about, and which of its fields to fill in."""
+    if part.get("kind") == kinds.SECRET.name and part.get("data"):
+        return Ref.of(part), ["data"]
+    if {"workload", "digest"} <= part.keys():
+        return (part["workload"]["api_version"], part["workload"]["kind"]), ["count", "digest", "newest"]
+    if {"reference", "values"} <= part.keys():
+        return "chart", ["reference"]
+    return None
+
+
+def _mappings(value):
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for inner in value if isinstance(value, list) else ():
+        yield from _mappings(inner)
+
+
+def _secret(cluster):
+    (secret,) = cluster.client.list(kinds.SECRET, STATE_NAMESPACE, labels="llmaz-migrate.io/journal")
+    return secret
