@@ -12,7 +12,7 @@ release:
   product: llmaz
   version: 0.1.0
   previous: 0.0.9
-  chart: inftyai/llmaz
+  chart: oci://registry-1.docker.io/inftyai/llmaz
   chart_version: 0.0.6
   controller:
     deployment: "*llmaz-controller-manager"
@@ -34,7 +34,7 @@ by_hand:
     - helm
     - upgrade
     - ${release}
-    - inftyai/llmaz
+    - oci://registry-1.docker.io/inftyai/llmaz
     - --namespace=${release-namespace}
     - --version=0.0.6
     - --values=YOUR-VALUES.yaml

@@ -12,7 +12,7 @@ release:
   product: llmaz
   version: 0.1.3
   previous: 0.1.2
-  chart: inftyai/llmaz
+  chart: oci://registry-1.docker.io/inftyai/llmaz
   chart_version: 0.0.9
   controller:
     deployment: "*llmaz-controller-manager"

@@ -12,7 +12,7 @@ release:
   product: llmaz
   version: 0.1.4
   previous: 0.1.3
-  chart: inftyai/llmaz
+  chart: oci://registry-1.docker.io/inftyai/llmaz
   chart_version: 0.0.10
   controller:
     deployment: "*llmaz-controller-manager"
@@ -78,12 +78,21 @@ blueprints:
     named_by: spec.backendRuntimeConfig.backendName
     default: vllm
 
+requires:
+  - config_map: llmaz-global-config
+    namespace: llmaz-system
+    key: config.data
+    example: 'scheduler-name: ""'
+    otherwise: Without it, llmaz is Ready and deploys no model.
+
 notes:
   actions:
     - The model of every Playground restarts. One with a single replica is down until it has loaded again.
     - lws 0.6.1 is a subchart in the release's namespace. Its Deployment and RBAC objects are renamed llmaz-lws-*.
     - In your values, rename leaderWorkerSet.controller.replicas to lws.replicaCount. leaderWorkerSet.namespace is gone.
     - The scheduler and the init container's image are set in the ConfigMap llmaz-global-config.
+    - llmaz reads that ConfigMap from llmaz-system only. With the release in another namespace, create it there.
+    - prometheus.enabled is false by default, where it was true. Set it to keep your monitoring.
     - Apply the CRDs in the chart's crds/ folder. Helm does not upgrade them.
   affected: Everyone who installed llmaz v0.1.3 or earlier with Helm.
   how_to_tell:

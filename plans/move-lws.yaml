@@ -76,18 +76,40 @@ remedies:
   shared-endpoints: "Repair it with no restart: llmaz-migrate apply separate-services"
   unsupported-version: >-
     lws 0.4.2 cannot leave lws-system. First upgrade to llmaz v0.1.1, which brings lws 0.5.0:
-    helm upgrade llmaz inftyai/llmaz --namespace llmaz-system --version 0.0.7 -f YOUR-VALUES.yaml
+    helm upgrade llmaz oci://registry-1.docker.io/inftyai/llmaz --namespace llmaz-system --version 0.0.7 -f YOUR-VALUES.yaml
 
 steps: [protect, stage, recreate-webhooks, drain, switch-leases, hand-over, verify, clean-up]
 
 afterwards:
   - when: helm
+    bundled_with: {llmaz: "<0.1.3"}
     text: Upgrade llmaz to v0.1.3, which expects lws here.
-    command: [llmaz-migrate, upgrade, inftyai/llmaz, --version=0.0.9, "--to-namespace=${to-namespace}"]
+    command:
+      - llmaz-migrate
+      - upgrade
+      - oci://registry-1.docker.io/inftyai/llmaz
+      - --version=0.0.9
+      - --to-namespace=${to-namespace}
   - when: helm
+    bundled_with: {llmaz: "<0.1.4"}
     text: >-
-      With plain Helm instead, some requests are refused until you run `llmaz-migrate apply separate-services`.
+      With plain Helm, some requests are refused until you run `llmaz-migrate apply separate-services`.
       Give it leaderWorkerSet.namespace=${to-namespace} and a file from `llmaz-migrate values`, never --reuse-values.
+  - when: own-release
+    text: >-
+      The release ${release} is still recorded in ${release-namespace}, and lws's own chart renders lws there. In place
+      of its next upgrade, install it in ${to-namespace} over the moved objects (Helm 3.17 or later). Then delete the
+      old records, sh.helm.release.v1.${release}.v* in ${release-namespace}. Never uninstall the old release: that
+      deletes lws.
+    command:
+      - helm
+      - upgrade
+      - --install
+      - ${release}
+      - YOUR-CHART
+      - --namespace=${to-namespace}
+      - --values=YOUR-VALUES.yaml
+      - --take-ownership
   - when: helm
     text: >-
       Do not run the old chart again, and do not `helm rollback` to a revision from before the move:

@@ -10,7 +10,7 @@ from functools import cached_property
 from llmaz_migrate.api.proposing import Proposer, graded, new_run_id, prepared
 from llmaz_migrate.api.results import Outcome, Proposal, RunSummary, Status
 from llmaz_migrate.api.running import OnFailure, Runner, ways_on
-from llmaz_migrate.api.saved import SavedPlan
+from llmaz_migrate.api.saved import SavedPlan, SavedUpgrade
 from llmaz_migrate.catalog import loading
 from llmaz_migrate.catalog.parameters import TIMINGS, Parameter, read_given, resolve
 from llmaz_migrate.catalog.plan import Plan
@@ -23,6 +23,7 @@ from llmaz_migrate.engine.rehearsal import Reading
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.kube.errors import Forbidden
+from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.events import Listener
 from llmaz_migrate.model.kinds import LEASE
 from llmaz_migrate.model.leases import holder_of
@@ -62,6 +63,8 @@ class Migrator:
                 raise BadInput(
                     f"A saved plan has its own {', '.join(sorted(fixed))}.", "Leave that out, or plan again."
                 )
+            if plan.upgrade:
+                return self._saved_upgrade(plan, plan.upgrade, given)
             proposal = self.plan(loading.from_stored(plan.plan), plan.parameters | given)
             plan.require_current(proposal)
             return proposal
@@ -101,6 +104,12 @@ class Migrator:
         )
         return upgrading.propose(self._proposer(), request, given)
 
+    def diff(self, proposal: Proposal) -> Diff:
+        """What a new upgrade changes in images, values and manifests."""
+        from llmaz_migrate.api import upgrading
+
+        return upgrading.diff(proposal)
+
     def plan_rollback(self, run_id: str | None = None, timings: Mapping[str, Value] | None = None) -> Proposal:
         """What undoing a run would do: by default the unfinished one, or else the latest."""
         given = read_given(TIMINGS, timings or {})
@@ -118,7 +127,9 @@ class Migrator:
 
     def dry_run(self, proposal: Proposal) -> list[Trial]:
         """Send the Proposal's writes as a server-side dry run."""
-        proposal.raise_if_refused()
+        proposal.raise_if_unfit_for_dry_run()
+        if proposal.work and proposal.work.tryout:
+            return list(proposal.work.tryout.trials)
         return list(dry_run(self._clusters, proposal.steps))
 
     def stop(self) -> None:
@@ -128,8 +139,12 @@ class Migrator:
     def verify(self, plan: Plan | None = None, parameters: Mapping[str, Value] | None = None) -> Health:
         """Probe what a plan is about, as it is now."""
         procedure = self._prepared(plan, parameters or {})
-        health = procedure.health(Reading(self._clusters), probe=True)
-        return Health(health.facts, graded(health.findings, procedure))
+        from llmaz_migrate.checks import requirements
+
+        health = procedure.health(reading := Reading(self._clusters), probe=True)
+        about_product = procedure.plan.name == loading.DEFAULT_PLAN or procedure.plan.kind == "release"
+        unmet = requirements.of_installed(reading, self._setting.release) if about_product else ()
+        return Health(health.facts, graded((*health.findings, *unmet), procedure))
 
     def status(self) -> Status:
         proposer = self._proposer()
@@ -174,6 +189,17 @@ class Migrator:
         clusters = Clusters(self._setting.kubeconfig, self._setting.context)
         clusters.limit(self._deadline)
         return clusters
+
+    def _saved_upgrade(self, saved: SavedPlan, upgrade: SavedUpgrade, given: Mapping[str, Value]) -> Proposal:
+        from llmaz_migrate.api import saved_upgrade
+
+        proposer, timings = self._proposer(), read_given(TIMINGS, saved.parameters | dict(given))
+        saved.require_cluster(proposer.cluster)
+        if unfinished := proposer.unfinished:
+            return proposer.resumed(unfinished, loading.from_stored(saved.plan), timings)
+        proposal = saved_upgrade.propose(proposer, upgrade, timings, saved.again)
+        saved.require_current(proposal)
+        return proposal
 
     def _prepared(self, plan: Plan | None, given: Mapping[str, Value]) -> AnyProcedure:
         setting = replace(self._setting, run_id=new_run_id())

@@ -97,7 +97,7 @@ def _standing(
     if own and own[-1].state != "applied":
         return Standing(plan, "unfinished", f"Run {own[-1].id} stopped while {own[-1].state}.", "llmaz-migrate status")
     if isinstance(plan, ReleasePlan):
-        return _of_release(plan, versions.get(plan.release.product))
+        return _of_release(live, plan, versions.get(plan.release.product))
     for product, wanted in plan.applies_to.items():
         if product in versions and not SpecifierSet(wanted).contains(versions[product], prereleases=True):
             return Standing(plan, "done" if own else "does not apply", f"It is for {product} {wanted}.")
@@ -120,8 +120,10 @@ def _standing(
     return Standing(plan, "to do", f"{procedure.outline(found, 'forward').title}.", command)
 
 
-def _of_release(plan: ReleasePlan, version: Version | None) -> Standing:
+def _of_release(live: Reading, plan: ReleasePlan, version: Version | None) -> Standing:
     release = plan.release
+    if not installed.deployments(live, plan)[0]:
+        return Standing(plan, "does not apply", f"{release.product} is not installed.")
     if version is None:
         return Standing(plan, "unknown", f"No Deployment here tells a version of {release.product}.")
     if version >= plan.number:

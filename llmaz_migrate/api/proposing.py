@@ -107,7 +107,10 @@ class Proposer:
         found = (*procedure.checks(snapshot, reading), *state.check(run, snapshot, self.state_namespace))
         findings = graded(found, procedure)
         steps = _rehearsed(reading, procedure.steps(snapshot, "forward"), findings)
-        return Proposal(self.cluster, outline, findings, steps, Work(run, procedure, snapshot, reading, self.runs))
+        tryout = procedure.try_out(snapshot, steps, reading) if steps else None
+        findings += graded(tryout.findings, procedure) if tryout else ()
+        work = Work(run, procedure, snapshot, reading, self.runs, tryout)
+        return Proposal(self.cluster, outline, findings, steps, work)
 
     def resumed(self, run: Run, plan: Plan | None, given: Mapping[str, Value]) -> Proposal:
         if plan and plan.name != run.plan["name"]:

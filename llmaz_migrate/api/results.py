@@ -8,7 +8,7 @@ from llmaz_migrate.engine.rehearsal import Reading, StepPreview
 from llmaz_migrate.model.findings import ChecksFailed, Finding, errors
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.run import Run
-from llmaz_migrate.procedures.base import Health, NextStep, Outline
+from llmaz_migrate.procedures.base import Health, NextStep, Outline, Tryout
 from llmaz_migrate.procedures.kinds import AnyProcedure
 
 
@@ -21,6 +21,7 @@ class Work:
     snapshot: Frozen
     reading: Reading
     journal_seen: list[Run]
+    tryout: Tryout | None = None
 
     @property
     def is_new(self) -> bool:
@@ -54,6 +55,11 @@ class Proposal:
         if self.refused:
             raise ChecksFailed(self.findings)
 
+    def raise_if_unfit_for_dry_run(self) -> None:
+        """A rejected write is what a dry run is there to show."""
+        if any(finding.code != "rejected" for finding in errors(self.findings)):
+            raise ChecksFailed(self.findings)
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
@@ -63,6 +69,8 @@ class Outcome:
     checkpoint: str | None = None
     seconds: float = 0.0
     afterwards: tuple[NextStep, ...] = ()
+    left: tuple[str, ...] = ()
+    """What a rollback has not undone."""
 
 
 @dataclass(frozen=True, slots=True)

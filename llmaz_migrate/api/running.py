@@ -77,7 +77,14 @@ class Runner:
         if not run.finished:
             return Outcome("paused", outline.title, run.id, run.checkpoint, seconds, ways_on(run))
         result: Literal["applied", "rolled back"] = "applied" if run.direction == "forward" else "rolled back"
-        return Outcome(result, outline.title, run.id, run.checkpoint, seconds, outline.afterwards)
+        left = self._left_behind(work) if run.direction == "backward" else ()
+        return Outcome(result, outline.title, run.id, run.checkpoint, seconds, outline.afterwards, left)
+
+    def _left_behind(self, work: Work) -> tuple[str, ...]:
+        try:
+            return tuple(work.procedure.left_behind(work.snapshot, ClusterLive(self.clusters)))
+        except MigrateError as failure:  # the rollback itself is done
+            return (f"Not known, since the cluster could not be read: {failure.cause}",)
 
     def _under_lock(self, work: Work, until: str | None, on_failure: OnFailure) -> Run:
         timings, executor = work.procedure.parameters, None
@@ -122,7 +129,9 @@ class Runner:
         except MigrateError as second:
             kind = LockLost if isinstance(second, LockLost) else MigrateError
             raise kind(f"{failure.cause}\nThe rollback did not finish: {second.cause}", second.remedy) from second
-        after = "The run was rolled back, and the cluster is as it was. Remove the cause, then apply again."
+        left = "".join(f"\n  {line}" for line in self._left_behind(work))
+        state = f". It left:{left}\n" if left else ", and the cluster is as it was. "
+        after = f"The run was rolled back{state}Remove the cause, then run the same command again."
         raise _RolledBack(failure.cause, f"{failure.remedy}\n{after}".strip()) from failure
 
 

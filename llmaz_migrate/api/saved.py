@@ -10,10 +10,12 @@ from pydantic import ValidationError
 from llmaz_migrate.api.results import Proposal
 from llmaz_migrate.catalog import loading
 from llmaz_migrate.catalog.plan import Plan
+from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.move import ReleaseMark
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.redaction import is_secret
 from llmaz_migrate.model.run import Parameters
@@ -22,6 +24,19 @@ from llmaz_migrate.text.writing import write_atomically
 
 _KIND = "saved-plan"
 Fingerprints = dict[str, dict[str, str]]
+
+
+class SavedUpgrade(Frozen):
+    chart: str
+    version: str
+    digest: str
+    """Of the chart's files."""
+    name: str
+    release: ReleaseMark | None
+    to_namespace: str | None
+    allow_restarts: bool
+    sealed: str
+    """The values and Helm's flags, encrypted."""
 
 
 class SavedPlan(Frozen):
@@ -33,33 +48,46 @@ class SavedPlan(Frozen):
     parameters: Parameters
     read: Fingerprints
     """For each object, a digest of each of its top-level fields. No content, so no secret."""
+    upgrade: SavedUpgrade | None = None
 
     @staticmethod
     def of(proposal: Proposal) -> "SavedPlan":
         if not proposal.work or proposal.resumes:
             raise Refused(f"There is no new run to save. {proposal.outline.title}", "See: llmaz-migrate status")
-        run = proposal.work.run
+        run, upgrade = proposal.work.run, None
+        if run.plan["kind"] == "release":
+            from llmaz_migrate.api import saved_upgrade  # no other plan needs to load Helm's side
+
+            upgrade = saved_upgrade.of(proposal.work)
         return SavedPlan(
             server=proposal.cluster.server,
             cluster_uid=proposal.cluster.uid,
             plan=run.plan,
             parameters=run.parameters,
             read=fingerprints(proposal),
+            upgrade=upgrade,
         )
 
     def write(self, path: Path) -> None:
-        write_atomically(path, (self.model_dump_json(indent=2) + "\n").encode())
+        text = self.model_dump_json(indent=2, exclude=None if self.upgrade else {"upgrade"})
+        write_atomically(path, (text + "\n").encode())
+
+    def require_cluster(self, cluster: ClusterIdentity) -> None:
+        known = cluster.uid and self.cluster_uid  # not to one who may not read kube-system
+        if cluster.uid != self.cluster_uid if known else cluster.server != self.server:
+            raise Refused(
+                f"The plan was saved for another cluster, at {self.server}; this is {cluster.server}.",
+                f"Choose its cluster with --context. Or: {self.again}",
+            )
 
     def require_current(self, proposal: Proposal) -> None:
-        again = "Make and review a new one: llmaz-migrate plan --out FILE"
-        known = proposal.cluster.uid and self.cluster_uid  # not to one who may not read kube-system
-        if proposal.cluster.uid != self.cluster_uid if known else proposal.cluster.server != self.server:
-            raise Refused(
-                f"The plan was saved for another cluster, at {self.server}; this is {proposal.cluster.server}.",
-                f"Choose its cluster with --context. Or: {again}",
-            )
+        self.require_cluster(proposal.cluster)
         if proposal.has_work and not proposal.resumes and (changes := differences(self.read, fingerprints(proposal))):
-            raise Refused(f"The saved plan is stale: {some(changes, 20)}.", again)
+            raise Refused(f"The saved plan is stale: {some(changes, 20)}.", self.again)
+
+    @property
+    def again(self) -> str:
+        return f"Make and review a new one: llmaz-migrate {'upgrade CHART' if self.upgrade else 'plan'} --out FILE"
 
 
 def load(name_or_path: str) -> Plan | SavedPlan:
@@ -73,7 +101,7 @@ def load(name_or_path: str) -> Plan | SavedPlan:
     except (ValidationError, KeyError):
         raise BadInput(
             f"{document.source} is a saved plan that was edited, or that a later llmaz-migrate wrote.",
-            "Save it again: llmaz-migrate plan --out FILE",
+            "Save it again, with --out FILE.",
         ) from None
     return saved
 
@@ -82,7 +110,8 @@ def fingerprints(proposal: Proposal) -> Fingerprints:
     if not proposal.work:
         return {}
     written = (change.target for step in proposal.steps for change in step.changes)
-    refs = dict.fromkeys(ref for ref in (*proposal.outline.found, *written) if ref.kind != kinds.LEASE)
+    examined = proposal.work.tryout.examined if proposal.work.tryout else ()
+    refs = dict.fromkeys(ref for ref in (*proposal.outline.found, *written, *examined) if ref.kind != kinds.LEASE)
     return {str(ref): _digests(ref, proposal.work.reading.get(ref)) for ref in refs}
 
 

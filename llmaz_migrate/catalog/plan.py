@@ -1,5 +1,6 @@
 """What every kind of plan has."""
 
+from collections.abc import Mapping
 from string import Template
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -37,7 +38,17 @@ class Advice(Frozen):
     text: str
     command: tuple[str, ...] = ()
     """The words of a command to show, which is never run."""
-    when: Literal["always", "helm", "no-helm"] = "always"
+    when: Literal["always", "helm", "no-helm", "own-release"] = "always"
+    """After a move, `own-release` is a Helm release that holds the operator without llmaz."""
+    bundled_with: dict[str, VersionRange] = Field(default_factory=dict)
+    """After a move, only if the operator's release holds this product too, at such a version."""
+
+    def is_for(self, has_release: bool, bundle: Mapping[str, str]) -> bool:
+        cases = {"always": True, "helm": has_release, "no-helm": not has_release}
+        return cases.get(self.when, has_release and not bundle) and all(
+            product in bundle and (not bundle[product] or SpecifierSet(wanted).contains(bundle[product], True))
+            for product, wanted in self.bundled_with.items()
+        )
 
 
 class _Placeholders(Template):

@@ -99,6 +99,19 @@ class Blueprint(Frozen):
     default: str
 
 
+class Requirement(Frozen):
+    """A ConfigMap that the controller reads from one place, wherever the release is."""
+
+    config_map: str
+    namespace: str
+    key: str
+    """It must hold a YAML mapping."""
+    example: str
+    """A text for that key which changes nothing."""
+    otherwise: str
+    """What happens without it."""
+
+
 class Notes(Frozen):
     """Prose for a release note."""
 
@@ -120,6 +133,8 @@ class ReleasePlan(Plan):
     restarts: tuple[Restart, ...] = ()
     blueprints: tuple[Blueprint, ...] = ()
     """A workload restarts when the chart or its values change its blueprint."""
+    requires: tuple[Requirement, ...] = ()
+    """What `upgrade` and `verify` look for, since the pods are Ready without it."""
     notes: Notes = Field(default_factory=Notes)
     steps: tuple[ReleaseStep, ...] = get_args(ReleaseStep)
 

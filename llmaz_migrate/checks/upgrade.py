@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from llmaz_migrate.checks import gitops, helm
+from llmaz_migrate.checks import gitops, helm, hooks, losses, requirements
+from llmaz_migrate.discovery.losses import Losses
 from llmaz_migrate.discovery.members import read_by
 from llmaz_migrate.discovery.room import spare_replicas
 from llmaz_migrate.discovery.succession import document_for
@@ -14,7 +15,6 @@ from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.objects import Kind, Ref, dig, name_of
 from llmaz_migrate.model.upgrade import ReleaseSnapshot, Succession
 from llmaz_migrate.model.words import counted, some
-from llmaz_migrate.steps.clean_up import IN_EVERY_NAMESPACE
 from llmaz_migrate.steps.crds import conform
 
 RESTART_CARE = "Give a model with one replica a second one first, or choose a quiet hour."
@@ -32,6 +32,9 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     yield from _deletions(survey, snapshot)
     yield from _kinds(survey)
     yield from _others_crds(survey, snapshot)
+    yield from requirements.after_upgrade(survey)
+    yield from hooks.check(survey)
+    yield from losses.check(Losses(survey, snapshot))
     if snapshot.succession:
         yield from _succession(survey, snapshot.succession)
     if snapshot.restarts:
@@ -51,7 +54,10 @@ def git_change(snapshot: ReleaseSnapshot) -> str:
 
 
 def _operator_stays(survey: UpgradeSurvey) -> Findings:
-    name, switch = survey.move_plan.operator.name, survey.request.plan.operator.switch
+    name, switch = (
+        survey.move_plan.operator.name,
+        ".".join((*survey.request.under, survey.request.plan.operator.switch)),
+    )
     if survey.operator and not survey.successor:
         yield error(
             "operator-dropped",
@@ -96,7 +102,9 @@ def _contents(survey: UpgradeSurvey, namespace: Ref) -> Iterator[str]:
     for obj in objects:
         derived = dig(obj, "metadata", "ownerReferences") or obj["kind"] in ("Endpoints", kinds.LEASE.name)
         if not (
-            derived or (obj["kind"], name_of(obj)) in IN_EVERY_NAMESPACE or owner_of(obj) == owner_of(survey.controller)
+            derived
+            or (obj["kind"], name_of(obj)) in kinds.IN_EVERY_NAMESPACE
+            or owner_of(obj) == owner_of(survey.controller)
         ):
             yield f"{obj['kind']} {name_of(obj)}"
 

@@ -1,15 +1,21 @@
 """What has changed since an upgrade began that bears on resuming it, or on rolling it back."""
 
 from llmaz_migrate.catalog.release import ReleasePlan, release_plans
-from llmaz_migrate.checks import gitops
+from llmaz_migrate.checks import gitops, pruning
 from llmaz_migrate.checks.upgrade import RESTART_CARE, git_change
 from llmaz_migrate.discovery import installed
 from llmaz_migrate.discovery.restarts import exposed
+from llmaz_migrate.errors import StepFailed
+from llmaz_migrate.helm import manifest, records
+from llmaz_migrate.helm.attempts import Attempts
 from llmaz_migrate.helm.revisions import foreign_since
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.upgrade import ReleaseSnapshot, Restarting
+from llmaz_migrate.model.objects import name_of
+from llmaz_migrate.model.upgrade import ReleaseSnapshot, Restarting, spec_digest
 from llmaz_migrate.model.words import counted
+from llmaz_migrate.steps.crds import in_crds_folder
 
 
 def check(plan: ReleasePlan, snapshot: ReleaseSnapshot, forward: bool, live: Live, run_id: str) -> Findings:
@@ -47,6 +53,23 @@ def restarts(snapshot: ReleaseSnapshot, forward: bool, live: Live) -> Findings:
         yield warning("restarts", late, RESTART_CARE)
     else:
         yield error("restarts", late, f"{RESTART_CARE} Then run `llmaz-migrate upgrade` again with --allow-restarts.")
+
+
+def pruned_fields(snapshot: ReleaseSnapshot, attempts: Attempts, live: Live) -> Findings:
+    try:
+        earlier = records.read(live, attempts.earlier())[1]
+    except StepFailed:  # the steps say that there is no way back
+        return
+    templated = [] if attempts.at_rest else manifest.parse(earlier.manifest)
+    changed = {
+        name
+        for name, was in snapshot.crds.items()
+        if (crd := live.get(kinds.CRD.ref(name))) and spec_digest(crd) != was
+    }
+    in_folder = (each for each in in_crds_folder(earlier) if name_of(each.obj) in changed) if changed else ()
+    yield from pruning.check(
+        live, (*(each for each in templated if each.obj.get("kind") == kinds.CRD.name), *in_folder)
+    )
 
 
 def fate(model: Restarting) -> str:

@@ -42,7 +42,6 @@ def plan(
     """
     from llmaz_migrate import api
     from llmaz_migrate.cli.session import parameters, session
-    from llmaz_migrate.report import data, views
 
     with session(common) as current:
         if all_contexts or len(common.contexts or []) > 1:
@@ -50,16 +49,7 @@ def plan(
                 raise BadInput("Several clusters can only be checked.", "Use --check without --out, or one --context.")
             raise Exit(_check_many(current, name, choices, all_contexts))
         proposal = current.migrator.plan(api.load(name) if name else None, parameters(choices))
-        saving = out if proposal.has_work and not proposal.refused else None
-        if saving:
-            api.SavedPlan.of(proposal).write(saving)
-        current.show(proposal, data.proposal, views.summary)
-        if not (check or current.as_json or proposal.refused):
-            views.details(current.out, proposal)
-        if out and not current.as_json:
-            current.err.heading(f"Saved to {out}, for `llmaz-migrate apply`." if saving else f"{out} was not written.")
-        if proposal.refused:
-            raise Exit(Refused.exit_code)
+        current.preview(proposal, out, details=not check)
         if check and proposal.has_work:
             raise Exit(WORK_TO_DO)
 

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict
 from functools import cached_property, partial
+from pathlib import Path
 from types import FrameType
 from typing import TypeVar
 
 import typer
 
-from llmaz_migrate.api import Migrator, Proposal
+from llmaz_migrate.api import Diff, Migrator, Proposal, SavedPlan
 from llmaz_migrate.api.running import OnFailure
 from llmaz_migrate.catalog.parameters import assignments, seconds
 from llmaz_migrate.cli.options import Choices, Common, Format
@@ -20,7 +21,7 @@ from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.run import Parameters
-from llmaz_migrate.report import data, views
+from llmaz_migrate.report import data, upgrade_diff, views
 from llmaz_migrate.report.progress import Progress
 from llmaz_migrate.report.screen import Screen
 
@@ -41,6 +42,7 @@ class Session:
     def __init__(self, common: Common) -> None:
         self.common = common
         self.confirmed = False
+        self.diff: Diff | None = None  # shown with the proposal, or in JSON with the result
         self._chosen: Migrator | None = None
         self.as_json = common.output == Format.json
         self.out, self.err = Screen(), Screen(sys.stderr)
@@ -102,9 +104,27 @@ class Session:
     def show(self, result: T, as_data: Callable[[T], Obj], as_text: Callable[[Screen, T], None]) -> None:
         self.progress.close()
         if self.as_json:
-            self.out.json(as_data(result))
+            self.out.json(as_data(result) | ({"diff": upgrade_diff.as_data(self.diff)} if self.diff else {}))
         else:
             as_text(self.out, result)
+
+    def preview(self, proposal: Proposal, out: Path | None, *, details: bool) -> None:
+        """Show it, and save it if it can run."""
+        saving = out if proposal.has_work and not proposal.refused else None
+        if saving:
+            SavedPlan.of(proposal).write(saving)
+        self.show(proposal, data.proposal, views.summary)
+        self._show_diff()
+        if details and not (self.as_json or proposal.refused):
+            views.details(self.out, proposal)
+        if out and not self.as_json:
+            self.err.heading(f"Saved to {out}, for `llmaz-migrate apply`." if saving else f"{out} was not written.")
+        if proposal.refused:
+            raise typer.Exit(Refused.exit_code)
+
+    def _show_diff(self) -> None:
+        if self.diff and not self.as_json:
+            upgrade_diff.as_text(self.out, self.diff)
 
     def confirm(self, question: str, yes: bool) -> None:
         if not yes:
@@ -134,9 +154,10 @@ class Session:
         if proposal.has_work:
             if not self.as_json or not (yes or dry_run):
                 views.summary(self.err, proposal)
-            proposal.raise_if_refused()
+            self._show_diff()
             if dry_run:
                 return self._dry_run(proposal)
+            proposal.raise_if_refused()
             self.confirm("Go ahead?", yes)
             self._blank_line()
         with self._stopping_safely():

@@ -22,6 +22,10 @@ def upgrade(
     ] = None,
     to_namespace: Annotated[str | None, Option(metavar="NS", help="Where lws goes, if the chart has a choice.")] = None,
     allow_restarts: Annotated[bool, Option("--allow-restarts", help="Go on although models will restart.")] = False,
+    diff: Annotated[
+        bool, Option("--diff", help="Show the change in images, values and manifests. Goes on only with --yes.")
+    ] = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Only save the upgrade, for `apply FILE`.")] = None,
     yes: Yes = False,
     dry_run: DryRun = False,
     timings: Annotated[
@@ -35,7 +39,7 @@ def upgrade(
 
     \b
     Examples:
-      llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 --dry-run
+      llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 --diff --out upgrade.json
       llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 -f values.yaml --to-namespace ai
       llmaz-migrate upgrade llmaz ./llmaz-0.0.10.tgz -n llmaz-system --allow-restarts --set open-webui.enabled=false
     """
@@ -55,4 +59,8 @@ def upgrade(
         )
         if namespace:
             require_namespace(current.unchecked_migrator.reading(), common.release, namespace)
-        current.carry_out(proposal, yes=yes, dry_run=dry_run)
+        if diff and proposal.has_work:
+            current.diff = current.migrator.diff(proposal)
+        if out or (diff and not (yes or dry_run)):
+            return current.preview(proposal, out, details=False)
+        return current.carry_out(proposal, yes=yes, dry_run=dry_run)

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from llmaz_migrate.catalog import loading
 from llmaz_migrate.catalog.move import MovePlan
-from llmaz_migrate.catalog.release import Controller, ReleasePlan
+from llmaz_migrate.catalog.release import Controller, ReleasePlan, release_plans
 from llmaz_migrate.discovery.copying import main_container
 from llmaz_migrate.discovery.versions import parse_version
 from llmaz_migrate.errors import BadInput
@@ -58,6 +58,15 @@ def installed_version(live: Live, plans: Sequence[ReleasePlan], release: str | N
     stated = image_version(chosen, plans[-1].release.controller.container) or chart_version(chosen)
     bundled = [found for found in operators if owner_of(chosen) and owner_of(found) == owner_of(chosen)]
     return corrected(stated, map(chart_version, bundled), plans)
+
+
+def bundled_with(live: Live, operator: Obj) -> dict[str, str]:
+    """The product, if the operator's Helm release holds it too, with its version if the labels tell it."""
+    release, owner = release_plans()[-1].release, owner_of(operator)
+    for stub in live.find(kinds.DEPLOYMENT, metadata_only=True) if owner else ():
+        if owner_of(stub) == owner and is_controller(stub, release.controller):
+            return {release.product: str(chart_version(stub) or "")}
+    return {}
 
 
 def image_version(deployment: Obj, container: str | None) -> Version | None:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from llmaz_migrate.catalog.release import Blueprint, ReleasePlan, Restart
-from llmaz_migrate.discovery.succession import document_for, says_no_more
+from llmaz_migrate.discovery.succession import document_for
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live, find_if_served
+from llmaz_migrate.model.merging import says_no_more
 from llmaz_migrate.model.move import Workload
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, is_terminating
 from llmaz_migrate.model.upgrade import RestartCause, Restarting

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from llmaz_migrate.catalog.move import Operator
-from llmaz_migrate.discovery import certificates, copying, leftovers, room
+from llmaz_migrate.discovery import certificates, copying, installed, leftovers, room
 from llmaz_migrate.discovery.choices import Choices
 from llmaz_migrate.discovery.leases import lease_of
 from llmaz_migrate.discovery.members import Members
@@ -82,6 +82,7 @@ class Survey:
             release=release,
             probe=self.operator.probe,
             left=tuple(leftovers.left(self.live, original, release)),
+            bundled_with=installed.bundled_with(self.live, deployment),
         )
 
     @property

@@ -10,6 +10,7 @@ from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.leases import duration_of
 from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.merging import says_no_more
 from llmaz_migrate.model.move import Side
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, name_of
 from llmaz_migrate.model.patches import merged
@@ -72,15 +73,6 @@ def succession(
         lease_seconds=duration_of(lease),
         probe=plan.operator.probe,
     )
-
-
-def says_no_more(wanted: Any, found: Any) -> bool:
-    """Whether applying `wanted` leaves `found`, with the server's defaults in it, as it is. In doubt, no."""
-    if isinstance(wanted, dict) and isinstance(found, dict):
-        return all(says_no_more(value, found.get(key)) for key, value in wanted.items())
-    if isinstance(wanted, list) and isinstance(found, list):
-        return len(wanted) == len(found) and all(map(says_no_more, wanted, found))
-    return str(wanted) == str(found)
 
 
 def _stand_in(live: Live, found: Side, resting: Side) -> Iterator[Obj]:

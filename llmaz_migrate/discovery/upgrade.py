@@ -1,29 +1,35 @@
 """From a request and a cluster to the Snapshot of an upgrade."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 from packaging.version import Version
 
 from llmaz_migrate.catalog.move import MovePlan
 from llmaz_migrate.catalog.release import ReleasePlan, path_between
-from llmaz_migrate.discovery import installed, restarts
+from llmaz_migrate.discovery import installed, inventory, restarts
+from llmaz_migrate.discovery.fates import Fate, Manifest, fates
+from llmaz_migrate.discovery.hooks import UpgradeHooks
+from llmaz_migrate.discovery.release_values import ReleaseValues, Settings
 from llmaz_migrate.discovery.request import Request
 from llmaz_migrate.discovery.snapshot import release_of, side_of
 from llmaz_migrate.discovery.succession import document_for, succession
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.helm import flags, manifest, records, rendering
+from llmaz_migrate.helm import flags, manifest, records
+from llmaz_migrate.helm.adjusting import Adjustments, adjusted
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
+from llmaz_migrate.helm.rendering import Rendering, has_subchart, render
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.merging import says_no_more
 from llmaz_migrate.model.move import ReleaseMark
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
+from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.upgrade import Chart, NestedMove, ReleaseSnapshot, Succession, spec_digest
-from llmaz_migrate.model.words import some
-from llmaz_migrate.text.plain import dump
-from llmaz_migrate.values import paths, rewriting
+from llmaz_migrate.model.words import some, suggest
+from llmaz_migrate.values import paths
 
 _INSTANCE = "app.kubernetes.io/instance"
 
@@ -31,7 +37,7 @@ _INSTANCE = "app.kubernetes.io/instance"
 @dataclass(frozen=True)
 class UpgradeSurvey:
     live: Live
-    helm: Helm
+    program: Helm
     request: Request
     release_name: str | None
 
@@ -41,6 +47,9 @@ class UpgradeSurvey:
         found = [each for each in self._deployments[0] if self.release_name in (None, _release_name(each))]
         if not found:
             which = f"as the release {self.release_name}" if self.release_name else "in this cluster"
+            if names := [_release_name(each) for each in self._deployments[0]]:
+                remedy = f"Its releases here are: {some(names)}. Correct --release, or leave it out."
+                raise Refused(f"{product} is not installed {which}.{suggest(self.release_name or '', names)}", remedy)
             raise Refused(f"{product} is not installed {which}.", "Check the context. To install it, use Helm.")
         if len(found) > 1:
             raise Refused(f"{product} is installed as {some(map(_release_name, found))}.", "Choose with --release.")
@@ -49,6 +58,10 @@ class UpgradeSurvey:
     @cached_property
     def release(self) -> ReleaseMark | None:
         return release_of(self.live, self.controller)
+
+    @cached_property
+    def helm(self) -> Helm:
+        return replace(self.program, driver=self.release.driver) if self.release else self.program
 
     @cached_property
     def version(self) -> Version:
@@ -83,23 +96,81 @@ class UpgradeSurvey:
         return [Ref.of(each) for each in self._deployments[1] if each not in self._operators]
 
     @cached_property
-    def recorded(self) -> tuple[Document, ...]:
-        return manifest.parse(self._record.manifest)
+    def record(self) -> records.Record:
+        release = self.release
+        record = release and records.deployed_record(self.live, release.name, release.namespace, release.driver)
+        return record or records.Record({})
 
     @cached_property
-    def rendering(self) -> rendering.Rendering:
-        return rendering.rendered(self.helm, self._chart)
+    def recorded(self) -> tuple[Document, ...]:
+        return manifest.parse(self.record.manifest)
+
+    @cached_property
+    def values(self) -> ReleaseValues:
+        own = (each for each in self.recorded if each.source and each.is_for(Ref.of(self.controller), self.namespace))
+        return ReleaseValues(self.request, self.record, self.path, next((each.subchart for each in own), self._under))
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self._settings(self.request.to_namespace)
+
+    @cached_property
+    def rendering(self) -> Rendering:
+        return self._rendered(self._chart)
+
+    @cached_property
+    def installed(self) -> Manifest:
+        return self.manifest(self.recorded)
+
+    @cached_property
+    def rendered(self) -> Manifest:
+        """With the user's post-renderer, and without ours."""
+        return self.manifest(self.rendering.documents)
+
+    @cached_property
+    def unasked(self) -> Manifest:
+        """The new chart, as if the user had given this upgrade no values and no post-renderer."""
+        return self.manifest(self._unasked.documents)
+
+    def rendered_with(self, values: str) -> Manifest:
+        chart = self._chart.model_copy(update={"values": (*self._chart.values, values)})
+        return self.manifest(self._rendered(chart).documents)
+
+    def upgraded(self, snapshot: ReleaseSnapshot) -> Manifest:
+        """As Helm will record it."""
+        return self.manifest(adjusted(self.rendering.documents, Adjustments.of(snapshot, forward=True)))
+
+    def manifest(self, documents: Sequence[Document]) -> Manifest:
+        return Manifest(self.live, documents, self.namespace)
+
+    def fates(self, snapshot: ReleaseSnapshot) -> list[Fate]:
+        moved = [member.ref for member in snapshot.move.snapshot.original.members] if snapshot.move else []
+        heirs = {Ref.of(self.controller): snapshot.controller}
+        if self.operator and self.successor:
+            heirs[Ref.of(self.operator)] = self.successor.ref(self.namespace)
+        new = self.upgraded(snapshot)
+        return list(fates(self.live, self.installed, new, moved, {k: v for k, v in heirs.items() if v in new.refs}))
+
+    @cached_property
+    def hooks(self) -> UpgradeHooks | None:
+        """None where this run has Helm run none."""
+        if not self.release or flags.is_on(self._chart.flags, "--no-hooks"):
+            return None
+        as_install = partial(render, self.helm, self.request.archive, self._chart, as_install=True)
+        return UpgradeHooks(self.live, self.rendering, as_install, self.name, self.namespace)
 
     @property
     def has_work(self) -> bool:
         """Within one version, only if what the user gave makes the chart render something else."""
         if self.path or not self.release:
             return bool(self.path)
-        carried = {
-            "values": (self._rewrites[0].text, dump(self._ours(None))),
-            "flags": flags.fetching(self._chart.flags),
-        }
-        return rendering.rendered(self.helm, self._chart.model_copy(update=carried)) != self.rendering
+        if not flags.post_renderer(self._chart.flags):
+            return self._unasked != self.rendering
+        old, new = self.installed, self.rendered
+        changed = (ref for ref in new.refs if new.obj(ref) != self.unasked.obj(self.unasked.same(ref)))
+        return any(not says_no_more(new.obj(ref), old.obj(old.same(ref))) for ref in changed) or any(
+            old.same(ref) and not new.same(ref) for ref in self.unasked.refs
+        )
 
     @cached_property
     def successor(self) -> Document | None:
@@ -133,22 +204,40 @@ class UpgradeSurvey:
             (each for each in own if installed.is_controller(each.obj, self._plan.release.controller)), None
         )
         causes = restarts.causes(self.live, self.path, self._plan, self.recorded, documents)
+        protected = tuple(dict.fromkeys((*map(kinds.CRD.ref, self.move_plan.operator.crds), *self.dropped())))
+        hooks = self.hooks
+        for_hooks = tuple(need.body for need in hooks.needs if need.body) if hooks else ()
+        written = (*(each.ref("") for each in self.rendering.crds), *self.rendered.refs)
+        written += tuple(map(Ref.of, (*for_hooks, *(hooks.objects if hooks else ()))))
         return ReleaseSnapshot(
             path=(self._earlier.release.version, *(plan.release.version for plan in self.path)),
             asked=self.request.digest,
             chart=self._chart,
             release=self.release,
             controller=controller.ref(self.namespace) if controller else Ref.of(self.controller),
-            protected=tuple(dict.fromkeys((*map(kinds.CRD.ref, self.move_plan.operator.crds), *self.dropped()))),
+            protected=protected,
             crds={name_of(crd): spec_digest(crd) for crd in self._own_crds()},
             move=move,
             succession=self._succession(move),
             restart_causes=causes,
             restarts=restarts.exposed(self.live, causes),
             allow_restarts=self.request.allow_restarts,
-            settings=tuple(f"{key}={value}" for key, value in self._settings(self.request.to_namespace).items()),
-            warnings=tuple(dict.fromkeys(str(said) for each in self._rewrites for said in each.warnings)),
+            settings=tuple(f"{paths.joined(path)}={_spelled(value)}" for path, value in self.settings.items()),
+            warnings=tuple(dict.fromkeys(self.values.warnings)),
+            left_out=tuple(self._others_namespaces(move)),
+            for_hooks=for_hooks,
+            hooks=tuple(ref for ref, _ in hooks.runners) if hooks else (),
+            inventory=inventory.outlined(self.live, written, protected),
         )
+
+    def _others_namespaces(self, move: NestedMove | None) -> Iterator[Ref]:
+        """Helm would refuse them, and in the release they would go with `helm uninstall`."""
+        adopted = move and move.snapshot.moved.namespace_body
+        for ref in (ref for ref in self.rendered.refs if ref.kind == kinds.NAMESPACE and not self.installed.same(ref)):
+            found = self.live.get(ref)
+            owners = [records.owner_of(each) for each in (found, adopted) if each and Ref.of(each) == ref]
+            if found and (self.name, self.namespace) not in owners:
+                yield ref
 
     def dropped(self) -> Iterator[Ref]:
         """The CRDs and Namespaces that Helm would delete."""
@@ -164,9 +253,11 @@ class UpgradeSurvey:
                 continue
             entries = dig(found, "metadata", "managedFields", default=[])
             writers = {entry["manager"] for entry in entries if dig(entry, "fieldsV1", "f:spec", "f:versions") == {}}
-            came_with_it = rendering.has_subchart(self.recorded, subchart) and writers <= {"helm", marks.FIELD_MANAGER}
+            came_with_it = has_subchart(self.recorded, subchart) and writers <= {"helm", marks.FIELD_MANAGER}
             owner = records.owner_of(found)
-            if not subchart or (owner == (self.name, self.namespace) if owner else came_with_it):
+            if subchart in ("", "".join(f"/charts/{key}" for key in self._under)) or (
+                owner == (self.name, self.namespace) if owner else came_with_it
+            ):
                 yield found
 
     @property
@@ -191,19 +282,11 @@ class UpgradeSurvey:
     def _operators(self) -> list[Obj]:
         return [each for each in self._deployments[1] if records.owner_of(each) == records.owner_of(self.controller)]
 
-    @cached_property
-    def _record(self) -> records.Record:
-        release = self.release
-        record = records.deployed_record(self.live, release.name, release.namespace) if release else None
-        return record or records.Record({})
+    @property
+    def _under(self) -> paths.Path:
+        return self.request.under
 
-    @cached_property
-    def _rewrites(self) -> list[rewriting.Rewrite]:
-        """The release's own values, then each of the user's files."""
-        carried = rewriting.carried(self._record.release.get("config") or {}, self.path)
-        return [carried, *(rewriting.rewritten(text, self.path) for text in self.request.chart.values)]
-
-    def _settings(self, namespace: str | None) -> dict[str, str | int]:
+    def _settings(self, namespace: str | None) -> Settings:
         """What runs now counts for more than what the release's values say."""
         settings: dict[str, str | int] = {}
         bundled = self._plan.operator
@@ -216,23 +299,25 @@ class UpgradeSurvey:
         if bundled.namespace_value and namespace:
             settings[bundled.namespace_value] = namespace
         for restart in (each for plan in self.path for each in plan.restarts):
-            unset = restart.avoid and dig(self._rewrites[0].values, *restart.avoid.value.split(".")) is None
+            unset = restart.avoid and not self.values.is_set(self._under + paths.split(restart.avoid.value))
             if restart.avoid and unset and restarts.exposed(self.live, [restarts.cause_of(restart)]):
                 settings[restart.avoid.value] = restart.avoid.text
-        return settings
-
-    def _ours(self, namespace: str | None) -> Obj:
-        values: Obj = {}
-        for key, value in self._settings(namespace).items():
-            values = paths.with_value(values, paths.split(key), value)
-        return values
+        return self.values.pinned | {self._under + paths.split(key): value for key, value in settings.items()}
 
     @cached_property
     def _chart(self) -> Chart:
-        (carried, *files), ours = self._rewrites, self._ours(self.request.to_namespace)
-        values = (carried.text, dump(ours), *(each.text for each in files))
-        where = {"release": self.name, "namespace": self.namespace}
-        return self.request.chart.model_copy(update={"values": values, **where})
+        return self._here(self.values.chart(self.settings))
+
+    @cached_property
+    def _unasked(self) -> Rendering:
+        chart = self._here(self.values.unasked(self.settings if self.path else self._settings(None)))
+        return self.rendering if chart == self._chart else self._rendered(chart)
+
+    def _here(self, chart: Chart) -> Chart:
+        return chart.model_copy(update={"release": self.name, "namespace": self.namespace})
+
+    def _rendered(self, chart: Chart) -> Rendering:
+        return render(self.helm, self.request.archive, chart)
 
     def _succession(self, move: NestedMove | None) -> Succession | None:
         if not (self.release and self.operator and self.successor):
@@ -243,6 +328,11 @@ class UpgradeSurvey:
         successor = self.successor.ref(self.namespace), told if self._plan.operator.replicas_value else resting.replicas
         manifests = self.recorded, self.rendering.documents
         return succession(self.live, self.move_plan, (found, resting), manifests, successor, self.namespace)
+
+
+def _spelled(value: object) -> str:
+    """A wrapper's value may be any text."""
+    return str(value).lower() if isinstance(value, bool) else str(redacted(value))
 
 
 def _release_name(controller: Obj) -> str:

@@ -1,16 +1,19 @@
 """A preview's writes, sent to the API server as a server-side dry run."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.engine.writing import send
 from llmaz_migrate.kube.errors import ApiError
 from llmaz_migrate.model.actions import Change
-from llmaz_migrate.model.kinds import CLUSTER_ROLE, NAMESPACE, ROLE
-from llmaz_migrate.model.objects import Ref, dig
+from llmaz_migrate.model.kinds import CRD, NAMESPACE
+from llmaz_migrate.model.objects import Ref
+
+_PATIENCE_SECONDS = 3  # a webhook that is down would otherwise be waited for anew with each object
+_BUILDS_ON = "it builds on an earlier write"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,33 +25,62 @@ class Trial:
 
 
 def dry_run(clusters: Clusters, steps: Sequence[StepPreview]) -> Iterator[Trial]:
-    made: set[Ref] = set()
-    removed: set[Ref] = set()
-    for step in steps:
-        for change in step.changes:
-            target = change.target
-            if NAMESPACE.ref(target.namespace, cluster=target.cluster) in made:
-                yield Trial(step.name, change, "not sent", f"the namespace {target.namespace} does not exist yet")
-            elif target in made | removed or _role_of(change) in made:
-                yield Trial(step.name, change, "not sent", "it builds on an earlier write")
-            else:
-                yield _try(clusters, step.name, change)
-            if change.verb != "patch":
-                (made if change.verb == "create" else removed).add(target)
+    with DryRun(clusters) as run:
+        yield from (run.of(step.name, change) for step in steps for change in step.changes)
 
 
-def _role_of(change: Change) -> Ref | None:
-    if not (role := dig(change.after, "roleRef")):
-        return None
-    target = change.target
-    kind, namespace = (ROLE, target.namespace) if role["kind"] == ROLE.name else (CLUSTER_ROLE, "")
-    return kind.ref(role["name"], namespace, cluster=target.cluster)
+@dataclass
+class DryRun:
+    """Writes in their order. None takes effect, so one that depends on an earlier one cannot be judged."""
 
+    clusters: Clusters
+    _made: set[Ref] = field(default_factory=set)
+    _removed: set[Ref] = field(default_factory=set)
+    _new_schemas: set[Ref] = field(default_factory=set)
 
-def _try(clusters: Clusters, step: str, change: Change) -> Trial:
-    try:
-        # Without its version: a Lease has been renewed since it was read.
-        send(clusters, replace(change, resource_version=""), dry_run=True)
-    except ApiError as refusal:
-        return Trial(step, change, "rejected", refusal.message)
-    return Trial(step, change, "accepted")
+    def __enter__(self) -> Self:
+        home = self.clusters.home
+        self._patience, home.patience = home.patience, min(home.patience, _PATIENCE_SECONDS)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clusters.home.patience = self._patience
+
+    def of(self, step: str, change: Change, sent_by: Callable[[], None] | None = None) -> Trial:
+        trial = self._tried(step, change, sent_by)
+        if change.verb != "patch":
+            (self._made if change.verb == "create" else self._removed).add(change.target)
+        elif change.target.kind == CRD and "versions" in (change.after or {}).get("spec", {}):
+            self._new_schemas.add(change.target)
+        return trial
+
+    def judged(self, step: str, change: Change, refusal: str) -> Trial:
+        """A refusal counts unless an earlier write may remove its cause."""
+        if "does not support dry run" in refusal:
+            return Trial(step, change, "not sent", "a webhook on the way takes no dry run")
+        if ("not found" in refusal or "was found" in refusal) and any(ref.name in refusal for ref in self._made):
+            return Trial(step, change, "not sent", _BUILDS_ON)
+        kind = change.target.kind
+        if (
+            self._new_schemas
+            and CRD.ref(f"{self.clusters.home.resource(kind).plural}.{kind.group}") in self._new_schemas
+        ):
+            return Trial(step, change, "not sent", "its CRD is still to be upgraded")
+        return Trial(step, change, "rejected", refusal)
+
+    def _tried(self, step: str, change: Change, sent_by: Callable[[], None] | None) -> Trial:
+        target = change.target
+        if NAMESPACE.ref(target.namespace, cluster=target.cluster) in self._made:
+            return Trial(step, change, "not sent", f"the namespace {target.namespace} does not exist yet")
+        if target in self._removed or (target in self._made and change.verb != "create"):
+            return Trial(step, change, "not sent", _BUILDS_ON)
+        if not self.clusters[target.cluster].serves(target.kind):
+            return Trial(step, change, "not sent", "the cluster does not serve that kind yet")
+        try:
+            if sent_by:
+                sent_by()
+            else:  # without its version: a Lease has been renewed since it was read
+                send(self.clusters, replace(change, resource_version=""), dry_run=True)
+        except ApiError as refusal:
+            return self.judged(step, change, refusal.message)
+        return Trial(step, change, "accepted")

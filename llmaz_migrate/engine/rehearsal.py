@@ -70,6 +70,10 @@ class Rehearsal(ClusterLive):
     def play(self, steps: Sequence[Step]) -> tuple[StepPreview, ...]:
         return tuple(StepPreview(step.name, tuple(map(self._take, step.actions(self)))) for step in steps)
 
+    def replay(self, previews: Iterable[StepPreview]) -> None:
+        for change in (change for preview in previews for change in preview.changes):
+            self._take(change)
+
     def _take(self, action: Action) -> Action:
         if isinstance(action, Change):
             self._changes.setdefault(action.target, []).append(action)

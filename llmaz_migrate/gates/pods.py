@@ -54,7 +54,7 @@ def shortfall(live: Live, status: Obj, pending: list[Obj], progress: str, waited
         return failed(f"its ReplicaSet cannot create pods: {refusal}")
     if stuck := next(filter(None, map(why_stuck, pending)), None):
         return failed(stuck)
-    trouble = next(filter(None, (_last_warning(live, pod) for pod in pending)), "") if waited > 2 else ""
+    trouble = next(filter(None, (last_warning(live, pod) for pod in pending)), "") if waited > 2 else ""
     return waiting(progress + (f"; {trouble}" if trouble else ""))
 
 
@@ -75,10 +75,11 @@ def why_stuck(pod: Obj) -> str:
     return ""
 
 
-def _last_warning(live: Live, pod: Obj) -> str:
-    about = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
-    events = list(live.find(kinds.EVENT, pod["metadata"]["namespace"], fields=about))
-    return f"pod {name_of(pod)}: {events[-1].get('reason')}: {events[-1].get('message')}" if events else ""
+def last_warning(live: Live, obj: Obj) -> str:
+    about = f"involvedObject.uid={obj['metadata']['uid']},type=Warning"
+    events = list(live.find(kinds.EVENT, obj["metadata"]["namespace"], fields=about))
+    what = f"{obj['kind'].lower()} {name_of(obj)}"
+    return f"{what}: {events[-1].get('reason')}: {events[-1].get('message')}" if events else ""
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.pods import containers_of, selects, template_of
+from llmaz_migrate.model.pods import containers_of, images_of, selects, template_of
 from llmaz_migrate.model.references import calls
-from llmaz_migrate.model.upgrade import STAND_IN_LABEL
+from llmaz_migrate.model.upgrade import STAND_IN_LABEL, ReleaseSnapshot
 
 WEBHOOK_KINDS = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS)
 
@@ -31,10 +31,29 @@ class Adjustments(Frozen):
     """An image that differs from one of these only by its digest keeps that digest."""
     detoured_services: tuple[str, ...] = ()
     """Services that lead to the stand-in for now."""
+    left_out: tuple[Ref, ...] = ()
+    """Objects that Helm is not to see."""
+
+    @staticmethod
+    def of(snapshot: ReleaseSnapshot, forward: bool, detour: bool = False) -> "Adjustments":
+        """With `detour`, for the time in which a stand-in serves."""
+        how = Adjustments(release_namespace=snapshot.chart.namespace, left_out=snapshot.left_out if forward else ())
+        if not (succession := snapshot.succession):
+            return how
+        target = succession.after if forward else succession.before
+        operator = {
+            "deployment": target.deployment,
+            "replicas": target.replicas,
+            "pod_labels": succession.pod_labels,
+            "running_images": tuple(images_of(succession.resting.controller)),
+            "detoured_services": tuple(succession.before.selectors) if detour and succession.stand_in else (),
+        }
+        return how.model_copy(update=operator)
 
 
 def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
-    documents = [document.saying(_kept(document.obj)) for document in documents]
+    wanted = (each for each in documents if not any(each.is_for(ref, how.release_namespace) for ref in how.left_out))
+    documents = [document.saying(_kept(document.obj)) for document in wanted]
     if not (ref := how.deployment):
         return documents
     found = next((document for document in documents if document.is_for(ref, how.release_namespace)), None)

@@ -1,6 +1,5 @@
 """Helm 4 applies on the server, and stops at a field that another manager owns. So we give ours up."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +7,7 @@ from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend
 from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.merging import parts
 from llmaz_migrate.model.move import Driver
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.patches import merged
@@ -45,20 +45,10 @@ def _named_in(value: Any, fields: Obj) -> Obj:
     named: Obj = {}
     for key, inner in fields.items():
         prefix, _, selector = key.partition(":")
-        for part in _parts(value, prefix, selector):
+        for part in parts(value, prefix, selector):
             below = _named_in(part, inner)
             if prefix == "k":
                 named[key] = {".": {}, **below}
             elif below or not inner:
                 named[key] = below
     return named
-
-
-def _parts(value: Any, prefix: str, selector: str) -> list[Any]:
-    if prefix == "f" and isinstance(value, dict):
-        return [value[selector]] if selector in value else []
-    if prefix == "v" and isinstance(value, list):
-        return [item for item in value if item == json.loads(selector)]
-    if prefix == "k" and isinstance(value, list):  # a key that the record leaves out has its default
-        return [item for item in value if all(item.get(k, v) == v for k, v in json.loads(selector).items())]
-    return []

@@ -1,18 +1,21 @@
 """The flags that a user may hand on to Helm, and which of Helm's commands takes each."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.model.words import suggest
 
 Flag = tuple[str, ...]
-Command = Literal["show", "template", "upgrade"]
+Command = Literal["fetch", "template", "upgrade"]
 
 _FILES = {"--ca-file", "--cert-file", "--key-file", "--keyring", "--registry-config", "--repository-config"}
 _SETTERS = {"--set", "--set-string", "--set-json", "--set-literal", "--set-file"}
-_WITH_VALUE = _FILES | _SETTERS | {"--repo", "--username", "--password", "--timeout", "--burst-limit", "--qps"}
+_POST_RENDERER = {"--post-renderer", "--post-renderer-args"}
+_LIMITS = {"--timeout", "--burst-limit", "--qps"}
+_WITH_VALUE = _FILES | _SETTERS | _POST_RENDERER | _LIMITS | {"--repo", "--username", "--password"}
 _TO_FETCH = _FILES | {
     "--repo",
     "--username",
@@ -23,16 +26,16 @@ _TO_FETCH = _FILES | {
     "--plain-http",
     "--verify",
 }
-_TO_RENDER = _TO_FETCH | _SETTERS | {"--enable-dns", "--skip-schema-validation", "--disable-openapi-validation"}
-_TO_RUN = _TO_RENDER | _WITH_VALUE | {"--wait", "--wait-for-jobs", "--no-hooks", "--force-conflicts"}
-_TAKEN_BY = {"show": _TO_FETCH, "template": _TO_RENDER, "upgrade": _TO_RUN}
+_TO_RENDER = _SETTERS | {"--enable-dns", "--skip-schema-validation", "--disable-openapi-validation"}
+_TO_RUN = _TO_RENDER | _LIMITS | {"--wait", "--wait-for-jobs", "--no-hooks", "--force-conflicts"}
+_ACCEPTED = _TO_FETCH | _TO_RUN | _POST_RENDERER
+_TAKEN_BY = {"fetch": _TO_FETCH, "template": _TO_RENDER, "upgrade": _TO_RUN}
 _NEVER = {
     ("--reuse-values", "--reset-then-reuse-values", "--reset-values"): (
         "The release's values are carried over under their new names. Reused as they are, they can delete a CRD."
     ),
     ("--atomic", "--rollback-on-failure", "--cleanup-on-fail"): "A failed upgrade is rolled back without it.",
     ("--force", "--force-replace"): "It replaces webhook configurations and Secrets, and their certificates with them.",
-    ("--post-renderer", "--post-renderer-args"): "Helm takes one post-renderer, and the upgrade needs its own.",
     ("--values", "-f", "--version", "--dry-run", "--kubeconfig"): "Give it to llmaz-migrate, before the `--`.",
     ("--kube-context",): "Give --context to llmaz-migrate, before the `--`.",
     ("--namespace", "-n"): "The release is found in the cluster. Choose among several with --release.",
@@ -48,13 +51,45 @@ def for_command(flags: Iterable[Flag], command: Command) -> list[str]:
     return ["=".join(flag) for flag in flags if flag[0] in _TAKEN_BY[command]]
 
 
-def fetching(flags: Iterable[Flag]) -> tuple[Flag, ...]:
-    """Those that only say how to get the chart."""
-    return tuple(flag for flag in flags if flag[0] in _TO_FETCH)
-
-
 def setting(flags: Iterable[Flag]) -> tuple[Flag, ...]:
     return tuple(flag for flag in flags if flag[0] in _SETTERS)
+
+
+def not_editing(flags: Iterable[Flag]) -> tuple[Flag, ...]:
+    """Without those that change what the chart renders."""
+    return tuple(flag for flag in flags if flag[0] not in _SETTERS | _POST_RENDERER)
+
+
+def post_renderer(flags: Sequence[Flag]) -> list[str]:
+    """Its name and its arguments, if there is one."""
+    names = [flag[1] for flag in flags if flag[0] == "--post-renderer" and flag[1]]
+    return [names[-1], *(flag[1] for flag in flags if flag[0] == "--post-renderer-args")] if names else []
+
+
+def is_on(flags: Iterable[Flag], name: str) -> bool:
+    given = [flag[1:] for flag in flags if flag[0] == name]
+    return bool(given) and "".join(given[-1]).lower() not in ("false", "f", "0")
+
+
+def files_set(flags: Iterable[Flag]) -> list[str]:
+    return [pair.partition("=")[2] for flag in flags if flag[0] == "--set-file" for pair in flag[1].split(",")]
+
+
+def keys_set(flags: Iterable[Flag]) -> list[str]:
+    return [key for name, text in setting(flags) for key in _keys_in(name).findall(text)]
+
+
+def with_keys_renamed(flags: Iterable[Flag], renames: Mapping[str, str]) -> tuple[Flag, ...]:
+    def renamed(name: str, text: str) -> str:
+        return _keys_in(name).sub(lambda key: renames.get(key[0], key[0]), text)
+
+    return tuple((flag[0], renamed(*flag)) if flag[0] in _SETTERS else flag for flag in flags)
+
+
+def _keys_in(setter: str) -> re.Pattern[str]:
+    """In JSON and in a literal, a comma need not end the value."""
+    start = "^" if setter in ("--set-json", "--set-literal") else r"(?:^|(?<=[^\\],))"
+    return re.compile(rf"{start}[\w.-]+(?==)")
 
 
 def _flags(words: Iterator[str]) -> Iterator[Flag]:
@@ -62,13 +97,13 @@ def _flags(words: Iterator[str]) -> Iterator[Flag]:
         name, equals, value = word.partition("=")
         if not name.startswith("-"):  # not quoted: it may be half of a password
             raise BadInput("A word after CHART is not a flag.", "Give one chart, and Helm's flags after `--`.")
-        if name not in _TO_RUN:
-            usual = f"Leave it out.{suggest(name, _TO_RUN)} docs/upgrading.md lists the flags that are passed on."
+        if name not in _ACCEPTED:
+            usual = f"Leave it out.{suggest(name, _ACCEPTED)} docs/upgrading.md lists the flags that are passed on."
             reason = next((f"Leave it out. {why}" for names, why in _NEVER.items() if name in names), usual)
             raise BadInput(f"{name} cannot be passed to Helm.", reason)
         if name in _WITH_VALUE and not equals and not (value := next(words, "")):
             raise BadInput(f"Helm's flag {name} needs a value.", f"Write {name}=VALUE.")
-        if name in _FILES:
+        if name in _FILES or (name == "--post-renderer" and os.sep in value):
             value = os.path.abspath(value)
         elif name == "--set-file":
             pairs = (pair.partition("=") for pair in value.split(","))
@@ -78,7 +113,7 @@ def _flags(words: Iterator[str]) -> Iterator[Flag]:
 
 def accepted() -> dict[str, bool]:
     """Each flag that is passed on, and whether it takes a value."""
-    return {name: name in _WITH_VALUE for name in _TO_RUN}
+    return {name: name in _WITH_VALUE for name in _ACCEPTED}
 
 
 def refused() -> dict[str, str]:

@@ -11,6 +11,7 @@ from llmaz_migrate.text.splice import splice
 _SEPARATOR = re.compile(r"^(?=---[ \t]*\r?$)", re.MULTILINE)
 # A CRD's schemas are megabytes that no edit concerns, so they are set aside unparsed.
 _SCHEMAS = re.compile(r"^  versions:\n(?:(?:   |  - |[ ]*(?=\n))[^\n]*\n)+", re.MULTILINE)
+_SOURCE = re.compile(r"^# Source: (.*)$", re.MULTILINE)
 _STAND_IN = "  versions: set-aside\n"
 
 
@@ -23,6 +24,16 @@ class Document:
     @property
     def text(self) -> str:
         return self.outline.replace(_STAND_IN, self.schemas, 1) if self.schemas else self.outline
+
+    @property
+    def source(self) -> str:
+        """The chart's file that it came from, unless a post-renderer has dropped that comment."""
+        return named[1] if (named := _SOURCE.search(self.outline)) else ""
+
+    @property
+    def subchart(self) -> tuple[str, ...]:
+        """The path of the values of the subchart that it came from."""
+        return tuple(self.source.partition("/templates/")[0].split("/charts/")[1:])
 
     def whole(self) -> Obj:
         """With a CRD's schemas."""

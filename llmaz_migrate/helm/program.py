@@ -39,10 +39,10 @@ class Workshop:
     folder: Path
     group: int
 
-    def file(self, name: str, text: str) -> Path:
+    def file(self, name: str, content: str | bytes) -> Path:
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
 

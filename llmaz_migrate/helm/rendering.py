@@ -1,99 +1,120 @@
-"""What a chart is, and what it renders."""
+"""What a chart renders."""
 
+import base64
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 
 import yaml
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.helm import manifest
-from llmaz_migrate.helm.flags import Command, for_command
+from llmaz_migrate.helm import flags, hooks, manifest, post_renderer
+from llmaz_migrate.helm.archive import Archive
+from llmaz_migrate.helm.flags import Command
+from llmaz_migrate.helm.hooks import Hook
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm, HelmFailed, Workshop, workshop
+from llmaz_migrate.helm.records import Record
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import Obj, name_of
+from llmaz_migrate.model.objects import dig, name_of
 from llmaz_migrate.model.upgrade import Chart
-from llmaz_migrate.text.plain import load_plain
 
-_SOURCE = re.compile(r"^# Source: (.*)$", re.MULTILINE)
 _IN_CRDS_FOLDER = re.compile(r"[^/]+((?:/charts/[^/]+)*)/crds/")
 
 
 @dataclass(frozen=True, slots=True)
 class Rendering:
     documents: tuple[Document, ...]
+    hooks: tuple[Hook, ...]
     crds: tuple[Document, ...]  # from crds/ folders, which Helm installs once and never upgrades
     subcharts: dict[str, str]  # by the name of a CRD: the folder of the subchart that brings it, or ""
 
 
-def described(helm: Helm, chart: Chart) -> Obj:
-    """Its Chart.yaml."""
-    try:
-        return dict(load_plain(helm.ask("show", "chart", *_chart_flags(chart, "show"), "--", chart.reference)))
-    except HelmFailed as failure:
-        raise BadInput(
-            f"Helm cannot read the chart {chart.shown}: {failure}",
-            "Check its path, or its name and --version. For a repository, run `helm repo update` first.",
-        ) from None
+def render(helm: Helm, archive: Archive, chart: Chart, *, as_install: bool = False) -> Rendering:
+    """With the user's post-renderer, and without ours."""
+    mode = [] if as_install else ["--is-upgrade"]
+    with _as_bad_input(chart), workshop() as shop:
+        words = [*mode, *arguments(shop, archive, chart, "template")]
+        plain = _sorted(_template(helm, shop, ["--include-crds", *words]))
+        if not flags.post_renderer(chart.flags):
+            return plain
+        # Helm 3 would send crds/ through it too, and it may drop the comments that tell them from the rest.
+        own, variables = post_renderer.installed(helm, shop, chart, None)
+        edited = _sorted(_template(helm, shop, [*own, *words], variables))
+        return Rendering(edited.documents, edited.hooks, plain.crds, plain.subcharts)
 
 
-def require_unchanged(helm: Helm, chart: Chart) -> None:
-    """Helm disregards --version for a chart on disk."""
-    if (version := str(described(helm, chart).get("version"))) != chart.version:
-        raise BadInput(
-            f"{chart.shown} is now the chart {version}, and this run is for {chart.version}.",
-            "Put it back, or run `llmaz-migrate upgrade` with the place where that chart is now.",
-        )
-
-
-@lru_cache(maxsize=2)
-def _template(helm: Helm, stored_chart: str) -> str:
-    chart = Chart.model_validate_json(stored_chart)
-    with_cluster = ["--dry-run=server", *(["--validate"] if helm.major() == 3 else [])]
-    common = ["template", "--is-upgrade", "--include-crds", "--no-hooks"]
+def as_written(helm: Helm, record: Record) -> tuple[Document, ...]:
+    """What the installed chart renders with no post-renderer. A record has no subcharts, so theirs are missing."""
+    release, chart = record.release, record.release.get("chart") or {}
     with workshop() as shop:
-        words = arguments(shop, chart, "template")
+        for file in (*(chart.get("templates") or []), *(chart.get("files") or [])):
+            if not re.match(r"/|crds/|charts/|requirements\.|(.*/)?\.\./", file["name"]):
+                shop.file(f"chart/{file['name']}", base64.b64decode(file["data"] or ""))
+        about = shop.file("chart/Chart.yaml", json.dumps(dig(chart, "metadata", default={}) | {"dependencies": []}))
+        shop.file("chart/values.yaml", json.dumps(chart.get("values") or {}, ensure_ascii=False))
+        values = shop.file("values.json", json.dumps(release.get("config") or {}, ensure_ascii=False))
+        words = [f"--namespace={release['namespace']}", f"--values={values}", "--", release["name"], str(about.parent)]
         try:
-            return helm.run(shop, *common, *with_cluster, *words)
-        except HelmFailed as failure:
-            if "no matches for kind" not in str(failure):
-                raise
-            return helm.run(shop, *common, *words)  # the kind may be one that the upgrade brings; a check tells
-
-
-def rendered(helm: Helm, chart: Chart) -> Rendering:
-    try:
-        documents = manifest.parse(_template(helm, chart.model_dump_json()))
-    except (HelmFailed, yaml.YAMLError) as failure:
-        cause = str(failure) if isinstance(failure, HelmFailed) else "its output is not YAML"
-        raise BadInput(
-            f"The chart {chart.shown} cannot be rendered: {cause}",
-            "Correct the chart or the values, and run this again.",
-        ) from None
-    templated, crds, subcharts, source = list[Document](), list[Document](), dict[str, str](), ""
-    for document in documents:
-        source = named[1] if (named := _SOURCE.search(document.outline)) else source
-        if not (folder := _IN_CRDS_FOLDER.match(source)):
-            templated += [document] if document.obj else []
-        elif document.obj.get("kind") == kinds.CRD.name:
-            crds.append(document)
-            subcharts[name_of(document.obj)] = folder[1]
-    return Rendering(tuple(templated), tuple(crds), subcharts)
+            return _sorted(_template(helm, shop, ["--is-upgrade", *words])).documents
+        except (HelmFailed, yaml.YAMLError):  # as when it calls a subchart's helper
+            return ()
 
 
 def has_subchart(recorded: Iterable[Document], folder: str) -> bool:
-    sources = (_SOURCE.search(document.outline) for document in recorded)
-    return any(source and f"{folder}/templates/" in source[1] for source in sources)
+    return any(f"{folder}/templates/" in document.source for document in recorded)
 
 
-def arguments(shop: Workshop, chart: Chart, command: Command) -> list[str]:
+def arguments(shop: Workshop, archive: Archive, chart: Chart, command: Command) -> list[str]:
     """The end of a command line. Values go in private files, since anybody can read a command line."""
     files = [shop.file(f"values-{number}.yaml", text) for number, text in enumerate(chart.values)]
     own = [f"--namespace={chart.namespace}", *(f"--values={path}" for path in files)]
-    return [*own, *_chart_flags(chart, command), "--", chart.release, chart.reference]
+    packed = shop.file("chart.tgz", archive.content)
+    return [*own, *flags.for_command(chart.flags, command), "--", chart.release, str(packed)]
 
 
-def _chart_flags(chart: Chart, command: Command) -> list[str]:
-    return [*([f"--version={chart.version}"] if chart.version else []), *for_command(chart.flags, command)]
+def _template(helm: Helm, shop: Workshop, words: list[str], variables: dict[str, str] | None = None) -> str:
+    run = partial(helm.run, shop, "template", "--skip-tests", pulse=lambda: None, **variables or {})
+    with_cluster = ["--dry-run=server", *(["--validate"] if helm.major() == 3 else [])]
+    try:
+        return run(*with_cluster, *words)
+    except HelmFailed as failure:
+        # The kind may be one that the upgrade brings, and an object in the way is none of rendering's business.
+        if not re.search("no matches for kind|cannot be imported into the current release", str(failure)):
+            raise
+        return run(*words)
+
+
+def _sorted(output: str) -> Rendering:
+    templated, found, crds = list[Document](), list[Hook](), list[Document]()
+    subcharts, source = dict[str, str](), ""
+    for document in manifest.parse(output):
+        source = document.source or source
+        if folder := _IN_CRDS_FOLDER.match(source):
+            if document.obj.get("kind") == kinds.CRD.name:
+                crds.append(document)
+                subcharts[name_of(document.obj)] = folder[1]
+        elif hook := hooks.hook_in(document):
+            found.append(hook)
+        elif document.obj:
+            templated.append(document)
+    return Rendering(tuple(templated), tuple(found), tuple(crds), subcharts)
+
+
+@contextmanager
+def _as_bad_input(chart: Chart) -> Iterator[None]:
+    try:
+        yield
+    except (HelmFailed, yaml.YAMLError) as failure:
+        cause = str(failure) if isinstance(failure, HelmFailed) else "its output is not YAML"
+        culprits = (
+            "the chart, the values or the post-renderer"
+            if flags.post_renderer(chart.flags)
+            else "the chart or the values"
+        )
+        raise BadInput(
+            f"The chart {chart.shown} cannot be rendered: {cause}", f"Correct {culprits}, and run this again."
+        ) from None

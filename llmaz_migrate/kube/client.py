@@ -133,6 +133,12 @@ class Client(Session):
         query = _write_options(dry_run)
         return self.request("PATCH", path, merge_patch, query=query, content_type="application/merge-patch+json")
 
+    def try_apply(self, obj: Obj, manager: str, *, force: bool) -> Obj:
+        """A dry run of a server-side apply in another program's name."""
+        query = {"fieldManager": manager, "dryRun": "All", "force": str(force).lower(), "fieldValidation": "Strict"}
+        path = self._path_of(Ref.of(obj))
+        return self.request("PATCH", path, obj, query=query, content_type="application/apply-patch+yaml")
+
     def replace(self, obj: Obj) -> Obj:
         return self.request("PUT", self._path_of(Ref.of(obj)), obj, query=_write_options(False))
 

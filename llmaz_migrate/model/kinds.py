@@ -12,6 +12,7 @@ SERVICE = Kind("v1", "Service")
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount")
 DEPLOYMENT = Kind("apps/v1", "Deployment")
 REPLICA_SET = Kind("apps/v1", "ReplicaSet")
+JOB = Kind("batch/v1", "Job")
 LEASE = Kind("coordination.k8s.io/v1", "Lease")
 ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice")
 ROLE = Kind("rbac.authorization.k8s.io/v1", "Role")
@@ -24,4 +25,8 @@ CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 API_SERVICE = Kind("apiregistration.k8s.io/v1", "APIService")
 DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget")
 AUTOSCALER = Kind("autoscaling/v2", "HorizontalPodAutoscaler")
+PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass")
 NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy")
+
+# What the cluster itself puts in a namespace.
+IN_EVERY_NAMESPACE = {(SERVICE_ACCOUNT.name, "default"), (CONFIG_MAP.name, "kube-root-ca.crt")}

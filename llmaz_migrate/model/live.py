@@ -52,7 +52,7 @@ class Live(Protocol):
     def find_if_readable(
         self, kind: Kind, *, labels: str = "", fields: str = "", metadata_only: bool = False
     ) -> list[Obj] | None:
-        """A list of the whole cluster that a run can do without, so it is no permission to ask for. None if it fails."""
+        """A list of the whole cluster that a run can do without, so no permission to ask for. None if it fails."""
 
     def count(self, kind: Kind) -> int: ...
 

@@ -159,6 +159,8 @@ class MoveSnapshot(Frozen):
     census: tuple[Census, ...] = ()
     left: tuple[str, ...] = ()
     """What was seen and is not moved, each with its reason."""
+    bundled_with: dict[str, str] = Field(default_factory=dict)
+    """The product that came with the operator, with its chart's word for its version, or an empty text."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,6 +46,15 @@ def sides(change: Change) -> tuple[Obj | None, Obj | None]:
     return _side(change.before, hide_data), _side(change.after, hide_data)
 
 
+def masked(obj: Obj) -> Obj:
+    """A whole object, fit to be shown."""
+    return _side(obj, obj["kind"] == kinds.SECRET.name) or {}
+
+
+def is_sensitive(name: str) -> bool:
+    return bool(_SENSITIVE_NAME.search(name))
+
+
 def _side(fields: Obj | None, hide_data: bool) -> Obj | None:
     if fields is None:
         return None

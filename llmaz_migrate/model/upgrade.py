@@ -25,6 +25,8 @@ class Chart(Frozen):
     """The user's, each a name with its value, if it takes one."""
     values: tuple[str, ...] = ()
     """YAML texts. A later one overrides an earlier one."""
+    directory: str = ""
+    """Where the user's post-renderer runs."""
 
     @property
     def shown(self) -> str:
@@ -81,6 +83,19 @@ class Restarting(Frozen):
     cause: str
 
 
+class Inventory(Frozen):
+    """What was there when the run began, to tell what a rollback has left."""
+
+    namespaces: tuple[str, ...] = ()
+    """Those that the chart puts objects in."""
+    outside: tuple[Ref, ...] = ()
+    """What the chart would make outside any namespace, and did not exist."""
+    uids: tuple[str, ...] = ()
+    """The first characters of each, of the objects in those namespaces that have no owner."""
+    unmarked: tuple[Ref, ...] = ()
+    """Those that had no `keep` annotation."""
+
+
 class ReleaseSnapshot(Frozen):
     path: tuple[str, ...]
     """The product's versions, from the installed one to the target."""
@@ -104,6 +119,13 @@ class ReleaseSnapshot(Frozen):
     """The values that the tool itself sets, in words."""
     warnings: tuple[str, ...]
     census: tuple[Census, ...] = ()
+    left_out: tuple[Ref, ...] = ()
+    """Namespaces that the chart renders and that exist as somebody else's. They stay out of the release."""
+    for_hooks: tuple[Obj, ...] = ()
+    """What the upgrade's hooks need, and only an install would make before them."""
+    hooks: tuple[Ref, ...] = ()
+    """The Jobs and Pods that Helm runs and waits for."""
+    inventory: Inventory | None = None
 
 
 def spec_digest(obj: Obj) -> str:

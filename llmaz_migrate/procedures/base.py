@@ -2,11 +2,13 @@
 
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from llmaz_migrate.catalog.plan import Plan, filled
+from llmaz_migrate.engine.dry_run import Trial
+from llmaz_migrate.engine.rehearsal import Reading, StepPreview
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import storage
 from llmaz_migrate.model.actions import Step
@@ -53,6 +55,15 @@ class Health:
 
 
 @dataclass(frozen=True, slots=True)
+class Tryout:
+    """What dry runs say of a new run."""
+
+    trials: tuple[Trial, ...]
+    findings: tuple[Finding, ...]
+    examined: tuple[Ref, ...]  # a change to one of these makes a saved plan stale
+
+
+@dataclass(frozen=True, slots=True)
 class Setting:
     """How this process was asked to run a plan."""
 
@@ -82,6 +93,14 @@ class Procedure(ABC, Generic[P, S]):
     def checks(self, snapshot: S, live: Live) -> Iterable[Finding]:
         """Before a new run."""
 
+    def try_out(self, snapshot: S, steps: Sequence[StepPreview], reading: Reading) -> Tryout | None:
+        """Before a new run, once its steps are rehearsed. None where the checks are all that comes first."""
+        return None
+
+    def left_behind(self, snapshot: S, live: Live) -> Iterable[str]:
+        """After a rollback, in words."""
+        return ()
+
     def rechecks(self, snapshot: S, direction: Direction, live: Live) -> Iterable[Finding]:
         """Before a run is resumed or rolled back."""
         return ()
@@ -109,12 +128,14 @@ class Procedure(ABC, Generic[P, S]):
                 cause if release else f"{cause} {storage.unreadable()}".strip(), "Correct --release, or leave it out."
             )
 
-    def advice(self, release: ReleaseMark | None, known: Parameters) -> Iterator[NextStep]:
+    def advice(
+        self, release: ReleaseMark | None, known: Parameters, bundle: Mapping[str, str] = {}
+    ) -> Iterator[NextStep]:
         values = self.parameters | known
         if release:
             values |= {"release": release.name, "release-namespace": release.namespace}
         for advice in self.plan.afterwards:
-            if advice.when in ("always", "helm" if release else "no-helm"):
+            if advice.is_for(bool(release), bundle):
                 command = shlex.join(filled(word, values) for word in advice.command)
                 prefix = storage.prefix(release.driver) if release and command.startswith("helm ") else ""
                 yield NextStep(filled(advice.text, values), prefix + command)

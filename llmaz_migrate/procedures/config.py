@@ -32,6 +32,8 @@ class ConfigSnapshot(EditSnapshot):
     """In Helm's manifest."""
     value: str | None
     """In the release's own values."""
+    under: tuple[str, ...] = ()
+    """Where a wrapper chart keeps the values of the subchart that renders the target."""
 
 
 class ConfigProcedure(EditProcedure[ConfigPlan, ConfigSnapshot]):
@@ -45,8 +47,9 @@ class ConfigProcedure(EditProcedure[ConfigPlan, ConfigSnapshot]):
         found = self._found(live)
         settings, release = self._settings(self._text(found)), self.release_of(live, found)
         record = recording.deployed_record(live, release)
-        recorded = self._text(recording.as_recorded(live, release, self._ref))
-        value = dig(record.release if record else None, "config", *paths.split(config.value))
+        document = recording.recorded_document(live, release, self._ref)
+        recorded, under = (self._text(document.obj), document.subchart) if document else (None, ())
+        value = dig(record.release if record else None, "config", *under, *paths.split(config.value))
         # After an edit by hand the ConfigMap is right, and the next upgrade would still undo it.
         texts = [self._text(found), *([recorded] if recorded is not None else [])]
         if all(given.items() <= self._settings(text).items() for text in texts):
@@ -59,6 +62,7 @@ class ConfigProcedure(EditProcedure[ConfigPlan, ConfigSnapshot]):
             text=self._text(found),
             recorded_text=recorded,
             value=value,
+            under=under,
         )
 
     def own_checks(self, snapshot: ConfigSnapshot, live: Live) -> Iterator[Finding]:
@@ -118,7 +122,7 @@ class ConfigProcedure(EditProcedure[ConfigPlan, ConfigSnapshot]):
         config, text = self.plan.config, self._text(self._found(live))
         as_it_was = direction == "backward" and text == snapshot.text
         recorded, value = (snapshot.recorded_text, snapshot.value) if as_it_was else (text, text)
-        path = paths.split(config.value)
+        path = (*snapshot.under, *paths.split(config.value))
 
         def with_value(values: Obj) -> Obj:
             edited = paths.with_value(values, path, value)

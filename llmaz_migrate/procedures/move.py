@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from llmaz_migrate.catalog.move import MovePlan, Operator
-from llmaz_migrate.checks import health, lease, portability, since
+from llmaz_migrate.checks import health, lease, pointers, portability, since
 from llmaz_migrate.checks.groups import GROUPS
 from llmaz_migrate.checks.subject import Subject
 from llmaz_migrate.discovery import leases, locating
@@ -81,6 +81,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
     def checks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[Finding]:
         subject = Subject(live, self.plan, self.parameters, self._move(snapshot, "forward"), tuple(self._copies(live)))
         yield from portability.check(subject)
+        yield from pointers.check(subject)
         yield from lease.placement(subject.move, live)
         for group in self.plan.checks:
             if group in GROUPS:
@@ -117,7 +118,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             said = f"{source.election}, " + ("which stays" if stays else f"then {target.election}")
             facts["Lease"] = said.replace("Lease ", "")
         way = "from" if move.forward else "back from"
-        advice = list(self.advice(release, {"from-namespace": source.namespace}))
+        advice = list(self.advice(release, {"from-namespace": source.namespace}, snapshot.bundled_with))
         if (placed := snapshot.placement) and placed.flag:
             setting = f"{placed.flag}={placed.namespace}"
             advice.append(NextStep(f"Put {setting} into its values or manifests, or its next rollout has two leaders."))

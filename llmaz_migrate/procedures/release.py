@@ -1,7 +1,7 @@
 """Plans of the kind `release`."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -11,21 +11,28 @@ from llmaz_migrate.catalog.plan import filled
 from llmaz_migrate.catalog.release import ReleasePlan
 from llmaz_migrate.checks import upgrade as upgrade_checks
 from llmaz_migrate.checks import upgrade_since
+from llmaz_migrate.checks.acceptance import HELM_STEP, Acceptance
+from llmaz_migrate.discovery import inventory
+from llmaz_migrate.discovery.differences import Differences
 from llmaz_migrate.discovery.installed import move_plan_of
 from llmaz_migrate.discovery.request import Request
 from llmaz_migrate.discovery.upgrade import UpgradeSurvey
+from llmaz_migrate.engine.rehearsal import Reading, StepPreview
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.helm import storage
+from llmaz_migrate.helm import manifest, post_renderer, records, storage
+from llmaz_migrate.helm.archive import Archive, fetched_again
 from llmaz_migrate.helm.attempts import Attempts
+from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.helm.rendering import rendered, require_unchanged
+from llmaz_migrate.helm.rendering import render
 from llmaz_migrate.model import census
 from llmaz_migrate.model.actions import Actions, Step
+from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.run import Direction, Parameters
 from llmaz_migrate.model.upgrade import NestedMove, ReleaseSnapshot, Shift
-from llmaz_migrate.procedures.base import Health, NextStep, Outline, Procedure, Setting, Settled
+from llmaz_migrate.procedures.base import Health, NextStep, Outline, Procedure, Setting, Settled, Tryout
 from llmaz_migrate.procedures.move import MoveProcedure
 from llmaz_migrate.steps.crds import upgrade_crds
 from llmaz_migrate.steps.protect import keep
@@ -46,29 +53,54 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         super().__init__(plan, setting)
         self._request = request
         self._surveyed: UpgradeSurvey | None = None
+        self._accepted: Acceptance | None = None
+        self._archive = request.archive if request else None
+        self._crds: tuple[Document, ...] | None = None
 
     def discover(self, live: Live) -> ReleaseSnapshot | Settled:
-        survey = self._survey(live)
+        survey = self.survey(live)
         if not survey.has_work:
             return Settled(f"{self.plan.release.product} is at v{self.plan.number} already.")
         if by_hand := next((plan.by_hand for plan in reversed(survey.path) if plan.by_hand), None):
             names: Parameters = {"release": survey.name, "release-namespace": survey.namespace}
             raise Refused(by_hand.text, shlex.join(filled(word, names) for word in by_hand.command))
+        self._crds = survey.rendering.crds
         return survey.snapshot(partial(self._new_move, live, survey.move_plan))
 
     def checks(self, snapshot: ReleaseSnapshot, live: Live) -> Iterator[Finding]:
-        yield from upgrade_checks.check(self._survey(live), snapshot)
+        yield from upgrade_checks.check(self.survey(live), snapshot)
         if move := snapshot.move:
             found = self._mover(move).checks(move.snapshot, live)
             yield from (finding for finding in found if not finding.code.startswith(_NOT_THE_MOVES))
+
+    def try_out(self, snapshot: ReleaseSnapshot, steps: Sequence[StepPreview], reading: Reading) -> Tryout:
+        survey = self.survey(reading)
+        self._accepted = accepted = Acceptance(survey, snapshot, steps, reading)
+        history = records.history(reading, survey.name, survey.namespace, survey.helm.driver) if survey.release else []
+        examined = (
+            *survey.installed.refs,
+            *(trial.change.target for trial in accepted.trials),
+            *(revision.ref for revision in history[-1:]),
+            *(each.ref for each in snapshot.restarts),
+        )
+        return Tryout(tuple(accepted.trials), tuple(accepted.findings()), examined)
+
+    def diff(self, snapshot: ReleaseSnapshot, live: Live) -> Diff:
+        survey = self.survey(live)
+        record = self._accepted and self._accepted.record
+        values = record.release.get("config") if isinstance(record, records.Record) else None
+        return Differences(survey, snapshot, values or survey.values.combined(survey.settings)).all()
 
     def rechecks(self, snapshot: ReleaseSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
         release, forward, run_id = snapshot.release, direction == "forward", self.setting.run_id
         if release and Attempts(live, release, run_id).helm_must_run(forward):
             self._helm.major()
             if forward:
-                require_unchanged(self._helm, snapshot.chart)
+                self._fetched(snapshot)
+                post_renderer.require_present(self._helm, snapshot.chart)
             yield from upgrade_since.restarts(snapshot, forward, live)
+        if release and not forward:
+            yield from upgrade_since.pruned_fields(snapshot, Attempts(live, release, run_id), live)
         yield from upgrade_since.check(self.plan, snapshot, forward, live, run_id)
         if move := snapshot.move:
             found = self._mover(move).rechecks(move.snapshot, direction, live)
@@ -76,7 +108,16 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
 
     def at_start(self, snapshot: ReleaseSnapshot, live: Live) -> ReleaseSnapshot:
         workloads = move_plan_of(self.plan).operator.workloads
-        return snapshot.model_copy(update={"census": tuple(census.take(live, workload) for workload in workloads)})
+        counts = tuple(census.take(live, workload) for workload in workloads)
+        found = snapshot.inventory and inventory.taken(live, snapshot.inventory)
+        return snapshot.model_copy(update={"census": counts, "inventory": found})
+
+    def left_behind(self, snapshot: ReleaseSnapshot, live: Live) -> Iterator[str]:
+        release = snapshot.release
+        record = release and records.deployed_record(live, release.name, release.namespace, release.driver)
+        restored = [each.ref("") for each in manifest.parse(record.manifest if record else "") if each.obj]
+        restored += [member.ref for member in snapshot.move.snapshot.original.members] if snapshot.move else []
+        return inventory.left(live, snapshot, restored)
 
     def steps(self, snapshot: ReleaseSnapshot, direction: Direction) -> list[Step]:
         forward, move = direction == "forward", snapshot.move
@@ -89,12 +130,12 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         wait = float(self.parameters["api-server-wait"])
         shift = Shift(snapshot.succession, direction, wait) if snapshot.succession else None
         minds_helm = "helm-changed" not in self.setting.skipped_checks
-        helm = replace(self._helm, driver=snapshot.release.driver)
-        upgrade = Upgrade(snapshot, snapshot.release, shift, forward, self.setting.run_id, helm, minds_helm)
+        helm, archive = replace(self._helm, driver=snapshot.release.driver), partial(self._fetched, snapshot)
+        upgrade = Upgrade(snapshot, snapshot.release, shift, forward, self.setting.run_id, helm, archive, minds_helm)
         moving = [replace(step, actions=partial(upgrade.before_helm, step.actions)) for step in moving]
         around_helm = [
             Step("stand-in", upgrade.start_stand_in),
-            Step("helm", upgrade.run_helm),
+            Step(HELM_STEP, upgrade.run_helm),
             Step("take-over", upgrade.take_over),
         ]
         verify = Step("verify", upgrade.verify)
@@ -143,7 +184,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
     def _helm(self) -> Helm:
         return Helm(self.setting.kubeconfig, self.setting.context)
 
-    def _survey(self, live: Live) -> UpgradeSurvey:
+    def survey(self, live: Live) -> UpgradeSurvey:
         if not self._request:
             release = self.plan.release
             raise BadInput(
@@ -168,7 +209,13 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         return MoveProcedure(plan, replace(self.setting, parameters=parameters, release=None))
 
     def _upgrade_crds(self, snapshot: ReleaseSnapshot, live: Live) -> Actions:
-        return upgrade_crds(live, rendered(self._helm, snapshot.chart).crds, snapshot.crds)
+        if self._crds is None:
+            self._crds = render(self._helm, self._fetched(snapshot), snapshot.chart).crds
+        return upgrade_crds(live, self._crds, snapshot.crds)
+
+    def _fetched(self, snapshot: ReleaseSnapshot) -> Archive:
+        self._archive = self._archive or fetched_again(self._helm, snapshot.chart)
+        return self._archive
 
 
 def _notices(snapshot: ReleaseSnapshot, product: str, forward: bool) -> Iterator[str]:

@@ -35,7 +35,7 @@ def proposal(proposal: Proposal) -> Obj:
         refused=proposal.refused,
         resumes=proposal.resumes,
         facts=outline.facts,
-        found=[{"object": _ref(ref), "why": why} for ref, why in outline.found.items()],
+        found=[{"object": reference(ref), "why": why} for ref, why in outline.found.items()],
         left=outline.left,
         notices=outline.notices,
         findings=_findings(proposal.findings),
@@ -49,7 +49,13 @@ def outcome(outcome: Outcome, cluster: ClusterIdentity | None = None) -> Obj:
 
 def trials(trials: Iterable[Trial]) -> Obj:
     writes = [
-        {"step": t.step, "verb": t.change.verb, "object": _ref(t.change.target), "result": t.result, "detail": t.detail}
+        {
+            "step": t.step,
+            "verb": t.change.verb,
+            "object": reference(t.change.target),
+            "result": t.result,
+            "detail": t.detail,
+        }
         for t in trials
     ]
     return envelope("dry-run", writes=writes)
@@ -101,7 +107,7 @@ def _findings(findings: Iterable[Finding]) -> list[Obj]:
     return [asdict(finding) for finding in findings]
 
 
-def _ref(ref: Ref) -> Obj:
+def reference(ref: Ref) -> Obj:
     kind = ref.kind
     return {
         "api_version": kind.api_version,
@@ -117,7 +123,7 @@ def _action(action: Action) -> Obj:
         before, after = sides(action)
         return {
             "type": action.verb,
-            "object": _ref(action.target),
+            "object": reference(action.target),
             "text": action.why,
             "before": before,
             "after": after,

@@ -1,13 +1,13 @@
 """A Change as the lines of a diff."""
 
-import difflib
-
 from llmaz_migrate.model.actions import Change
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import sides
+from llmaz_migrate.text.lines import changed_lines
 from llmaz_migrate.text.plain import dump_to_show
 
+COLOURS = {"+": "green", "-": "red", " ": "dim"}
 _ADDED_TO = ("metadata: {}", "annotations: {}", "labels: {}")
 
 
@@ -17,8 +17,7 @@ def lines(change: Change) -> list[str]:
     if after is None:
         return []
     wanted = after if before is None else merged(before, after)
-    diff = list(difflib.unified_diff(_yaml(before), _yaml(wanted), lineterm="", n=3))[3:]
-    return [" ..." if line.startswith("@@") else line for line in diff]
+    return changed_lines(_yaml(before), _yaml(wanted))
 
 
 def _yaml(fields: Obj | None) -> list[str]:

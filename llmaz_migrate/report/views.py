@@ -17,7 +17,6 @@ from llmaz_migrate.report.screen import Screen
 
 _SEVERITY = {"error": "bold red", "warning": "bold yellow", "skipped": "dim"}
 _VERB = {"create": ("+", "green"), "patch": ("~", "yellow"), "delete": ("-", "red")}
-_DIFF = {"+": "green", "-": "red", " ": "dim"}
 _TRIAL = {"accepted": "green", "rejected": "bold red", "not sent": "yellow"}
 
 
@@ -74,7 +73,7 @@ def details(screen: Screen, proposal: Proposal) -> None:
                 sign, colour = _VERB[action.verb]
                 screen.line((f"{sign} {action.verb} {action.target}", f"bold {colour}"), f": {action.why}", indent=2)
                 for row in diffs.lines(action):
-                    screen.line((row, _DIFF[row[0]]), indent=6, wrap=False)
+                    screen.line((row, diffs.COLOURS[row[0]]), indent=6, wrap=False)
             elif isinstance(action, Gate):
                 screen.line(("wait until ", "cyan"), action.reason, indent=2)
             elif isinstance(action, Task):
@@ -85,7 +84,10 @@ def details(screen: Screen, proposal: Proposal) -> None:
 
 def findings(screen: Screen, found: Iterable[Finding]) -> None:
     for finding in found:
-        screen.line((f"{finding.severity} {finding.code}: ", _SEVERITY[finding.severity]), finding.cause, indent=2)
+        cause, _, details = finding.cause.partition("\n")
+        screen.line((f"{finding.severity} {finding.code}: ", _SEVERITY[finding.severity]), cause, indent=2)
+        if details:
+            screen.line(details, indent=6, wrap=False)
         if finding.severity != "skipped":
             screen.line(finding.remedy, indent=4, wrap=False)
 
@@ -106,6 +108,9 @@ def outcome(screen: Screen, outcome: Outcome, cluster: ClusterIdentity | None = 
         screen.line((f"Paused after {outcome.checkpoint}: ", "bold yellow"), f"{outcome.title} (run {outcome.run_id}).")
     else:
         screen.line((f"Done in {outcome.seconds:.0f} s: ", "bold green"), f"{outcome.title} (run {outcome.run_id}).")
+    if outcome.left:
+        screen.heading("The rollback left")
+        screen.line("\n".join(outcome.left), indent=2)
     next_steps(screen, outcome.afterwards)
 
 

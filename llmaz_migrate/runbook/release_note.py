@@ -28,7 +28,9 @@ def page(start: str | None, end: str | None) -> str:
             f"# Action Required: {prose(release.product)} v{path[0].release.previous} to v{release.version}",
             "## Who is affected",
             prose(path[-1].notes.affected),
-            *_advice(dict.fromkeys(advice for plan in path for advice in plan.notes.how_to_tell), path[-1]),
+            *_advice(
+                {(each.text, each.command): each for plan in path for each in plan.notes.how_to_tell}.values(), path[-1]
+            ),
             "## What changes",
             *_changes(path),
             *(_noticed(path) if by_tool else ()),

@@ -15,8 +15,6 @@ from llmaz_migrate.steps.members import is_ours
 from llmaz_migrate.steps.recreate_webhooks import repoint, switch_seen
 from llmaz_migrate.steps.stage import share_bindings
 
-IN_EVERY_NAMESPACE = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
-
 
 def clean_up(move: Move, live: Live) -> Actions:
     source = move.source
@@ -78,7 +76,7 @@ def _goes_by_itself(obj: Obj, side: Side) -> bool:
     removed = {member.ref.name for member in side.members if not member.stays}
     owners = dig(obj, "metadata", "ownerReferences", default=[])
     return (
-        (obj["kind"], name_of(obj)) in IN_EVERY_NAMESPACE
+        (obj["kind"], name_of(obj)) in kinds.IN_EVERY_NAMESPACE
         or (obj["kind"] == "Endpoints" and name_of(obj) in removed)
         or (obj["kind"] == "Pod" and belongs_to(obj, side.deployment.name))
         or (bool(owners) and all(owner["name"] in removed for owner in owners))

@@ -25,11 +25,16 @@ def upgrade_crds(live: Live, documents: Sequence[Document], own: Collection[str]
         yield Established(tuple(name_of(document.obj) for document in documents))
 
 
+def in_crds_folder(record: Record) -> Iterator[Document]:
+    """The chart's own. A record has no subchart's."""
+    files = (file for file in dig(record.release, "chart", "files", default=[]) if file["name"].startswith("crds/"))
+    texts = (base64.b64decode(file["data"] or "").decode() for file in files if file["name"].endswith(("yaml", "yml")))
+    return (each for text in texts for each in manifest.parse(text) if each.obj)
+
+
 def restore_crds(live: Live, earlier: Record, digests: Mapping[str, str]) -> Actions:
     """Those that are no longer as the run found them go back to what the earlier chart has."""
-    files = (file for file in dig(earlier.release, "chart", "files", default=[]) if file["name"].startswith("crds/"))
-    texts = (base64.b64decode(file["data"] or "").decode() for file in files if file["name"].endswith(("yaml", "yml")))
-    for document in (each for text in texts for each in manifest.parse(text) if each.obj):
+    for document in in_crds_folder(earlier):
         found = live.get(document.ref("")) if name_of(document.obj) in digests else None
         if not found or spec_digest(found) == digests[name_of(found)]:
             continue

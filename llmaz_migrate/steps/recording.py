@@ -22,9 +22,13 @@ def deployed_record(live: Live, release: ReleaseMark | None) -> records.Record |
 
 
 def as_recorded(live: Live, release: ReleaseMark | None, ref: Ref) -> Obj | None:
+    return document.obj if (document := recorded_document(live, release, ref)) else None
+
+
+def recorded_document(live: Live, release: ReleaseMark | None, ref: Ref) -> Document | None:
     if not (release and (found := deployed_record(live, release))):
         return None
-    return next((each.obj for each in manifest.parse(found.manifest) if each.is_for(ref, release.namespace)), None)
+    return next((each for each in manifest.parse(found.manifest) if each.is_for(ref, release.namespace)), None)
 
 
 def edits_for(entries: Iterable[Entries], direction: Direction) -> dict[Ref, Edit]:

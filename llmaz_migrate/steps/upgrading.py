@@ -9,6 +9,7 @@ from llmaz_migrate.gates.pods import Running
 from llmaz_migrate.gates.serving import PodsAnswer, Routed
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.adjusting import Adjustments, adjusted, routed
+from llmaz_migrate.helm.archive import Archive
 from llmaz_migrate.helm.attempts import Attempts
 from llmaz_migrate.helm.field_owners import settle_owners
 from llmaz_migrate.helm.program import Helm
@@ -19,10 +20,9 @@ from llmaz_migrate.model.leases import renewal_of
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.move import ReleaseMark
 from llmaz_migrate.model.objects import annotations_of
-from llmaz_migrate.model.pods import images_of
-from llmaz_migrate.model.references import hooks
+from llmaz_migrate.model.references import hooks as webhooks
 from llmaz_migrate.model.upgrade import ReleaseSnapshot, Shift
-from llmaz_migrate.steps import crds, probing, stand_in
+from llmaz_migrate.steps import crds, hooks, probing, stand_in
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Upgrade:
     forward: bool
     run_id: str
     helm: Helm
+    archive: Callable[[], Archive]  # only going forward needs the chart
     minds_helm: bool
 
     def before_helm(self, actions: Callable[[Live], Actions], live: Live) -> Actions:
@@ -43,6 +44,8 @@ class Upgrade:
     def start_stand_in(self, live: Live) -> Actions:
         attempts = self._attempts(live)
         yield from attempts.claim()
+        if not self.forward and not attempts.at_rest:
+            yield from hooks.call_off(live, self.snapshot.hooks)
         if self.shift and self.shift.succession.stand_in and attempts.helm_must_run(self.forward):
             yield from self._undisturbed()
             yield from stand_in.stand_in(self.shift, live)
@@ -54,27 +57,33 @@ class Upgrade:
             return
         yield HelmIdle(release)
         yield from self._undisturbed()
+        adjustments = Adjustments.of(self.snapshot, self.forward, detour=True)
         yield from settle_owners(live, release.name, release.namespace, release.driver)
         if self.forward:
-            yield HelmUpgrade(self.helm, self.snapshot.chart, self._adjustments(), self.run_id)
+            yield from hooks.provide(live, self.snapshot.for_hooks, self.run_id)
+            upgrade = HelmUpgrade(self.helm, self.archive(), self.snapshot.chart, adjustments, self.run_id)
+            yield hooks.Watched(upgrade, live, self.snapshot.hooks)
         else:
             earlier = manifest.parse(records.read(live, attempts.earlier())[1].manifest)
-            number, scaffolds = attempts.scaffolds(adjusted(earlier, self._adjustments()))
+            number, scaffolds = attempts.scaffolds(adjusted(earlier, adjustments))
             yield from scaffolds
             yield HelmRollback(self.helm, release, number)
         yield from attempts.claim()
         yield HelmRan(release, self.run_id, self.forward)
 
     def take_over(self, live: Live) -> Actions:
-        if not (shift := self.shift):
-            return
-        if not self.forward:
+        shift, release = self.shift, self.release
+        if shift and not self.forward:
             yield from _restore_marks(shift, live)
-        if stand_in.is_in_use(shift, live):
-            yield from stand_in.take_over(shift, live)
-            yield from self._restate(shift, live)
-            yield from settle_owners(live, self.release.name, self.release.namespace, self.release.driver)
-            yield from stand_in.remove_rights(shift, live)
+        relieved = shift if shift and stand_in.is_in_use(shift, live) else None
+        if relieved:
+            yield from stand_in.take_over(relieved, live)
+            yield from self._restate(relieved, live)
+        yield from hooks.tidy(live, self.snapshot.for_hooks, self.run_id, self.forward)
+        if relieved or self.snapshot.for_hooks:
+            yield from settle_owners(live, release.name, release.namespace, release.driver)
+        if relieved:
+            yield from stand_in.remove_rights(relieved, live)
 
     def restore_crds(self, live: Live) -> Actions:
         return crds.restore_crds(live, records.read(live, self._attempts(live).earlier())[1], self.snapshot.crds)
@@ -85,7 +94,7 @@ class Upgrade:
         if shift := self.shift:
             operator, resting = shift.target.deployment, shift.succession.resting
             yield Running(operator)
-            yield PodsAnswer(operator, tuple(hooks(live, shift.namespace, shift.services)))
+            yield PodsAnswer(operator, tuple(webhooks(live, shift.namespace, shift.services)))
             yield Routed(operator, shift.services, exclusively=self.forward)
             yield from probing.admitting(live, resting, shift.succession.probe)
             if resting.lease:
@@ -100,18 +109,6 @@ class Upgrade:
     def _undisturbed(self) -> Actions:
         if self.forward and self.minds_helm:
             yield HelmUntouched(self.release, self.run_id)
-
-    def _adjustments(self) -> Adjustments:
-        if not (shift := self.shift):
-            return Adjustments(release_namespace=self.release.namespace)
-        return Adjustments(
-            release_namespace=self.release.namespace,
-            deployment=shift.target.deployment,
-            replicas=shift.target.replicas,
-            pod_labels=shift.succession.pod_labels,
-            running_images=tuple(images_of(shift.succession.resting.controller)),
-            detoured_services=shift.services if shift.succession.stand_in else (),
-        )
 
     def _restate(self, shift: Shift, live: Live) -> Iterator[Change]:
         """In place: a revision that still led to the stand-in would be a trap for `helm rollback`."""

@@ -41,8 +41,10 @@ def write_journal(cluster, folder):
 
 def freeze(scenario, cluster, folder):
     command, *arguments = (word for word in scenario.arguments if word != "--yes")
-    if command == "apply":  # `upgrade` saves no plan
-        cluster.migrate("plan", *arguments, "--out", folder / "saved-plan.json")
+    saved = folder / "saved-plan.json"
+    cluster.migrate("plan" if command == "apply" else command, *arguments, "--out", saved)
+    if upgrade := json.loads(saved.read_text()).get("upgrade"):
+        saved.write_text(saved.read_text().replace(upgrade["chart"], CHART))
     cluster.migrate(*scenario.arguments)
     if (name := write_journal(cluster, folder)["plan"]["name"]) in loading.built_in_names():
         shutil.copy(loading.locate(name), folder / "plan.yaml")

@@ -22,7 +22,7 @@ def test_a_note_over_two_releases_has_the_dangers_of_both_and_protects_the_crd_f
     to_run, never = page.partition("## What to run")[2], page.partition("## What never to run")[2]
     assert re.findall(r"```sh\n(.*)", to_run)[:2] == [
         "kubectl annotate --overwrite crd leaderworkersets.leaderworkerset.x-k8s.io helm.sh/resource-policy=keep",
-        "llmaz-migrate upgrade inftyai/llmaz --version 0.0.10",
+        "llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.10",
     ]
     assert all(danger in never for danger in ("--reuse-values", "helm rollback", "the old chart again"))
     assert "lws moves from lws-system" in page and "each Playground" in page

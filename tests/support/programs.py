@@ -2,6 +2,7 @@
 
 PROGRAMS = {
     "crash:1": "tests.support.programs:crash",
+    "hook:1": "tests.support.programs:succeed",
     "kube-scheduler": "tests.lease.scheduler:run",
     "widgets:1": "tests.support.widgets.operator:run",
     "cert-manager:1": "tests.support.widgets.cert_manager:run",
@@ -10,3 +11,7 @@ PROGRAMS = {
 
 def crash(_container):
     return 1
+
+
+def succeed(_container):
+    return 0

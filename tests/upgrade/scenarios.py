@@ -19,11 +19,14 @@ from llmaz_migrate.model.upgrade import STAND_IN_LABEL
 from llmaz_migrate.sandbox import install, lws
 from tests.crash.harness import comparable
 from tests.crash.scenario import Scenario
+from tests.crash.tool import run
 from tests.support.cluster import ROOT, STEADY, Cluster
 
 HOME = "llmaz-system"
 PLAYGROUNDS = kinds.CRD.ref("playgrounds.inference.llmaz.io")
 PLAYGROUND, SERVICE = (Kind("inference.llmaz.io/v1alpha1", name) for name in ("Playground", "Service"))
+CONTROLLER = kinds.DEPLOYMENT.ref("llmaz-controller-manager", HOME)
+NO_LWS = "--set=leaderWorkerSet.enable=false"
 ROLLBACK = ("rollback", "--yes")
 EXTRA_NAMESPACE = "apiVersion: v1\nkind: Namespace\nmetadata: {name: extra}\n"
 _CHARTS = tempfile.TemporaryDirectory(prefix="llmaz-charts-")
@@ -60,11 +63,7 @@ def installed(sandbox, version, major=3, *flags, **templates):
 
 def without_lws(sandbox, major, **templates):
     """For what lws has no part in. It is much quicker."""
-    sandbox.reset()
-    cluster = Cluster(sandbox.kubeconfig, sandbox, major)
-    flags = ("--create-namespace", "--set=leaderWorkerSet.enable=false")
-    helm(cluster, "install", "llmaz", chart("0.1.2", **templates), *flags)
-    return cluster
+    return installed_from(sandbox, major, chart("0.1.2", **templates), NO_LWS)
 
 
 def edited_chart(tmp_path, version, file, *replacements):
@@ -74,6 +73,43 @@ def edited_chart(tmp_path, version, file, *replacements):
         assert old in text
         (folder / file).write_text(text.replace(old, new))
     return folder
+
+
+def with_files(tmp_path, version, files):
+    """A copy of a chart with more files, by their paths in it."""
+    folder = edited_chart(tmp_path, version, "Chart.yaml")
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def with_gateway(tmp_path, version, files=None):
+    """With the subchart whose upgrade hook needs what only an install makes."""
+    folder = with_files(tmp_path, version, files or {})
+    shutil.copytree(ROOT / "tests/charts/gateway", folder / "charts/gateway")
+    return folder
+
+
+def installed_from(sandbox, major, source, *flags, namespace=HOME):
+    sandbox.reset()
+    cluster = Cluster(sandbox.kubeconfig, sandbox, major)
+    cluster.helm("install", "llmaz", source, f"--namespace={namespace}", "--create-namespace", *flags)
+    return cluster
+
+
+def proposal(cluster, *arguments, expect=0, **options):
+    """Of `upgrade`, which only shows it."""
+    return json.loads(run(cluster, "upgrade", *arguments, "--diff", "--output=json", expect=expect, **options))
+
+
+def found(proposed, code):
+    """The findings of one code, each as one text."""
+    return [
+        f"{each['severity']}: {each['cause']}\n{each['remedy']}"
+        for each in proposed["findings"]
+        if each["code"] == code
+    ]
 
 
 def crd(kind, group, version="v1", scope="Namespaced", description="", **spec):

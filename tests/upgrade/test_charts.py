@@ -41,7 +41,7 @@ def served(folder):
             server.shutdown()
 
 
-def with_gateway(tmp_path, version):
+def with_shared_crds(tmp_path, version):
     """A subchart with two CRDs in its crds/ folder."""
     folder = edited_chart(tmp_path, version, "Chart.yaml")
     files = {
@@ -83,7 +83,7 @@ def test_crds_follow_two_upgrades_and_two_rollbacks_and_anothers_is_left_alone(s
             return [described_as(cluster, ref) for ref in (PLAYGROUNDS, proxies, Ref.of(theirs))]
 
         for version in ("0.1.3", "0.1.4"):
-            said = unwrapped(run(cluster, "upgrade", with_gateway(tmp_path, version), "--yes"))
+            said = unwrapped(run(cluster, "upgrade", with_shared_crds(tmp_path, version), "--yes"))
             assert "crd-shared: A subchart brings other versions of routes.example.com. " in said
             assert descriptions() == [f"As of v{version}", version, "theirs"]
 

@@ -12,6 +12,7 @@ from llmaz_migrate.helm.adjusting import redialled
 from llmaz_migrate.model import kinds
 from tests.crash.tool import run
 from tests.upgrade.scenarios import (
+    CONTROLLER,
     HOME,
     PLAYGROUND,
     ROLLBACK,
@@ -24,8 +25,6 @@ from tests.upgrade.scenarios import (
     values,
     without_lws,
 )
-
-CONTROLLER = kinds.DEPLOYMENT.ref("llmaz-controller-manager", HOME)
 
 
 @pytest.fixture

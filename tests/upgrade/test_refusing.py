@@ -11,6 +11,7 @@ from tests.crash.scenario import light_witness
 from tests.crash.tool import run
 from tests.support.cluster import Cluster
 from tests.upgrade.scenarios import (
+    CONTROLLER,
     EXTRA_NAMESPACE,
     HOME,
     PLAYGROUNDS,
@@ -23,8 +24,6 @@ from tests.upgrade.scenarios import (
     installed,
     unwrapped,
 )
-
-CONTROLLER = kinds.DEPLOYMENT.ref("llmaz-controller-manager", HOME)
 
 
 def refusal(cluster, *arguments, expect, **environment):
@@ -63,7 +62,7 @@ def test_bad_input_gets_its_cause(sandbox, tmp_path, major):
         ]:
             assert cause in refusal(cluster, *arguments, expect=2)
         assert "llmaz is not installed" in refusal(cluster, good, expect=3)
-        assert "llmaz-migrate upgrade inftyai/llmaz --version 0.0.9" in unwrapped(
+        assert "llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9" in unwrapped(
             run(cluster, "apply", "llmaz-v0.1.3", "--yes", expect=2)
         )
         assert not cluster.client.get(kinds.NAMESPACE.ref("llmaz-migrate"))
@@ -88,7 +87,11 @@ def test_a_harmful_upgrade_is_refused_before_any_write(sandbox, tmp_path):
 
         for version, code, cause in [
             ("v0.1.4", 2, "a downgrade is not supported"),
-            ("v0.1.0", 3, "helm upgrade llmaz inftyai/llmaz --namespace=llmaz-system --version=0.0.7"),
+            (
+                "v0.1.0",
+                3,
+                "helm upgrade llmaz oci://registry-1.docker.io/inftyai/llmaz --namespace=llmaz-system --version=0.0.7",
+            ),
             ("v0.0.9", 3, "cannot leave lws-system"),
             ("v0.0.3", 2, "There is no plan for the version"),
             ("main", 3, "which version it is"),

@@ -3,14 +3,13 @@
 import os
 import re
 import shlex
-import shutil
 from contextlib import closing
 
 import pytest
 
 from llmaz_migrate.sandbox import binaries
 from tests.crash.tool import run
-from tests.support.registry import PROGRAM, running_registry
+from tests.support.registry import running_registry
 from tests.upgrade.scenarios import ROLLBACK, chart, llmaz_is, slow, unwrapped, values, without_lws
 
 OVER_HTTP = ("--yes", "--", "--plain-http")
@@ -18,9 +17,6 @@ OVER_HTTP = ("--yes", "--", "--plain-http")
 
 @pytest.fixture
 def registry():
-    if not shutil.which(PROGRAM):
-        missing = f"There is no {PROGRAM} on the PATH. As root: apt-get install {PROGRAM}"
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(missing)
     with running_registry() as address:
         yield f"oci://{address}/inftyai"
 
@@ -36,8 +32,8 @@ def push(cluster, registry, version, folder, *flags):
 @pytest.mark.parametrize(
     ("major", "form", "reached"),
     [
-        (3, "llmaz --version=0.0.9", "0.1.3"),
-        slow(3, "llmaz:0.0.9", "0.1.3"),
+        slow(3, "llmaz --version=0.0.9", "0.1.3"),
+        (3, "llmaz:0.0.9", "0.1.3"),
         slow(3, "llmaz@{digest}", "0.1.3"),
         slow(3, "llmaz", "0.1.4"),
         slow(4, "llmaz --version=0.0.9", "0.1.3"),

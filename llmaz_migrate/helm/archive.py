@@ -1,0 +1,127 @@
+"""A chart, fetched once as an archive, so that what is checked is what Helm then installs."""
+
+import hashlib
+import io
+import os
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm.flags import for_command
+from llmaz_migrate.helm.program import Helm, HelmFailed, workshop
+from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.upgrade import Chart
+from llmaz_migrate.text.plain import load_plain
+
+
+@dataclass(frozen=True)
+class ChartFiles:
+    """A chart or a subchart, by the paths of its files."""
+
+    files: dict[str, bytes] = field(repr=False)
+
+    @cached_property
+    def metadata(self) -> Obj:
+        return self._yaml("Chart.yaml")
+
+    @cached_property
+    def values(self) -> Obj:
+        return self._yaml("values.yaml")
+
+    @cached_property
+    def subcharts(self) -> dict[str, "ChartFiles"]:
+        """By the key of their values: the alias, or else the name."""
+        listed = self.metadata.get("dependencies") or []
+        found: dict[str, ChartFiles] = {}
+        for subchart in self._vendored():
+            name = subchart.metadata.get("name")
+            keys = [each.get("alias") or name for each in listed if each.get("name") == name]
+            found |= dict.fromkeys(keys or [name], subchart)
+        return found
+
+    @cached_property
+    def defaults(self) -> Obj:
+        """Its values over those of its subcharts."""
+        return dict(merged({key: subchart.defaults for key, subchart in self.subcharts.items()}, self.values))
+
+    def find(self, name: str) -> tuple[tuple[str, ...], "ChartFiles"] | None:
+        """The innermost chart of that name, and the path of its values. A wrapper may bear the same name."""
+        for key, subchart in self.subcharts.items():
+            if found := subchart.find(name):
+                return (key, *found[0]), found[1]
+        return ((), self) if self.metadata.get("name") == name else None
+
+    def _vendored(self) -> Iterator["ChartFiles"]:
+        for path, content in self.files.items():
+            match path.split("/"):
+                case ["charts", name] if name.endswith(".tgz") and name[0] not in "._":
+                    yield _unpacked(content)
+                case ["charts", name, "Chart.yaml"] if name[0] not in "._":
+                    folder = f"charts/{name}/"
+                    yield ChartFiles({k.removeprefix(folder): v for k, v in self.files.items() if k.startswith(folder)})
+
+    def _yaml(self, path: str) -> Obj:
+        return dict(load_plain(self.files.get(path, b"").decode(errors="replace")) or {})
+
+
+@dataclass(frozen=True)
+class Archive:
+    content: bytes = field(repr=False)
+
+    @cached_property
+    def chart(self) -> ChartFiles:
+        return _unpacked(self.content)
+
+    @property
+    def version(self) -> str:
+        return str(self.chart.metadata.get("version"))
+
+    @property
+    def digest(self) -> str:
+        """Of the files, since packing them twice gives two archives."""
+        whole = hashlib.sha256()
+        for path, content in sorted(self.chart.files.items()):
+            whole.update(f"{path}\0{len(content)}\0".encode() + content)
+        return whole.hexdigest()
+
+
+def fetched(helm: Helm, chart: Chart) -> Archive:
+    flags = for_command(chart.flags, "fetch")
+    try:
+        with workshop() as shop:
+            into = f"--destination={shop.folder}"
+            if os.path.isfile(chart.reference):
+                helm.run(shop, "show", "chart", *flags, "--", chart.reference)  # Helm judges it, and its signature
+                return Archive(Path(chart.reference).read_bytes())
+            if os.path.isdir(chart.reference):
+                helm.run(shop, "show", "chart", *flags, "--", chart.reference)
+                helm.run(shop, "package", into, "--", chart.reference)
+            else:
+                version = [f"--version={chart.version}"] if chart.version else []
+                helm.run(shop, "pull", into, *version, *flags, "--", chart.reference)
+            return Archive(next(path for path in shop.folder.iterdir() if path.suffix != ".prov").read_bytes())
+    except (HelmFailed, tarfile.TarError) as failure:
+        raise BadInput(
+            f"Helm cannot read the chart {chart.shown}: {failure}",
+            "Check its path, or its name and --version. For a repository, run `helm repo update` first.",
+        ) from None
+
+
+def fetched_again(helm: Helm, chart: Chart) -> Archive:
+    """For a run that has begun. Helm disregards --version for a chart on disk."""
+    if (archive := fetched(helm, chart)).version != chart.version:
+        raise BadInput(
+            f"{chart.shown} is now the chart {archive.version}, and this run is for {chart.version}.",
+            "Put it back, or run `llmaz-migrate upgrade` with the place where that chart is now.",
+        )
+    return archive
+
+
+def _unpacked(content: bytes) -> ChartFiles:
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        members = ((each.name, archive.extractfile(each)) for each in archive if each.isfile())
+        return ChartFiles({name.partition("/")[2]: file.read() for name, file in members if file})

@@ -1,0 +1,63 @@
+"""A chart's hooks: objects that Helm makes around an install or an upgrade, and leaves out of the release."""
+
+from dataclasses import dataclass
+
+from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import Obj, annotations_of, dig
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.text.plain import load_plain
+
+_EVENTS, _DELETE_POLICY = "helm.sh/hook", "helm.sh/hook-delete-policy"
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    obj: Obj
+    subchart: tuple[str, ...]
+
+    @property
+    def events(self) -> set[str]:
+        return _words(self.obj, _EVENTS)
+
+    @property
+    def on_upgrade(self) -> bool:
+        return bool(self.events & {"pre-upgrade", "post-upgrade"})
+
+    @property
+    def on_install(self) -> bool:
+        return bool(self.events & {"pre-install", "post-install"})
+
+    @property
+    def replaces_its_last_run(self) -> bool:
+        return "before-hook-creation" in (_words(self.obj, _DELETE_POLICY) or {"before-hook-creation"})
+
+
+def hook_in(document: Document) -> Hook | None:
+    if _EVENTS not in document.outline:
+        return None
+    obj = document.whole() or load_plain(document.text)
+    if not (dig(obj, "kind") and dig(obj, "metadata", "annotations", _EVENTS)):
+        return None
+    if not document.obj:  # it has a generateName, and the API server will end the name
+        obj = merged(obj, {"metadata": {"name": f"{dig(obj, 'metadata', 'generateName')}xxxxx"}})
+    return Hook(obj, document.subchart)
+
+
+def goes_after_success(obj: Obj) -> bool:
+    return "hook-succeeded" in _words(obj, _DELETE_POLICY)
+
+
+def pod_template(obj: Obj) -> Obj | None:
+    """Of a hook that Helm waits for."""
+    return (
+        obj
+        if obj["kind"] == kinds.POD.name
+        else dig(obj, "spec", "template")
+        if obj["kind"] == kinds.JOB.name
+        else None
+    )
+
+
+def _words(obj: Obj, annotation: str) -> set[str]:
+    return {word.strip().lower() for word in str(annotations_of(obj).get(annotation, "")).split(",")} - {""}

@@ -1,0 +1,2 @@
+image: example.com/hook:1
+account: certgen
