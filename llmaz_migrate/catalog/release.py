@@ -156,9 +156,20 @@ def release_plans() -> list[ReleasePlan]:
 
 
 def known_version(text: str | Version, plans: Iterable[ReleasePlan]) -> Version:
-    """`v0.1.3` or `0.1.3`, if a plan leads to it or from it."""
+    """`v0.1.3` or `0.1.3`, if a plan leads to it or from it. A number that a chart has too needs its `v`."""
+    plans, number = list(plans), str(text).removeprefix("v")
     known = sorted({Version(name) for plan in plans for name in (plan.release.previous, plan.release.version)})
-    if (version := next((one for one in known if str(one) == str(text).removeprefix("v")), None)) is None:
+    version, chart = next((one for one in known if str(one) == number), None), in_chart(number, plans)
+    if chart and chart.number != version and (version is None or text == number):
+        product = chart.release.product
+        holds = f"the chart {number}, which holds {product} v{chart.number}"
+        if version is None:
+            raise BadInput(f"{text} is the version of {holds}.", f"Give {product}'s version: v{chart.number}")
+        raise BadInput(
+            f"{number} can mean {product} v{number}, or {holds}.",
+            f"Give {product}'s version with its v: v{chart.number} for that chart, or v{number}.",
+        )
+    if version is None:
         raise BadInput(
             f"There is no plan for the version {str(text)!r}.",
             f"Known versions: {', '.join(f'v{one}' for one in known)}. A later one needs a later llmaz-migrate.",
@@ -166,12 +177,27 @@ def known_version(text: str | Version, plans: Iterable[ReleasePlan]) -> Version:
     return version
 
 
-def path_between(start: str | Version | None, end: str | Version, plans: list[ReleasePlan]) -> list[ReleasePlan]:
-    """The plans after `start` (None: the oldest release), up to and including `end`."""
-    first, last = known_version(start or plans[0].release.previous, plans), known_version(end, plans)
+def in_chart(chart_version: str, plans: Iterable[ReleasePlan]) -> ReleasePlan | None:
+    """The release that this version of the chart holds."""
+    return next((plan for plan in plans if plan.release.chart_version == chart_version), None)
+
+
+def ends_of(start: str | Version | None, end: str | Version, plans: list[ReleasePlan]) -> tuple[Version, Version]:
+    """No `start` means the oldest release."""
+    last = known_version(end, plans)
+    chart = in_chart(str(start), plans)
+    if chart and chart.number > last:  # as a chart's version it would be a downgrade, which leaves one reading
+        start = f"v{start}"
+    first = known_version(start or Version(plans[0].release.previous), plans)
     if last < first:
         raise BadInput(
             f"v{last} is older than v{first}, and a downgrade is not supported.",
             "To undo an upgrade that llmaz-migrate made: llmaz-migrate rollback",
         )
+    return first, last
+
+
+def path_between(start: str | Version | None, end: str | Version, plans: list[ReleasePlan]) -> list[ReleasePlan]:
+    """The plans after `start` (None: the oldest release), up to and including `end`."""
+    first, last = ends_of(start, end, plans)
     return [plan for plan in plans if first < plan.number <= last]

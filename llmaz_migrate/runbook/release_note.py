@@ -3,6 +3,8 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
+from packaging.version import Version
+
 from llmaz_migrate.catalog.move import Operator
 from llmaz_migrate.catalog.plan import Advice, filled
 from llmaz_migrate.catalog.release import ReleasePlan, Restart, known_version, path_between, release_plans
@@ -18,7 +20,7 @@ def page(start: str | None, end: str | None) -> str:
     """With no `end`, the newest release. With no `start`, the release before `end`."""
     plans = release_plans()
     last = known_version(end or plans[-1].number, plans)
-    first = start or next((plan.release.previous for plan in plans if plan.number == last), last)
+    first = start or next((Version(plan.release.previous) for plan in plans if plan.number == last), last)
     path = path_between(first, last, plans)
     if not path:
         return document(["# Action Required: none", f"v{last} is the version that you have."])
