@@ -1,10 +1,13 @@
 """Where things stand in YAML text, beyond what the parser tells."""
 
 import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
 
 from llmaz_migrate.text.nodes import Node
 
 BLOCK_STYLES = ("|", ">")
+_AHEAD = 200  # lines
 _LINE_END = re.compile(r"\r?\n|\Z")
 
 
@@ -41,6 +44,20 @@ class Layout:
 
     def starts_line(self, position: int) -> bool:
         return not self._text[position - self.column(position) : position].strip()
+
+
+def changed_runs(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int, int]]:
+    """The start and end of each run of lines that differs, in `old` and in `new`."""
+    at = new_at = 0
+    while at < len(old) or new_at < len(new):
+        if old[at : at + 1] == new[new_at : new_at + 1]:
+            at, new_at = at + 1, new_at + 1
+            continue
+        # Only what follows closely is compared: on a whole file of similar lines, difflib takes minutes.
+        matcher = SequenceMatcher(None, old[at : at + _AHEAD], new[new_at : new_at + _AHEAD], autojunk=False)
+        _, _, gone, _, added = matcher.get_opcodes()[0]
+        yield at, at + gone, new_at, new_at + added
+        at, new_at = at + gone, new_at + added
 
 
 def indented(block: str, column: int) -> str:

@@ -5,13 +5,17 @@ stood. This one is built on the parser's events instead.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
 
 MAX_DEPTH = 100
+MAX_FILE_VALUES = 100_000
+# For what a cluster or a journal holds. Never lower it: a run that has begun must be able to finish.
 MAX_VALUES = 1_000_000
+_CHARACTERS_A_VALUE = 1024  # so that aliases of one long text count too
 
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -36,19 +40,13 @@ class Invalid(yaml.YAMLError):
 @dataclass(slots=True, eq=False)
 class Node:
     event: Any  # the parser's event that began it
-    end: int  # an index into the text, as `start` is
+    start: int  # an index into the text, as `end` is
+    end: int
+    line: int
     children: list["Node"] = field(default_factory=list)  # of a mapping: key, value, key, value
     target: "Node | None" = None  # of an alias
     size: int = 1  # how many values, and how deep, with aliases expanded
     height: int = 0
-
-    @property
-    def start(self) -> int:
-        return int(self.event.start_mark.index)
-
-    @property
-    def line(self) -> int:
-        return int(self.event.start_mark.line) + 1
 
     @property
     def is_mapping(self) -> bool:
@@ -67,36 +65,70 @@ class Node:
         return list(zip(self.children[::2], self.children[1::2], strict=True))
 
 
-def compose(text: str) -> Node | None:
+_LATEST: dict[str, list[Node]] = {}  # an edit reads the same text several times
+
+
+def events(text: str) -> Iterator[Any]:
+    return iter(yaml.parse(text, _Parser))
+
+
+def compose(text: str, most: int = MAX_VALUES) -> Node | None:
     """The one document in `text`; empty ones around it do not count."""
-    documents: list[Node] = []
+    documents = compose_all(text, most)
+    filled = [node for node in documents if node.end > node.start]
+    if len(filled) > 1:
+        raise Invalid(filled[1].line, "a second YAML document starts here", "Keep one document in a file.")
+    return next(iter(filled or documents), None)
+
+
+def compose_all(text: str, most: int = MAX_VALUES) -> list[Node]:
+    """Callers share the nodes, and must not change them."""
+    documents = _LATEST.get(text)
+    if documents is None or sum(node.size for node in documents) > most:
+        _LATEST.clear()
+        documents = _LATEST[text] = list(_documents(text, most))
+    return documents
+
+
+def _documents(text: str, most: int) -> Iterator[Node]:
     open_nodes: list[Node] = []
     anchors: dict[str, Node] = {}
     values = 0
-    for event in yaml.parse(text, _Parser):
+    for event in events(text):
         if isinstance(event, yaml.CollectionEndEvent):
             node = open_nodes.pop()
             node.end = getattr(event.end_mark, "index", node.end)
             node.size += sum(child.size for child in node.children)
             node.height = 1 + max((child.height for child in node.children), default=0)
         elif isinstance(event, yaml.NodeEvent):
-            node = Node(event, getattr(event.end_mark, "index", 0))
+            node, opens = _node(event), isinstance(event, yaml.CollectionStartEvent)
             if isinstance(event, yaml.AliasEvent):
                 _follow(node, anchors, open_nodes)
             elif event.anchor:
                 anchors[event.anchor] = node
             values += node.size
-            _check_limits(node, values, len(open_nodes))
-            if isinstance(event, yaml.CollectionStartEvent):
+            if values > most:
+                remedy = "Use fewer aliases." if node.target else "Check that it is the right file, or split it."
+                raise Invalid(node.line, f"more than {most:,} keys and values, with aliases expanded", remedy)
+            if len(open_nodes) + node.height + opens > MAX_DEPTH:
+                raise Invalid(node.line, f"nested more than {MAX_DEPTH} levels deep", "Flatten it.")
+            if opens:
                 open_nodes.append(node)
                 continue
         else:
+            anchors.clear()  # they end with their document
             continue
-        (open_nodes[-1].children if open_nodes else documents).append(node)
-    filled = [node for node in documents if node.end > node.start]
-    if len(filled) > 1:
-        raise Invalid(filled[1].line, "a second YAML document starts here", "Keep one document in a file.")
-    return next(iter(filled or documents), None)
+        if open_nodes:
+            open_nodes[-1].children.append(node)
+        else:
+            yield node
+
+
+def _node(event: Any) -> Node:
+    node = Node(event, event.start_mark.index, event.end_mark.index, event.start_mark.line + 1)
+    node.size += len(getattr(event, "value", "")) // _CHARACTERS_A_VALUE
+    event.start_mark = event.end_mark = None  # they would take as much memory as all the rest
+    return node
 
 
 def _follow(alias: Node, anchors: dict[str, Node], open_nodes: list[Node]) -> None:
@@ -106,13 +138,6 @@ def _follow(alias: Node, anchors: dict[str, Node], open_nodes: list[Node]) -> No
     if target in open_nodes:
         raise Invalid(alias.line, "this alias is inside its own anchor", "Write the value out.")
     alias.target, alias.size, alias.height = target, target.size, target.height
-
-
-def _check_limits(node: Node, values: int, depth: int) -> None:
-    if values > MAX_VALUES:
-        raise Invalid(node.line, f"more than {MAX_VALUES:,} values, with aliases expanded", "Use fewer aliases.")
-    if depth + node.height + (node.is_mapping or node.is_list) > MAX_DEPTH:
-        raise Invalid(node.line, f"nested more than {MAX_DEPTH} levels deep", "Flatten it.")
 
 
 @dataclass(frozen=True, slots=True)

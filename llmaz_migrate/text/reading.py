@@ -1,6 +1,6 @@
 """Read a YAML file as people save it, and say where it is wrong without quoting what it holds."""
 
-import codecs
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -11,16 +11,12 @@ from typing import Any
 import yaml
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.text.nodes import Builder, Invalid, Node, compose
+from llmaz_migrate.text import lookalikes
+from llmaz_migrate.text.nodes import MAX_FILE_VALUES, MAX_VALUES, Builder, Invalid, Node, compose, compose_all
 
 MAX_BYTES = 8 << 20
+MAX_LINES = 200_000
 
-_MARKS = (  # UTF-32 first: its little-endian mark begins with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 # The parser quotes punctuation that it expected, but also words of the file.
 _QUOTED_WORD = re.compile(r""" ?(?:'[^' ]*\w[^' ]*'|"[^" ]*\w[^" ]*")""")
@@ -32,6 +28,12 @@ class Document:
     data: Any = field(repr=False)
     _root: Node | None = field(repr=False)
     _builder: Builder = field(repr=False)
+    _text: str = field(repr=False)
+
+    def refusal(self, cause: str, remedy: str) -> BadInput:
+        """Look-alike characters come first, since they would explain a fault that cannot be seen."""
+        odd = lookalikes.in_text(self._text, self.source)
+        return BadInput("\n".join([*odd.values(), cause]), lookalikes.RETYPE if odd else remedy)
 
     def line(self, *path: str | int) -> int:
         """The line of the key or item at `path`, or of the nearest one above it that exists."""
@@ -77,6 +79,8 @@ def read_file(path: str | os.PathLike[str]) -> TextFile:
         raise BadInput(f"{path} cannot be read: {error.strerror}.", "Check the path and its permissions.") from None
     if len(content) > MAX_BYTES:
         raise _too_large(str(path))
+    if max(content.count(b"\n"), content.count(b"\r")) > MAX_LINES:
+        raise BadInput(f"{path} has more than {MAX_LINES:,} lines.", "Check that it is the right file.")
     encoding = _encoding_of(content)
     try:
         text = content.decode(encoding)
@@ -91,28 +95,41 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 def load(path: str | os.PathLike[str], *, plain_as_text: bool = False, allow_duplicates: bool = False) -> Document:
-    return parse(read_text(path), str(path), plain_as_text=plain_as_text, allow_duplicates=allow_duplicates)
+    text = read_text(path)
+    return parse(text, str(path), plain_as_text=plain_as_text, allow_duplicates=allow_duplicates, most=MAX_FILE_VALUES)
 
 
-def parse(text: str, source: str, *, plain_as_text: bool = False, allow_duplicates: bool = False) -> Document:
+def parse(
+    text: str, source: str, *, plain_as_text: bool = False, allow_duplicates: bool = False, most: int = MAX_VALUES
+) -> Document:
     """With `plain_as_text`, every unquoted scalar but null stays the text that was written."""
-    if len(text) > MAX_BYTES:
-        raise _too_large(source)
     builder = Builder(plain_as_text, allow_duplicates)
     with _explained(source, text):
-        if found := _UNPRINTABLE.search(text):
-            line = text.count("\n", 0, found.start()) + 1
-            raise Invalid(line, f"YAML does not allow the character U+{ord(found[0]):04X}", "Remove it.")
-        root = compose(text)
-        return Document(source, builder.value(root), root, builder)
+        _check_characters(text, source)
+        root = compose(text, most)
+        return Document(source, builder.value(root), root, builder, text)
+
+
+def parse_all(text: str, source: str) -> list[tuple[slice, Any]]:
+    """For each document of a file, where it stands in `text`, and its value. Empty ones do not count."""
+    with _explained(source, text):
+        _check_characters(text, source)
+        roots = [root for root in compose_all(text, MAX_FILE_VALUES) if root.end > root.start]
+        return [(slice(text.rfind("\n", 0, root.start) + 1, root.end), Builder().value(root)) for root in roots]
+
+
+def _check_characters(text: str, source: str) -> None:
+    if len(text) > MAX_BYTES:
+        raise _too_large(source)
+    if found := _UNPRINTABLE.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise Invalid(line, f"YAML does not allow the character U+{ord(found[0]):04X}", "Remove it.")
 
 
 def _encoding_of(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    # With no mark, YAML tells UTF-16 by the zero beside the first character.
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(content.find(0, 0, 2), "utf-8")
+    """YAML tells encodings apart as JSON does. The byte order is spelled out, so that a file is saved as it was."""
+    encoding = json.detect_encoding(content).removesuffix("-sig")
+    return encoding + ("-le" if content[0] == 0xFF else "-be") if encoding in ("utf-16", "utf-32") else encoding
 
 
 def _too_large(source: str) -> BadInput:
@@ -128,6 +145,8 @@ def _explained(source: str, text: str = "") -> Iterator[None]:
         raise BadInput(f"{source}:{error.line}: {error.cause}.", error.remedy) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if odd := [said for number, said in lookalikes.in_text(text, source).items() if number <= line]:
+            raise BadInput("\n".join(odd), lookalikes.RETYPE) from None  # the parser stumbles only further on
         cause = _QUOTED_WORD.sub("", error.problem or "")
         if error.context and error.context_mark and error.context_mark.line + 1 != line:
             cause += f", {error.context} that starts on line {error.context_mark.line + 1}"

@@ -4,19 +4,20 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import Any
 
 import yaml
 
-from llmaz_migrate.text.layout import BLOCK_STYLES, Layout, indented
+from llmaz_migrate.text.layout import BLOCK_STYLES, Layout, changed_runs, indented
 from llmaz_migrate.text.nodes import Builder, Node, compose, is_merge_key
 from llmaz_migrate.text.plain import dump, dump_inline, load_plain
 
 _Edit = tuple[int, int, str]  # start, end, new text
 _BUILDER = Builder()
 _ABSENT = object()
+_LINE_FEED = re.compile("\n")
 _HEADER = re.compile(r"[|>][-+0-9]*([^\r\n]*)")
 
 
@@ -29,7 +30,7 @@ def splice(text: str, wanted: Any) -> str:
         return text
     newline = "\r\n" if "\r\n" in text else "\n"
     # Each result is read back. If it is wrong, values from that depth down are written anew, whole.
-    for depth in range(root.height if root else 0, -1, -1):
+    for depth in range(root.height + 1 if root else 0, -1, -1):
         with suppress(yaml.YAMLError):
             edited = _Editor(text, newline, depth).edit(root, wanted)
             if same(load_plain(edited), wanted):
@@ -89,8 +90,30 @@ class _Editor:
         elif in_parts and node.is_list and isinstance(wanted, list):
             self._anchored[node] = wanted
             yield from self._list(node, wanted, place.depth + 1)
+        elif place.depth < self._depth and (edits := self._lines(node, wanted)):
+            self._anchored[node] = wanted
+            yield from edits
         else:
             yield from self._rewrite(node, wanted, place)
+
+    def _lines(self, node: Node, wanted: Any) -> list[_Edit]:
+        """Edits to only those lines of a literal block that differ. None if its header would have to change."""
+        if not (node.is_scalar and node.event.style == "|" and isinstance(wanted, str)):
+            return []
+        was = node.event.value
+        old, new = was.rstrip("\n").split("\n"), wanted.rstrip("\n").split("\n")
+        same_ending = was[len(was.rstrip("\n")) :] == wanted[len(wanted.rstrip("\n")) :]
+        if not (same_ending and old[0].strip() and new[0][:1].strip() and "".join(new).isprintable()):
+            return []
+        starts = [found.start() for found in _LINE_FEED.finditer(self._text, node.start, node.end)][: len(old)]
+        if len(starts) < len(old):
+            return []
+        ends = [self._at.line_end(start) for start in [node.start, *(start + 1 for start in starts)]]
+        indent = " " * (ends[1] - starts[0] - 1 - len(old[0]))
+        return [
+            (ends[start], ends[end], "".join(f"\n{indent}{line}" if line else "\n" for line in new[first:last]))
+            for start, end, first, last in changed_runs(old, new)
+        ]
 
     def _is_disturbed(self, node: Node) -> bool:
         """Whether it holds an alias of something that was edited. Anchors come first, so that is known by now."""
@@ -111,7 +134,7 @@ class _Editor:
         gone: list[bool] = []
         for key, value in pairs:
             if is_merge_key(key):
-                merged = _BUILDER.entries(Node(node.event, node.end, [key, value]))
+                merged = _BUILDER.entries(replace(node, children=[key, value]))
                 gone.append(self._is_disturbed(value) or not merged.keys() <= wanted.keys())
                 if not gone[-1]:
                     given |= {name for name in merged if same(_BUILDER.value(entries[name][1]), wanted[name])}
