@@ -4,6 +4,7 @@ from typing import ClassVar, Literal, get_args
 
 from pydantic import field_validator
 
+from llmaz_migrate.catalog.parameters import STRATEGY, Parameter
 from llmaz_migrate.catalog.plan import Plan, in_safe_order
 
 LeaseStep = Literal["stage", "reroute", "drain", "switch-leases", "hand-over", "verify", "clean-up"]
@@ -19,6 +20,7 @@ class LeasePlan(Plan):
         "ready-wait": "seconds",
         "takeover-wait": "seconds",
     }
+    typed_parameters: ClassVar[dict[str, Parameter]] = STRATEGY
 
     kind: Literal["lease"]
     checks: tuple[LeaseCheck, ...] = get_args(LeaseCheck)

@@ -1,6 +1,7 @@
 """Finding a plan by name or path, and reading it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
@@ -19,7 +20,7 @@ _PACKAGE = Path(__file__).parents[1]
 # The wheel carries plans/ inside the package; a checkout has it beside.
 PLANS = _PACKAGE / "plans" if (_PACKAGE / "plans").is_dir() else _PACKAGE.parent / "plans"
 DEFAULT_PLAN = "move-lws"
-_MEND = "Correct the file. docs/plans.md describes the format."
+MEND = "Correct the file. docs/plans.md describes the format."
 _LITERAL_OBJECT = "object"  # a Kubernetes object inside a plan, whose numbers and booleans keep their YAML types
 
 
@@ -60,16 +61,22 @@ def from_stored(stored: Obj) -> Plan:
 def from_document(document: Document) -> Plan:
     data = document.data
     if not isinstance(data, dict):
-        raise BadInput(f"{document.source}:1: a plan is a mapping with format, kind, name, version and steps.", _MEND)
+        cause = "a plan is a mapping with format, kind, name, version and steps."
+        raise document.refusal(f"{document.source}:1: {cause}", MEND)
     kind = data.get("kind")
     if not isinstance(kind, str) or kind not in KINDS:
         cause = f"kind must be one of {', '.join(KINDS)}.{suggest(str(kind), list(KINDS))}"
-        raise BadInput(f"{document.source}:{document.line('kind')}: {cause}", _MEND)
+        raise document.refusal(f"{document.source}:{document.line('kind')}: {cause}", MEND)
     try:
         return model_of(kind).model_validate(_with_typed_objects(document, data, ()))
     except ValidationError as invalid:
         faults = (_explain(document, model_of(kind), fault) for fault in invalid.errors())
-        raise BadInput("\n".join(dict.fromkeys(faults)), _MEND) from None
+        raise document.refusal(listed(faults), MEND) from None
+
+
+def listed(faults: Iterable[str]) -> str:
+    """The first few: a file that is no plan at all may have thousands."""
+    return "\n".join(dict.fromkeys(islice(faults, 50)))
 
 
 def _with_typed_objects(document: Document, value: Any, path: tuple[str | int, ...]) -> Any:

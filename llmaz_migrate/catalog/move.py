@@ -4,6 +4,7 @@ from typing import ClassVar, Literal, get_args
 
 from pydantic import Field, field_validator
 
+from llmaz_migrate.catalog.parameters import DELETE_NAMESPACE, STRATEGY, Parameter
 from llmaz_migrate.catalog.plan import Plan, in_safe_order
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.move import Probe, Workload
@@ -35,6 +36,7 @@ class Operator(Frozen):
 
 class MovePlan(Plan):
     needs_parameters: ClassVar[dict[str, str]] = {"to-namespace": "namespace"}
+    typed_parameters: ClassVar[dict[str, Parameter]] = DELETE_NAMESPACE | STRATEGY
 
     kind: Literal["move"]
     operator: Operator = Field(default_factory=Operator)

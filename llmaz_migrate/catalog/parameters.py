@@ -22,7 +22,7 @@ _FORMS = {
     "image": (r"[A-Za-z0-9][\w.:/@-]*", "an image reference such as example.com/app:1"),
     "text": (r"[^\x00-\x1f\x7f]+", "one line of text"),
 }
-_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def seconds(text: str) -> float:
@@ -70,7 +70,14 @@ class Parameter(Frozen):
             raise ValueError(f"{text!r} is not {description}")
         return text
 
+    def read_as(self, needed: "Parameter") -> "Parameter":
+        """With the type that the tool needs, and only those of its choices that the tool knows."""
+        choices = tuple(choice for choice in needed.choices if choice in self.choices) or needed.choices
+        return self.model_copy(update={"type": needed.type, "choices": choices})
 
+
+DELETE_NAMESPACE = {"delete-namespace": Parameter(type="boolean", description="Delete the old namespace")}
+STRATEGY = {"strategy": Parameter(type="choice", choices=("surge", "recreate"), description="Which pods go first")}
 TIMINGS = {
     "api-server-wait": Parameter(type="seconds", default=5, description="Time for every API server to see a change"),
     "gate-timeout": Parameter(type="seconds", default=300, description="The longest wait for any one condition"),

@@ -59,8 +59,15 @@ def filled(text: str, values: Parameters) -> str:
     return _Placeholders(text).safe_substitute(values)
 
 
+def placeholders(text: str) -> list[str]:
+    """The names in `${name}`. One with capitals is the shell's."""
+    names = (found["braced"] for found in _Placeholders.pattern.finditer(text))
+    return [name for name in names if name and name.islower()]
+
+
 class Plan(Frozen):
     needs_parameters: ClassVar[dict[str, str]] = {}  # name to type
+    typed_parameters: ClassVar[dict[str, Parameter]] = {}  # read as these, whatever type a plan declares for them
 
     format: Annotated[Literal[1], BeforeValidator(_known_format)]
     """The version of this file format."""
@@ -82,7 +89,9 @@ class Plan(Frozen):
 
     @property
     def all_parameters(self) -> dict[str, Parameter]:
-        return self.parameters | {name: timing for name, timing in TIMINGS.items() if name not in self.parameters}
+        typed = {name: needed for name, needed in self.typed_parameters.items() if name in self.parameters}
+        declared = self.parameters | {name: self.parameters[name].read_as(needed) for name, needed in typed.items()}
+        return declared | {name: timing for name, timing in TIMINGS.items() if name not in declared}
 
     @model_validator(mode="after")
     def _declares_what_its_kind_needs(self) -> Self:

@@ -21,13 +21,14 @@ def validate(
       llmaz-migrate validate my-plan.yaml
       llmaz-migrate validate move-lws --set to-namespace=test-system
     """
-    from llmaz_migrate.catalog import loading
+    from llmaz_migrate.catalog import references
     from llmaz_migrate.catalog.parameters import assignments
+    from llmaz_migrate.checks.codes import CODES
     from llmaz_migrate.cli.session import session
     from llmaz_migrate.report import overview
 
     with session(Common(output=output)) as current:
-        plan = loading.load(name)
+        plan = references.load_checked(name, CODES)
         if given:
             current.migrator.validate(plan, assignments(given))
         current.show(plan, overview.plan_as_data, overview.plan_as_text)
