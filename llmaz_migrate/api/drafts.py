@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from llmaz_migrate.catalog.release import ReleasePlan, known_version, path_between, release_plans
+from llmaz_migrate.catalog.release import ReleasePlan, ends_of, path_between, release_plans
 from llmaz_migrate.discovery import installed
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import records, storage
@@ -15,7 +15,7 @@ from llmaz_migrate.text.plain import dump
 from llmaz_migrate.text.reading import TextFile, read_file
 from llmaz_migrate.text.writing import write_atomically
 from llmaz_migrate.values.diffing import diff
-from llmaz_migrate.values.rewriting import renamings, rewritten
+from llmaz_migrate.values.files import FileRewriter
 
 _NAME_A_FILE = "Name the values file instead: llmaz-migrate values FILE --to VERSION"
 
@@ -40,11 +40,17 @@ class Draft:
         return replace(self, written=True)
 
 
-def of_file(file: Path, start: str | None, end: str) -> Draft:
-    return _draft(read_file(file), file, None, start, end, release_plans())
+def of_file(file: Path, start: str | None, end: str, *, under: str | None = None, release: str | None = None) -> Draft:
+    """`under` is the subchart's key in a wrapper's values. `release` chooses among Flux's or Argo CD's objects."""
+    plans = release_plans()
+    first, last = ends_of(start, end, plans)
+    # A file may be older than the release that it is given to.
+    way, earlier = path_between(first, last, plans), path_between(None, first, plans)
+    rewriter = FileRewriter(str(file), way, earlier, plans, _place(under), release)
+    return _draft(read_file(file), rewriter, None, first if start else None, last)
 
 
-def of_release(live: Live, start: str | None, end: str, release: str | None) -> Draft:
+def of_release(live: Live, start: str | None, end: str, release: str | None, *, under: str | None = None) -> Draft:
     plans = release_plans()
     path_between(start, end, plans)  # a mistyped version needs no cluster to be told
     name, namespace = _chosen(live, plans[-1], release)
@@ -55,7 +61,14 @@ def of_release(live: Live, start: str | None, end: str, release: str | None) -> 
     if not (version := start or installed.installed_version(live, plans, name)):
         raise Refused(f"The image of the release {name} does not tell its version.", "State it: --from VERSION")
     text = dump(record.release.get("config") or {})
-    return _draft(TextFile(text, "utf-8", False), Path(f"{name}-values.yaml"), name, str(version), end, plans)
+    first, last = ends_of(version, end, plans)
+    # A release's own values are those that took effect, so names that it ignores stay ignored.
+    rewriter = FileRewriter(f"{name}-values.yaml", path_between(first, last, plans), [], plans, _place(under))
+    return _draft(TextFile(text, "utf-8", False), rewriter, name, first, last)
+
+
+def _place(under: str | None) -> tuple[str, ...] | None:
+    return None if under is None else tuple(filter(None, under.split(".")))
 
 
 def _chosen(live: Live, plan: ReleasePlan, release: str | None) -> tuple[str, str]:
@@ -69,22 +82,18 @@ def _chosen(live: Live, plan: ReleasePlan, release: str | None) -> tuple[str, st
 
 
 def _draft(
-    source: TextFile, file: Path, release: str | None, start: str | None, end: str, plans: list[ReleasePlan]
+    source: TextFile, rewriter: FileRewriter, release: str | None, start: Version | None, target: Version
 ) -> Draft:
-    way = path_between(start, end, plans)
-    # A file may be older than the release that it is given to. A release's own values are those that took effect.
-    earlier = path_between(None, start, plans) if start and not release else []
-    rewrite = rewritten(source.text, way, str(file), earlier=earlier)
-    renamed = {path for renaming in renamings([*earlier, *way]) for path in (renaming.old, renaming.new)}
-    warnings = rewrite.warnings
+    text, file = rewriter.rewritten(source.text), Path(rewriter.source)
+    warnings = tuple(dict.fromkeys(rewriter.warnings))
     if source.encoding != "utf-8":
         warnings += (f"{file} is {source.encoding.upper()} text, which Helm 4 may not read. Save it as UTF-8.",)
     return Draft(
         file=file,
         release=release,
-        start=known_version(start, plans) if start else None,
-        target=known_version(end, plans),
-        diff=tuple(diff(source.text, rewrite.text, renamed)),
+        start=start,
+        target=target,
+        diff=tuple(diff(source.text, text, rewriter.harmless)),
         warnings=warnings,
-        content=source.encoded(rewrite.text),
+        content=source.encoded(text),
     )

@@ -10,13 +10,17 @@ from llmaz_migrate.cli.options import Common, spread
 
 @spread
 def values(
-    to: Annotated[str, Option("--to", metavar="VERSION", help="The release that the values are for.")],
+    to: Annotated[str, Option("--to", metavar="VERSION", help="The llmaz release that the values are for.")],
     common: Common,
     file: Annotated[
-        Path | None, Argument(metavar="FILE", help="A values file. Default: the installed release's values.")
+        Path | None,
+        Argument(metavar="FILE", help="Values, or Flux's or Argo CD's objects. Default: the installed release's."),
     ] = None,
     start: Annotated[
         str | None, Option("--from", metavar="VERSION", help="The release that they are for now, if you know it.")
+    ] = None,
+    under: Annotated[
+        str | None, Option(metavar="KEY", help="llmaz's name or alias in a wrapper chart. Found if left out.")
     ] = None,
     write: Annotated[bool, Option("--write", help="Change FILE. With no FILE, create RELEASE-values.yaml.")] = False,
 ) -> None:
@@ -28,6 +32,7 @@ def values(
     Examples:
       llmaz-migrate values my-values.yaml --to v0.1.4
       llmaz-migrate values my-values.yaml --to v0.1.4 --write
+      llmaz-migrate values helmrelease.yaml --to v0.1.4 --write
       llmaz-migrate values --to v0.1.3
     """
     from llmaz_migrate.api import drafts
@@ -36,7 +41,7 @@ def values(
 
     with session(common) as current:
         if file:
-            draft = drafts.of_file(file, start, to)
+            draft = drafts.of_file(file, start, to, under=under, release=common.release)
         else:
-            draft = drafts.of_release(current.migrator.reading(), start, to, common.release)
+            draft = drafts.of_release(current.migrator.reading(), start, to, common.release, under=under)
         current.show(draft.saved() if write else draft, report.as_data, report.as_text)

@@ -1,15 +1,17 @@
 """What Helm would do with some values without a word, and their owner may not expect."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from llmaz_migrate.catalog.release import ReleasePlan
 from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.model.words import some, suggest
+from llmaz_migrate.model.words import counted, some, suggest
 from llmaz_migrate.text.nodes import Builder, Node, compose, is_merge_key
 from llmaz_migrate.values import paths
 from llmaz_migrate.values.paths import ABSENT, Path
 
 _BUILDER = Builder()
+_MOST = 50  # warnings of one kind
 
 
 def about_values(values: Obj, plans: Sequence[ReleasePlan], under: Path) -> Iterator[str]:
@@ -20,9 +22,12 @@ def about_values(values: Obj, plans: Sequence[ReleasePlan], under: Path) -> Iter
     own = paths.at(values, under)
     if known and isinstance(own, dict):
         condition = [(*under, "enabled")] if under else []  # how a wrapper chart turns a subchart on
-        for path in _ignored(own, under, known + condition):
+        ignored = list(_ignored(own, under, known + condition))
+        for path in ignored[:_MOST]:
             beside = {key[len(path) - 1] for key in known if _shares_parent(key, path)}
             yield f"{name} ignores {paths.joined(path)}.{suggest(str(path[-1]), sorted(beside))}"
+        if ignored[_MOST:]:
+            yield f"{name} ignores {counted(len(ignored) - _MOST, 'more key')}."
     for section in sorted({path[:length] for path in known for length in range(len(under) or 1, len(path))}):
         if (found := paths.at(values, section)) is not ABSENT and not isinstance(found, dict | None):
             yield (
@@ -51,7 +56,7 @@ def about_new_subcharts(values: Obj, plans: Sequence[ReleasePlan], under: Path) 
 def about_hidden_keys(text: str) -> Iterator[str]:
     """Of two equal keys, Helm 3 and 4 take the later one whole. They do not merge them."""
     if root := compose(text):
-        yield from _hidden(root, ())
+        yield from islice(_hidden(root, ()), _MOST)
 
 
 def _shares_parent(known: Path, path: Path) -> bool:
@@ -59,25 +64,24 @@ def _shares_parent(known: Path, path: Path) -> bool:
 
 
 def _ignored(values: Obj, above: Path, known: list[Path]) -> Iterator[Path]:
+    read = {one[: len(above) + 1] for one in known}
     for key, value in values.items():
         path = (*above, key)
-        if path in known:
-            continue
-        if not any(paths.is_under(one, [path]) for one in known):
+        if path not in read:
             yield path
-        elif isinstance(value, dict):
+        elif path not in known and isinstance(value, dict):
             yield from _ignored(value, path, known)
 
 
 def _hidden(node: Node, above: Path) -> Iterator[str]:
     if not node.is_mapping:
         return
-    counted = _BUILDER.entries(node)
+    entries = _BUILDER.entries(node)
     for key, value in node.pairs:
         if is_merge_key(key):
             continue
         path = (*above, _BUILDER.value(key))
-        winner, final = counted[path[-1]]
+        winner, final = entries[path[-1]]
         if winner is key:
             yield from _hidden(value, path)
             continue

@@ -1,4 +1,4 @@
-"""Values by their path of keys. Nothing here changes its input."""
+"""Values by their path of keys and list indexes. Nothing here changes its input."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -19,7 +19,7 @@ def joined(path: Path) -> str:
 
 def at(values: Any, path: Path) -> Any:
     for key in path:
-        if not isinstance(values, dict) or key not in values:
+        if not (_is_item(values, key) or (isinstance(values, dict) and key in values)):
             return ABSENT
         values = values[key]
     return values
@@ -39,25 +39,38 @@ def leaves(values: Any, path: Path = ()) -> Iterator[Path]:
 
 def has_room(values: Obj, path: Path) -> bool:
     """Whether `path` can be set without overwriting a value above it."""
-    above = (at(values, path[:length]) for length in range(1, len(path)))
-    return all(value is ABSENT or value is None or isinstance(value, dict) for value in above)
+    above = ((at(values, path[:length]), path[length]) for length in range(1, len(path)))
+    return all(value is ABSENT or isinstance(value, dict | None) or _is_item(value, key) for value, key in above)
 
 
 def with_value(values: Obj, path: Path, value: Any) -> Obj:
     key, rest = path[0], path[1:]
-    return values | {key: with_value(values.get(key) or {}, rest, value) if rest else value}
+    if rest:
+        inner = at(values, (key,))
+        value = with_value(inner if inner is not ABSENT and inner else {}, rest, value)
+    return _with(values, key, value)
 
 
 def without(values: Obj, path: Path) -> Obj:
     """A mapping that this empties goes too."""
     key, rest = path[0], path[1:]
     if rest and (inner := without(values[key], rest)):
-        return values | {key: inner}
+        return _with(values, key, inner)
     return {name: value for name, value in values.items() if name != key}
 
 
 def with_key_renamed(values: Obj, path: Path, name: str) -> Obj:
     """The key keeps its place."""
     if len(path) > 1:
-        return values | {path[0]: with_key_renamed(values[path[0]], path[1:], name)}
+        return _with(values, path[0], with_key_renamed(values[path[0]], path[1:], name))
     return {name if key == path[0] else key: value for key, value in values.items()}
+
+
+def _is_item(values: Any, key: Any) -> bool:
+    return isinstance(values, list) and isinstance(key, int) and 0 <= key < len(values)
+
+
+def _with(values: Any, key: Any, value: Any) -> Obj:
+    changed: Obj = values.copy()
+    changed[key] = value
+    return changed

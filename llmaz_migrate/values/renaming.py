@@ -48,7 +48,7 @@ class Renaming:
 
     def of_keys(self, text: str, read_by_chart: Collection[str], under: Path, goes: bool) -> str:
         """Under a key that the chart does not read, an anchor is renamed too, so that its aliases stay."""
-        if not (root := compose(text)) or not root.is_mapping:
+        if self.old[-1] not in text or not (root := compose(text)) or not root.is_mapping:
             return text
         layout = Layout(text)
         own = [pair for mapping, by_alias in _mappings_at(root, under, False) if not by_alias for pair in mapping.pairs]
@@ -88,9 +88,10 @@ def renamed_text(
         before, values = values, renaming.of_values(values)
         text = renaming.of_keys(text, read_by_chart, under, goes=values is not before)
     # Those edits keep comments and places. What they could not reach, or reached too often, is put right here.
-    own, now = paths.at(values, under), paths.at(load_plain(text), under)
-    if not own:
+    said = load_plain(text)
+    if not (own := paths.at(values, under)) or same(said, values):
         return text
+    now = paths.at(said, under)
     own = own | {key: now[key] for key in own if key not in read_by_chart}
     return splice(text, paths.with_value(values, under, own) if under else own)
 
@@ -102,6 +103,9 @@ def _name(key: Node) -> str | None:
 def _mappings_at(node: Node, path: Path, by_alias: bool) -> Iterator[tuple[Node, bool]]:
     """Every mapping that gives keys at `path`: also merged ones, and those that a later equal key hides."""
     node, by_alias = node.target or node, by_alias or bool(node.target)
+    if node.is_list and path and isinstance(path[0], int):
+        for item in node.children[path[0] : path[0] + 1]:
+            yield from _mappings_at(item, path[1:], by_alias)
     if not node.is_mapping:
         return
     if not path:

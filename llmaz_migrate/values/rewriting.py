@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from llmaz_migrate.catalog.release import ReleasePlan
-from llmaz_migrate.errors import BadInput
 from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.text import reading
-from llmaz_migrate.text.plain import dump
+from llmaz_migrate.text import lookalikes, reading
+from llmaz_migrate.text.nodes import MAX_FILE_VALUES
+from llmaz_migrate.text.plain import dump, load_plain
 from llmaz_migrate.values import cautions
 from llmaz_migrate.values.paths import Path, split
 from llmaz_migrate.values.renaming import Renaming, renamed_text
@@ -46,10 +46,10 @@ def rewritten(
         rewrite = rewritten(text.replace("\r", "\n"), plans, source, under=under, earlier=earlier)
         return replace(rewrite, text=rewrite.text.replace("\n", "\r"))
     values, releases = _values_in(text, source), [*earlier, *plans]
-    warnings = (*_renamed(values, plans, under, earlier)[1], *cautions.about_hidden_keys(text))
-    read_by_chart = {split(key)[0] for plan in releases for key in _keys_named(plan)}
-    text = renamed_text(text, values, renamings(releases, under), read_by_chart, under)
-    return Rewrite(text, _values_in(text, source), warnings)
+    odd = lookalikes.warnings(text, source)
+    warnings = (*odd, *_renamed(values, plans, under, earlier)[1], *cautions.about_hidden_keys(text))
+    renamed = renamed_text(text, values, renamings(releases, under), read_by_chart(releases), under)
+    return Rewrite(renamed, values if renamed == text else load_plain(renamed), warnings)
 
 
 def renamings(plans: Sequence[ReleasePlan], under: Path = ()) -> list[Renaming]:
@@ -60,6 +60,16 @@ def renamings(plans: Sequence[ReleasePlan], under: Path = ()) -> list[Renaming]:
         later = next((one for one in reversed(found) if new[: len(one.old)] == one.old), None)
         found.append(Renaming(old, later.new + new[len(later.old) :] if later else new))
     return found
+
+
+def warnings_for(values: Obj, plans: Sequence[ReleasePlan], under: Path) -> tuple[str, ...]:
+    """For a part of a release's values, so with no notice of new subcharts."""
+    return _renamed(values, [], under, plans)[1]
+
+
+def read_by_chart(plans: Sequence[ReleasePlan]) -> set[str]:
+    """The top-level keys, under any of their names."""
+    return {split(key)[0] for plan in plans for key in _keys_named(plan)}
 
 
 def _renamed(
@@ -82,9 +92,9 @@ def _keys_named(plan: ReleasePlan) -> Iterator[str]:
 
 
 def _values_in(text: str, source: str) -> Obj:
-    document = reading.parse(text, source, allow_duplicates=True)
+    document = reading.parse(text, source, allow_duplicates=True, most=MAX_FILE_VALUES)
     if not isinstance(document.data, dict | None):
-        raise BadInput(
+        raise document.refusal(
             f"{source}:{document.line()}: a values file is a mapping of keys to values.",
             "Check that it is the file that you give to Helm with --values.",
         )

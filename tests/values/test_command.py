@@ -1,25 +1,15 @@
 import codecs
 import json
+import os
 import socket
+from unittest.mock import Mock
 
 import pytest
-from typer.testing import CliRunner
 
-from llmaz_migrate.cli.app import app
+from llmaz_migrate.text.reading import parse
 
 BEFORE = "# é\r\nprometheus:\r\n  enable: false # off\r\n"
 AFTER = BEFORE.replace("enable", "enabled")
-
-
-@pytest.fixture
-def command(tmp_path):
-    def run(*words, expect=0):
-        nowhere = {"KUBECONFIG": str(tmp_path / "kubeconfig"), "KUBERNETES_SERVICE_HOST": None}
-        result = CliRunner().invoke(app, [str(word) for word in words], env=nowhere, catch_exceptions=False)
-        assert result.exit_code == expect, result.output
-        return result.output
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -90,3 +80,116 @@ def test_plans_are_listed_with_no_cluster_or_a_silent_one(command, tmp_path):
         listed = json.loads(command("list", "--timeout", "0.5", "-o", "json"))
     assert listed["unknown_because"] == f"{server} did not answer in time."
     assert {plan["state"] for plan in listed["plans"]} == {"unknown"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("values", "f.yaml", "--to", "0.0.9"),
+        ("values", "f.yaml", "--from", "0.0.9", "--to", "v0.1.4"),
+        ("runbook", "--to", "0.0.9"),
+        ("runbook", "--from", "0.0.9"),
+    ],
+)
+def test_a_number_that_a_chart_and_a_release_share_gets_both_readings(command, words):
+    said = " ".join(command(*words, expect=2).split())
+    assert "0.0.9 can mean llmaz v0.0.9, or the chart 0.0.9, which holds llmaz v0.1.3." in said
+
+
+@pytest.mark.parametrize(("chart", "release"), [("0.0.8", "v0.1.2"), ("0.0.10", "v0.1.4"), ("v0.0.10", "v0.1.4")])
+def test_a_charts_number_gets_the_release_to_type(command, chart, release):
+    assert f"Give llmaz's version: {release}" in command("runbook", "--to", chart, expect=2)
+
+
+@pytest.mark.parametrize(("start", "end"), [("v0.0.9", "v0.1.4"), ("0.0.9", "0.1.2")])
+def test_a_number_with_one_reading_is_taken(command, tmp_path, start, end):
+    (file := tmp_path / "values.yaml").write_text("backendRuntime: {install: false}\n")
+    answer = json.loads(command("values", file, "--from", start, "--to", end, "-o", "json"))
+    assert (answer["from_version"], answer["changed"]) == ("0.0.9", True)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_a_file_keeps_its_owner_and_group(command, tmp_path):
+    (file := tmp_path / "values.yaml").write_bytes(BEFORE.encode())
+    os.chown(file, 1234, 5678)
+    command("values", file, "--to", "v0.1.3", "--write")
+    assert (file.stat().st_uid, file.stat().st_gid, file.read_bytes()) == (1234, 5678, AFTER.encode())
+
+
+def test_a_file_that_cannot_be_given_back_to_its_owner_is_written_in_place(command, tmp_path, monkeypatch):
+    (file := tmp_path / "values.yaml").write_bytes(BEFORE.encode())
+    inode = file.stat().st_ino
+    monkeypatch.setattr(os, "fchown", Mock(side_effect=PermissionError))
+    command("values", file, "--to", "v0.1.3", "--write")
+    assert (file.stat().st_ino, file.read_bytes(), [*tmp_path.iterdir()]) == (inode, AFTER.encode(), [file])
+
+
+def test_a_hard_link_sees_the_change(command, tmp_path):
+    (file := tmp_path / "values.yaml").write_bytes(BEFORE.encode())
+    (link := tmp_path / "link.yaml").hardlink_to(file)
+    command("values", file, "--to", "v0.1.3", "--write")
+    assert link.read_bytes() == AFTER.encode()
+
+
+def test_a_read_only_file_is_refused(command, tmp_path):
+    (file := tmp_path / "values.yaml").write_bytes(BEFORE.encode())
+    file.chmod(0o444)
+    assert "read-only" in command("values", file, "--to", "v0.1.3", "--write", expect=2)
+    assert file.read_bytes() == BEFORE.encode()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("  enable:\u00a0false\n  other: 1", "no-break space (U+00A0) in column 10"),
+        ("  enable:\u202ffalse\n  other: 1", "narrow no-break space (U+202F) in column 10"),
+        ("  enable\uff1a false\n  other: 1", "fullwidth colon (U+FF1A) in column 9"),
+        ("  enable:\u200b false\n  other: 1", "zero width space (U+200B) in column 10"),
+    ],
+)
+def test_a_look_alike_that_breaks_the_file_is_named_with_its_own_line(command, tmp_path, line, cause):
+    (file := tmp_path / "values.yaml").write_text(f"prometheus:\n{line}\n")
+    said = " ".join(command("values", file, "--to", "v0.1.3", expect=2).split())
+    assert f":2: the {cause}" in said and ":3:" not in said
+
+
+@pytest.mark.parametrize(
+    "line", ["  enable:\u00a0false", "\u00a0\u00a0enable: false", "  enable: false\u00a0", "  enable: \u201cno\u201d"]
+)
+def test_a_look_alike_that_changes_the_meaning_gets_a_warning(command, tmp_path, line):
+    (file := tmp_path / "values.yaml").write_text(f"prometheus:\n{line}\n")
+    warnings = json.loads(command("values", file, "--to", "v0.1.3", "-o", "json"))["warnings"]
+    assert warnings[0].startswith(f"{file}:2: the ")
+
+
+def test_such_characters_in_comments_sentences_and_quotes_are_not_mentioned(command, tmp_path):
+    text = "# a\u00a0b\nglobal:\n  a: 'b\u00a0c' # \u2014\n  b: Is it\u00a0so\n  c: |\n    \u201cd\u201d\n"
+    (file := tmp_path / "values.yaml").write_text(text)
+    assert "U+" not in command("values", file, "--to", "v0.1.3")
+
+
+NESTED = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 8}]\n" for n in range(6))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        pytest.param(NESTED, "more than 100,000 keys and values", id="aliases"),
+        pytest.param(f"a: [{'1,' * 100_000}]", "more than 100,000 keys and values", id="values"),
+        pytest.param(f"a: &a {'x' * 10**6}\nb: [{'*a,' * 200}]", "Use fewer aliases", id="aliases of a long text"),
+        pytest.param("#\n" * 200_001, "more than 200,000 lines", id="lines"),
+    ],
+)
+@pytest.mark.parametrize("words", [("values", "--to", "v0.1.4"), ("validate",)])
+def test_a_file_far_larger_than_any_real_one_is_refused(command, tmp_path, words, text, cause):
+    (file := tmp_path / "f.yaml").write_text(text)
+    assert cause in " ".join(command(*words, file, expect=2).split())
+
+
+def test_the_limit_for_files_does_not_apply_to_stored_text():
+    assert len(parse(f"[{'1,' * 100_001}]", "a ConfigMap in a journal").data) == 100_001
+
+
+def test_thousands_of_unknown_keys_are_counted(command, tmp_path):
+    (file := tmp_path / "values.yaml").write_text("".join(f"key{n}: 1\n" for n in range(2000)))
+    assert "ignores 1950 more keys." in command("values", file, "--to", "v0.1.4")
