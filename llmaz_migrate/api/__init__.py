@@ -6,10 +6,10 @@ from llmaz_migrate.api.saved import SavedPlan, load
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
+from llmaz_migrate.kinds.procedure import Health
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.events import Event
 from llmaz_migrate.model.findings import ChecksFailed, Finding
-from llmaz_migrate.procedures.base import Health
 
 __all__ = [
     "BadInput",

@@ -7,20 +7,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from llmaz_migrate.api.proposing import Proposer, graded, new_run_id, prepared
+from llmaz_migrate.api.proposer import Proposer, graded, new_run_id, prepared
 from llmaz_migrate.api.results import Outcome, Proposal, RunSummary, Status
-from llmaz_migrate.api.running import OnFailure, Runner, ways_on
+from llmaz_migrate.api.runner import OnFailure, Runner, ways_on
 from llmaz_migrate.api.saved import SavedPlan, SavedUpgrade
-from llmaz_migrate.catalog import loading
+from llmaz_migrate.catalog import check_codes, loader
 from llmaz_migrate.catalog.parameters import TIMINGS, Parameter, read_given, resolve
 from llmaz_migrate.catalog.plan import Plan
-from llmaz_migrate.checks import codes
 from llmaz_migrate.engine import lock
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.dry_run import Trial, dry_run
 from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.engine.rehearsal import Reading
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.kinds.procedure import AnyProcedure, Health, Setting
 from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.diff import Diff
@@ -28,8 +28,6 @@ from llmaz_migrate.model.events import Listener
 from llmaz_migrate.model.kinds import LEASE
 from llmaz_migrate.model.leases import holder_of
 from llmaz_migrate.model.run import Run, Value
-from llmaz_migrate.procedures.base import Health, Setting
-from llmaz_migrate.procedures.kinds import AnyProcedure
 
 _STATE_NAMESPACE = {"--state-namespace": Parameter(type="namespace", description="where the journal is kept")}
 
@@ -50,7 +48,7 @@ class Migrator:
     ) -> None:
         read_given(_STATE_NAMESPACE, {"--state-namespace": state_namespace})
         self._state_namespace = state_namespace
-        self._setting = Setting("", {}, codes.known(skip_checks), release, kubeconfig, context)
+        self._setting = Setting("", {}, check_codes.known(skip_checks), release, kubeconfig, context)
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._on_event = on_event
         self._stop = threading.Event()
@@ -65,7 +63,7 @@ class Migrator:
                 )
             if plan.upgrade:
                 return self._saved_upgrade(plan, plan.upgrade, given)
-            proposal = self.plan(loading.from_stored(plan.plan), plan.parameters | given)
+            proposal = self.plan(loader.from_stored(plan.plan), plan.parameters | given)
             plan.require_current(proposal)
             return proposal
         procedure = self._prepared(plan, given) if plan or given.keys() - TIMINGS.keys() else None
@@ -96,19 +94,18 @@ class Migrator:
         timings: Mapping[str, Value] | None = None,
     ) -> Proposal:
         """What `upgrade` would do: finish the unfinished upgrade, or else start one to `chart`."""
-        from llmaz_migrate.api import upgrading  # no other command needs to load Helm's side
+        from llmaz_migrate.api import upgrade  # no other command needs to load Helm's side
+        from llmaz_migrate.kinds.upgrade.request import requested
 
         given = read_given(TIMINGS, timings or {})
-        request = upgrading.requested(
-            self._setting, chart, version, values_files, helm_flags, to_namespace, allow_restarts
-        )
-        return upgrading.propose(self._proposer(), request, given)
+        request = requested(self._setting, chart, version, values_files, helm_flags, to_namespace, allow_restarts)
+        return upgrade.propose(self._proposer(), request, given)
 
     def diff(self, proposal: Proposal) -> Diff:
         """What a new upgrade changes in images, values and manifests."""
-        from llmaz_migrate.api import upgrading
+        from llmaz_migrate.api import upgrade
 
-        return upgrading.diff(proposal)
+        return upgrade.diff(proposal)
 
     def plan_rollback(self, run_id: str | None = None, timings: Mapping[str, Value] | None = None) -> Proposal:
         """What undoing a run would do: by default the unfinished one, or else the latest."""
@@ -139,10 +136,10 @@ class Migrator:
     def verify(self, plan: Plan | None = None, parameters: Mapping[str, Value] | None = None) -> Health:
         """Probe what a plan is about, as it is now."""
         procedure = self._prepared(plan, parameters or {})
-        from llmaz_migrate.checks import requirements
+        from llmaz_migrate.kinds.upgrade.checks import requirements
 
         health = procedure.health(reading := Reading(self._clusters), probe=True)
-        about_product = procedure.plan.name == loading.DEFAULT_PLAN or procedure.plan.kind == "release"
+        about_product = procedure.plan.name == loader.DEFAULT_PLAN or procedure.plan.kind == "release"
         unmet = requirements.of_installed(reading, self._setting.release) if about_product else ()
         return Health(health.facts, graded((*health.findings, *unmet), procedure))
 
@@ -151,7 +148,7 @@ class Migrator:
         reading, unfinished = Reading(proposer.clusters), proposer.unfinished
         latest = unfinished or next(reversed(proposer.runs), None)
         procedure = (
-            self._prepared(loading.from_stored(latest.plan), latest.parameters) if latest else self._prepared(None, {})
+            self._prepared(loader.from_stored(latest.plan), latest.parameters) if latest else self._prepared(None, {})
         )
         try:
             health = procedure.health(reading, probe=False)
@@ -196,14 +193,14 @@ class Migrator:
         proposer, timings = self._proposer(), read_given(TIMINGS, saved.parameters | dict(given))
         saved.require_cluster(proposer.cluster)
         if unfinished := proposer.unfinished:
-            return proposer.resumed(unfinished, loading.from_stored(saved.plan), timings)
+            return proposer.resumed(unfinished, loader.from_stored(saved.plan), timings)
         proposal = saved_upgrade.propose(proposer, upgrade, timings, saved.again)
         saved.require_current(proposal)
         return proposal
 
     def _prepared(self, plan: Plan | None, given: Mapping[str, Value]) -> AnyProcedure:
         setting = replace(self._setting, run_id=new_run_id())
-        return prepared(plan or loading.load(loading.DEFAULT_PLAN), given, setting)
+        return prepared(plan or loader.load(loader.DEFAULT_PLAN), given, setting)
 
     def _proposer(self, runs: list[Run] | None = None) -> Proposer:
         clusters, namespace = self._clusters, self._state_namespace

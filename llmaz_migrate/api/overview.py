@@ -9,19 +9,20 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from llmaz_migrate.api.migrator import Migrator
-from llmaz_migrate.api.proposing import prepared
+from llmaz_migrate.api.proposer import prepared
 from llmaz_migrate.api.releases import NoSuchRelease, require_release
 from llmaz_migrate.api.results import RunSummary
-from llmaz_migrate.catalog import loading
-from llmaz_migrate.catalog.move import MovePlan
+from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.plan import Plan
-from llmaz_migrate.catalog.release import ReleasePlan
-from llmaz_migrate.discovery import installed
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.rehearsal import Reading
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
+from llmaz_migrate.kinds.move.plan import MovePlan
+from llmaz_migrate.kinds.procedure import Setting, Settled
+from llmaz_migrate.kinds.upgrade import installed
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
 from llmaz_migrate.kube.errors import Forbidden, OutOfTime
-from llmaz_migrate.procedures.base import Setting, Settled
+from llmaz_migrate.operators.product import image_version
 
 State = Literal["to do", "unfinished", "done", "on request", "does not apply", "unknown"]
 _FIRST_ANSWER_SECONDS = 3
@@ -46,7 +47,7 @@ class Overview:
 
 def overview(migrator: Migrator, release: str | None = None) -> Overview:
     """Never fails for want of a cluster."""
-    plans = loading.built_in_plans()
+    plans = loader.built_in_plans()
     releases = sorted((plan for plan in plans if isinstance(plan, ReleasePlan)), key=lambda plan: plan.number)
     plans = [*releases, *(plan for plan in plans if not isinstance(plan, ReleasePlan))]
     try:
@@ -80,7 +81,7 @@ def _versions(live: Reading, releases: list[ReleasePlan], release: str | None) -
     found = {latest.release.product: installed.installed_version(live, releases, release)}
     operator = installed.move_plan_of(latest).operator
     for deployment in installed.deployments(live, latest)[1][:1]:
-        found[operator.name or latest.operator.plan] = installed.image_version(deployment, operator.container)
+        found[operator.name or latest.operator.plan] = image_version(deployment, operator.container)
     return {product: version for product, version in found.items() if version}
 
 

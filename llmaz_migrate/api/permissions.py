@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from llmaz_migrate.api.results import Proposal, Work
-from llmaz_migrate.checks import permissions
-from llmaz_migrate.checks.escalation import Grant, grants
+from llmaz_migrate.engine import permissions
+from llmaz_migrate.engine.escalation import Grant, grants
 from llmaz_migrate.engine.executor import remaining
-from llmaz_migrate.engine.needs import NotedReading, NotedRehearsal, Skimming, for_state
+from llmaz_migrate.engine.needs import NotedReading, NotedRehearsal, RehearsalWithoutWorkloads, for_state
 from llmaz_migrate.errors import Refused, StepFailed
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.findings import Finding
@@ -51,7 +51,7 @@ def _needs(work: Work, state_namespace: str) -> Needs:
     procedure, run, reading = work.procedure, work.run, work.reading
     assert isinstance(reading, NotedReading)
     if work.is_new:
-        procedure.at_start(work.snapshot, Skimming(reading))
+        procedure.at_start(work.snapshot, RehearsalWithoutWorkloads(reading))
     rehearsal = NotedRehearsal(reading)
     previews = list(rehearsal.play(remaining(procedure.steps(work.snapshot, run.direction), run)))
     if run.direction == "forward":

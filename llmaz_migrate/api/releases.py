@@ -1,9 +1,9 @@
 """Whether the release that the user named is the one in the cluster."""
 
-from llmaz_migrate.catalog.release import release_plans
-from llmaz_migrate.discovery import installed
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm.records import owner_of
+from llmaz_migrate.kinds.upgrade import installed
+from llmaz_migrate.kinds.upgrade.plan import release_plans
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref, labels_of

@@ -5,11 +5,10 @@ from typing import Literal
 
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.rehearsal import Reading, StepPreview
+from llmaz_migrate.kinds.procedure import AnyProcedure, Health, NextStep, Outline, Tryout
 from llmaz_migrate.model.findings import ChecksFailed, Finding, errors
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.run import Run
-from llmaz_migrate.procedures.base import Health, NextStep, Outline, Tryout
-from llmaz_migrate.procedures.kinds import AnyProcedure
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,19 +8,19 @@ from typing import Literal
 from pydantic import ValidationError
 
 from llmaz_migrate.api.results import Proposal
-from llmaz_migrate.catalog import loading
+from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.move import ReleaseMark
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.redaction import is_secret
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.words import some
-from llmaz_migrate.text.writing import write_atomically
+from llmaz_migrate.text.writer import write_atomically
 
 _KIND = "saved-plan"
 Fingerprints = dict[str, dict[str, str]]
@@ -92,12 +92,12 @@ class SavedPlan(Frozen):
 
 def load(name_or_path: str) -> Plan | SavedPlan:
     """A built-in plan by name, a plan file, or a file that `plan --out` wrote. Needs no cluster."""
-    document = loading.read(name_or_path)
+    document = loader.read(name_or_path)
     if not (isinstance(document.data, dict) and document.data.get("kind") == _KIND):
-        return loading.from_document(document)
+        return loader.from_document(document)
     try:
         saved = SavedPlan.model_validate(document.typed())
-        loading.from_stored(saved.plan)
+        loader.from_stored(saved.plan)
     except (ValidationError, KeyError):
         raise BadInput(
             f"{document.source} is a saved plan that was edited, or that a later llmaz-migrate wrote.",

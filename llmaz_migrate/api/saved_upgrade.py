@@ -6,19 +6,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from llmaz_migrate.api import sealing, upgrading
-from llmaz_migrate.api.proposing import Proposer
+from llmaz_migrate.api import upgrade
+from llmaz_migrate.api.proposer import Proposer
 from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.api.saved import SavedUpgrade
-from llmaz_migrate.discovery.upgrade import UpgradeSurvey
 from llmaz_migrate.engine.rehearsal import Reading
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import flags
+from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.kinds.upgrade import cipher
+from llmaz_migrate.kinds.upgrade.procedure import ReleaseProcedure
+from llmaz_migrate.kinds.upgrade.request import archive_of, request_for
+from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.run import Value
-from llmaz_migrate.model.upgrade import Chart
-from llmaz_migrate.procedures.release import ReleaseProcedure
 
 
 class _Private(Frozen):
@@ -44,25 +46,25 @@ def of(work: Work) -> SavedUpgrade:
         release=release,
         to_namespace=request.to_namespace,
         allow_restarts=request.allow_restarts,
-        sealed=sealing.sealed(work.reading, release, private) if release else "",
+        sealed=cipher.sealed(work.reading, release, private) if release else "",
     )
 
 
 def propose(proposer: Proposer, saved: SavedUpgrade, timings: Mapping[str, Value], again: str) -> Proposal:
     private = _Private(chart=Chart(reference=saved.chart, version=saved.version), outside="")
     if release := saved.release:
-        if not (text := sealing.opened(Reading(proposer.clusters), release, saved.sealed)):
+        if not (text := cipher.opened(Reading(proposer.clusters), release, saved.sealed)):
             raise Refused(
                 f"The saved plan is stale: the release {release.name} has changed since revision {release.revision}.",
                 f"See whether it has been applied already: llmaz-migrate status\n{again}",
             )
         private = _Private.model_validate_json(text)
-    archive = upgrading.archive_of(proposer.setting, private.chart)
+    archive = archive_of(proposer.setting, private.chart)
     if archive.digest != saved.digest:
         raise Refused(f"The saved plan is stale: the chart {saved.chart} has changed.", again)
-    request = upgrading.request_for(private.chart, archive, saved.to_namespace, saved.allow_restarts)
+    request = request_for(private.chart, archive, saved.to_namespace, saved.allow_restarts)
     proposer = replace(proposer, setting=replace(proposer.setting, release=proposer.setting.release or saved.name))
-    proposal = upgrading.propose(proposer, request, timings)
+    proposal = upgrade.propose(proposer, request, timings)
     surveyed = proposal.work and release and _survey(proposal.work)
     if surveyed and _outside(surveyed) != private.outside:
         raise Refused("The saved plan is stale: the post-renderer or a file of --set-file gives another result.", again)

@@ -1,24 +1,30 @@
 """Every kind of plan. A run needs one kind, so each is imported only when asked for."""
 
 from pkgutil import resolve_name
+from typing import Any, Literal
 
 from pydantic.json_schema import models_json_schema
 
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.model.objects import Obj
 
+# A plan's `kind`, and its folder in kinds/. The classes there are named for the kind: MovePlan, MoveProcedure.
 KINDS = {
-    "move": "move:MovePlan",
-    "lease": "lease:LeasePlan",
-    "release": "release:ReleasePlan",
-    "config": "config:ConfigPlan",
-    "separate": "separate:SeparatePlan",
-    "protect": "protect:ProtectPlan",
+    "move": "move",
+    "lease": "lease",
+    "release": "upgrade",
+    "config": "config",
+    "separate": "separate",
+    "protect": "protect",
 }
 
 
+def class_of(kind: str, part: Literal["plan", "procedure"]) -> Any:
+    return resolve_name(f"llmaz_migrate.kinds.{KINDS[kind]}.{part}:{kind.title()}{part.title()}")
+
+
 def model_of(kind: str) -> type[Plan]:
-    model: type[Plan] = resolve_name(f"llmaz_migrate.catalog.{KINDS[kind]}")
+    model: type[Plan] = class_of(kind, "plan")
     return model
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from llmaz_migrate import __version__
-from llmaz_migrate.cli import demo, inspecting, job, listing, planning, runbook, running, upgrade, validating, values
+from llmaz_migrate.cli import apply, demo, job, overview, plan, runbook, status, upgrade, validate, values
 from llmaz_migrate.cli.command import Command, Group
 from llmaz_migrate.cli.helm_arguments import UpgradeCommand
 
@@ -41,18 +41,18 @@ def _root(
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "list": listing.list_plans,
+    "list": overview.list_plans,
     "upgrade": upgrade.upgrade,
-    "plan": planning.plan,
-    "apply": running.apply,
-    "rollback": running.rollback,
-    "status": inspecting.status,
-    "verify": inspecting.verify,
-    "forget": running.forget,
+    "plan": plan.plan,
+    "apply": apply.apply,
+    "rollback": apply.rollback,
+    "status": status.status,
+    "verify": status.verify,
+    "forget": apply.forget,
     "values": values.values,
     "runbook": runbook.runbook,
     "job": job.job,
-    "validate": validating.validate,
+    "validate": validate.validate,
     "demo": demo.demo,
 }
 for _name, _function in _COMMANDS.items():

@@ -16,7 +16,7 @@ class Format(StrEnum):
 
 
 def _plans_beginning(incomplete: str) -> list[str]:
-    from llmaz_migrate.catalog.loading import built_in_names
+    from llmaz_migrate.catalog.loader import built_in_names
 
     return [name for name in built_in_names() if name.startswith(incomplete)]
 

@@ -14,7 +14,7 @@ from typing import TypeVar
 import typer
 
 from llmaz_migrate.api import Diff, Migrator, Proposal, SavedPlan
-from llmaz_migrate.api.running import OnFailure
+from llmaz_migrate.api.runner import OnFailure
 from llmaz_migrate.catalog.parameters import assignments, seconds
 from llmaz_migrate.cli.options import Choices, Common, Format
 from llmaz_migrate.engine.clusters import ClusterIdentity

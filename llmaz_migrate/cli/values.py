@@ -35,8 +35,8 @@ def values(
       llmaz-migrate values helmrelease.yaml --to v0.1.4 --write
       llmaz-migrate values --to v0.1.3
     """
-    from llmaz_migrate.api import drafts
     from llmaz_migrate.cli.session import session
+    from llmaz_migrate.kinds.upgrade.values import drafts
     from llmaz_migrate.report import values as report
 
     with session(common) as current:

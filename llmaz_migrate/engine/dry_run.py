@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.rehearsal import StepPreview
-from llmaz_migrate.engine.writing import send
+from llmaz_migrate.engine.writes import send
 from llmaz_migrate.kube.errors import ApiError
 from llmaz_migrate.model.actions import Change
 from llmaz_migrate.model.kinds import CRD, NAMESPACE

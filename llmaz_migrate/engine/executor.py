@@ -10,8 +10,8 @@ from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.lock import Lock
-from llmaz_migrate.engine.waiting import wait_for
-from llmaz_migrate.engine.writing import write
+from llmaz_migrate.engine.poll import wait_for
+from llmaz_migrate.engine.writes import write
 from llmaz_migrate.errors import MigrateError, StepFailed
 from llmaz_migrate.kube.errors import ApiError, Conflict, NotFound
 from llmaz_migrate.kube.session import is_transient

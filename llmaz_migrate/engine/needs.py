@@ -57,7 +57,7 @@ class NotedReading(Reading):
         return super().ask_pod(pod, port, path, body)
 
 
-class Groping(NotedReading):
+class ReadingPastRefusals(NotedReading):
     """Goes on past refused reads, to learn which others are refused. Nothing else that it finds can be trusted."""
 
     def get(self, ref: Ref) -> Obj | None:
@@ -115,7 +115,7 @@ class NotedRehearsal(Rehearsal):
                 yield from (self.noted.permission(verb, action.target) for verb in verbs)
 
 
-class Skimming(NotedRehearsal):
+class RehearsalWithoutWorkloads(NotedRehearsal):
     """For a walk through the names of every workload: the permission counts, and the answer does not."""
 
     def find(self, kind: Kind, namespace: str = "", **filters: Any) -> Iterable[Obj]:

@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.flags import for_command
-from llmaz_migrate.helm.program import Helm, HelmFailed, workshop
+from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.upgrade import Chart
 from llmaz_migrate.text.plain import load_plain
 
 
@@ -92,18 +92,18 @@ class Archive:
 def fetched(helm: Helm, chart: Chart) -> Archive:
     flags = for_command(chart.flags, "fetch")
     try:
-        with workshop() as shop:
-            into = f"--destination={shop.folder}"
+        with workdir() as work:
+            into = f"--destination={work.folder}"
             if os.path.isfile(chart.reference):
-                helm.run(shop, "show", "chart", *flags, "--", chart.reference)  # Helm judges it, and its signature
+                helm.run(work, "show", "chart", *flags, "--", chart.reference)  # Helm judges it, and its signature
                 return Archive(Path(chart.reference).read_bytes())
             if os.path.isdir(chart.reference):
-                helm.run(shop, "show", "chart", *flags, "--", chart.reference)
-                helm.run(shop, "package", into, "--", chart.reference)
+                helm.run(work, "show", "chart", *flags, "--", chart.reference)
+                helm.run(work, "package", into, "--", chart.reference)
             else:
                 version = [f"--version={chart.version}"] if chart.version else []
-                helm.run(shop, "pull", into, *version, *flags, "--", chart.reference)
-            return Archive(next(path for path in shop.folder.iterdir() if path.suffix != ".prov").read_bytes())
+                helm.run(work, "pull", into, *version, *flags, "--", chart.reference)
+            return Archive(next(path for path in work.folder.iterdir() if path.suffix != ".prov").read_bytes())
     except (HelmFailed, tarfile.TarError) as failure:
         raise BadInput(
             f"Helm cannot read the chart {chart.shown}: {failure}",

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from llmaz_migrate.helm import manifest, records
+from llmaz_migrate.helm.release import Driver
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merging import parts
-from llmaz_migrate.model.move import Driver
+from llmaz_migrate.model.merge import parts
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.patches import merged
 

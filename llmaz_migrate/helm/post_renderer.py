@@ -13,23 +13,23 @@ from string import Template
 import yaml
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.helm import adjusting, flags
-from llmaz_migrate.helm.adjusting import Adjustments
-from llmaz_migrate.helm.program import Helm, Workshop
+from llmaz_migrate.helm import flags
+from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.program import Helm, Workdir
+from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, dig
-from llmaz_migrate.model.upgrade import Chart
 from llmaz_migrate.text.plain import load_plain
 
 _PLUGIN = "llmaz-migrate-post-renderer"
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
-def installed(helm: Helm, shop: Workshop, chart: Chart, ours: Adjustments | None) -> tuple[list[str], dict[str, str]]:
+def installed(helm: Helm, work: Workdir, chart: Chart, ours: Frozen | None) -> tuple[list[str], dict[str, str]]:
     """The flags and the environment with which Helm runs both."""
-    stages = [*filter(None, [_users(helm, chart), _ours(shop, ours) if ours else ""])]
-    between = shlex.quote(str(shop.folder / "post-rendered.yaml"))
+    stages = [*filter(None, [_users(helm, chart), _ours(work, ours) if ours else ""])]
+    between = shlex.quote(str(work.folder / "post-rendered.yaml"))
     # No pipe, which would hide a failure of the first.
-    script = shop.file(
+    script = work.file(
         "post-render.sh", f"{stages[0]} >{between} && {stages[1]} <{between}" if stages[1:] else stages[0]
     )
     if helm.major() == 3:
@@ -42,7 +42,7 @@ def installed(helm: Helm, shop: Workshop, chart: Chart, ours: Adjustments | None
         "runtime": "subprocess",
         "runtimeConfig": {"platformCommand": [{"command": "/bin/sh", "args": [str(script)]}]},
     }
-    plugins = shop.file(f"plugins/{_PLUGIN}/plugin.yaml", json.dumps(plugin)).parents[1]
+    plugins = work.file(f"plugins/{_PLUGIN}/plugin.yaml", json.dumps(plugin)).parents[1]
     return [f"--post-renderer={_PLUGIN}"], {"HELM_PLUGINS": str(plugins)}
 
 
@@ -50,10 +50,12 @@ def require_present(helm: Helm, chart: Chart) -> None:
     _users(helm, chart)
 
 
-def _ours(shop: Workshop, adjustments: Adjustments) -> str:
-    how = shop.file("adjustments.json", adjustments.model_dump_json())
+def _ours(work: Workdir, adjustments: Frozen) -> str:
+    """The module that defines the adjustments' class is the program that applies them."""
+    program = type(adjustments).__module__
+    how = work.file("adjustments.json", adjustments.model_dump_json())
     search_path = ":".join(filter(None, sys.path))
-    return shlex.join(["env", f"PYTHONPATH={search_path}", sys.executable, "-P", "-m", adjusting.__name__, str(how)])
+    return shlex.join(["env", f"PYTHONPATH={search_path}", sys.executable, "-P", "-m", program, str(how)])
 
 
 def _users(helm: Helm, chart: Chart) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import storage
-from llmaz_migrate.model.move import Driver
+from llmaz_migrate.helm.release import Driver
 from llmaz_migrate.model.redaction import without_userinfo
 
 _OLDEST = (3, 13)  # brought --labels and --dry-run=server
@@ -33,7 +33,7 @@ class HelmFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Workdir:
     """A private folder, and a process group for the Helm that reads it."""
 
     folder: Path
@@ -47,11 +47,11 @@ class Workshop:
 
 
 @contextmanager
-def workshop() -> Iterator[Workshop]:
+def workdir() -> Iterator[Workdir]:
     folder = tempfile.mkdtemp(prefix="llmaz-migrate-")
     command = ["/bin/sh", "-c", _GUARD, "llmaz-migrate-guard", folder]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, process_group=0) as guard:
-        yield Workshop(Path(folder), guard.pid)
+        yield Workdir(Path(folder), guard.pid)
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,10 @@ class Helm:
         return int(match[1])
 
     def ask(self, *words: str) -> str:
-        with workshop() as shop:
-            return self.run(shop, *words)
+        with workdir() as work:
+            return self.run(work, *words)
 
-    def run(self, shop: Workshop, *words: str, pulse: Callable[[], None] = lambda: None, **variables: str) -> str:
+    def run(self, work: Workdir, *words: str, pulse: Callable[[], None] = lambda: None, **variables: str) -> str:
         if not (program := shutil.which("helm")):
             raise BadInput("There is no `helm` on the PATH.", _INSTALL)
         cluster = {"--kubeconfig": self.kubeconfig, "--kube-context": self.context}
@@ -90,7 +90,7 @@ class Helm:
                 stderr=subprocess.PIPE,
                 encoding="utf-8",
                 errors="replace",
-                process_group=shop.group,
+                process_group=work.group,
             )
         except OSError as failure:
             raise BadInput(f"{program} cannot be run: {failure.strerror}.", _INSTALL) from None

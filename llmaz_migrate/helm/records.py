@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from llmaz_migrate.errors import MigrateError
-from llmaz_migrate.helm import storage
+from llmaz_migrate.helm import records, storage
+from llmaz_migrate.helm.release import Driver, ReleaseMark
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Deferred
 from llmaz_migrate.model.kinds import SECRET
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.move import Driver, ReleaseMark
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
 
 SECRET_LIMIT = 1024 * 1024  # a ConfigMap has the same
@@ -131,3 +131,9 @@ def deployed_record(live: Live, name: str, namespace: str, driver: Driver | None
 def _unpack(stored: str, kind: Kind) -> Record:
     packed = base64.b64decode(base64.b64decode(stored) if kind == SECRET else stored)
     return Record(json.loads(gzip.decompress(packed) if packed.startswith(b"\x1f\x8b") else packed))
+
+
+def release_of(live: Live, deployment: Obj) -> ReleaseMark | None:
+    """None also where Helm's marks have no record behind them, as under Argo CD."""
+    owner = records.owner_of(deployment)
+    return records.find_release(live, *owner) if owner else None

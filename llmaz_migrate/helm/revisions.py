@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from llmaz_migrate.helm.records import Record, Revision, deployed, history, in_force, read
+from llmaz_migrate.helm.release import Driver, ReleaseMark
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend, create
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.move import Driver, ReleaseMark
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
 from llmaz_migrate.model.patches import merged
 

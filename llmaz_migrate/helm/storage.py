@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 
+from llmaz_migrate.helm.release import Driver
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.move import Driver
 from llmaz_migrate.model.objects import Kind, Obj, labels_of
 
 VARIABLE = "HELM_DRIVER"

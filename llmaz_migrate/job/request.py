@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from llmaz_migrate.api import BadInput, Migrator, Proposal, SavedPlan, load
-from llmaz_migrate.catalog import loading
+from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import Parameter, read_given
 from llmaz_migrate.job import argocd, workload
 from llmaz_migrate.model.run import Parameters, Run
-from llmaz_migrate.text.reading import read_text
+from llmaz_migrate.text.reader import read_text
 
 _IMAGE = {"--image": Parameter(type="image", description="the image that holds llmaz-migrate")}
 
@@ -45,7 +45,7 @@ class Request:
     @cached_property
     def plan_text(self) -> str | None:
         """Of a plan that the image does not have."""
-        return read_text(self.plan) if self.plan and self.plan not in loading.built_in_names() else None
+        return read_text(self.plan) if self.plan and self.plan not in loader.built_in_names() else None
 
     @property
     def checks_to_skip(self) -> tuple[str, ...]:

@@ -6,11 +6,11 @@ from llmaz_migrate.api import permissions
 from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.engine.needs import NotedReading
 from llmaz_migrate.errors import Refused
+from llmaz_migrate.helm.release import Driver, ReleaseMark
+from llmaz_migrate.kinds.procedure import Settled
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Permission
-from llmaz_migrate.model.move import Driver, ReleaseMark
 from llmaz_migrate.model.objects import Obj, Ref
-from llmaz_migrate.procedures.base import Settled
 
 _YOURSELF = "Run it yourself, with your own rights."
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import storage
+from llmaz_migrate.helm.release import Driver
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.move import Driver
 from llmaz_migrate.model.objects import Kind, Obj, Ref
 
 JOB = Kind("batch/v1", "Job")

@@ -8,7 +8,7 @@ from typing import Any
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.text import reading
+from llmaz_migrate.text import reader
 
 CHECK_IT = "Correct the kubeconfig; `kubectl config view --minify` shows the part in use."
 _SHAPES: dict[type, str] = {str: "text", list: "a list", dict: "a mapping"}
@@ -72,7 +72,7 @@ def is_true(value: Any) -> bool:
 def merged(explicit: str | None) -> Kubeconfig:
     config = Kubeconfig()
     for file in _files(explicit):
-        document = reading.load(file, plain_as_text=True, allow_duplicates=True)
+        document = reader.load(file, plain_as_text=True, allow_duplicates=True)
         if not isinstance(document.data, dict | None):
             raise BadInput(f"{file} is not a kubeconfig: it holds no mapping.", "Name another with --kubeconfig.")
         top = Entry("the top level", file, document.data or {})

@@ -8,7 +8,7 @@ import threading
 from llmaz_migrate.kube.errors import NoCredentials
 from llmaz_migrate.kube.kubeconfig import Entry
 from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.text import reading
+from llmaz_migrate.text import reader
 from llmaz_migrate.text.plain import load_plain
 from llmaz_migrate.text.splice import splice
 
@@ -53,7 +53,7 @@ class OidcProvider:
         file = self._user.file.resolve()
         if not (file.is_file() and os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)):
             return
-        text = reading.read_text(file)
+        text = reader.read_text(file)
         document = load_plain(text)
         for item in document.get("users") or []:
             if str(item.get("name")) == self._user.name:

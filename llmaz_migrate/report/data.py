@@ -7,12 +7,12 @@ from llmaz_migrate.api.results import Outcome, Proposal, Status
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.kinds.procedure import Health
 from llmaz_migrate.model.actions import Action, Change, Gate, Task
 from llmaz_migrate.model.events import Event
 from llmaz_migrate.model.findings import ChecksFailed, Finding, errors
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.redaction import sides
-from llmaz_migrate.procedures.base import Health
 
 FORMAT = 1
 

@@ -8,10 +8,10 @@ from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.kinds.procedure import Health, NextStep
 from llmaz_migrate.model.actions import Change, Gate, Task
 from llmaz_migrate.model.findings import Finding, errors
 from llmaz_migrate.model.words import counted
-from llmaz_migrate.procedures.base import Health, NextStep
 from llmaz_migrate.report import diffs
 from llmaz_migrate.report.screen import Screen
 

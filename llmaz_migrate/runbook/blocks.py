@@ -7,15 +7,16 @@ from itertools import groupby
 
 from llmaz_migrate.api.results import Work
 from llmaz_migrate.engine.rehearsal import StepPreview
-from llmaz_migrate.gates.helm import HelmUntouched
+from llmaz_migrate.helm.gates import HelmUntouched
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.kinds.move.snapshot import Move, MoveSnapshot
 from llmaz_migrate.model.actions import Change, Gate, Note, Task
-from llmaz_migrate.model.move import Move, MoveSnapshot, ReleaseMark
 from llmaz_migrate.model.objects import Ref
-from llmaz_migrate.model.references import bindings
+from llmaz_migrate.model.rbac import bindings
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.runbook import changes, field_owners, gates
 from llmaz_migrate.runbook.markdown import one_line
-from llmaz_migrate.runbook.rehearsing import PeopledRehearsal
+from llmaz_migrate.runbook.rehearsal import RehearsalWithPods
 from llmaz_migrate.runbook.script import Script
 from llmaz_migrate.runbook.unfit import NotByHand
 
@@ -31,7 +32,7 @@ class Block:
 
 
 def both_ways(work: Work, found: tuple[Ref, ...]) -> tuple[list[Block], list[Block]]:
-    snapshot, rehearsal = work.snapshot, PeopledRehearsal(work.reading)
+    snapshot, rehearsal = work.snapshot, RehearsalWithPods(work.reading)
     script = Script(work.reading, found, work.run.id)
     release: ReleaseMark | None = getattr(snapshot, "release", None)
     if isinstance(snapshot, MoveSnapshot) and snapshot.original.lease:

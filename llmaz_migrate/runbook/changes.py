@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from llmaz_migrate.discovery import certificates
 from llmaz_migrate.helm import records, storage
 from llmaz_migrate.helm.records import Record
+from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Change
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.leases import is_lasting_fence
-from llmaz_migrate.model.move import Move
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import is_secret
-from llmaz_migrate.model.references import hooks
+from llmaz_migrate.operators import certificates
+from llmaz_migrate.operators.references import hooks
 from llmaz_migrate.runbook.filters import Filter
 from llmaz_migrate.runbook.script import Script
 from llmaz_migrate.runbook.unfit import NotByHand

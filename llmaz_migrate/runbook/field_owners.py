@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from llmaz_migrate.helm import manifest
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.kinds.record_edits import deployed_record
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.move import ReleaseMark
 from llmaz_migrate.runbook.script import Script
-from llmaz_migrate.steps.recording import deployed_record
 
 
 def commands(release: ReleaseMark | None, afterwards: Live, script: Script) -> Iterator[str]:

@@ -7,15 +7,15 @@ from math import ceil, isinf
 from typing import Any
 from urllib.parse import quote
 
-from llmaz_migrate.gates.admission import PROBE_WEBHOOK, SENTINEL_WEBHOOK, Admitting, Reached, Trusted
-from llmaz_migrate.gates.followers import FollowersAnswer, FollowersRunning
-from llmaz_migrate.gates.helm import HelmIdle, HelmUntouched
-from llmaz_migrate.gates.leading import Leading, OnlyLeader, StoppedLeading
-from llmaz_migrate.gates.objects import Gone, Uncalled, Unedited
-from llmaz_migrate.gates.pod_admission import PodsAdmitted
-from llmaz_migrate.gates.pods import PodsEnded, Running
-from llmaz_migrate.gates.serving import PodsAnswer, Routed, review_for
-from llmaz_migrate.gates.timed import Elapsed
+from llmaz_migrate.handover.gates.admission import PROBE_WEBHOOK, SENTINEL_WEBHOOK, Admitting, Reached, Trusted
+from llmaz_migrate.handover.gates.clock import Elapsed
+from llmaz_migrate.handover.gates.endpoints import PodsAnswer, Routed, review_for
+from llmaz_migrate.handover.gates.followers import FollowersAnswer, FollowersRunning
+from llmaz_migrate.handover.gates.leader import Leading, OnlyLeader, StoppedLeading
+from llmaz_migrate.handover.gates.objects import Gone, Uncalled, Unedited
+from llmaz_migrate.handover.gates.pod_admission import PodsAdmitted
+from llmaz_migrate.handover.gates.pods import PodsEnded, Running
+from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.model.actions import Gate
 from llmaz_migrate.model.objects import Ref

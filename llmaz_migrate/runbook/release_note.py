@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from packaging.version import Version
 
-from llmaz_migrate.catalog.move import Operator
 from llmaz_migrate.catalog.plan import Advice, filled
-from llmaz_migrate.catalog.release import ReleasePlan, Restart, known_version, path_between, release_plans
-from llmaz_migrate.discovery.installed import move_plan_of
+from llmaz_migrate.kinds.move.plan import Operator
+from llmaz_migrate.kinds.upgrade.installed import move_plan_of
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, Restart, known_version, path_between, release_plans
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.runbook.markdown import bullets, code, document, prose

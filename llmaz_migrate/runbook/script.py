@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.move import Move
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.runbook.filters import Filter
-from llmaz_migrate.runbook.quoting import program, word
+from llmaz_migrate.runbook.shell_words import program, word
 from llmaz_migrate.runbook.unfit import NotByHand
 
 

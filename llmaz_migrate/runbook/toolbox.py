@@ -7,7 +7,7 @@ from pathlib import Path
 
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.leases import FENCE_HOLDER, FENCE_SECONDS
-from llmaz_migrate.runbook.quoting import NEWLINE_DEFINITION, word
+from llmaz_migrate.runbook.shell_words import NEWLINE_DEFINITION, word
 
 TOOLS = Path(__file__).parent / "tools"
 _JQ_CONSTANTS = {

@@ -17,7 +17,7 @@ from llmaz_migrate.kube.client import Client, connect
 from llmaz_migrate.sandbox import pki
 from llmaz_migrate.sandbox.binaries import binary
 from llmaz_migrate.sandbox.processes import ProcessGroup
-from llmaz_migrate.sandbox.waiting import wait_until
+from llmaz_migrate.sandbox.wait import wait_until
 
 EGRESS_SOCKET = "egress.sock"
 _API_SERVER = "kube-apiserver"

@@ -11,7 +11,7 @@ from llmaz_migrate.model.kinds import DEPLOYMENT, ENDPOINT_SLICE, NAMESPACE, POD
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, name_of
 from llmaz_migrate.sandbox import lws
 from llmaz_migrate.sandbox.load import answers, failure_of_request, workload
-from llmaz_migrate.sandbox.waiting import wait_until
+from llmaz_migrate.sandbox.wait import wait_until
 
 _GROUP_SIZE = 2
 

@@ -12,7 +12,7 @@ from llmaz_migrate.model.objects import Obj, dig, name_of
 from llmaz_migrate.sandbox import lws
 from llmaz_migrate.sandbox.lws.election import Timings
 from llmaz_migrate.sandbox.mirror import Mirror
-from llmaz_migrate.sandbox.waiting import wait_until
+from llmaz_migrate.sandbox.wait import wait_until
 
 
 @dataclass(slots=True)

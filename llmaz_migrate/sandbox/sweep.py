@@ -8,7 +8,7 @@ from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import ApiError, Conflict, NotFound
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating, labels_of
-from llmaz_migrate.sandbox.waiting import NeverHappened, wait_until
+from llmaz_migrate.sandbox.wait import NeverHappened, wait_until
 
 _POLICY_BINDING = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding")
 # What could refuse or stall the sweep goes first, then what would make new pods.

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llmaz_migrate import api
-from llmaz_migrate.catalog import loading
+from llmaz_migrate.catalog import loader
+from llmaz_migrate.catalog.check_codes import CODES
 from llmaz_migrate.catalog.parameters import resolve, seconds
-from llmaz_migrate.checks.codes import CODES
 from tests.support.seeded import seeded
 
 PLAN = """\
@@ -85,7 +85,7 @@ def test_any_edit_gives_a_plan_or_a_message_that_names_the_file(load, start, cut
         assert "plan.yaml" in refusal.cause
         assert refusal.remedy
     else:
-        assert loading.from_stored(plan.model_dump(mode="json")) == plan
+        assert loader.from_stored(plan.model_dump(mode="json")) == plan
 
 
 @seeded
@@ -100,7 +100,7 @@ def test_what_is_no_length_of_time_is_refused(text):
         seconds(text)
 
 
-@pytest.mark.parametrize("name", loading.built_in_names())
+@pytest.mark.parametrize("name", loader.built_in_names())
 def test_a_built_in_plan_has_its_files_name_and_remedies_for_real_checks(name):
     plan = api.load(name)
     assert plan.name == name

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from llmaz_migrate.catalog import loading
+from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import resolve
 from llmaz_migrate.cli.app import app
 
@@ -21,7 +21,7 @@ def validated(plan):
 @pytest.fixture
 def edited(tmp_path):
     def write(name, right, wrong):
-        text = loading.locate(name).read_text()
+        text = loader.locate(name).read_text()
         assert right in text
         (file := tmp_path / "plan.yaml").write_text(text.replace(right, wrong, 1))
         return str(file)
@@ -29,7 +29,7 @@ def edited(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("plan", [*loading.built_in_names(), *SAMPLES], ids=lambda plan: str(plan)[-24:])
+@pytest.mark.parametrize("plan", [*loader.built_in_names(), *SAMPLES], ids=lambda plan: str(plan)[-24:])
 def test_built_in_plans_and_those_of_earlier_versions_are_valid(plan):
     code, said = validated(plan)
     assert code == 0, said
@@ -64,11 +64,11 @@ def test_a_name_that_leads_nowhere_is_refused(edited, name, right, wrong, told):
 @pytest.mark.parametrize("type_", ["boolean", "text", "name", "choice\n    choices: ['no', 'off', 'false', 'yes']"])
 @pytest.mark.parametrize(("default", "meant"), [('"no"', False), ("off", False), ('"false"', False), ("yes", True)])
 def test_a_switch_means_what_it_says_whatever_type_it_is_given(edited, type_, default, meant):
-    plan = loading.load(edited("move-lws", SWITCH, f"type: {type_}\n    default: {default}"))
+    plan = loader.load(edited("move-lws", SWITCH, f"type: {type_}\n    default: {default}"))
     assert resolve(plan.all_parameters, {})["delete-namespace"] is meant
     assert resolve(plan.all_parameters, {"delete-namespace": "no"})["delete-namespace"] is False
 
 
 def test_a_stored_plan_loads_whatever_has_become_of_what_it_names(edited):
-    plan = loading.load(edited("llmaz-v0.1.4", "plan: move-lws", "plan: gone.yaml"))
-    assert loading.from_stored(plan.model_dump(mode="json")) == plan
+    plan = loader.load(edited("llmaz-v0.1.4", "plan: move-lws", "plan: gone.yaml"))
+    assert loader.from_stored(plan.model_dump(mode="json")) == plan

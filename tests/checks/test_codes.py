@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from llmaz_migrate.checks.codes import CODES, known
+from llmaz_migrate.catalog.check_codes import CODES, known
 from llmaz_migrate.errors import BadInput
 
 ROOT = Path(__file__).parents[2]

@@ -2,10 +2,10 @@
 
 import pytest
 
-from llmaz_migrate.discovery.copying import as_new, running_the_same
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.pods import images_of
+from llmaz_migrate.operators.copies import as_new, running_the_same
 
 ONE, OTHER = "sha256:" + "1" * 64, "sha256:" + "2" * 64
 IMAGE = "example.com/lws:v0.5.0"

@@ -1,9 +1,9 @@
 """Moments too short to meet on purpose, so each is made by editing what was read."""
 
-from llmaz_migrate.gates.pods import Running, RunningNow
-from llmaz_migrate.gates.serving import PodsAnswer
+from llmaz_migrate.handover.gates.endpoints import PodsAnswer
+from llmaz_migrate.handover.gates.pods import Running, RunningNow
 from llmaz_migrate.model.pods import live_pods
-from llmaz_migrate.model.references import hooks
+from llmaz_migrate.operators.references import hooks
 from tests.checks.helpers import CONTROLLER, OLD, migrator
 
 

@@ -6,7 +6,7 @@ from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind, Ref, dig, labels_of, name_of
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.references import client_configs
+from llmaz_migrate.operators.references import client_configs
 from llmaz_migrate.sandbox import lws
 from tests.checks.helpers import CONTROLLER, NEW, OLD, account, create, migrator, move, role_ref
 from tests.support.cluster import STEADY, lws_deployment, with_flags

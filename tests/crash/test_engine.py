@@ -10,21 +10,21 @@ from types import SimpleNamespace
 
 import pytest
 
-from llmaz_migrate.engine.announcing import Announcer
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.dry_run import dry_run
+from llmaz_migrate.engine.events import Announcer
 from llmaz_migrate.engine.executor import Executor, Stopped
 from llmaz_migrate.engine.journal import Journal, encode
 from llmaz_migrate.engine.lock import Lock, LockLost
 from llmaz_migrate.engine.rehearsal import StepPreview
-from llmaz_migrate.engine.writing import write
+from llmaz_migrate.engine.writes import write
 from llmaz_migrate.errors import MigrateError, Refused, StepFailed
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Step, create, delete
 from llmaz_migrate.model.events import Event
 from llmaz_migrate.model.objects import name_of
 from llmaz_migrate.model.run import Run
-from llmaz_migrate.sandbox.waiting import wait_until
+from llmaz_migrate.sandbox.wait import wait_until
 from tests.crash.relay import relayed
 from tests.kube.relays import answer, forward, lose_reply, reset
 

@@ -7,15 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmaz_migrate.api import Migrator
-from llmaz_migrate.api.proposing import prepared
-from llmaz_migrate.catalog import loading
+from llmaz_migrate.api.proposer import prepared
+from llmaz_migrate.catalog import loader
 from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.engine.rehearsal import Rehearsal
+from llmaz_migrate.handover.probes import CONFIGURATION as PROBE
+from llmaz_migrate.kinds.procedure import Setting
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Step, create
-from llmaz_migrate.procedures.base import Setting
 from llmaz_migrate.sandbox import lws
-from llmaz_migrate.steps.probing import CONFIGURATION as PROBE
 from tests.checks.helpers import account, role_ref
 from tests.crash.harness import STATE_NAMESPACE
 from tests.crash.moves import SURGE
@@ -43,7 +43,7 @@ def made_by_others(bindings, callers):
 
 def test_in_any_installation_a_step_that_was_cut_anywhere_and_run_again_leaves_no_change_to_make(cluster):
     """Rehearsed over one reading of the cluster, with others' objects laid on it. The turn back comes at any step."""
-    reading, plan = Migrator(str(cluster.kubeconfig)).reading(), loading.load("move-lws")
+    reading, plan = Migrator(str(cluster.kubeconfig)).reading(), loader.load("move-lws")
 
     @settings(seeded, max_examples=30)
     @given(choices, st.lists(bindings, max_size=3), st.lists(callers, max_size=2), st.integers(1, 8), st.data())

@@ -8,11 +8,11 @@ from pathlib import Path
 import typer
 from packaging.version import Version
 
-from llmaz_migrate.catalog import kinds, loading
+from llmaz_migrate.catalog import kinds, loader
 from llmaz_migrate.catalog.parameters import TIMINGS
 from llmaz_migrate.catalog.plan import Plan
-from llmaz_migrate.catalog.release import release_plans
 from llmaz_migrate.cli.app import app
+from llmaz_migrate.kinds.upgrade.plan import release_plans
 from llmaz_migrate.runbook import release_note
 
 ROOT = Path(__file__).parents[2]
@@ -85,7 +85,7 @@ def plan_reference():
         "Every plan has these.",
     ]
     parts += [parameters(TIMINGS), "## Built-in plans"]
-    plans = loading.built_in_plans()
+    plans = loader.built_in_plans()
     parts.append(
         table(["Plan", "Kind", "Purpose"], [(f"`{plan.name}`", plan.kind, plan.description) for plan in plans])
     )

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 import yaml
 
-from llmaz_migrate.catalog import loading
+from llmaz_migrate.catalog import loader
 from tests.docs.generated import FILES, ROOT
 
 
@@ -13,10 +13,10 @@ def test_a_generated_file_is_current(path):
     assert (ROOT / path).read_text() == FILES[path](), "run: python -m tests.docs.generated"
 
 
-@pytest.mark.parametrize("name", loading.built_in_names())
+@pytest.mark.parametrize("name", loader.built_in_names())
 def test_an_editor_accepts_each_built_in_plan_and_marks_a_wrong_key(name):
     schema = json.loads((ROOT / "plans/plan.schema.json").read_text())
-    plan = yaml.safe_load(loading.locate(name).read_text())
+    plan = yaml.safe_load(loader.locate(name).read_text())
 
     jsonschema.validate(plan, schema)
     with pytest.raises(jsonschema.ValidationError):

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from pkgutil import resolve_name
 
-from llmaz_migrate.catalog import loading
+from llmaz_migrate.catalog import loader
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.redaction import scrubbed
 from llmaz_migrate.sandbox.sandbox import Sandbox
@@ -46,8 +46,8 @@ def freeze(scenario, cluster, folder):
     if upgrade := json.loads(saved.read_text()).get("upgrade"):
         saved.write_text(saved.read_text().replace(upgrade["chart"], CHART))
     cluster.migrate(*scenario.arguments)
-    if (name := write_journal(cluster, folder)["plan"]["name"]) in loading.built_in_names():
-        shutil.copy(loading.locate(name), folder / "plan.yaml")
+    if (name := write_journal(cluster, folder)["plan"]["name"]) in loader.built_in_names():
+        shutil.copy(loader.locate(name), folder / "plan.yaml")
 
 
 def main():

@@ -8,16 +8,15 @@ import uuid
 import pytest
 
 from llmaz_migrate.api import BadInput, SavedPlan, load
-from llmaz_migrate.catalog import loading
+from llmaz_migrate.catalog import loader
 from llmaz_migrate.engine import lock
 from llmaz_migrate.engine.journal import Journal, snapshot_of
+from llmaz_migrate.handover import probes
+from llmaz_migrate.kinds.procedure import Setting, procedure_for
+from llmaz_migrate.kinds.upgrade.snapshot import STAND_IN_LABEL
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.leases import is_lasting_fence
 from llmaz_migrate.model.redaction import scrubbed
-from llmaz_migrate.model.upgrade import STAND_IN_LABEL
-from llmaz_migrate.procedures.base import Setting
-from llmaz_migrate.procedures.kinds import procedure_for
-from llmaz_migrate.steps import probing
 from tests.formats.freeze import SAMPLES
 
 
@@ -44,7 +43,7 @@ def test_a_journal_is_found_and_can_be_resumed_or_rolled_back(control_plane, pat
     control_plane.client.create(kinds.SECRET.new(f"run-{stored['id']}", journal.namespace, **fields))
 
     (run,) = journal.runs()
-    plan = loading.from_stored(run.plan)
+    plan = loader.from_stored(run.plan)
     procedure = procedure_for(plan, Setting(run.id, run.parameters))
     snapshot = snapshot_of(run, procedure.snapshot_type)
 
@@ -85,6 +84,6 @@ def test_the_marks_of_an_unfinished_run_are_recognised():
     """A later release may have to finish the run, so these are part of the journal's format."""
     fence = {"spec": {"holderIdentity": "llmaz-migrate-fence", "leaseDurationSeconds": 315360000}}
     assert is_lasting_fence(fence)
-    assert (lock.NAME, probing.CONFIGURATION.name) == ("lock", "0-llmaz-migrate-probe")
+    assert (lock.NAME, probes.CONFIGURATION.name) == ("lock", "0-llmaz-migrate-probe")
     found = [marks.MADE_BY_RUN, marks.FORMER_HOLDER, marks.PINNED, marks.PROBE, *STAND_IN_LABEL]
     assert found == [f"llmaz-migrate.io/{name}" for name in ("run", "former-holder", "serving", "probe", "stand-in")]

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 import yaml
 
-from llmaz_migrate.catalog import loading
+from llmaz_migrate.catalog import loader
 from llmaz_migrate.job.workload import JOB
 from llmaz_migrate.kube.client import connect
 from llmaz_migrate.kube.errors import Forbidden
@@ -103,7 +103,7 @@ def test_a_killed_job_is_retried_and_resumes_and_its_account_can_roll_back_but_r
 @pytest.mark.slow
 def test_a_hook_runs_a_plan_file_into_a_new_namespace_and_another_job_undoes_it(cluster, tmp_path):
     plan = tmp_path / "it's $(mine).yaml"
-    text = loading.locate("move-lws").read_text()
+    text = loader.locate("move-lws").read_text()
     text = text.replace("\nparameters:\n", "\nparameters:\n  note: {type: text, description: Anything}\n")
     plan.write_text(f"---\n# {HOSTILE}\n{text}")
     tracked = {"argocd.argoproj.io/tracking-id": f"llmaz:apps/Deployment:{lws.HOME}/{lws.DEPLOYMENT_NAME}"}

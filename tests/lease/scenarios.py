@@ -9,14 +9,14 @@ import yaml
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
+from llmaz_migrate.handover.redial import LAST_REDIALLED
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.flags import Flag
 from llmaz_migrate.model.objects import Ref, annotations_of
 from llmaz_migrate.model.pods import template_of
-from llmaz_migrate.model.references import hooks
+from llmaz_migrate.operators.flags import Flag
+from llmaz_migrate.operators.references import hooks
 from llmaz_migrate.sandbox import lws
 from llmaz_migrate.sandbox.control_plane import ControlPlane
-from llmaz_migrate.steps.redialling import LAST_REDIALLED
 from tests.crash.moves import steady_helm_cluster
 from tests.crash.scenario import Scenario, light_witness
 from tests.lease import tenancy

@@ -10,7 +10,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.leases import holder_of
 from llmaz_migrate.model.objects import Ref, dig, is_terminating, name_of
 from llmaz_migrate.sandbox.mirror import Mirror
-from llmaz_migrate.sandbox.waiting import wait_until
+from llmaz_migrate.sandbox.wait import wait_until
 from tests.lease import scheduler
 from tests.support.cluster import Cluster
 

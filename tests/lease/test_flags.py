@@ -1,8 +1,8 @@
 import pytest
 
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.flags import Flag
-from llmaz_migrate.model.lease_rights import Right, grant
+from llmaz_migrate.operators.flags import Flag
+from llmaz_migrate.operators.lease_rights import Right, grant
 
 FLAG = Flag("main", "ns")
 

@@ -6,11 +6,11 @@ import pytest
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
-from llmaz_migrate.gates.serving import ready_endpoints
+from llmaz_migrate.handover.gates.endpoints import ready_endpoints
+from llmaz_migrate.handover.redial import LAST_REDIALLED
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, annotations_of, name_of
 from llmaz_migrate.sandbox import lws
-from llmaz_migrate.steps.redialling import LAST_REDIALLED
 from tests.crash.harness import check_sample, comparable
 from tests.crash.tool import Tool, run
 from tests.lease.scenarios import (

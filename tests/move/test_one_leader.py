@@ -11,7 +11,7 @@ SLOW_TO_END = with_flags("--model-linger=2s")
 
 def two_leaders_during_move(cluster, without=None):
     sabotage = f"fences.{without} = lambda *_: iter(())" if without else ""
-    program = f"from llmaz_migrate.steps import fences\n{sabotage}\nfrom llmaz_migrate.cli import main\nmain()"
+    program = f"from llmaz_migrate.handover import fences\n{sabotage}\nfrom llmaz_migrate.cli import main\nmain()"
     with cluster.witness() as seen:
         cluster.run(sys.executable, "-c", program, "apply", "--yes", "--until", "switch-leases")
     return seen.two_leaders

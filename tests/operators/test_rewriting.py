@@ -4,10 +4,10 @@ import base64
 
 import pytest
 
+from llmaz_migrate.kinds.move.namespace_mentions import Rewriting
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.move import Member, Side
 from llmaz_migrate.model.pods import template_of
-from llmaz_migrate.model.rewriting import Rewriting
+from llmaz_migrate.operators.installation import Member, Side
 from tests.support.widgets import HOME, NAME, SECRET, SERVICE, TARGET
 from tests.support.widgets.manifest import deployment
 

@@ -3,10 +3,10 @@ import re
 
 import pytest
 
-from llmaz_migrate.discovery import certificates
 from llmaz_migrate.helm import records
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.objects import Ref, annotations_of, dig
+from llmaz_migrate.operators import certificates
 from llmaz_migrate.sandbox import lws
 from tests.support.cluster import Cluster, lws_deployment
 

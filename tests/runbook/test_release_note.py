@@ -6,8 +6,8 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from llmaz_migrate.catalog.release import release_plans
 from llmaz_migrate.cli.app import app
+from llmaz_migrate.kinds.upgrade.plan import release_plans
 
 
 def runbook(*arguments, expect=0):

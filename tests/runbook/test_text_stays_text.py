@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from llmaz_migrate.runbook import markdown
 from llmaz_migrate.runbook.filters import Filter
-from llmaz_migrate.runbook.quoting import NEWLINE_DEFINITION, word
+from llmaz_migrate.runbook.shell_words import NEWLINE_DEFINITION, word
 from llmaz_migrate.runbook.toolbox import TOOLS
 from llmaz_migrate.sandbox import binaries
 

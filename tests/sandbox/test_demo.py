@@ -7,7 +7,7 @@ import sys
 from llmaz_migrate.kube.client import connect
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import lws
-from llmaz_migrate.sandbox.waiting import wait_until
+from llmaz_migrate.sandbox.wait import wait_until
 from tests.support.cluster import QUICK, ROOT
 from tests.support.processes import members_of
 

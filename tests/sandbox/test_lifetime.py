@@ -10,7 +10,7 @@ import pytest
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.sandbox import binaries
 from llmaz_migrate.sandbox.control_plane import ControlPlane
-from llmaz_migrate.sandbox.waiting import wait_until
+from llmaz_migrate.sandbox.wait import wait_until
 from tests.support.cluster import ROOT
 from tests.support.processes import members_of
 

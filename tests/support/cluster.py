@@ -19,7 +19,7 @@ from llmaz_migrate.kube.errors import NotFound
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, dig, is_terminating, name_of
 from llmaz_migrate.sandbox import binaries, install, load, lws, node
-from llmaz_migrate.sandbox.waiting import NeverHappened, wait_until
+from llmaz_migrate.sandbox.wait import NeverHappened, wait_until
 from llmaz_migrate.sandbox.witness import Witness
 from tests.support.dump import dump
 

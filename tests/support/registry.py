@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from llmaz_migrate.sandbox.processes import ProcessGroup
-from llmaz_migrate.sandbox.waiting import wait_until
+from llmaz_migrate.sandbox.wait import wait_until
 
 PROGRAM = "docker-registry"
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.model.words import suggest
-from llmaz_migrate.text.reading import MAX_BYTES, load, parse
+from llmaz_migrate.text.reader import MAX_BYTES, load, parse
 from tests.support.seeded import seeded
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=8)

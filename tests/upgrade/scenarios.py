@@ -12,10 +12,10 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from llmaz_migrate.kinds.upgrade.snapshot import STAND_IN_LABEL
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.objects import Kind, dig, labels_of, name_of
 from llmaz_migrate.model.pods import images_of
-from llmaz_migrate.model.upgrade import STAND_IN_LABEL
 from llmaz_migrate.sandbox import install, lws
 from tests.crash.harness import comparable
 from tests.crash.scenario import Scenario

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from llmaz_migrate.api import Migrator
-from llmaz_migrate.helm.adjusting import redialled
+from llmaz_migrate.kinds.upgrade.adjustments import redialled
 from llmaz_migrate.model import kinds
 from tests.crash.tool import run
 from tests.upgrade.scenarios import (

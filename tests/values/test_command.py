@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from llmaz_migrate.text.reading import parse
+from llmaz_migrate.text.reader import parse
 
 BEFORE = "# é\r\nprometheus:\r\n  enable: false # off\r\n"
 AFTER = BEFORE.replace("enable", "enabled")

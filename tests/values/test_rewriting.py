@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from llmaz_migrate.catalog.release import path_between, release_plans
+from llmaz_migrate.kinds.upgrade.plan import path_between, release_plans
+from llmaz_migrate.kinds.upgrade.values.diff import diff
+from llmaz_migrate.kinds.upgrade.values.rewrite import carried, rewritten
 from llmaz_migrate.text.plain import dump, dump_inline, load_plain
-from llmaz_migrate.values.diffing import diff
-from llmaz_migrate.values.rewriting import carried, rewritten
 
 PLANS = release_plans()
 ALL = path_between(None, "v0.1.4", PLANS)

@@ -1,0 +1,147 @@
+"""Carrying out a Proposal: the lock, the steps, and what follows a failure."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from typing import Literal, NoReturn
+
+from llmaz_migrate.api.proposer import graded
+from llmaz_migrate.api.results import Outcome, Work
+from llmaz_migrate.engine.clusters import Clusters
+from llmaz_migrate.engine.events import Announcer
+from llmaz_migrate.engine.executor import Executor, remaining, stop_if_asked
+from llmaz_migrate.engine.journal import Journal, require_room
+from llmaz_migrate.engine.live import ClusterLive
+from llmaz_migrate.engine.lock import Lock, LockLost
+from llmaz_migrate.errors import BadInput, MigrateError, Refused, StepFailed
+from llmaz_migrate.kinds.procedure import NextStep
+from llmaz_migrate.model.events import Event, Listener
+from llmaz_migrate.model.findings import errors
+from llmaz_migrate.model.run import Run
+
+OnFailure = Literal["rollback", "stop"]
+
+
+def ways_on(run: Run) -> tuple[NextStep, NextStep]:
+    finish, undo = NextStep("To finish it:", "llmaz-migrate apply"), NextStep("To undo it:", "llmaz-migrate rollback")
+    if run.direction == "forward":
+        return finish, undo
+    return NextStep("To finish the rollback:", undo.command), NextStep("To go forward again:", finish.command)
+
+
+def _where_it_stopped(run: Run) -> str:
+    where = f"after the step {run.checkpoint}" if run.checkpoint else "before its first checkpoint"
+    return f"Run {run.id} stopped while {run.state}, {where}."
+
+
+@dataclass(frozen=True)
+class Runner:
+    clusters: Clusters
+    journal: Journal
+    listener: Listener
+    stop: threading.Event
+
+    @contextmanager
+    def locked(self, seconds: float) -> Iterator[Lock]:
+        began, deadline = time.monotonic(), self.clusters.home.deadline
+
+        def while_waiting(holder: str) -> None:
+            self.listener(Event("wait", "lock", "the lock is free", f"held by {holder}", time.monotonic() - began))
+
+        lock = Lock(self.clusters.home, self.journal.namespace, seconds)
+        self.clusters.limit(deadline, lambda _: stop_if_asked(self.stop))
+        try:
+            self.journal.make_namespace()
+            lock.acquire(while_waiting)
+            yield lock
+        finally:
+            self.clusters.limit(deadline)
+            lock.release()
+
+    def carry_out(self, work: Work, until: str | None, on_failure: OnFailure) -> Outcome:
+        began, procedure, run = time.monotonic(), work.procedure, work.run
+        names = [step.name for step in procedure.steps(work.snapshot, run.direction)]
+        if until and until not in names:
+            raise BadInput(f"The plan has no step {until!r}.", f"Its steps are: {', '.join(names)}.")
+        if until and run.checkpoint and names.index(until) <= names.index(run.checkpoint):
+            return Outcome("paused", run.title, run.id, run.checkpoint, afterwards=ways_on(run))
+        if work.is_new:
+            snapshot = procedure.at_start(work.snapshot, ClusterLive(self.clusters))
+            run = run.model_copy(update={"snapshot": snapshot.model_dump(mode="json")})
+            require_room(run)
+            work = replace(work, run=run, snapshot=snapshot)
+        run = self._under_lock(work, until, on_failure)
+        outline, seconds = procedure.outline(work.snapshot, run.direction), time.monotonic() - began
+        if not run.finished:
+            return Outcome("paused", outline.title, run.id, run.checkpoint, seconds, ways_on(run))
+        result: Literal["applied", "rolled back"] = "applied" if run.direction == "forward" else "rolled back"
+        left = self._left_behind(work) if run.direction == "backward" else ()
+        return Outcome(result, outline.title, run.id, run.checkpoint, seconds, outline.afterwards, left)
+
+    def _left_behind(self, work: Work) -> tuple[str, ...]:
+        try:
+            return tuple(work.procedure.left_behind(work.snapshot, ClusterLive(self.clusters)))
+        except MigrateError as failure:  # the rollback itself is done
+            return (f"Not known, since the cluster could not be read: {failure.cause}",)
+
+    def _under_lock(self, work: Work, until: str | None, on_failure: OnFailure) -> Run:
+        timings, executor = work.procedure.parameters, None
+        with closing(Announcer(self.clusters.home, self.journal.ref(work.run), self.listener)) as announce:
+            try:
+                with self.locked(float(timings["lock-duration"])) as lock:
+                    if self.journal.runs() != work.journal_seen:
+                        raise Refused(
+                            "Another run has changed the cluster since this one was planned.", "Run this again."
+                        )
+                    timeout = float(timings["gate-timeout"])
+                    executor = Executor(self.clusters, self.journal, lock, announce, self.stop, timeout)
+                    return self._execute(executor, work, until, on_failure)
+            except (LockLost, _RolledBack):
+                raise
+            except MigrateError as failure:
+                if executor and executor.run:
+                    announce.failure(failure.cause)
+                    raise _with_advice(failure, _where_it_stopped(executor.run), *_as_lines(executor.run)) from failure
+                if isinstance(failure, Refused):
+                    raise
+                raise _with_advice(failure, "No step was begun. To go on, run the same command again.") from failure
+
+    def _execute(self, executor: Executor, work: Work, until: str | None, on_failure: OnFailure) -> Run:
+        steps = work.procedure.steps(work.snapshot, work.run.direction)
+        try:
+            return executor.execute(work.run, steps, until)
+        except StepFailed as failure:
+            run = executor.run or work.run
+            if on_failure == "rollback" and run.direction == "forward" and remaining(steps, run)[0].undo_on_failure:
+                self._roll_back(executor, replace(work, run=run), failure)
+            raise
+
+    def _roll_back(self, executor: Executor, work: Work, failure: StepFailed) -> NoReturn:
+        procedure = work.procedure
+        executor.listener(Event("rollback", "", failure.cause))
+        try:
+            rechecks = procedure.rechecks(work.snapshot, "backward", ClusterLive(self.clusters))
+            if obstacles := errors(graded(rechecks, procedure)):
+                raise MigrateError(obstacles[0].cause, obstacles[0].remedy)
+            executor.execute(work.run.towards("backward"), procedure.steps(work.snapshot, "backward"))
+        except MigrateError as second:
+            kind = LockLost if isinstance(second, LockLost) else MigrateError
+            raise kind(f"{failure.cause}\nThe rollback did not finish: {second.cause}", second.remedy) from second
+        left = "".join(f"\n  {line}" for line in self._left_behind(work))
+        state = f". It left:{left}\n" if left else ", and the cluster is as it was. "
+        after = f"The run was rolled back{state}Remove the cause, then run the same command again."
+        raise _RolledBack(failure.cause, f"{failure.remedy}\n{after}".strip()) from failure
+
+
+class _RolledBack(MigrateError):
+    """A step failed, and nothing is left to finish or undo."""
+
+
+def _as_lines(run: Run) -> list[str]:
+    return [f"{way.text} {way.command}" for way in ways_on(run)]
+
+
+def _with_advice(failure: MigrateError, *lines: str) -> MigrateError:
+    return MigrateError(failure.cause, "\n".join(filter(None, (failure.remedy, *lines))))

@@ -1,1 +1,0 @@
-"""What can be known before the first write: a Snapshot in, Findings out."""

@@ -1,0 +1,48 @@
+"""status and verify."""
+
+from functools import partial
+
+from typer import Exit
+
+from llmaz_migrate.cli.options import Choices, Common, PlanName, spread
+
+
+@spread
+def status(common: Common) -> None:
+    """Show who leads, the runs so far and what to run next.
+
+    \b
+    Examples:
+      llmaz-migrate status
+      llmaz-migrate status -o json
+    """
+    from llmaz_migrate.cli.session import session
+    from llmaz_migrate.report import data, views
+
+    with session(common) as current:
+        current.show(current.migrator.status(), data.status, views.status)
+
+
+@spread
+def verify(choices: Choices, common: Common, name: PlanName = None) -> None:
+    """Check that the operator is healthy.
+
+    Probes admission, endpoints, the leader and references. Changes nothing.
+
+    \b
+    Examples:
+      llmaz-migrate verify
+      llmaz-migrate verify -o json
+    """
+    from llmaz_migrate.catalog import loader
+    from llmaz_migrate.cli.session import parameters, session
+    from llmaz_migrate.model.findings import errors
+    from llmaz_migrate.report import data, views
+
+    with session(common) as current:
+        health = current.migrator.verify(loader.load(name) if name else None, parameters(choices))
+        current.show(
+            health, partial(data.health, cluster=current.cluster), partial(views.health, cluster=current.cluster)
+        )
+        if errors(health.findings):
+            raise Exit(1)

@@ -1,0 +1,34 @@
+"""validate."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from llmaz_migrate.cli.options import Assignments, Common, Format, Output
+
+
+def validate(
+    name: Annotated[str, Argument(metavar="PLAN", help="A plan file, or a built-in plan.")],
+    given: Assignments = None,
+    output: Output = Format.text,
+) -> None:
+    """Check a plan file. Needs no cluster.
+
+    With --set, it also checks that those values are all that the plan needs.
+
+    \b
+    Examples:
+      llmaz-migrate validate my-plan.yaml
+      llmaz-migrate validate move-lws --set to-namespace=test-system
+    """
+    from llmaz_migrate.catalog.check_codes import CODES
+    from llmaz_migrate.catalog.parameters import assignments
+    from llmaz_migrate.cli.session import session
+    from llmaz_migrate.kinds import validation
+    from llmaz_migrate.report import overview
+
+    with session(Common(output=output)) as current:
+        plan = validation.load_checked(name, CODES)
+        if given:
+            current.migrator.validate(plan, assignments(given))
+        current.show(plan, overview.plan_as_data, overview.plan_as_text)

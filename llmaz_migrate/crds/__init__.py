@@ -1,0 +1,1 @@
+"""Upgrading and comparing CRDs."""

@@ -1,1 +1,0 @@
-"""Finds what belongs to an operator and what points at it. Read-only."""

@@ -1,1 +1,0 @@
-"""Conditions that a run waits for. Each is a value with a reason and a diagnosis."""

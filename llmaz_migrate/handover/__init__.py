@@ -1,0 +1,1 @@
+"""Passing a controller's requests and its Lease from old pods to new ones."""

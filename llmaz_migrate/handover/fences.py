@@ -1,0 +1,60 @@
+"""Putting a fence on a Lease, and taking it off."""
+
+from collections.abc import Iterator
+
+from llmaz_migrate.handover.gates.leader import Leading, StoppedLeading
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.actions import Actions, Change, amend, create
+from llmaz_migrate.model.leases import (
+    FENCE_HOLDER,
+    FENCE_SECONDS,
+    holder_of,
+    is_fence,
+    is_lasting_fence,
+    renewal_of,
+    timestamp,
+)
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Ref, annotations_of
+
+
+def fence(live: Live, lease: Ref) -> Iterator[Change]:
+    """Notes whom it overwrote, so that whoever resumes knows that this one may still act."""
+    found = live.get(lease)
+    if is_lasting_fence(found):
+        return
+    spec = {"holderIdentity": FENCE_HOLDER, "leaseDurationSeconds": FENCE_SECONDS, "renewTime": timestamp(live)}
+    why = "fence it, so that no pod can lead here"
+    if not found:
+        yield create(kinds.LEASE.new(lease.name, lease.namespace, spec=spec), why, lease.cluster)
+    elif holder_of(found) and not is_fence(found):
+        noted = {"annotations": {marks.FORMER_HOLDER: holder_of(found)}}
+        yield from amend(found, {"metadata": noted, "spec": spec}, why, lease.cluster)
+    else:
+        yield from amend(found, {"spec": spec}, why, lease.cluster)
+
+
+def outlast_holder(live: Live, lease: Ref, deployment: Ref, since: str, seconds: float) -> Actions:
+    """Wait until whoever the fence overwrote can no longer act."""
+    while (found := live.get(lease)) and (holder := annotations_of(found).get(marks.FORMER_HOLDER)):
+        yield StoppedLeading(deployment, holder, since, seconds)
+        if found := live.get(lease):
+            cleared = {"metadata": {"annotations": {marks.FORMER_HOLDER: None}}}
+            yield from amend(found, cleared, "its former holder has stopped", lease.cluster)
+        # A leader that steps down as it exits may write over the fence, and a follower may have got in.
+        yield from fence(live, lease)
+
+
+def shorten(live: Live, lease: Ref, seconds: int) -> Iterator[Change]:
+    found = live.get(lease)
+    if found and is_lasting_fence(found):
+        spec = {"leaseDurationSeconds": seconds, "renewTime": timestamp(live)}
+        yield from amend(found, {"spec": spec}, f"the fence opens by itself in {seconds} s", lease.cluster)
+
+
+def release(live: Live, lease: Ref, deployment: Ref) -> Actions:
+    found = live.get(lease)
+    if found and is_fence(found):
+        spec = {"holderIdentity": "", "leaseDurationSeconds": 1}
+        yield from amend(found, {"spec": spec}, "release the fence", lease.cluster)
+    yield Leading(deployment, lease, renewal_of(found))

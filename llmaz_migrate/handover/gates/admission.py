@@ -1,0 +1,78 @@
+"""Whether admission reaches the operator. A skipped webhook gives no error either, so silence proves nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from llmaz_migrate.handover.gates.diagnosis import diagnosed
+from llmaz_migrate.model import marks
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref
+
+PROBE_WEBHOOK = f"operator.probe.{marks.PREFIX}"
+SENTINEL_WEBHOOK = f"sentinel.probe.{marks.PREFIX}"
+_CERTAIN_AFTER_SECONDS = 20  # a rotator may mend a certificate as its pod starts
+_ANSWERED = ("failed to call webhook: ", "received invalid webhook response")
+_NOT_ANSWERED = ('Post "', "deadline", "rate limiter")
+
+
+@dataclass(frozen=True)
+class _DryRun(Gate):
+    obj: Obj
+    denied_with: str
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        ref = Ref.of(self.obj)
+        yield Permission("create", ref.kind.group, live.plural(ref.kind), ref.namespace)
+
+
+@dataclass(frozen=True)
+class Trusted(_DryRun):
+    """Our temporary configuration calls the operator, and then a sentinel that cannot be reached.
+
+    A denial in the first one's name, or a failure in the sentinel's, proves that the operator answered.
+    """
+
+    @property
+    def reason(self) -> str:
+        return f"the API server trusts the webhook in {Ref.of(self.obj).namespace}"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        message = live.try_create(self.obj).message
+        if f'"{PROBE_WEBHOOK}" denied' in message:
+            return DONE if self.denied_with in message else failed(f"something else answered: {message}")
+        if SENTINEL_WEBHOOK in message:
+            return failed("the webhook admitted the probe that it should deny") if self.denied_with else DONE
+        if PROBE_WEBHOOK not in message:
+            expected = not message or (self.denied_with and self.denied_with in message)  # from the real webhook
+            return waiting("the API server has not loaded the probe's configuration yet" if expected else message)
+        certain = "x509" in message and waited >= _CERTAIN_AFTER_SECONDS
+        return (failed if certain else waiting)(diagnosed(message))
+
+
+@dataclass(frozen=True)
+class Reached(Trusted):
+    """The probe goes to a path that no handler has. Any HTTP answer shows that TLS succeeded."""
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        verdict = super().check(live, waited)
+        said = verdict.detail
+        answered = any(sign in said for sign in _ANSWERED) and not any(sign in said for sign in _NOT_ANSWERED)
+        return DONE if answered and PROBE_WEBHOOK in said else verdict
+
+
+@dataclass(frozen=True)
+class Admitting(_DryRun):
+    """The real configuration passes the plan's probe to the operator."""
+
+    may_skip: bool  # the configuration has conditions that may leave the probe out
+
+    @property
+    def reason(self) -> str:
+        return "the operator's webhooks answer real requests"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        message = live.try_create(self.obj).message
+        if self.denied_with in message or (self.may_skip and "failed calling webhook" not in message):
+            return DONE
+        return waiting(diagnosed(message) or "the probe was admitted without the webhook")

@@ -1,0 +1,117 @@
+"""Whether the operator's pods serve. Ready says nothing: it is often a bare ping."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from llmaz_migrate.handover.gates.diagnosis import diagnosed
+from llmaz_migrate.handover.gates.pods import why_stuck
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
+from llmaz_migrate.model.live import Answer, Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.pods import live_pods
+from llmaz_migrate.operators.references import Hook
+
+_REQUEST_UID = "llmaz-migrate-probe"
+
+
+def review_for(hook: Hook, namespace: str) -> Obj:
+    """A harmless request that any webhook answers, if only to say that the object is not its own."""
+    if hook.protocol == "conversion":
+        request: Obj = {"uid": _REQUEST_UID, "desiredAPIVersion": "", "objects": []}
+        return {"apiVersion": kinds.CRD.api_version, "kind": "ConversionReview", "request": request}
+    request = {
+        "uid": _REQUEST_UID,
+        "kind": {"group": "", "version": "v1", "kind": "ConfigMap"},
+        "resource": {"group": "", "version": "v1", "resource": "configmaps"},
+        "operation": "CREATE",
+        "namespace": namespace,
+        "userInfo": {},
+        "dryRun": True,
+        "object": kinds.CONFIG_MAP.new(_REQUEST_UID, namespace),
+    }
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+
+
+def pod_port(service: Obj, pod_spec: Obj, port: int) -> int | None:
+    target = next((entry.get("targetPort", port) for entry in service["spec"]["ports"] if entry["port"] == port), None)
+    ports = (entry for container in pod_spec["containers"] for entry in container.get("ports", []))
+    if isinstance(target, str):
+        return next((entry["containerPort"] for entry in ports if entry.get("name") == target), None)
+    return target
+
+
+@dataclass(frozen=True)
+class PodsAnswer(Gate):
+    """Through a Service, one good answer proves little: the API server keeps its connection to one pod."""
+
+    deployment: Ref
+    hooks: tuple[Hook, ...]
+
+    @property
+    def reason(self) -> str:
+        return f"the API server gets an answer from every pod in {self.deployment.namespace}"
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        yield Permission("create", "", "pods/proxy", self.deployment.namespace)
+        yield Permission("list", "", "services", self.deployment.namespace)
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        namespace = self.deployment.namespace
+        if not (pods := live_pods(live, self.deployment)):
+            return waiting("there is no pod")
+        services = {name_of(service): service for service in live.find(kinds.SERVICE, namespace)}
+        for hook in self.hooks:
+            for pod in pods:
+                port = pod_port(services[hook.service], pod["spec"], hook.port) if hook.service in services else None
+                if port is None:
+                    return failed(f"Service {namespace}/{hook.service} does not lead from port {hook.port} to its pods")
+                answer = live.ask_pod(Ref.of(pod), port, hook.path, review_for(hook, namespace))
+                if not _came_from_handler(answer, hook):
+                    if stuck := why_stuck(pod):  # it was ready for a moment before it crashed
+                        return failed(stuck)
+                    return waiting(f"pod {name_of(pod)}, {hook.path}: {diagnosed(answer.message)}")
+        return DONE
+
+
+def _came_from_handler(answer: Answer, hook: Hook) -> bool:
+    """A handler may reject our request in any way. 404 means that it is not registered yet."""
+    if answer.status in (0, 429, 502, 503, 504) or "error trying to reach service" in answer.message:
+        return False
+    if answer.status in (401, 403):
+        return hook.protocol == "api" and "pods/proxy" not in answer.message
+    return answer.status != 404 or hook.protocol == "api"
+
+
+@dataclass(frozen=True)
+class Routed(Gate):
+    deployment: Ref
+    services: tuple[str, ...]
+    exclusively: bool
+
+    @property
+    def reason(self) -> str:
+        return f"the Services in {self.deployment.namespace} lead to its pods" + (" alone" if self.exclusively else "")
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        yield Permission("list", kinds.ENDPOINT_SLICE.group, "endpointslices", self.deployment.namespace)
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        ours = {name_of(pod) for pod in live_pods(live, self.deployment)}
+        for service in self.services:
+            behind = ready_endpoints(live, kinds.SERVICE.ref(service, self.deployment.namespace))
+            if not behind & ours:
+                return waiting(f"Service {service} has no ready endpoint of ours")
+            if self.exclusively and (strangers := behind - ours):
+                return waiting(f"Service {service} also leads to {', '.join(sorted(strangers))}")
+        return DONE
+
+
+def ready_endpoints(live: Live, service: Ref) -> set[str]:
+    slices = live.find(kinds.ENDPOINT_SLICE, service.namespace, labels=f"kubernetes.io/service-name={service.name}")
+    return {
+        dig(endpoint, "targetRef", "name", default=endpoint["addresses"][0])
+        for part in slices
+        for endpoint in part.get("endpoints") or []
+        if dig(endpoint, "conditions", "ready", default=True)
+    }

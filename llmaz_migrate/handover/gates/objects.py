@@ -1,0 +1,92 @@
+"""Objects that must go, stay as they were, be seen by their controller, or no longer be pointed at."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
+from llmaz_migrate.model.bodies import content
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.patches import merged, patch_between, paths
+from llmaz_migrate.operators.references import callers
+
+
+@dataclass(frozen=True)
+class Gone(Gate):
+    ref: Ref
+    at_most: float = math.inf  # where nothing depends on it, go on after this long
+
+    @property
+    def reason(self) -> str:
+        return f"{self.ref} is gone"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        return waiting("it is being deleted") if waited < self.at_most and live.get(self.ref) else DONE
+
+
+@dataclass(frozen=True)
+class Unedited(Gate):
+    """An edit made after the copy would be lost with the original."""
+
+    bodies: tuple[Obj, ...]
+
+    @property
+    def reason(self) -> str:
+        return "nothing that was copied has been edited since"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        for body in self.bodies:
+            if edited := edits(body, live.get(Ref.of(body))):
+                return failed(f"{Ref.of(body)} has changed ({', '.join(edited)}); a new run would copy it as it is now")
+        return DONE
+
+
+def edits(body: Obj, found: Obj | None) -> list[str]:
+    """The fields in which an object no longer says what `body` says."""
+    return list(paths(patch_between(_comparable(body), _comparable(found)))) if found else []
+
+
+def _comparable(obj: Obj) -> Obj:
+    """Without what the run itself, or the cluster, changes."""
+    ignored: dict[str, Obj] = {
+        kinds.DEPLOYMENT.name: {"spec": {"replicas": None}},
+        kinds.SERVICE.name: {"spec": {"selector": None}},
+        kinds.SERVICE_ACCOUNT.name: {"secrets": None},
+    }
+    result: Obj = merged(content(obj), ignored.get(obj["kind"], {}))
+    return result
+
+
+@dataclass(frozen=True)
+class Uncalled(Gate):
+    namespace: str
+    services: tuple[str, ...]
+
+    @property
+    def reason(self) -> str:
+        return f"nothing calls the Services in {self.namespace}"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        stale = [str(Ref.of(caller)) for caller in callers(live, self.namespace, self.services)]
+        return failed(f"{', '.join(stale)} does; did something change it back?") if stale else DONE
+
+
+@dataclass(frozen=True)
+class Observed(Gate):
+    """The controllers of Deployments and ReplicaSets share one cache, so what one has seen, both have."""
+
+    target: Ref
+
+    @property
+    def reason(self) -> str:
+        return f"the controller manager has seen {self.target}"
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        yield Permission("get", self.target.kind.group, live.plural(self.target.kind), self.target.namespace)
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        found = live.get(self.target)
+        seen = dig(found, "status", "observedGeneration", default=0) >= dig(found, "metadata", "generation", default=0)
+        return DONE if seen else waiting("")

@@ -1,0 +1,57 @@
+"""Whether a namespace admits a Deployment's pods. The Deployment itself is accepted either way."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
+from llmaz_migrate.model.live import Answer, Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, labels_of
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.pods import account_of, template_of
+from llmaz_migrate.operators.quotas import RESOURCE_QUOTA, overruns, pod_usage
+
+SOON_OVER = ("status unknown for quota", "error looking up service account")
+
+
+def try_pod(live: Live, deployment: Obj) -> Answer:
+    """A dry run of one of its pods. The answer holds the pod with the namespace's defaults filled in."""
+    ref, template = Ref.of(deployment), template_of(deployment)
+    spec = template["spec"]
+    if not live.get(kinds.SERVICE_ACCOUNT.ref(account_of(spec), ref.namespace)):
+        spec = merged(spec, {"serviceAccountName": None, "serviceAccount": None})
+    metadata = {"labels": labels_of(template), "annotations": annotations_of(template)}
+    return live.try_create(
+        kinds.POD.new(f"{ref.name[:50].rstrip('-.')}-dry-run", ref.namespace, metadata=metadata, spec=spec)
+    )
+
+
+def is_undecided(answer: Answer) -> bool:
+    """A new namespace's controllers have not caught up, or the server did not answer."""
+    return answer.status in (0, 429) or any(sign in answer.message for sign in SOON_OVER)
+
+
+@dataclass(frozen=True)
+class PodsAdmitted(Gate):
+    """For a namespace that did not exist when the checks ran: a policy may cover every new one."""
+
+    deployment: Obj
+
+    @property
+    def reason(self) -> str:
+        return f"the namespace {Ref.of(self.deployment).namespace} admits the new pods"
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        namespace = Ref.of(self.deployment).namespace
+        yield Permission("create", "", "pods", namespace)
+        yield Permission("get", "", "serviceaccounts", namespace)
+        yield Permission("list", "", "resourcequotas", namespace)
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        answer = try_pod(live, self.deployment)
+        if not answer.ok:
+            return (waiting if is_undecided(answer) or answer.status >= 500 else failed)(answer.message)
+        quotas = live.find(RESOURCE_QUOTA, Ref.of(self.deployment).namespace)
+        usage = pod_usage(answer.body, self.deployment["spec"]["replicas"])
+        over = [overrun for quota in quotas for overrun in overruns(quota, answer.body, usage)]
+        return failed("; ".join(over)) if over else DONE

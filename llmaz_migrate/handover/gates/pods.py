@@ -1,0 +1,105 @@
+"""Pods that must start, and pods that must end."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from llmaz_migrate.handover.gates.pod_admission import SOON_OVER
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.pods import is_ready, live_pods, pods_of, template_of
+from llmaz_migrate.operators.installation import Side
+
+_KUBELET_SLACK_SECONDS = 15
+_HOPELESS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff")
+
+
+@dataclass(frozen=True)
+class Running(Gate):
+    awaits_controller: ClassVar[bool] = True
+    deployment: Ref
+
+    @property
+    def reason(self) -> str:
+        return f"the pods of {self.deployment} are ready"
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        yield Permission("list", "", "events", self.deployment.namespace)
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        if not (deployment := live.get(self.deployment)):
+            return failed(f"{self.deployment} was deleted")
+        wanted, status = deployment["spec"]["replicas"], deployment.get("status", {})
+        if self.awaits_controller and status.get("observedGeneration", 0) < deployment["metadata"]["generation"]:
+            return waiting("its controller has not seen it yet")
+        pods = live_pods(live, self.deployment)
+        unready = [pod for pod in pods if not is_ready(pod)]
+        if len(pods) == wanted == status.get("updatedReplicas", 0) and not unready:
+            return DONE
+        return shortfall(live, status, unready, f"{len(pods) - len(unready)} of {wanted} ready", waited)
+
+
+@dataclass(frozen=True)
+class RunningNow(Running):
+    """For a check, which looks only once. A new annotation is enough to put the controller behind for a moment."""
+
+    awaits_controller: ClassVar[bool] = False
+
+
+def shortfall(live: Live, status: Obj, pending: list[Obj], progress: str, waited: float) -> Verdict:
+    """Whether a Deployment that has too few pods may still get them."""
+    if refusal := _refusal_in(status):
+        return failed(f"its ReplicaSet cannot create pods: {refusal}")
+    if stuck := next(filter(None, map(why_stuck, pending)), None):
+        return failed(stuck)
+    trouble = next(filter(None, (last_warning(live, pod) for pod in pending)), "") if waited > 2 else ""
+    return waiting(progress + (f"; {trouble}" if trouble else ""))
+
+
+def _refusal_in(status: Obj) -> str:
+    for condition in status.get("conditions", []):
+        message = str(condition.get("message", ""))
+        passing = any(sign in message for sign in SOON_OVER)
+        if condition["type"] == "ReplicaFailure" and "forbidden" in message and not passing:
+            return message
+    return ""
+
+
+def why_stuck(pod: Obj) -> str:
+    for field in ("initContainerStatuses", "containerStatuses"):
+        for status in dig(pod, "status", field, default=[]):
+            if (state := dig(status, "state", "waiting", default={})).get("reason") in _HOPELESS:
+                return f"pod {name_of(pod)}: {state['reason']}: {state.get('message', status['image'])}"
+    return ""
+
+
+def last_warning(live: Live, obj: Obj) -> str:
+    about = f"involvedObject.uid={obj['metadata']['uid']},type=Warning"
+    events = list(live.find(kinds.EVENT, obj["metadata"]["namespace"], fields=about))
+    what = f"{obj['kind'].lower()} {name_of(obj)}"
+    return f"{what}: {events[-1].get('reason')}: {events[-1].get('message')}" if events else ""
+
+
+@dataclass(frozen=True)
+class PodsEnded(Gate):
+    """Passes after `at_most` seconds in any case: a pod on a dead node never ends."""
+
+    ends_by_itself: ClassVar[bool] = True
+    deployment: Ref
+    at_most: float
+    leaving: int = 0
+
+    @staticmethod
+    def of(side: Side, leaving: int = 0) -> "PodsEnded":
+        grace = dig(template_of(side.controller), "spec", "terminationGracePeriodSeconds", default=30)
+        return PodsEnded(side.deployment, grace + _KUBELET_SLACK_SECONDS, leaving)
+
+    @property
+    def reason(self) -> str:
+        return f"the {'surplus ' if self.leaving else ''}pods of {self.deployment} have ended"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        surplus = len(pods_of(live, self.deployment)) - self.leaving
+        return DONE if surplus <= 0 or waited >= self.at_most else waiting(f"{surplus} left")

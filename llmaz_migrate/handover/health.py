@@ -1,0 +1,78 @@
+"""Whether an operator is healthy where it is now."""
+
+from llmaz_migrate.handover import probes
+from llmaz_migrate.handover.gates.endpoints import ready_endpoints
+from llmaz_migrate.handover.gates.pods import RunningNow
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Gate
+from llmaz_migrate.model.findings import Findings, error
+from llmaz_migrate.model.leases import holder_of, is_fence, leader
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, name_of
+from llmaz_migrate.model.pods import is_holder, pods_of
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators.installation import Probe, Side
+from llmaz_migrate.operators.references import CALLER_KINDS, client_configs, hooks, service_in
+
+_LONG_ENOUGH = 60.0  # gates that are looked at once are told that they have waited
+
+
+def serving(live: Live, side: Side, probe: Probe | None) -> Findings:
+    look = f"Look at its pods: kubectl --namespace {side.namespace} describe pods"
+    gates = [RunningNow(side.deployment), *probes.serving(side, hooks(live, side.namespace, side.services))]
+    for gate in (*gates, *probes.admitting(live, side, probe)):
+        if isinstance(gate, Gate) and (verdict := gate.check(live, _LONG_ENOUGH)).state != "done":
+            yield error("not-serving", f"It is not so that {gate.reason}: {verdict.detail}", look)
+            return
+
+
+def separation(live: Live, side: Side) -> Findings:
+    ours = {name_of(pod) for pod in pods_of(live, side.deployment)}
+    for service in side.of_kind(kinds.SERVICE):
+        if not service.stays and (strangers := ready_endpoints(live, service.ref) - ours):
+            yield error(
+                "shared-endpoints",
+                f"{service.ref} also sends requests to {some(sorted(strangers))}.",
+                "Narrow its selector to a label that only the operator's pods have.",
+            )
+
+
+def leases_named(live: Live, lease: Ref) -> list[Obj]:
+    return list(live.find(kinds.LEASE, fields=f"metadata.name={lease.name}", cluster=lease.cluster))
+
+
+def leadership(live: Live, side: Side) -> Findings:
+    if not (own := side.election):
+        return
+    if not leader(live, side.deployment, own):
+        holder = holder_of(live.get(own)) or "nobody"
+        yield error("no-leader", f"{own} is held by {holder}.", "See what is unfinished: llmaz-migrate status")
+    for lease in leases_named(live, own):
+        ref, holder = Ref.of(lease, own.cluster), holder_of(lease)
+        if ref == own or not holder:
+            continue
+        if is_fence(lease):
+            yield error(
+                "fence-left", f"{ref} is fenced.", "Finish the run: llmaz-migrate apply, or llmaz-migrate rollback"
+            )
+        elif any(is_holder(pod, holder) for pod in live.find(kinds.POD, ref.namespace, metadata_only=True)):
+            yield error("two-leaders", f"{holder} leads too, by {ref}.", "Scale the copy that is not in use to zero.")
+
+
+def references(live: Live, side: Side) -> Findings:
+    for caller in (obj for kind in CALLER_KINDS for obj in live.find(kind)):
+        named = filter(None, map(service_in, client_configs(caller)))
+        elsewhere = {kinds.SERVICE.ref(s["name"], s["namespace"]) for s in named if s["name"] in side.services}
+        for service in sorted(service for service in elsewhere if not live.get(service)):
+            yield error(
+                "stale-reference",
+                f"{Ref.of(caller)} names {service}, which does not exist.",
+                f"Point it at the namespace {side.namespace}.",
+            )
+
+
+def check(live: Live, side: Side, probe: Probe | None) -> Findings:
+    yield from serving(live, side, probe)
+    yield from separation(live, side)
+    yield from leadership(live, side)
+    yield from references(live, side)

@@ -1,0 +1,90 @@
+"""Proof that a side serves, before any real request depends on it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from llmaz_migrate.handover.gates.admission import PROBE_WEBHOOK, SENTINEL_WEBHOOK, Admitting, Reached, Trusted
+from llmaz_migrate.handover.gates.endpoints import PodsAnswer, Routed
+from llmaz_migrate.handover.gates.followers import FollowersAnswer
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.actions import Actions, amend, create, delete
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.operators.installation import Probe, Side
+from llmaz_migrate.operators.references import Hook, callers
+from llmaz_migrate.operators.trust import bundle_for
+
+# Configurations run in the order of their names, and ours must come before the real ones.
+CONFIGURATION = kinds.MUTATING_WEBHOOKS.ref("0-llmaz-migrate-probe")
+_NO_HANDLER = "/llmaz-migrate-probe"
+
+
+def serving(side: Side, hooks: Sequence[Hook], following: bool = False) -> Actions:
+    if hooks:
+        paths = {(hook.protocol, hook.service, hook.port, hook.path): hook for hook in hooks}
+        yield (FollowersAnswer if following else PodsAnswer)(side.deployment, tuple(paths.values()))
+        yield Routed(side.deployment, tuple(sorted({hook.service for hook in hooks})), exclusively=bool(side.made_by))
+
+
+def admitting(live: Live, side: Side, probe: Probe | None) -> Actions:
+    if probe:
+        webhooks = [
+            hook for caller in callers(live, side.namespace, side.services) for hook in caller.get("webhooks", [])
+        ]
+        conditional = any(hook.get("namespaceSelector") or hook.get("matchConditions") for hook in webhooks)
+        yield Admitting(
+            merged(probe.object, {"metadata": {"namespace": side.namespace}}), probe.denied_with, conditional
+        )
+
+
+def trusted(live: Live, side: Side, hooks: Sequence[Hook], probe: Probe | None) -> Actions:
+    """One real call for each Service and CA, through a configuration that matches only our dry-run object."""
+    secret = live.get(side.certificate) if side.certificate else None
+    switched = (replace(hook, ca_bundle=bundle_for(secret, hook.ca_bundle)) for hook in hooks if hook.verified)
+    ranked = sorted(switched, key=lambda hook: bool(probe and hook.path == probe.path))  # the last one wins
+    for hook in {(hook.host(side.namespace), hook.port, hook.ca_bundle): hook for hook in ranked}.values():
+        known = probe if probe and probe.path == hook.path else None
+        # Its own label, so that a configuration that an API server still remembers cannot answer for it.
+        label = {marks.PROBE: hashlib.sha256(f"{side.namespace} {hook}".encode()).hexdigest()[:16]}
+        subject = known.object if known else kinds.CONFIG_MAP.new("llmaz-migrate-probe")
+        subject = merged(subject, {"metadata": {"namespace": side.namespace, "labels": label}})
+        webhooks = _webhooks(
+            live, hook.client_config(side.namespace, hook.path if known else _NO_HANDLER), subject, label
+        )
+        why = "a temporary configuration that only our dry-run probe matches"
+        if found := live.get(CONFIGURATION):
+            yield from amend(found, {"webhooks": webhooks}, why)
+        else:
+            metadata = {"labels": {marks.PROBE: "true"}}
+            yield create(CONFIGURATION.kind.new(CONFIGURATION.name, metadata=metadata, webhooks=webhooks), why)
+        yield Trusted(subject, known.denied_with) if known else Reached(subject, "")
+
+
+def remove_probe(live: Live) -> Actions:
+    if found := live.get(CONFIGURATION):
+        yield delete(found, "the probe is done")
+
+
+def _webhooks(live: Live, client_config: Obj, obj: Obj, label: dict[str, str]) -> list[Obj]:
+    subject = Ref.of(obj)
+    rule = {
+        "apiGroups": [subject.kind.group],
+        "apiVersions": [subject.kind.api_version.rpartition("/")[2]],
+        "resources": [live.plural(subject.kind)],
+        "operations": ["CREATE"],
+    }
+    common = {
+        "admissionReviewVersions": ["v1", "v1beta1"],
+        "failurePolicy": "Fail",
+        "sideEffects": "None",
+        "timeoutSeconds": 5,
+        "objectSelector": {"matchLabels": label},
+        "rules": [rule],
+    }
+    nowhere = {"namespace": subject.namespace, "name": "llmaz-migrate-no-such-service"}
+    return [
+        {"name": PROBE_WEBHOOK, "clientConfig": client_config, **common},
+        {"name": SENTINEL_WEBHOOK, "clientConfig": {"service": nowhere}, **common},
+    ]

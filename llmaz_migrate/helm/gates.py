@@ -1,0 +1,39 @@
+"""Other users of a Helm release."""
+
+from dataclasses import dataclass
+
+from llmaz_migrate.helm.records import history
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.revisions import foreign_since
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
+from llmaz_migrate.model.live import Live
+
+
+@dataclass(frozen=True)
+class HelmIdle(Gate):
+    release: ReleaseMark
+
+    @property
+    def reason(self) -> str:
+        return f"Helm is not working on the release {self.release.name}"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        for revision in history(live, self.release.name, self.release.namespace, self.release.driver)[-1:]:
+            if revision.pending:
+                return waiting(f"revision {revision.number} is {revision.status}")
+        return DONE
+
+
+@dataclass(frozen=True)
+class HelmUntouched(Gate):
+    release: ReleaseMark
+    run_id: str
+
+    @property
+    def reason(self) -> str:
+        return f"the Helm release {self.release.name} is as it was"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        release = self.release
+        foreign = foreign_since(live, release.name, release.namespace, release.revision, self.run_id, release.driver)
+        return failed(f"revision {foreign[-1].number} appeared during the run") if foreign else DONE

@@ -1,0 +1,20 @@
+"""Marking objects so that Helm does not delete them."""
+
+from collections.abc import Iterable
+
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Actions, amend
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.marks import KEEP_PATCH
+from llmaz_migrate.model.objects import Ref
+
+
+def keep(live: Live, refs: Iterable[Ref]) -> Actions:
+    for ref in refs:
+        found = (
+            next((crd for crd in live.find(kinds.CRD) if Ref.of(crd) == ref), None)
+            if ref.kind == kinds.CRD
+            else live.get(ref)
+        )
+        if found:
+            yield from amend(found, KEEP_PATCH, "Helm keeps it even when a chart stops rendering it")

@@ -1,0 +1,120 @@
+"""What a chart renders."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import yaml
+
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm import flags, hooks, manifest, post_renderer
+from llmaz_migrate.helm.archive import Archive
+from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.flags import Command
+from llmaz_migrate.helm.hooks import Hook
+from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.helm.program import Helm, HelmFailed, Workdir, workdir
+from llmaz_migrate.helm.records import Record
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import dig, name_of
+
+_IN_CRDS_FOLDER = re.compile(r"[^/]+((?:/charts/[^/]+)*)/crds/")
+
+
+@dataclass(frozen=True, slots=True)
+class Rendering:
+    documents: tuple[Document, ...]
+    hooks: tuple[Hook, ...]
+    crds: tuple[Document, ...]  # from crds/ folders, which Helm installs once and never upgrades
+    subcharts: dict[str, str]  # by the name of a CRD: the folder of the subchart that brings it, or ""
+
+
+def render(helm: Helm, archive: Archive, chart: Chart, *, as_install: bool = False) -> Rendering:
+    """With the user's post-renderer, and without ours."""
+    mode = [] if as_install else ["--is-upgrade"]
+    with _as_bad_input(chart), workdir() as work:
+        words = [*mode, *arguments(work, archive, chart, "template")]
+        plain = _sorted(_template(helm, work, ["--include-crds", *words]))
+        if not flags.post_renderer(chart.flags):
+            return plain
+        # Helm 3 would send crds/ through it too, and it may drop the comments that tell them from the rest.
+        own, variables = post_renderer.installed(helm, work, chart, None)
+        edited = _sorted(_template(helm, work, [*own, *words], variables))
+        return Rendering(edited.documents, edited.hooks, plain.crds, plain.subcharts)
+
+
+def as_written(helm: Helm, record: Record) -> tuple[Document, ...]:
+    """What the installed chart renders with no post-renderer. A record has no subcharts, so theirs are missing."""
+    release, chart = record.release, record.release.get("chart") or {}
+    with workdir() as work:
+        for file in (*(chart.get("templates") or []), *(chart.get("files") or [])):
+            if not re.match(r"/|crds/|charts/|requirements\.|(.*/)?\.\./", file["name"]):
+                work.file(f"chart/{file['name']}", base64.b64decode(file["data"] or ""))
+        about = work.file("chart/Chart.yaml", json.dumps(dig(chart, "metadata", default={}) | {"dependencies": []}))
+        work.file("chart/values.yaml", json.dumps(chart.get("values") or {}, ensure_ascii=False))
+        values = work.file("values.json", json.dumps(release.get("config") or {}, ensure_ascii=False))
+        words = [f"--namespace={release['namespace']}", f"--values={values}", "--", release["name"], str(about.parent)]
+        try:
+            return _sorted(_template(helm, work, ["--is-upgrade", *words])).documents
+        except (HelmFailed, yaml.YAMLError):  # as when it calls a subchart's helper
+            return ()
+
+
+def has_subchart(recorded: Iterable[Document], folder: str) -> bool:
+    return any(f"{folder}/templates/" in document.source for document in recorded)
+
+
+def arguments(work: Workdir, archive: Archive, chart: Chart, command: Command) -> list[str]:
+    """The end of a command line. Values go in private files, since anybody can read a command line."""
+    files = [work.file(f"values-{number}.yaml", text) for number, text in enumerate(chart.values)]
+    own = [f"--namespace={chart.namespace}", *(f"--values={path}" for path in files)]
+    packed = work.file("chart.tgz", archive.content)
+    return [*own, *flags.for_command(chart.flags, command), "--", chart.release, str(packed)]
+
+
+def _template(helm: Helm, work: Workdir, words: list[str], variables: dict[str, str] | None = None) -> str:
+    run = partial(helm.run, work, "template", "--skip-tests", pulse=lambda: None, **variables or {})
+    with_cluster = ["--dry-run=server", *(["--validate"] if helm.major() == 3 else [])]
+    try:
+        return run(*with_cluster, *words)
+    except HelmFailed as failure:
+        # The kind may be one that the upgrade brings, and an object in the way is none of rendering's business.
+        if not re.search("no matches for kind|cannot be imported into the current release", str(failure)):
+            raise
+        return run(*words)
+
+
+def _sorted(output: str) -> Rendering:
+    templated, found, crds = list[Document](), list[Hook](), list[Document]()
+    subcharts, source = dict[str, str](), ""
+    for document in manifest.parse(output):
+        source = document.source or source
+        if folder := _IN_CRDS_FOLDER.match(source):
+            if document.obj.get("kind") == kinds.CRD.name:
+                crds.append(document)
+                subcharts[name_of(document.obj)] = folder[1]
+        elif hook := hooks.hook_in(document):
+            found.append(hook)
+        elif document.obj:
+            templated.append(document)
+    return Rendering(tuple(templated), tuple(found), tuple(crds), subcharts)
+
+
+@contextmanager
+def _as_bad_input(chart: Chart) -> Iterator[None]:
+    try:
+        yield
+    except (HelmFailed, yaml.YAMLError) as failure:
+        cause = str(failure) if isinstance(failure, HelmFailed) else "its output is not YAML"
+        culprits = (
+            "the chart, the values or the post-renderer"
+            if flags.post_renderer(chart.flags)
+            else "the chart or the values"
+        )
+        raise BadInput(
+            f"The chart {chart.shown} cannot be rendered: {cause}", f"Correct {culprits}, and run this again."
+        ) from None

@@ -1,0 +1,42 @@
+"""What the kinds of plan that edit a release's objects in place have in common."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import TypeVar
+
+from llmaz_migrate.helm import checks
+from llmaz_migrate.helm.records import release_of
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.revisions import signature
+from llmaz_migrate.kinds.procedure import P, Procedure
+from llmaz_migrate.model.findings import Finding
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.run import Direction
+
+
+class EditSnapshot(Frozen):
+    release: ReleaseMark | None
+
+
+E = TypeVar("E", bound=EditSnapshot)
+
+
+class EditProcedure(Procedure[P, E]):
+    @abstractmethod
+    def own_checks(self, snapshot: E, live: Live) -> Iterator[Finding]: ...
+
+    def checks(self, snapshot: E, live: Live) -> Iterator[Finding]:
+        yield from self.own_checks(snapshot, live)
+        if snapshot.release:
+            yield from checks.history(live, snapshot.release.name, snapshot.release.namespace)
+
+    def release_of(self, live: Live, obj: Obj) -> ReleaseMark | None:
+        release = release_of(live, obj)
+        self.require_release(str(Ref.of(obj)), release)
+        return release
+
+    def description(self, direction: Direction) -> str:
+        """Of the Helm revision."""
+        return f"{self.plan.name}{'' if direction == 'forward' else ' rolled back'} ({signature(self.setting.run_id)})"

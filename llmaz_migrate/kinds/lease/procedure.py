@@ -1,0 +1,169 @@
+"""What a plan of the kind `lease` finds, checks and does."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from llmaz_migrate.errors import Refused
+from llmaz_migrate.helm.checks import history
+from llmaz_migrate.helm.records import release_of
+from llmaz_migrate.kinds.lease import checks
+from llmaz_migrate.kinds.lease.finish import clean_up, hand_over, verify
+from llmaz_migrate.kinds.lease.plan import LeasePlan
+from llmaz_migrate.kinds.lease.routes import reroute
+from llmaz_migrate.kinds.lease.snapshot import LeaseMove, LeaseSetting, LeaseSnapshot, rollout_of
+from llmaz_migrate.kinds.lease.stage import stage
+from llmaz_migrate.kinds.lease.switch import drain, switch_leases
+from llmaz_migrate.kinds.procedure import Health, Outline, Procedure, Settled, installed_by
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Actions, Step
+from llmaz_migrate.model.findings import Finding, error
+from llmaz_migrate.model.leases import duration_of, holder_of
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.pods import template_of
+from llmaz_migrate.model.run import Direction
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators import gitops, leases
+from llmaz_migrate.operators.deployments import services_for
+from llmaz_migrate.operators.lease_rights import described
+from llmaz_migrate.operators.references import hooks
+
+VERBS: dict[str, Callable[[LeaseMove, Live], Actions]] = {
+    "stage": stage,
+    "reroute": reroute,
+    "drain": drain,
+    "switch-leases": switch_leases,
+    "hand-over": hand_over,
+    "verify": verify,
+    "clean-up": clean_up,
+}
+
+
+class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
+    snapshot_type = LeaseSnapshot
+
+    def check_parameters(self) -> None:
+        leases.flag_name(self.parameters)
+
+    def discover(self, live: Live) -> LeaseSnapshot | Settled:
+        deployment, ref = self._deployment(live), self._ref
+        cluster = leases.lease_cluster(live, self.parameters)
+        old = leases.the_lease(live, ref, cluster, str(self.parameters.get("lease", "")))
+        new = kinds.LEASE.ref(old.name, str(self.parameters["lease-namespace"]), cluster)
+        if new == old:
+            return Settled(f"{ref} holds {old} already.")
+        flag, holders = leases.flag_of(deployment, self.parameters), leases.holders_of(live, deployment, old)
+        release = release_of(live, deployment)
+        if self.setting.release not in (None, release and release.name):
+            raise Refused(f"{ref} is not part of {self.setting.release}.", "Correct --release, or leave it out.")
+        own_way = "recreate" if dig(deployment, "spec", "strategy", "type") == "Recreate" else "surge"
+        called = hooks(live, ref.namespace, [name_of(service) for service in services_for(live, deployment)])
+        value = flag.value(template_of(deployment)["spec"])
+        return LeaseSnapshot(
+            deployment=ref,
+            flag=flag,
+            original=LeaseSetting(lease=old, value=value, grant=leases.earlier_grant(live, old)),
+            moved=LeaseSetting(lease=new, value=new.namespace, grant=holders.grant_for(live, new, self.setting.run_id)),
+            subjects=holders.subjects,
+            lease_cluster_uid=leases.cluster_uid(live, cluster) if cluster else "",
+            lease_seconds=duration_of(live.get(old)),
+            strategy="recreate" if self.parameters.get("strategy", own_way) == "recreate" else "surge",
+            rollout=rollout_of(deployment),
+            services=tuple(sorted({hook.service for hook in called})),
+            release=release,
+        )
+
+    def checks(self, snapshot: LeaseSnapshot, live: Live) -> Iterator[Finding]:
+        groups, found, release = self.plan.checks, self._deployment(live), snapshot.release
+        if "deployment" in groups:
+            yield from checks.deployment(self._move(snapshot, "forward"), live, found)
+        if "flag" in groups:
+            yield from checks.flag(snapshot.flag, template_of(found)["spec"], snapshot.original.lease)
+        if "lease" in groups:
+            yield from checks.destination(live, snapshot.moved, {self._ref.namespace})
+            yield from checks.identity(live, snapshot.original.lease, snapshot.subjects)
+        if "helm" in groups and release:
+            yield from history(live, release.name, release.namespace)
+        yield from self._gitops(self._move(snapshot, "forward"), live)
+
+    def rechecks(self, snapshot: LeaseSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
+        move = self._move(snapshot, direction)
+        yield from checks.since(move, live)
+        yield from self._gitops(move, live)
+
+    def steps(self, snapshot: LeaseSnapshot, direction: Direction) -> list[Step]:
+        move = self._move(snapshot, direction)
+        return [Step(name, partial(VERBS[name], move), undo_on_failure=name != "clean-up") for name in self.plan.steps]
+
+    def outline(self, snapshot: LeaseSnapshot, direction: Direction) -> Outline:
+        move, ref, release = self._move(snapshot, direction), snapshot.deployment, snapshot.release
+        source, target = move.source, move.target
+        facts = {
+            "Operator": f"{ref.namespace}/{ref.name}, container {snapshot.flag.container}",
+            "Flag": f"{snapshot.flag}: {source.value or 'absent'}, then {target.value or 'absent'}",
+            "Held as": some(map(described, snapshot.subjects)) or "somebody whose rights hold in every namespace",
+            **installed_by(release),
+            "Strategy": snapshot.strategy,
+        }
+        found = {ref: "its flag places the Lease", source.lease: "one of its pods holds it"}
+        found |= {kinds.SERVICE.ref(name, ref.namespace): "the API server calls it" for name in snapshot.services}
+        way, where = "from" if direction == "forward" else "back from", source.lease.cluster
+        advice = self.advice(release, {"flag": snapshot.flag.name}) if direction == "forward" else ()
+        stays = direction == "forward" and snapshot.subjects and not source.grant
+        return Outline(
+            title=f"Move the Lease of {ref.name} {way} {source.lease.namespace} to {target.lease.namespace}"
+            + (f" in {where}" if where else ""),
+            facts=facts,
+            found=found,
+            left=(f"The RBAC in {source.lease.namespace}: it may grant more, and a rollback needs it",)
+            if stays
+            else (),
+            notices=tuple(_notices(snapshot)),
+            afterwards=tuple(advice),
+        )
+
+    def health(self, live: Live, *, probe: bool) -> Health:
+        self._deployment(live)
+        ref, cluster = self._ref, leases.lease_cluster(live, self.parameters)
+        held = leases.held_by(live, ref, cluster, str(self.parameters.get("lease", "")))
+        facts = {"Operator": f"{ref.namespace}/{ref.name}"} | ({} if held else {"Lease": "none is held by its pods"})
+        for name in dict.fromkeys(lease.name for lease in held):
+            for lease in live.find(kinds.LEASE, fields=f"metadata.name={name}", cluster=cluster):
+                facts[str(Ref.of(lease, cluster))] = f"held by {holder_of(lease) or 'nobody'}"
+        wanted = self.parameters["lease-namespace"]
+        if probe and not any(lease.namespace == wanted for lease in held):
+            cause = f"No pod of {ref} holds a Lease in {wanted}."
+            return Health(facts, (error("no-leader", cause, "See whether a run is unfinished: llmaz-migrate status"),))
+        return Health(facts)
+
+    @property
+    def _ref(self) -> Ref:
+        return kinds.DEPLOYMENT.ref(str(self.parameters["deployment"]), str(self.parameters["from-namespace"]))
+
+    def _deployment(self, live: Live) -> Obj:
+        if not (found := live.get(self._ref)):
+            raise Refused(
+                f"There is no {self._ref}.",
+                "--context and --from-namespace say where the operator runs, and --set deployment= names it.",
+            )
+        return found
+
+    def _gitops(self, move: LeaseMove, live: Live) -> Iterator[Finding]:
+        if "gitops" in self.plan.checks and (found := live.get(move.deployment)):
+            flag, value = move.snapshot.flag, move.target.value
+            change = f"remove {flag}" if value is None else f"set {flag}={value}"
+            yield from gitops.check(live, [found], change)
+
+    def _move(self, snapshot: LeaseSnapshot, direction: Direction) -> LeaseMove:
+        return LeaseMove(snapshot, direction, self.setting.run_id, self.parameters)
+
+
+def _notices(snapshot: LeaseSnapshot) -> Iterator[str]:
+    name = snapshot.deployment.name
+    if snapshot.strategy == "surge":
+        yield f"The pods of {name} are replaced. The new ones start first, so there must be room for them."
+        yield "For a few seconds none leads. Changes made then are acted on afterwards."
+        return
+    yield f"The pods of {name} end before new ones start. Until one of those runs, none leads."
+    if snapshot.services:
+        yield f"Requests that need the webhooks of {name} WILL BE REFUSED until its new pods serve."

@@ -1,0 +1,113 @@
+"""The Snapshot of a Lease's move: one Deployment, whose pods contend now for one Lease and then for another."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.pods import live_pods
+from llmaz_migrate.model.run import Direction, Parameters
+from llmaz_migrate.operators.flags import Flag
+
+_NEVER = 10 * 365 * 24 * 3600
+
+# While these hold, new pods start but never count as available, so the rollout ends no old pod. We do that.
+_HELD: dict[str, Obj] = {
+    "surge": {
+        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}},
+        "minReadySeconds": _NEVER,
+        "progressDeadlineSeconds": _NEVER + 1,
+    },
+    "recreate": {"strategy": {"type": "Recreate"}},
+}
+
+
+def rollout_of(deployment: Obj) -> Obj:
+    """The settings that a run changes while it lasts."""
+    return {key: value for key, value in deployment["spec"].items() if key in _HELD["surge"]}
+
+
+def with_rollout(deployment: Obj, rollout: Obj) -> Obj:
+    rest = {key: value for key, value in deployment["spec"].items() if key not in _HELD["surge"]}
+    return {**deployment, "spec": rest | rollout}
+
+
+class LeaseSetting(Frozen):
+    """A Lease, and what makes pods contend for it."""
+
+    lease: Ref
+    value: str | None
+    """Of the flag. None where it is absent."""
+    grant: tuple[Obj, ...] = ()
+    """The RBAC objects that this tool makes for it, and removes with it."""
+
+
+class LeaseSnapshot(Frozen):
+    deployment: Ref
+    flag: Flag
+    original: LeaseSetting
+    moved: LeaseSetting
+    subjects: tuple[Obj, ...]
+    """Who holds the Lease. Empty where its rights are the same in every namespace."""
+    lease_cluster_uid: str
+    """Of the other cluster, if the Lease is in one."""
+    lease_seconds: int
+    strategy: Literal["surge", "recreate"]
+    rollout: Obj
+    services: tuple[str, ...]
+    """Those through which the API server calls the pods."""
+    release: ReleaseMark | None
+
+    @property
+    def held_rollout(self) -> Obj:
+        return self.rollout | _HELD[self.strategy]
+
+
+@dataclass(frozen=True, slots=True)
+class LeaseMove:
+    """A Snapshot with a direction. Rollback is the same move with the Seats swapped."""
+
+    snapshot: LeaseSnapshot
+    direction: Direction
+    run_id: str
+    parameters: Parameters
+
+    @property
+    def deployment(self) -> Ref:
+        return self.snapshot.deployment
+
+    @property
+    def namespace(self) -> str:
+        return self.deployment.namespace
+
+    @property
+    def services(self) -> tuple[str, ...]:
+        return self.snapshot.services
+
+    @property
+    def source(self) -> LeaseSetting:
+        return self.snapshot.original if self.direction == "forward" else self.snapshot.moved
+
+    @property
+    def target(self) -> LeaseSetting:
+        return self.snapshot.moved if self.direction == "forward" else self.snapshot.original
+
+    def is_for_target(self, pod_spec: Obj) -> bool:
+        return self.snapshot.flag.value(pod_spec) == self.target.value
+
+    def new_pods(self, live: Live) -> list[Obj]:
+        return [pod for pod in live_pods(live, self.deployment) if self.is_for_target(pod["spec"])]
+
+    def replica_sets(self, live: Live, *, new: bool) -> list[Obj]:
+        """Those that still want pods."""
+        owner = {"kind": kinds.DEPLOYMENT.name, "name": self.deployment.name}
+        return [
+            each
+            for each in live.find(kinds.REPLICA_SET, self.deployment.namespace)
+            if any(owner.items() <= named.items() for named in dig(each, "metadata", "ownerReferences", default=[]))
+            and each["spec"]["replicas"]
+            and self.is_for_target(each["spec"]["template"]["spec"]) == new
+        ]

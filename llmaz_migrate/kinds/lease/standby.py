@@ -1,0 +1,89 @@
+"""The pods of a Deployment that contend for its new Lease, beside those that still have the old one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from llmaz_migrate.handover.gates.endpoints import ready_endpoints
+from llmaz_migrate.handover.gates.pods import Running, shortfall
+from llmaz_migrate.kinds.lease.snapshot import LeaseMove
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
+from llmaz_migrate.model.leases import leader
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, dig, name_of
+from llmaz_migrate.model.pods import is_ready, pods_of
+
+
+@dataclass(frozen=True)
+class StandingBy(Gate):
+    """Some operators turn Ready only once they lead, so a pod that has run for `ready_wait` seconds will do."""
+
+    move: LeaseMove
+    ready_wait: float | None  # None: every pod must be Ready, since they are about to serve
+
+    @property
+    def reason(self) -> str:
+        who = "every new pod is ready" if self.ready_wait is None else "a new pod stands by"
+        return f"{who} to take {self.move.target.lease}"
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        yield from Running(self.move.deployment).needs(live)
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        move = self.move
+        if not (deployment := live.get(move.deployment)):
+            return failed(f"{move.deployment} was deleted")
+        if not move.is_for_target(deployment["spec"]["template"]["spec"]):
+            return failed(f"somebody has changed {move.snapshot.flag} of {move.deployment}")
+        if dig(deployment, "status", "observedGeneration", default=0) < deployment["metadata"]["generation"]:
+            return waiting("its controller has not seen the change yet")
+        if leader(live, move.deployment, move.target.lease):
+            return DONE
+        pods = move.new_pods(live)
+        pending = [pod for pod in pods if not self._stands_by(pod, live, waited)]
+        wanted = deployment["spec"]["replicas"] if self.ready_wait is None else 1
+        if len(pods) - len(pending) >= wanted:
+            return DONE
+        return shortfall(live, deployment["status"], pending, f"{len(pods) - len(pending)} of {wanted} ready", waited)
+
+    def _stands_by(self, pod: Obj, live: Live, waited: float) -> bool:
+        if is_ready(pod) or self.ready_wait is None:
+            return is_ready(pod)
+        statuses = dig(pod, "status", "containerStatuses", default=[])
+        starts = [dig(status, "state", "running", "startedAt") for status in statuses]
+        if not (starts and all(starts)):
+            return False
+        return max(waited, (live.now() - datetime.fromisoformat(max(starts))).total_seconds()) >= self.ready_wait
+
+
+@dataclass(frozen=True)
+class Rerouted(Gate):
+    move: LeaseMove
+
+    @property
+    def reason(self) -> str:
+        return f"the Services of {self.move.deployment} lead to the new pods alone"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        new = set(map(name_of, self.move.new_pods(live)))
+        for service in self.move.snapshot.services:
+            behind = ready_endpoints(live, kinds.SERVICE.ref(service, self.move.deployment.namespace))
+            if not behind or behind - new:
+                return waiting(f"Service {service} leads to {', '.join(sorted(behind)) or 'no pod'}")
+        return DONE
+
+
+@dataclass(frozen=True)
+class OldPodsEnded(Gate):
+    """One that still ran would take the old Lease as soon as its fence is gone."""
+
+    move: LeaseMove
+
+    @property
+    def reason(self) -> str:
+        return f"no pod is left that contends for {self.move.source.lease}"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        old = [pod for pod in pods_of(live, self.move.deployment) if not self.move.is_for_target(pod["spec"])]
+        return waiting(f"pod {name_of(old[0])} has not ended") if old else DONE

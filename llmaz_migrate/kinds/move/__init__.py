@@ -1,0 +1,1 @@
+"""Plans of the kind `move`: an operator goes to another namespace."""

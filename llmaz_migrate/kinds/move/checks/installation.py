@@ -1,0 +1,90 @@
+"""Whether the installation is one that can be moved."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from llmaz_migrate.handover import health
+from llmaz_migrate.kinds.move.checks.subject import Subject
+from llmaz_migrate.kinds.move.snapshot import Move
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref, labels_of
+from llmaz_migrate.model.pods import matches, template_of
+from llmaz_migrate.model.rbac import bindings
+from llmaz_migrate.model.words import counted, some
+from llmaz_migrate.operators import gitops
+from llmaz_migrate.operators.companions import AUTOSCALERS
+from llmaz_migrate.operators.installation import Side
+from llmaz_migrate.operators.references import callers
+
+
+def copies(subject: Subject) -> Findings:
+    if len(subject.copies) > 1:
+        yield error(
+            "second-copy",
+            f"There are {len(subject.copies)} copies of {subject.snapshot.operator}: {some(subject.copies)}.",
+            "Delete the ones that are not in use.",
+        )
+
+
+def working(subject: Subject) -> Findings:
+    """Otherwise a fault that was there all along would look like the move's, and a rollback could not end."""
+    live, snapshot, side = subject.live, subject.snapshot, subject.snapshot.original
+    shared = list(health.separation(live, side))
+    yield from (replace(finding, severity="warning") for finding in shared)
+    # With a stranger behind the Service, what a request through it meets is luck.
+    for fault in health.serving(live, side, None if shared else snapshot.probe):
+        # A probe that RBAC refused shows nothing, and the permission check reports it.
+        if all(live.allowed(Permission("create", "", what, side.namespace)) for what in ("pods", "pods/proxy")):
+            cause = f"{snapshot.operator} is already broken in {side.namespace}. {fault.cause}"
+            yield error("already-broken", cause, f"Mend it first. {fault.remedy}")
+
+
+def autoscalers(subject: Subject) -> Findings:
+    old, new = subject.snapshot.original, subject.snapshot.moved
+    for member in old.members:
+        if member.ref.kind in AUTOSCALERS:
+            yield warning(
+                "autoscaler",
+                f"{member.ref} is deleted for the time of the move, and made again in {new.namespace}. "
+                f"Until then the operator stays at {counted(old.replicas, 'replica')}.",
+                "If the load may need more, raise its minimum first.",
+            )
+
+
+def budgets(subject: Subject) -> Findings:
+    old, new = subject.snapshot.original, subject.snapshot.moved
+    for ref in _budgets_over(subject.live, old):
+        yield warning(
+            "disruption-budget",
+            f"{ref} guards the operator's pods. It is not moved, and it does not hold up scaling them to zero.",
+            f"Make it again in {new.namespace} afterwards.",
+        )
+    for ref in _budgets_over(subject.live, new):
+        yield warning(
+            "disruption-budget",
+            f"{ref} would count the new pods as its own.",
+            "Narrow its selector, unless it is meant for them.",
+        )
+
+
+def _budgets_over(live: Live, side: Side) -> Iterator[Ref]:
+    labels = labels_of(template_of(side.controller))
+    for budget in live.find(kinds.DISRUPTION_BUDGET, side.namespace):
+        selector = budget["spec"].get("selector")
+        if selector is not None and matches(selector, labels) and not side.member(Ref.of(budget)):
+            yield Ref.of(budget)
+
+
+def owners(move: Move, live: Live) -> Findings:
+    source = move.source
+    members = (live.get(member.ref) for member in reversed(source.members) if not member.stays)
+    objects: list[Obj] = [found for found in members if found]
+    if move.forward:  # going back restores what Git says of these, unless the copy was adopted too
+        objects += [*callers(live, source.namespace, source.services), *bindings(live, source.account)]
+    change = (
+        f"move {move.snapshot.operator} from {source.namespace} to {move.target.namespace}, "
+        "with every Service reference and binding subject that names it"
+    )
+    return gitops.check(live, objects, change)

@@ -1,0 +1,168 @@
+"""Whether the operator is of a sort that works in another namespace, and beside a copy of itself."""
+
+import shlex
+
+from llmaz_migrate.handover.gates.endpoints import pod_port, review_for
+from llmaz_migrate.kinds.move.checks.subject import Subject
+from llmaz_migrate.kinds.move.namespace_mentions import Rewriting
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.leases import leader
+from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
+from llmaz_migrate.model.pods import containers_of, live_pods, template_of
+from llmaz_migrate.model.redaction import redacted
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators import certificates
+from llmaz_migrate.operators.companions import autoscalers_of
+from llmaz_migrate.operators.leases import held_by
+from llmaz_migrate.operators.references import CALLER_KINDS, client_configs, hooks, service_in, url_host
+
+
+def check(subject: Subject) -> Findings:
+    for each in (_bound_to_place, _owners, _election, _followers, _outside_addresses, _mentions):
+        yield from each(subject)
+
+
+def _bound_to_place(subject: Subject) -> Findings:
+    side = subject.snapshot.original
+    spec = template_of(side.controller)["spec"]
+    if claims := [name for v in spec.get("volumes", []) if (name := dig(v, "persistentVolumeClaim", "claimName"))]:
+        yield error(
+            "volume-claim",
+            f"{side.deployment} mounts the PersistentVolumeClaim {some(claims)}, which cannot leave its namespace.",
+            "Move the data and the operator by hand, or run the operator without the claim.",
+        )
+    ports = [port["hostPort"] for each in containers_of(spec) for port in each.get("ports", []) if port.get("hostPort")]
+    remedy = "Run it without. Or accept refused requests: --strategy recreate --skip-check"
+    clash = "so an old and a new pod cannot share a node"
+    if spec.get("hostNetwork"):
+        yield error("host-network", f"{side.deployment} uses its node's network, {clash}.", f"{remedy} host-network")
+    elif ports:
+        yield error("host-port", f"{side.deployment} uses the host port {some(ports)}, {clash}.", f"{remedy} host-port")
+
+
+def _owners(subject: Subject) -> Findings:
+    side = subject.snapshot.original
+    owners = _owners_of(side.controller)
+    if manager := labels_of(side.controller).get("olm.owner") or owners.get("ClusterServiceVersion"):
+        yield error(
+            "olm",
+            f"{side.deployment} is managed by the Operator Lifecycle Manager ({manager}), which would put it back.",
+            "Uninstall its Subscription, and subscribe again in the new namespace.",
+        )
+    elif owners:
+        yield error(
+            "owned",
+            f"{side.deployment} belongs to {some(map(' '.join, owners.items()))}, whose controller would put it back.",
+            "Change the namespace through that object.",
+        )
+    for autoscaler in autoscalers_of(subject.live, side.deployment):
+        if owners := _owners_of(autoscaler):
+            yield error(
+                "owned",
+                f"{Ref.of(autoscaler)} belongs to {some(map(' '.join, owners.items()))}, whose controller would "
+                "start the old pods again.",
+                "Delete that object before the move, and make it again in the new namespace afterwards.",
+            )
+
+
+def _owners_of(obj: Obj) -> dict[str, str]:
+    return {owner["kind"]: owner["name"] for owner in dig(obj, "metadata", "ownerReferences", default=[])}
+
+
+def _election(subject: Subject) -> Findings:
+    side = subject.snapshot.original
+    if subject.snapshot.strategy == "recreate":
+        return
+    if not (lease := side.election):
+        yield error(
+            "no-election",
+            f"No pod of {side.deployment} holds a Lease, so the old and the new copy would both act.",
+            "Turn its leader election on, or name the cluster of its Lease with --lease-context. "
+            "Or accept refused requests: --strategy recreate. "
+            "If its copies may work side by side, add --skip-check no-election.",
+        )
+    elif len(held := held_by(subject.live, side.deployment, lease.cluster, namespace=lease.namespace)) > 1:
+        yield error(
+            "several-leases",
+            f"Its pods hold {some(held)}, and only one Lease is handed over.",
+            "Accept refused requests: --strategy recreate. If the others only say that a pod is alive, name the "
+            "election's with --set lease=NAME and add --skip-check several-leases.",
+        )
+
+
+def _followers(subject: Subject) -> Findings:
+    """Only an operator that has a follower shows this beforehand. With one replica, stage finds it."""
+    live, side = subject.live, subject.snapshot.original
+    called = tuple(hooks(live, side.namespace, side.services))
+    head = leader(live, side.deployment, side.election)
+    followers = [pod for pod in live_pods(live, side.deployment) if head and name_of(pod) != name_of(head)]
+    if not (called and head and followers):
+        return
+    hook, service = called[0], live.get(kinds.SERVICE.ref(called[0].service, side.namespace))
+    port = pod_port(service, head["spec"], hook.port) if service else None
+
+    def answers(pod: Obj) -> bool:
+        return bool(port and live.ask_pod(Ref.of(pod), port, hook.path, review_for(hook, side.namespace)).ok)
+
+    if answers(head) and not any(map(answers, followers)):
+        yield error(
+            "leader-only-webhooks",
+            f"Only the leader {name_of(head)} serves the webhooks, so no copy can serve before it leads.",
+            "Scale it to one replica and accept refused requests: --strategy recreate",
+        )
+
+
+def _outside_addresses(subject: Subject) -> Findings:
+    side = subject.snapshot.original
+    secret = side.member(side.certificate)
+    for caller in (obj for kind in CALLER_KINDS for obj in subject.live.find(kind)):
+        hosts = {url_host(config) for config in client_configs(caller) if not service_in(config)}
+        if secret and (ours := sorted(host for host in hosts if certificates.covers(secret.body, host))):
+            yield error(
+                "webhook-url",
+                f"{Ref.of(caller)} calls the operator at {some(ours)}, which is not the name of its Service.",
+                "Make it name the Service, or https://SERVICE.NAMESPACE.svc.",
+            )
+    for service in side.of_kind(kinds.SERVICE):
+        if (type_ := dig(service.body, "spec", "type")) in ("LoadBalancer", "NodePort"):
+            yield warning(
+                "address-changes",
+                f"{service.ref} is of the type {type_}, and its copy gets another address or port.",
+                "Point its clients at the copy: stop before the old pods do with --until recreate-webhooks.",
+            )
+
+
+def _mentions(subject: Subject) -> Findings:
+    snapshot = subject.snapshot
+    old, new, answers = snapshot.original.namespace, snapshot.moved.namespace, snapshot.answers
+    flag = snapshot.placement.flag if snapshot.placement else None
+    settled = [f"{flag.container}/{spelling}" for spelling in flag.spellings] if flag else []
+    questions = [each for each in Rewriting(snapshot.original, new, answers).questions() if each.place not in settled]
+    places = list(dict.fromkeys(question.place for question in questions))
+    for question in questions:
+        if question.place not in answers:
+            rewrite, keep = (
+                shlex.quote(f"{how}=" + ",".join([*(each for each in answers if answers[each] == how), question.place]))
+                for how in ("rewrite", "keep")
+            )
+            yield error(
+                "namespace-mentioned",
+                f"{question.place} names {old}, and may or may not mean the operator's own namespace: "
+                + redacted(question.shown),
+                f"To make it {new}, add --set {rewrite}. To leave it, add --set {keep}. "
+                "Each takes one list, with commas.",
+            )
+    if strays := [place for place in answers if place not in places]:
+        yield error(
+            "namespace-mentioned",
+            f"Nothing was asked about {some(strays)}. The open places are: {some(places) or 'none'}.",
+            "Correct --set rewrite or --set keep.",
+        )
+    moving = [member.ref for member in snapshot.original.of_kind(kinds.ROLE_BINDING)]
+    if "keep" in answers.values() and moving:
+        yield warning(
+            "rights-move",
+            f"A setting goes on naming {old}, but the rights that {some(moving)} gave there move to {new}.",
+            f"If it still needs them, first bind the ServiceAccount {new}/{snapshot.moved.account.name} in {old}.",
+        )

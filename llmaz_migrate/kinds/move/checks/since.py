@@ -1,0 +1,87 @@
+"""What has changed since a run began that makes it unsafe to resume or to roll back."""
+
+from collections.abc import Iterator
+
+from llmaz_migrate.handover.gates.objects import edits
+from llmaz_migrate.helm.records import history
+from llmaz_migrate.helm.revisions import foreign_since
+from llmaz_migrate.kinds.move.checks.installation import owners
+from llmaz_migrate.kinds.move.snapshot import Move
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.findings import Findings, error
+from llmaz_migrate.model.leases import holder_of
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Ref, dig, is_terminating
+from llmaz_migrate.model.pods import belongs_to, images_of, is_holder
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators.certificates import part
+from llmaz_migrate.operators.companions import AUTOSCALERS
+from llmaz_migrate.operators.installation import Side
+
+
+def check(move: Move, live: Live) -> Findings:
+    snapshot, moved = move.snapshot, move.snapshot.moved
+    back = f"To go back from here, make a new move: llmaz-migrate apply --to-namespace {snapshot.original.namespace}"
+    release = snapshot.release
+    if release and (
+        foreign := foreign_since(live, release.name, release.namespace, release.revision, move.run_id, release.driver)
+    ):
+        yield error(
+            "helm-changed",
+            f"Helm has written revision {foreign[-1].number} of the release {release.name} since this run began.",
+            f"If that revision left {snapshot.operator} as it was, add --skip-check helm-changed."
+            + ("" if move.forward else f" {back}"),
+        )
+    yield from owners(move, live)
+    if move.forward:
+        return
+    if (found := live.get(moved.deployment)) and images_of(found) != images_of(moved.controller):
+        yield error(
+            "image-changed",
+            f"{moved.deployment} now runs {', '.join(images_of(found))}; a rollback would bring back the old image.",
+            back,
+        )
+    elif not live.get(snapshot.original.deployment) and (edited := list(_edits(move, live))):
+        yield error(
+            "edited-since",
+            f"A rollback would undo what was edited after the move: {some(edited, 10)}.",
+            f"{back}. Or lose the edits: --skip-check edited-since",
+        )
+    if successor := _successor(moved, live):
+        yield error(
+            "operator-replaced",
+            f"{successor} holds {moved.lease}, and is no pod of {moved.deployment}. It would lead beside the old copy.",
+            back,
+        )
+    # Before the old side is gone, it still has its own Secret and the rollback restores nothing stale.
+    secret, original = moved.member(moved.certificate), snapshot.original.certificate
+    restored = original and not live.get(original) and not (secret and secret.issued)  # cert-manager's has its own CA
+    if secret and restored and (found := live.get(secret.ref)) and part(found, "ca.crt") != part(secret.body, "ca.crt"):
+        yield error("ca-changed", f"The CA in {secret.ref} was replaced; the saved certificate is not trusted.", back)
+
+
+def _edits(move: Move, live: Live) -> Iterator[str]:
+    side, release = move.snapshot.moved, move.snapshot.release
+    revisions = history(live, release.name, release.namespace, release.driver) if release else []
+    if release and any(each.begun_by for each in revisions if each.number > release.revision):
+        return  # an upgrade and its rollback have rewritten the objects in Helm's own way
+    for member in side.members:
+        # The cluster fills in a Service's ports and a token, and a rotator the certificate.
+        filled = member.ref.kind == kinds.SERVICE or member.ref == side.certificate or member.issued
+        if member.stays or filled or (member.ref.kind == kinds.SECRET and not member.body.get("data")):
+            continue
+        found = live.get(member.ref)
+        fields = edits(member.body, found)
+        by_hand = member.ref == side.deployment and not any(map(side.of_kind, AUTOSCALERS))
+        if by_hand and dig(found, "spec", "replicas") not in (None, 0, side.replicas):
+            fields.append("spec.replicas")
+        if fields:
+            yield f"{member.ref} ({', '.join(fields)})"
+
+
+def _successor(side: Side, live: Live) -> Ref | None:
+    holder = holder_of(live.get(side.lease)) if side.lease else ""
+    for pod in live.find(kinds.POD, side.namespace) if holder else ():
+        if is_holder(pod, holder) and not (belongs_to(pod, side.deployment.name) or is_terminating(pod)):
+            return Ref.of(pod)
+    return None

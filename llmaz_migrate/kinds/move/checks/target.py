@@ -1,0 +1,68 @@
+"""Whether the target namespace will take the copy."""
+
+from llmaz_migrate.helm.records import owner_of
+from llmaz_migrate.kinds.move.checks.subject import Subject
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.bodies import content
+from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.objects import Ref, dig, is_terminating, labels_of, name_of
+from llmaz_migrate.model.pods import belongs_to, has_ended, selects, template_of
+from llmaz_migrate.model.words import some
+
+
+def names(subject: Subject) -> Findings:
+    snapshot = subject.snapshot
+    for copy in snapshot.moved.members:
+        found = subject.live.get(copy.ref)
+        original = snapshot.original.member(copy.ref.kind.ref(copy.ref.name, snapshot.original.namespace))
+        if found and not (original and original.stays and content(found) == content(copy.body)):
+            yield error(
+                "name-taken", f"{copy.ref} exists already.", "Remove or rename it, or choose another namespace."
+            )
+
+
+def namespaces(subject: Subject) -> Findings:
+    for side in (subject.snapshot.original, subject.snapshot.moved):
+        found = subject.live.get(Ref.of(side.namespace_body))
+        if found and is_terminating(found):
+            yield error(
+                "namespace-terminating",
+                f"The namespace {side.namespace} is being deleted.",
+                f"Wait until it is gone. See what holds it up: kubectl describe namespace {side.namespace}",
+            )
+    wanted = subject.snapshot.moved.namespace_body
+    if (release := owner_of(wanted)) and subject.live.get(Ref.of(wanted)):
+        yield warning(
+            "namespace-adopted",
+            f"The namespace {name_of(wanted)} exists, and the next chart renders it, so it is marked as part of the "
+            f"release {release[0]}. It also gets helm.sh/resource-policy: keep, which an upgrade honours.",
+            "`helm uninstall` reads that policy from the chart, and would delete the namespace with all that is in "
+            "it. If others use it, choose another.",
+        )
+
+
+def selectors(subject: Subject) -> Findings:
+    live, side = subject.live, subject.snapshot.moved
+    ours = labels_of(template_of(side.controller))
+    for service in live.find(kinds.SERVICE, side.namespace):
+        if not side.member(Ref.of(service)) and selects(dig(service, "spec", "selector", default={}), ours):
+            yield error(
+                "service-selects-copy",
+                f"{Ref.of(service)} would send its requests to the new pods too.",
+                "Add a label to its selector that only its own pods have, or choose another namespace.",
+            )
+    deployments = list(live.find(kinds.DEPLOYMENT, side.namespace))
+    neighbours = {Ref.of(each): labels_of(template_of(each)) for each in deployments} | {
+        Ref.of(pod): labels_of(pod)
+        for pod in live.find(kinds.POD, side.namespace)
+        if not has_ended(pod) and not any(belongs_to(pod, name_of(each)) for each in deployments)
+    }
+    neighbours.pop(side.deployment, None)  # reported as a name that is taken
+    for member in side.of_kind(kinds.SERVICE):
+        selector = dig(member.body, "spec", "selector", default={})
+        if strangers := [ref for ref, labels in neighbours.items() if selects(selector, labels)]:
+            yield error(
+                "service-selects-neighbour",
+                f"The new {member.ref} would send requests to {some(strangers)} too.",
+                "Give the plan an operator.pod_labels that these lack, or choose another namespace.",
+            )

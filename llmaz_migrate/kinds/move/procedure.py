@@ -1,0 +1,215 @@
+"""What a plan of the kind `move` finds, checks and does."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.handover import health
+from llmaz_migrate.kinds.move.checks import lease_place, pointers, portability, since
+from llmaz_migrate.kinds.move.checks.groups import GROUPS
+from llmaz_migrate.kinds.move.checks.subject import Subject
+from llmaz_migrate.kinds.move.choices import Choices
+from llmaz_migrate.kinds.move.plan import MovePlan, Operator
+from llmaz_migrate.kinds.move.snapshot import Move, MoveSnapshot
+from llmaz_migrate.kinds.move.steps import autoscalers, lease_elsewhere
+from llmaz_migrate.kinds.move.steps.clean_up import clean_up
+from llmaz_migrate.kinds.move.steps.drain import drain
+from llmaz_migrate.kinds.move.steps.hand_over import hand_over
+from llmaz_migrate.kinds.move.steps.protect import protect
+from llmaz_migrate.kinds.move.steps.recreate_webhooks import recreate_webhooks
+from llmaz_migrate.kinds.move.steps.stage import stage
+from llmaz_migrate.kinds.move.steps.switch_leases import switch_leases
+from llmaz_migrate.kinds.move.steps.verify import verify
+from llmaz_migrate.kinds.move.survey import Survey, side_of
+from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Settled, installed_by
+from llmaz_migrate.model.actions import Actions, Step
+from llmaz_migrate.model.findings import Finding
+from llmaz_migrate.model.leases import holder_of
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, name_of
+from llmaz_migrate.model.pods import images_of
+from llmaz_migrate.model.run import Direction
+from llmaz_migrate.model.words import counted, some
+from llmaz_migrate.operators import census, deployments, leases
+
+Verb = Callable[[Move, Live], Actions]
+VERBS: dict[str, tuple[Verb, ...]] = {
+    "protect": (protect,),
+    "stage": (lease_elsewhere.give_rights, autoscalers.suspend, stage),
+    "recreate-webhooks": (recreate_webhooks,),
+    "drain": (autoscalers.suspend, drain),
+    "switch-leases": (switch_leases, lease_elsewhere.await_election, autoscalers.resume),
+    "hand-over": (hand_over,),
+    "verify": (verify,),
+    "clean-up": (clean_up, lease_elsewhere.revoke_rights),
+}
+
+
+class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
+    snapshot_type = MoveSnapshot
+
+    def check_parameters(self) -> None:
+        Choices.of(self.parameters)
+        if "flag" in self.parameters:
+            leases.flag_name(self.parameters)
+            if "lease-namespace" not in self.parameters:
+                raise BadInput("flag names what places the Lease, but not where.", "Add --lease-namespace NAMESPACE.")
+        if self.parameters.get("from-namespace") == self.parameters["to-namespace"]:
+            raise BadInput(
+                f"--from-namespace and --to-namespace are both {self.parameters['to-namespace']}.",
+                "Name the namespace that the operator should move to with --to-namespace.",
+            )
+
+    def discover(self, live: Live) -> MoveSnapshot | Settled:
+        target = self.parameters["to-namespace"]
+        copies = self._copies(live)
+        elsewhere = [ref for ref in copies if ref.namespace != target]
+        sources = [ref for ref in elsewhere if self.parameters.get("from-namespace") in (None, ref.namespace)]
+        if not sources and len(copies) > len(elsewhere):
+            self._require_lease_placed(live, next(ref for ref in copies if ref not in elsewhere))
+            return Settled(f"{self._name} is already in {target}.")
+        if not sources:
+            raise Refused(
+                f"{self._name} is not in {self.parameters['from-namespace']}. Found: {some(copies)}.",
+                "Correct --from-namespace.",
+            )
+        survey = Survey(live, self._operator, self.parameters, self.setting.run_id)
+        snapshot = survey.snapshot(self._in_charge(live, sources))
+        self.require_release(self._name, snapshot.release)
+        return snapshot
+
+    def checks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[Finding]:
+        subject = Subject(live, self.plan, self.parameters, self._move(snapshot, "forward"), tuple(self._copies(live)))
+        yield from portability.check(subject)
+        yield from pointers.check(subject)
+        yield from lease_place.placement(subject.move, live)
+        for group in self.plan.checks:
+            if group in GROUPS:
+                yield from GROUPS[group](subject)
+
+    def namespaces_at_risk(self, snapshot: MoveSnapshot) -> tuple[str, ...]:
+        return snapshot.original.namespace, snapshot.moved.namespace
+
+    def rechecks(self, snapshot: MoveSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
+        move = self._move(snapshot, direction)
+        yield from lease_place.placement_since(move, live)
+        yield from since.check(move, live)
+
+    def at_start(self, snapshot: MoveSnapshot, live: Live) -> MoveSnapshot:
+        taken = tuple(census.take(live, workload) for workload in self.plan.operator.workloads)
+        return snapshot.model_copy(update={"census": taken})
+
+    def steps(self, snapshot: MoveSnapshot, direction: Direction) -> list[Step]:
+        names: list[str] = list(self.plan.steps)
+        if snapshot.strategy == "recreate":
+            names.remove("drain")
+            names.insert(names.index("stage"), "drain")
+        move = self._move(snapshot, direction)
+        return [Step(name, partial(_in_turn, VERBS[name], move), undo_on_failure=name != "clean-up") for name in names]
+
+    def outline(self, snapshot: MoveSnapshot, direction: Direction) -> Outline:
+        move, release = self._move(snapshot, direction), snapshot.release
+        source, target = move.source, move.target
+        facts = {
+            "Operator": f"{target.deployment.name}, {counted(target.replicas, 'replica')}",
+            "Images": ", ".join(images_of(target.controller)),
+            **installed_by(release),
+            "Strategy": snapshot.strategy,
+        }
+        if source.election:
+            stays = source.election == target.election
+            said = f"{source.election}, " + ("which stays" if stays else f"then {target.election}")
+            facts["Lease"] = said.replace("Lease ", "")
+        way = "from" if move.forward else "back from"
+        advice = list(self.advice(release, {"from-namespace": source.namespace}, snapshot.bundled_with))
+        if (placed := snapshot.placement) and placed.flag:
+            setting = f"{placed.flag}={placed.namespace}"
+            advice.append(NextStep(f"Put {setting} into its values or manifests, or its next rollout has two leaders."))
+        return Outline(
+            title=f"Move {snapshot.operator} {way} {source.namespace} to {target.namespace}",
+            facts=facts,
+            found={
+                member.ref: member.why + ("; copied, and stays" if member.stays else "") for member in source.members
+            },
+            left=snapshot.left,
+            notices=tuple(_notices(move)),
+            afterwards=tuple(advice) if move.forward else (),
+        )
+
+    def health(self, live: Live, *, probe: bool) -> Health:
+        copies = self._copies(live)
+        side = side_of(live, self._operator, self._in_charge(live, copies))
+        if cluster := leases.lease_cluster(live, self.parameters):
+            held = leases.held_by(live, side.deployment, cluster, self._operator.lease or "")
+            side = side.model_copy(update={"lease": None, "common_lease": next(iter(held), None)})
+        facts = {self._name: ", ".join(f"{ref.namespace}/{ref.name}" for ref in copies)}
+        for each in health.leases_named(live, side.election) if side.election else ():
+            facts[f"Lease in {Ref.of(each).namespace}"] = f"{name_of(each)}, held by {holder_of(each) or 'nobody'}"
+        return Health(facts, tuple(health.check(live, side, self.plan.operator.probe)) if probe else ())
+
+    @property
+    def _operator(self) -> Operator:
+        return self.plan.operator.model_copy(update={"lease": self.parameters.get("lease", self.plan.operator.lease)})
+
+    @property
+    def _pattern(self) -> str:
+        return str(self.parameters.get("deployment") or self.plan.operator.deployment)
+
+    @property
+    def _name(self) -> str:
+        return self.plan.operator.name or self._pattern
+
+    def _copies(self, live: Live) -> list[Ref]:
+        copies = deployments.copies(live, self._pattern)
+        if not self.plan.operator.deployment:  # a name such as controller-manager says nothing about its namesakes
+            copies = deployments.like_the_one_in(live, copies, str(self.parameters.get("from-namespace")))
+        if not copies:
+            raise Refused(
+                f"{self._name} is not installed in this cluster: no Deployment is named {self._pattern}.",
+                "Check the context. If the Deployment has another name, add --set deployment=NAME.",
+            )
+        return copies
+
+    def _require_lease_placed(self, live: Live, deployment: Ref) -> None:
+        if wanted := self.parameters.get("lease-namespace"):
+            held = leases.held_by(live, deployment, leases.lease_cluster(live, self.parameters))
+            if held and all(each.namespace != wanted for each in held):
+                raise Refused(
+                    f"{self._name} is already in {deployment.namespace}, but it holds {some(held)}.",
+                    "To move the Lease alone, use the plan move-lease.",
+                )
+
+    def _in_charge(self, live: Live, copies: list[Ref]) -> Obj:
+        ref = deployments.in_charge(live, copies)
+        if not (deployment := live.get(ref)):
+            raise Refused(f"{ref} was deleted just now.", "See whether a run is under way: llmaz-migrate status")
+        return deployment
+
+    def _move(self, snapshot: MoveSnapshot, direction: Direction) -> Move:
+        wait, minds_helm = float(self.parameters["api-server-wait"]), "helm-changed" not in self.setting.skipped_checks
+        return Move(snapshot, direction, self.setting.run_id, wait, minds_helm)
+
+
+def _in_turn(verbs: tuple[Verb, ...], move: Move, live: Live) -> Actions:
+    for verb in verbs:
+        yield from verb(move, live)
+
+
+def _notices(move: Move) -> Iterator[str]:
+    name = move.snapshot.operator
+    if move.snapshot.strategy == "recreate":
+        if move.source.services:
+            yield f"Requests that need the webhooks or Services of {name} WILL BE REFUSED until its new pods serve."
+        yield "The new pods, and those of a rollback, need a fresh pull of the image."
+    else:
+        yield "No request is refused, and no workload is restarted."
+    if move.snapshot.strategy == "trade":
+        yield f"There is no room for a second copy, so for a while a single pod of {name} serves."
+    if move.source.common_lease:
+        yield f"Until its Lease runs out, no pod of {name} leads. Changes made then are acted on afterwards."
+    elif move.snapshot.strategy == "recreate":
+        yield f"Until the new pods run, no pod of {name} acts. Changes made then are acted on afterwards."
+    elif not move.source.lease:
+        yield f"There is no election, so for a while old and new pods of {name} work side by side."
+    else:
+        yield f"For a few seconds no pod of {name} leads. Changes made then are acted on afterwards."

@@ -1,0 +1,74 @@
+"""The Snapshot of a move: an operator as it was found, and as it will be."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.run import Direction
+from llmaz_migrate.operators.census import Census
+from llmaz_migrate.operators.flags import Flag
+from llmaz_migrate.operators.installation import Probe, Side
+
+Strategy = Literal["surge", "trade", "recreate"]
+Answers = dict[str, Literal["rewrite", "keep"]]
+
+
+class Placement(Frozen):
+    """Where the user wants the copy's Lease."""
+
+    namespace: str
+    flag: Flag | None
+    """What the copy is told so with. None where it contends there anyway."""
+    subjects: tuple[Obj, ...]
+    """Who holds the old Lease. Empty where its rights are the same in every namespace."""
+    cluster_uid: str
+    """Of the other cluster, if the Lease is in one."""
+
+
+class MoveSnapshot(Frozen):
+    operator: str
+    original: Side
+    moved: Side
+    strategy: Strategy
+    lease_seconds: int
+    """How long a leader may go on acting after it lost its Lease."""
+    pod_labels: dict[str, str]
+    """What the copy's pods and Services got, so that those select only these."""
+    answers: Answers = Field(default_factory=dict)
+    """What the user decided for each setting that names the old namespace."""
+    placement: Placement | None = None
+    protected: tuple[Ref, ...]
+    release: ReleaseMark | None
+    probe: Probe | None
+    census: tuple[Census, ...] = ()
+    left: tuple[str, ...] = ()
+    """What was seen and is not moved, each with its reason."""
+    bundled_with: dict[str, str] = Field(default_factory=dict)
+    """The product that came with the operator, with its chart's word for its version, or an empty text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A Snapshot with a direction. Rollback is the same move with the sides swapped."""
+
+    snapshot: MoveSnapshot
+    direction: Direction
+    run_id: str
+    api_server_wait: float
+    minds_helm: bool = True  # False: go on although Helm has run meanwhile
+
+    @property
+    def forward(self) -> bool:
+        return self.direction == "forward"
+
+    @property
+    def source(self) -> Side:
+        return self.snapshot.original if self.forward else self.snapshot.moved
+
+    @property
+    def target(self) -> Side:
+        return self.snapshot.moved if self.forward else self.snapshot.original

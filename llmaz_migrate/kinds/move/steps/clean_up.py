@@ -1,0 +1,84 @@
+"""clean-up: the old side goes, its fence last."""
+
+from llmaz_migrate.handover.gates.objects import Gone, Uncalled
+from llmaz_migrate.handover.gates.pods import PodsEnded
+from llmaz_migrate.helm.field_owners import settle_owners
+from llmaz_migrate.kinds.move.snapshot import Move
+from llmaz_migrate.kinds.move.steps.members import is_ours
+from llmaz_migrate.kinds.move.steps.recreate_webhooks import repoint, switch_seen
+from llmaz_migrate.kinds.move.steps.stage import share_bindings
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.actions import Actions, Note, amend, delete, update
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of, name_of
+from llmaz_migrate.model.pods import belongs_to
+from llmaz_migrate.model.rbac import bindings, no_longer_binding
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators.installation import Member, Side
+
+
+def clean_up(move: Move, live: Live) -> Actions:
+    source = move.source
+    yield from repoint(move, live)
+    if source.services and dig(live.get(source.deployment), "spec", "replicas"):  # revived, and perhaps called
+        yield switch_seen(move)
+    yield Uncalled(source.namespace, source.services)
+    *rest, controller = source.members
+    yield from _remove(live, source, controller)
+    yield PodsEnded.of(source)
+    yield from share_bindings(move, live)  # any that were added since stage
+    for binding in bindings(live, source.account):
+        if not source.member(Ref.of(binding)) and Ref.of(binding) not in source.keeps_bindings:
+            yield from update(binding, no_longer_binding(binding, source.account), "the old ServiceAccount is retired")
+    for member in reversed(rest):
+        yield from _remove(live, source, member)
+    if source.lease and (lease := live.get(source.lease)):
+        yield delete(lease, "a fence left behind would block the namespace for good", source.lease.cluster)
+    if release := move.snapshot.release:
+        yield from settle_owners(live, release.name, release.namespace, release.driver)
+    yield from _namespace(live, source)
+
+
+def _remove(live: Live, side: Side, member: Member) -> Actions:
+    found = live.get(member.ref)
+    if found and not member.stays and is_ours(side, found) and not is_terminating(found):
+        yield delete(found, "no longer used")
+
+
+def _namespace(live: Live, side: Side) -> Actions:
+    found = live.get(kinds.NAMESPACE.ref(side.namespace))
+    if not found:
+        return
+    if side.remove_namespace and not is_terminating(found):
+        objects, unreadable = live.contents(side.namespace)
+        others = [f"{obj['kind']} {name_of(obj)}" for obj in objects if not _goes_by_itself(obj, side)]
+        if others or unreadable:
+            obstacle = f"it holds {some(others)}" if others else f"{some(unreadable)} could not be listed"
+            yield Note(f"The namespace {side.namespace} stays: {obstacle}.")
+        else:
+            yield delete(found, "nothing else is in it")
+    found = live.get(Ref.of(found))
+    if found and is_terminating(found):
+        yield Gone(Ref.of(found), at_most=30)
+    elif found and side.made_by:
+        yield from _unmark(found, side.namespace_body)
+
+
+def _unmark(namespace: Obj, ours: Obj) -> Actions:
+    """Helm's ownership marks go. The keep annotation, which is harmless, may have been the user's."""
+    annotations = dict.fromkeys(annotations_of(ours).keys() - marks.KEEP.keys())
+    if annotations and annotations.keys() <= annotations_of(namespace).keys():
+        metadata = {"labels": dict.fromkeys(labels_of(ours)), "annotations": annotations}
+        yield from amend(namespace, {"metadata": metadata}, "Helm no longer owns it")
+
+
+def _goes_by_itself(obj: Obj, side: Side) -> bool:
+    """The cluster's own objects, and what the garbage collector is about to take."""
+    removed = {member.ref.name for member in side.members if not member.stays}
+    owners = dig(obj, "metadata", "ownerReferences", default=[])
+    return (
+        (obj["kind"], name_of(obj)) in kinds.IN_EVERY_NAMESPACE
+        or (obj["kind"] == "Endpoints" and name_of(obj) in removed)
+        or (obj["kind"] == "Pod" and belongs_to(obj, side.deployment.name))
+        or (bool(owners) and all(owner["name"] in removed for owner in owners))
+    )

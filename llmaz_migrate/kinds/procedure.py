@@ -1,0 +1,165 @@
+"""What the rest of the tool asks of a kind of plan."""
+
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from llmaz_migrate.catalog.kinds import class_of
+from llmaz_migrate.catalog.plan import Plan, filled
+from llmaz_migrate.engine.dry_run import Trial
+from llmaz_migrate.engine.rehearsal import Reading, StepPreview
+from llmaz_migrate.errors import Refused
+from llmaz_migrate.helm import storage
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.model.actions import Step
+from llmaz_migrate.model.findings import Finding
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Ref
+from llmaz_migrate.model.run import Direction, Parameters
+
+P = TypeVar("P", bound=Plan)
+S = TypeVar("S", bound=Frozen)
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    """The cluster is already as the plan would leave it."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class NextStep:
+    text: str
+    command: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """A run in words."""
+
+    title: str
+    facts: dict[str, str] = field(default_factory=dict)
+    found: dict[Ref, str] = field(default_factory=dict)  # each with why it counts
+    left: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()  # what the cluster's users will notice
+    afterwards: tuple[NextStep, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    facts: dict[str, str]
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Tryout:
+    """What dry runs say of a new run."""
+
+    trials: tuple[Trial, ...]
+    findings: tuple[Finding, ...]
+    examined: tuple[Ref, ...]  # a change to one of these makes a saved plan stale
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """How this process was asked to run a plan."""
+
+    run_id: str
+    parameters: Parameters
+    skipped_checks: frozenset[str] = frozenset()
+    release: str | None = None
+    kubeconfig: str | None = None
+    context: str | None = None
+
+
+class Procedure(ABC, Generic[P, S]):
+    snapshot_type: type[S]
+
+    def __init__(self, plan: P, setting: Setting) -> None:
+        self.plan = plan
+        self.setting = setting
+        self.parameters = setting.parameters
+
+    def check_parameters(self) -> None:
+        """Raise BadInput for what is wrong whatever the cluster."""
+
+    @abstractmethod
+    def discover(self, live: Live) -> S | Settled: ...
+
+    @abstractmethod
+    def checks(self, snapshot: S, live: Live) -> Iterable[Finding]:
+        """Before a new run."""
+
+    def namespaces_at_risk(self, snapshot: S) -> tuple[str, ...]:
+        """Those that the run or its rollback may delete, and that so cannot hold the journal."""
+        return ()
+
+    def try_out(self, snapshot: S, steps: Sequence[StepPreview], reading: Reading) -> Tryout | None:
+        """Before a new run, once its steps are rehearsed. None where the checks are all that comes first."""
+        return None
+
+    def left_behind(self, snapshot: S, live: Live) -> Iterable[str]:
+        """After a rollback, in words."""
+        return ()
+
+    def rechecks(self, snapshot: S, direction: Direction, live: Live) -> Iterable[Finding]:
+        """Before a run is resumed or rolled back."""
+        return ()
+
+    def at_start(self, snapshot: S, live: Live) -> S:
+        """Add what is too costly for a preview."""
+        return snapshot
+
+    @abstractmethod
+    def steps(self, snapshot: S, direction: Direction) -> list[Step]: ...
+
+    @abstractmethod
+    def outline(self, snapshot: S, direction: Direction) -> Outline: ...
+
+    @abstractmethod
+    def health(self, live: Live, *, probe: bool) -> Health:
+        """How things stand now, with findings only if `probe`."""
+
+    def require_release(self, subject: str, release: ReleaseMark | None) -> None:
+        """Refuse if --release names another than the one that owns `subject`."""
+        if self.setting.release not in (None, release and release.name):
+            owner = f"the release {release.name}" if release else "no Helm release"
+            cause = f"{subject} belongs to {owner}, not to {self.setting.release}."
+            raise Refused(
+                cause if release else f"{cause} {storage.unreadable()}".strip(), "Correct --release, or leave it out."
+            )
+
+    def advice(
+        self, release: ReleaseMark | None, known: Parameters, bundle: Mapping[str, str] = {}
+    ) -> Iterator[NextStep]:
+        values = self.parameters | known
+        if release:
+            values |= {"release": release.name, "release-namespace": release.namespace}
+        for advice in self.plan.afterwards:
+            if advice.is_for(bool(release), bundle):
+                command = shlex.join(filled(word, values) for word in advice.command)
+                prefix = storage.prefix(release.driver) if release and command.startswith("helm ") else ""
+                yield NextStep(filled(advice.text, values), prefix + command)
+
+
+def installed_by(release: ReleaseMark | None) -> dict[str, str]:
+    if not release:
+        return {
+            "Installed by": f"no Helm release that can be read. {why}"
+            if (why := storage.unreadable())
+            else "no Helm release"
+        }
+    kept = ", recorded in ConfigMaps" if release.driver == "configmap" else ""
+    return {"Installed by": f"Helm, release {release.name} in {release.namespace}{kept}"}
+
+
+AnyProcedure = Procedure[Any, Any]
+
+
+def procedure_for(plan: Plan, setting: Setting) -> AnyProcedure:
+    procedure: type[AnyProcedure] = class_of(plan.kind, "procedure")
+    return procedure(plan, setting)

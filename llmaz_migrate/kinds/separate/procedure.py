@@ -1,0 +1,182 @@
+"""What a plan of the kind `separate` finds, checks and does."""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+from llmaz_migrate.catalog import loader
+from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.handover import health
+from llmaz_migrate.handover.gates.clock import Elapsed
+from llmaz_migrate.handover.gates.endpoints import Routed
+from llmaz_migrate.kinds import record_edits
+from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot
+from llmaz_migrate.kinds.move.plan import MovePlan, Operator
+from llmaz_migrate.kinds.move.survey import side_of
+from llmaz_migrate.kinds.procedure import Health, Outline, Settled, installed_by
+from llmaz_migrate.kinds.separate.plan import SeparatePlan
+from llmaz_migrate.kinds.separate.pod_labels import TEMPLATE_LABELS, has_template, relabel, replica_sets
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Actions, Step, amend
+from llmaz_migrate.model.entries import Entries
+from llmaz_migrate.model.findings import Finding, error
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
+from llmaz_migrate.model.pods import belongs_to, has_ended, selects, template_of
+from llmaz_migrate.model.run import Direction
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators import deployments, gitops
+from llmaz_migrate.operators.installation import Side
+
+_SELECTOR = ("spec", "selector")
+
+
+class SeparateSnapshot(EditSnapshot):
+    operator: str
+    pods: Entries
+    """Of the Deployment's template."""
+    paused: bool
+    services: tuple[Entries, ...]
+    strangers: tuple[str, ...]
+
+
+class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
+    snapshot_type = SeparateSnapshot
+
+    def check_parameters(self) -> None:
+        if not self._operator.pod_labels:
+            raise BadInput(f"The plan {self.plan.operator_plan} has no operator.pod_labels.", "Add a label there.")
+
+    def discover(self, live: Live) -> SeparateSnapshot | Settled:
+        deployment, side = self._located(live)
+        name = self._operator.name or name_of(deployment)
+        if not (shared := _shared(live, side)):
+            return Settled(f"The Services of {name} in {side.namespace} select only its own pods.")
+        release, own = self.release_of(live, deployment), labels_of(template_of(deployment))
+        labels = {key: own.get(key, value) for key, value in self._operator.pod_labels.items()}
+
+        def entries(obj: Obj, path: tuple[str, ...]) -> Entries:
+            return Entries.of(obj, record_edits.as_recorded(live, release, Ref.of(obj)), path, labels)
+
+        return SeparateSnapshot(
+            release=release,
+            operator=name,
+            pods=entries(deployment, TEMPLATE_LABELS),
+            paused=bool(deployment["spec"].get("paused")),
+            services=tuple(entries(service, _SELECTOR) for service, _ in shared),
+            strangers=tuple(sorted({name_of(pod) for _, pods in shared for pod in pods})),
+        )
+
+    def own_checks(self, snapshot: SeparateSnapshot, live: Live) -> Iterator[Finding]:
+        deployment, side = self._located(live)
+        labels, shared = snapshot.pods.wanted, _shared(live, side)
+        if alike := {name_of(pod) for _, pods in shared for pod in pods if labels.items() <= labels_of(pod).items()}:
+            yield error(
+                "label-shared",
+                f"{some(sorted(alike))} would still be selected, having {_terms(snapshot)} too.",
+                f"Remove that label from those pods, or choose other pod_labels in {self.plan.operator_plan}.",
+            )
+        running = [each for each in replica_sets(live, deployment) if each["spec"]["replicas"]]
+        if len(running) != 1 or not has_template(running[0], deployment):
+            yield error(
+                "rollout-unfinished",
+                f"{side.deployment} has no replicas, or is rolling out.",
+                f"Wait for it: kubectl --namespace {side.namespace} rollout status deployment/{side.deployment.name}",
+            )
+        change = f"add {_terms(snapshot)} to the pod template of {side.deployment.name} and to its Services' selectors"
+        yield from gitops.check(live, [deployment, *(service for service, _ in shared)], change)
+
+    def steps(self, snapshot: SeparateSnapshot, direction: Direction) -> list[Step]:
+        pods = snapshot.pods
+        # Endpoints follow pods and Services by separate watches, and a selector must never lack its label.
+        settled = Elapsed(float(self.parameters["api-server-wait"]), "the endpoint controllers have seen that")
+        edits = record_edits.edits_for((pods, *snapshot.services), direction)
+
+        def label(live: Live) -> Actions:
+            if direction == "backward":
+                yield settled
+            yield from relabel(live, pods.target, pods.terms(direction), snapshot.paused)
+            if direction == "forward" and pods.wanted != pods.live_before:
+                yield settled
+
+        def verify(live: Live) -> Actions:
+            names = tuple(service.target.name for service in snapshot.services)
+            if live.get(pods.target):
+                yield Routed(pods.target, names, exclusively=direction == "forward")
+
+        record = partial(
+            record_edits.record, release=snapshot.release, edits=edits, description=self.description(direction)
+        )
+        repair = [Step("label", label), Step("select", partial(_select, snapshot.services, direction))]
+        return [
+            *(repair if direction == "forward" else reversed(repair)),
+            # Undoing the repair would bring the refusals back.
+            Step("record", record, undo_on_failure=False),
+            Step("verify", verify, undo_on_failure=False),
+        ]
+
+    def outline(self, snapshot: SeparateSnapshot, direction: Direction) -> Outline:
+        forward, name = direction == "forward", snapshot.operator
+        facts = {
+            "Services": some(service.target.name for service in snapshot.services),
+            "Also select": some(snapshot.strangers),
+            "Label": _terms(snapshot),
+        }
+        fate = "Requests are no longer refused for reaching" if forward else "Requests WILL BE REFUSED again at"
+        return Outline(
+            title=f"{'Narrow' if forward else 'Widen'} the Services of {name} in {snapshot.pods.target.namespace}",
+            facts=facts | installed_by(snapshot.release),
+            found={snapshot.pods.target: "the operator"}
+            | {service.target: "it selects other pods too" for service in snapshot.services},
+            notices=(f"{fate} a pod that is not {name}.", "No pod is restarted, and the leader stays the leader."),
+            afterwards=tuple(self.advice(snapshot.release, {})) if forward else (),
+        )
+
+    def health(self, live: Live, *, probe: bool) -> Health:
+        _, side = self._located(live)
+        strangers = {name_of(service): some(map(name_of, pods)) for service, pods in _shared(live, side)}
+        facts = {
+            f"Service {side.namespace}/{name}": f"also selects {strangers[name]}"
+            if name in strangers
+            else "selects only its own pods"
+            for name in (member.ref.name for member in side.of_kind(kinds.SERVICE) if not member.stays)
+        }
+        return Health(facts, tuple(health.separation(live, side)) if probe else ())
+
+    @cached_property
+    def _operator(self) -> Operator:
+        if not isinstance(move := loader.load(self.plan.operator_plan), MovePlan):
+            raise BadInput(f"{self.plan.name}: operator_plan must name a plan of the kind move.", "Correct the plan.")
+        return move.operator
+
+    def _located(self, live: Live) -> tuple[Obj, Side]:
+        pattern = str(self.parameters.get("deployment") or self._operator.deployment)
+        copies = deployments.copies(live, pattern)
+        if not (deployment := live.get(deployments.in_charge(live, copies)) if copies else None):
+            raise Refused(
+                f"No Deployment in this cluster is named {pattern}.",
+                "Check the context. If the Deployment has another name, add --set deployment=NAME.",
+            )
+        return deployment, side_of(live, self._operator, deployment)
+
+
+def _shared(live: Live, side: Side) -> list[tuple[Obj, list[Obj]]]:
+    """The operator's own Services that select other pods, each with those pods."""
+    pods = live.find(kinds.POD, side.namespace)
+    others = [pod for pod in pods if not belongs_to(pod, side.deployment.name) and not has_ended(pod)]
+    services = (live.get(member.ref) for member in side.of_kind(kinds.SERVICE) if not member.stays)
+    return [
+        (service, strangers)
+        for service in services
+        if service and (strangers := [pod for pod in others if selects(dig(service, *_SELECTOR), labels_of(pod))])
+    ]
+
+
+def _select(services: tuple[Entries, ...], direction: Direction, live: Live) -> Actions:
+    why = "select only the labelled pods" if direction == "forward" else "select as it did"
+    for service in services:
+        if found := live.get(service.target):
+            yield from amend(found, service.patch(direction), why)
+
+
+def _terms(snapshot: SeparateSnapshot) -> str:
+    return ",".join(f"{key}={value}" for key, value in snapshot.pods.wanted.items())

@@ -1,0 +1,1 @@
+"""Plans of the kind `release`: a Helm release goes to a later chart."""

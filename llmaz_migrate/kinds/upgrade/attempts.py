@@ -1,0 +1,127 @@
+"""The revisions that one upgrade leaves in a release's history, and how far they say it has come."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from llmaz_migrate.errors import StepFailed
+from llmaz_migrate.helm import manifest, records, revisions
+from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.helm.records import RUN_LABEL, Record, Revision
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.model.actions import DONE, Change, Gate, Verdict, amend, create, delete, failed
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, dig
+from llmaz_migrate.model.patches import merged
+
+# Descriptions begin with these words. Helm's own for a rollback does too.
+_UPGRADE, _ROLLBACK, _SCAFFOLD = "Upgrade", "Rollback", "Scaffold"
+
+
+@dataclass(frozen=True)
+class Attempts:
+    live: Live
+    release: ReleaseMark
+    run_id: str
+
+    @property
+    def upgraded(self) -> bool:
+        latest = self._own()[-1:]
+        return any(revision.status == "deployed" and kind == _UPGRADE for revision, kind in latest)
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether the release's objects are wholly the earlier chart's."""
+        ran = [(revision, kind) for revision, kind in self._own() if kind]
+        return all(kind == _ROLLBACK and revision.status in ("deployed", "superseded") for revision, kind in ran[-1:])
+
+    def helm_must_run(self, forward: bool) -> bool:
+        return not (self.upgraded if forward else self.at_rest)
+
+    def earlier(self) -> Revision:
+        """The revision that was deployed just before Helm first ran."""
+        history = self._history()
+        before = next((revision.number - 1 for revision, kind in self._own() if kind), history[-1].number)
+        if revision := records.in_force(history, before):
+            return revision
+        raise StepFailed(
+            f"The history of the release {self.release.name} no longer has the revision from before the upgrade.",
+            "Without it there is no way back. Finish the upgrade: llmaz-migrate apply",
+        )
+
+    def claim(self) -> Iterator[Change]:
+        """Sign what our Helm wrote. It is dead by now, so what it left pending has failed."""
+        for revision in self._history():
+            if revision.begun_by != self.run_id:
+                continue
+            holder, record = records.read(self.live, revision)
+            if (kind := self._kind(revision)) == _SCAFFOLD:
+                yield delete(holder, "only `helm rollback` needed it")
+                continue
+            status = "failed" if revision.pending else revision.status
+            chart = dig(record.release, "chart", "metadata", "version")
+            said = record.description if revision.status == "failed" else f"{kind} to the chart {chart}"
+            signed = Record(merged(record.release, {"info": {"status": status, "description": self._signed(said)}}))
+            patch = {"metadata": {"labels": {"status": status, RUN_LABEL: None}}, "data": {"release": signed}}
+            yield from amend(holder, patch, f"Helm revision {revision.number} is {status}, and is this run's")
+        if self._own():  # Helm may have died between its last two writes
+            yield from revisions.supersede(self.live, self.release)
+
+    def scaffolds(self, wanted: list[Document]) -> tuple[int, list[Change]]:
+        """Two records for `helm rollback`, which takes no post-renderer, and the number to give it.
+
+        The first is the earlier record with the manifest `wanted`. Helm compares that with the newest record, and
+        fails on an object that exists but is not in there. So the second holds all that any attempt may have left.
+        """
+        holder, earlier = records.read(self.live, self.earlier())
+        holder = merged(holder, {"metadata": {"labels": {RUN_LABEL: self.run_id}}})
+        attempted = (records.read(self.live, revision)[1] for revision, kind in self._own() if kind == _UPGRADE)
+        every = [*wanted, *(document for record in attempted for document in manifest.parse(record.manifest))]
+        by_object = {document.ref(self.release.namespace): document for document in every if document.obj}
+        union = "".join(f"---\n{document.text}\n" for document in by_object.values())
+        bare_chart = {"metadata": dig(earlier.release, "chart", "metadata")}
+        number, description = self._history()[-1].number + 1, self._signed(f"{_SCAFFOLD} for a rollback")
+        contents: list[Obj] = [{"manifest": manifest.render(wanted)}, {"manifest": union, "chart": bare_chart}]
+        bodies = (
+            revisions.stored(self.live, holder, earlier.release | fields, number + offset, "superseded", description)
+            for offset, fields in enumerate(contents)
+        )
+        return number, [create(body, "a temporary record for `helm rollback`") for body in bodies]
+
+    def deployed_by_us(self) -> Revision | None:
+        latest = self._own()[-1:]
+        return next((revision for revision, kind in latest if kind and revision.status == "deployed"), None)
+
+    def _history(self) -> list[Revision]:
+        return records.history(self.live, self.release.name, self.release.namespace, self.release.driver)
+
+    def _own(self) -> list[tuple[Revision, str]]:
+        """Oldest first, each with the Helm command that wrote it, or "" for a move's."""
+        later = (revision for revision in self._history() if revision.number > self.release.revision)
+        kinds = ((revision, self._kind(revision)) for revision in later)
+        return [(revision, kind) for revision, kind in kinds if kind is not None and kind != _SCAFFOLD]
+
+    def _kind(self, revision: Revision) -> str | None:
+        description = records.read(self.live, revision)[1].description
+        known = next((word for word in (_UPGRADE, _ROLLBACK, _SCAFFOLD) if description.startswith(word)), "")
+        if revision.begun_by == self.run_id:
+            return known or _UPGRADE
+        return known if revisions.signature(self.run_id) in description else None
+
+    def _signed(self, description: str) -> str:
+        return f"{description} ({revisions.signature(self.run_id)})"
+
+
+@dataclass(frozen=True)
+class HelmRan(Gate):
+    release: ReleaseMark
+    run_id: str
+    forward: bool
+
+    @property
+    def reason(self) -> str:
+        return f"Helm's new revision of the release {self.release.name} is deployed"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        if Attempts(live, self.release, self.run_id).helm_must_run(self.forward):
+            return failed("Helm reported success, but this cluster has no such revision. Has the kubeconfig changed?")
+        return DONE

@@ -1,0 +1,211 @@
+"""Whether Helm and the API server accept all that an upgrade writes. Each is asked by a dry run."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from llmaz_migrate.engine.dry_run import DryRun, Trial
+from llmaz_migrate.engine.rehearsal import Reading, Rehearsal, StepPreview
+from llmaz_migrate.handover.gates.pod_admission import is_undecided, try_pod
+from llmaz_migrate.helm import flags, manifest, records
+from llmaz_migrate.helm.program import HelmFailed
+from llmaz_migrate.kinds.upgrade.adjustments import Adjustments
+from llmaz_migrate.kinds.upgrade.fates import Manifest, applied
+from llmaz_migrate.kinds.upgrade.helm_tasks import HelmUpgrade
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
+from llmaz_migrate.kube.errors import Conflict
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.actions import create, update
+from llmaz_migrate.model.findings import Finding, Findings, error, warning
+from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.words import counted, some
+
+HELM_STEP = "helm"
+_BY_HELM = "Helm writes it"
+_REMEDY = "Correct the values or the chart, or the rule that refuses it."
+_REMEDY_FOR_CONFLICTS = "Give the same setting as a value, or let Helm overwrite it: --force-conflicts"
+_CONFLICT = re.compile(r'conflicts? with "([^"]+)"')
+# Helm makes these before the objects that name them.
+_FIRST = (kinds.NAMESPACE, kinds.CRD, kinds.PRIORITY_CLASS, kinds.SERVICE_ACCOUNT, kinds.CLUSTER_ROLE, kinds.ROLE)
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    survey: UpgradeSurvey
+    snapshot: ReleaseSnapshot
+    steps: Sequence[StepPreview]
+    reading: Reading
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """The run's own writes, with Helm's in their place among them."""
+        tried = []
+        with DryRun(self.reading.clusters) as dry_run:
+            for step in self.steps:
+                tried += [dry_run.of(step.name, change) for change in step.changes]
+                if step.name == HELM_STEP:
+                    tried += self._helms(dry_run)
+        return tried
+
+    def findings(self) -> Findings:
+        yield from self._in_the_way.values()
+        for trial in self.trials:
+            if trial.result == "rejected":
+                who = "Helm" if trial.change.why == _BY_HELM else f"The step {trial.step}"
+                yield error(
+                    "rejected",
+                    f"{who} would {trial.change.verb} {trial.change.target}, and the API server rejects that: "
+                    f"{trial.detail}",
+                    _REMEDY_FOR_CONFLICTS if _CONFLICT.search(trial.detail) else _REMEDY,
+                )
+        yield from self._helms_verdict()
+        # A later write to an object was as good as tried with the first.
+        untried = [each for each in self.trials if each.result == "not sent" and each.change.verb != "delete"]
+        tried = {each.change.target for each in self.trials if each.result != "not sent"}
+        reasons: dict[str, list[Ref]] = {}
+        for trial in untried:
+            if trial.change.target not in tried:
+                tried.add(trial.change.target)
+                reasons.setdefault(trial.detail, []).append(trial.change.target)
+        if reasons:
+            lines = [f"{some(refs, 50)}: {why}" for why, refs in reasons.items()]
+            total = counted(sum(map(len, reasons.values())), "object")
+            yield warning(
+                "unchecked",
+                "\n".join([f"The API server cannot be asked about {total} yet:", *lines]),
+                "If it rejects one, the run is rolled back.",
+            )
+
+    @cached_property
+    def record(self) -> records.Record | HelmFailed | None:
+        """What Helm's own dry run says. It stops at the first fault, so it is spared those that our steps remove."""
+        survey, release = self.survey, self.snapshot.release
+        history = records.history(survey.live, survey.name, survey.namespace, release.driver) if release else []
+        if not records.deployed(history) or history[-1].pending or self._in_the_way:
+            return None
+        unserved = [ref for ref in self._new.refs if not survey.live.serves(ref.kind)]
+        adopted = [ref for ref in self._new.refs if self._obstacle(self.reading, survey.installed, ref)]
+        adjustments = Adjustments.of(self.snapshot, forward=True)
+        adjustments = adjustments.model_copy(update={"left_out": (*adjustments.left_out, *unserved, *adopted)})
+        try:
+            return HelmUpgrade(survey.helm, survey.request.archive, self.snapshot.chart, adjustments, "dry").dry_run()
+        except HelmFailed as failure:
+            return failure
+
+    def _helms_verdict(self) -> Findings:
+        if isinstance(record := self.record, HelmFailed):
+            yield error("helm-rejected", f"Helm's own dry run fails: {record}", _REMEDY)
+        elif record and len(record.packed) > records.SECRET_LIMIT:
+            yield error(
+                "helm-record-too-large",
+                f"Helm's record of the new revision takes {len(record.packed):,} bytes, and can have 1 MiB.",
+                "Switch off the parts of the chart that you do not use.",
+            )
+
+    @cached_property
+    def _before_helm(self) -> Rehearsal:
+        names, rehearsal = [step.name for step in self.steps], Rehearsal(self.reading)
+        rehearsal.replay(self.steps[: names.index(HELM_STEP) + 1] if HELM_STEP in names else ())
+        return rehearsal
+
+    @cached_property
+    def _new(self) -> Manifest:
+        return self.survey.upgraded(self.snapshot)
+
+    @cached_property
+    def _old(self) -> Manifest:
+        """A move rewrites the record."""
+        record = records.deployed_record(
+            self._before_helm, self.survey.name, self.survey.namespace, self.survey.helm.driver
+        )
+        return self.survey.manifest(manifest.parse(record.manifest) if record else ())
+
+    @cached_property
+    def _in_the_way(self) -> dict[Ref, Finding]:
+        found = {}
+        for ref in self._new.refs if self.snapshot.release else ():
+            if obj := self._obstacle(self._before_helm, self._old, ref):
+                owner = records.owner_of(obj)
+                whose = f"belongs to the release {owner[0]} in {owner[1]}" if owner else "belongs to no release"
+                found[ref] = error(
+                    "object-in-the-way",
+                    f"The chart renders {ref}, which exists and {whose}. Helm would refuse the upgrade.",
+                    "Turn off that part of the chart, or give it another name, in your values. Or remove the object.",
+                )
+        return found
+
+    def _obstacle(self, live: Reading | Rehearsal, old: Manifest, ref: Ref) -> Obj | None:
+        found = None if old.same(ref) or not self.reading.serves(ref.kind) else live.get(ref)
+        marked = found and records.owner_of(found) == (self.survey.name, self.survey.namespace)
+        return None if found and marked and labels_of(found).get(marks.MANAGED_BY) == "Helm" else found
+
+    def _helms(self, dry_run: DryRun) -> Iterator[Trial]:
+        survey, hooks = self.survey, self.survey.hooks
+        replaced = {hooks.ref(each) for each in survey.rendering.hooks if each.replaces_its_last_run} if hooks else ()
+        for ref in sorted(self._new.refs, key=lambda ref: ref.kind not in _FIRST):
+            if ref not in self._in_the_way:
+                yield from self._of_object(dry_run, ref)
+        for obj in sorted(hooks.objects if hooks else (), key=lambda obj: Ref.of(obj).kind not in _FIRST):
+            send = partial(self._create_hook, obj, Ref.of(obj) in replaced)
+            yield (trial := dry_run.of(HELM_STEP, create(obj, _BY_HELM), send))
+            if obj["kind"] == kinds.JOB.name and trial.result == "accepted":
+                yield from self._of_pods(dry_run, obj)
+
+    def _of_object(self, dry_run: DryRun, ref: Ref) -> Iterator[Trial]:
+        survey, server_side = self.survey, self.survey.record.server_side
+        marked = records.ownership_marks(survey.name, survey.namespace)
+        wanted = merged(self._new.whole(ref), marked)
+        served = self.reading.serves(ref.kind)
+        found, before = (self.reading.get(ref), self._before_helm.get(ref)) if served else (None, None)
+        if found and before:
+            recorded = self._old.whole(same) if (same := self._old.same(ref)) else None
+            after = applied(self.reading, found, recorded, wanted, server_side)
+            changes = (
+                [] if says_no_more(after, found) and says_no_more(found, after) else [*update(found, after, _BY_HELM)]
+            )
+        else:
+            changes = [create(wanted, _BY_HELM)]
+        for change in changes:
+            selectors = [dig(each, "spec", "selector") for each in (before, wanted)]
+            if before and not found and ref.kind == kinds.DEPLOYMENT and selectors[0] != selectors[1]:
+                yield Trial(HELM_STEP, change, "rejected", "spec.selector: field is immutable")  # of the move's copy
+                continue
+            yield (trial := dry_run.of(HELM_STEP, change, partial(self._apply, wanted) if server_side else None))
+            if ref in self._awaited and trial.result == "accepted":
+                yield from self._of_pods(dry_run, wanted)
+
+    @property
+    def _awaited(self) -> list[Ref]:
+        """The Deployments whose pods the run waits for."""
+        succession = self.snapshot.succession
+        return [self.snapshot.controller, *([succession.after.deployment] if succession else [])]
+
+    def _of_pods(self, dry_run: DryRun, owner: Obj) -> Iterator[Trial]:
+        """The owner is accepted even where the namespace refuses its pods."""
+        answer = try_pod(self.reading, owner)
+        if not (
+            answer.ok or is_undecided(answer) or answer.status >= 500 or "cannot create resource" in answer.message
+        ):
+            pod = kinds.POD.new(f"{Ref.of(owner).name}-*", Ref.of(owner).namespace)
+            yield dry_run.judged(HELM_STEP, create(pod, _BY_HELM), answer.message)
+
+    def _create_hook(self, obj: Obj, replaces: bool) -> None:
+        try:
+            self.reading.clusters.home.create(obj, dry_run=True)
+        except Conflict:  # the last thing that the server looks at
+            if not (replaces or self.survey.record.server_side):
+                raise
+
+    def _apply(self, wanted: Obj) -> None:
+        """As Helm 4 does. Our own fields are no obstacle, since the run gives them to Helm first."""
+        client, forced = self.reading.clusters.home, flags.is_on(self.snapshot.chart.flags, "--force-conflicts")
+        try:
+            client.try_apply(wanted, "helm", force=forced)
+        except Conflict as conflict:
+            if set(_CONFLICT.findall(conflict.message)) != {marks.FIELD_MANAGER}:
+                raise
+            client.try_apply(wanted, "helm", force=True)

@@ -1,0 +1,131 @@
+"""Whether an upgrade undoes or deletes anything of the user's."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from itertools import groupby
+
+from llmaz_migrate.kinds.upgrade.fates import Fate
+from llmaz_migrate.kinds.upgrade.losses import Loss, Losses
+from llmaz_migrate.kinds.upgrade.settings import PLACEMENT, Field, Undone, registry, repository
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.objects import annotations_of
+from llmaz_migrate.model.redaction import redacted
+from llmaz_migrate.model.words import counted, some
+
+_WHO = {
+    "edit": "set on the live object",
+    "post-renderer": "set by a post-renderer",
+    "values": "from a value that the new chart does not read",
+    "chart": "the installed chart's own",
+    "unknown": "set by a post-renderer, or the installed subchart's own",
+}
+# Any other value may be a password.
+_FIT_TO_SHOW = {*PLACEMENT, "image", "replicas", "resources", "priorityClassName", "securityContext", "imagePullPolicy"}
+_HOLDS_DATA = ("PersistentVolumeClaim", "PersistentVolume")
+_HOW_TO_KEEP = (
+    "Give the value that is shown. Where there is none, give your post-renderer again, or one that makes the edit: "
+    "--post-renderer PROGRAM"
+)
+
+
+def check(losses: Losses) -> Findings:
+    for (ref, grave), group in groupby(sorted(losses.settings(), key=_order), _order):
+        lines = list(dict.fromkeys(_lines(list(group))))
+        cause = "\n".join([f"The upgrade undoes {counted(len(lines), 'setting')} of {ref}:", *lines])
+        if grave:
+            yield error("setting-lost", cause, f"{_HOW_TO_KEEP}\nTo go on without: --skip-check setting-lost")
+        else:
+            yield warning("setting-lost", cause, _HOW_TO_KEEP)
+    if revived := losses.revived():
+        yield warning(
+            "setting-lost",
+            f"The upgrade brings back what was deleted, or taken out by a post-renderer: {some(revived, 50)}.",
+            "Turn that off in your values, or give your post-renderer again.",
+        )
+    yield from _deletions(losses)
+
+
+def _deletions(losses: Losses) -> Findings:
+    deleted, replaced = (
+        [fate.ref for fate in fates if not _is_kept(fate)] for fates in (losses.deleted(), losses.replaced())
+    )
+    if volumes := [ref for ref in (*deleted, *replaced) if ref.kind.name in _HOLDS_DATA]:
+        yield error(
+            "data-dropped",
+            f"The chart no longer renders {some(volumes, 50)}, so Helm would delete the data.",
+            "Turn on the part of the chart that renders it, or annotate it with helm.sh/resource-policy=keep.",
+        )
+    if others := [ref for ref in deleted if ref not in volumes]:
+        yield warning(
+            "objects-dropped",
+            f"Helm deletes what the chart no longer renders: {some(others, 50)}.",
+            "To keep one, turn on that part of the chart, or give the post-renderer that added it.",
+        )
+
+
+def _is_kept(fate: Fate) -> bool:
+    return (
+        fate.ref.kind in (kinds.CRD, kinds.NAMESPACE) or marks.KEEP.items() <= annotations_of(fate.found or {}).items()
+    )
+
+
+def _order(loss: Loss) -> tuple[str, bool]:
+    return str(loss.fate.ref), _is_grave(loss)
+
+
+def _is_grave(loss: Loss) -> bool:
+    """Without it, the new pods may not be pulled, placed or let in."""
+    undone = loss.undone
+    if undone.now is None or undone.origin == "chart":
+        return False
+    if undone.field[-1] == "image" and undone.then:
+        elsewhere = registry(undone.now) != registry(undone.then)
+        return elsewhere or (undone.origin != "unknown" and repository(undone.now) != repository(undone.then))
+    identity = loss.fate.ref.kind == kinds.SERVICE_ACCOUNT and "annotations" in undone.field
+    return identity or bool(set(PLACEMENT) & set(undone.field))
+
+
+def _lines(losses: list[Loss]) -> Iterator[str]:
+    containers = {each.undone.field[:-1] for each in losses if each.undone.field[-1] == "name" and not each.undone.then}
+    for loss in losses:
+        undone = loss.undone
+        if whole := next((each for each in containers if undone.field[: len(each)] == each), None):
+            yield f"{_spelled(whole)} ({_WHO[undone.origin]}) is dropped."
+            continue
+        shown = loss.fate.ref.kind not in (kinds.SECRET, kinds.CONFIG_MAP) and bool(_FIT_TO_SHOW & set(undone.field))
+        yield f"{_spelled(undone.field)}{_change(undone, shown)}{_keeper(loss, shown)}"
+
+
+def _change(undone: Undone, shown: bool) -> str:
+    now, then = (f" {_text(each)}" if shown else "" for each in (undone.now, undone.then))
+    if undone.now is None:
+        return f"{':' if shown else ''}{then} was taken out, and comes back."
+    fate = "is dropped" if undone.then is None else f"becomes{then}" if shown else "goes back to the chart's"
+    return f"{':' if shown else ''}{now} ({_WHO[undone.origin]}) {fate}."
+
+
+def _keeper(loss: Loss, shown: bool) -> str:
+    if not loss.keeper:
+        return ""
+    path, value = loss.keeper
+    key = ".".join(re.sub(r"([.,=\[\\])", r"\\\1", str(part)) for part in path)
+    if not shown:
+        return f" To keep it, set the value {key}."
+    plain = type(value) is int or (isinstance(value, str) and re.fullmatch(r"[a-z][\w./:@-]*[./:-][\w./:@-]*", value))
+    flag = f"--set {shlex.quote(f'{key}={value}')}" if plain else f"--set-json {shlex.quote(f'{key}={_json(value)}')}"
+    return f" To keep it: {flag}"
+
+
+def _spelled(field: Field) -> str:
+    return ".".join(field).replace(".[", "[").removeprefix("spec.template.spec.")
+
+
+def _text(value: object) -> str:
+    return str(redacted(value)) if isinstance(value, str) else _json(value)
+
+
+def _json(value: object) -> str:
+    return json.dumps(redacted(value), separators=(",", ":"))

@@ -1,0 +1,80 @@
+"""What has changed since an upgrade began that bears on resuming it, or on rolling it back."""
+
+from llmaz_migrate.crds import pruned_fields
+from llmaz_migrate.crds.folder import in_crds_folder, spec_digest
+from llmaz_migrate.errors import StepFailed
+from llmaz_migrate.helm import manifest, records
+from llmaz_migrate.helm.revisions import foreign_since
+from llmaz_migrate.kinds.upgrade import installed
+from llmaz_migrate.kinds.upgrade.attempts import Attempts
+from llmaz_migrate.kinds.upgrade.checks.chart import RESTART_CARE, git_change
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, release_plans
+from llmaz_migrate.kinds.upgrade.restarts import exposed
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot, Restarting
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import name_of
+from llmaz_migrate.model.words import counted
+from llmaz_migrate.operators import gitops
+
+
+def check(plan: ReleasePlan, snapshot: ReleaseSnapshot, forward: bool, live: Live, run_id: str) -> Findings:
+    operators = installed.deployments(live, plan)[1] if snapshot.move or snapshot.succession else []
+    change = git_change(snapshot) if forward else "put back the chart's version and values from before the upgrade"
+    yield from gitops.check(live, filter(None, (live.get(snapshot.controller), *operators)), change)
+    if release := snapshot.release:
+        if since := foreign_since(live, release.name, release.namespace, release.revision, run_id, release.driver):
+            yield error(
+                "helm-changed",
+                f"Revision {since[-1].number} of the release {release.name} was written by somebody else since this "
+                "run began.",
+                "To go on and lose what it changed, add --skip-check helm-changed.",
+            )
+    elif not forward and (version := installed.installed_version(live, release_plans())) and version >= plan.number:
+        yield error(
+            "image-changed",
+            f"{plan.release.product} is at v{version} by now, and this run prepared v{snapshot.path[0]} for it. A "
+            "rollback would undo that beneath the new chart.",
+            "Go back in Git instead. To move the operator first: llmaz-migrate apply --to-namespace NS",
+        )
+
+
+def restarts(snapshot: ReleaseSnapshot, forward: bool, live: Live) -> Findings:
+    """Going back is never refused for them, since a failed upgrade must be undone."""
+    foretold = {each.ref for each in snapshot.restarts} if forward else set()
+    if not (found := [each for each in exposed(live, snapshot.restart_causes) if each.ref not in foretold]):
+        return
+    listed = "\n".join(map(fate, found))
+    if not forward:
+        yield warning("restarts", f"Going back restarts {counted(len(found), 'model')}:\n{listed}", RESTART_CARE)
+        return
+    late = f"Since this run began, {counted(len(found), 'model')} appeared that it restarts:\n{listed}"
+    if snapshot.allow_restarts:
+        yield warning("restarts", late, RESTART_CARE)
+    else:
+        yield error("restarts", late, f"{RESTART_CARE} Then run `llmaz-migrate upgrade` again with --allow-restarts.")
+
+
+def pruned_by_rollback(snapshot: ReleaseSnapshot, attempts: Attempts, live: Live) -> Findings:
+    try:
+        earlier = records.read(live, attempts.earlier())[1]
+    except StepFailed:  # the steps say that there is no way back
+        return
+    templated = [] if attempts.at_rest else manifest.parse(earlier.manifest)
+    changed = {
+        name
+        for name, was in snapshot.crds.items()
+        if (crd := live.get(kinds.CRD.ref(name))) and spec_digest(crd) != was
+    }
+    in_folder = (each for each in in_crds_folder(earlier) if name_of(each.obj) in changed) if changed else ()
+    yield from pruned_fields.check(
+        live, (*(each for each in templated if each.obj.get("kind") == kinds.CRD.name), *in_folder)
+    )
+
+
+def fate(model: Restarting) -> str:
+    how = "GOES DOWN until it has loaded again, having a single replica"
+    if model.replicas > 1:
+        how = f"restarts its {counted(model.replicas, 'replica')}"
+    return f"{model.ref} {how}: {model.cause}."

@@ -1,0 +1,176 @@
+"""What an upgrade changes in images, values and manifests, fit to be shown."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from llmaz_migrate.kinds.upgrade.fates import Manifest
+from llmaz_migrate.kinds.upgrade.settings import fields_of
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.diff import Diff, ImageChange, ObjectChange, ValueChange
+from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.redaction import HIDDEN, is_sensitive, masked
+from llmaz_migrate.text import paths
+from llmaz_migrate.text.lines import changed_lines
+from llmaz_migrate.text.paths import ABSENT, Path
+from llmaz_migrate.text.plain import dump_inline, dump_to_show
+
+# These change on every object in every upgrade.
+_UNVERSIONED = {"metadata": {"labels": dict.fromkeys(("helm.sh/chart", "app.kubernetes.io/version"))}}
+_SHORTEST_SECRET = 4  # hiding a shorter text wherever it occurs would leave nothing to read
+
+
+@dataclass(frozen=True)
+class Differences:
+    survey: UpgradeSurvey
+    snapshot: ReleaseSnapshot
+    values: Obj  # those that the release will have
+
+    def all(self) -> Diff:
+        return Diff(tuple(self._images()), tuple(self._values()), tuple(self._objects()))
+
+    @cached_property
+    def _new(self) -> Manifest:
+        return self.survey.upgraded(self.snapshot)
+
+    @cached_property
+    def _pairs(self) -> list[tuple[Ref | None, Ref | None]]:
+        """Each object with its heir."""
+        kept = [(fate.ref, fate.heir) for fate in self.survey.fates(self.snapshot)]
+        heirs = {heir for _, heir in kept}
+        return [*kept, *((None, ref) for ref in self._new.refs if ref not in heirs)]
+
+    def _images(self) -> Iterator[ImageChange]:
+        live, hooks = self.survey.live, self.survey.hooks
+        for old, new in self._pairs:
+            if ref := new or old:
+                yield from self._images_of(ref, live.get(old) if old else None, self._new.obj(new))
+        for obj in hooks.objects if hooks else ():
+            yield from self._images_of(Ref.of(obj), None, obj)
+
+    def _images_of(self, ref: Ref, *sides: Obj | None) -> Iterator[ImageChange]:
+        before, after = ({at: each for at, each in fields_of(obj).items() if at[-1] == "image"} for obj in sides)
+        for field in {**before, **after}:
+            if before.get(field) != after.get(field) and ref.kind not in (kinds.SECRET, kinds.CONFIG_MAP):
+                container = next((key[1:-1] for key in field if key.startswith("[")), "")
+                yield ImageChange(ref, container, *(self._scrubbed(side.get(field)) for side in (before, after)))
+
+    def _values(self) -> Iterator[ValueChange]:
+        """The release's own, and the defaults that both charts have."""
+        before = self.survey.record.release.get("config") or {}
+        for path in dict.fromkeys((*paths.leaves(before), *paths.leaves(self.values))):
+            yield from self._value(path, before, self.values, "value")
+        old, new = self.survey.values.defaults_before, self.survey.request.archive.chart.defaults
+        for path in paths.leaves(old):
+            if paths.at(new, path) is not ABSENT and paths.at(self.values, path) is ABSENT:
+                yield from self._value(path, old, new, "default")
+
+    def _value(self, path: Path, old: Obj, new: Obj, source: Any) -> Iterator[ValueChange]:
+        if (before := paths.at(old, path)) != (after := paths.at(new, path)):
+            shown = (None if each is ABSENT else dump_inline(self._shown(path, each)) for each in (before, after))
+            yield ValueChange(paths.joined(path), source, *shown)
+
+    def _shown(self, path: Path, value: Any) -> Any:
+        """Any value may be a password. A text is shown only if the manifests show it anyway."""
+        if isinstance(value, dict):
+            return {key: self._shown((*path, value.get("name"), key), inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self._shown(path, item) for item in value]
+        if value in (None, "") or isinstance(value, bool):
+            return value
+        return (
+            value
+            if not _is_private(path) and str(value) in self._visible and self._scrubbed(value) == value
+            else HIDDEN
+        )
+
+    def _objects(self) -> Iterator[ObjectChange]:
+        old = self.survey.installed
+        for was, now in self._pairs:
+            before, after = (
+                merged(each, _UNVERSIONED) if each else None for each in (old.obj(was), self._new.obj(now))
+            )
+            schemas = bool(was and now and old.refs[was].schemas) and _versions(old, was) != _versions(self._new, now)
+            if (ref := now or was) and (before != after or schemas):
+                lines = self._lines(before, after) if now else []
+                stays = ref.kind in (kinds.CRD, kinds.NAMESPACE)
+                verb = "create" if not was else "change" if now else "keep" if stays else "delete"
+                yield ObjectChange(
+                    ref, verb, was if was != ref else None, (*lines, *[" (its schemas change)"] * schemas)
+                )
+        for document in self.survey.rendering.crds:
+            if not (found := self.survey.live.get(ref := document.ref(""))):
+                yield ObjectChange(ref, "create", None, ())
+            elif ref.name in self.snapshot.crds and found["spec"]["versions"] != document.whole()["spec"]["versions"]:
+                yield ObjectChange(ref, "change", None, (" (its schemas change)",))
+
+    def _lines(self, before: Obj | None, after: Obj | None) -> list[str]:
+        shown = self._masked(after)
+        for field in ("data", "stringData") if before and after and after["kind"] == kinds.SECRET.name else ():
+            changed = (key for key, value in dig(after, field, default={}).items() if dig(before, field, key) != value)
+            shown |= {field: shown[field] | dict.fromkeys(changed, "(hidden, new)")} if shown.get(field) else {}
+        return changed_lines(
+            *(dump_to_show(each).splitlines() if each else [] for each in (self._masked(before), shown))
+        )
+
+    def _masked(self, obj: Obj | None) -> Obj:
+        if obj and obj["kind"] == kinds.CRD.name:
+            obj = obj | {"spec": obj["spec"] | {"versions": "(not shown)"}}
+        return dict(self._scrubbed(masked(obj))) if obj else {}
+
+    def _scrubbed(self, value: Any) -> Any:
+        """A chart may also put a secret where no name gives it away, such as a URL or an argument."""
+        if isinstance(value, dict):
+            return {key: self._scrubbed(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return list(map(self._scrubbed, value))
+        for secret in self._secrets if isinstance(value, str) else ():
+            value = value.replace(secret, HIDDEN)
+        return value
+
+    @cached_property
+    def _objects_of_both(self) -> list[Obj]:
+        return [each.obj for side in (self.survey.installed, self._new) for each in side.refs.values()]
+
+    @cached_property
+    def _visible(self) -> str:
+        return "\n".join(str(text) for obj in self._objects_of_both for _, text in _scalars(self._masked(obj), ()))
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        given = (self.values, self.survey.record.release.get("config") or {})
+        found = {str(text) for values in given for path, text in _scalars(values, ()) if _is_private(path)}
+        for secret in (obj for obj in self._objects_of_both if obj["kind"] == kinds.SECRET.name):
+            found |= set(map(str, dig(secret, "stringData", default={}).values()))
+            for packed in dig(secret, "data", default={}).values():
+                with suppress(ValueError):
+                    found.add(base64.b64decode(str(packed)).decode())
+        names = {str(dig(obj, "metadata", "name")) for obj in self._objects_of_both}
+        texts = {text for text in found - names - {"True", "False", "None"} if len(text) >= _SHORTEST_SECRET}
+        return sorted(texts | {base64.b64encode(text.encode()).decode() for text in texts}, key=len, reverse=True)
+
+
+def _versions(manifest: Manifest, ref: Ref | None) -> Any:
+    return dig(manifest.whole(ref), "spec", "versions") if ref else None
+
+
+def _is_private(path: Path) -> bool:
+    return any(isinstance(key, str) and is_sensitive(key) for key in path)
+
+
+def _scalars(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    """An environment variable's name counts as part of its value's path."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _scalars(inner, (*path, value.get("name") if key == "value" else None, key))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _scalars(item, path)
+    else:
+        yield path, value

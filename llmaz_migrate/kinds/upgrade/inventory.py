@@ -1,0 +1,79 @@
+"""What an upgrade and its rollback have left, told from what was there before."""
+
+from collections.abc import Iterable, Iterator
+
+from llmaz_migrate.crds.folder import spec_digest
+from llmaz_migrate.helm import records
+from llmaz_migrate.kinds.upgrade.snapshot import Inventory, ReleaseSnapshot
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of, name_of
+from llmaz_migrate.model.words import counted
+
+_UID_CHARACTERS = 8
+
+
+def outlined(live: Live, written: Iterable[Ref], protected: Iterable[Ref]) -> Inventory:
+    """`written` is all that the chart makes. The namespaces' contents are added when the run starts."""
+    refs = list(dict.fromkeys(written))
+    known = {Ref.of(crd) for crd in live.find(kinds.CRD)}
+
+    def exists(ref: Ref) -> bool:
+        return ref in known if ref.kind == kinds.CRD else bool(live.get(ref))
+
+    return Inventory(
+        namespaces=tuple(sorted({ref.namespace for ref in refs} - {""})),
+        outside=tuple(ref for ref in refs if not (ref.namespace or exists(ref))),
+        uids=(),
+        unmarked=tuple(ref for ref in protected if not _is_kept(live.get(ref))),
+    )
+
+
+def taken(live: Live, inventory: Inventory) -> Inventory:
+    return inventory.model_copy(update={"uids": tuple(map(_uid, _contents(live, inventory)))})
+
+
+def left(live: Live, snapshot: ReleaseSnapshot, restored: Iterable[Ref]) -> Iterator[str]:
+    """In words. `restored` are the objects of the earlier release, which the rollback may have made anew."""
+    inventory, names = snapshot.inventory or Inventory(), {(ref.kind.name, ref.name) for ref in restored}
+    crds, uids = {Ref.of(crd) for crd in live.find(kinds.CRD)}, set(inventory.uids)
+    if new := [ref.name for ref in inventory.outside if ref in crds]:
+        yield f"{counted(len(new), 'new CRD')}, since deleting one deletes its objects: {', '.join(new)}"
+    found = ((name, live.get(kinds.CRD.ref(name))) for name in snapshot.crds)
+    if changed := [name for name, crd in found if crd and spec_digest(crd) != snapshot.crds[name]]:
+        yield f"CRDs that are not as they were, for want of an earlier copy that fits: {', '.join(changed)}"
+    outside = (live.get(ref) for ref in inventory.outside if ref.kind != kinds.CRD)
+    inside = (obj for obj in _contents(live, inventory) if _uid(obj) not in uids)
+    since = (Ref.of(obj) for obj in (*outside, *inside) if obj and not is_terminating(obj))
+    if others := [str(ref) for ref in since if (ref.kind.name, ref.name) not in names]:
+        yield f"Made since the upgrade began, by a hook, a subchart or somebody else: {', '.join(others)}"
+    if marked := [str(ref) for ref in inventory.unmarked if _is_kept(live.get(ref))]:
+        yield f"The annotation helm.sh/resource-policy: keep, on {', '.join(marked)}"
+    if succession := snapshot.succession:
+        side = snapshot.move.snapshot.original if snapshot.move else succession.resting
+        for service in side.of_kind(kinds.SERVICE):
+            before = dig(service.body, "spec", "selector")
+            if dig(live.get(service.ref), "spec", "selector", default=before) != before:
+                yield f"A narrower selector on {service.ref}, so that it leads to {succession.operator} alone"
+    if release := snapshot.release:
+        for latest in records.history(live, release.name, release.namespace, release.driver)[-1:]:
+            if latest.number > release.revision:
+                yield f"This run's revisions in Helm's history of {release.name}, up to number {latest.number}"
+
+
+def _contents(live: Live, inventory: Inventory) -> Iterator[Obj]:
+    """Without what goes with its owner, and what the cluster or Helm keeps for itself."""
+    for namespace in inventory.namespaces:
+        for obj in live.contents(namespace)[0]:
+            derived = dig(obj, "metadata", "ownerReferences") or obj["kind"] == "Endpoints"
+            usual = (obj["kind"], name_of(obj)) in kinds.IN_EVERY_NAMESPACE or labels_of(obj).get("owner") == "helm"
+            if not (derived or usual):
+                yield obj
+
+
+def _uid(obj: Obj) -> str:
+    return str(obj["metadata"].get("uid", ""))[:_UID_CHARACTERS]
+
+
+def _is_kept(obj: Obj | None) -> bool:
+    return marks.KEEP.items() <= annotations_of(obj or {}).items()

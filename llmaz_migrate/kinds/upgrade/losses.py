@@ -1,0 +1,180 @@
+"""What the user has set on a release's objects and an upgrade would undo, with the value that keeps each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm import templates
+from llmaz_migrate.kinds.upgrade.fates import Fate, Manifest, applied
+from llmaz_migrate.kinds.upgrade.settings import Field, Settings, Undone, fields_of, has, repository
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.images import Image
+from llmaz_migrate.model.merge import by_key
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.text import paths
+from llmaz_migrate.text.paths import Path
+from llmaz_migrate.text.plain import dump
+
+_MOST_GUESSES = 3  # each takes a rendering
+# What charts commonly call the value for a field, beside the field's own name.
+_ALSO_CALLED = {
+    "replicas": ("replicaCount",),
+    "annotations": ("podAnnotations",),
+    "labels": ("podLabels",),
+    "securityContext": ("containerSecurityContext", "podSecurityContext"),
+    "args": ("extraArgs",),
+    "env": ("extraEnv", "extraEnvVars"),
+    "volumes": ("extraVolumes",),
+    "volumeMounts": ("extraVolumeMounts",),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    fate: Fate
+    undone: Undone
+    keeper: tuple[Path, Any] | None = None  # a value of the new chart, seen to keep it
+
+
+@dataclass(frozen=True)
+class Losses:
+    survey: UpgradeSurvey
+    snapshot: ReleaseSnapshot
+
+    def settings(self) -> list[Loss]:
+        found = [Loss(fate, undone) for fate in self._fates for undone in self._undone(fate)]
+        return self._with_keepers([loss for loss in found if not self._is_asked_for(loss)])
+
+    def deleted(self) -> list[Fate]:
+        """With nothing in their place."""
+        return [fate for fate in self._fates if fate.found and not fate.heir]
+
+    def replaced(self) -> list[Fate]:
+        return [fate for fate in self._fates if fate.found and fate.heir and not fate.patched]
+
+    def revived(self) -> list[Ref]:
+        """Those that somebody deleted, or a post-renderer took out, and that Helm would make again."""
+        old, new = self.survey.installed, self._new
+        taken_out = (new.heir(ref, old.same) for ref in self._written.refs if not old.heir(ref))
+        deleted = (fate.heir for fate in self._fates if not fate.found)
+        return [ref for ref in (*taken_out, *deleted) if ref and ref.kind != kinds.NAMESPACE]
+
+    @cached_property
+    def _new(self) -> Manifest:
+        return self.survey.upgraded(self.snapshot)
+
+    @cached_property
+    def _fates(self) -> list[Fate]:
+        return self.survey.fates(self.snapshot)
+
+    @cached_property
+    def _written(self) -> Manifest:
+        return self.survey.manifest(templates.as_written(self.survey.helm, self.survey.record))
+
+    @cached_property
+    def _given(self) -> set[str]:
+        values = self.survey.record.release.get("config") or {}
+        return {value for path in paths.leaves(values) if isinstance(value := paths.at(values, path), str)}
+
+    def _undone(self, fate: Fate) -> Iterator[Undone]:
+        if not (fate.found and (wanted := self._new.obj(fate.heir))):
+            return
+        if fate.patched:
+            wanted = applied(self.survey.live, fate.found, fate.recorded, wanted, self.survey.record.server_side)
+        ours = self.survey.move_plan.operator.pod_labels
+        written = self._written.obj(self._written.heir(fate.ref, self.survey.installed.same))
+        for undone in Settings(fate.found, fate.recorded, written, self._given).undone_by(wanted):
+            if (undone.field[-1], undone.now) not in ours.items():
+                yield undone
+
+    def _is_asked_for(self, loss: Loss) -> bool:
+        """Whether the values or the post-renderer given to this upgrade set that field."""
+        unasked, heir, field = self.survey.unasked, loss.fate.heir, loss.undone.field
+        before = unasked.obj(unasked.heir(heir)) if heir else None
+        now = self.survey.rendered.obj(heir and self.survey.rendered.same(heir))
+        return before is not None and _at(before, field) != _at(now, field)
+
+    def _with_keepers(self, losses: list[Loss]) -> list[Loss]:
+        """A value is guessed by its name, and offered only if the chart then renders the setting."""
+        guesses = [list(islice(self._guesses(loss), _MOST_GUESSES)) for loss in losses]
+        for turn in range(_MOST_GUESSES):
+            open_ = {at: each[turn] for at, each in enumerate(guesses) if each[turn:] and not losses[at].keeper}
+            if not open_:
+                break
+            values: Obj = {}
+            for path, value in open_.values():
+                values = paths.with_value(values, path, value) if paths.has_room(values, path) else values
+            try:
+                result = self.survey.rendered_with(dump(values))
+            except BadInput:
+                continue
+            for at, (path, value) in open_.items():
+                loss, heir = losses[at], losses[at].fate.heir
+                if heir and paths.at(values, path) == value and _keeps(result.obj(result.same(heir)), loss.undone):
+                    losses[at] = replace(loss, keeper=(path, value))
+        return losses
+
+    def _guesses(self, loss: Loss) -> Iterator[tuple[Path, Any]]:
+        undone, chart = loss.undone, self.survey.request.archive.chart
+        source = self._new.refs[loss.fate.heir] if loss.fate.heir else None
+        scope = source.subchart if source and source.source else None
+        for key in scope or ():
+            chart = chart.subcharts.get(key, chart)
+        own = {key: value for key, value in chart.defaults.items() if scope is None or key not in chart.subcharts}
+        known = sorted({leaf[:n] for leaf in paths.leaves(own) for n in range(1, len(leaf) + 1)}, key=_depth)
+        if undone.field[-1] == "image" and undone.now and undone.then:
+            found = _for_image(own, known, undone.now, undone.then)
+        else:
+            found = _for_field(known, undone.field, loss.fate.found or {})
+        return (((*(scope or ()), *path), value) for path, value in found)
+
+
+def _depth(path: Path) -> tuple[int, str]:
+    return len(path), paths.joined(path)
+
+
+def _for_image(defaults: Obj, known: list[Path], now: str, then: str) -> Iterator[tuple[Path, Any]]:
+    mine, theirs = Image.parse(now), Image.parse(then)
+    for path in known:
+        default = paths.at(defaults, path)
+        if not (default and isinstance(default, str)):
+            continue
+        rest = theirs.repository.removeprefix(default)
+        if default == theirs.tag and mine.repository == theirs.repository:
+            yield path, mine.tag
+        elif default == then:
+            yield path, str(replace(theirs, repository=mine.repository))
+        elif rest != theirs.repository and rest[:1] in ("", "/") and mine.repository.endswith(rest):
+            yield path, mine.repository.removesuffix(rest)
+
+
+def _for_field(known: list[Path], field: Field, found: Obj) -> Iterator[tuple[Path, Any]]:
+    """A value that bears the name of the field, or of one above it. A list is set whole."""
+    if field[-1].startswith("["):
+        field = field[:-1]
+    start = max((at + 1 for at, key in enumerate(field) if key.startswith("[")), default=0)
+    for at in reversed(range(start, len(field))):
+        names = (field[at], *_ALSO_CALLED.get(field[at], ()))
+        yield from (((*path, *field[at + 1 :]), _whole(found, field)) for path in known if path[-1] in names)
+
+
+def _whole(obj: Any, field: Field) -> Any:
+    for above, key in zip(("", *field), field, strict=False):
+        obj = (by_key(above, obj) or {}).get(key[1:-1]) if key.startswith("[") else (obj or {}).get(key)
+    return obj
+
+
+def _at(obj: Obj | None, field: Field) -> Any:
+    return fields_of(obj).get(field)
+
+
+def _keeps(obj: Obj | None, undone: Undone) -> bool:
+    value = _at(obj, undone.field)
+    if undone.field[-1] == "image" and value and undone.then and repository(undone.now) != repository(undone.then):
+        return repository(value) == repository(undone.now)
+    return obj is not None and has(value, undone.now)

@@ -1,0 +1,182 @@
+"""The schema of a plan of the kind `release`."""
+
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+from packaging.version import Version
+from pydantic import Field, field_validator
+
+from llmaz_migrate.catalog import loader
+from llmaz_migrate.catalog.plan import Advice, Dotted, Plan, in_safe_order
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.operators.census import Workload
+from llmaz_migrate.operators.product import Release, VersionText
+
+ReleaseStep = Literal["protect", "move", "crds", "stand-in", "helm", "take-over", "verify"]
+
+
+class BundledOperator(Frozen):
+    """The operator that the chart installs beside the product."""
+
+    version: VersionText
+    plan: str
+    """The plan of the kind `move` that describes it, and moves it if the chart renders it elsewhere."""
+    switch: Dotted
+    """The value that turns it on."""
+    namespace: str | None = None
+    """Where the chart puts it by default. Left out: in the release's namespace."""
+    namespace_value: Dotted | None = None
+    """The value that names another namespace."""
+    replicas_value: Dotted | None = None
+
+
+class Rename(Frozen):
+    old: Dotted
+    new: Dotted
+
+
+class Subchart(Frozen):
+    name: str
+    switch: Dotted
+
+
+class Values(Frozen):
+    renames: tuple[Rename, ...] = ()
+    known: tuple[Dotted, ...] = ()
+    """The keys that the chart reads, each with all that is below it."""
+    subcharts: tuple[Subchart, ...] = ()
+    """Those that this release newly turns on by default."""
+
+
+class Avoidance(Frozen):
+    """A value that prevents a restart, and that the chart renders into a ConfigMap."""
+
+    value: Dotted
+    text: str
+
+
+class Restart(Frozen):
+    workload: Workload
+    cause: str
+    unless_owned_by: str | None = None
+    """The kind of an owner that another entry covers."""
+    unless_set: Dotted | None = None
+    """A field that spares the workloads that have it."""
+    templates: tuple[Dotted, ...] = ()
+    """If given, `unless_set` is below these, and each that exists must have it."""
+    avoid: Avoidance | None = None
+
+
+class Blueprint(Frozen):
+    """Objects of the chart, outside any namespace, from which the product builds a workload's pods."""
+
+    kind: str
+    workload: Workload
+    named_by: Dotted
+    """The workload's field that names one."""
+    default: str
+
+
+class Requirement(Frozen):
+    """A ConfigMap that the controller reads from one place, wherever the release is."""
+
+    config_map: str
+    namespace: str
+    key: str
+    """It must hold a YAML mapping."""
+    example: str
+    """A text for that key which changes nothing."""
+    otherwise: str
+    """What happens without it."""
+
+
+class Notes(Frozen):
+    """Prose for a release note."""
+
+    actions: tuple[str, ...] = ()
+    """What the release asks of its users."""
+    affected: str = ""
+    how_to_tell: tuple[Advice, ...] = ()
+    never: tuple[str, ...] = ()
+    """What must never be run, and why."""
+
+
+class ReleasePlan(Plan):
+    kind: Literal["release"]
+    release: Release
+    operator: BundledOperator
+    by_hand: Advice | None = None
+    """Set where `upgrade` cannot reach this release: why, and the command that does."""
+    values: Values = Field(default_factory=Values)
+    restarts: tuple[Restart, ...] = ()
+    blueprints: tuple[Blueprint, ...] = ()
+    """A workload restarts when the chart or its values change its blueprint."""
+    requires: tuple[Requirement, ...] = ()
+    """What `upgrade` and `verify` look for, since the pods are Ready without it."""
+    notes: Notes = Field(default_factory=Notes)
+    steps: tuple[ReleaseStep, ...] = get_args(ReleaseStep)
+
+    @field_validator("steps")
+    @classmethod
+    def _safe(cls, steps: tuple[str, ...]) -> tuple[str, ...]:
+        return in_safe_order(steps, get_args(ReleaseStep), optional=())
+
+    @property
+    def number(self) -> Version:
+        return Version(self.release.version)
+
+
+def release_plans() -> list[ReleasePlan]:
+    """The built-in ones, oldest first."""
+    documents = map(loader.read, loader.built_in_names())
+    plans = (loader.from_document(document) for document in documents if document.data["kind"] == "release")
+    return sorted((plan for plan in plans if isinstance(plan, ReleasePlan)), key=lambda plan: plan.number)
+
+
+def known_version(text: str | Version, plans: Iterable[ReleasePlan]) -> Version:
+    """`v0.1.3` or `0.1.3`, if a plan leads to it or from it. A number that a chart has too needs its `v`."""
+    plans, number = list(plans), str(text).removeprefix("v")
+    known = sorted({Version(name) for plan in plans for name in (plan.release.previous, plan.release.version)})
+    version, chart = next((one for one in known if str(one) == number), None), in_chart(number, plans)
+    if chart and chart.number != version and (version is None or text == number):
+        product = chart.release.product
+        holds = f"the chart {number}, which holds {product} v{chart.number}"
+        if version is None:
+            raise BadInput(f"{text} is the version of {holds}.", f"Give {product}'s version: v{chart.number}")
+        raise BadInput(
+            f"{number} can mean {product} v{number}, or {holds}.",
+            f"Give {product}'s version with its v: v{chart.number} for that chart, or v{number}.",
+        )
+    if version is None:
+        raise BadInput(
+            f"There is no plan for the version {str(text)!r}.",
+            f"Known versions: {', '.join(f'v{one}' for one in known)}. A later one needs a later llmaz-migrate.",
+        )
+    return version
+
+
+def in_chart(chart_version: str, plans: Iterable[ReleasePlan]) -> ReleasePlan | None:
+    """The release that this version of the chart holds."""
+    return next((plan for plan in plans if plan.release.chart_version == chart_version), None)
+
+
+def ends_of(start: str | Version | None, end: str | Version, plans: list[ReleasePlan]) -> tuple[Version, Version]:
+    """No `start` means the oldest release."""
+    last = known_version(end, plans)
+    chart = in_chart(str(start), plans)
+    if chart and chart.number > last:  # as a chart's version it would be a downgrade, which leaves one reading
+        start = f"v{start}"
+    first = known_version(start or Version(plans[0].release.previous), plans)
+    if last < first:
+        raise BadInput(
+            f"v{last} is older than v{first}, and a downgrade is not supported.",
+            "To undo an upgrade that llmaz-migrate made: llmaz-migrate rollback",
+        )
+    return first, last
+
+
+def path_between(start: str | Version | None, end: str | Version, plans: list[ReleasePlan]) -> list[ReleasePlan]:
+    """The plans after `start` (None: the oldest release), up to and including `end`."""
+    first, last = ends_of(start, end, plans)
+    return [plan for plan in plans if first < plan.number <= last]

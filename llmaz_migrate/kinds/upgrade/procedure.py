@@ -1,0 +1,234 @@
+"""What a plan of the kind `release` finds, checks and does."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+from llmaz_migrate.catalog.parameters import TIMINGS, resolve
+from llmaz_migrate.catalog.plan import filled
+from llmaz_migrate.crds.folder import upgrade_crds
+from llmaz_migrate.engine.rehearsal import Reading, StepPreview
+from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.helm import manifest, post_renderer, records, storage
+from llmaz_migrate.helm.archive import Archive, fetched_again
+from llmaz_migrate.helm.keep import keep
+from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.helm.program import Helm
+from llmaz_migrate.helm.templates import render
+from llmaz_migrate.kinds.move.plan import MovePlan
+from llmaz_migrate.kinds.move.procedure import MoveProcedure
+from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Setting, Settled, Tryout
+from llmaz_migrate.kinds.upgrade import inventory
+from llmaz_migrate.kinds.upgrade.attempts import Attempts
+from llmaz_migrate.kinds.upgrade.checks import chart as upgrade_checks
+from llmaz_migrate.kinds.upgrade.checks import since
+from llmaz_migrate.kinds.upgrade.checks.acceptance import HELM_STEP, Acceptance
+from llmaz_migrate.kinds.upgrade.differences import Differences
+from llmaz_migrate.kinds.upgrade.installed import move_plan_of
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
+from llmaz_migrate.kinds.upgrade.request import Request
+from llmaz_migrate.kinds.upgrade.snapshot import NestedMove, ReleaseSnapshot, Shift
+from llmaz_migrate.kinds.upgrade.steps.upgrade import Upgrade
+from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
+from llmaz_migrate.model.actions import Actions, Step
+from llmaz_migrate.model.diff import Diff
+from llmaz_migrate.model.findings import Finding
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.run import Direction, Parameters
+from llmaz_migrate.operators import census
+
+# The upgrade makes these itself, with the change that is right for it.
+_NOT_THE_MOVES = ("gitops-", "helm-changed", "helm-no-record", "image-changed", "edited-since", "operator-replaced")
+_UNGUARDED_SYNC = (
+    "That sync is an ordinary one: requests can be refused while it replaces pods or widens a Service. Afterwards:"
+)
+
+
+class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
+    snapshot_type = ReleaseSnapshot
+
+    def __init__(self, plan: ReleasePlan, setting: Setting, request: Request | None = None) -> None:
+        """Only a new run needs a request. After that, the Snapshot has it all."""
+        super().__init__(plan, setting)
+        self._request = request
+        self._surveyed: UpgradeSurvey | None = None
+        self._accepted: Acceptance | None = None
+        self._archive = request.archive if request else None
+        self._crds: tuple[Document, ...] | None = None
+
+    def discover(self, live: Live) -> ReleaseSnapshot | Settled:
+        survey = self.survey(live)
+        if not survey.has_work:
+            return Settled(f"{self.plan.release.product} is at v{self.plan.number} already.")
+        if by_hand := next((plan.by_hand for plan in reversed(survey.path) if plan.by_hand), None):
+            names: Parameters = {"release": survey.name, "release-namespace": survey.namespace}
+            raise Refused(by_hand.text, shlex.join(filled(word, names) for word in by_hand.command))
+        self._crds = survey.rendering.crds
+        return survey.snapshot(partial(self._new_move, live, survey.move_plan))
+
+    def checks(self, snapshot: ReleaseSnapshot, live: Live) -> Iterator[Finding]:
+        yield from upgrade_checks.check(self.survey(live), snapshot)
+        if move := snapshot.move:
+            found = self._mover(move).checks(move.snapshot, live)
+            yield from (finding for finding in found if not finding.code.startswith(_NOT_THE_MOVES))
+
+    def try_out(self, snapshot: ReleaseSnapshot, steps: Sequence[StepPreview], reading: Reading) -> Tryout:
+        survey = self.survey(reading)
+        self._accepted = accepted = Acceptance(survey, snapshot, steps, reading)
+        history = records.history(reading, survey.name, survey.namespace, survey.helm.driver) if survey.release else []
+        examined = (
+            *survey.installed.refs,
+            *(trial.change.target for trial in accepted.trials),
+            *(revision.ref for revision in history[-1:]),
+            *(each.ref for each in snapshot.restarts),
+        )
+        return Tryout(tuple(accepted.trials), tuple(accepted.findings()), examined)
+
+    def diff(self, snapshot: ReleaseSnapshot, live: Live) -> Diff:
+        survey = self.survey(live)
+        record = self._accepted and self._accepted.record
+        values = record.release.get("config") if isinstance(record, records.Record) else None
+        return Differences(survey, snapshot, values or survey.values.combined(survey.settings)).all()
+
+    def rechecks(self, snapshot: ReleaseSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
+        release, forward, run_id = snapshot.release, direction == "forward", self.setting.run_id
+        if release and Attempts(live, release, run_id).helm_must_run(forward):
+            self._helm.major()
+            if forward:
+                self._fetched(snapshot)
+                post_renderer.require_present(self._helm, snapshot.chart)
+            yield from since.restarts(snapshot, forward, live)
+        if release and not forward:
+            yield from since.pruned_by_rollback(snapshot, Attempts(live, release, run_id), live)
+        yield from since.check(self.plan, snapshot, forward, live, run_id)
+        if move := snapshot.move:
+            found = self._mover(move).rechecks(move.snapshot, direction, live)
+            yield from (finding for finding in found if not finding.code.startswith(_NOT_THE_MOVES))
+
+    def at_start(self, snapshot: ReleaseSnapshot, live: Live) -> ReleaseSnapshot:
+        workloads = move_plan_of(self.plan).operator.workloads
+        counts = tuple(census.take(live, workload) for workload in workloads)
+        found = snapshot.inventory and inventory.taken(live, snapshot.inventory)
+        return snapshot.model_copy(update={"census": counts, "inventory": found})
+
+    def left_behind(self, snapshot: ReleaseSnapshot, live: Live) -> Iterator[str]:
+        release = snapshot.release
+        record = release and records.deployed_record(live, release.name, release.namespace, release.driver)
+        restored = [each.ref("") for each in manifest.parse(record.manifest if record else "") if each.obj]
+        restored += [member.ref for member in snapshot.move.snapshot.original.members] if snapshot.move else []
+        return inventory.left(live, snapshot, restored)
+
+    def steps(self, snapshot: ReleaseSnapshot, direction: Direction) -> list[Step]:
+        forward, move = direction == "forward", snapshot.move
+        protect = Step("protect", partial(keep, refs=snapshot.protected))
+        moving = self._mover(move).steps(move.snapshot, direction) if move else []
+        moving = [replace(step, name=f"move-{step.name}") for step in moving]
+        crds = Step("crds", partial(self._upgrade_crds, snapshot))
+        if not snapshot.release:
+            return [protect, *moving, *([crds] if forward else [])]
+        wait = float(self.parameters["api-server-wait"])
+        shift = Shift(snapshot.succession, direction, wait) if snapshot.succession else None
+        minds_helm = "helm-changed" not in self.setting.skipped_checks
+        helm, archive = replace(self._helm, driver=snapshot.release.driver), partial(self._fetched, snapshot)
+        upgrade = Upgrade(snapshot, snapshot.release, shift, forward, self.setting.run_id, helm, archive, minds_helm)
+        moving = [replace(step, actions=partial(upgrade.before_helm, step.actions)) for step in moving]
+        around_helm = [
+            Step("stand-in", upgrade.start_stand_in),
+            Step(HELM_STEP, upgrade.run_helm),
+            Step("take-over", upgrade.take_over),
+        ]
+        verify = Step("verify", upgrade.verify)
+        if forward:
+            return [protect, *moving, crds, *around_helm, verify]
+        return [protect, *around_helm, Step("crds", upgrade.restore_crds), *(moving or [verify])]
+
+    def outline(self, snapshot: ReleaseSnapshot, direction: Direction) -> Outline:
+        product, release, forward = self.plan.release.product, snapshot.release, direction == "forward"
+        versions = [f"v{version}" for version in snapshot.path]
+        first, last = versions[0], versions[-1]
+        facts = {"Path": " -> ".join(versions if forward else reversed(versions))}
+        facts["Release"] = f"{release.name} in {release.namespace}" if release else "none, so Helm is not run"
+        if forward:
+            facts["Chart"] = f"{snapshot.chart.shown}, version {snapshot.chart.version}"
+        if forward and snapshot.settings:
+            facts["Sets"] = f"{', '.join(snapshot.settings)} (unless your values say otherwise)"
+        moved = self._mover(snapshot.move).outline(snapshot.move.snapshot, direction) if snapshot.move else None
+        if moved:
+            facts["Move"] = moved.title
+        if first == last:
+            title = f"{'Change' if forward else 'Restore'} the values of {product} {last}"
+        elif not forward:
+            title = f"Take {product} back from {last} to {first}"
+        else:
+            title = f"Upgrade {product} from {first} to {last}" if release else f"Prepare {product} {first} for {last}"
+        afterwards = [*self.advice(release, {})]
+        if not release and (cause := storage.unreadable()):
+            afterwards.append(NextStep(f"{cause} Run `helm upgrade` yourself: {upgrade_checks.git_change(snapshot)}."))
+        elif not release:
+            afterwards.append(NextStep(f"In Git, {upgrade_checks.git_change(snapshot)}. Then resume its owner."))
+            afterwards.append(NextStep(_UNGUARDED_SYNC, "llmaz-migrate verify"))
+        return Outline(
+            title=title,
+            facts=facts,
+            found=moved.found if moved else {},
+            left=moved.left if moved else (),
+            notices=tuple(_notices(snapshot, product, forward)),
+            afterwards=tuple(afterwards) if forward else (),
+        )
+
+    def health(self, live: Live, *, probe: bool) -> Health:
+        return self._move_procedure(move_plan_of(self.plan), {}).health(live, probe=probe)
+
+    @cached_property
+    def _helm(self) -> Helm:
+        return Helm(self.setting.kubeconfig, self.setting.context)
+
+    def survey(self, live: Live) -> UpgradeSurvey:
+        if not self._request:
+            release = self.plan.release
+            raise BadInput(
+                f"The plan {self.plan.name} needs a chart.",
+                f"Run: llmaz-migrate upgrade {release.chart} --version {release.chart_version}",
+            )
+        if not (self._surveyed and self._surveyed.live is live):
+            self._surveyed = UpgradeSurvey(live, self._helm, self._request, self.setting.release)
+        return self._surveyed
+
+    def _new_move(self, live: Live, plan: MovePlan, source: str, target: str) -> NestedMove:
+        mover = self._move_procedure(plan, {"from-namespace": source, "to-namespace": target})
+        if isinstance(snapshot := mover.discover(live), Settled):
+            raise Refused("The operator has moved just now.", "See whether a run is under way: llmaz-migrate status")
+        return NestedMove(plan=plan.model_dump(mode="json"), parameters=mover.parameters, snapshot=snapshot)
+
+    def _mover(self, move: NestedMove) -> MoveProcedure:
+        return self._move_procedure(MovePlan.model_validate(move.plan), move.parameters)
+
+    def _move_procedure(self, plan: MovePlan, given: Parameters) -> MoveProcedure:
+        parameters = resolve(plan.all_parameters, given | {name: self.parameters[name] for name in TIMINGS})
+        return MoveProcedure(plan, replace(self.setting, parameters=parameters, release=None))
+
+    def _upgrade_crds(self, snapshot: ReleaseSnapshot, live: Live) -> Actions:
+        if self._crds is None:
+            self._crds = render(self._helm, self._fetched(snapshot), snapshot.chart).crds
+        return upgrade_crds(live, self._crds, snapshot.crds)
+
+    def _fetched(self, snapshot: ReleaseSnapshot) -> Archive:
+        self._archive = self._archive or fetched_again(self._helm, snapshot.chart)
+        return self._archive
+
+
+def _notices(snapshot: ReleaseSnapshot, product: str, forward: bool) -> Iterator[str]:
+    succession = snapshot.succession
+    if operator := succession.operator if succession else snapshot.move and snapshot.move.snapshot.operator:
+        during = "" if snapshot.release else " by this run"
+        # Going back, the models are those of today, and a check lists them.
+        spared = not (snapshot.restarts if forward else snapshot.restart_causes)
+        restarts = ", and no model is restarted" if spared else ""
+        yield f"No request to {operator} is refused{during}{restarts}."
+    if snapshot.move or (succession and succession.stand_in):
+        yield f"At each hand-over, no {operator} controller leads for a few seconds. Changes are acted on afterwards."
+    if snapshot.release:
+        yield f"Helm replaces the pods of {product}'s own controller by an ordinary rolling update."
+    if forward:
+        yield from map(since.fate, snapshot.restarts)

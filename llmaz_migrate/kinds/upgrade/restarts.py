@@ -1,0 +1,86 @@
+"""Which workloads an upgrade restarts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.kinds.upgrade.plan import Blueprint, ReleasePlan, Restart
+from llmaz_migrate.kinds.upgrade.snapshot import RestartCause, Restarting
+from llmaz_migrate.kinds.upgrade.succession import document_for
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.live import Live, find_if_served
+from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, is_terminating
+from llmaz_migrate.operators.census import Workload
+
+
+def cause_of(restart: Restart) -> RestartCause:
+    fields = restart.model_dump(include={"workload", "unless_owned_by", "unless_set", "templates"})
+    return RestartCause(text=restart.cause, **fields)
+
+
+def causes(
+    live: Live, path: Sequence[ReleasePlan], target: ReleasePlan, recorded: Sequence[Document], new: Sequence[Document]
+) -> tuple[RestartCause, ...]:
+    """Judged by what the chart renders, since the user's values may override the one that avoids a restart."""
+    put_off = (restart for restart in target.restarts if _avoided(restart, recorded))
+    due = [restart.model_copy(update={"unless_owned_by": None}) for restart in put_off]  # the owner's is past
+    due += (restart for plan in path for restart in plan.restarts)
+    return (
+        *(each for blueprint in target.blueprints for each in _rebuilt(live, blueprint, recorded, new)),
+        *(cause_of(restart) for restart in due if not _avoided(restart, new)),
+    )
+
+
+def exposed(live: Live, causes: Iterable[RestartCause]) -> tuple[Restarting, ...]:
+    """The workloads that restart, each with the last of its causes."""
+    hit = ((obj, cause) for cause in causes for obj in _running(live, cause.workload) if not _spared(obj, cause))
+    return tuple({Ref.of(obj): _restarting(obj, cause.text) for obj, cause in hit}.values())
+
+
+def _spared(obj: Obj, cause: RestartCause) -> bool:
+    if cause.named_by:
+        name = dig(obj, *cause.named_by.split("."))
+        return not (name == cause.name if name else cause.is_default)
+    if cause.unless_owned_by in {owner["kind"] for owner in dig(obj, "metadata", "ownerReferences", default=[])}:
+        return True
+    named = (dig(obj, *path.split(".")) for path in cause.templates)
+    templates = [each for each in named if each is not None] or [obj]
+    return bool(cause.unless_set and all(dig(each, *cause.unless_set.split(".")) for each in templates))
+
+
+def _avoided(restart: Restart, documents: Iterable[Document]) -> bool:
+    config_maps = (each.obj for each in documents if each.obj.get("kind") == kinds.CONFIG_MAP.name)
+    texts = (str(text) for obj in config_maps for text in dig(obj, "data", default={}).values())
+    return bool(restart.avoid and any(restart.avoid.text in text.splitlines() for text in texts))
+
+
+def _rebuilt(
+    live: Live, blueprint: Blueprint, recorded: Sequence[Document], new: Sequence[Document]
+) -> Iterator[RestartCause]:
+    own = (each for each in new if each.obj["kind"] == blueprint.kind)
+    for name in (each.ref("").name for each in own if _changes(live, each, recorded)):
+        yield RestartCause(
+            workload=blueprint.workload,
+            text=f"the chart changes the {blueprint.kind} {name}, from which its pods are built",
+            named_by=blueprint.named_by,
+            name=name,
+            is_default=name == blueprint.default,
+        )
+
+
+def _changes(live: Live, document: Document, recorded: Sequence[Document]) -> bool:
+    ref, spec = document.ref(""), document.obj.get("spec")
+    if earlier := document_for(recorded, ref, ""):
+        return bool(earlier.get("spec") != spec)
+    found = live.get(ref) if live.serves(ref.kind) else None
+    return found is not None and not says_no_more(spec, found.get("spec"))
+
+
+def _running(live: Live, workload: Workload) -> Iterator[Obj]:
+    kind = Kind(workload.api_version, workload.kind)
+    found = find_if_served(live, kind, labels=workload.labels)
+    return (obj for obj in found if dig(obj, "spec", "replicas") != 0 and not is_terminating(obj))
+
+
+def _restarting(obj: Obj, cause: str) -> Restarting:
+    return Restarting(ref=Ref.of(obj), replicas=dig(obj, "spec", "replicas", default=1), cause=cause)

@@ -1,0 +1,180 @@
+"""The settings of one object that are not its chart's own, and which of them an upgrade undoes."""
+
+import base64
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.images import Image
+from llmaz_migrate.model.merge import by_key, owned, says_no_more
+from llmaz_migrate.model.objects import Obj, annotations_of, dig
+
+Field = tuple[str, ...]  # an item of a list is "[its key]"
+Origin = Literal["edit", "post-renderer", "values", "chart", "unknown"]
+
+_WITH_FIELDS_OF_THEIR_OWN = ("containers", "initContainers", "webhooks")
+# Where pods run. None of these has a default, so whoever finds one knows that somebody set it.
+PLACEMENT = ("tolerations", "nodeSelector", "affinity", "hostNetwork", "runtimeClassName", "imagePullSecrets")
+_USUALLY_ADDED = {
+    *PLACEMENT,
+    *("priorityClassName", "topologySpreadConstraints", "hostAliases", "dnsConfig", "initContainers"),
+    *("env", "envFrom", "volumes", "volumeMounts", "resources", "annotations"),
+}
+# Kept by the server, by a controller or by this tool. A namespace is the move's business.
+_NOBODYS = {
+    *("apiVersion", "status", "namespace", "caBundle", "managedFields", "ownerReferences", "finalizers"),
+    *("uid", "resourceVersion", "generation", "creationTimestamp", "serviceAccount"),
+    *(marks.LAST_APPLIED, marks.MANAGED_BY, *marks.KEEP, "kubectl.kubernetes.io/restartedAt"),
+}
+_BOOKKEEPING = (
+    *(marks.PREFIX, "meta.helm.sh/", "deployment.kubernetes.io/"),
+    *("argocd.argoproj.io/", "helm.toolkit.fluxcd.io/", "kustomize.toolkit.fluxcd.io/"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Undone:
+    field: Field
+    origin: Origin
+    now: Any  # None: it was taken out, and comes back. Of a list, only the items that go.
+    then: Any
+
+
+def fields_of(obj: Obj | None) -> dict[Field, Any]:
+    if not obj:
+        return {}
+    if obj.get("kind") == kinds.SECRET.name and obj.get("stringData"):
+        encoded = {key: base64.b64encode(str(text).encode()).decode() for key, text in obj["stringData"].items()}
+        obj = obj | {"data": (obj.get("data") or {}) | encoded, "stringData": None}
+    ignored = ("versions",) if obj.get("kind") == kinds.CRD.name else ("rules",) if "aggregationRule" in obj else ()
+    return {field: value for field, value in _leaves(obj, ()) if field[-1] not in ignored}
+
+
+def has(value: Any, wanted: Any) -> bool:
+    """Whether a field that holds `value` keeps the setting `wanted`."""
+    if value is None or wanted is None:
+        return value is wanted
+    if isinstance(value, list) and isinstance(wanted, list):
+        return not _beyond(wanted, value)
+    return says_no_more(value, wanted)
+
+
+def repository(image: str) -> str:
+    return Image.parse(image).repository.removeprefix("index.").removeprefix("docker.io/").removeprefix("library/")
+
+
+def registry(image: str) -> str:
+    host, slash, _ = repository(image).partition("/")
+    return host if slash and (host == "localhost" or "." in host or ":" in host) else ""
+
+
+@dataclass(frozen=True)
+class Settings:
+    found: Obj
+    recorded: Obj
+    written: Obj | None  # as the installed chart renders it; None where that is not known
+    given: set[str]  # the texts in the release's values
+
+    def undone_by(self, after: Obj) -> Iterator[Undone]:
+        then = fields_of(after)
+        for field in {**self._live, **self._recorded, **self._written}:
+            now, wanted = self._live.get(field), then.get(field)
+            if field[-1] == "image" and isinstance(now, str) and isinstance(wanted, str):
+                yield from self._image(field, now, wanted)
+            elif origin := self._origin(field):
+                yield from self._plain(field, origin, wanted)
+
+    def _plain(self, field: Field, origin: Origin, then: Any) -> Iterator[Undone]:
+        now = self._live.get(field)
+        if isinstance(now, list) and isinstance(then, list | None):
+            usual = [] if origin == "unknown" else (self._written if self.written else self._recorded).get(field) or []
+            if gone := _beyond(_beyond(now, usual), then or []):
+                yield Undone(field, origin, gone, None)
+            elif back := [item for item in then or [] if item in usual and not any(has(item, each) for each in now)]:
+                yield Undone(field, origin, None, back)
+        elif not has(then, now) and (now is not None or then) and (origin != "unknown" or then is None):
+            yield Undone(field, origin, now, then)
+
+    def _image(self, field: Field, now: str, then: str) -> Iterator[Undone]:
+        """A new tag is what an upgrade is for, and a digest is kept. Another repository is always worth a word."""
+        origin = self._origin(field, same=_same_image)
+        if repository(now) != repository(then):
+            given = any(text and repository(now).startswith(repository(text)) for text in self.given)
+            usual: Origin = "values" if given else "chart" if self.written else "unknown"
+            yield Undone(field, origin or usual, now, then)
+        elif origin and not _same_image(now, then):
+            yield Undone(field, origin, now, then)
+
+    def _origin(self, field: Field, same: Any = says_no_more) -> Origin | None:
+        now, recorded, written = self._live.get(field), self._recorded.get(field), self._written.get(field)
+        usually_added = bool(_USUALLY_ADDED.intersection(field))
+        if recorded is None and now is not None:  # or a default, which belongs to whoever made the object
+            return "edit" if field in self._edited or (usually_added and self._is_ours(field)) else None
+        if not (has(recorded, now) if now is None and recorded is None else same(recorded, now)):
+            # If nobody else wrote it, admission did, and will again.
+            return "edit" if now is None or field in self._edited or self._is_ours(field) else None
+        if self.written is None:
+            return "unknown" if usually_added else None
+        agree = same(written, recorded) and same(recorded, written) if written and recorded else written == recorded
+        return None if agree or not (written or recorded) else "post-renderer"
+
+    def _is_ours(self, field: Field) -> bool:
+        """A copy that a move has made carries others' edits under our name."""
+        return marks.MADE_BY_RUN in annotations_of(self.found) or field in self._owned_by(ours=True)
+
+    @cached_property
+    def _edited(self) -> set[Field]:
+        return self._owned_by(ours=False)
+
+    def _owned_by(self, ours: bool) -> set[Field]:
+        entries = dig(self.found, "metadata", "managedFields", default=[])
+        chosen = [each for each in entries if (each["manager"] == marks.FIELD_MANAGER) == ours and not _installs(each)]
+        return {field for each in chosen for field, _ in _leaves(owned(self.found, each.get("fieldsV1", {})), ())}
+
+    @cached_property
+    def _live(self) -> dict[Field, Any]:
+        return fields_of(self.found)
+
+    @cached_property
+    def _recorded(self) -> dict[Field, Any]:
+        return fields_of(self.recorded)
+
+    @cached_property
+    def _written(self) -> dict[Field, Any]:
+        return fields_of(self.written)
+
+
+def _installs(entry: Obj) -> bool:
+    """Helm, under whichever name the program that holds it has."""
+    marked = dig(entry, "fieldsV1", "f:metadata", "f:annotations", f"f:{marks.RELEASE_NAME}") is not None
+    return entry["manager"] == "helm" or (marked and entry["manager"] != marks.FIELD_MANAGER)
+
+
+def _same_image(one: Any, other: Any) -> bool:
+    return repository(str(one)) == repository(str(other)) and Image.parse(str(one)).tag == Image.parse(str(other)).tag
+
+
+def _beyond(items: list[Any], others: list[Any]) -> list[Any]:
+    return [item for item in items if not any(says_no_more(other, item) for other in others)]
+
+
+def _leaves(value: Any, field: Field) -> Iterator[tuple[Field, Any]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            if field[-1:] in (("data",), ("binaryData",)) or not (key in _NOBODYS or str(key).startswith(_BOOKKEEPING)):
+                yield from _leaves(inner, (*field, str(key)))
+    elif field and (items := by_key(field[-1], value)) is not None:
+        for key, item in items.items():
+            named = (*field, f"[{key}]")
+            yield from _leaves(item, named) if field[-1] in _WITH_FIELDS_OF_THEIR_OWN else [(named, item)]
+    elif isinstance(value, list):
+        if value:
+            yield field, [_without_namespace(item) for item in value]
+    elif value is not None:
+        yield field, value
+
+
+def _without_namespace(item: Any) -> Any:
+    return {key: value for key, value in item.items() if key != "namespace"} if isinstance(item, dict) else item

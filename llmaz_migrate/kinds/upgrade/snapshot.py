@@ -1,0 +1,139 @@
+"""The Snapshot of an upgrade: a Helm release as it was found, and the chart that it goes to."""
+
+from dataclasses import dataclass
+
+from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.kinds.move.snapshot import MoveSnapshot
+from llmaz_migrate.model import marks
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.run import Direction, Parameters
+from llmaz_migrate.operators.census import Census, Workload
+from llmaz_migrate.operators.installation import Probe, Side
+
+STAND_IN_LABEL = {f"{marks.PREFIX}/stand-in": "true"}
+
+
+class Installation(Frozen):
+    """The operator under one chart."""
+
+    deployment: Ref
+    replicas: int
+    selectors: dict[str, dict[str, str]]
+    """Of the Services that the API server calls, by name."""
+
+
+class Succession(Frozen):
+    """What Helm does to the operator, once it is in the right namespace."""
+
+    operator: str
+    resting: Side
+    """The operator as it is just before Helm runs."""
+    before: Installation
+    after: Installation
+    stand_in: tuple[Obj, ...]
+    """A copy that serves and leads while Helm runs, its Deployment last. Empty if Helm leaves the pods alone."""
+    pod_labels: dict[str, str]
+    lease_seconds: int
+    probe: Probe | None
+
+
+class NestedMove(Frozen):
+    plan: Obj
+    parameters: Parameters
+    snapshot: MoveSnapshot
+
+
+class RestartCause(Frozen):
+    """Kept, since workloads come and go between an upgrade and its resumption or rollback."""
+
+    workload: Workload
+    text: str
+    unless_owned_by: str | None = None
+    unless_set: str | None = None
+    templates: tuple[str, ...] = ()
+    named_by: str | None = None
+    """A field. If given, only the workloads in which it is `name` restart."""
+    name: str = ""
+    is_default: bool = False
+
+
+class Restarting(Frozen):
+    ref: Ref
+    replicas: int
+    cause: str
+
+
+class Inventory(Frozen):
+    """What was there when the run began, to tell what a rollback has left."""
+
+    namespaces: tuple[str, ...] = ()
+    """Those that the chart puts objects in."""
+    outside: tuple[Ref, ...] = ()
+    """What the chart would make outside any namespace, and did not exist."""
+    uids: tuple[str, ...] = ()
+    """The first characters of each, of the objects in those namespaces that have no owner."""
+    unmarked: tuple[Ref, ...] = ()
+    """Those that had no `keep` annotation."""
+
+
+class ReleaseSnapshot(Frozen):
+    path: tuple[str, ...]
+    """The product's versions, from the installed one to the target."""
+    asked: str
+    """A digest of the request, by which the same command is known again."""
+    chart: Chart
+    release: ReleaseMark | None
+    """None where another tool renders the chart, and so Helm is never run."""
+    controller: Ref
+    protected: tuple[Ref, ...]
+    crds: dict[str, str]
+    """The release's own in crds/ folders, by name: the `spec_digest` as found, since a CRD can be megabytes."""
+    move: NestedMove | None
+    succession: Succession | None
+    """None where the operator is no part of the release."""
+    restart_causes: tuple[RestartCause, ...]
+    restarts: tuple[Restarting, ...]
+    """As foretold when the run began."""
+    allow_restarts: bool
+    settings: tuple[str, ...]
+    """The values that the tool itself sets, in words."""
+    warnings: tuple[str, ...]
+    census: tuple[Census, ...] = ()
+    left_out: tuple[Ref, ...] = ()
+    """Namespaces that the chart renders and that exist as somebody else's. They stay out of the release."""
+    for_hooks: tuple[Obj, ...] = ()
+    """What the upgrade's hooks need, and only an install would make before them."""
+    hooks: tuple[Ref, ...] = ()
+    """The Jobs and Pods that Helm runs and waits for."""
+    inventory: Inventory | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Shift:
+    """A Succession with a direction. Rollback is the same shift with the charts swapped."""
+
+    succession: Succession
+    direction: Direction
+    api_server_wait: float
+
+    @property
+    def source(self) -> Installation:
+        return self.succession.before if self.direction == "forward" else self.succession.after
+
+    @property
+    def target(self) -> Installation:
+        return self.succession.after if self.direction == "forward" else self.succession.before
+
+    @property
+    def namespace(self) -> str:
+        return self.target.deployment.namespace
+
+    @property
+    def services(self) -> tuple[str, ...]:
+        return tuple(self.succession.before.selectors)
+
+    @property
+    def stand_in(self) -> Ref:
+        return Ref.of(self.succession.stand_in[-1])

@@ -1,0 +1,95 @@
+"""A chart's upgrade hooks: what they need is made before Helm runs, and they are watched while it does."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from llmaz_migrate.errors import MigrateError, StepFailed
+from llmaz_migrate.helm.hooks import goes_after_success
+from llmaz_migrate.kinds.upgrade.steps.hook_gate import has_finished, progress
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.actions import Change, Task, create, delete
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating
+from llmaz_migrate.model.patches import merged
+
+_LOOK_EVERY_SECONDS = 1
+# Longer than a controller takes to see a new account, and much shorter than Helm's 5 minutes.
+_HOPELESS_AFTER_SECONDS = 30
+
+
+def provide(live: Live, bodies: Sequence[Obj], run_id: str) -> Iterator[Change]:
+    for body in bodies:
+        if not live.get(Ref.of(body)):
+            signed = merged(body, {"metadata": {"annotations": {marks.MADE_BY_RUN: run_id}}})
+            yield create(signed, "an upgrade hook needs it, and Helm would not make it in time")
+
+
+def tidy(live: Live, bodies: Sequence[Obj], run_id: str, forward: bool) -> Iterator[Change]:
+    """After an upgrade, only what an install would have removed: the next upgrade's hooks need the rest."""
+    for body in reversed(bodies):
+        goes = goes_after_success(body) if forward else body["kind"] != kinds.NAMESPACE.name
+        found = live.get(Ref.of(body)) if goes else None
+        if found and annotations_of(found).get(marks.MADE_BY_RUN) == run_id and not is_terminating(found):
+            yield delete(found, "it was made for a hook")
+
+
+def call_off(live: Live, hooks: Sequence[Ref]) -> Iterator[Change]:
+    """One that has finished stays, for its log."""
+    for found in filter(None, map(live.get, hooks)):
+        if not (has_finished(found) or is_terminating(found)):
+            yield delete(found, "this hook of the upgrade could otherwise still run after the rollback")
+
+
+@dataclass(frozen=True)
+class Watched(Task):
+    """Ends Helm when a hook cannot start, and adds to any failure what is wrong with the hook."""
+
+    helm: Task
+    live: Live
+    hooks: Sequence[Ref]
+
+    @property
+    def why(self) -> str:
+        return self.helm.why
+
+    def run(self, pulse: Callable[[], None]) -> None:
+        earlier = {dig(self.live.get(ref), "metadata", "uid") for ref in self.hooks}
+        watch = _Watch(self.live, self.hooks, earlier)
+
+        def pulse_and_look() -> None:
+            pulse()
+            if time.monotonic() >= watch.looked + _LOOK_EVERY_SECONDS:
+                watch.look()
+            if any(watch.looked - since >= _HOPELESS_AFTER_SECONDS for since in watch.stuck_since.values()):
+                raise StepFailed("helm upgrade failed: a hook cannot start.")
+
+        try:
+            self.helm.run(pulse_and_look)
+        except StepFailed as failure:
+            watch.look()
+            causes = [f"The hook {ref}: {trouble}" for ref, trouble in watch.troubles.items() if trouble]
+            raise StepFailed("\n".join([failure.cause, *causes]), failure.remedy) from None
+
+
+@dataclass
+class _Watch:
+    live: Live
+    hooks: Sequence[Ref]
+    earlier: set[str]  # the UIDs of those that an earlier run of Helm left
+    looked: float = 0
+    troubles: dict[Ref, str] = field(default_factory=dict)  # remembered, since Helm may delete a failed hook
+    stuck_since: dict[Ref, float] = field(default_factory=dict)
+
+    def look(self) -> None:
+        self.looked, before, self.stuck_since = time.monotonic(), self.stuck_since, {}
+        with suppress(MigrateError):  # a read that fails is no reason to end Helm
+            for hook in filter(None, map(self.live.get, self.hooks)):
+                if hook["metadata"]["uid"] in self.earlier:
+                    continue
+                ref, verdict = Ref.of(hook), progress(self.live, hook)
+                if verdict.detail or verdict.state == "done":
+                    self.troubles[ref] = verdict.detail
+                if verdict.state == "failed":
+                    self.stuck_since[ref] = before.get(ref, self.looked)

@@ -1,0 +1,1 @@
+"""Rewriting Helm values across a release's renames."""

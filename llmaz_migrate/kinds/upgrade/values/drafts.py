@@ -1,0 +1,99 @@
+"""A rewrite of a file or of a release's values, ready to be shown or saved."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.helm import records, storage
+from llmaz_migrate.kinds.upgrade import installed
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, ends_of, path_between, release_plans
+from llmaz_migrate.kinds.upgrade.values.diff import diff
+from llmaz_migrate.kinds.upgrade.values.files import FileRewriter
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.words import some
+from llmaz_migrate.text.plain import dump
+from llmaz_migrate.text.reader import TextFile, read_file
+from llmaz_migrate.text.writer import write_atomically
+
+_NAME_A_FILE = "Name the values file instead: llmaz-migrate values FILE --to VERSION"
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    file: Path
+    release: str | None  # whose values they are; `file` is then a new one
+    start: Version | None
+    target: Version
+    diff: tuple[str, ...]
+    warnings: tuple[str, ...]
+    content: bytes = field(repr=False)
+    written: bool = False
+
+    def saved(self) -> "Draft":
+        if not (self.diff or self.release):
+            return self
+        if self.release and self.file.is_file() and self.file.read_bytes() != self.content:
+            raise BadInput(f"{self.file} exists already, and says something else.", "Move it away, and run this again.")
+        write_atomically(self.file, self.content, private=bool(self.release))
+        return replace(self, written=True)
+
+
+def of_file(file: Path, start: str | None, end: str, *, under: str | None = None, release: str | None = None) -> Draft:
+    """`under` is the subchart's key in a wrapper's values. `release` chooses among Flux's or Argo CD's objects."""
+    plans = release_plans()
+    first, last = ends_of(start, end, plans)
+    # A file may be older than the release that it is given to.
+    way, earlier = path_between(first, last, plans), path_between(None, first, plans)
+    rewriter = FileRewriter(str(file), way, earlier, plans, _place(under), release)
+    return _draft(read_file(file), rewriter, None, first if start else None, last)
+
+
+def of_release(live: Live, start: str | None, end: str, release: str | None, *, under: str | None = None) -> Draft:
+    plans = release_plans()
+    path_between(start, end, plans)  # a mistyped version needs no cluster to be told
+    name, namespace = _chosen(live, plans[-1], release)
+    if not (record := records.deployed_record(live, name, namespace)):
+        raise Refused(
+            f"Helm has no deployed revision of {name} in {namespace}. {storage.unreadable()}".strip(), _NAME_A_FILE
+        )
+    if not (version := start or installed.installed_version(live, plans, name)):
+        raise Refused(f"The image of the release {name} does not tell its version.", "State it: --from VERSION")
+    text = dump(record.release.get("config") or {})
+    first, last = ends_of(version, end, plans)
+    # A release's own values are those that took effect, so names that it ignores stay ignored.
+    rewriter = FileRewriter(f"{name}-values.yaml", path_between(first, last, plans), [], plans, _place(under))
+    return _draft(TextFile(text, "utf-8", False), rewriter, name, first, last)
+
+
+def _place(under: str | None) -> tuple[str, ...] | None:
+    return None if under is None else tuple(filter(None, under.split(".")))
+
+
+def _chosen(live: Live, plan: ReleasePlan, release: str | None) -> tuple[str, str]:
+    owners = sorted({owner for found in installed.deployments(live, plan)[0] if (owner := records.owner_of(found))})
+    if not owners:
+        raise Refused(f"This cluster has no Helm release of {plan.release.product}.", _NAME_A_FILE)
+    if len(chosen := [owner for owner in owners if release in (None, owner[0])]) != 1:
+        found = some(f"{name} in {namespace}" for name, namespace in owners)
+        raise Refused(f"The releases of {plan.release.product} here are: {found}.", "Choose one: --release NAME")
+    return chosen[0]
+
+
+def _draft(
+    source: TextFile, rewriter: FileRewriter, release: str | None, start: Version | None, target: Version
+) -> Draft:
+    text, file = rewriter.rewritten(source.text), Path(rewriter.source)
+    warnings = tuple(dict.fromkeys(rewriter.warnings))
+    if source.encoding != "utf-8":
+        warnings += (f"{file} is {source.encoding.upper()} text, which Helm 4 may not read. Save it as UTF-8.",)
+    return Draft(
+        file=file,
+        release=release,
+        start=start,
+        target=target,
+        diff=tuple(diff(source.text, text, rewriter.harmless)),
+        warnings=warnings,
+        content=source.encoded(text),
+    )

@@ -1,0 +1,1 @@
+"""What belongs to an operator, and what points at it."""

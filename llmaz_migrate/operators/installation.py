@@ -1,0 +1,90 @@
+"""An operator as it is installed in one namespace."""
+
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
+from llmaz_migrate.model.pods import account_of, template_of
+
+
+class Probe(Frozen):
+    """A dry-run object that one of the operator's webhooks is known to deny."""
+
+    path: str
+    """The webhook's path on its Service."""
+    object: Obj
+    """A namespaced object, without its namespace."""
+    denied_with: str
+    """Text that the denial contains."""
+
+
+class Member(Frozen):
+    """One namespaced object that belongs to the operator."""
+
+    body: Obj
+    why: str
+    stays: bool = False
+    """Others may use it too, so it is never deleted."""
+    issued: bool = False
+    """A Secret that cert-manager fills. Its data is not ours to write or to compare."""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.of(self.body)
+
+
+class Side(Frozen):
+    """The operator in one namespace."""
+
+    namespace_body: Obj
+    members: tuple[Member, ...]
+    lease: Ref | None
+    """The Lease that only this side contends for."""
+    common_lease: Ref | None = None
+    """Or the one that both sides contend for."""
+    grant: tuple[Obj, ...] = ()
+    """The RBAC objects that this tool makes beside a Lease in another namespace, and removes with this side."""
+    certificate: Ref | None
+    made_by: str = ""
+    """The run whose mark the members carry. Empty for the side that was found."""
+    remove_namespace: bool = False
+    """Whether the namespace goes with the members, if nothing else is in it."""
+    keeps_bindings: tuple[Ref, ...] = ()
+    """Bindings in which this side's account is never removed."""
+
+    @property
+    def namespace(self) -> str:
+        return name_of(self.namespace_body)
+
+    @property
+    def election(self) -> Ref | None:
+        return self.lease or self.common_lease
+
+    def of_kind(self, kind: Kind) -> list[Member]:
+        return [member for member in self.members if member.ref.kind == kind]
+
+    def member(self, ref: Ref | None) -> Member | None:
+        return next((member for member in self.members if member.ref == ref), None)
+
+    def counterpart(self, ref: Ref) -> Member | None:
+        """This side's member for one of the other side."""
+        return self.member(ref.kind.ref(ref.name, self.namespace))
+
+    @property
+    def controller(self) -> Obj:
+        return self.of_kind(kinds.DEPLOYMENT)[0].body
+
+    @property
+    def deployment(self) -> Ref:
+        return Ref.of(self.controller)
+
+    @property
+    def replicas(self) -> int:
+        return int(self.controller["spec"]["replicas"])
+
+    @property
+    def account(self) -> Ref:
+        return kinds.SERVICE_ACCOUNT.ref(account_of(template_of(self.controller)["spec"]), self.namespace)
+
+    @property
+    def services(self) -> tuple[str, ...]:
+        return tuple(member.ref.name for member in self.of_kind(kinds.SERVICE))

@@ -1,0 +1,97 @@
+"""Who may hold a Lease, by RBAC, and the Role that lets them hold another."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.rbac import names_account, role_of
+
+_RBAC = kinds.ROLE.group
+
+
+@dataclass(frozen=True, slots=True)
+class Right:
+    """A binding with the rules of its role."""
+
+    binding: Obj
+    rules: list[Obj]
+
+    @property
+    def subjects(self) -> list[Obj]:
+        """Each with its namespace, which a RoleBinding may leave out."""
+        own = {"namespace": self.binding["metadata"].get("namespace")}
+        subjects = self.binding.get("subjects") or []
+        return [own | subject if subject["kind"] == "ServiceAccount" else subject for subject in subjects]
+
+    def allows(self, verb: str, group: str, resource: str, name: str = "") -> bool:
+        asked = {"verbs": verb, "apiGroups": group, "resources": resource}
+        return any(
+            all({word, "*"} & set(rule.get(field) or []) for field, word in asked.items())
+            and (not rule.get("resourceNames") or name in rule["resourceNames"])
+            for rule in self.rules
+        )
+
+    def covers(self, account: Ref) -> bool:
+        groups = ("system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{account.namespace}")
+        return any(
+            names_account(subject, self.binding, account) or (subject["kind"] == "Group" and subject["name"] in groups)
+            for subject in self.subjects
+        )
+
+
+def rights_to(live: Live, lease: Ref, *, cluster_wide: bool = False) -> Iterator[Right]:
+    """The RoleBindings in its namespace that let somebody renew it, or else the ClusterRoleBindings that do."""
+    kind, namespace = (kinds.CLUSTER_ROLE_BINDING, "") if cluster_wide else (kinds.ROLE_BINDING, lease.namespace)
+    roles = {Ref.of(role): role for role in live.find(kinds.CLUSTER_ROLE, cluster=lease.cluster)}
+    roles |= {Ref.of(role): role for role in live.find(kinds.ROLE, lease.namespace, cluster=lease.cluster)}
+    for binding in live.find(kind, namespace, cluster=lease.cluster):
+        right = Right(binding, dig(roles.get(role_of(binding)), "rules", default=[]))
+        if right.subjects and right.allows("update", lease.kind.group, "leases", lease.name):
+            yield right
+
+
+def lacking(live: Live, lease: Ref, subjects: tuple[Obj, ...]) -> list[Obj]:
+    """Those whom no RoleBinding lets renew `lease`."""
+    rights = list(rights_to(live, lease))
+
+    def has_right(subject: Obj) -> bool:
+        account = kinds.SERVICE_ACCOUNT.ref(subject["name"], subject.get("namespace", ""))
+        is_account = subject["kind"] == "ServiceAccount"
+        return any(right.covers(account) if is_account else subject in right.subjects for right in rights)
+
+    return [subject for subject in subjects if not has_right(subject)]
+
+
+def account_subject(account: Ref) -> Obj:
+    return {"kind": "ServiceAccount", "name": account.name, "namespace": account.namespace}
+
+
+def described(subject: Obj) -> str:
+    return f"{subject['kind']} " + "/".join(filter(None, (subject.get("namespace"), subject["name"])))
+
+
+def grant_name(lease: Ref) -> str:
+    return f"llmaz-migrate-{lease.name}"
+
+
+def grant(lease: Ref, subjects: tuple[Obj, ...], like: list[Right], run_id: str) -> tuple[Obj, Obj]:
+    """A Role and its binding for this one Lease. It holds nothing that one of `like` does not."""
+    name, metadata = grant_name(lease), {"annotations": {marks.MADE_BY_RUN: run_id}}
+    rules = []
+    for group, resource, only, verbs in (
+        (lease.kind.group, "leases", lease.name, ("get", "update", "patch")),
+        (lease.kind.group, "leases", "", ("create",)),  # RBAC cannot limit a create by name
+        ("", "events", "", ("create", "patch")),  # an election reports itself beside its Lease
+    ):
+        needed = ("get", "update") if only else ()
+        kept = [v for v in verbs if v in needed or all(right.allows(v, group, resource, only) for right in like)]
+        if kept:
+            limit = {"resourceNames": [only]} if only else {}
+            rules.append({"apiGroups": [group], "resources": [resource], **limit, "verbs": kept})
+    role_ref = {"apiGroup": _RBAC, "kind": kinds.ROLE.name, "name": name}
+    return (
+        kinds.ROLE.new(name, lease.namespace, metadata=metadata, rules=rules),
+        kinds.ROLE_BINDING.new(name, lease.namespace, metadata=metadata, roleRef=role_ref, subjects=list(subjects)),
+    )

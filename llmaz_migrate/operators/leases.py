@@ -1,0 +1,121 @@
+"""Which Lease a Deployment holds, in whichever cluster, and as whom."""
+
+import re
+from dataclasses import dataclass
+
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.bodies import declared
+from llmaz_migrate.model.findings import ChecksFailed, error
+from llmaz_migrate.model.leases import holder_of
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
+from llmaz_migrate.model.pods import account_of, is_holder, pods_of, template_of
+from llmaz_migrate.model.run import Parameters
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators import flags
+from llmaz_migrate.operators.flags import Flag
+from llmaz_migrate.operators.lease_rights import Right, account_subject, grant, grant_name, lacking, rights_to
+
+_PLACES_THE_LEASE = re.compile(r"lea(se|der).*namespace$", re.IGNORECASE)
+
+
+def cluster_uid(live: Live, context: str) -> str:
+    return str(dig(live.get(kinds.NAMESPACE.ref("kube-system", cluster=context)), "metadata", "uid", default=""))
+
+
+def lease_cluster(live: Live, parameters: Parameters) -> str:
+    """The Ref.cluster of the Lease: empty too for a context that is another name for the run's own cluster."""
+    context = str(parameters.get("lease-context", ""))
+    return context if context and cluster_uid(live, context) != cluster_uid(live, "") else ""
+
+
+def held_by(live: Live, deployment: Ref, cluster: str = "", name: str = "", namespace: str = "") -> list[Ref]:
+    """The Leases that name one of its pods, by default in any namespace."""
+    pods = pods_of(live, deployment)
+    fields = f"metadata.name={name}" if name else ""
+    leases = live.find(kinds.LEASE, namespace, fields=fields, cluster=cluster) if pods else ()
+    return [Ref.of(lease, cluster) for lease in leases if any(is_holder(pod, holder_of(lease)) for pod in pods)]
+
+
+def lease_of(live: Live, deployment: Ref, name: str) -> Ref | None:
+    """By its holder: first beside the pods, then anywhere. With no holder, by its name."""
+    held = held_by(live, deployment, "", name, deployment.namespace) or held_by(live, deployment, "", name)
+    return held[0] if held else kinds.LEASE.ref(name, deployment.namespace) if name else None
+
+
+def the_lease(live: Live, deployment: Ref, cluster: str, name: str = "") -> Ref:
+    held = held_by(live, deployment, cluster, name)
+    if len(held) == 1:
+        return held[0]
+    if held:
+        cause = f"The pods of {deployment} hold {len(held)} Leases: {some(held)}."
+        raise ChecksFailed([error("several-leases", cause, "Name the one that the flag places: --set lease=NAME")])
+    where = f"the cluster of the context {cluster}" if cluster else "this cluster"
+    cause = f"No Lease{f' named {name}' if name else ''} in {where} has a holder that starts with the name of a pod"
+    remedy = "Wait until a pod leads. If its Lease is in another cluster, name that with --lease-context."
+    raise ChecksFailed([error("no-lease", f"{cause} of {deployment}.", remedy)])
+
+
+def flag_name(parameters: Parameters) -> str:
+    if not (match := flags.NAME.fullmatch(str(parameters["flag"]))):
+        raise BadInput(
+            f"flag: {parameters['flag']!r} is not the name of a flag.",
+            "Give the name alone, such as --set flag=leader-election-namespace",
+        )
+    return match[1]
+
+
+def flag_of(deployment: Obj, parameters: Parameters) -> Flag:
+    """In the container that was named, or that has the flag, or the only one."""
+    pod_spec = template_of(deployment)["spec"]
+    name = flag_name(parameters) if "flag" in parameters else _evident_flag(deployment)
+    every = [Flag(container["name"], name) for container in pod_spec["containers"]]
+    if named := parameters.get("container"):
+        likely = [flag for flag in every if flag.container == named]
+    else:
+        likely = [flag for flag in every if flag.value(pod_spec) is not None] or every
+    if len(likely) != 1:
+        cause = f"It is not clear which container of {Ref.of(deployment)} takes {every[0]}."
+        remedy = f"Add --set container=NAME, with one of: {some(flag.container for flag in every)}."
+        raise ChecksFailed([error("flag-unclear", cause, remedy)])
+    return likely[0]
+
+
+def _evident_flag(deployment: Obj) -> str:
+    names = list(filter(_PLACES_THE_LEASE.search, flags.names_in(template_of(deployment)["spec"])))
+    if len(names) != 1:
+        cause = f"It is not clear which flag of {Ref.of(deployment)} sets the namespace of its Lease."
+        raise ChecksFailed([error("flag-unclear", cause, "Name it, such as --set flag=leader-election-namespace")])
+    return names[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Holders:
+    """Whom the API server may take the operator for. Its credentials would tell, and are never read."""
+
+    subjects: tuple[Obj, ...]
+    rights: list[Right]
+
+    def grant_for(self, live: Live, lease: Ref, run_id: str) -> tuple[Obj, ...]:
+        """Nothing where they may hold it already."""
+        return grant(lease, self.subjects, self.rights, run_id) if lacking(live, lease, self.subjects) else ()
+
+
+def holders_of(live: Live, deployment: Obj, lease: Ref) -> Holders:
+    """Its ServiceAccount if that may renew the Lease. Otherwise it has a kubeconfig: all whom a RoleBinding lets."""
+    rights = list(rights_to(live, lease))
+    if not lease.cluster:
+        account = kinds.SERVICE_ACCOUNT.ref(account_of(template_of(deployment)["spec"]), Ref.of(deployment).namespace)
+        if any(right.covers(account) for right in rights_to(live, lease, cluster_wide=True)):
+            return Holders((), [])
+        if own := [right for right in rights if right.covers(account)]:
+            return Holders((account_subject(account),), own)
+    subjects = [subject for right in rights for subject in right.subjects]
+    return Holders(tuple(each for index, each in enumerate(subjects) if each not in subjects[:index]), rights)
+
+
+def earlier_grant(live: Live, lease: Ref) -> tuple[Obj, ...]:
+    """What an earlier run made for this Lease."""
+    refs = (kind.ref(grant_name(lease), lease.namespace, lease.cluster) for kind in (kinds.ROLE, kinds.ROLE_BINDING))
+    return tuple(declared(obj) for obj in map(live.get, refs) if obj and marks.MADE_BY_RUN in annotations_of(obj))

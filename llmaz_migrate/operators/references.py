@@ -1,0 +1,125 @@
+"""Objects that point at an operator's Services: webhook configurations, CRDs and APIServices."""
+
+import re
+from collections.abc import Collection, Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import urlsplit
+
+from llmaz_migrate.model import addons, kinds, marks
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of
+
+CALLER_KINDS = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.CRD, kinds.API_SERVICE)
+INJECTIONS = {
+    "cert-manager.io/inject-ca-from": addons.CERTIFICATE,
+    "cert-manager.io/inject-ca-from-secret": kinds.SECRET,
+}
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Hook:
+    """One place at which the API server calls the operator."""
+
+    protocol: Literal["admission", "conversion", "api"]
+    service: str
+    port: int
+    path: str
+    ca_bundle: str
+    caller: Ref
+    domain: str = ""  # for a caller that has a URL: what follows the namespace in its host, such as "svc"
+    verified: bool = True  # an APIService may skip TLS verification
+
+    def host(self, namespace: str) -> str:
+        return f"{self.service}.{namespace}.{self.domain or 'svc'}"
+
+    def client_config(self, namespace: str, path: str) -> Obj:
+        if self.domain:
+            return {"url": f"https://{self.host(namespace)}:{self.port}{path}", "caBundle": self.ca_bundle}
+        service = {"namespace": namespace, "name": self.service, "port": self.port, "path": path}
+        return {"service": service, "caBundle": self.ca_bundle}
+
+
+def host_in(host: str, old: str, new: str) -> str:
+    """A Service's DNS name, as it reads in the namespace `new`. Any other name stays."""
+    escaped = re.escape(old)
+    return re.sub(rf"^([^.]+\.){escaped}$|(\.){escaped}(?=\.svc(?:\.|$))", rf"\g<1>\g<2>{new}", host, count=1)
+
+
+def url_host(config: Obj) -> str:
+    return urlsplit(config.get("url") or "").hostname or ""
+
+
+def service_in(config: Obj) -> Obj | None:
+    """The Service that a client config names, outright or by its DNS name."""
+    if service := config.get("service"):
+        return dict(service)
+    if not (host := re.fullmatch(r"([^.]+)\.([^.]+)\.(svc(?:\..+)?)", url_host(config))):
+        return None
+    url = urlsplit(config["url"])
+    return {"name": host[1], "namespace": host[2], "domain": host[3], "port": url.port or 443, "path": url.path or "/"}
+
+
+def injected_from(caller: Obj, namespace: str) -> dict[str, Ref]:
+    """By annotation, what in `namespace` cert-manager takes the caller's caBundle from."""
+    named = {key: str(annotations_of(caller).get(key, "")).partition("/") for key in INJECTIONS}
+    return {key: INJECTIONS[key].ref(name, namespace) for key, (home, _, name) in named.items() if home == namespace}
+
+
+def client_configs(obj: Obj) -> list[Obj]:
+    """The parts of `obj` that hold a `service` or a `url`, and a `caBundle`."""
+    if obj["kind"] == kinds.CRD.name:
+        found = [dig(obj, "spec", "conversion", "webhook", "clientConfig")]
+    elif obj["kind"] == kinds.API_SERVICE.name:
+        found = [obj.get("spec")]
+    else:
+        found = [webhook.get("clientConfig") for webhook in obj.get("webhooks") or []]
+    return [config for config in found if dig(config, "service") or dig(config, "url")]
+
+
+def calls(obj: Obj, namespace: str, services: Collection[str]) -> list[Obj]:
+    return [
+        config
+        for config in client_configs(obj)
+        if (service := service_in(config)) and service.get("namespace") == namespace and service.get("name") in services
+    ]
+
+
+def callers(live: Live, namespace: str, services: Collection[str]) -> Iterator[Obj]:
+    """Not the probe's temporary configuration, which a failed or killed run leaves for the next one to remove."""
+    for kind in CALLER_KINDS:
+        real = (obj for obj in live.find(kind) if marks.PROBE not in labels_of(obj))
+        yield from (obj for obj in real if calls(obj, namespace, services))
+
+
+def hooks_of(caller: Obj, namespace: str, services: Collection[str]) -> Iterator[Hook]:
+    protocol: Literal["admission", "conversion", "api"] = "admission"
+    if caller["kind"] == kinds.API_SERVICE.name:
+        protocol = "api"
+    elif caller["kind"] == kinds.CRD.name:
+        protocol = "conversion"
+        if len(caller["spec"]["versions"]) < 2:  # never called, and often not served
+            return
+    for config in calls(caller, namespace, services):
+        service = service_in(config) or {}
+        port, path = service.get("port", 443), service.get("path", "").rstrip("/") or "/"  # as it is called
+        bundle, verified = config.get("caBundle", ""), not config.get("insecureSkipTLSVerify")
+        yield Hook(protocol, service["name"], port, path, bundle, Ref.of(caller), service.get("domain", ""), verified)
+
+
+def hooks(live: Live, namespace: str, services: Collection[str]) -> list[Hook]:
+    return [hook for caller in callers(live, namespace, services) for hook in hooks_of(caller, namespace, services)]
+
+
+def repointed(obj: Obj, services: Collection[str], old: str, new: str) -> Obj:
+    obj = deepcopy(obj)
+    configs = calls(obj, old, services)
+    for config in configs:
+        if config.get("service"):
+            config["service"]["namespace"] = new
+        else:
+            config["url"] = config["url"].replace(url_host(config), host_in(url_host(config), old, new), 1)
+    for key, source in injected_from(obj, old).items() if configs else ():
+        obj["metadata"]["annotations"][key] = f"{new}/{source.name}"
+    return obj

@@ -1,1 +1,0 @@
-"""What each kind of plan means: its discovery, checks, steps and description."""

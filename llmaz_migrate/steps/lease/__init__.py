@@ -1,1 +1,0 @@
-"""The steps that move a Lease while its Deployment stays where it is."""

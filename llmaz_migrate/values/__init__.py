@@ -1,1 +1,0 @@
-"""A chart's values, carried from one release to a later one."""
