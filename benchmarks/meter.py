@@ -51,7 +51,7 @@ def counting(write):
 
 
 Session.request = noting_lists(waited_in(Session.request))
-executor.wait_for = waited_in(executor.wait_for)
+executor.Executor._next_to_pass = waited_in(executor.Executor._next_to_pass)
 executor.write = counting(executor.write)
 report = Path(sys.argv.pop(1))
 try:

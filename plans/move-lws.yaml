@@ -2,7 +2,7 @@
 format: 1
 kind: move
 name: move-lws
-version: 1.0.0
+version: 1.1.0
 description: Move the LeaderWorkerSet operator to another namespace
 
 applies_to:
@@ -41,6 +41,7 @@ operator:
   deployment: "*lws-controller-manager"
   container: manager
   lease: b8b2488c.x-k8s.io
+  respects_fence: true
   crds: [leaderworkersets.leaderworkerset.x-k8s.io]
   # The chart's Services select a label that llmaz's own controller has too.
   pod_labels:

@@ -18,7 +18,7 @@ from llmaz_migrate.engine import lock
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.dry_run import Trial, dry_run
 from llmaz_migrate.engine.journal import Journal
-from llmaz_migrate.engine.rehearsal import Reading
+from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.kinds.procedure import AnyProcedure, Health, Setting
 from llmaz_migrate.kube.config import IN_CLUSTER
@@ -26,7 +26,7 @@ from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.events import Listener
 from llmaz_migrate.model.kinds import LEASE
-from llmaz_migrate.model.leases import holder_of
+from llmaz_migrate.model.leases import has_lapsed, holder_of
 from llmaz_migrate.model.run import Run, Value
 
 _STATE_NAMESPACE = {"--state-namespace": Parameter(type="namespace", description="where the journal is kept")}
@@ -154,13 +154,10 @@ class Migrator:
             health = procedure.health(reading, probe=False)
         except Refused as absent:
             health = Health({"Found": absent.cause})
-        return Status(
-            proposer.cluster,
-            tuple(map(_summary, proposer.runs)),
-            holder_of(reading.get(LEASE.ref(lock.NAME, self._state_namespace))),
-            health,
-            ways_on(unfinished) if unfinished else (),
-        )
+        held = reading.get(LEASE.ref(lock.NAME, self._state_namespace))
+        holder = "" if has_lapsed(reading, held) else holder_of(held)
+        runs = tuple(map(_summary, proposer.runs))
+        return Status(proposer.cluster, runs, holder, health, ways_on(unfinished) if unfinished else ())
 
     def reading(self) -> Reading:
         """A view of the cluster that reads each thing once and writes nothing."""

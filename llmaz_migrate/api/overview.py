@@ -15,7 +15,7 @@ from llmaz_migrate.api.results import RunSummary
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine.clusters import ClusterIdentity
-from llmaz_migrate.engine.rehearsal import Reading
+from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
 from llmaz_migrate.kinds.move.plan import MovePlan
 from llmaz_migrate.kinds.procedure import Setting, Settled

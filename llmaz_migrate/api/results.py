@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from llmaz_migrate.engine.clusters import ClusterIdentity
-from llmaz_migrate.engine.rehearsal import Reading, StepPreview
+from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.kinds.procedure import AnyProcedure, Health, NextStep, Outline, Tryout
 from llmaz_migrate.model.findings import ChecksFailed, Finding, errors
 from llmaz_migrate.model.frozen import Frozen

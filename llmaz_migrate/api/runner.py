@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Literal, NoReturn
 
@@ -57,6 +57,7 @@ class Runner:
             lock.acquire(while_waiting)
             yield lock
         finally:
+            self.stop.clear()  # it was meant for this run, and not for the next
             self.clusters.limit(deadline)
             lock.release()
 
@@ -78,7 +79,11 @@ class Runner:
             return Outcome("paused", outline.title, run.id, run.checkpoint, seconds, ways_on(run))
         result: Literal["applied", "rolled back"] = "applied" if run.direction == "forward" else "rolled back"
         left = self._left_behind(work) if run.direction == "backward" else ()
-        return Outcome(result, outline.title, run.id, run.checkpoint, seconds, outline.afterwards, left)
+        afterwards = outline.afterwards
+        if run.direction == "forward":
+            with suppress(MigrateError):  # the run itself is done
+                afterwards += tuple(procedure.remarks(work.snapshot, ClusterLive(self.clusters)))
+        return Outcome(result, outline.title, run.id, run.checkpoint, seconds, afterwards, left)
 
     def _left_behind(self, work: Work) -> tuple[str, ...]:
         try:
@@ -124,7 +129,8 @@ class Runner:
         try:
             rechecks = procedure.rechecks(work.snapshot, "backward", ClusterLive(self.clusters))
             if obstacles := errors(graded(rechecks, procedure)):
-                raise MigrateError(obstacles[0].cause, obstacles[0].remedy)
+                anyway = f"To roll back all the same: llmaz-migrate rollback --skip-check {obstacles[0].code}"
+                raise MigrateError(obstacles[0].cause, f"{obstacles[0].remedy}\n{anyway}")
             executor.execute(work.run.towards("backward"), procedure.steps(work.snapshot, "backward"))
         except MigrateError as second:
             kind = LockLost if isinstance(second, LockLost) else MigrateError

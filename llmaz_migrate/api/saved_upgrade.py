@@ -10,7 +10,7 @@ from llmaz_migrate.api import upgrade
 from llmaz_migrate.api.proposer import Proposer
 from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.api.saved import SavedUpgrade
-from llmaz_migrate.engine.rehearsal import Reading
+from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import flags
 from llmaz_migrate.helm.chart import Chart

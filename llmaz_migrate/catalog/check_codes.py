@@ -66,6 +66,7 @@ CODES = (
     "network-policy",
     "no-election",
     "no-leader",
+    "no-hand-over",
     "no-lease",
     "no-lease-namespace",
     "no-room",

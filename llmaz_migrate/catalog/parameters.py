@@ -80,6 +80,9 @@ DELETE_NAMESPACE = {"delete-namespace": Parameter(type="boolean", description="D
 STRATEGY = {"strategy": Parameter(type="choice", choices=("surge", "recreate"), description="Which pods go first")}
 TIMINGS = {
     "api-server-wait": Parameter(type="seconds", default=5, description="Time for every API server to see a change"),
+    "fence-wait": Parameter(
+        type="seconds", default=300, description="The longest watch on a new fence, which needs 4/3 of a Lease's term"
+    ),
     "gate-timeout": Parameter(type="seconds", default=300, description="The longest wait for any one condition"),
     "lock-duration": Parameter(type="seconds", default=15, description="How long a dead run's lock lasts"),
 }

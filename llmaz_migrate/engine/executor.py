@@ -10,17 +10,17 @@ from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.lock import Lock
-from llmaz_migrate.engine.poll import wait_for
 from llmaz_migrate.engine.writes import write
 from llmaz_migrate.errors import MigrateError, StepFailed
 from llmaz_migrate.kube.errors import ApiError, Conflict, NotFound
 from llmaz_migrate.kube.session import is_transient
-from llmaz_migrate.model.actions import Action, Change, Gate, Step, Task, Verdict
+from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, Step, Task
 from llmaz_migrate.model.events import Event, Listener
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.run import Run
 
 _TRIES_A_WRITE = 12
+_QUICK_POLL_SECONDS, _SLOW_POLL_SECONDS = 0.1, 1.0
 _GRACE_SECONDS = 5  # past --timeout, for the few writes between which nobody would lead
 
 
@@ -36,6 +36,13 @@ def stop_if_asked(stop: threading.Event) -> None:
 def remaining(steps: Sequence[Step], run: Run) -> Sequence[Step]:
     names = [step.name for step in steps]
     return steps[names.index(run.checkpoint) + 1 :] if run.checkpoint else steps
+
+
+@dataclass(frozen=True, eq=False)
+class _Wait:
+    gate: Gate
+    then: Actions
+    began: float = field(default_factory=time.monotonic)
 
 
 @dataclass
@@ -83,8 +90,7 @@ class Executor:
         refusals: Counter[Ref | None] = Counter()
         while True:
             try:
-                for action in step.actions(live):
-                    self._perform(action, live)
+                self._run_lanes([step.actions(live)], live)
                 return
             except ApiError as refusal:
                 if is_transient(refusal) or refusal.status == 401:  # says nothing about the step
@@ -94,7 +100,26 @@ class Executor:
                     raise StepFailed(refusal.cause, refusal.remedy) from refusal
                 time.sleep(0.05 * refusals[self._last_target])
 
-    def _perform(self, action: Action, live: ClusterLive) -> None:
+    def _run_lanes(self, lanes: Sequence[Actions], live: ClusterLive) -> None:
+        waits = [wait for lane in lanes if (wait := self._until_gate(lane, live))]
+        while waits:
+            passed = self._next_to_pass(waits, live)
+            waits.remove(passed)
+            if following := self._until_gate(passed.then, live):
+                waits.append(following)
+
+    def _until_gate(self, lane: Actions, live: ClusterLive) -> _Wait | None:
+        for action in lane:
+            if isinstance(action, Gate):
+                self._hold_off_stop(False)
+                return _Wait(action, lane)
+            if isinstance(action, SideBySide):
+                self._run_lanes(action.lanes, live)
+            else:
+                self._perform(action)
+        return None
+
+    def _perform(self, action: Change | Task | Note) -> None:
         if isinstance(action, Change):
             self._pulse()
             if action.holds_off_stop:
@@ -103,26 +128,28 @@ class Executor:
             write(self.clusters, action)
             self._untold.append(Event("write", self._step, f"{action.verb} {action.target}", action.why))
             self._tell()
-        elif isinstance(action, Gate):
-            self._hold_off_stop(False)
-            self._pass(action, live)
         elif isinstance(action, Task):
             self.listener(Event("task", self._step, action.why))
             action.run(lambda: self._guard("POST"))
         else:
             self.listener(Event("note", self._step, action.text))
 
-    def _pass(self, gate: Gate, live: ClusterLive) -> None:
-        def still_waiting(verdict: Verdict, waited: float) -> None:
+    def _next_to_pass(self, waits: Sequence[_Wait], live: ClusterLive) -> _Wait:
+        """Polls the newest gate first, so that a lane with nothing to wait for is not held up by the others."""
+        while True:
+            for wait in reversed(waits):
+                gate, waited = wait.gate, time.monotonic() - wait.began
+                verdict = gate.check(live, waited)
+                if verdict.state == "done":
+                    seconds = time.monotonic() - wait.began
+                    self.listener(Event("waited", self._step, gate.reason, verdict.detail, seconds))
+                    return wait
+                if verdict.state == "failed" or (waited >= self.gate_timeout and not gate.ends_by_itself):
+                    how = "failed" if verdict.state == "failed" else f"gave up after {self.gate_timeout:g} s"
+                    raise StepFailed(f"Step {self._step} {how}, waiting until {gate.reason}: {verdict.detail}")
             self._guard("POST")
-            self.listener(Event("wait", self._step, gate.reason, verdict.detail, waited))
-
-        began = time.monotonic()
-        verdict = wait_for(gate, live, self.gate_timeout, still_waiting)
-        if verdict.state != "done":
-            how = "failed" if verdict.state == "failed" else f"gave up after {self.gate_timeout:g} s"
-            raise StepFailed(f"Step {self._step} {how}, waiting until {gate.reason}: {verdict.detail}")
-        self.listener(Event("waited", self._step, gate.reason, verdict.detail, time.monotonic() - began))
+            self.listener(Event("wait", self._step, gate.reason, verdict.detail, waited))  # the oldest
+            time.sleep(_QUICK_POLL_SECONDS if time.monotonic() - waits[-1].began < 20 else _SLOW_POLL_SECONDS)
 
     def _guard(self, method: str) -> None:
         self._pulse()

@@ -1,19 +1,20 @@
 """The cluster as it is now."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from urllib.parse import quote
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.kube.client import Client
-from llmaz_migrate.kube.errors import ApiError, Unreachable
+from llmaz_migrate.kube.errors import ApiError, Forbidden, Unreachable
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.live import Answer, Permission
+from llmaz_migrate.model.live import Answer, Live, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
 from llmaz_migrate.model.patches import merged
 
 POD_ANSWER_SECONDS = 5
-_ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+_AUTHORIZATION = "/apis/authorization.k8s.io/v1"
 _NOT_CONTENT = {("", "Event"), ("events.k8s.io", "Event"), ("metrics.k8s.io", "PodMetrics")}
 
 
@@ -68,6 +69,9 @@ class ClusterLive:
         self._crds = current
         return list(current.values())
 
+    def read_ahead(self, reads: Iterable[Callable[[Live], object]]) -> None:
+        """Nothing is remembered here, so nothing would be gained."""
+
     def count(self, kind: Kind) -> int:
         return self.clusters.home.count(kind)
 
@@ -97,6 +101,16 @@ class ClusterLive:
         return datetime.now(UTC)
 
     def allowed(self, permission: Permission) -> bool:
+        return self._review("selfsubjectaccessreviews", permission, {})
+
+    def account_may(self, account: Ref, permission: Permission) -> bool | None:
+        groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{account.namespace}"]
+        who = {"user": f"system:serviceaccount:{account.namespace}:{account.name}", "groups": groups}
+        with suppress(Forbidden):
+            return self._review("subjectaccessreviews", permission, who)
+        return None
+
+    def _review(self, plural: str, permission: Permission, who: Obj) -> bool:
         resource, _, subresource = permission.resource.partition("/")
         attributes = {
             "verb": permission.verb,
@@ -107,8 +121,9 @@ class ClusterLive:
             "name": permission.name,
         }
         url = {"verb": permission.verb, "path": permission.resource}  # such as /metrics
-        review = {"spec": {"resourceAttributes": attributes} if resource else {"nonResourceAttributes": url}}
-        return bool(self.clusters[permission.cluster].request("POST", _ACCESS_REVIEWS, review)["status"]["allowed"])
+        what = {"resourceAttributes": attributes} if resource else {"nonResourceAttributes": url}
+        reply = self.clusters[permission.cluster].request("POST", f"{_AUTHORIZATION}/{plural}", {"spec": what | who})
+        return bool(reply["status"]["allowed"])
 
     def try_create(self, obj: Obj) -> Answer:
         return _answer(lambda: self.clusters.home.create(obj, dry_run=True, retry=False))
@@ -121,13 +136,9 @@ class ClusterLive:
     def bookmark(self, kind: Kind, namespace: str) -> str:
         return self.clusters.home.version_of_list(kind, namespace)
 
-    def deletions(self, kind: Kind, namespace: str, since: str) -> Iterator[Obj]:
-        try:
-            for event, obj in self.clusters.home.watch(kind, namespace, resource_version=since, seconds=1):
-                if event == "DELETED":
-                    yield obj
-        except (ApiError, Unreachable):  # no evidence: the caller falls back on waiting
-            return
+    def history(self, kind: Kind, namespace: str, since: str) -> Iterator[tuple[str, Obj]]:
+        with suppress(ApiError, Unreachable):  # no evidence: the caller falls back on waiting
+            yield from self.clusters.home.watch(kind, namespace, resource_version=since, seconds=1)
 
 
 def _answer(request: Callable[[], Obj]) -> Answer:

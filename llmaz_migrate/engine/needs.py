@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from llmaz_migrate.engine.clusters import Clusters
-from llmaz_migrate.engine.rehearsal import Reading, Rehearsal, StepPreview
+from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.kube.errors import Forbidden, NotFound
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Change, Gate

@@ -1,11 +1,11 @@
 """Steps played against a copy of what was read, to show what they would do."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
-from llmaz_migrate.model.actions import Action, Change, Step
+from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.model.actions import Action, Actions, Change, SideBySide, Step
 from llmaz_migrate.model.objects import Kind, Obj, Ref, labels_of
 from llmaz_migrate.model.patches import merged
 
@@ -20,45 +20,6 @@ class StepPreview:
         return [action for action in self.actions if isinstance(action, Change)]
 
 
-class Reading(ClusterLive):
-    """Reads each thing once, so that discovery, checks and previews see one cluster."""
-
-    def __init__(self, clusters: Clusters) -> None:
-        super().__init__(clusters)
-        self._objects: dict[Ref, Obj | None] = {}
-        self._lists: dict[tuple[object, ...], list[Obj]] = {}
-        self._served: dict[Kind, bool] = {}
-
-    def serves(self, kind: Kind) -> bool:
-        if kind not in self._served:
-            self._served[kind] = super().serves(kind)
-        return self._served[kind]
-
-    def get(self, ref: Ref) -> Obj | None:
-        if ref not in self._objects:
-            self._objects[ref] = super().get(ref)
-        return self._objects[ref]
-
-    def find(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        labels: str = "",
-        fields: str = "",
-        metadata_only: bool = False,
-        cluster: str = "",
-    ) -> Iterable[Obj]:
-        key = (kind, namespace, labels, fields, metadata_only, cluster)
-        if key not in self._lists:
-            self._lists[key] = list(
-                super().find(
-                    kind, namespace, labels=labels, fields=fields, metadata_only=metadata_only, cluster=cluster
-                )
-            )
-        return self._lists[key]
-
-
 class Rehearsal(ClusterLive):
     """A Reading with the Changes played so far laid over it. Gates are taken to pass."""
 
@@ -68,7 +29,14 @@ class Rehearsal(ClusterLive):
         self._changes: dict[Ref, list[Change]] = {}
 
     def play(self, steps: Sequence[Step]) -> tuple[StepPreview, ...]:
-        return tuple(StepPreview(step.name, tuple(map(self._take, step.actions(self)))) for step in steps)
+        return tuple(StepPreview(step.name, tuple(self._played(step.actions(self)))) for step in steps)
+
+    def _played(self, actions: Actions) -> Iterator[Action]:
+        for action in actions:
+            if isinstance(action, SideBySide):
+                yield from (each for lane in action.lanes for each in self._played(lane))
+            else:
+                yield self._take(action)
 
     def replay(self, previews: Iterable[StepPreview]) -> None:
         for change in (change for preview in previews for change in preview.changes):
@@ -107,6 +75,9 @@ class Rehearsal(ClusterLive):
             if in_scope and made and _selected(ref, made, labels, fields):
                 found.setdefault(ref, None)
         return [obj for ref, before in found.items() if (obj := self._changed(ref, before))]
+
+    def bookmark(self, kind: Kind, namespace: str) -> str:
+        return ""  # only gates use one
 
     def contents(self, namespace: str) -> tuple[list[Obj], list[str]]:
         found, unreadable = super().contents(namespace)

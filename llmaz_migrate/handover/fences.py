@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from llmaz_migrate.handover.gates.leader import Leading, StoppedLeading
+from llmaz_migrate.handover.gates.leader import StoppedLeading
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Change, amend, create
 from llmaz_migrate.model.leases import (
@@ -11,11 +11,10 @@ from llmaz_migrate.model.leases import (
     holder_of,
     is_fence,
     is_lasting_fence,
-    renewal_of,
     timestamp,
 )
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Ref, annotations_of
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of
 
 
 def fence(live: Live, lease: Ref) -> Iterator[Change]:
@@ -52,9 +51,6 @@ def shorten(live: Live, lease: Ref, seconds: int) -> Iterator[Change]:
         yield from amend(found, {"spec": spec}, f"the fence opens by itself in {seconds} s", lease.cluster)
 
 
-def release(live: Live, lease: Ref, deployment: Ref) -> Actions:
-    found = live.get(lease)
-    if found and is_fence(found):
-        spec = {"holderIdentity": "", "leaseDurationSeconds": 1}
-        yield from amend(found, {"spec": spec}, "release the fence", lease.cluster)
-    yield Leading(deployment, lease, renewal_of(found))
+def release(lease: Ref, found: Obj, why: str) -> Iterator[Change]:
+    """As a leader does when it steps down: the next candidate to look takes it."""
+    return amend(found, {"spec": {"holderIdentity": "", "leaseDurationSeconds": 1}}, why, lease.cluster)

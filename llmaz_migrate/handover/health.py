@@ -1,12 +1,14 @@
 """Whether an operator is healthy where it is now."""
 
+from collections.abc import Iterable
+
 from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.endpoints import ready_endpoints
 from llmaz_migrate.handover.gates.pods import RunningNow
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Gate
 from llmaz_migrate.model.findings import Findings, error
-from llmaz_migrate.model.leases import holder_of, is_fence, leader
+from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence, leader
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, name_of
 from llmaz_migrate.model.pods import is_holder, pods_of
@@ -19,10 +21,11 @@ _LONG_ENOUGH = 60.0  # gates that are looked at once are told that they have wai
 
 def serving(live: Live, side: Side, probe: Probe | None) -> Findings:
     look = f"Look at its pods: kubectl --namespace {side.namespace} describe pods"
-    gates = [RunningNow(side.deployment), *probes.serving(side, hooks(live, side.namespace, side.services))]
+    called = hooks(live, side.namespace, side.services)
+    gates = [RunningNow(side.deployment), *probes.serving(side.deployment, called, alone=bool(side.made_by))]
     for gate in (*gates, *probes.admitting(live, side, probe)):
         if isinstance(gate, Gate) and (verdict := gate.check(live, _LONG_ENOUGH)).state != "done":
-            yield error("not-serving", f"It is not so that {gate.reason}: {verdict.detail}", look)
+            yield error("not-serving", f"{side.deployment} does not serve: {verdict.detail}", look)
             return
 
 
@@ -39,6 +42,19 @@ def separation(live: Live, side: Side) -> Findings:
 
 def leases_named(live: Live, lease: Ref) -> list[Obj]:
     return list(live.find(kinds.LEASE, fields=f"metadata.name={lease.name}", cluster=lease.cluster))
+
+
+def holder_in_words(live: Live, lease: Obj, deployments: Iterable[Ref]) -> str:
+    """Who holds a Lease for which the pods of these Deployments contend."""
+    if is_fence(lease):
+        return "fenced by a run, so nobody leads here"
+    if not (holder := holder_of(lease)):
+        return "held by nobody"
+    if any(is_holder(pod, holder) for each in deployments for pod in pods_of(live, each)) or not has_lapsed(
+        live, lease
+    ):
+        return f"held by {holder}"
+    return f"expired, and its last holder {holder} has stopped"
 
 
 def leadership(live: Live, side: Side) -> Findings:

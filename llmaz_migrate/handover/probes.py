@@ -1,7 +1,8 @@
 """Proof that a side serves, before any real request depends on it."""
 
+import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from llmaz_migrate.handover.gates.admission import PROBE_WEBHOOK, SENTINEL_WEBHOOK, Admitting, Reached, Trusted
@@ -21,11 +22,16 @@ CONFIGURATION = kinds.MUTATING_WEBHOOKS.ref("0-llmaz-migrate-probe")
 _NO_HANDLER = "/llmaz-migrate-probe"
 
 
-def serving(side: Side, hooks: Sequence[Hook], following: bool = False) -> Actions:
+def serving(deployment: Ref, hooks: Sequence[Hook], *, alone: bool, following: bool = False) -> Actions:
+    """Every pod answers, and the Services lead to these pods; with `alone`, to no other."""
+    yield from answering(deployment, hooks, following=following)
     if hooks:
-        paths = {(hook.protocol, hook.service, hook.port, hook.path): hook for hook in hooks}
-        yield (FollowersAnswer if following else PodsAnswer)(side.deployment, tuple(paths.values()))
-        yield Routed(side.deployment, tuple(sorted({hook.service for hook in hooks})), exclusively=bool(side.made_by))
+        yield Routed(deployment, tuple(sorted({hook.service for hook in hooks})), exclusively=alone)
+
+
+def answering(deployment: Ref, hooks: Sequence[Hook], *, following: bool = False) -> Iterator[PodsAnswer]:
+    if paths := {(hook.protocol, hook.service, hook.port, hook.path): hook for hook in hooks}:
+        yield (FollowersAnswer if following else PodsAnswer)(deployment, tuple(paths.values()))
 
 
 def admitting(live: Live, side: Side, probe: Probe | None) -> Actions:
@@ -39,8 +45,11 @@ def admitting(live: Live, side: Side, probe: Probe | None) -> Actions:
         )
 
 
-def trusted(live: Live, side: Side, hooks: Sequence[Hook], probe: Probe | None) -> Actions:
-    """One real call for each Service and CA, through a configuration that matches only our dry-run object."""
+def trusted(live: Live, side: Side, hooks: Sequence[Hook], probe: Probe | None, *, apart: bool) -> Actions:
+    """One real call for each Service and CA, through a configuration that matches only our dry-run object.
+
+    It leaves a connection open. With `apart`, no real caller will ever use that: its CA is spelled otherwise.
+    """
     secret = live.get(side.certificate) if side.certificate else None
     switched = (replace(hook, ca_bundle=bundle_for(secret, hook.ca_bundle)) for hook in hooks if hook.verified)
     ranked = sorted(switched, key=lambda hook: bool(probe and hook.path == probe.path))  # the last one wins
@@ -50,9 +59,10 @@ def trusted(live: Live, side: Side, hooks: Sequence[Hook], probe: Probe | None) 
         label = {marks.PROBE: hashlib.sha256(f"{side.namespace} {hook}".encode()).hexdigest()[:16]}
         subject = known.object if known else kinds.CONFIG_MAP.new("llmaz-migrate-probe")
         subject = merged(subject, {"metadata": {"namespace": side.namespace, "labels": label}})
-        webhooks = _webhooks(
-            live, hook.client_config(side.namespace, hook.path if known else _NO_HANDLER), subject, label
-        )
+        config = hook.client_config(side.namespace, hook.path if known else _NO_HANDLER)
+        if apart and hook.ca_bundle:
+            config["caBundle"] = base64.b64encode(base64.b64decode(hook.ca_bundle) + b"\n").decode()
+        webhooks = _webhooks(live, config, subject, label)
         why = "a temporary configuration that only our dry-run probe matches"
         if found := live.get(CONFIGURATION):
             yield from amend(found, {"webhooks": webhooks}, why)

@@ -9,18 +9,19 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
 
 from llmaz_migrate.handover.gates.clock import Elapsed
+from llmaz_migrate.handover.selectors import selector_of, services
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, amend, update
 from llmaz_migrate.model.leases import timestamp
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, annotations_of, dig, labels_of
+from llmaz_migrate.model.objects import Obj, annotations_of, labels_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, selects
-from llmaz_migrate.operators.references import callers, calls, hooks_of
+from llmaz_migrate.operators.references import CALLER_KINDS, callers, calls, hooks_of
 
 # On a caller, "PODS,respelled" or "PODS,as-declared": for which pods its paths were last changed, and how they stand.
 _REDIALLED = f"{marks.PREFIX}/redialled"
@@ -30,58 +31,88 @@ LAST_REDIALLED = f"{marks.PREFIX}/last-redialled"
 _IDLE_SECONDS = 100  # an API server closes an idle connection after 90 s, and sees our write a little late
 
 
-class Called(Protocol):
-    @property
-    def namespace(self) -> str: ...
+@dataclass(frozen=True, slots=True)
+class Callers:
+    """The webhook configurations and CRDs that call some Services."""
 
-    @property
-    def services(self) -> tuple[str, ...]: ...
+    namespace: str
+    services: tuple[str, ...]
+    suffix: str = ""  # of the annotation: one caller may call several controllers
 
+    def redial(self, live: Live, pods: str) -> Actions:
+        """Call once the Services lead only to the pods that stay. `pods` names those, so that a second call is idle."""
+        if any(self._state(caller)[0] != pods for caller in self.find(live)):
+            leaving = self._pods(live, selected=False)
+            if seconds := max((_still_connected(live, pod) for pod in leaving), default=0):
+                yield Elapsed(seconds, "the connections that the last run left idle have closed")
+        for caller in self.find(live):
+            why = "the same paths spelled otherwise, so that API servers dial anew"
+            yield from update(caller, self.redialled(caller, pods), why)
 
-def redial(live: Live, side: Called, pods: str) -> Actions:
-    """Call once the Services lead only to the pods that stay. `pods` names those, so that a second call is idle."""
-    if any(_state(caller)[0] != pods for caller in _callers(live, side)):
-        leaving = _pods(live, side, selected=False)
-        if seconds := max((_still_connected(live, pod) for pod in leaving), default=0):
-            yield Elapsed(seconds, "the connections that the last run left idle have closed")
-    for caller in _callers(live, side):
-        done_for, spelling = _state(caller)
-        if done_for != pods:
-            mark = f"{pods},{_AS_DECLARED if spelling == _RESPELLED else _RESPELLED}"
-            wanted = _marked(_respelled(caller, side), mark)
-            yield from update(caller, wanted, "the same paths spelled otherwise, so that API servers dial anew")
+    def restore(self, live: Live) -> Actions:
+        """Call once the other pods have ended, and their connections with them."""
+        if any(self._state(caller)[1] == _RESPELLED for caller in self.find(live)):
+            for pod in self._pods(live, selected=True):
+                noted = {"metadata": {"annotations": {LAST_REDIALLED: timestamp(live)}}}
+                yield from amend(pod, noted, "a run that ends this pod soon must wait for idle connections to close")
+        for caller in self.find(live):
+            yield from update(caller, self.as_declared(caller), "its paths as they were declared")
 
+    def are_redialled(self, live: Live) -> bool:
+        return any(self._state(caller)[0] for caller in self.find(live))
 
-def is_redialled(live: Live, side: Called) -> bool:
-    return any(_REDIALLED in annotations_of(caller) for caller in _callers(live, side))
+    def find(self, live: Live) -> Iterator[Obj]:
+        return filter(self._keeps_connections, callers(live, self.namespace, self.services))
 
+    # These take any object, live or from a manifest, and return others than callers as they are.
 
-def restore_paths(live: Live, side: Called) -> Actions:
-    """Call once the other pods have ended, and their connections with them."""
-    if any(_state(caller)[1] == _RESPELLED for caller in _callers(live, side)):
-        for pod in _pods(live, side, selected=True):
-            noted = {"metadata": {"annotations": {LAST_REDIALLED: timestamp(live)}}}
-            yield from amend(pod, noted, "a run that ends this pod soon must wait for idle connections to close")
-    for caller in _callers(live, side):
-        done_for, spelling = _state(caller)
-        if done_for:
-            declared = _respelled(caller, side) if spelling == _RESPELLED else caller
-            yield from update(caller, _marked(declared, None), "its paths as they were declared")
+    def redialled(self, obj: Obj, pods: str) -> Obj:
+        done_for, spelling = self._state(obj)
+        if done_for == pods or not self._keeps_connections(obj):
+            return obj
+        return self._marked(self._respelled(obj), f"{pods},{_AS_DECLARED if spelling == _RESPELLED else _RESPELLED}")
 
+    def as_declared(self, obj: Obj) -> Obj:
+        done_for, spelling = self._state(obj)
+        return self._marked(self._respelled(obj) if spelling == _RESPELLED else obj, None) if done_for else obj
 
-def _callers(live: Live, side: Called) -> Iterator[Obj]:
-    """An APIService has no path, and is called over HTTP/2, which ends a connection without losing a request."""
-    for caller in callers(live, side.namespace, side.services):
-        if any(hook.protocol != "api" and not hook.domain for hook in hooks_of(caller, side.namespace, side.services)):
-            yield caller
+    def adopted(self, obj: Obj, pods: str) -> Obj:
+        """With the annotation, if its paths were respelled without one."""
+        paths = [service.get("path", "") for service in self._called(obj)] if self._keeps_connections(obj) else []
+        unmarked = paths and all(path.endswith("/") for path in paths) and not self._state(obj)[0]
+        return self._marked(obj, f"{pods},{_RESPELLED}") if unmarked else obj
 
+    def _keeps_connections(self, obj: Obj) -> bool:
+        """An APIService has no path, and is called over HTTP/2, which ends a connection without losing a request."""
+        is_caller = any(obj.get("kind") == kind.name for kind in CALLER_KINDS)
+        hooks = hooks_of(obj, self.namespace, self.services) if is_caller else ()
+        return any(hook.protocol != "api" and not hook.domain for hook in hooks)
 
-def _pods(live: Live, side: Called, *, selected: bool) -> Iterator[Obj]:
-    services = (live.get(kinds.SERVICE.ref(name, side.namespace)) for name in side.services)
-    selectors = [dig(service, "spec", "selector", default={}) for service in services]
-    for pod in live.find(kinds.POD, side.namespace, labels=TEMPLATE_HASH):
-        if not has_ended(pod) and any(selects(selector, labels_of(pod)) for selector in selectors) == selected:
-            yield pod
+    def _pods(self, live: Live, *, selected: bool) -> Iterator[Obj]:
+        chosen = [selector_of(service) for service in services(live, self.namespace, self.services)]
+        for pod in live.find(kinds.POD, self.namespace, labels=TEMPLATE_HASH):
+            if not has_ended(pod) and any(selects(selector, labels_of(pod)) for selector in chosen) == selected:
+                yield pod
+
+    def _called(self, caller: Obj) -> Iterator[Obj]:
+        return filter(None, (config.get("service") for config in calls(caller, self.namespace, self.services)))
+
+    def _respelled(self, caller: Obj) -> Obj:
+        """Its own inverse."""
+        caller = deepcopy(caller)
+        for service in self._called(caller):
+            path = service.pop("path", None) or ""
+            if other := path.removesuffix("/") if path.endswith("/") else f"{path}/":
+                service["path"] = other
+        return caller
+
+    def _state(self, obj: Obj) -> tuple[str, str]:
+        pods, _, spelling = annotations_of(obj).get(_REDIALLED + self.suffix, "").partition(",")
+        return pods, spelling
+
+    def _marked(self, caller: Obj, mark: str | None) -> Obj:
+        result: Obj = merged(caller, {"metadata": {"annotations": {_REDIALLED + self.suffix: mark}}})
+        return result
 
 
 def _still_connected(live: Live, pod: Obj) -> int:
@@ -90,23 +121,3 @@ def _still_connected(live: Live, pod: Obj) -> int:
         idle = live.now() - datetime.fromisoformat(annotations_of(pod)[LAST_REDIALLED])
         return max(0, math.ceil(_IDLE_SECONDS - max(0, idle.total_seconds())))
     return 0
-
-
-def _state(caller: Obj) -> tuple[str, str]:
-    pods, _, spelling = annotations_of(caller).get(_REDIALLED, "").partition(",")
-    return pods, spelling
-
-
-def _respelled(caller: Obj, side: Called) -> Obj:
-    """Its own inverse."""
-    caller = deepcopy(caller)
-    for service in filter(None, (config.get("service") for config in calls(caller, side.namespace, side.services))):
-        path = service.pop("path", "")
-        if other := path.removesuffix("/") if path.endswith("/") else f"{path}/":
-            service["path"] = other
-    return caller
-
-
-def _marked(caller: Obj, mark: str | None) -> Obj:
-    result: Obj = merged(caller, {"metadata": {"annotations": {_REDIALLED: mark}}})
-    return result

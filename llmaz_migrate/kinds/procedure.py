@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar
 from llmaz_migrate.catalog.kinds import class_of
 from llmaz_migrate.catalog.plan import Plan, filled
 from llmaz_migrate.engine.dry_run import Trial
-from llmaz_migrate.engine.rehearsal import Reading, StepPreview
+from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import storage
 from llmaz_migrate.helm.release import ReleaseMark
@@ -104,6 +105,10 @@ class Procedure(ABC, Generic[P, S]):
 
     def left_behind(self, snapshot: S, live: Live) -> Iterable[str]:
         """After a rollback, in words."""
+        return ()
+
+    def remarks(self, snapshot: S, live: Live) -> Iterable[NextStep]:
+        """After a finished run: what others did meanwhile that the user must know."""
         return ()
 
     def rechecks(self, snapshot: S, direction: Direction, live: Live) -> Iterable[Finding]:

@@ -42,6 +42,7 @@ BUILT_IN = {
         Resource(kinds.API_SERVICE, "apiservices", False),
         Resource(kinds.DISRUPTION_BUDGET, "poddisruptionbudgets", True),
         Resource(kinds.AUTOSCALER, "horizontalpodautoscalers", True),
+        Resource(kinds.INGRESS, "ingresses", True),
         Resource(kinds.NETWORK_POLICY, "networkpolicies", True),
     )
 }

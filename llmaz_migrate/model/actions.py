@@ -89,8 +89,15 @@ class Note:
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class SideBySide:
+    """Sequences of actions that share their waits. Each goes on as soon as its own gate has passed."""
+
+    lanes: tuple["Actions", ...]
+
+
 Action = Change | Gate | Task | Note
-Actions = Iterator[Action]
+Actions = Iterator[Action | SideBySide]
 
 
 @dataclass(frozen=True, slots=True)

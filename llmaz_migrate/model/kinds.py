@@ -26,6 +26,7 @@ API_SERVICE = Kind("apiregistration.k8s.io/v1", "APIService")
 DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget")
 AUTOSCALER = Kind("autoscaling/v2", "HorizontalPodAutoscaler")
 PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass")
+INGRESS = Kind("networking.k8s.io/v1", "Ingress")
 NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy")
 
 # What the cluster itself puts in a namespace.

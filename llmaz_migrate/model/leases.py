@@ -3,13 +3,14 @@
 A fence is a Lease with a holder that is no pod and a duration of years. Nobody has to renew it.
 """
 
+from datetime import datetime, timedelta
+
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.pods import is_holder, live_pods
 
 FENCE_HOLDER = "llmaz-migrate-fence"
 FENCE_SECONDS = 10 * 365 * 24 * 3600
-_USUAL_SECONDS = 15
 
 
 def holder_of(lease: Obj | None) -> str:
@@ -20,8 +21,10 @@ def renewal_of(lease: Obj | None) -> str:
     return str(dig(lease, "spec", "renewTime", default=""))
 
 
-def duration_of(lease: Obj | None) -> int:
-    return int(dig(lease, "spec", "leaseDurationSeconds", default=_USUAL_SECONDS))
+def has_lapsed(live: Live, lease: Obj | None) -> bool:
+    """By our clock against the holder's. Good enough to report, and never to act on."""
+    renewed, seconds = renewal_of(lease), dig(lease, "spec", "leaseDurationSeconds", default=0)
+    return not renewed or live.now() - datetime.fromisoformat(renewed) > timedelta(seconds=seconds)
 
 
 def is_fence(lease: Obj | None) -> bool:

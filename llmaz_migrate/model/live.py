@@ -1,6 +1,6 @@
 """What steps, gates, checks and discovery may ask of a cluster. None of it changes anything."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -54,6 +54,9 @@ class Live(Protocol):
     ) -> list[Obj] | None:
         """A list of the whole cluster that a run can do without, so no permission to ask for. None if it fails."""
 
+    def read_ahead(self, reads: "Iterable[Callable[[Live], object]]") -> None:
+        """A hint that these reads will follow, so that they can share their round trips. Their results are dropped."""
+
     def count(self, kind: Kind) -> int: ...
 
     def serves(self, kind: Kind) -> bool: ...
@@ -69,6 +72,9 @@ class Live(Protocol):
 
     def allowed(self, permission: Permission) -> bool: ...
 
+    def account_may(self, account: Ref, permission: Permission) -> bool | None:
+        """Whether a ServiceAccount has it. None if we may not ask, which no run needs to."""
+
     def try_create(self, obj: Obj) -> Answer:
         """A server-side dry run."""
 
@@ -76,10 +82,10 @@ class Live(Protocol):
         """Have the API server itself POST to one pod, over TLS."""
 
     def bookmark(self, kind: Kind, namespace: str) -> str:
-        """A point in the cluster's history, for `deletions`."""
+        """A point in the cluster's history, for `history`."""
 
-    def deletions(self, kind: Kind, namespace: str, since: str) -> Iterable[Obj]:
-        """The last state of objects deleted since a bookmark, as far as the server remembers."""
+    def history(self, kind: Kind, namespace: str, since: str) -> Iterable[tuple[str, Obj]]:
+        """The watch events since a bookmark, as far as the server remembers."""
 
 
 def find_if_served(

@@ -1,13 +1,16 @@
 """Which Lease a Deployment holds, in whichever cluster, and as whom."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from math import ceil
 
+from llmaz_migrate.catalog.parameters import seconds
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.findings import ChecksFailed, error
-from llmaz_migrate.model.leases import holder_of
+from llmaz_migrate.model.leases import holder_of, is_fence
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
 from llmaz_migrate.model.pods import account_of, is_holder, pods_of, template_of
@@ -18,6 +21,20 @@ from llmaz_migrate.operators.flags import Flag
 from llmaz_migrate.operators.lease_rights import Right, account_subject, grant, grant_name, lacking, rights_to
 
 _PLACES_THE_LEASE = re.compile(r"lea(se|der).*namespace$", re.IGNORECASE)
+_SETS_THE_DURATION = re.compile(r"lease.?duration$", re.IGNORECASE)
+_USUAL_SECONDS = 15
+
+
+def duration_of(lease: Obj | None, deployment: Obj) -> int:
+    """How long its leader may act after its last renewal. A Lease that is released or fenced does not say."""
+    if holder_of(lease) and not is_fence(lease):
+        return int(dig(lease, "spec", "leaseDurationSeconds", default=_USUAL_SECONDS))
+    pod_spec = template_of(deployment)["spec"]
+    for name in filter(_SETS_THE_DURATION.search, flags.names_in(pod_spec)):
+        for container in pod_spec["containers"]:
+            with suppress(ValueError):
+                return ceil(seconds(Flag(container["name"], name).value(pod_spec) or ""))
+    return _USUAL_SECONDS
 
 
 def cluster_uid(live: Live, context: str) -> str:

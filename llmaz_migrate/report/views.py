@@ -133,6 +133,8 @@ def status(screen: Screen, status: Status) -> None:
         screen.line(
             f"{run.id}  {run.started_at}  {run.title}: ", (state, "bold yellow" if unfinished else "green"), indent=2
         )
+    if status.afterwards and not status.lock_holder:
+        screen.line(("This run has stopped: no process is working on it.", "bold yellow"))
     next_steps(screen, status.afterwards)
 
 

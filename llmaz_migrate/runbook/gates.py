@@ -11,7 +11,7 @@ from llmaz_migrate.handover.gates.admission import PROBE_WEBHOOK, SENTINEL_WEBHO
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.gates.endpoints import PodsAnswer, Routed, review_for
 from llmaz_migrate.handover.gates.followers import FollowersAnswer, FollowersRunning
-from llmaz_migrate.handover.gates.leader import Leading, OnlyLeader, StoppedLeading
+from llmaz_migrate.handover.gates.leader import FenceWatched, Leading, MayLead, OnlyLeader, StoppedLeading
 from llmaz_migrate.handover.gates.objects import Gone, Uncalled, Unedited
 from llmaz_migrate.handover.gates.pod_admission import PodsAdmitted
 from llmaz_migrate.handover.gates.pods import PodsEnded, Running
@@ -62,9 +62,13 @@ def _uncalled(gate: Uncalled, script: Script) -> Commands:
     yield script.call("uncalled", gate.namespace, *gate.services)
 
 
-def _pods_admitted(gate: PodsAdmitted, script: Script) -> Commands:
-    """`running` follows, and fails with the ReplicaSet's own reason if the namespace refuses a pod."""
+def _left_to_the_next(gate: PodsAdmitted | MayLead, script: Script) -> Commands:
+    """`running` fails if the namespace refuses a pod, and `leading` if the pods may not lead."""
     return iter(())
+
+
+def _fence_watched(gate: FenceWatched, script: Script) -> Commands:
+    yield script.call("fence_holds", gate.lease, ceil(gate.seconds))
 
 
 def _running(gate: Running, script: Script) -> Commands:
@@ -131,14 +135,16 @@ def _helm_untouched(gate: HelmUntouched, script: Script) -> Commands:
 _RENDERINGS: dict[type[Gate], Callable[[Any, Script], Commands]] = {
     Admitting: _admitting,
     Elapsed: _elapsed,
+    FenceWatched: _fence_watched,
     FollowersAnswer: _pods_answer,
     FollowersRunning: _running,
     Gone: _gone,
     HelmIdle: _helm_idle,
     HelmUntouched: _helm_untouched,
     Leading: _leading,
+    MayLead: _left_to_the_next,
     OnlyLeader: _only_leader,
-    PodsAdmitted: _pods_admitted,
+    PodsAdmitted: _left_to_the_next,
     PodsAnswer: _pods_answer,
     PodsEnded: _pods_ended,
     Reached: _reached,

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from llmaz_migrate.engine.rehearsal import Reading, Rehearsal
+from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.engine.rehearsal import Rehearsal
 from llmaz_migrate.handover.gates.leader import Leading
 from llmaz_migrate.handover.gates.pods import Running
 from llmaz_migrate.model import kinds

@@ -11,9 +11,8 @@ from llmaz_migrate.api import BadInput, SavedPlan, load
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.engine import lock
 from llmaz_migrate.engine.journal import Journal, snapshot_of
-from llmaz_migrate.handover import probes
+from llmaz_migrate.handover import probes, stand_in
 from llmaz_migrate.kinds.procedure import Setting, procedure_for
-from llmaz_migrate.kinds.upgrade.snapshot import STAND_IN_LABEL
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.leases import is_lasting_fence
 from llmaz_migrate.model.redaction import scrubbed
@@ -85,5 +84,5 @@ def test_the_marks_of_an_unfinished_run_are_recognised():
     fence = {"spec": {"holderIdentity": "llmaz-migrate-fence", "leaseDurationSeconds": 315360000}}
     assert is_lasting_fence(fence)
     assert (lock.NAME, probes.CONFIGURATION.name) == ("lock", "0-llmaz-migrate-probe")
-    found = [marks.MADE_BY_RUN, marks.FORMER_HOLDER, marks.PINNED, marks.PROBE, *STAND_IN_LABEL]
+    found = [marks.MADE_BY_RUN, marks.FORMER_HOLDER, marks.PINNED, marks.PROBE, stand_in.LABEL]
     assert found == [f"llmaz-migrate.io/{name}" for name in ("run", "former-holder", "serving", "probe", "stand-in")]

@@ -35,8 +35,13 @@ def test_a_paused_run_of_a_release_ends_in_either_direction(sandbox, sample, dir
     frozen, forward = json.loads((SAMPLES / sample / "journal.json").read_text()), direction == "forward"
     scenario = SCENARIOS[sample.partition("-")[0]]
     with closing(scenario.set_up(sandbox)) as cluster:
-        pause(scenario, cluster, frozen["checkpoint"])
-        placed = put_in_place(frozen, cluster)
+        if sample.startswith("release"):  # its own snapshot must decide how the operator moves
+            pause(scenario, cluster, "protect")
+            placed = put_in_place(frozen | {"checkpoint": "protect"}, cluster)
+            pause(scenario, cluster, frozen["checkpoint"])
+        else:
+            pause(scenario, cluster, frozen["checkpoint"])
+            placed = put_in_place(frozen, cluster)
 
         with scenario.watch(cluster) as seen:
             cluster.migrate(*(scenario.arguments if forward else scenario.rollback))

@@ -25,7 +25,7 @@ from tests.support.dump import dump
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "tests/charts/llmaz-0.1.2"
-QUICK = "api-server-wait=0.3,lock-duration=2,gate-timeout=90"
+QUICK = "api-server-wait=0.3,fence-wait=0.1,lock-duration=2,gate-timeout=90"
 # On a busy machine the model's usual 3 s Lease lapses by itself, which would look like harm.
 STEADY = ("--leader-elect-lease-duration=9s", "--leader-elect-renew-deadline=7s", "--leader-elect-retry-period=400ms")
 

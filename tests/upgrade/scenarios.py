@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from llmaz_migrate.kinds.upgrade.snapshot import STAND_IN_LABEL
+from llmaz_migrate.handover import stand_in
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.objects import Kind, dig, labels_of, name_of
 from llmaz_migrate.model.pods import images_of
@@ -192,7 +192,7 @@ def runs(version, namespace, cluster, replicas=2):
     assert namespace != HOME or selector["app.kubernetes.io/name"] == "lws"
 
     live = cluster.dump()
-    assert not [name for name, obj in live.items() if labels_of(obj).keys() & {*STAND_IN_LABEL, marks.PROBE}]
+    assert not [name for name, obj in live.items() if labels_of(obj).keys() & {stand_in.LABEL, marks.PROBE}]
     webhooks = (hook for obj in (*live.values(), *recorded) for hook in obj.get("webhooks", []))
     assert not [hook["name"] for hook in webhooks if dig(hook, "clientConfig", "service", "path").endswith("/")]
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from llmaz_migrate.api import Migrator
-from llmaz_migrate.kinds.upgrade.adjustments import redialled
+from llmaz_migrate.handover.redial import Callers
 from llmaz_migrate.model import kinds
 from tests.crash.tool import run
 from tests.upgrade.scenarios import (
@@ -86,6 +86,6 @@ def test_a_webhook_that_is_called_by_url_takes_no_detour():
     by_name = {"service": {"name": "hook", "namespace": "here", "path": "/a"}}
     configuration = kinds.MUTATING_WEBHOOKS.new("both", webhooks=[{"clientConfig": by_url}, {"clientConfig": by_name}])
 
-    first, second = redialled(configuration, "here", ["hook"], detour=True)["webhooks"]
+    first, second = Callers("here", ("hook",)).redialled(configuration, "new")["webhooks"]
 
     assert (first["clientConfig"], second["clientConfig"]["service"]["path"]) == (by_url, "/a/")

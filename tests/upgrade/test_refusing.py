@@ -156,3 +156,13 @@ def test_where_argo_cd_renders_the_chart_no_helm_record_is_written(sandbox):
         assert described_as(cluster, PLAYGROUNDS) == "As of v0.1.3"
         assert marks.KEEP.items() <= annotations_of(client.get(kinds.CRD.ref(lws.CRD_NAME))).items()
         assert not [secret for secret in client.list(kinds.SECRET) if labels_of(secret).get("owner") == "helm"]
+
+
+def test_a_release_whose_install_failed_is_refused_with_the_cause(sandbox):
+    sandbox.reset()
+    invalid = "apiVersion: v1\nkind: Service\nmetadata: {name: invalid}\nspec: {ports: [{port: 99999}]}\n"
+    first = chart("0.1.2", invalid=invalid)
+    with closing(Cluster(sandbox.kubeconfig, sandbox, 4)) as cluster:  # Helm 4 goes on past an invalid object
+        cluster.helm("install", "llmaz", first, f"--namespace={HOME}", "--create-namespace", expect=1)
+
+        assert "helm-not-deployed" in refusal(cluster, chart("0.1.3"), expect=3)

@@ -7,6 +7,7 @@ from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.sandbox import lws
+from llmaz_migrate.sandbox.lws import terms
 from tests.crash.scenario import light_witness
 from tests.crash.tool import run
 from tests.upgrade.scenarios import (
@@ -61,8 +62,10 @@ def test_an_upgrade_and_its_rollback_go_unnoticed(sandbox, tmp_path, major, targ
         assert "Path" in said and " -> v0.1.3" in said
         assert objects(cluster) == before and len(history(cluster)) == 1
 
+        earlier = len(terms.recorded(sandbox.folder))
         with light_witness(cluster) as seen:
             said += run(cluster, *upgrade, "--yes", "-vv", "--", "--set", "global.more=1")
+            leaders = len(terms.recorded(sandbox.folder)) - earlier
             runs(target, namespace, cluster)
             carried = values(cluster)
             assert cluster.client.get(Ref.of(theirs)) == theirs
@@ -70,6 +73,7 @@ def test_an_upgrade_and_its_rollback_go_unnoticed(sandbox, tmp_path, major, targ
             said += run(cluster, *ROLLBACK, "-vv")
 
         assert seen.harm == []
+        assert leaders <= 2 and len(terms.recorded(sandbox.folder)) - earlier == 2 * leaders
         assert carried["global"] == AWKWARD | {"more": 1}
         assert (carried["prometheus"], carried["backendRuntime"]["enabled"]) == ({"enabled": False}, False)
         assert "hunter2" not in said
@@ -134,7 +138,7 @@ def test_a_failed_upgrade_goes_unnoticed_too(sandbox, tmp_path, major, fault):
     invalid = "apiVersion: v1\nkind: Service\nmetadata: {name: invalid}\nspec: {ports: [{port: 99999}]}\n"
     powerless = edited_chart(tmp_path, "0.1.4", "charts/lws/files/lws.yaml", ("[leases]", "[nothing]"))
     arguments, cause = {
-        "rights": ((powerless,), "may lack rights"),
+        "rights": ((powerless,), "may not get and update Lease"),
         "object": ((chart("0.1.4", invalid=invalid),), "helm upgrade failed"),
         "image": ((chart("0.1.4"), "--", "--set=lws.tag=missing"), "ErrImagePull"),
     }[fault]

@@ -12,6 +12,7 @@ from llmaz_migrate.model.objects import Obj, Ref
 PROBE_WEBHOOK = f"operator.probe.{marks.PREFIX}"
 SENTINEL_WEBHOOK = f"sentinel.probe.{marks.PREFIX}"
 _CERTAIN_AFTER_SECONDS = 20  # a rotator may mend a certificate as its pod starts
+_DECIDED = (400, 403, 404, 409, 422)  # a timeout or an overloaded server says nothing of the webhook
 _ANSWERED = ("failed to call webhook: ", "received invalid webhook response")
 _NOT_ANSWERED = ('Post "', "deadline", "rate limiter")
 
@@ -72,7 +73,8 @@ class Admitting(_DryRun):
         return "the operator's webhooks answer real requests"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        message = live.try_create(self.obj).message
-        if self.denied_with in message or (self.may_skip and "failed calling webhook" not in message):
+        answer = live.try_create(self.obj)
+        message, decided = answer.message, answer.ok or answer.status in _DECIDED
+        if self.denied_with in message or (self.may_skip and decided and "failed calling webhook" not in message):
             return DONE
         return waiting(diagnosed(message) or "the probe was admitted without the webhook")

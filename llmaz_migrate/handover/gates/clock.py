@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, waiting
 from llmaz_migrate.model.live import Live
 
 
@@ -19,22 +19,3 @@ class Elapsed(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         return DONE if waited >= self.seconds else waiting("")
-
-
-@dataclass(frozen=True)
-class Within(Gate):
-    """A wait during which nobody leads must not last as long as others may."""
-
-    gate: Gate
-    seconds: float
-    suspicion: str
-
-    @property
-    def reason(self) -> str:
-        return self.gate.reason
-
-    def check(self, live: Live, waited: float) -> Verdict:
-        verdict = self.gate.check(live, waited)
-        if verdict.state == "waiting" and waited >= self.seconds:
-            return failed(f"after {self.seconds:g} s, {verdict.detail}. {self.suspicion}")
-        return verdict

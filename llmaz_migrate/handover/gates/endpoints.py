@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
+from operator import methodcaller
 
 from llmaz_migrate.handover.gates.diagnosis import diagnosed
 from llmaz_migrate.handover.gates.pods import why_stuck
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.live import Answer, Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
-from llmaz_migrate.model.pods import live_pods
+from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
+from llmaz_migrate.model.pods import TEMPLATE_HASH, live_pods
 from llmaz_migrate.operators.references import Hook
 
 _REQUEST_UID = "llmaz-migrate-probe"
@@ -50,7 +52,7 @@ class PodsAnswer(Gate):
 
     @property
     def reason(self) -> str:
-        return f"the API server gets an answer from every pod in {self.deployment.namespace}"
+        return f"the API server gets an answer from every pod of {self.deployment}"
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield Permission("create", "", "pods/proxy", self.deployment.namespace)
@@ -61,16 +63,19 @@ class PodsAnswer(Gate):
         if not (pods := live_pods(live, self.deployment)):
             return waiting("there is no pod")
         services = {name_of(service): service for service in live.find(kinds.SERVICE, namespace)}
-        for hook in self.hooks:
-            for pod in pods:
-                port = pod_port(services[hook.service], pod["spec"], hook.port) if hook.service in services else None
-                if port is None:
-                    return failed(f"Service {namespace}/{hook.service} does not lead from port {hook.port} to its pods")
-                answer = live.ask_pod(Ref.of(pod), port, hook.path, review_for(hook, namespace))
-                if not _came_from_handler(answer, hook):
-                    if stuck := why_stuck(pod):  # it was ready for a moment before it crashed
-                        return failed(stuck)
-                    return waiting(f"pod {name_of(pod)}, {hook.path}: {diagnosed(answer.message)}")
+        questions = []
+        for hook, pod in product(self.hooks, pods):
+            port = pod_port(services[hook.service], pod["spec"], hook.port) if hook.service in services else None
+            if port is None:
+                return failed(f"Service {namespace}/{hook.service} does not lead from port {hook.port} to its pods")
+            ask = methodcaller("ask_pod", Ref.of(pod), port, hook.path, review_for(hook, namespace))
+            questions.append((hook, pod, ask))
+        live.read_ahead(ask for _, _, ask in questions)
+        for hook, pod, ask in questions:
+            if not _came_from_handler(answer := ask(live), hook):
+                if stuck := why_stuck(pod):  # it was ready for a moment before it crashed
+                    return failed(stuck)
+                return waiting(f"pod {name_of(pod)}, {hook.path}: {diagnosed(answer.message)}")
         return DONE
 
 
@@ -88,20 +93,22 @@ class Routed(Gate):
     deployment: Ref
     services: tuple[str, ...]
     exclusively: bool
+    template_hash: str = ""  # only that ReplicaSet's pods count
 
     @property
     def reason(self) -> str:
-        return f"the Services in {self.deployment.namespace} lead to its pods" + (" alone" if self.exclusively else "")
+        return f"the Services lead to the pods of {self.deployment}" + (" alone" if self.exclusively else "")
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield Permission("list", kinds.ENDPOINT_SLICE.group, "endpointslices", self.deployment.namespace)
 
     def check(self, live: Live, waited: float) -> Verdict:
-        ours = {name_of(pod) for pod in live_pods(live, self.deployment)}
+        pods = live_pods(live, self.deployment)
+        ours = {name_of(pod) for pod in pods if self.template_hash in ("", labels_of(pod)[TEMPLATE_HASH])}
         for service in self.services:
             behind = ready_endpoints(live, kinds.SERVICE.ref(service, self.deployment.namespace))
             if not behind & ours:
-                return waiting(f"Service {service} has no ready endpoint of ours")
+                return waiting(f"Service {service} has none of them as a ready endpoint")
             if self.exclusively and (strangers := behind - ours):
                 return waiting(f"Service {service} also leads to {', '.join(sorted(strangers))}")
         return DONE

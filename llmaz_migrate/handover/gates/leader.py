@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
-from llmaz_migrate.model.kinds import POD
+from llmaz_migrate.model.kinds import POD, SERVICE_ACCOUNT
 from llmaz_migrate.model.leases import holder_of, is_fence, leader, renewal_of
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
-from llmaz_migrate.model.pods import has_ended, is_holder, pods_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, name_of
+from llmaz_migrate.model.pods import TEMPLATE_HASH, account_of, has_ended, is_holder, is_ready, template_of
 
-_TERMS = 4
+_RBAC_CACHE_SECONDS = 5  # an API server sees a new binding a little late
 
 
 @dataclass(frozen=True)
@@ -34,35 +34,101 @@ class StoppedLeading(Gate):
     def check(self, live: Live, waited: float) -> Verdict:
         if waited >= self.seconds:
             return DONE
-        if running := [pod for pod in pods_of(live, self.deployment) if is_holder(pod, self.holder)]:
-            return waiting(f"pod {name_of(running[0])} still runs")
-        deleted = live.deletions(POD, self.deployment.namespace, self.since)
-        last_seen = next((pod for pod in deleted if is_holder(pod, self.holder)), None)
-        # A pod that was deleted by force is gone from the API while its process may still run.
-        return DONE if last_seen and _had_stopped(last_seen) else waiting("its pod was not seen to end normally")
+        namespace = self.deployment.namespace
+        pods = (pod for pod in live.find(POD, namespace, labels=TEMPLATE_HASH) if is_holder(pod, self.holder))
+        if pod := next(pods, None):
+            return DONE if has_ended(pod) else waiting(f"pod {name_of(pod)} still runs")
+        states = []
+        for event, pod in live.history(POD, namespace, self.since):
+            if is_holder(pod, self.holder):
+                states.append(pod)
+                if event == "DELETED" and _had_stopped(states):
+                    return DONE
+        return waiting("its pod is gone, but its containers were not seen to end")
 
 
-def _had_stopped(pod: Obj) -> bool:
-    statuses = dig(pod, "status", "containerStatuses", default=[])
-    return has_ended(pod) or not any(status["ready"] for status in statuses)
+def _had_stopped(states: list[Obj]) -> bool:
+    """A pod that was deleted by force is gone from the API while its process may still run, ready or not."""
+    statuses = dig(states[-1], "status", "containerStatuses", default=[])
+    if has_ended(states[-1]) or (statuses and all(dig(each, "state", "terminated") for each in statuses)):
+        return True
+    # A virtual node may report no container states. It tells of the end by turning a terminating pod unready.
+    stateless = not any(dig(each, "state", "running", "startedAt") for each in statuses)
+    return stateless and any(is_terminating(pod) and is_ready(pod) for pod in states) and not is_ready(states[-1])
+
+
+@dataclass(frozen=True)
+class MayLead(Gate):
+    """Whether the new pods' ServiceAccount may hold their Lease.
+
+    Passes if the old account may not hold the old Lease either: then the operator elects with other credentials.
+    """
+
+    old: tuple[Ref, Ref]  # a Deployment and its Lease
+    new: tuple[Ref, Ref]
+
+    @property
+    def reason(self) -> str:
+        return f"the pods of {self.new[0]} have the rights to lead"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        if _may_hold(live, *self.new) is not False or not _may_hold(live, *self.old):
+            return DONE
+        cause = f"their ServiceAccount may not get and update {self.new[1]}. Is its RoleBinding missing?"
+        return failed(cause) if waited >= _RBAC_CACHE_SECONDS else waiting(cause)
+
+
+def _may_hold(live: Live, deployment: Ref, lease: Ref) -> bool | None:
+    if lease.cluster or not (found := live.get(deployment)):
+        return None
+    account = SERVICE_ACCOUNT.ref(account_of(template_of(found)["spec"]), deployment.namespace)
+    needed = (Permission(verb, lease.kind.group, "leases", lease.namespace, lease.name) for verb in ("get", "update"))
+    answers = [live.account_may(account, permission) for permission in needed]
+    return None if None in answers else all(answers)
+
+
+@dataclass(frozen=True)
+class FenceWatched(Gate):
+    """Passes after `seconds`, or as soon as somebody takes the Lease."""
+
+    ends_by_itself: ClassVar[bool] = True
+    lease: Ref
+    seconds: float
+
+    @property
+    def reason(self) -> str:
+        return f"it is known whether the fence keeps the new pods from {self.lease} ({self.seconds:g} s)"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        return DONE if waited >= self.seconds or not is_fence(live.get(self.lease)) else waiting("")
 
 
 @dataclass(frozen=True)
 class Leading(Gate):
+    """Whether a pod holds the Lease and has renewed it. Nobody leads meanwhile, so it has its own time limit."""
+
+    ends_by_itself: ClassVar[bool] = True
     deployment: Ref
     lease: Ref
     last_renewal: str
+    within: float
+    suspicion: str
 
     @property
     def reason(self) -> str:
-        return f"a pod in {self.deployment.namespace} leads and renews its Lease"
+        return f"a pod of {self.deployment} leads and renews its Lease"
 
     def check(self, live: Live, waited: float) -> Verdict:
         lease = live.get(self.lease)
         if not (holder_of(lease) and leader(live, self.deployment, self.lease)):
-            return waiting(f"{self.lease} is held by {holder_of(lease) or 'nobody'}")
-        renewed = renewal_of(lease) not in (self.last_renewal, dig(lease, "spec", "acquireTime"))
-        return DONE if renewed else waiting(f"{holder_of(lease)} has not renewed it yet")
+            state = f"{self.lease} is held by {holder_of(lease) or 'nobody'}"
+        elif renewal_of(lease) in (self.last_renewal, dig(lease, "spec", "acquireTime")):
+            state = f"{holder_of(lease)} has not renewed it"
+        else:
+            return DONE
+        return (
+            failed(f"after {self.within:g} s, {state}. {self.suspicion}") if waited >= self.within else waiting(state)
+        )
 
 
 @dataclass(frozen=True)
@@ -80,16 +146,3 @@ class OnlyLeader(Gate):
         if holder_of(other) and not is_fence(other):
             return failed(f"{holder_of(other)} holds {self.other_lease}")
         return DONE if leader(live, self.deployment, self.lease) else waiting(f"no live pod holds {self.lease}")
-
-
-@dataclass(frozen=True)
-class TookOver(Leading):
-    """The pods run already, and nobody leads meanwhile. So this gives up sooner than other gates."""
-
-    lease_seconds: int
-
-    def check(self, live: Live, waited: float) -> Verdict:
-        verdict = super().check(live, waited)
-        if verdict.state == "waiting" and waited > _TERMS * self.lease_seconds:
-            return failed(f"{verdict.detail} after {waited:.0f} s. The pods of {self.deployment} may lack rights to it")
-        return verdict

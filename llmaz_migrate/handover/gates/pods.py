@@ -9,8 +9,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
-from llmaz_migrate.model.pods import is_ready, live_pods, pods_of, template_of
-from llmaz_migrate.operators.installation import Side
+from llmaz_migrate.model.pods import is_ready, live_pods, pods_of
 
 _KUBELET_SLACK_SECONDS = 15
 _HOPELESS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff")
@@ -38,7 +37,7 @@ class Running(Gate):
         unready = [pod for pod in pods if not is_ready(pod)]
         if len(pods) == wanted == status.get("updatedReplicas", 0) and not unready:
             return DONE
-        return shortfall(live, status, unready, f"{len(pods) - len(unready)} of {wanted} ready", waited)
+        return shortfall(live, status, unready, f"{len(pods) - len(unready)} of {wanted} pods ready", waited)
 
 
 @dataclass(frozen=True)
@@ -92,9 +91,10 @@ class PodsEnded(Gate):
     leaving: int = 0
 
     @staticmethod
-    def of(side: Side, leaving: int = 0) -> "PodsEnded":
-        grace = dig(template_of(side.controller), "spec", "terminationGracePeriodSeconds", default=30)
-        return PodsEnded(side.deployment, grace + _KUBELET_SLACK_SECONDS, leaving)
+    def of(live: Live, deployment: Ref, leaving: int = 0) -> "PodsEnded":
+        pods = pods_of(live, deployment)
+        grace = max((dig(pod, "spec", "terminationGracePeriodSeconds", default=30) for pod in pods), default=30)
+        return PodsEnded(deployment, grace + _KUBELET_SLACK_SECONDS, leaving)
 
     @property
     def reason(self) -> str:

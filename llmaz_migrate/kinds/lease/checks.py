@@ -23,7 +23,8 @@ def deployment(move: LeaseMove, live: Live, found: Obj) -> Findings:
             f"{ref} belongs to {owners[0]['kind']} {owners[0]['name']}, whose controller would put the flag back.",
             "Stop that controller and make it agree afterwards, then add --skip-check deployment-owned.",
         )
-    if found["spec"].get("paused") or move.replica_sets(live, new=True) or len(move.replica_sets(live, new=False)) != 1:
+    old, new = move.handover.old.replica_sets(live), move.handover.new.replica_sets(live)
+    if found["spec"].get("paused") or new or len(old) != 1:
         yield error(
             "rollout-unfinished",
             f"{ref} is paused, scaled to zero or in the middle of a rollout.",

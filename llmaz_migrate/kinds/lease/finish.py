@@ -1,6 +1,6 @@
 """hand-over, verify and clean-up: Helm's record gets the flag, and the old Lease goes."""
 
-from llmaz_migrate.handover import lease_grants, redial
+from llmaz_migrate.handover import lease_grants
 from llmaz_migrate.handover.gates.leader import OnlyLeader
 from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.field_owners import settle_owners
@@ -38,8 +38,8 @@ def verify(move: LeaseMove, live: Live) -> Actions:
 def clean_up(move: LeaseMove, live: Live) -> Actions:
     source = move.source
     yield OldPodsEnded(move)
-    if move.services:
-        yield from redial.restore_paths(live, move)
+    if move.snapshot.services:
+        yield from move.callers.restore(live)
     yield from lease_grants.revoke(live, source.grant, source.lease)
     if (found := live.get(source.lease)) and is_fence(found):
         yield delete(found, "a fence left behind would block the namespace for good", source.lease.cluster)

@@ -4,20 +4,18 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from llmaz_migrate.errors import Refused
+from llmaz_migrate.handover.health import holder_in_words
 from llmaz_migrate.helm.checks import history
 from llmaz_migrate.helm.records import release_of
 from llmaz_migrate.kinds.lease import checks
 from llmaz_migrate.kinds.lease.finish import clean_up, hand_over, verify
 from llmaz_migrate.kinds.lease.plan import LeasePlan
-from llmaz_migrate.kinds.lease.routes import reroute
 from llmaz_migrate.kinds.lease.snapshot import LeaseMove, LeaseSetting, LeaseSnapshot, rollout_of
-from llmaz_migrate.kinds.lease.stage import stage
-from llmaz_migrate.kinds.lease.switch import drain, switch_leases
+from llmaz_migrate.kinds.lease.steps import drain, reroute, stage, switch_leases
 from llmaz_migrate.kinds.procedure import Health, Outline, Procedure, Settled, installed_by
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.findings import Finding, error
-from llmaz_migrate.model.leases import duration_of, holder_of
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
 from llmaz_migrate.model.pods import template_of
@@ -66,7 +64,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             moved=LeaseSetting(lease=new, value=new.namespace, grant=holders.grant_for(live, new, self.setting.run_id)),
             subjects=holders.subjects,
             lease_cluster_uid=leases.cluster_uid(live, cluster) if cluster else "",
-            lease_seconds=duration_of(live.get(old)),
+            lease_seconds=leases.duration_of(live.get(old), deployment),
             strategy="recreate" if self.parameters.get("strategy", own_way) == "recreate" else "surge",
             rollout=rollout_of(deployment),
             services=tuple(sorted({hook.service for hook in called})),
@@ -126,10 +124,11 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
         self._deployment(live)
         ref, cluster = self._ref, leases.lease_cluster(live, self.parameters)
         held = leases.held_by(live, ref, cluster, str(self.parameters.get("lease", "")))
-        facts = {"Operator": f"{ref.namespace}/{ref.name}"} | ({} if held else {"Lease": "none is held by its pods"})
+        facts = {"Operator": f"{ref.namespace}/{ref.name}"}
+        facts |= {} if held else {"Lease": "Nobody leads: none of its pods holds a Lease"}
         for name in dict.fromkeys(lease.name for lease in held):
             for lease in live.find(kinds.LEASE, fields=f"metadata.name={name}", cluster=cluster):
-                facts[str(Ref.of(lease, cluster))] = f"held by {holder_of(lease) or 'nobody'}"
+                facts[str(Ref.of(lease, cluster))] = holder_in_words(live, lease, [ref])
         wanted = self.parameters["lease-namespace"]
         if probe and not any(lease.namespace == wanted for lease in held):
             cause = f"No pod of {ref} holds a Lease in {wanted}."

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from llmaz_migrate.handover.handover import Handover
+from llmaz_migrate.handover.pod_set import PodSet
+from llmaz_migrate.handover.redial import Callers
 from llmaz_migrate.helm.release import ReleaseMark
-from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig
-from llmaz_migrate.model.pods import live_pods
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import Direction, Parameters
 from llmaz_migrate.operators.flags import Flag
 
@@ -68,7 +68,7 @@ class LeaseSnapshot(Frozen):
 
 @dataclass(frozen=True, slots=True)
 class LeaseMove:
-    """A Snapshot with a direction. Rollback is the same move with the Seats swapped."""
+    """A Snapshot with a direction. Rollback is the same move with the two settings swapped."""
 
     snapshot: LeaseSnapshot
     direction: Direction
@@ -80,12 +80,15 @@ class LeaseMove:
         return self.snapshot.deployment
 
     @property
-    def namespace(self) -> str:
-        return self.deployment.namespace
+    def handover(self) -> Handover:
+        services, wait = self.snapshot.services, float(self.parameters["api-server-wait"])
+        old = PodSet(self.deployment, services, (self.source.lease,), only=lambda spec: not self.is_for_target(spec))
+        new = PodSet(self.deployment, services, (self.target.lease,), only=self.is_for_target)
+        return Handover(old, new, self.snapshot.lease_seconds, wait)
 
     @property
-    def services(self) -> tuple[str, ...]:
-        return self.snapshot.services
+    def callers(self) -> Callers:
+        return Callers(self.deployment.namespace, self.snapshot.services)
 
     @property
     def source(self) -> LeaseSetting:
@@ -97,17 +100,3 @@ class LeaseMove:
 
     def is_for_target(self, pod_spec: Obj) -> bool:
         return self.snapshot.flag.value(pod_spec) == self.target.value
-
-    def new_pods(self, live: Live) -> list[Obj]:
-        return [pod for pod in live_pods(live, self.deployment) if self.is_for_target(pod["spec"])]
-
-    def replica_sets(self, live: Live, *, new: bool) -> list[Obj]:
-        """Those that still want pods."""
-        owner = {"kind": kinds.DEPLOYMENT.name, "name": self.deployment.name}
-        return [
-            each
-            for each in live.find(kinds.REPLICA_SET, self.deployment.namespace)
-            if any(owner.items() <= named.items() for named in dig(each, "metadata", "ownerReferences", default=[]))
-            and each["spec"]["replicas"]
-            and self.is_for_target(each["spec"]["template"]["spec"]) == new
-        ]

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from llmaz_migrate.handover.gates.endpoints import ready_endpoints
 from llmaz_migrate.handover.gates.pods import Running, shortfall
 from llmaz_migrate.kinds.lease.snapshot import LeaseMove
-from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.leases import leader
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, dig, name_of
-from llmaz_migrate.model.pods import is_ready, pods_of
+from llmaz_migrate.model.objects import Obj, dig, is_terminating, name_of
+from llmaz_migrate.model.pods import is_ready
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class StandingBy(Gate):
             return waiting("its controller has not seen the change yet")
         if leader(live, move.deployment, move.target.lease):
             return DONE
-        pods = move.new_pods(live)
+        pods = [pod for pod in move.handover.new.pods(live) if not is_terminating(pod)]
         pending = [pod for pod in pods if not self._stands_by(pod, live, waited)]
         wanted = deployment["spec"]["replicas"] if self.ready_wait is None else 1
         if len(pods) - len(pending) >= wanted:
@@ -58,23 +56,6 @@ class StandingBy(Gate):
 
 
 @dataclass(frozen=True)
-class Rerouted(Gate):
-    move: LeaseMove
-
-    @property
-    def reason(self) -> str:
-        return f"the Services of {self.move.deployment} lead to the new pods alone"
-
-    def check(self, live: Live, waited: float) -> Verdict:
-        new = set(map(name_of, self.move.new_pods(live)))
-        for service in self.move.snapshot.services:
-            behind = ready_endpoints(live, kinds.SERVICE.ref(service, self.move.deployment.namespace))
-            if not behind or behind - new:
-                return waiting(f"Service {service} leads to {', '.join(sorted(behind)) or 'no pod'}")
-        return DONE
-
-
-@dataclass(frozen=True)
 class OldPodsEnded(Gate):
     """One that still ran would take the old Lease as soon as its fence is gone."""
 
@@ -85,5 +66,5 @@ class OldPodsEnded(Gate):
         return f"no pod is left that contends for {self.move.source.lease}"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        old = [pod for pod in pods_of(live, self.move.deployment) if not self.move.is_for_target(pod["spec"])]
+        old = self.move.handover.old.pods(live)
         return waiting(f"pod {name_of(old[0])} has not ended") if old else DONE

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, labels_of, name_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.operators.members import EVERYWHERE, Members
-
-_INGRESS = Kind("networking.k8s.io/v1", "Ingress")
 
 
 def left(live: Live, side: Side, release: ReleaseMark | None) -> Iterator[str]:
@@ -18,7 +16,7 @@ def left(live: Live, side: Side, release: ReleaseMark | None) -> Iterator[str]:
     for companion in Members(live, side.controller).companions:
         if companion.obstacle:
             yield f"{Ref.of(companion.obj)}: {companion.obstacle}"
-    for ingress in live.find(_INGRESS, namespace):
+    for ingress in live.find(kinds.INGRESS, namespace):
         if _backends(ingress) & set(side.services):
             yield f"{Ref.of(ingress)}: it leads to the old Service; make one for the new"
     if side.common_lease:

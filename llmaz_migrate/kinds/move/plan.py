@@ -25,6 +25,8 @@ class Operator(Frozen):
     """The container whose image tells the version. By default the first."""
     lease: str | None = None
     """The Lease's name. By default the one that a pod of the Deployment holds."""
+    respects_fence: bool = False
+    """Whether its election goes by a Lease's own duration, as client-go's does from 0.27. If not said, a run tries."""
     crds: tuple[str, ...] = ()
     """CRDs to protect from Helm, besides those that name the operator's Service."""
     pod_labels: dict[str, str] = Field(default_factory=dict)

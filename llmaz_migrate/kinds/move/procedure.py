@@ -1,13 +1,18 @@
 """What a plan of the kind `move` finds, checks and does."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.handover import health
+from llmaz_migrate.handover.stand_in import StandIn
+from llmaz_migrate.helm import records
+from llmaz_migrate.helm.revisions import foreign_since
+from llmaz_migrate.kinds.move import read_ahead
 from llmaz_migrate.kinds.move.checks import lease_place, pointers, portability, since
 from llmaz_migrate.kinds.move.checks.groups import GROUPS
-from llmaz_migrate.kinds.move.checks.subject import Subject
+from llmaz_migrate.kinds.move.checks.subject import Check, Subject
 from llmaz_migrate.kinds.move.choices import Choices
 from llmaz_migrate.kinds.move.plan import MovePlan, Operator
 from llmaz_migrate.kinds.move.snapshot import Move, MoveSnapshot
@@ -24,9 +29,9 @@ from llmaz_migrate.kinds.move.survey import Survey, side_of
 from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Settled, installed_by
 from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.findings import Finding
-from llmaz_migrate.model.leases import holder_of
+from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, name_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
 from llmaz_migrate.model.pods import images_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import counted, some
@@ -38,7 +43,7 @@ VERBS: dict[str, tuple[Verb, ...]] = {
     "stage": (lease_elsewhere.give_rights, autoscalers.suspend, stage),
     "recreate-webhooks": (recreate_webhooks,),
     "drain": (autoscalers.suspend, drain),
-    "switch-leases": (switch_leases, lease_elsewhere.await_election, autoscalers.resume),
+    "switch-leases": (switch_leases, autoscalers.resume),
     "hand-over": (hand_over,),
     "verify": (verify,),
     "clean-up": (clean_up, lease_elsewhere.revoke_rights),
@@ -47,6 +52,7 @@ VERBS: dict[str, tuple[Verb, ...]] = {
 
 class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
     snapshot_type = MoveSnapshot
+    stand_in: StandIn | None = None  # of the upgrade that this move is part of
 
     def check_parameters(self) -> None:
         Choices.of(self.parameters)
@@ -61,7 +67,8 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             )
 
     def discover(self, live: Live) -> MoveSnapshot | Settled:
-        target = self.parameters["to-namespace"]
+        target, workloads = self.parameters["to-namespace"], self.plan.operator.workloads
+        read_ahead.cluster(live, [*pointers.KINDS, *(Kind(each.api_version, each.kind) for each in workloads)])
         copies = self._copies(live)
         elsewhere = [ref for ref in copies if ref.namespace != target]
         sources = [ref for ref in elsewhere if self.parameters.get("from-namespace") in (None, ref.namespace)]
@@ -80,6 +87,10 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
 
     def checks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[Finding]:
         subject = Subject(live, self.plan, self.parameters, self._move(snapshot, "forward"), tuple(self._copies(live)))
+        light = [GROUPS[group] for group in self.plan.checks if group in GROUPS and group != "helm"]
+        live.read_ahead(partial(_findings, check, subject) for check in (portability.check, pointers.check, *light))
+        if release := snapshot.release:
+            live.read_ahead([lambda ahead: records.deployed_record(ahead, release.name, release.namespace)])
         yield from portability.check(subject)
         yield from pointers.check(subject)
         yield from lease_place.placement(subject.move, live)
@@ -136,6 +147,16 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             afterwards=tuple(advice) if move.forward else (),
         )
 
+    def remarks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[NextStep]:
+        mark, run_id = snapshot.release, self.setting.run_id
+        if mark and (foreign := foreign_since(live, mark.name, mark.namespace, mark.revision, run_id, mark.driver)):
+            yield NextStep(
+                f"Somebody else wrote revision {foreign[-1].number} of the release {mark.name} during this run. If it "
+                f"pointed the webhooks back at {snapshot.original.namespace}, requests were refused until this run "
+                "pointed them here again. Because of that revision, the way back is now:",
+                "llmaz-migrate rollback --skip-check helm-changed",
+            )
+
     def health(self, live: Live, *, probe: bool) -> Health:
         copies = self._copies(live)
         side = side_of(live, self._operator, self._in_charge(live, copies))
@@ -143,8 +164,12 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             held = leases.held_by(live, side.deployment, cluster, self._operator.lease or "")
             side = side.model_copy(update={"lease": None, "common_lease": next(iter(held), None)})
         facts = {self._name: ", ".join(f"{ref.namespace}/{ref.name}" for ref in copies)}
-        for each in health.leases_named(live, side.election) if side.election else ():
-            facts[f"Lease in {Ref.of(each).namespace}"] = f"{name_of(each)}, held by {holder_of(each) or 'nobody'}"
+        found = health.leases_named(live, side.election) if side.election else []
+        for each in found:
+            holder = health.holder_in_words(live, each, copies)
+            facts[f"Lease in {Ref.of(each).namespace}"] = f"{name_of(each)}, {holder}"
+        if found and all(is_fence(each) or not holder_of(each) or has_lapsed(live, each) for each in found):
+            facts["Leader"] = f"Nobody leads: {self._name} acts on no change for now"
         return Health(facts, tuple(health.check(live, side, self.plan.operator.probe)) if probe else ())
 
     @property
@@ -187,7 +212,12 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
 
     def _move(self, snapshot: MoveSnapshot, direction: Direction) -> Move:
         wait, minds_helm = float(self.parameters["api-server-wait"]), "helm-changed" not in self.setting.skipped_checks
-        return Move(snapshot, direction, self.setting.run_id, wait, minds_helm)
+        fence_wait = 0 if self.plan.operator.respects_fence else float(self.parameters["fence-wait"])
+        return Move(snapshot, direction, self.setting.run_id, wait, minds_helm, fence_wait, self.stand_in)
+
+
+def _findings(check: Check, subject: Subject, live: Live) -> list[Finding]:
+    return list(check(replace(subject, live=live)))
 
 
 def _in_turn(verbs: tuple[Verb, ...], move: Move, live: Live) -> Actions:

@@ -1,10 +1,13 @@
 """The Snapshot of a move: an operator as it was found, and as it will be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import Field
 
+from llmaz_migrate.handover.handover import Handover
+from llmaz_migrate.handover.pod_set import PodSet
+from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
@@ -60,6 +63,9 @@ class Move:
     run_id: str
     api_server_wait: float
     minds_helm: bool = True  # False: go on although Helm has run meanwhile
+    fence_wait: float = 0  # 0: the operator is known to respect a fence
+    stand_in: StandIn | None = None
+    """In an upgrade: it does the work of the moved Deployment, which gets no pods since Helm is about to replace it."""
 
     @property
     def forward(self) -> bool:
@@ -72,3 +78,18 @@ class Move:
     @property
     def target(self) -> Side:
         return self.snapshot.moved if self.forward else self.snapshot.original
+
+    @property
+    def handover(self) -> Handover:
+        old, new = (self.pods(side) for side in (self.source, self.target))
+        if not (self.source.lease and self.target.lease):  # an election that both sides share needs no help
+            old = replace(old, leases=())
+        return Handover(old, new, self.snapshot.lease_seconds, self.api_server_wait)
+
+    def pods(self, side: Side) -> PodSet:
+        stand_in = self.stand_in_for(side)
+        leases = (side.election,) if side.election else ()
+        return PodSet(stand_in.deployment if stand_in else side.deployment, side.services, leases)
+
+    def stand_in_for(self, side: Side) -> StandIn | None:
+        return self.stand_in if side is self.snapshot.moved else None

@@ -6,7 +6,7 @@ from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import records
 from llmaz_migrate.helm.records import release_of
 from llmaz_migrate.helm.release import ReleaseMark
-from llmaz_migrate.kinds.move import leftovers
+from llmaz_migrate.kinds.move import leftovers, read_ahead
 from llmaz_migrate.kinds.move.choices import Choices
 from llmaz_migrate.kinds.move.lease_placement import Placing, placing_for
 from llmaz_migrate.kinds.move.plan import Operator
@@ -14,7 +14,6 @@ from llmaz_migrate.kinds.move.relocation import Relocation
 from llmaz_migrate.kinds.move.snapshot import MoveSnapshot, Strategy
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import declared
-from llmaz_migrate.model.leases import duration_of, is_fence
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, name_of
 from llmaz_migrate.model.patches import merged
@@ -23,7 +22,7 @@ from llmaz_migrate.model.rbac import bindings, binds
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.operators import certificates, copies, room
 from llmaz_migrate.operators.installation import Member, Side
-from llmaz_migrate.operators.leases import lease_of
+from llmaz_migrate.operators.leases import duration_of, lease_of
 from llmaz_migrate.operators.members import Members
 from llmaz_migrate.operators.neighbours import neighbours_of, selects_any
 from llmaz_migrate.operators.product import bundled_with
@@ -60,7 +59,9 @@ class Survey:
     run_id: str
 
     def snapshot(self, deployment: Obj) -> MoveSnapshot:
+        read_ahead.namespaces(self.live, deployment, self._namespace)
         original = side_of(self.live, self.operator, deployment, self._choices.also)
+        read_ahead.members(self.live, original, self._namespace)
         if placing := placing_for(self.live, deployment, self.parameters, self.operator.lease or ""):
             original = placing.of_original(original)
         release = release_of(self.live, deployment)
@@ -74,7 +75,7 @@ class Survey:
             original=original.model_copy(update={"remove_namespace": bool(self.parameters.get("delete-namespace"))}),
             moved=placing.of_moved(moved, original) if placing else moved,
             strategy=self._strategy(original),
-            lease_seconds=duration_of(None if is_fence(lease) else lease),
+            lease_seconds=duration_of(lease, deployment),
             pod_labels=relocation.pod_labels,
             answers=relocation.answers,
             placement=relocation.placement,

@@ -1,25 +1,33 @@
-"""Edits to a manifest that keep Helm from disturbing the operator. As a program, this is Helm's post-renderer."""
+"""Edits to a manifest that keep Helm from disturbing controllers. As a program, this is Helm's post-renderer."""
 
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field
 
+from llmaz_migrate.handover import stand_in
+from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.handover.selectors import Selector, selecting
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.kinds.upgrade.snapshot import STAND_IN_LABEL, ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.replacement import Replacement
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import containers_of, images_of, selects, template_of
-from llmaz_migrate.operators.references import calls
 
-WEBHOOK_KINDS = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS)
+
+class Detour(Frozen):
+    """Services that lead to a stand-in for now."""
+
+    callers: Callers
+    selector: Selector
 
 
 class Adjustments(Frozen):
@@ -29,24 +37,28 @@ class Adjustments(Frozen):
     pod_labels: dict[str, str] = Field(default_factory=dict)
     running_images: tuple[str, ...] = ()
     """An image that differs from one of these only by its digest keeps that digest."""
-    detoured_services: tuple[str, ...] = ()
-    """Services that lead to the stand-in for now."""
+    detours: tuple[Detour, ...] = ()
     left_out: tuple[Ref, ...] = ()
     """Objects that Helm is not to see."""
 
     @staticmethod
     def of(snapshot: ReleaseSnapshot, forward: bool, detour: bool = False) -> "Adjustments":
         """With `detour`, for the time in which a stand-in serves."""
-        how = Adjustments(release_namespace=snapshot.chart.namespace, left_out=snapshot.left_out if forward else ())
+        replacements = Replacement.all_of(snapshot, forward)
+        covered = (each for each in replacements if detour and each.succession.stand_in)
+        how = Adjustments(
+            release_namespace=snapshot.chart.namespace,
+            left_out=snapshot.left_out if forward else (),
+            detours=tuple(Detour(callers=each.callers, selector=each.stand_in.selector) for each in covered),
+        )
         if not (succession := snapshot.succession):
             return how
-        target = succession.after if forward else succession.before
+        target = replacements[0].target
         operator = {
             "deployment": target.deployment,
-            "replicas": target.replicas,
+            "replicas": 0 if replacements[0].is_left_to_move else target.replicas,
             "pod_labels": succession.pod_labels,
             "running_images": tuple(images_of(succession.resting.controller)),
-            "detoured_services": tuple(succession.before.selectors) if detour and succession.stand_in else (),
         }
         return how.model_copy(update=operator)
 
@@ -54,8 +66,16 @@ class Adjustments(Frozen):
 def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
     wanted = (each for each in documents if not any(each.is_for(ref, how.release_namespace) for ref in how.left_out))
     documents = [document.saying(_kept(document.obj)) for document in wanted]
-    if not (ref := how.deployment):
-        return documents
+    if how.deployment:
+        documents = _with_operator(documents, how.deployment, how)
+    for detour in how.detours:
+        callers, selectors = detour.callers, dict.fromkeys(detour.callers.services, detour.selector)
+        documents = with_selectors(documents, how.release_namespace, callers.namespace, selectors)
+        documents = [each.saying(callers.redialled(each.obj, stand_in.PODS)) for each in documents]
+    return documents
+
+
+def _with_operator(documents: list[Document], ref: Ref, how: Adjustments) -> list[Document]:
     found = next((document for document in documents if document.is_for(ref, how.release_namespace)), None)
     if not found:
         raise LookupError(f"the chart no longer renders {ref}")
@@ -72,44 +92,21 @@ def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
             return document.saying(merged(document.obj, {"spec": {"selector": labels}}))
         return document
 
-    detours = dict.fromkeys(how.detoured_services, STAND_IN_LABEL)
-    return routed(map(edited, documents), how.release_namespace, ref.namespace, detours, detour=True)
+    return list(map(edited, documents))
 
 
-def routed(
-    documents: Iterable[Document],
-    release_namespace: str,
-    namespace: str,
-    selectors: Mapping[str, dict[str, str]],
-    *,
-    detour: bool,
+def with_selectors(
+    documents: Iterable[Document], release_namespace: str, namespace: str, selectors: Mapping[str, Selector]
 ) -> list[Document]:
-    """With these selectors for the Services in `namespace`, and their callers on the detour or off it."""
+    """For the Services in `namespace`, by name."""
 
     def edited(document: Document) -> Obj:
         for name, selector in selectors.items():
             if document.is_for(kinds.SERVICE.ref(name, namespace), release_namespace):
                 return selecting(document.obj, selector)
-        is_caller = document.obj.get("kind") in {kind.name for kind in WEBHOOK_KINDS}
-        return redialled(document.obj, namespace, selectors, detour=detour) if is_caller else document.obj
+        return document.obj
 
     return [document.saying(edited(document)) for document in documents]
-
-
-def selecting(service: Obj, selector: dict[str, str]) -> Obj:
-    return {**service, "spec": {**service["spec"], "selector": selector}}
-
-
-def redialled(configuration: Obj, namespace: str, services: Collection[str], *, detour: bool) -> Obj:
-    """The API server keeps a pool of connections for each path, whatever the Service selects by now.
-
-    It drops a final slash before it sends. So that slash moves all requests to new connections, and changes no URL.
-    """
-    configuration = deepcopy(configuration)
-    for service in filter(None, (config.get("service") for config in calls(configuration, namespace, services))):
-        if path := str(service.get("path") or "").rstrip("/"):
-            service["path"] = f"{path}/" if detour else path
-    return configuration
 
 
 def _kept(obj: Obj) -> Obj:

@@ -8,8 +8,10 @@ from functools import cached_property, partial
 from llmaz_migrate.catalog.parameters import TIMINGS, resolve
 from llmaz_migrate.catalog.plan import filled
 from llmaz_migrate.crds.folder import upgrade_crds
-from llmaz_migrate.engine.rehearsal import Reading, StepPreview
+from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import manifest, post_renderer, records, storage
 from llmaz_migrate.helm.archive import Archive, fetched_again
 from llmaz_migrate.helm.keep import keep
@@ -27,8 +29,9 @@ from llmaz_migrate.kinds.upgrade.checks.acceptance import HELM_STEP, Acceptance
 from llmaz_migrate.kinds.upgrade.differences import Differences
 from llmaz_migrate.kinds.upgrade.installed import move_plan_of
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
+from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.request import Request
-from llmaz_migrate.kinds.upgrade.snapshot import NestedMove, ReleaseSnapshot, Shift
+from llmaz_migrate.kinds.upgrade.snapshot import NestedMove, ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.steps.upgrade import Upgrade
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.model.actions import Actions, Step
@@ -70,7 +73,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
     def checks(self, snapshot: ReleaseSnapshot, live: Live) -> Iterator[Finding]:
         yield from upgrade_checks.check(self.survey(live), snapshot)
         if move := snapshot.move:
-            found = self._mover(move).checks(move.snapshot, live)
+            found = self._mover(snapshot, move).checks(move.snapshot, live)
             yield from (finding for finding in found if not finding.code.startswith(_NOT_THE_MOVES))
 
     def try_out(self, snapshot: ReleaseSnapshot, steps: Sequence[StepPreview], reading: Reading) -> Tryout:
@@ -100,10 +103,11 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
                 post_renderer.require_present(self._helm, snapshot.chart)
             yield from since.restarts(snapshot, forward, live)
         if release and not forward:
+            yield from upgrade_checks.not_handed_over(snapshot)
             yield from since.pruned_by_rollback(snapshot, Attempts(live, release, run_id), live)
         yield from since.check(self.plan, snapshot, forward, live, run_id)
         if move := snapshot.move:
-            found = self._mover(move).rechecks(move.snapshot, direction, live)
+            found = self._mover(snapshot, move).rechecks(move.snapshot, direction, live)
             yield from (finding for finding in found if not finding.code.startswith(_NOT_THE_MOVES))
 
     def at_start(self, snapshot: ReleaseSnapshot, live: Live) -> ReleaseSnapshot:
@@ -122,16 +126,15 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
     def steps(self, snapshot: ReleaseSnapshot, direction: Direction) -> list[Step]:
         forward, move = direction == "forward", snapshot.move
         protect = Step("protect", partial(keep, refs=snapshot.protected))
-        moving = self._mover(move).steps(move.snapshot, direction) if move else []
+        moving = self._mover(snapshot, move).steps(move.snapshot, direction) if move else []
         moving = [replace(step, name=f"move-{step.name}") for step in moving]
         crds = Step("crds", partial(self._upgrade_crds, snapshot))
         if not snapshot.release:
             return [protect, *moving, *([crds] if forward else [])]
-        wait = float(self.parameters["api-server-wait"])
-        shift = Shift(snapshot.succession, direction, wait) if snapshot.succession else None
+        parts = Replacement.all_of(snapshot, forward, float(self.parameters["api-server-wait"]))
         minds_helm = "helm-changed" not in self.setting.skipped_checks
         helm, archive = replace(self._helm, driver=snapshot.release.driver), partial(self._fetched, snapshot)
-        upgrade = Upgrade(snapshot, snapshot.release, shift, forward, self.setting.run_id, helm, archive, minds_helm)
+        upgrade = Upgrade(snapshot, snapshot.release, parts, forward, self.setting.run_id, helm, archive, minds_helm)
         moving = [replace(step, actions=partial(upgrade.before_helm, step.actions)) for step in moving]
         around_helm = [
             Step("stand-in", upgrade.start_stand_in),
@@ -153,9 +156,16 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             facts["Chart"] = f"{snapshot.chart.shown}, version {snapshot.chart.version}"
         if forward and snapshot.settings:
             facts["Sets"] = f"{', '.join(snapshot.settings)} (unless your values say otherwise)"
-        moved = self._mover(snapshot.move).outline(snapshot.move.snapshot, direction) if snapshot.move else None
+        moved = (
+            self._mover(snapshot, snapshot.move).outline(snapshot.move.snapshot, direction) if snapshot.move else None
+        )
         if moved:
             facts["Move"] = moved.title
+        if covered := [each.operator for each in snapshot.successions if each.stand_in]:
+            facts["Hands over"] = ", ".join(covered)
+        if waits := _api_server_waits(snapshot):
+            seconds = waits * float(self.parameters["api-server-wait"])
+            facts["Fixed waits"] = f"{seconds:g} s ({waits} x api-server-wait)"
         if first == last:
             title = f"{'Change' if forward else 'Restore'} the values of {product} {last}"
         elif not forward:
@@ -173,7 +183,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             facts=facts,
             found=moved.found if moved else {},
             left=moved.left if moved else (),
-            notices=tuple(_notices(snapshot, product, forward)),
+            notices=tuple(_notices(snapshot, forward)),
             afterwards=tuple(afterwards) if forward else (),
         )
 
@@ -201,8 +211,11 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             raise Refused("The operator has moved just now.", "See whether a run is under way: llmaz-migrate status")
         return NestedMove(plan=plan.model_dump(mode="json"), parameters=mover.parameters, snapshot=snapshot)
 
-    def _mover(self, move: NestedMove) -> MoveProcedure:
-        return self._move_procedure(MovePlan.model_validate(move.plan), move.parameters)
+    def _mover(self, snapshot: ReleaseSnapshot, move: NestedMove) -> MoveProcedure:
+        mover = self._move_procedure(MovePlan.model_validate(move.plan), move.parameters)
+        if move.to_stand_in and snapshot.succession:
+            mover.stand_in = StandIn(snapshot.succession.stand_in)
+        return mover
 
     def _move_procedure(self, plan: MovePlan, given: Parameters) -> MoveProcedure:
         parameters = resolve(plan.all_parameters, given | {name: self.parameters[name] for name in TIMINGS})
@@ -218,17 +231,22 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         return self._archive
 
 
-def _notices(snapshot: ReleaseSnapshot, product: str, forward: bool) -> Iterator[str]:
-    succession = snapshot.succession
-    if operator := succession.operator if succession else snapshot.move and snapshot.move.snapshot.operator:
+def _api_server_waits(snapshot: ReleaseSnapshot) -> int:
+    """One for a move, and two for each round of hand-overs behind a Service."""
+    called = [each for each in Replacement.all_of(snapshot, True) if each.succession.stand_in and each.callers.services]
+    rounds = bool(called) + any(not each.moves_to_stand_in for each in called)
+    return bool(snapshot.move) + 2 * rounds
+
+
+def _notices(snapshot: ReleaseSnapshot, forward: bool) -> Iterator[str]:
+    names = [each.operator for each in snapshot.successions]
+    if names := names or ([snapshot.move.snapshot.operator] if snapshot.move else []):
         during = "" if snapshot.release else " by this run"
         # Going back, the models are those of today, and a check lists them.
         spared = not (snapshot.restarts if forward else snapshot.restart_causes)
         restarts = ", and no model is restarted" if spared else ""
-        yield f"No request to {operator} is refused{during}{restarts}."
-    if snapshot.move or (succession and succession.stand_in):
-        yield f"At each hand-over, no {operator} controller leads for a few seconds. Changes are acted on afterwards."
-    if snapshot.release:
-        yield f"Helm replaces the pods of {product}'s own controller by an ordinary rolling update."
+        yield f"No request to {' or '.join(names)} is refused{during}{restarts}."
+    if snapshot.move or any(each.stand_in for each in snapshot.successions):
+        yield "At each hand-over, the controller has no leader for a few seconds. Changes are acted on afterwards."
     if forward:
         yield from map(since.fate, snapshot.restarts)

@@ -1,22 +1,17 @@
 """The Snapshot of an upgrade: a Helm release as it was found, and the chart that it goes to."""
 
-from dataclasses import dataclass
-
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.kinds.move.snapshot import MoveSnapshot
-from llmaz_migrate.model import marks
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
-from llmaz_migrate.model.run import Direction, Parameters
+from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.operators.census import Census, Workload
 from llmaz_migrate.operators.installation import Probe, Side
 
-STAND_IN_LABEL = {f"{marks.PREFIX}/stand-in": "true"}
-
 
 class Installation(Frozen):
-    """The operator under one chart."""
+    """A controller under one chart."""
 
     deployment: Ref
     replicas: int
@@ -25,11 +20,11 @@ class Installation(Frozen):
 
 
 class Succession(Frozen):
-    """What Helm does to the operator, once it is in the right namespace."""
+    """What Helm does to one controller: the operator, once it is in the right namespace, or any other."""
 
     operator: str
     resting: Side
-    """The operator as it is just before Helm runs."""
+    """The controller as it is just before Helm runs."""
     before: Installation
     after: Installation
     stand_in: tuple[Obj, ...]
@@ -37,12 +32,22 @@ class Succession(Frozen):
     pod_labels: dict[str, str]
     lease_seconds: int
     probe: Probe | None
+    suffix: str = ""
+    """Tells its stand-in from the others of the release."""
+    leases: tuple[Ref, ...] = ()
+    """Those that it holds, if `resting` names none."""
+    paths: tuple[str, ...] = ()
+    """Those at which the stand-in answers, where a later chart may add more. Empty: all."""
+    marks_callers: bool = False
+    """False in journals whose runs respelled a webhook's path without an annotation."""
 
 
 class NestedMove(Frozen):
     plan: Obj
     parameters: Parameters
     snapshot: MoveSnapshot
+    to_stand_in: bool = False
+    """Whether the move hands over straight to the operator's stand-in, and back from it."""
 
 
 class RestartCause(Frozen):
@@ -108,32 +113,11 @@ class ReleaseSnapshot(Frozen):
     hooks: tuple[Ref, ...] = ()
     """The Jobs and Pods that Helm runs and waits for."""
     inventory: Inventory | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Shift:
-    """A Succession with a direction. Rollback is the same shift with the charts swapped."""
-
-    succession: Succession
-    direction: Direction
-    api_server_wait: float
+    controllers: tuple[Succession, ...] = ()
+    """The release's other controllers that are handed over."""
+    rolled: tuple[str, ...] = ()
+    """For each one that cannot be, why."""
 
     @property
-    def source(self) -> Installation:
-        return self.succession.before if self.direction == "forward" else self.succession.after
-
-    @property
-    def target(self) -> Installation:
-        return self.succession.after if self.direction == "forward" else self.succession.before
-
-    @property
-    def namespace(self) -> str:
-        return self.target.deployment.namespace
-
-    @property
-    def services(self) -> tuple[str, ...]:
-        return tuple(self.succession.before.selectors)
-
-    @property
-    def stand_in(self) -> Ref:
-        return Ref.of(self.succession.stand_in[-1])
+    def successions(self) -> tuple[Succession, ...]:
+        return (*filter(None, [self.succession]), *self.controllers)

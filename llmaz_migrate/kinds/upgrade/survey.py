@@ -17,7 +17,7 @@ from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.helm.templates import Rendering, has_subchart, render
 from llmaz_migrate.kinds.move.plan import MovePlan
 from llmaz_migrate.kinds.move.survey import side_of
-from llmaz_migrate.kinds.upgrade import installed, inventory, restarts
+from llmaz_migrate.kinds.upgrade import controllers, installed, inventory, restarts
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted
 from llmaz_migrate.kinds.upgrade.fates import Fate, Manifest, fates
 from llmaz_migrate.kinds.upgrade.hook_needs import UpgradeHooks
@@ -211,6 +211,12 @@ class UpgradeSurvey:
         for_hooks = tuple(need.body for need in hooks.needs if need.body) if hooks else ()
         written = (*(each.ref("") for each in self.rendering.crds), *self.rendered.refs)
         written += tuple(map(Ref.of, (*for_hooks, *(hooks.objects if hooks else ()))))
+        operator = self._succession(move)
+        if move and operator and operator.stand_in and move.snapshot.strategy == "surge":
+            move = move.model_copy(update={"to_stand_in": True})
+        heirs = {Ref.of(self.controller): controller.ref(self.namespace)} if controller else {}
+        found = move.snapshot.original if move else operator.resting if operator else None
+        others, rolled = controllers.find(self.live, self.installed, self.rendered, heirs, found)
         return ReleaseSnapshot(
             path=(self._earlier.release.version, *(plan.release.version for plan in self.path)),
             asked=self.request.digest,
@@ -220,7 +226,9 @@ class UpgradeSurvey:
             protected=protected,
             crds={name_of(crd): spec_digest(crd) for crd in self._own_crds()},
             move=move,
-            succession=self._succession(move),
+            succession=operator,
+            controllers=others,
+            rolled=rolled,
             restart_causes=causes,
             restarts=restarts.exposed(self.live, causes),
             allow_restarts=self.request.allow_restarts,

@@ -7,6 +7,14 @@ fence() (
   edit "$1" fenced
 )
 
+# fence_holds LEASE SECONDS: an election from client-go before 0.27 ignores a fence.
+fence_holds() (
+  for _ in $(seq "$2"); do
+    sleep 1
+    get "$1" | require 'select(is_fence | not) | "\(holder) leads in spite of the fence. Take the way back at once."'
+  done
+)
+
 # shorten LEASE SECONDS: the fence then opens by itself, even if you stop here.
 shorten() {
   edit "$1" 'if is_lasting_fence then .spec += {leaseDurationSeconds: $seconds, renewTime: stamp} else . end' \
@@ -32,8 +40,8 @@ bookmark() {
 ended_normally() (
   pods "$1" | expect '.[] | select(is_holder($holder)) | "it still runs"' --arg holder "$2"
   kube get --raw="/api/v1/namespaces/$(namespace_of "$1")/pods?watch=1&timeoutSeconds=1&resourceVersion=$since" |
-    jq --slurp . | expect 'map(select(.type == "DELETED").object | select(is_holder($holder) and had_stopped))
-      | select(. == []) | "it was not seen to end"' --arg holder "$2"
+    jq --slurp . | expect 'map(select(.object | is_holder($holder)))
+      | select(.[-1].type == "DELETED" and (map(.object) | had_stopped) | not) | "it was not seen to end"' --arg holder "$2"
 )
 
 # outlast LEASE DEPLOYMENT SECONDS: until whoever the fence overwrote has ended, or its Lease would have run out.

@@ -28,9 +28,11 @@ def belongs_to($deployment):
   "\($deployment)-\(.metadata.labels["pod-template-hash"])" as $owner
   | any(.metadata.ownerReferences[]?; .kind == "ReplicaSet" and .name == $owner);
 def has_ended: IN(.status.phase; "Succeeded", "Failed");
-def had_stopped: has_ended or all(.status.containerStatuses[]?; .ready | not);
 def live: select(.metadata.deletionTimestamp | not);
 def is_ready: any(.status.conditions[]?; .type == "Ready" and .status == "True");
+def had_stopped: any(.[]; .metadata.deletionTimestamp and is_ready) as $ended_ready | .[-1]
+  | [.status.containerStatuses[]?.state] as $states | has_ended or ($states != [] and all($states[]; .terminated))
+  or (all($states[]; .running.startedAt | not) and $ended_ready and (is_ready | not));
 def hopeless: "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff";
 def port_behind($service; $port):
   [$service.spec.ports[]? | select(.port == $port).targetPort][0] as $target

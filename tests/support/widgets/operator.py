@@ -1,6 +1,7 @@
 """The model operator: it defaults and converts Widgets, serves an empty API of its own, and notes when it leads.
 
 --lease-namespace=NS   where it elects, by default beside the pod
+--old-client=true      it goes by its own lease duration and not the Lease's, as client-go did before 0.27
 --elect=false          every replica acts
 --serve=leader         only the leader listens
 --rotate=true          every replica writes its Secret's CA over the caBundle
@@ -27,6 +28,11 @@ from tests.support import widgets
 _signed = cache(pki.issue)
 
 
+class OldElection(Election):
+    def _is_valid(self):
+        return time.monotonic() < self._seen_at + self._timings.duration
+
+
 def run(container):
     def option(name, default):
         return flag(container.spec, name, default)
@@ -45,7 +51,8 @@ def run(container):
     if option("rotate", "false") == "true":
         threading.Thread(target=_inject, args=(container,), daemon=True).start()
     lease = kinds.LEASE.ref(widgets.LEASE, option("lease-namespace", container.namespace))
-    election = Election(container.client, lease, container.name, Timings.of(container.spec), container.stopping)
+    kind = OldElection if option("old-client", "") else Election
+    election = kind(container.client, lease, container.name, Timings.of(container.spec), container.stopping)
     elects = option("elect", "true") == "true"
     if elects and not election.acquire():
         return 0

@@ -2,17 +2,19 @@
 
 import json
 import re
+from functools import partial
 
 from llmaz_migrate.kinds.move.checks.subject import Subject
 from llmaz_migrate.model import addons, kinds
 from llmaz_migrate.model.findings import Findings, warning
+from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.members import Members
 from llmaz_migrate.operators.neighbours import neighbours_of
 
 _MONITORING = ("PrometheusRule", "Probe", "Prometheus")
-_KINDS = (
+KINDS = (
     *(addons.SERVICE_MONITOR, addons.POD_MONITOR, kinds.NETWORK_POLICY),
     *(Kind(addons.SERVICE_MONITOR.api_version, name) for name in _MONITORING),
     *(Kind("operator.victoriametrics.com/v1beta1", name) for name in ("VMServiceScrape", "VMPodScrape", "VMRule")),
@@ -24,7 +26,8 @@ def check(subject: Subject) -> Findings:
     live, side, new = subject.live, subject.snapshot.original, subject.snapshot.moved.namespace
     found = [companion.obj for companion in Members(live, side.controller).companions]
     if not neighbours_of(live, side.deployment):  # so whatever names the namespace means the operator
-        found += [obj for kind in filter(live.serves, _KINDS) for obj in live.find_if_readable(kind) or ()]
+        live.read_ahead(partial(_every, kind) for kind in KINDS)
+        found += [obj for kind in KINDS for obj in _every(kind, live)]
     outside = (obj for obj in found if Ref.of(obj).namespace != side.namespace)
     if stale := dict.fromkeys(Ref.of(obj) for obj in outside if _names(obj, side.namespace) and not _names(obj, new)):
         yield warning(
@@ -32,6 +35,10 @@ def check(subject: Subject) -> Findings:
             f"These name {side.namespace} and not {new}, so they will lose sight of the operator: {some(stale, 50)}.",
             f"Add {new} to each before the move, in the place where you keep it.",
         )
+
+
+def _every(kind: Kind, live: Live) -> list[Obj]:
+    return (live.find_if_readable(kind) or []) if live.serves(kind) else []
 
 
 def _names(obj: Obj, namespace: str) -> bool:

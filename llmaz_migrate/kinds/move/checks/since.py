@@ -16,7 +16,6 @@ from llmaz_migrate.model.pods import belongs_to, images_of, is_holder
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.certificates import part
 from llmaz_migrate.operators.companions import AUTOSCALERS
-from llmaz_migrate.operators.installation import Side
 
 
 def check(move: Move, live: Live) -> Findings:
@@ -47,7 +46,7 @@ def check(move: Move, live: Live) -> Findings:
             f"A rollback would undo what was edited after the move: {some(edited, 10)}.",
             f"{back}. Or lose the edits: --skip-check edited-since",
         )
-    if successor := _successor(moved, live):
+    if successor := _successor(move, live):
         yield error(
             "operator-replaced",
             f"{successor} holds {moved.lease}, and is no pod of {moved.deployment}. It would lead beside the old copy.",
@@ -79,9 +78,10 @@ def _edits(move: Move, live: Live) -> Iterator[str]:
             yield f"{member.ref} ({', '.join(fields)})"
 
 
-def _successor(side: Side, live: Live) -> Ref | None:
+def _successor(move: Move, live: Live) -> Ref | None:
+    side = move.snapshot.moved
     holder = holder_of(live.get(side.lease)) if side.lease else ""
     for pod in live.find(kinds.POD, side.namespace) if holder else ():
-        if is_holder(pod, holder) and not (belongs_to(pod, side.deployment.name) or is_terminating(pod)):
+        if is_holder(pod, holder) and not (belongs_to(pod, move.pods(side).deployment.name) or is_terminating(pod)):
             return Ref.of(pod)
     return None

@@ -5,7 +5,7 @@ from llmaz_migrate.handover.gates.pods import PodsEnded
 from llmaz_migrate.helm.field_owners import settle_owners
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps.members import is_ours
-from llmaz_migrate.kinds.move.steps.recreate_webhooks import repoint, switch_seen
+from llmaz_migrate.kinds.move.steps.recreate_webhooks import repoint
 from llmaz_migrate.kinds.move.steps.stage import share_bindings
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Note, amend, delete, update
@@ -18,14 +18,16 @@ from llmaz_migrate.operators.installation import Member, Side
 
 
 def clean_up(move: Move, live: Live) -> Actions:
-    source = move.source
+    source, old, stand_in = move.source, move.handover.old, move.stand_in_for(move.source)
     yield from repoint(move, live)
-    if source.services and dig(live.get(source.deployment), "spec", "replicas"):  # revived, and perhaps called
-        yield switch_seen(move)
+    if source.services and dig(live.get(old.deployment), "spec", "replicas"):  # revived, and perhaps called
+        yield move.handover.switch_seen()
     yield Uncalled(source.namespace, source.services)
     *rest, controller = source.members
     yield from _remove(live, source, controller)
-    yield PodsEnded.of(source)
+    yield from stand_in.remove_pods(live) if stand_in else ()
+    yield PodsEnded.of(live, old.deployment)
+    yield from stand_in.remove_rights(live) if stand_in else ()
     yield from share_bindings(move, live)  # any that were added since stage
     for binding in bindings(live, source.account):
         if not source.member(Ref.of(binding)) and Ref.of(binding) not in source.keeps_bindings:

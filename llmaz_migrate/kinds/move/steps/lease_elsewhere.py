@@ -1,7 +1,6 @@
 """What a move adds for a Lease that is not beside the pods."""
 
 from llmaz_migrate.handover import lease_grants
-from llmaz_migrate.handover.gates.leader import Leading
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model.actions import Actions
 from llmaz_migrate.model.live import Live
@@ -10,12 +9,6 @@ from llmaz_migrate.model.live import Live
 def give_rights(move: Move, live: Live) -> Actions:
     if lease := move.target.election:
         yield from lease_grants.give(live, move.target.grant, lease)
-
-
-def await_election(move: Move, _live: Live) -> Actions:
-    """A Lease that both sides contend for needs no fence: its own election keeps to one leader."""
-    if lease := move.target.common_lease:
-        yield Leading(move.target.deployment, lease, "")
 
 
 def revoke_rights(move: Move, live: Live) -> Actions:

@@ -1,6 +1,6 @@
 """stage: a second copy that serves, and cannot lead."""
 
-from llmaz_migrate.handover import fences, probes
+from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.followers import FollowersRunning
 from llmaz_migrate.handover.gates.objects import Gone, Unedited
 from llmaz_migrate.handover.gates.pod_admission import PodsAdmitted
@@ -9,9 +9,8 @@ from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps import trade
 from llmaz_migrate.kinds.move.steps.certificate_gate import Issued
 from llmaz_migrate.kinds.move.steps.members import ensure
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import addons
 from llmaz_migrate.model.actions import Actions, amend, create, update
-from llmaz_migrate.model.leases import is_lasting_fence, leader
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.marks import KEEP_PATCH
 from llmaz_migrate.model.objects import Ref, dig, is_terminating
@@ -23,9 +22,9 @@ from llmaz_migrate.operators.references import hooks
 
 
 def stage(move: Move, live: Live) -> Actions:
-    source, target = move.source, move.target
+    source, target, handover = move.source, move.target, move.handover
     yield from _namespace(move, live)
-    yield from _fence(move, live)
+    yield from handover.hold_back(live)
     for member in target.members:
         if member.ref != target.deployment and member.ref.kind not in AUTOSCALERS:
             yield from ensure(live, target, member)
@@ -34,21 +33,32 @@ def stage(move: Move, live: Live) -> Actions:
     yield from share_bindings(move, live)
     yield from (Issued(member.ref) for member in target.of_kind(addons.CERTIFICATE) if not _runs(live, target))
     yield from trade.make_room(move, live)
-    starting = {"spec": {"replicas": trade.first_replicas(move)}}
-    yield from ensure(live, target, Member(body=merged(target.controller, starting), why="the operator"))
-    if (found := live.get(target.deployment)) and not found["spec"]["replicas"]:
-        yield from amend(found, starting, "start its pods")
+    yield from _start(move, live)
 
     still_to_switch = hooks(live, source.namespace, source.services)
     # A rollback before the switch must not hang on a flaw of the side that has served all along.
-    if still_to_switch or not leader(live, target.deployment, target.election):
-        following = bool(move.forward and target.lease) and move.snapshot.strategy != "recreate"
-        yield (FollowersRunning if following else Running)(target.deployment)
-        yield from probes.serving(target, still_to_switch, following)
-        yield from probes.trusted(live, target, still_to_switch, move.snapshot.probe)
+    if still_to_switch or not handover.new.leads(live):
+        following, pods = bool(move.forward and target.lease) and move.snapshot.strategy != "recreate", handover.new
+        yield (FollowersRunning if following else Running)(pods.deployment)
+        yield from probes.serving(pods.deployment, still_to_switch, alone=bool(target.made_by), following=following)
+        apart = bool(move.stand_in_for(target))
+        yield from probes.trusted(live, target, still_to_switch, move.snapshot.probe, apart=apart)
         if move.forward and (certificate := target.member(target.certificate)) and not certificate.issued:
             yield Unedited((certificate.body,))  # a rotator that replaced it would replace the CA next
     yield from probes.remove_probe(live)
+    if move.forward and move.fence_wait:
+        yield from handover.try_fence(live, move.fence_wait)
+
+
+def _start(move: Move, live: Live) -> Actions:
+    target, stand_in = move.target, move.stand_in_for(move.target)
+    starting = {"spec": {"replicas": 0 if stand_in else trade.first_replicas(move)}}
+    yield from ensure(live, target, Member(body=merged(target.controller, starting), why="the operator"))
+    if stand_in:
+        yield from stand_in.give_rights(live)
+        yield from stand_in.start(live)
+    elif (found := live.get(target.deployment)) and not found["spec"]["replicas"]:
+        yield from amend(found, starting, "start its pods")
 
 
 def share_bindings(move: Move, live: Live) -> Actions:
@@ -73,15 +83,3 @@ def _namespace(move: Move, live: Live) -> Actions:
         yield create(body if move.forward else merged(body, KEEP_PATCH), "where the operator goes")
     elif move.forward:
         yield from amend(found, body, "the next chart renders this Namespace, and Helm adopts only what is marked")
-
-
-def _fence(move: Move, live: Live) -> Actions:
-    """Only while the source can lead. Never over a live holder: it would exit, with its webhook server."""
-    source, target = move.source, move.target
-    if not (source.lease and target.lease):
-        return
-    since = live.bookmark(kinds.POD, target.namespace)
-    source_can_lead = live.get(source.deployment) and not is_lasting_fence(live.get(source.lease))
-    if source_can_lead and not leader(live, target.deployment, target.lease):
-        yield from fences.fence(live, target.lease)
-    yield from fences.outlast_holder(live, target.lease, target.deployment, since, move.snapshot.lease_seconds)

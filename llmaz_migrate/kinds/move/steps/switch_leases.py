@@ -1,6 +1,5 @@
 """switch-leases: the new side may lead."""
 
-from llmaz_migrate.handover import fences
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps import trade
 from llmaz_migrate.kinds.move.steps.drain import drain
@@ -11,6 +10,5 @@ from llmaz_migrate.model.live import Live
 def switch_leases(move: Move, live: Live) -> Actions:
     # Hours may lie between drain and this step, in which somebody may have revived the old side.
     yield from drain(move, live)
-    if move.target.lease:
-        yield from fences.release(live, move.target.lease, move.target.deployment)
+    yield from move.handover.elect(live)
     yield from trade.fill_up(move, live)

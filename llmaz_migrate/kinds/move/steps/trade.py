@@ -1,8 +1,9 @@
 """With no room for a second copy: the old side shrinks to its leader, and the new side grows once that is gone."""
 
-from llmaz_migrate.handover import probes, redial
+from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.gates.pods import PodsEnded, Running
+from llmaz_migrate.handover.redial import Callers
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps import pins
 from llmaz_migrate.model.actions import Actions, amend
@@ -26,19 +27,19 @@ def make_room(move: Move, live: Live) -> Actions:
     if not pins.pinned_pods(live, target):  # the pod that an earlier attempt chose may have gone
         yield from pins.unpin(live, target, wait)
     if started := _replicas(live, target):
-        yield PodsEnded.of(target, leaving=started)
-        yield from redial.restore_paths(live, target)  # where this undoes a trade that had only begun
+        yield PodsEnded.of(live, target.deployment, leaving=started)
+        yield from _callers(target).restore(live)  # where this undoes a trade that had only begun
         return
     if _replicas(live, source) > 1:
         ready = (pod for pod in live_pods(live, source.deployment) if is_ready(pod))
         if keeper := leader(live, source.deployment, source.lease) or next(ready, None):
             yield from pins.pin(live, source, [name_of(keeper)], wait)
             yield Elapsed(wait, "the Services have had time to lead to one pod")
-            yield from redial.redial(live, source, keeper["metadata"]["uid"])
+            yield from _callers(source).redial(live, keeper["metadata"]["uid"])
             yield Elapsed(wait, "every API server has had time to dial that pod")
         yield from _scale(live, source, 1, "make room for the new pods")
-    yield PodsEnded.of(source, leaving=1)
-    yield from redial.restore_paths(live, source)
+    yield PodsEnded.of(live, source.deployment, leaving=1)
+    yield from _callers(source).restore(live)
 
 
 def fill_up(move: Move, live: Live) -> Actions:
@@ -49,12 +50,17 @@ def fill_up(move: Move, live: Live) -> Actions:
     if growing:
         # A new pod may be Ready before it serves, so the Services stay on those that are proven.
         yield from pins.pin(live, target, [name_of(pod) for pod in live_pods(live, target.deployment)], wait)
-        yield PodsEnded.of(move.source)
+        yield PodsEnded.of(live, move.source.deployment)
         yield from _scale(live, target, target.replicas, "the old pods have made room")
     if growing or pins.pinned_pods(live, target):
         yield Running(target.deployment)
-        yield from probes.serving(target, hooks(live, target.namespace, target.services))
+        called = hooks(live, target.namespace, target.services)
+        yield from probes.serving(target.deployment, called, alone=bool(target.made_by))
     yield from pins.unpin(live, target, wait)
+
+
+def _callers(side: Side) -> Callers:
+    return Callers(side.namespace, side.services)
 
 
 def _replicas(live: Live, side: Side) -> int:

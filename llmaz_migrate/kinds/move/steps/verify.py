@@ -12,13 +12,13 @@ from llmaz_migrate.operators.references import hooks
 
 
 def verify(move: Move, live: Live) -> Actions:
-    source, target = move.source, move.target
+    source, target, deployment = move.source, move.target, move.handover.new.deployment
     yield from repoint(move, live)  # any that were added since the switch
     yield Uncalled(source.namespace, source.services)
-    yield from probes.serving(target, hooks(live, target.namespace, target.services))
+    yield from probes.serving(deployment, hooks(live, target.namespace, target.services), alone=bool(target.made_by))
     yield from probes.admitting(live, target, move.snapshot.probe)
     if source.lease and target.lease:
-        yield OnlyLeader(target.deployment, target.lease, source.lease)
+        yield OnlyLeader(deployment, target.lease, source.lease)
     for before in move.snapshot.census:
         if change := census.change_since(live, before):
             yield Note(change)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from llmaz_migrate.engine.dry_run import DryRun, Trial
-from llmaz_migrate.engine.rehearsal import Reading, Rehearsal, StepPreview
+from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.handover.gates.pod_admission import is_undecided, try_pod
 from llmaz_migrate.helm import flags, manifest, records
 from llmaz_migrate.helm.program import HelmFailed
@@ -181,8 +182,7 @@ class Acceptance:
     @property
     def _awaited(self) -> list[Ref]:
         """The Deployments whose pods the run waits for."""
-        succession = self.snapshot.succession
-        return [self.snapshot.controller, *([succession.after.deployment] if succession else [])]
+        return [self.snapshot.controller, *(each.after.deployment for each in self.snapshot.successions)]
 
     def _of_pods(self, dry_run: DryRun, owner: Obj) -> Iterator[Trial]:
         """The owner is accepted even where the namespace refuses its pods."""

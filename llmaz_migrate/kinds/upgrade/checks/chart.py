@@ -28,6 +28,8 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     yield from gitops.check(survey.live, filter(None, (survey.controller, survey.operator)), git_change(snapshot))
     if snapshot.release:
         yield from checks.history(survey.live, snapshot.release.name, snapshot.release.namespace)
+        if not survey.record.release:  # never deployed, so there is nothing to compare the chart with
+            return
     else:
         yield from checks.other_driver(survey.controller)
     yield from _operator_stays(survey)
@@ -39,12 +41,22 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     yield from losses.check(Losses(survey, snapshot))
     if snapshot.succession:
         yield from _succession(survey, snapshot.succession)
+    yield from not_handed_over(snapshot)
     if snapshot.restarts:
         models = f"{counted(len(snapshot.restarts), 'model')}: {some(each.ref for each in snapshot.restarts)}"
         if snapshot.allow_restarts:
             yield warning("restarts", f"This upgrade restarts {models}.", RESTART_CARE)
         else:
             yield error("restarts", f"This upgrade restarts {models}.", f"{RESTART_CARE} Then add --allow-restarts.")
+
+
+def not_handed_over(snapshot: ReleaseSnapshot) -> Findings:
+    for why in snapshot.rolled:
+        yield warning(
+            "no-hand-over",
+            f"{why} Its requests may be refused for a moment, and it has no leader until its Lease runs out.",
+            "Remove the cause, or choose a quiet hour.",
+        )
 
 
 def git_change(snapshot: ReleaseSnapshot) -> str:
@@ -142,10 +154,10 @@ def _succession(survey: UpgradeSurvey, succession: Succession) -> Findings:
     if not (survey.operator and survey.successor):
         return
     running = RunningNow(Ref.of(survey.operator))
-    if not resting.replicas or running.check(live, 0).state != "done":
+    if (verdict := running.check(live, 0)).state != "done" or not resting.replicas:
         yield error(
             "not-serving",
-            f"It is not so that {running.reason}.",
+            f"{running.deployment} does not serve: {verdict.detail or 'it has no replica'}.",
             f"Look at its pods: kubectl --namespace {running.deployment.namespace} describe pods",
         )
     certificate, documents = resting.certificate, survey.rendering.documents

@@ -1,38 +1,37 @@
 """The steps of an upgrade. Each looks at Helm's history first, since it may run again, or in either direction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from llmaz_migrate.crds import folder
-from llmaz_migrate.handover import probes
-from llmaz_migrate.handover.gates.endpoints import PodsAnswer, Routed
-from llmaz_migrate.handover.gates.leader import Leading
 from llmaz_migrate.handover.gates.pods import Running
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.archive import Archive
 from llmaz_migrate.helm.field_owners import settle_owners
 from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
+from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.release import ReleaseMark
-from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted, routed
+from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted, with_selectors
 from llmaz_migrate.kinds.upgrade.attempts import Attempts, HelmRan
 from llmaz_migrate.kinds.upgrade.helm_tasks import HelmRollback, HelmUpgrade
-from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot, Shift
-from llmaz_migrate.kinds.upgrade.steps import hooks, stand_in
+from llmaz_migrate.kinds.upgrade.replacement import Replacement, hand_over
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.steps import hooks
 from llmaz_migrate.model import marks
-from llmaz_migrate.model.actions import Actions, Change, Note, amend
-from llmaz_migrate.model.leases import renewal_of
+from llmaz_migrate.model.actions import Actions, Change, Note, SideBySide, amend
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import annotations_of
+from llmaz_migrate.model.objects import Obj, annotations_of
+from llmaz_migrate.model.patches import merged
 from llmaz_migrate.operators import census
-from llmaz_migrate.operators.references import hooks as webhooks
+from llmaz_migrate.operators.installation import Side
 
 
 @dataclass(frozen=True)
 class Upgrade:
     snapshot: ReleaseSnapshot
     release: ReleaseMark
-    shift: Shift | None
+    replacements: Sequence[Replacement]  # the operator's first
     forward: bool
     run_id: str
     helm: Helm
@@ -41,7 +40,8 @@ class Upgrade:
 
     def before_helm(self, actions: Callable[[Live], Actions], live: Live) -> Actions:
         """For the move's steps. Once Helm or the stand-in has begun, they would revive what has been replaced."""
-        if self._attempts(live).at_rest and not (self.shift and stand_in.is_in_use(self.shift, live)):
+        replaced = any(each.is_under_way(live) and not each.moves_to_stand_in for each in self._of_operator)
+        if self._attempts(live).at_rest and not replaced:
             yield from actions(live)
 
     def start_stand_in(self, live: Live) -> Actions:
@@ -49,9 +49,10 @@ class Upgrade:
         yield from attempts.claim()
         if not self.forward and not attempts.at_rest:
             yield from hooks.call_off(live, self.snapshot.hooks)
-        if self.shift and self.shift.succession.stand_in and attempts.helm_must_run(self.forward):
+        covered = [each for each in self.replacements if each.succession.stand_in]
+        if covered and attempts.helm_must_run(self.forward):
             yield from self._undisturbed()
-            yield from stand_in.stand_in(self.shift, live)
+            yield from hand_over(covered, live, to_stand_in=True)
 
     def run_helm(self, live: Live) -> Actions:
         attempts, release = self._attempts(live), self.release
@@ -75,18 +76,20 @@ class Upgrade:
         yield HelmRan(release, self.run_id, self.forward)
 
     def take_over(self, live: Live) -> Actions:
-        shift, release = self.shift, self.release
-        if shift and not self.forward:
-            yield from _restore_marks(shift, live)
-        relieved = shift if shift and stand_in.is_in_use(shift, live) else None
-        if relieved:
-            yield from stand_in.take_over(relieved, live)
-            yield from self._restate(relieved, live)
+        release = self.release
+        for each in () if self.forward else self._of_operator:
+            yield from _restore_marks(each.succession.resting, live)
+        covered = [each for each in self.replacements if each.is_under_way(live)]
+        relieved = [each for each in covered if not each.is_left_to_move]
+        yield from hand_over(relieved, live, to_stand_in=False)
+        for each in relieved:
+            yield from each.retire(live)
+        yield from self._restate(covered, live)
         yield from hooks.tidy(live, self.snapshot.for_hooks, self.run_id, self.forward)
-        if relieved or self.snapshot.for_hooks:
+        if covered or self.snapshot.for_hooks:
             yield from settle_owners(live, release.name, release.namespace, release.driver)
-        if relieved:
-            yield from stand_in.remove_rights(relieved, live)
+        for each in relieved:
+            yield from each.stand_in.remove_rights(live)
 
     def restore_crds(self, live: Live) -> Actions:
         return folder.restore_crds(live, records.read(live, self._attempts(live).earlier())[1], self.snapshot.crds)
@@ -94,17 +97,14 @@ class Upgrade:
     def verify(self, live: Live) -> Actions:
         if self.forward:
             yield Running(self.snapshot.controller)
-        if shift := self.shift:
-            operator, resting = shift.target.deployment, shift.succession.resting
-            yield Running(operator)
-            yield PodsAnswer(operator, tuple(webhooks(live, shift.namespace, shift.services)))
-            yield Routed(operator, shift.services, exclusively=self.forward)
-            yield from probes.admitting(live, resting, shift.succession.probe)
-            if resting.lease:
-                yield Leading(operator, resting.lease, renewal_of(live.get(resting.lease)))
+        yield SideBySide(tuple(each.verify(live) for each in self.replacements))
         for before in self.snapshot.census:
             if change := census.change_since(live, before):
                 yield Note(change)
+
+    @property
+    def _of_operator(self) -> Sequence[Replacement]:
+        return self.replacements[:1] if self.snapshot.succession else ()
 
     def _attempts(self, live: Live) -> Attempts:
         return Attempts(live, self.release, self.run_id)
@@ -113,22 +113,32 @@ class Upgrade:
         if self.forward and self.minds_helm:
             yield HelmUntouched(self.release, self.run_id)
 
-    def _restate(self, shift: Shift, live: Live) -> Iterator[Change]:
-        """In place: a revision that still led to the stand-in would be a trap for `helm rollback`."""
-        if revision := self._attempts(live).deployed_by_us():
+    def _restate(self, covered: Sequence[Replacement], live: Live) -> Iterator[Change]:
+        """In place: a revision that still led to a stand-in would be a trap for `helm rollback`."""
+        if covered and (revision := self._attempts(live).deployed_by_us()):
             secret, record = records.read(live, revision)
-            selectors = stand_in.lasting_selectors(shift, live)
-            documents = routed(
-                manifest.parse(record.manifest), self.release.namespace, shift.namespace, selectors, detour=False
-            )
+            documents = list(manifest.parse(record.manifest))
+            for each in covered:
+                documents = _without_stand_in(documents, each, self.release.namespace, live)
             if (text := manifest.render(documents)) != record.manifest:
                 patch = {"data": {"release": records.Record(record.release | {"manifest": text})}}
                 yield from amend(secret, patch, f"Helm revision {revision.number} no longer leads to the stand-in")
 
 
-def _restore_marks(shift: Shift, live: Live) -> Iterator[Change]:
+def _without_stand_in(documents: list[Document], of: Replacement, namespace: str, live: Live) -> list[Document]:
+    def restated(document: Document) -> Obj:
+        if of.is_left_to_move and document.is_for(of.target.deployment, namespace):
+            running: Obj = merged(document.obj, {"spec": {"replicas": of.target.replicas}})
+            return running
+        return of.callers.as_declared(of.marked(document.obj))
+
+    routed = with_selectors(documents, namespace, of.callers.namespace, of.lasting_selectors(live))
+    return [document.saying(restated(document)) for document in routed]
+
+
+def _restore_marks(resting: Side, live: Live) -> Iterator[Change]:
     """The rollback of a move removes only what carries its mark, and Helm has made some of that anew."""
-    for member in shift.succession.resting.members:
+    for member in resting.members:
         run = annotations_of(member.body).get(marks.MADE_BY_RUN)
         if run and not member.stays and (found := live.get(member.ref)):
             yield from amend(found, {"metadata": {"annotations": {marks.MADE_BY_RUN: run}}}, "the move made it")

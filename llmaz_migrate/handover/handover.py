@@ -1,0 +1,122 @@
+"""Make before break: new pods serve before the old ones stop, and lead only once the old ones cannot.
+
+Each method yields what a fresh read shows to be left. A rollback is a Handover with the sides swapped.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from math import ceil
+
+from llmaz_migrate.errors import StepFailed
+from llmaz_migrate.handover import fences, selectors
+from llmaz_migrate.handover.gates.clock import Elapsed
+from llmaz_migrate.handover.gates.endpoints import Routed
+from llmaz_migrate.handover.gates.leader import FenceWatched, Leading, MayLead, StoppedLeading
+from llmaz_migrate.handover.gates.pods import PodsEnded
+from llmaz_migrate.handover.pod_set import PodSet
+from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.handover.selectors import Selector
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Actions, Change, Gate
+from llmaz_migrate.model.leases import holder_of, is_fence, is_lasting_fence, leader, renewal_of
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, is_terminating
+from llmaz_migrate.model.pods import TEMPLATE_HASH
+
+_LEAST_ELECTION_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Handover:
+    """Sides that share a Lease are kept apart by its election. Sides with a Lease each, by fences."""
+
+    old: PodSet
+    new: PodSet
+    lease_seconds: int
+    api_server_wait: float
+
+    # start
+
+    def hold_back(self, live: Live) -> Actions:
+        """Fence the new Lease while the old side can lead. Never over a live holder, which would exit."""
+        for old, new in self._apart:
+            since = live.bookmark(kinds.POD, self.new.namespace)
+            if self.old.exists(live) and not is_lasting_fence(live.get(old)) and not self.new.leads(live):
+                yield from fences.fence(live, new)
+            yield from fences.outlast_holder(live, new, self.new.deployment, since, self.lease_seconds)
+
+    def try_fence(self, live: Live, at_most: float, undo: Iterable[Change] | None = None) -> Actions:
+        """client-go before 0.27 goes by its own lease duration and not the Lease's, so no fence holds it."""
+        for old, new in self._apart:
+            if any(not is_terminating(pod) for pod in self.old.pods(live)) and not is_lasting_fence(live.get(old)):
+                yield FenceWatched(new, min(at_most, ceil(self.lease_seconds * 4 / 3)))
+                if not is_fence(found := live.get(new)):
+                    yield from undo or self.new.stop(live, "they ignore the fence")
+                    raise StepFailed(
+                        f"{holder_of(found) or 'A new pod'} took {new} in spite of the fence, so for a moment it led "
+                        "beside the old leader. The new pods were stopped.",
+                        "This operator's election ignores a Lease's own duration. Use --strategy recreate.",
+                    )
+
+    def check_rights(self) -> Iterator[Gate]:
+        for old, new in zip(self.old.leases, self.new.leases, strict=False):
+            yield MayLead((self.old.deployment, old), (self.new.deployment, new))
+
+    # route
+
+    def route(self, live: Live, selector: Callable[[Obj], Selector], callers: Callers, name: str) -> Actions:
+        """For Services that both sides share. `selector` gives each its new one, and `name` stands for the new pods."""
+        if not (services := selectors.services(live, self.new.namespace, self.new.services)):
+            return
+        # A rollback has no connection to move if the Services never left its pods.
+        never_left = all(selectors.selector_of(each) == selector(each) for each in services) and self.new.leads(live)
+        for service in services:
+            yield from selectors.select(service, selector(service), "only the new pods, which have answered")
+        yield Routed(self.new.deployment, self.new.services, True, selector(services[0]).get(TEMPLATE_HASH, ""))
+        old_pods_run = bool(self.old.pods(live))
+        if (old_pods_run and not never_left) or callers.are_redialled(live):
+            if old_pods_run:
+                yield Elapsed(self.api_server_wait, "every node has had time to see the new endpoints")
+            yield from callers.redial(live, name)
+        if old_pods_run:
+            yield self.switch_seen()
+
+    def switch_seen(self) -> Elapsed:
+        return Elapsed(self.api_server_wait, "every API server has had time to see the switch")
+
+    # lead
+
+    def stop_old(self, live: Live, stop: Iterable[Change] | None = None) -> Actions:
+        """Afterwards the old side does not act. If the run dies here, the new side leads within a Lease's term."""
+        since, existed = live.bookmark(kinds.POD, self.old.namespace), self.old.exists(live)
+        for change in stop or self.old.stop(live, "stop the old controller"):
+            yield replace(change, holds_off_stop=True)  # until a fence is shortened, nobody would lead
+        for old, new in self._apart:
+            if existed or live.get(old):
+                yield from fences.fence(live, old)
+            yield from fences.shorten(live, new, self.lease_seconds)
+            yield from fences.outlast_holder(live, old, self.old.deployment, since, self.lease_seconds)
+        if self._apart:
+            return
+        # Followers too: one that is ending could take the Lease with it.
+        yield from (PodsEnded.of(live, deployment) for deployment in self.old.deployments)
+        for lease in (lease for lease in self.old.leases if lease in self.new.leases):
+            if (held := live.get(lease)) and holder_of(held) and not leader(live, self.new.deployment, lease):
+                yield StoppedLeading(self.old.deployment, holder_of(held), since, self.lease_seconds)
+                if (now := live.get(lease)) and now["spec"] == held["spec"]:
+                    yield from fences.release(lease, now, "its holder has ended without releasing it")
+
+    def elect(self, live: Live, started: Iterable[Gate] = (), within: float = 0, suspicion: str = "") -> Actions:
+        """Open the new side's fence, and wait for a leader: for two of the Lease's terms, once `started` has passed."""
+        found = {lease: live.get(lease) for lease in self.new.leases}
+        for lease, obj in found.items():
+            if obj and is_fence(obj):
+                yield from fences.release(lease, obj, "release the fence")
+        yield from started
+        seconds = within or max(2 * self.lease_seconds, _LEAST_ELECTION_SECONDS)
+        hint = suspicion or "The pods may lack rights to it. See their log."
+        yield from (Leading(self.new.deployment, lease, renewal_of(obj), seconds, hint) for lease, obj in found.items())
+
+    @property
+    def _apart(self) -> list[tuple[Ref, Ref]]:
+        return [(old, new) for old, new in zip(self.old.leases, self.new.leases, strict=False) if old != new]

@@ -1,0 +1,33 @@
+"""Choosing the pods that a Service leads to."""
+
+from collections.abc import Iterable, Iterator
+
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Change, update
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, dig
+from llmaz_migrate.model.pods import TEMPLATE_HASH
+
+Selector = dict[str, str]
+
+
+def selecting(service: Obj, selector: Selector) -> Obj:
+    return {**service, "spec": {**service["spec"], "selector": selector}}
+
+
+def selector_of(service: Obj) -> Selector:
+    return dict(dig(service, "spec", "selector", default={}))
+
+
+def services(live: Live, namespace: str, names: Iterable[str]) -> list[Obj]:
+    return [service for name in names if (service := live.get(kinds.SERVICE.ref(name, namespace)))]
+
+
+def select(service: Obj, selector: Selector, why: str) -> Iterator[Change]:
+    return update(service, selecting(service, selector), why)
+
+
+def pinned(service: Obj, template_hash: str | None) -> Selector:
+    """Its own selector, narrowed to one ReplicaSet or no longer."""
+    own = {key: value for key, value in selector_of(service).items() if key != TEMPLATE_HASH}
+    return own | ({TEMPLATE_HASH: template_hash} if template_hash else {})

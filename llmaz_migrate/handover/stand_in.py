@@ -1,0 +1,98 @@
+"""A copy of a controller that serves and leads while Helm replaces the original.
+
+It shares the original's Secret and Lease, so there is one CA and one leader. Its rights are its own, since Helm may
+delete the original's.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from llmaz_migrate.handover.gates.objects import Gone
+from llmaz_migrate.handover.selectors import Selector
+from llmaz_migrate.helm.records import owner_of
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, is_terminating, labels_of, name_of
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.rbac import bindings, role_of
+from llmaz_migrate.operators.installation import Side
+
+LABEL = f"{marks.PREFIX}/stand-in"
+PODS = "stand-in"  # what a redial calls them
+# Cloud identities hang on an account's annotations. Owners' marks would have the copy adopted or pruned.
+_OWNERS = ("meta.helm.sh/", "argocd.argoproj.io/", marks.PREFIX, marks.LAST_APPLIED)
+
+
+@dataclass(frozen=True, slots=True)
+class StandIn:
+    objects: tuple[Obj, ...]  # its ServiceAccount first, its Deployment last
+
+    @property
+    def deployment(self) -> Ref:
+        return Ref.of(self.objects[-1])
+
+    @property
+    def selector(self) -> Selector:
+        return {LABEL: labels_of(self.objects[-1])[LABEL]}
+
+    def exists(self, live: Live) -> bool:
+        """By its ServiceAccount, which is made before anything else changes, and removed last."""
+        return bool(live.get(Ref.of(self.objects[0])))
+
+    def give_rights(self, live: Live) -> Iterator[Change]:
+        for body in self.objects[:-1]:
+            if not live.get(Ref.of(body)):
+                yield create(body, "for the stand-in, since Helm may delete the original")
+
+    def start(self, live: Live) -> Actions:
+        found = live.get(self.deployment)
+        if found and is_terminating(found):
+            yield Gone(self.deployment)
+            found = None
+        if not found:
+            yield create(self.objects[-1], "serves and leads while Helm runs")
+        elif not found["spec"]["replicas"]:
+            yield from amend(found, {"spec": {"replicas": self.objects[-1]["spec"]["replicas"]}}, "start its pods")
+
+    def remove_pods(self, live: Live) -> Iterator[Change]:
+        return _removed(live, self.objects[-1:])
+
+    def remove_rights(self, live: Live) -> Iterator[Change]:
+        return _removed(live, self.objects[:-1])
+
+
+def _removed(live: Live, objects: tuple[Obj, ...]) -> Iterator[Change]:
+    for body in reversed(objects):
+        if (found := live.get(Ref.of(body))) and not is_terminating(found):
+            yield delete(found, "the stand-in is done")
+
+
+def objects_for(live: Live, found: Side, resting: Side, suffix: str) -> Iterator[Obj]:
+    """The controller is `found` now, and `resting` just before Helm runs. `suffix` tells stand-ins apart."""
+    label = {LABEL: f"true{suffix}"}
+
+    def renamed(obj: Obj, *fields: str) -> Obj:
+        ref, metadata = Ref.of(obj), {"labels": label | {marks.MANAGED_BY: marks.FIELD_MANAGER}}
+        kept = {field: obj[field] for field in fields if obj.get(field) is not None}
+        return ref.kind.new(f"{ref.name}-stand-in{suffix}", ref.namespace, metadata=metadata, **kept)
+
+    member = resting.member(resting.account)
+    original = member.body if member else kinds.SERVICE_ACCOUNT.new(resting.account.name, resting.namespace)
+    account = renamed(original, "imagePullSecrets", "automountServiceAccountToken")
+    annotations = {key: value for key, value in annotations_of(original).items() if not key.startswith(_OWNERS)}
+    yield merged(account, {"metadata": {"annotations": annotations or None}})
+
+    own = [member.body for member in resting.of_kind(kinds.ROLE_BINDING)]
+    subject = {"kind": kinds.SERVICE_ACCOUNT.name, "name": name_of(account), "namespace": resting.namespace}
+    for binding in (*own, *(each for each in bindings(live, found.account) if not found.member(Ref.of(each)))):
+        named, ref = binding["roleRef"], role_of(binding)
+        role = member.body if (member := resting.member(ref)) else live.get(ref)
+        if role and owner_of(role):
+            yield (copy := renamed(role, "rules"))
+            named = named | {"name": name_of(copy)}
+        yield renamed(binding) | {"roleRef": named, "subjects": [subject]}
+
+    pods = {"metadata": {"labels": label}, "spec": {"serviceAccountName": name_of(account), "serviceAccount": None}}
+    spec = {"selector": {"matchLabels": label}, "template": pods, "paused": None}
+    yield merged(renamed(resting.controller, "spec"), {"spec": spec})

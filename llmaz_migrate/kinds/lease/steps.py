@@ -1,0 +1,117 @@
+"""stage, reroute, drain and switch-leases: a rollout that we pace ourselves, from one Lease to another.
+
+A pod may be Ready long before it serves, so meanwhile each Service is pinned to one ReplicaSet.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from llmaz_migrate.errors import StepFailed
+from llmaz_migrate.handover import lease_grants, probes, selectors
+from llmaz_migrate.handover.gates.clock import Elapsed
+from llmaz_migrate.handover.pod_set import PodSet
+from llmaz_migrate.kinds.lease.snapshot import LeaseMove, with_rollout
+from llmaz_migrate.kinds.lease.standby import StandingBy
+from llmaz_migrate.model.actions import Actions, Change, update
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, labels_of
+from llmaz_migrate.model.pods import TEMPLATE_HASH
+from llmaz_migrate.operators.flags import with_flag
+from llmaz_migrate.operators.references import hooks
+
+
+def stage(move: LeaseMove, live: Live) -> Actions:
+    yield from _stand_by(move, live)
+    if move.direction == "forward" and move.snapshot.strategy == "surge":
+        yield from move.handover.try_fence(live, float(move.parameters["fence-wait"]), _end_new_pods(move, live))
+
+
+def reroute(move: LeaseMove, live: Live) -> Actions:
+    handover = move.handover
+    if move.snapshot.strategy == "recreate" or not handover.old.replica_sets(live):
+        return
+    if not move.snapshot.services:
+        yield Elapsed(handover.api_server_wait, "the new pods have shown that they stay up")
+    elif new := _hash(handover.new, live):
+        yield from handover.route(
+            live, lambda service: selectors.pinned(service, new), move.callers, move.target.lease.namespace
+        )
+
+
+def drain(move: LeaseMove, live: Live) -> Actions:
+    handover = move.handover
+    # Hours may lie between two steps, in which the new pods may have failed or somebody may have undone our work.
+    if handover.old.exists(live):
+        yield from _stand_by(move, live)
+        if move.snapshot.services and not _new_pods_serve(move, live):
+            yield from reroute(move, live)
+        yield from handover.check_rights()
+    yield from handover.stop_old(live, _set_flag(move, live) if move.snapshot.strategy == "recreate" else None)
+
+
+def switch_leases(move: LeaseMove, live: Live) -> Actions:
+    yield from drain(move, live)
+    snapshot, lease = move.snapshot, move.target.lease
+    suspicion = f"Does {snapshot.flag} set the Lease's namespace, and may the operator write {lease}? See its log."
+    started = [StandingBy(move, ready_wait=0)]
+    yield from move.handover.elect(live, started, float(move.parameters["takeover-wait"]), suspicion)
+    found = _deployment(move, live)
+    yield from update(found, with_rollout(found, snapshot.rollout), "its own rollout settings again")
+    for service in _services(move, live):
+        yield from selectors.select(service, selectors.pinned(service, None), "the rollout is over")
+
+
+def _stand_by(move: LeaseMove, live: Live) -> Actions:
+    handover, services = move.handover, move.snapshot.services
+    yield from lease_grants.give(live, move.target.grant, move.target.lease)
+    yield from handover.hold_back(live)
+    if move.snapshot.strategy == "recreate":
+        return
+    if not _has_new_flag(move, live):
+        for service in _services(move, live):
+            if TEMPLATE_HASH not in selectors.selector_of(service):  # else it leads to pods that are known to serve
+                pinned = selectors.pinned(service, _hash(handover.old, live))
+                yield from selectors.select(service, pinned, "only the pods that serve now, for the time being")
+        yield from _set_flag(move, live)
+    yield StandingBy(move, None if services else float(move.parameters["ready-wait"]))
+    # A rollback before the switch must not hang on a flaw of the pods that it is about to end.
+    if services and handover.old.replica_sets(live) and not _new_pods_serve(move, live):
+        yield from probes.answering(move.deployment, hooks(live, move.deployment.namespace, services))
+
+
+def _set_flag(move: LeaseMove, live: Live) -> Iterator[Change]:
+    """One write, so that no rollout with the new flag ever runs by the Deployment's own settings."""
+    if not _has_new_flag(move, live):
+        found, snapshot = _deployment(move, live), move.snapshot
+        wanted = with_rollout(with_flag(found, snapshot.flag, move.target.value), snapshot.held_rollout)
+        how = "beside the old ones" if snapshot.strategy == "surge" else "once the old ones have ended"
+        yield from update(found, wanted, f"start pods that contend in {move.target.lease.namespace}, {how}")
+
+
+def _end_new_pods(move: LeaseMove, live: Live) -> Iterator[Change]:
+    """The flag goes first, or the Deployment would start them again."""
+    yield from _set_flag(replace(move, direction="backward"), live)
+    yield from move.handover.new.stop(live, "they ignore the fence")
+
+
+def _deployment(move: LeaseMove, live: Live) -> Obj:
+    if not (found := live.get(move.deployment)):
+        raise StepFailed(f"{move.deployment} was deleted during the run.", "Install it again, then run this again.")
+    return found
+
+
+def _has_new_flag(move: LeaseMove, live: Live) -> bool:
+    return move.is_for_target(_deployment(move, live)["spec"]["template"]["spec"])
+
+
+def _new_pods_serve(move: LeaseMove, live: Live) -> bool:
+    new = _hash(move.handover.new, live)
+    return bool(new) and all(selectors.selector_of(each).get(TEMPLATE_HASH) == new for each in _services(move, live))
+
+
+def _services(move: LeaseMove, live: Live) -> list[Obj]:
+    return selectors.services(live, move.deployment.namespace, move.snapshot.services)
+
+
+def _hash(pods: PodSet, live: Live) -> str | None:
+    return next((labels_of(each)[TEMPLATE_HASH] for each in pods.replica_sets(live)), None)

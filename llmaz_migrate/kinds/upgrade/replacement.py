@@ -1,0 +1,154 @@
+"""A controller's two hand-overs around Helm's run: to its stand-in, and from there to the chart's own pods."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from llmaz_migrate.handover import probes, selectors, stand_in
+from llmaz_migrate.handover.gates.pods import Running
+from llmaz_migrate.handover.handover import Handover
+from llmaz_migrate.handover.pod_set import PodSet
+from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.handover.selectors import Selector
+from llmaz_migrate.handover.stand_in import StandIn
+from llmaz_migrate.kinds.upgrade.snapshot import Installation, ReleaseSnapshot, Succession
+from llmaz_migrate.model.actions import Actions, Change, SideBySide, amend, update
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, labels_of
+from llmaz_migrate.model.pods import TEMPLATE_HASH, is_ready, live_pods, template_of
+from llmaz_migrate.operators.leases import held_by
+from llmaz_migrate.operators.references import hooks
+
+_OWN_PODS = "chart"  # what a redial calls them
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """A Succession with a direction. Rollback is the same with the charts swapped."""
+
+    succession: Succession
+    forward: bool
+    api_server_wait: float
+    moves_to_stand_in: bool
+
+    @staticmethod
+    def all_of(snapshot: ReleaseSnapshot, forward: bool, api_server_wait: float = 0) -> list["Replacement"]:
+        direct = bool(snapshot.move and snapshot.move.to_stand_in)
+        return [
+            Replacement(each, forward, api_server_wait, direct and each is snapshot.succession)
+            for each in snapshot.successions
+        ]
+
+    @property
+    def source(self) -> Installation:
+        return self.succession.before if self.forward else self.succession.after
+
+    @property
+    def target(self) -> Installation:
+        return self.succession.after if self.forward else self.succession.before
+
+    @property
+    def stand_in(self) -> StandIn:
+        return StandIn(self.succession.stand_in)
+
+    @property
+    def callers(self) -> Callers:
+        return Callers(
+            self.target.deployment.namespace, tuple(self.succession.before.selectors), self.succession.suffix
+        )
+
+    @property
+    def is_left_to_move(self) -> bool:
+        """Whether the move back takes over from the stand-in, so that the restored Deployment needs no pods."""
+        return self.moves_to_stand_in and not self.forward
+
+    def is_under_way(self, live: Live) -> bool:
+        return bool(self.succession.stand_in) and self.stand_in.exists(live)
+
+    def lasting_selectors(self, live: Live) -> dict[str, Selector]:
+        """Narrowed by the labels that the pods have: all of them, once Helm has run."""
+        found = live.get(self.target.deployment)
+        labels = labels_of(template_of(found)) if found else self.succession.pod_labels
+        narrowing = {key: labels[key] for key in self.succession.pod_labels if key in labels}
+        return {name: selector | narrowing for name, selector in self.target.selectors.items()}
+
+    def marked(self, caller: Obj) -> Obj:
+        return caller if self.succession.marks_callers else self.callers.adopted(caller, stand_in.PODS)
+
+    def verify(self, live: Live) -> Actions:
+        deployment, callers = self.target.deployment, self.callers
+        yield Running(deployment)
+        alone = self.forward and bool(self.succession.pod_labels)
+        yield from probes.serving(deployment, hooks(live, callers.namespace, callers.services), alone=alone)
+        yield from probes.admitting(live, self.succession.resting, self.succession.probe)
+        yield from self._from_stand_in(live).elect(live)
+
+    def pin(self, live: Live) -> Iterator[Change]:
+        """Before any stand-in starts, since a Service may select a neighbour's pods too."""
+        yield from self.stand_in.give_rights(live)
+        serving = (_ready_pods(live, each.deployment) for each in (self.source, self.target))
+        if not live.get(self.stand_in.deployment) and (selector := next(filter(None, serving), None)):
+            for service in self._services(live):
+                yield from selectors.select(service, selector, "only the pods that serve now, not those about to start")
+
+    def route(self, live: Live, *, to_stand_in: bool) -> Actions:
+        handover, callers = self._handover(live, to_stand_in), self.callers
+        new, paths = handover.new.deployment, self.succession.paths if to_stand_in else ()
+        if to_stand_in:
+            yield from self.stand_in.start(live)
+        elif (found := live.get(new)) and not found["spec"]["replicas"]:
+            yield from amend(found, {"spec": {"replicas": self.target.replicas}}, "start its pods")
+        yield Running(new)
+        called = hooks(live, callers.namespace, callers.services)
+        yield from probes.answering(new, [hook for hook in called if hook.path in paths or not paths])
+        yield from handover.check_rights()
+        for caller in callers.find(live):
+            yield from update(caller, self.marked(caller), "its paths were respelled for the stand-in")
+        if selector := self.stand_in.selector if to_stand_in else _ready_pods(live, new):
+            yield from handover.route(live, lambda _: selector, callers, stand_in.PODS if to_stand_in else _OWN_PODS)
+        yield from probes.admitting(live, self.succession.resting, self.succession.probe)
+
+    def lead(self, live: Live, *, to_stand_in: bool) -> Actions:
+        handover = self._handover(live, to_stand_in)
+        yield from handover.stop_old(live)
+        yield from handover.elect(live)
+
+    def retire(self, live: Live) -> Actions:
+        yield from self.stand_in.remove_pods(live)
+        lasting = self.lasting_selectors(live)
+        for service in self._services(live):
+            why = "select the controller's pods by their labels again"
+            yield from selectors.select(service, lasting[Ref.of(service).name], why)
+        yield from self.callers.restore(live)
+
+    def _handover(self, live: Live, to_stand_in: bool) -> Handover:
+        if not to_stand_in:
+            return self._from_stand_in(live)
+        own = replace(self._pods(self.source.deployment), renamed=(self.target.deployment,))
+        return Handover(own, self._pods(self.stand_in.deployment), self.succession.lease_seconds, self.api_server_wait)
+
+    def _from_stand_in(self, live: Live) -> Handover:
+        new = self._pods(self.target.deployment)
+        if self.succession.leases and {*held_by(live, new.deployment, namespace=new.namespace)} - {*new.leases}:
+            new = replace(new, leases=())  # this version elects under another name, and has done so
+        old = self._pods(self.stand_in.deployment) if self.succession.stand_in else new
+        return Handover(old, new, self.succession.lease_seconds, self.api_server_wait)
+
+    def _pods(self, deployment: Ref) -> PodSet:
+        election = self.succession.resting.election
+        return PodSet(deployment, self.callers.services, (election,) if election else self.succession.leases)
+
+    def _services(self, live: Live) -> list[Obj]:
+        return selectors.services(live, self.callers.namespace, self.callers.services)
+
+
+def hand_over(replacements: Sequence[Replacement], live: Live, *, to_stand_in: bool) -> Actions:
+    """Side by side. No leader stops until every controller's new pods serve."""
+    for each in replacements if to_stand_in else ():
+        yield from each.pin(live)
+    yield SideBySide(tuple(each.route(live, to_stand_in=to_stand_in) for each in replacements))
+    yield SideBySide(tuple(each.lead(live, to_stand_in=to_stand_in) for each in replacements))
+
+
+def _ready_pods(live: Live, deployment: Ref) -> Selector:
+    hashes = [labels_of(pod)[TEMPLATE_HASH] for pod in live_pods(live, deployment) if is_ready(pod)]
+    return {TEMPLATE_HASH: max(hashes, key=hashes.count)} if hashes else {}

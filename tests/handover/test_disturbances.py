@@ -1,0 +1,78 @@
+"""Other writers, silent API servers and a request to stop."""
+
+import pytest
+
+from llmaz_migrate.engine.clusters import Clusters
+from llmaz_migrate.engine.live import ClusterLive
+from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.handover.gates.admission import Admitting
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import name_of
+from tests.checks.helpers import NEW, OLD, migrator, move
+from tests.crash.relay import relayed
+from tests.kube.relays import answer, forward, reset
+from tests.support.cluster import CHART
+
+QUICK = {"api-server-wait": 0.3}
+
+
+def helm_at(cluster, is_the_moment):
+    ran = []
+
+    def listener(event):
+        if not ran and is_the_moment(event):
+            ran.append(cluster.helm("upgrade", "llmaz", CHART, f"--namespace={NEW}"))
+
+    return listener
+
+
+def test_the_old_side_is_not_stopped_once_helm_has_run_during_the_wait(helm_cluster):
+    cluster, leader = helm_cluster, name_of(helm_cluster.leader())
+    listener = helm_at(cluster, lambda event: event.kind == "waited" and "see the switch" in event.text)
+
+    with cluster.witness() as seen:
+        with pytest.raises(MigrateError, match="revision 2 appeared during the run") as failure:
+            move(cluster, QUICK, on_event=listener)
+        assert "rollback --skip-check helm-changed" in failure.value.remedy
+        cluster.migrate("rollback", "--yes", "--skip-check=helm-changed")
+
+    assert seen.harm == []
+    assert name_of(cluster.leader()) == leader and cluster.leading_namespaces() == [OLD]
+
+
+@pytest.mark.slow
+def test_the_outcome_tells_of_a_helm_that_came_too_late_to_be_stopped_for(helm_cluster):
+    cluster = helm_cluster
+    listener = helm_at(cluster, lambda event: (event.kind, event.step) == ("step", "hand-over"))
+
+    remark = move(cluster, QUICK, on_event=listener).afterwards[-1]
+
+    assert "Somebody else wrote revision 2" in remark.text and "requests were refused" in remark.text
+    assert cluster.leading_namespaces() == [NEW] and not cluster.failure_of_request()
+    cluster.migrate(*remark.command.split()[1:], "--yes")
+    assert cluster.leading_namespaces() == [OLD]
+
+
+@pytest.mark.parametrize(
+    ("fault", "state"),
+    [(forward, "done"), (answer(504), "waiting"), (answer(429), "waiting"), (reset, "waiting")],
+    ids=["admitted", "timeout", "overloaded", "no answer"],
+)
+def test_a_probe_that_a_selector_may_leave_out_passes_only_on_a_real_answer(control_plane, fault, state):
+    gate = Admitting(kinds.CONFIG_MAP.new("probe", "default"), "denied by the operator", may_skip=True)
+    with relayed(control_plane.kubeconfig, fault) as kubeconfig:
+        assert gate.check(ClusterLive(Clusters(str(kubeconfig), None)), 0).state == state
+
+
+def test_a_migrator_that_was_stopped_can_go_on(cluster):
+    asked = []
+
+    def stop_once(event):
+        if event.kind == "checkpoint" and not asked:
+            asked.append(tool.stop())
+
+    tool = migrator(cluster, on_event=stop_once)
+    with pytest.raises(MigrateError, match="Stopped on request"):
+        tool.apply(tool.plan())
+
+    assert tool.rollback().result == "rolled back"

@@ -1,0 +1,107 @@
+"""An upgrade hands over the controllers that it finds in the release."""
+
+from contextlib import closing
+from itertools import pairwise
+
+import pytest
+
+from llmaz_migrate.api import Migrator
+from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.model import kinds
+from llmaz_migrate.sandbox.lws import terms
+from tests.crash.harness import check_sample
+from tests.crash.tool import run
+from tests.handover.scenarios import ANOTHER_CONTROLLER, live_paths, runs, set_up, with_widgets
+from tests.support.widgets import HOME, NAME, SECRET
+from tests.upgrade.scenarios import ROLLBACK, found, proposal, slow
+
+
+@pytest.mark.parametrize("major", [4, slow(3)])
+def test_its_webhook_conversion_api_and_lease_pass_to_a_stand_in_and_on(sandbox, monkeypatch, major):
+    with closing(set_up(sandbox, major)) as cluster:
+        for name, value in cluster.environment().items():
+            monkeypatch.setenv(name, value)
+        migrator, chart = Migrator(), str(with_widgets("0.1.3"))
+        with cluster.witness() as seen:
+            migrator.apply(migrator.plan_upgrade(chart), until="helm")
+            assert live_paths(cluster) == ["/convert/", "/default"]  # Helm has left each one respelled
+            run(cluster, "upgrade", chart, "--yes")
+            runs("0.1.3", cluster)
+            run(cluster, *ROLLBACK)
+
+        assert seen.harm == []
+        runs("0.1.2", cluster)
+        led = sorted(
+            (t for t in terms.recorded(sandbox.folder) if t.began > cluster.installed_at), key=lambda t: t.began
+        )
+        assert ["stand-in" in term.holder for term in led] == [False, True, False, True, False]
+        assert all(old.ended <= new.began for old, new in pairwise(led))
+
+
+def recreating(objects):
+    objects.one(kinds.DEPLOYMENT)["spec"]["strategy"] = {"type": "Recreate"}
+
+
+def without_secret(objects):
+    objects.without(kinds.SECRET)
+
+
+def with_another_ca(objects):
+    objects.one(kinds.MUTATING_WEBHOOKS)["webhooks"][0]["clientConfig"]["caBundle"] = "b3RoZXI="
+
+
+def with_the_same_pods(objects):
+    objects.one(kinds.DEPLOYMENT)["spec"]["template"]["metadata"]["annotations"] = {"version": "0.1.2"}
+
+
+def test_one_that_cannot_be_handed_over_is_named_and_one_that_keeps_its_pods_is_left_alone(sandbox):
+    with closing(set_up(sandbox)) as cluster:
+        for edit, why in (
+            (recreating, "allows no second copy"),
+            (without_secret, f"drops Secret {HOME}/{SECRET}"),
+            (with_another_ca, "another CA"),
+            (with_the_same_pods, None),
+        ):
+            proposed = proposal(cluster, with_widgets("0.1.3", edit))
+            assert [NAME in each and why in each for each in found(proposed, "no-hand-over")] == [True] * bool(why)
+            assert "Hands over" not in proposed["facts"]
+
+
+@pytest.mark.slow
+def test_a_successor_that_never_starts_costs_no_request(sandbox):
+    broken = with_widgets("0.1.3", lambda objects: objects.container.update(image="example.com/missing:1"))
+    with closing(set_up(sandbox)) as cluster:
+        with cluster.witness() as seen:
+            said = run(cluster, "upgrade", broken, "--yes", "--skip-check=setting-lost", expect=1)
+        assert "ErrImagePull" in said and seen.harm == []
+        runs("0.1.2", cluster)
+
+
+@pytest.mark.slow
+def test_a_killed_hand_over_is_finished_by_either_command(sandbox):
+    check_sample(ANOTHER_CONTROLLER, sandbox, seed=1)
+
+
+def configuration(**paths):
+    services = ({"name": name, "namespace": "here"} | ({"path": path} if path else {}) for name, path in paths.items())
+    return kinds.MUTATING_WEBHOOKS.new("hooks", webhooks=[{"clientConfig": {"service": each}} for each in services])
+
+
+def spelled(caller):
+    return [hook["clientConfig"]["service"].get("path") for hook in caller["webhooks"]]
+
+
+def test_two_controllers_behind_one_configuration_are_redialled_apart():
+    declared, first, second = configuration(a="/x", b=None), Callers("here", ("a",)), Callers("here", ("b",), "-1")
+
+    both = second.redialled(first.redialled(declared, "new"), "new")
+
+    assert spelled(both) == ["/x/", "/"] and first.redialled(both, "new") == both
+    assert spelled(first.as_declared(both)) == ["/x", "/"]
+    assert second.as_declared(first.as_declared(both))["webhooks"] == declared["webhooks"]
+
+
+def test_a_path_that_an_earlier_release_respelled_with_no_annotation_is_restored():
+    callers = Callers("here", ("a",))
+    assert spelled(callers.as_declared(callers.adopted(configuration(a="/x/"), "stand-in"))) == ["/x"]
+    assert callers.adopted(configuration(a="/x"), "stand-in") == configuration(a="/x")
