@@ -10,8 +10,9 @@ from functools import cached_property
 from llmaz_migrate.api.proposer import Proposer, graded, new_run_id, prepared
 from llmaz_migrate.api.results import Outcome, Proposal, RunSummary, Status
 from llmaz_migrate.api.runner import OnFailure, Runner, ways_on
-from llmaz_migrate.api.saved import SavedPlan, SavedUpgrade
+from llmaz_migrate.api.saved import SavedPlan
 from llmaz_migrate.catalog import check_codes, loader
+from llmaz_migrate.catalog.kinds import FOR_CHARTS, class_of
 from llmaz_migrate.catalog.parameters import TIMINGS, Parameter, read_given, resolve
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine import lock
@@ -20,13 +21,14 @@ from llmaz_migrate.engine.dry_run import Trial, dry_run
 from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.kinds.procedure import AnyProcedure, Health, Setting
+from llmaz_migrate.kinds.procedure import AnyProcedure, Health, Setting, every_kind
 from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.events import Listener
 from llmaz_migrate.model.kinds import LEASE
 from llmaz_migrate.model.leases import has_lapsed, holder_of
+from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.run import Run, Value
 
 _STATE_NAMESPACE = {"--state-namespace": Parameter(type="namespace", description="where the journal is kept")}
@@ -62,7 +64,7 @@ class Migrator:
                     f"A saved plan has its own {', '.join(sorted(fixed))}.", "Leave that out, or plan again."
                 )
             if plan.upgrade:
-                return self._saved_upgrade(plan, plan.upgrade, given)
+                return self._restored(plan, plan.upgrade, given)
             proposal = self.plan(loader.from_stored(plan.plan), plan.parameters | given)
             plan.require_current(proposal)
             return proposal
@@ -94,18 +96,23 @@ class Migrator:
         timings: Mapping[str, Value] | None = None,
     ) -> Proposal:
         """What `upgrade` would do: finish the unfinished upgrade, or else start one to `chart`."""
-        from llmaz_migrate.api import upgrade  # no other command needs to load Helm's side
-        from llmaz_migrate.kinds.upgrade.request import requested
-
         given = read_given(TIMINGS, timings or {})
-        request = requested(self._setting, chart, version, values_files, helm_flags, to_namespace, allow_restarts)
-        return upgrade.propose(self._proposer(), request, given)
+        asked = (chart, version, values_files, helm_flags, to_namespace, allow_restarts)
+        procedure_in = class_of(FOR_CHARTS, "procedure").for_chart(self._setting, *asked)
+        proposer = self._proposer()
+        procedure = procedure_in(replace(proposer.setting, run_id=new_run_id(), parameters=resolve(TIMINGS, given)))
+        if run := proposer.unfinished:
+            same = run.plan["name"] == procedure.plan.name
+            return proposer.resumed(procedure.resuming(run) if same else run, procedure.plan, given)
+        return proposer.new(procedure)
 
     def diff(self, proposal: Proposal) -> Diff:
         """What a new upgrade changes in images, values and manifests."""
-        from llmaz_migrate.api import upgrade
-
-        return upgrade.diff(proposal)
+        if not (work := proposal.work):
+            return Diff((), (), ())
+        if diff := work.is_new and work.procedure.diff(work.snapshot, work.reading):
+            return diff
+        raise Refused(f"Only an upgrade that has not begun has a diff: {proposal.outline.title}", "Leave out --diff.")
 
     def plan_rollback(self, run_id: str | None = None, timings: Mapping[str, Value] | None = None) -> Proposal:
         """What undoing a run would do: by default the unfinished one, or else the latest."""
@@ -136,11 +143,9 @@ class Migrator:
     def verify(self, plan: Plan | None = None, parameters: Mapping[str, Value] | None = None) -> Health:
         """Probe what a plan is about, as it is now."""
         procedure = self._prepared(plan, parameters or {})
-        from llmaz_migrate.kinds.upgrade.checks import requirements
-
         health = procedure.health(reading := Reading(self._clusters), probe=True)
-        about_product = procedure.plan.name == loader.DEFAULT_PLAN or procedure.plan.kind == "release"
-        unmet = requirements.of_installed(reading, self._setting.release) if about_product else ()
+        kinds = every_kind() if procedure.plan.name == loader.DEFAULT_PLAN else ()  # then it is about the products too
+        unmet = [finding for kind in kinds for finding in kind.unmet(reading, self._setting.release)]
         return Health(health.facts, graded((*health.findings, *unmet), procedure))
 
     def status(self) -> Status:
@@ -184,14 +189,14 @@ class Migrator:
         clusters.limit(self._deadline)
         return clusters
 
-    def _saved_upgrade(self, saved: SavedPlan, upgrade: SavedUpgrade, given: Mapping[str, Value]) -> Proposal:
-        from llmaz_migrate.api import saved_upgrade
-
+    def _restored(self, saved: SavedPlan, stored: Obj, given: Mapping[str, Value]) -> Proposal:
         proposer, timings = self._proposer(), read_given(TIMINGS, saved.parameters | dict(given))
+        plan = loader.from_stored(saved.plan)
         saved.require_cluster(proposer.cluster)
         if unfinished := proposer.unfinished:
-            return proposer.resumed(unfinished, loader.from_stored(saved.plan), timings)
-        proposal = saved_upgrade.propose(proposer, upgrade, timings, saved.again)
+            return proposer.resumed(unfinished, plan, timings)
+        procedure = prepared(plan, timings, replace(proposer.setting, run_id=new_run_id()))
+        proposal = proposer.new(procedure.restored(stored, Reading(proposer.clusters), saved.again))
         saved.require_current(proposal)
         return proposal
 

@@ -3,7 +3,6 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -17,23 +16,10 @@ from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
-from llmaz_migrate.kinds.move.plan import MovePlan
-from llmaz_migrate.kinds.procedure import Setting, Settled
-from llmaz_migrate.kinds.upgrade import installed
-from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
+from llmaz_migrate.kinds.procedure import Setting, Settled, Standing, every_kind, procedure_for
 from llmaz_migrate.kube.errors import Forbidden, OutOfTime
-from llmaz_migrate.operators.product import image_version
 
-State = Literal["to do", "unfinished", "done", "on request", "does not apply", "unknown"]
 _FIRST_ANSWER_SECONDS = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Standing:
-    plan: Plan
-    state: State
-    detail: str = ""
-    command: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,15 +33,14 @@ class Overview:
 
 def overview(migrator: Migrator, release: str | None = None) -> Overview:
     """Never fails for want of a cluster."""
-    plans = loader.built_in_plans()
-    releases = sorted((plan for plan in plans if isinstance(plan, ReleasePlan)), key=lambda plan: plan.number)
-    plans = [*releases, *(plan for plan in plans if not isinstance(plan, ReleasePlan))]
+    plans = sorted(loader.built_in_plans(), key=lambda plan: plan.rank)
     try:
         live = migrator.reading()
         cluster = _first_answer(live)
         if release:
             require_release(live, release)
-        versions, runs = _versions(live, releases, release), _runs(migrator)
+        versions = {name: version for kind in every_kind() for name, version in kind.versions(live, release).items()}
+        runs = _runs(migrator)
         return Overview(
             tuple(_standing(live, plan, versions, runs, release) for plan in plans), versions, cluster=cluster
         )
@@ -76,15 +61,6 @@ def _first_answer(live: Reading) -> ClusterIdentity:
         live.clusters.limit(deadline)
 
 
-def _versions(live: Reading, releases: list[ReleasePlan], release: str | None) -> dict[str, Version]:
-    latest = releases[-1]
-    found = {latest.release.product: installed.installed_version(live, releases, release)}
-    operator = installed.move_plan_of(latest).operator
-    for deployment in installed.deployments(live, latest)[1][:1]:
-        found[operator.name or latest.operator.plan] = image_version(deployment, operator.container)
-    return {product: version for product, version in found.items() if version}
-
-
 def _runs(migrator: Migrator) -> tuple[RunSummary, ...]:
     with suppress(Forbidden):  # the journal holds keys, so few may read it
         return migrator.runs()
@@ -97,14 +73,15 @@ def _standing(
     own = [run for run in runs if run.plan == plan.name and run.state != "rolled back"]
     if own and own[-1].state != "applied":
         return Standing(plan, "unfinished", f"Run {own[-1].id} stopped while {own[-1].state}.", "llmaz-migrate status")
-    if isinstance(plan, ReleasePlan):
-        return _of_release(live, plan, versions.get(plan.release.product))
+    setting = Setting("", {}, release=release)
+    if known := procedure_for(plan, setting).standing(live, versions):
+        return known
     for product, wanted in plan.applies_to.items():
         if product in versions and not SpecifierSet(wanted).contains(versions[product], prereleases=True):
             return Standing(plan, "done" if own else "does not apply", f"It is for {product} {wanted}.")
     command = f"llmaz-migrate apply {plan.name}"
     try:
-        procedure = prepared(plan, {}, Setting("", {}, release=release))
+        procedure = prepared(plan, {}, setting)
         found = procedure.discover(live)
     except BadInput as lacking:
         if own:
@@ -116,19 +93,6 @@ def _standing(
         return Standing(plan, "does not apply", refusal.cause)
     if isinstance(found, Settled):
         return Standing(plan, "done", found.text)
-    if own and isinstance(plan, MovePlan):  # to another namespace than its default
+    if own and procedure.once_is_enough:
         return Standing(plan, "done", f"Run {own[-1].id}: {own[-1].title}.")
     return Standing(plan, "to do", f"{procedure.outline(found, 'forward').title}.", command)
-
-
-def _of_release(live: Reading, plan: ReleasePlan, version: Version | None) -> Standing:
-    release = plan.release
-    if not installed.deployments(live, plan)[0]:
-        return Standing(plan, "does not apply", f"{release.product} is not installed.")
-    if version is None:
-        return Standing(plan, "unknown", f"No Deployment here tells a version of {release.product}.")
-    if version >= plan.number:
-        return Standing(plan, "done")
-    if plan.by_hand:
-        return Standing(plan, "to do", plan.by_hand.text)
-    return Standing(plan, "to do", command=f"llmaz-migrate upgrade {release.chart} --version {release.chart_version}")

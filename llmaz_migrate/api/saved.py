@@ -12,7 +12,6 @@ from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.frozen import Frozen
@@ -26,19 +25,6 @@ _KIND = "saved-plan"
 Fingerprints = dict[str, dict[str, str]]
 
 
-class SavedUpgrade(Frozen):
-    chart: str
-    version: str
-    digest: str
-    """Of the chart's files."""
-    name: str
-    release: ReleaseMark | None
-    to_namespace: str | None
-    allow_restarts: bool
-    sealed: str
-    """The values and Helm's flags, encrypted."""
-
-
 class SavedPlan(Frozen):
     format: Literal[1] = 1
     kind: Literal["saved-plan"] = "saved-plan"
@@ -48,17 +34,14 @@ class SavedPlan(Frozen):
     parameters: Parameters
     read: Fingerprints
     """For each object, a digest of each of its top-level fields. No content, so no secret."""
-    upgrade: SavedUpgrade | None = None
+    upgrade: Obj | None = None
+    """What `Procedure.saved` gave."""
 
     @staticmethod
     def of(proposal: Proposal) -> "SavedPlan":
         if not proposal.work or proposal.resumes:
             raise Refused(f"There is no new run to save. {proposal.outline.title}", "See: llmaz-migrate status")
-        run, upgrade = proposal.work.run, None
-        if run.plan["kind"] == "release":
-            from llmaz_migrate.api import saved_upgrade  # no other plan needs to load Helm's side
-
-            upgrade = saved_upgrade.of(proposal.work)
+        run, upgrade = proposal.work.run, proposal.work.procedure.saved(proposal.work.reading)
         return SavedPlan(
             server=proposal.cluster.server,
             cluster_uid=proposal.cluster.uid,

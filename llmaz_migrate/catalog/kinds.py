@@ -17,6 +17,7 @@ KINDS = {
     "separate": "separate",
     "protect": "protect",
 }
+FOR_CHARTS = "release"  # the kind whose procedure has `for_chart`
 
 
 def class_of(kind: str, part: Literal["plan", "procedure"]) -> Any:

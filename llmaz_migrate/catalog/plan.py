@@ -88,6 +88,11 @@ class Plan(Frozen):
     """What to tell the user when the plan has been applied."""
 
     @property
+    def rank(self) -> tuple[int, ...]:
+        """Its place in a list of plans."""
+        return (1,)
+
+    @property
     def all_parameters(self) -> dict[str, Parameter]:
         typed = {name: needed for name, needed in self.typed_parameters.items() if name in self.parameters}
         declared = self.parameters | {name: self.parameters[name].read_as(needed) for name, needed in typed.items()}

@@ -43,9 +43,9 @@ def upgrade(
       llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 -f values.yaml --to-namespace ai
       llmaz-migrate upgrade llmaz ./llmaz-0.0.10.tgz -n llmaz-system --allow-restarts --set open-webui.enabled=false
     """
-    from llmaz_migrate.api.releases import require_namespace
     from llmaz_migrate.catalog.parameters import assignments
     from llmaz_migrate.cli.session import session
+    from llmaz_migrate.kinds.upgrade.installed import require_namespace
 
     with session(common) as current:
         proposal = current.unchecked_migrator.plan_upgrade(

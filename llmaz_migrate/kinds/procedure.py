@@ -4,9 +4,11 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
-from llmaz_migrate.catalog.kinds import class_of
+from packaging.version import Version
+
+from llmaz_migrate.catalog.kinds import KINDS, class_of
 from llmaz_migrate.catalog.plan import Plan, filled
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.engine.reading import Reading
@@ -15,11 +17,12 @@ from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import storage
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.model.actions import Step
+from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Ref
-from llmaz_migrate.model.run import Direction, Parameters
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.run import Direction, Parameters, Run
 
 P = TypeVar("P", bound=Plan)
 S = TypeVar("S", bound=Frozen)
@@ -66,6 +69,16 @@ class Tryout:
 
 
 @dataclass(frozen=True, slots=True)
+class Standing:
+    """A plan's line in `list`."""
+
+    plan: Plan
+    state: Literal["to do", "unfinished", "done", "on request", "does not apply", "unknown"]
+    detail: str = ""
+    command: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Setting:
     """How this process was asked to run a plan."""
 
@@ -79,11 +92,41 @@ class Setting:
 
 class Procedure(ABC, Generic[P, S]):
     snapshot_type: type[S]
+    once_is_enough = False  # a finished run settles the plan, even with other parameters than its defaults
 
     def __init__(self, plan: P, setting: Setting) -> None:
         self.plan = plan
         self.setting = setting
         self.parameters = setting.parameters
+
+    @classmethod
+    def versions(cls, live: Live, release: str | None) -> dict[str, Version]:
+        """What is installed, by product, as far as this kind can tell."""
+        return {}
+
+    @classmethod
+    def unmet(cls, live: Live, release: str | None) -> Iterable[Finding]:
+        """What those products lack to do their job."""
+        return ()
+
+    def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing | None:
+        """None where `discover` tells."""
+        return None
+
+    def resuming(self, run: Run) -> Run:
+        """An unfinished run of this plan, with what the user has given again."""
+        return run
+
+    def saved(self, live: Live) -> Obj | None:
+        """What a saved plan must hold beside the parameters."""
+        return None
+
+    def restored(self, stored: Obj, live: Live, again: str) -> "AnyProcedure":
+        """From what `saved` gave. Refuses, with the remedy `again`, if that is stale."""
+        return self
+
+    def diff(self, snapshot: S, live: Live) -> Diff | None:
+        return None
 
     def check_parameters(self) -> None:
         """Raise BadInput for what is wrong whatever the cluster."""
@@ -163,6 +206,10 @@ def installed_by(release: ReleaseMark | None) -> dict[str, str]:
 
 
 AnyProcedure = Procedure[Any, Any]
+
+
+def every_kind() -> list[type[AnyProcedure]]:
+    return [class_of(kind, "procedure") for kind in KINDS]
 
 
 def procedure_for(plan: Plan, setting: Setting) -> AnyProcedure:

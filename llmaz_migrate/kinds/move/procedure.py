@@ -52,6 +52,7 @@ VERBS: dict[str, tuple[Verb, ...]] = {
 
 class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
     snapshot_type = MoveSnapshot
+    once_is_enough = True
     stand_in: StandIn | None = None  # of the upgrade that this move is part of
 
     def check_parameters(self) -> None:

@@ -6,18 +6,15 @@ from fnmatch import fnmatchcase
 from packaging.version import Version
 
 from llmaz_migrate.catalog import loader
-from llmaz_migrate.errors import BadInput
+from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.kinds.move.plan import MovePlan
-from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, release_plans
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, is_terminating, name_of
-from llmaz_migrate.operators.product import (
-    chart_version,
-    image_version,
-    is_controller,
-)
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators.product import chart_version, image_version, is_controller
 
 
 def move_plan_of(plan: ReleasePlan) -> MovePlan:
@@ -53,6 +50,29 @@ def installed_version(live: Live, plans: Sequence[ReleasePlan], release: str | N
     stated = image_version(chosen, plans[-1].release.controller.container) or chart_version(chosen)
     bundled = [found for found in operators if owner_of(chosen) and owner_of(found) == owner_of(chosen)]
     return corrected(stated, map(chart_version, bundled), plans)
+
+
+def versions(live: Live, release: str | None) -> dict[str, Version]:
+    """Of the product and of its operator."""
+    plans = release_plans()
+    latest, operator = plans[-1], move_plan_of(plans[-1]).operator
+    found = {latest.release.product: installed_version(live, plans, release)}
+    for deployment in deployments(live, latest)[1][:1]:
+        found[operator.name or latest.operator.plan] = image_version(deployment, operator.container)
+    return {product: version for product, version in found.items() if version}
+
+
+def require_namespace(live: Live, release: str | None, namespace: str) -> None:
+    """Helm's --namespace says where the release is. It moves nothing."""
+    plan = release_plans()[-1]
+    owners = [(owner_of(each), Ref.of(each).namespace) for each in deployments(live, plan)[0]]
+    homes = {owner[1] if owner else here for owner, here in owners if not owner or release in (None, owner[0])}
+    if homes != {namespace}:
+        raise Refused(
+            f"The release {release or f'of {plan.release.product}'} is in {some(sorted(homes)) or 'no namespace'}, "
+            f"not in {namespace}.",
+            "Correct --namespace, or leave it out. To choose where lws goes, give --to-namespace.",
+        )
 
 
 def corrected(

@@ -126,6 +126,10 @@ class ReleasePlan(Plan):
     def number(self) -> Version:
         return Version(self.release.version)
 
+    @property
+    def rank(self) -> tuple[int, ...]:
+        return (0, *self.number.release)
+
 
 def release_plans() -> list[ReleasePlan]:
     """The built-in ones, oldest first."""

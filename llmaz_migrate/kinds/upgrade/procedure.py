@@ -1,9 +1,12 @@
 """What a plan of the kind `release` finds, checks and does."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
+
+from packaging.version import Version
 
 from llmaz_migrate.catalog.parameters import TIMINGS, resolve
 from llmaz_migrate.catalog.plan import filled
@@ -20,17 +23,17 @@ from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.templates import render
 from llmaz_migrate.kinds.move.plan import MovePlan
 from llmaz_migrate.kinds.move.procedure import MoveProcedure
-from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Setting, Settled, Tryout
-from llmaz_migrate.kinds.upgrade import inventory
+from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Setting, Settled, Standing, Tryout
+from llmaz_migrate.kinds.upgrade import installed, inventory, saved
 from llmaz_migrate.kinds.upgrade.attempts import Attempts
 from llmaz_migrate.kinds.upgrade.checks import chart as upgrade_checks
-from llmaz_migrate.kinds.upgrade.checks import since
+from llmaz_migrate.kinds.upgrade.checks import requirements, since
 from llmaz_migrate.kinds.upgrade.checks.acceptance import HELM_STEP, Acceptance
 from llmaz_migrate.kinds.upgrade.differences import Differences
 from llmaz_migrate.kinds.upgrade.installed import move_plan_of
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
-from llmaz_migrate.kinds.upgrade.request import Request
+from llmaz_migrate.kinds.upgrade.request import Request, asked_again, requested
 from llmaz_migrate.kinds.upgrade.snapshot import NestedMove, ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.steps.upgrade import Upgrade
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
@@ -38,7 +41,8 @@ from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.run import Direction, Parameters
+from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.run import Direction, Parameters, Run
 from llmaz_migrate.operators import census
 
 # The upgrade makes these itself, with the change that is right for it.
@@ -59,11 +63,54 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         self._accepted: Acceptance | None = None
         self._archive = request.archive if request else None
         self._crds: tuple[Document, ...] | None = None
+        self._as_saved = "", ""
+
+    @classmethod
+    def for_chart(cls, setting: Setting, *asked: Any) -> Callable[[Setting], "ReleaseProcedure"]:
+        """Takes the arguments of `requested`, and reads no cluster."""
+        request = requested(setting, *asked)
+        return lambda later: cls(request.plan, later, request)
+
+    @classmethod
+    def versions(cls, live: Live, release: str | None) -> dict[str, Version]:
+        return installed.versions(live, release)
+
+    @classmethod
+    def unmet(cls, live: Live, release: str | None) -> Iterator[Finding]:
+        return requirements.of_installed(live, release)
+
+    def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing:
+        plan, release = self.plan, self.plan.release
+        if not installed.deployments(live, plan)[0]:
+            return Standing(plan, "does not apply", f"{release.product} is not installed.")
+        if release.product not in versions:
+            return Standing(plan, "unknown", f"No Deployment here tells a version of {release.product}.")
+        if versions[release.product] >= plan.number:
+            return Standing(plan, "done")
+        if plan.by_hand:
+            return Standing(plan, "to do", plan.by_hand.text)
+        return Standing(plan, "to do", command=self._command)
+
+    def resuming(self, run: Run) -> Run:
+        return asked_again(run, self._request) if self._request else run
+
+    def saved(self, live: Live) -> Obj:
+        return saved.of(self.survey(live))
+
+    def restored(self, stored: Obj, live: Live, again: str) -> "ReleaseProcedure":
+        request, name, outside = saved.reopened(stored, live, self.setting, again)
+        procedure = ReleaseProcedure(request.plan, replace(self.setting, release=self.setting.release or name), request)
+        procedure._as_saved = outside, again
+        return procedure
 
     def discover(self, live: Live) -> ReleaseSnapshot | Settled:
         survey = self.survey(live)
         if not survey.has_work:
             return Settled(f"{self.plan.release.product} is at v{self.plan.number} already.")
+        outside, again = self._as_saved
+        if outside and saved.outside(survey) != outside:
+            cause = "The saved plan is stale: the post-renderer or a file of --set-file gives another result."
+            raise Refused(cause, again)
         if by_hand := next((plan.by_hand for plan in reversed(survey.path) if plan.by_hand), None):
             names: Parameters = {"release": survey.name, "release-namespace": survey.namespace}
             raise Refused(by_hand.text, shlex.join(filled(word, names) for word in by_hand.command))
@@ -188,7 +235,13 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         )
 
     def health(self, live: Live, *, probe: bool) -> Health:
-        return self._move_procedure(move_plan_of(self.plan), {}).health(live, probe=probe)
+        health = self._move_procedure(move_plan_of(self.plan), {}).health(live, probe=probe)
+        unmet = self.unmet(live, self.setting.release) if probe else ()
+        return replace(health, findings=(*health.findings, *unmet))
+
+    @property
+    def _command(self) -> str:
+        return f"llmaz-migrate upgrade {self.plan.release.chart} --version {self.plan.release.chart_version}"
 
     @cached_property
     def _helm(self) -> Helm:
@@ -196,11 +249,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
 
     def survey(self, live: Live) -> UpgradeSurvey:
         if not self._request:
-            release = self.plan.release
-            raise BadInput(
-                f"The plan {self.plan.name} needs a chart.",
-                f"Run: llmaz-migrate upgrade {release.chart} --version {release.chart_version}",
-            )
+            raise BadInput(f"The plan {self.plan.name} needs a chart.", f"Run: {self._command}")
         if not (self._surveyed and self._surveyed.live is live):
             self._surveyed = UpgradeSurvey(live, self._helm, self._request, self.setting.release)
         return self._surveyed

@@ -2,25 +2,35 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
-from llmaz_migrate.api import upgrade
-from llmaz_migrate.api.proposer import Proposer
-from llmaz_migrate.api.results import Proposal, Work
-from llmaz_migrate.api.saved import SavedUpgrade
-from llmaz_migrate.engine.reading import Reading
+from pydantic import ValidationError
+
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import flags
 from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.kinds.procedure import Setting
 from llmaz_migrate.kinds.upgrade import cipher
-from llmaz_migrate.kinds.upgrade.procedure import ReleaseProcedure
-from llmaz_migrate.kinds.upgrade.request import archive_of, request_for
+from llmaz_migrate.kinds.upgrade.request import Request, archive_of, request_for
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.run import Value
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj
+
+
+class _Saved(Frozen):
+    chart: str
+    version: str
+    digest: str
+    """Of the chart's files."""
+    name: str
+    release: ReleaseMark | None
+    to_namespace: str | None
+    allow_restarts: bool
+    sealed: str
+    """The values and Helm's flags, encrypted."""
 
 
 class _Private(Frozen):
@@ -29,16 +39,15 @@ class _Private(Frozen):
     """A digest of what the chart takes from files that are not saved."""
 
 
-def of(work: Work) -> SavedUpgrade:
-    survey = _survey(work)
+def of(survey: UpgradeSurvey) -> Obj:
     request, chart, release = survey.request, survey.request.chart, survey.release
     if not release and (chart.values or chart.flags or chart.shown != chart.reference):
         raise BadInput(
             "Values and Helm's flags are saved under a key made of Helm's record, and this release has none.",
             "Leave out --out.",
         )
-    private = _Private(chart=chart, outside=_outside(survey)).model_dump_json()
-    return SavedUpgrade(
+    private = _Private(chart=chart, outside=outside(survey)).model_dump_json()
+    return _Saved(
         chart=chart.shown,
         version=chart.version,
         digest=request.archive.digest,
@@ -46,37 +55,31 @@ def of(work: Work) -> SavedUpgrade:
         release=release,
         to_namespace=request.to_namespace,
         allow_restarts=request.allow_restarts,
-        sealed=cipher.sealed(work.reading, release, private) if release else "",
-    )
+        sealed=cipher.sealed(survey.live, release, private) if release else "",
+    ).model_dump(mode="json")
 
 
-def propose(proposer: Proposer, saved: SavedUpgrade, timings: Mapping[str, Value], again: str) -> Proposal:
+def reopened(stored: Obj, live: Live, setting: Setting, again: str) -> tuple[Request, str, str]:
+    """The request, the release's name, and what `outside` gave."""
+    try:
+        saved = _Saved.model_validate(stored)
+    except ValidationError:
+        raise BadInput("The saved plan was edited, or a later llmaz-migrate wrote it.", again) from None
     private = _Private(chart=Chart(reference=saved.chart, version=saved.version), outside="")
     if release := saved.release:
-        if not (text := cipher.opened(Reading(proposer.clusters), release, saved.sealed)):
+        if not (text := cipher.opened(live, release, saved.sealed)):
             raise Refused(
                 f"The saved plan is stale: the release {release.name} has changed since revision {release.revision}.",
                 f"See whether it has been applied already: llmaz-migrate status\n{again}",
             )
         private = _Private.model_validate_json(text)
-    archive = archive_of(proposer.setting, private.chart)
+    archive = archive_of(setting, private.chart)
     if archive.digest != saved.digest:
         raise Refused(f"The saved plan is stale: the chart {saved.chart} has changed.", again)
-    request = request_for(private.chart, archive, saved.to_namespace, saved.allow_restarts)
-    proposer = replace(proposer, setting=replace(proposer.setting, release=proposer.setting.release or saved.name))
-    proposal = upgrade.propose(proposer, request, timings)
-    surveyed = proposal.work and release and _survey(proposal.work)
-    if surveyed and _outside(surveyed) != private.outside:
-        raise Refused("The saved plan is stale: the post-renderer or a file of --set-file gives another result.", again)
-    return proposal
+    return request_for(private.chart, archive, saved.to_namespace, saved.allow_restarts), saved.name, private.outside
 
 
-def _survey(work: Work) -> UpgradeSurvey:
-    assert isinstance(work.procedure, ReleaseProcedure)
-    return work.procedure.survey(work.reading)
-
-
-def _outside(survey: UpgradeSurvey) -> str:
+def outside(survey: UpgradeSurvey) -> str:
     """Secrets are left out of what a post-renderer gives, since many charts make up new ones each time."""
     given, digest = survey.request.chart.flags, hashlib.sha256()
     for path in flags.files_set(given):
