@@ -144,8 +144,7 @@ class Proposer:
     def _continued(self, run: Run, direction: Direction, given: Mapping[str, Value], reading: NotedReading) -> Proposal:
         plan = loader.from_stored(run.plan)
         timings = read_given(plan.all_parameters, {name: given[name] for name in given if name in TIMINGS})
-        parameters = resolve(TIMINGS, {}) | run.parameters | timings  # an earlier release knew fewer timings
-        procedure = procedure_for(plan, replace(self.setting, run_id=run.id, parameters=parameters))
+        procedure = procedure_for(plan, replace(self.setting, run_id=run.id, parameters=run.parameters | timings))
         snapshot = snapshot_of(run, procedure.snapshot_type)
         run = run.towards(direction)
         findings = graded(procedure.rechecks(snapshot, direction, reading), procedure)

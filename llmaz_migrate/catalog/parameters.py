@@ -104,7 +104,8 @@ def read_given(declared: Mapping[str, Parameter], given: Mapping[str, Value]) ->
         if name not in declared:
             raise BadInput(
                 f"This plan has no parameter {name!r}.{suggest(name, list(declared))}",
-                f"Its parameters are: {', '.join(declared)}.",
+                f"Its parameters are: {', '.join(declared)}."
+                + (f" For a Helm value of `upgrade`, end with: -- --set {name}=VALUE" if declared is TIMINGS else ""),
             )
         try:
             values[name] = declared[name].read(value)

@@ -1,7 +1,7 @@
 """A chart, with the values and flags that it is rendered with."""
 
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.redaction import without_userinfo
+from llmaz_migrate.model.redaction import without_credentials
 
 
 class Chart(Frozen):
@@ -20,4 +20,4 @@ class Chart(Frozen):
 
     @property
     def shown(self) -> str:
-        return without_userinfo(self.reference)
+        return without_credentials(self.reference)

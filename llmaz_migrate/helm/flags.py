@@ -1,12 +1,16 @@
 """The flags that a user may hand on to Helm, and which of Helm's commands takes each."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal
+from contextlib import suppress
+from typing import Any, Literal
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.model.words import suggest
+from llmaz_migrate.text import paths
+from llmaz_migrate.text.paths import ABSENT, Path
 
 Flag = tuple[str, ...]
 Command = Literal["fetch", "template", "upgrade"]
@@ -31,7 +35,8 @@ _TO_RUN = _TO_RENDER | _LIMITS | {"--wait", "--wait-for-jobs", "--no-hooks", "--
 _ACCEPTED = _TO_FETCH | _TO_RUN | _POST_RENDERER
 _TAKEN_BY = {"fetch": _TO_FETCH, "template": _TO_RENDER, "upgrade": _TO_RUN}
 _NEVER = {
-    ("--reuse-values", "--reset-then-reuse-values", "--reset-values"): (
+    ("--reset-values",): "The release's values are carried over. To drop one, set it to null.",
+    ("--reuse-values", "--reset-then-reuse-values"): (
         "The release's values are carried over under their new names. Reused as they are, they can delete a CRD."
     ),
     ("--atomic", "--rollback-on-failure", "--cleanup-on-fail"): "A failed upgrade is rolled back without it.",
@@ -75,21 +80,58 @@ def files_set(flags: Iterable[Flag]) -> list[str]:
     return [pair.partition("=")[2] for flag in flags if flag[0] == "--set-file" for pair in flag[1].split(",")]
 
 
-def keys_set(flags: Iterable[Flag]) -> list[str]:
-    return [key for name, text in setting(flags) for key in _keys_in(name).findall(text)]
+def values_set(flags: Iterable[Flag]) -> Iterator[tuple[str, Any]]:
+    """Each dotted key, with its value as it was typed."""
+    for name, text in setting(flags):
+        if name == "--set-json":
+            for above, value in _json_pairs(text):
+                tree = paths.with_value({}, above, value) if above else value
+                yield from ((paths.joined(path), paths.at(tree, path)) for path in paths.leaves(tree))
+        else:
+            end = ".*" if name == "--set-literal" else r"(?:\\.|[^,])*"
+            yield from re.findall(f"({_keys_in(name)})=({end})", text)
 
 
 def with_keys_renamed(flags: Iterable[Flag], renames: Mapping[str, str]) -> tuple[Flag, ...]:
-    def renamed(name: str, text: str) -> str:
-        return _keys_in(name).sub(lambda key: renames.get(key[0], key[0]), text)
+    def renamed(name: str, text: str) -> list[str]:
+        if name == "--set-json":
+            return _json_renamed(text, renames)
+        return [re.sub(_keys_in(name), lambda key: renames.get(key[0], key[0]), text)]
 
-    return tuple((flag[0], renamed(*flag)) if flag[0] in _SETTERS else flag for flag in flags)
+    each = ([(flag[0], text) for text in renamed(*flag)] if flag[0] in _SETTERS else [flag] for flag in flags)
+    return tuple(flag for group in each for flag in group)
 
 
-def _keys_in(setter: str) -> re.Pattern[str]:
-    """In JSON and in a literal, a comma need not end the value."""
-    start = "^" if setter in ("--set-json", "--set-literal") else r"(?:^|(?<=[^\\],))"
-    return re.compile(rf"{start}[\w.-]+(?==)")
+def _keys_in(setter: str) -> str:
+    """In a literal, a comma does not end the value."""
+    return ("^" if setter == "--set-literal" else r"(?:^|(?<=[^\\],))") + r"[\w.-]+(?==)"
+
+
+def _json_pairs(text: str) -> list[tuple[Path, Any]]:
+    """Of `a=1,b={...}`, or of one object. Empty for what only Helm can read, or judge."""
+    pairs = []
+    with suppress(ValueError):
+        if text.lstrip().startswith("{"):
+            return [((), json.loads(text))]
+        while key := re.match(r",?([\w.-]+)=\s*", text):
+            value, end = json.JSONDecoder().raw_decode(text, key.end())
+            pairs.append((paths.split(key[1]), value))
+            text = text[end:].lstrip()
+    return [] if text else pairs
+
+
+def _json_renamed(text: str, renames: Mapping[str, str]) -> list[str]:
+    pairs, moved = [], False
+    for above, value in _json_pairs(text):
+        taken_out = []
+        for old, new in ((paths.split(old), paths.split(new)) for old, new in renames.items()):
+            if old == above:
+                above, moved = new, True
+            elif old[: len(above)] == above and (found := paths.at(value, old[len(above) :])) is not ABSENT:
+                value, moved = paths.without(value, old[len(above) :]), True
+                taken_out.append((new, found))
+        pairs += [(above, value), *taken_out]
+    return [(f"{paths.joined(at)}=" if at else "") + json.dumps(each) for at, each in pairs] if moved else [text]
 
 
 def _flags(words: Iterator[str]) -> Iterator[Flag]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import storage
 from llmaz_migrate.helm.release import Driver
-from llmaz_migrate.model.redaction import without_userinfo
+from llmaz_migrate.model.redaction import without_credentials
 
 _OLDEST = (3, 13)  # brought --labels and --dry-run=server
 _INSTALL = "Install Helm 3.13 or later, or Helm 4, and put it first on the PATH."
@@ -119,4 +119,4 @@ def _last_words(complaints: str) -> str:
     """From Helm's error on, without the patch that it quotes, which may hold a Secret."""
     error = complaints[max(complaints.rfind("Error: "), 0) :].removeprefix("Error: ")
     error = re.sub(r'(Invalid value: )"\{.*\}"', r"\1...", error)
-    return " ".join(without_userinfo(error).split())[:600]
+    return " ".join(without_credentials(error).split())[:600]

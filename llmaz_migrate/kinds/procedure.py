@@ -9,6 +9,7 @@ from typing import Any, Generic, Literal, TypeVar
 from packaging.version import Version
 
 from llmaz_migrate.catalog.kinds import KINDS, class_of
+from llmaz_migrate.catalog.parameters import TIMINGS, resolve
 from llmaz_migrate.catalog.plan import Plan, filled
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.engine.reading import Reading
@@ -97,7 +98,7 @@ class Procedure(ABC, Generic[P, S]):
     def __init__(self, plan: P, setting: Setting) -> None:
         self.plan = plan
         self.setting = setting
-        self.parameters = setting.parameters
+        self.parameters = resolve(TIMINGS, {}) | setting.parameters  # an earlier release stored fewer timings
 
     @classmethod
     def versions(cls, live: Live, release: str | None) -> dict[str, Version]:

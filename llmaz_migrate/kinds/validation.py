@@ -43,10 +43,16 @@ def _faults(plan: Plan, built_in: list[Plan], check_codes: Collection[str]) -> _
     if isinstance(plan, MovePlan) and plan.operator.name and plan.operator.name not in plan.applies_to:
         for product in plan.applies_to.keys() - {other.release.product for other in releases}:
             yield from _one_of(product, [plan.operator.name], ("applies_to", product), "the operator's name")
+    products = {other.release.product for other in releases}
+    if isinstance(plan, ReleasePlan):
+        for product in plan.applies_to:
+            yield from _one_of(product, [plan.release.product], ("applies_to", product), "the release's product")
     found = ["from-namespace"] if isinstance(plan, MovePlan) else []
     for index, advice in enumerate(plan.afterwards):
         names = [*plan.all_parameters, *found, *(() if advice.when == "no-helm" else _OF_RELEASE)]
         yield from _advice(advice, names, ("afterwards", index))
+        for product in advice.bundled_with:
+            yield from _one_of(product, products, ("afterwards", index, "bundled_with"), "a product that has plans")
     if isinstance(plan, MovePlan) and not (plan.operator.deployment or "deployment" in plan.parameters):
         yield ("operator",), "it needs `deployment` here, or a parameter of that name."
     if isinstance(plan, SeparatePlan):
@@ -92,6 +98,8 @@ def _release(plan: ReleasePlan, releases: list[ReleasePlan]) -> _Faults:
     for index, rename in enumerate(plan.values.renames):
         yield from _key(rename.old, once, ("values", "renames", index, "old"), "the values of any earlier release")
         yield from _key(rename.new, known, ("values", "renames", index, "new"))
+        if rename.old.startswith(f"{rename.new}."):
+            yield ("values", "renames", index, "new"), f"{rename.new!r} is the section that holds {rename.old!r}."
     for index, chart in enumerate(plan.values.subcharts):
         yield from _key(chart.switch, known, ("values", "subcharts", index, "switch"))
     covered = [each.workload.kind for other in (plan, *before) for each in other.restarts]

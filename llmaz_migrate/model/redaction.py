@@ -8,17 +8,20 @@ from llmaz_migrate.model.actions import Change, Deferred
 from llmaz_migrate.model.objects import Obj, Ref
 
 HIDDEN = "(hidden)"
-_SENSITIVE = (
-    r"(?:token|secret|passw(?:or)?d|credential|api[-_]?key|access[-_]?key|private[-_]?key|auth(?:orization)?\b)"
+_SENSITIVE = r"(?:token|secret|passw(?:or)?d|passphrase|credential|(?:api|access|private)[-_]?key|auth(?:orization)?\b)"
+_SENSITIVE_NAME = re.compile(
+    rf"{_SENSITIVE}|(?:^|[._-])(?:pwd|salt)$|_(?:key|pass|dsn)$|webhook_?url|(?-i:(?<=[a-z])(?<!topology)Key$)",
+    re.IGNORECASE,
 )
-_SENSITIVE_NAME = re.compile(rf"{_SENSITIVE}|_key$|_pass$|_dsn$", re.IGNORECASE)
+_NAMES_A_SECRET = re.compile(r"(?:existing\w*secret|secret(?:name|ref|keyref)|pullsecrets)$", re.IGNORECASE)
 _SENSITIVE_FLAG = re.compile(rf"--?[\w.-]*{_SENSITIVE}", re.IGNORECASE)
 _IN_TEXT = (
     (re.compile(r"-----BEGIN [A-Z0-9 ]+-----.*?(?:-----END [A-Z0-9 ]+-----|\Z)", re.DOTALL), HIDDEN),
     (re.compile(r"LS0tLS1CRUdJTi[\w+/=]+"), HIDDEN),  # the same in base64
     (re.compile(r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+"), HIDDEN),
-    (re.compile(r"(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"), HIDDEN),
+    (re.compile(r"(?<=://)[^/\s:]*:(?!\d+/)[^\s\"']+(?=@(?!sha256:))"), HIDDEN),  # a password may hold / and @
 )
+_USERINFO = re.compile(r"(?<=://)[^/\s]+@")  # a token often stands there alone
 _ASSIGNMENT = re.compile(rf"({_SENSITIVE}[\"']?\s*[=:]\s*)\S[^\n]*", re.IGNORECASE)
 _ALWAYS = ("caBundle", marks.LAST_APPLIED, "managedFields")
 
@@ -29,9 +32,9 @@ def scrubbed(text: str) -> str:
     return text
 
 
-def without_userinfo(text: str) -> str:
-    """In a chart's URL, a token often stands alone before the @."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+def without_credentials(text: str) -> str:
+    """URLs with no user before the host, and no query, which may be a signature."""
+    return re.sub(r"(://[^\s?\"]*)\?[^\s\"]*", r"\1", _USERINFO.sub("", scrubbed(text)))
 
 
 def is_secret(ref: Ref) -> bool:
@@ -55,6 +58,11 @@ def is_sensitive(name: str) -> bool:
     return bool(_SENSITIVE_NAME.search(name))
 
 
+def names_a_secret(name: str) -> bool:
+    """Its value is a Secret's name, and not what that holds."""
+    return bool(_NAMES_A_SECRET.search(name))
+
+
 def _side(fields: Obj | None, hide_data: bool) -> Obj | None:
     if fields is None:
         return None
@@ -72,5 +80,5 @@ def redacted(value: Any) -> Any:
         after_flag = [False, *(isinstance(item, str) and bool(_SENSITIVE_FLAG.fullmatch(item)) for item in value)]
         return [HIDDEN if hide else redacted(item) for item, hide in zip(value, after_flag, strict=False)]
     if isinstance(value, str):
-        return _ASSIGNMENT.sub(rf"\1{HIDDEN}", scrubbed(value))
+        return _ASSIGNMENT.sub(rf"\1{HIDDEN}", _USERINFO.sub(f"{HIDDEN}@", scrubbed(value)))
     return HIDDEN if isinstance(value, Deferred) else value

@@ -165,13 +165,27 @@ def test_a_journal_that_cannot_be_read_is_never_taken_for_none(engine, stored, t
         engine.journal.runs()
 
 
-def test_a_dry_run_does_not_judge_a_binding_whose_role_it_only_pretended_to_make(engine):
+def test_a_dry_run_does_not_judge_a_binding_whose_role_it_only_pretended_to_make(engine, control_plane, tmp_path):
     """The server looks the role up, unless the user may bind any."""
     role = kinds.ROLE.new("new", engine.namespace)
     reference = {"apiGroup": kinds.ROLE.group, "kind": "Role", "name": "new"}
     binding = kinds.ROLE_BINDING.new("new", engine.namespace, roleRef=reference)
     preview = StepPreview("only", (create(role, "a test"), create(binding, "a test")))
-    assert [trial.result for trial in dry_run(engine.clusters, [preview])] == ["accepted", "not sent"]
+    client, namespace = engine.client, engine.namespace
+    client.create(kinds.SERVICE_ACCOUNT.new("user", namespace))
+    rule = {"apiGroups": [kinds.ROLE.group], "resources": ["roles", "rolebindings"], "verbs": ["create"]}
+    client.create(kinds.ROLE.new("user", namespace, rules=[rule]))
+    user = {"kind": "ServiceAccount", "name": "user", "namespace": namespace}
+    client.create(kinds.ROLE_BINDING.new("user", namespace, roleRef=reference | {"name": "user"}, subjects=[user]))
+    token = client.request("POST", client.path(kinds.SERVICE_ACCOUNT, namespace, "user") + "/token", {"spec": {}})
+    confined = Clusters(str(control_plane.kubeconfig_for(token["status"]["token"], tmp_path / "user")), None)
+
+    def results(clusters):
+        return [trial.result for trial in dry_run(clusters, [preview])]
+
+    wait_until(lambda: results(confined)[0] == "accepted", "its rights")
+    assert results(confined) == ["accepted", "not sent"]
+    assert results(engine.clusters) == ["accepted", "accepted"]
 
 
 def test_steps_and_failures_are_posted_as_events(engine):

@@ -83,7 +83,7 @@ def test_only_a_lease_that_a_pod_holds_tells_the_operators_term(holder, flags, s
 
 @pytest.mark.parametrize("plan", [MOVE, slow((*LEASE_MOVE, "--lease-namespace=default"))], ids=["move", "lease"])
 def test_an_election_that_ignores_the_fence_is_found_before_anything_depends_on_it(sandbox, plan):
-    objects = manifest("static")
+    objects = manifest("rotated")
     objects.container["args"].append("--old-client=true")
     with closing(WidgetCluster.holding(sandbox, objects)) as cluster:
         before = sorted(map(name_of, cluster.pods(HOME)))
@@ -97,7 +97,7 @@ def test_an_election_that_ignores_the_fence_is_found_before_anything_depends_on_
 
 @pytest.mark.slow
 def test_an_election_that_respects_the_fence_passes_the_whole_trial(sandbox):
-    with closing(WidgetCluster.holding(sandbox, manifest("static"))) as cluster:
+    with closing(WidgetCluster.holding(sandbox, manifest("rotated"))) as cluster:
         assert "keeps the new pods from" in cluster.moved("--set=fence-wait=60")
 
 

@@ -24,7 +24,7 @@ def end_state(cluster):
         if obj["kind"] == "Secret" and "tls.crt" in obj.get("data", {}):
             obj["data"] = [sorted(obj["data"]), certificates.dns_names(obj)]
         elif obj.get("type") == "helm.sh/release.v1":
-            release = records._unpack(obj["data"]["release"]).release
+            release = records._unpack(obj["data"]["release"], kinds.SECRET).release
             obj["data"] = {**release, "info": release["info"]["status"], "chart": release["chart"]["metadata"]}
             del obj["metadata"]["labels"]["modifiedAt"]
         for webhook in obj.get("webhooks", []):

@@ -1,6 +1,5 @@
-import os
 import signal
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -21,16 +20,21 @@ spec: {restartPolicy: Never, containers: [{name: main, image: "example.com/idle:
 """
 
 
-def processes_naming(text):
+def helms_of(parent):
     found = []
     for file in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            words = file.read_bytes().split(b"\0")
-        except OSError:
-            continue
-        if words[0].endswith(b"/helm") and os.fsencode(text) in words:
-            found.append(int(file.parent.name))
+        with suppress(OSError):
+            words, stat = file.read_bytes().split(b"\0"), file.with_name("stat").read_text()
+            if words[0].endswith(b"/helm") and int(stat.rpartition(")")[2].split()[1]) == parent:
+                found.append(file)
     return found
+
+
+def has_ended(command_line):
+    try:
+        return not command_line.read_bytes()  # empty until it is reaped
+    except OSError:
+        return True
 
 
 @pytest.mark.parametrize(
@@ -49,10 +53,10 @@ def test_helm_ends_with_us_and_its_revision_is_repaired(sandbox, major, number, 
         with light_witness(cluster) as seen:
             with Tool(cluster, "upgrade", here, "--yes") as tool:
                 cluster.wait_until(lambda: cluster.client.get(kinds.POD.ref("stall", HOME)), seconds=240)
-                assert processes_naming(here)
+                (helm,) = helms_of(tool.pid)
                 tool.signal(number)  # not its group
                 tool.wait(None)
-            cluster.wait_until(lambda: not processes_naming(here), "Helm to end")
+            cluster.wait_until(lambda: has_ended(helm), "Helm to end")
             assert history(cluster)[-1]["status"] == ("pending-upgrade" if number == signal.SIGKILL else "failed")
 
             assert "other values" in run(cluster, "upgrade", here, "--yes", "--", "--set=a=b", expect=3)

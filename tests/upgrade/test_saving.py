@@ -28,8 +28,13 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: login}
 data: {url: "https://db/?w={{ .Values.global.word }}", colour: {{ .Values.global.colour }} }
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: defaults}
+data: {HF_TOKEN: "{{ .Chart.Version }}defaultsesame"}
 """
-SECRETS = ["oldsesame", "newsesame", "unusedsesame"]
+SECRETS = ["oldsesame", "newsesame", "unusedsesame", "defaultsesame"]
 
 
 def leaked(text):
@@ -81,3 +86,15 @@ def test_a_saved_upgrade_holds_no_secret_and_runs_only_on_the_same_cluster_and_c
 
         llmaz_is("0.1.3", cluster)
         assert values(cluster)["global"] == {"word": "oldsesame", "other": "newsesame"}
+
+
+def test_a_saved_upgrade_is_stale_when_its_post_renderer_changes_and_not_for_what_a_chart_makes_up(sandbox, tmp_path):
+    random = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: made-up}\ndata: {a: x{{ randAlpha 9 }}, b: red}\n"
+    saved, script = tmp_path / "upgrade.json", tmp_path / "render"
+    script.touch(0o755)
+    with closing(without_lws(sandbox, 3)) as cluster:
+        script.write_text("#!/bin/sh\nsed s/red$/blue/\n")
+        run(cluster, "upgrade", chart("0.1.3", random=random), f"--out={saved}", f"--post-renderer={script}")
+        run(cluster, "apply", saved, "--dry-run")
+        script.write_text("#!/bin/sh\nsed s/made-up/other/\n")
+        assert "post-renderer" in run(cluster, "apply", saved, "--dry-run", expect=3).partition("stale")[2]

@@ -139,7 +139,7 @@ def test_a_failed_upgrade_goes_unnoticed_too(sandbox, tmp_path, major, fault):
     powerless = edited_chart(tmp_path, "0.1.4", "charts/lws/files/lws.yaml", ("[leases]", "[nothing]"))
     arguments, cause = {
         "rights": ((powerless,), "may not get and update Lease"),
-        "object": ((chart("0.1.4", invalid=invalid),), "helm upgrade failed"),
+        "object": ((chart("0.1.4", invalid=invalid), "--skip-check=rejected"), "helm upgrade failed"),
         "image": ((chart("0.1.4"), "--", "--set=lws.tag=missing"), "ErrImagePull"),
     }[fault]
     with closing(installed(sandbox, "0.1.2", major)) as cluster:

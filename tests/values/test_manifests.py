@@ -87,6 +87,12 @@ CASES = {
     "a patch with no chart": re.sub(r"  chart:\n.*\n", "", FLUX).replace("serving", "llmaz"),
     "a list": f"apiVersion: v1\nkind: List\nitems:\n- {ITEM}",
     "a wrapper's release": WRAPPED,
+    "a ConfigMap": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: llmaz-values}\ndata:\n  values.yaml: |\n"
+    "    prometheus:\n      <enable|enabled>: true\n  other.yaml: |\n    prometheus: {enable: true}\n",
+    "a kustomization": "helmCharts:\n- {name: grafana, valuesInline: {prometheus: {enable: true}}}\n"
+    "- name: llmaz\n  valuesInline:\n    prometheus: {<enable|enabled>: true}\n",
+    "a helmfile": "releases:\n- name: ai\n  chart: inftyai/llmaz\n  values:\n  - more.yaml\n"
+    "  - prometheus: {<enable|enabled>: true}\n",
     "a wrapper's values": "prometheus: {enable: true}\nllmaz:\n  backendRuntime:\n    <enable|enabled>: false # no\n",
     "two aliases": "a: {backendRuntime: {<enable|enabled>: no}}\nb: {c: {leaderWorkerSet: {<enable|enabled>: no}}}\n",
     "a spare key of that name": "llmaz: {note: x}\nprometheus: {<enable|enabled>: true}\n",

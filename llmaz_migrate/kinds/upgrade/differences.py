@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from llmaz_migrate.helm import flags
 from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.kinds.upgrade.settings import fields_of
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
@@ -15,7 +16,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.diff import Diff, ImageChange, ObjectChange, ValueChange
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.redaction import HIDDEN, is_sensitive, masked
+from llmaz_migrate.model.redaction import HIDDEN, is_sensitive, masked, names_a_secret
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.lines import changed_lines
 from llmaz_migrate.text.paths import ABSENT, Path
@@ -127,9 +128,11 @@ class Differences:
     def _scrubbed(self, value: Any) -> Any:
         """A chart may also put a secret where no name gives it away, such as a URL or an argument."""
         if isinstance(value, dict):
-            return {key: self._scrubbed(inner) for key, inner in value.items()}
+            return {key: HIDDEN if _holds_secret((key,), each) else self._scrubbed(each) for key, each in value.items()}
         if isinstance(value, list):
             return list(map(self._scrubbed, value))
+        if isinstance(value, int) and str(value) in self._secrets:
+            return HIDDEN
         for secret in self._secrets if isinstance(value, str) else ():
             value = value.replace(secret, HIDDEN)
         return value
@@ -144,15 +147,17 @@ class Differences:
 
     @cached_property
     def _secrets(self) -> list[str]:
-        given = (self.values, self.survey.record.release.get("config") or {})
-        found = {str(text) for values in given for path, text in _scalars(values, ()) if _is_private(path)}
+        by_flag = dict(flags.values_set(self.survey.request.chart.flags))  # which `values` lack if Helm gave none
+        given = (self.values, self.survey.record.release.get("config") or {}, by_flag)
+        found = {str(text) for values in given for path, text in _scalars(values, ()) if _holds_secret(path, text)}
         for secret in (obj for obj in self._objects_of_both if obj["kind"] == kinds.SECRET.name):
             found |= set(map(str, dig(secret, "stringData", default={}).values()))
             for packed in dig(secret, "data", default={}).values():
                 with suppress(ValueError):
                     found.add(base64.b64decode(str(packed)).decode())
+        found |= {line.strip() for text in found for line in text.splitlines()}  # a chart may indent them
         names = {str(dig(obj, "metadata", "name")) for obj in self._objects_of_both}
-        texts = {text for text in found - names - {"True", "False", "None"} if len(text) >= _SHORTEST_SECRET}
+        texts = {text for text in found - names - {"true", "false"} if len(text) >= _SHORTEST_SECRET}
         return sorted(texts | {base64.b64encode(text.encode()).decode() for text in texts}, key=len, reverse=True)
 
 
@@ -162,6 +167,11 @@ def _versions(manifest: Manifest, ref: Ref | None) -> Any:
 
 def _is_private(path: Path) -> bool:
     return any(isinstance(key, str) and is_sensitive(key) for key in path)
+
+
+def _holds_secret(path: Path, value: Any) -> bool:
+    is_text = value != "" and not isinstance(value, dict | list | bool | None)
+    return is_text and _is_private(path) and not any(names_a_secret(str(key)) for key in path)
 
 
 def _scalars(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:

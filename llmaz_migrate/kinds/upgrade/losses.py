@@ -74,7 +74,8 @@ class Losses:
 
     @cached_property
     def _written(self) -> Manifest:
-        return self.survey.manifest(templates.as_written(self.survey.helm, self.survey.record))
+        survey = self.survey
+        return survey.manifest(templates.as_written(survey.helm, survey.record) if survey.record.release else ())
 
     @cached_property
     def _given(self) -> set[str]:

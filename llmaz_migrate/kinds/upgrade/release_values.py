@@ -1,6 +1,6 @@
 """The values that an upgrade gives Helm: the release's own, those that keep things as they run, and the user's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -57,9 +57,8 @@ class ReleaseValues:
 
     @property
     def warnings(self) -> Iterator[str]:
-        given: Obj = {}
-        for path in self._decided:
-            given = paths.with_value(given, path, True) if paths.has_room(given, path) else given
+        given = _tree(self._decided, True)
+        yield from cautions.about_values(_tree(self._by_flag, None), self._reached, self.request.under)
         # Each file is judged alone, and another may have settled what it leaves open.
         notices = (set(cautions.about_new_subcharts(each, self.path, self.request.under)) for each in ({}, given))
         settled = set.difference(*notices)
@@ -83,8 +82,11 @@ class ReleaseValues:
     @cached_property
     def _decided(self) -> set[Path]:
         """The keys that the release's values or the user set."""
-        by_flag = map(paths.split, flags.keys_set(self._flags))
-        return {*by_flag, *(path for each in self._rewrites for path in paths.leaves(each.values))}
+        return {*self._by_flag, *(path for each in self._rewrites for path in paths.leaves(each.values))}
+
+    @property
+    def _by_flag(self) -> list[Path]:
+        return [paths.split(key) for key, _ in flags.values_set(self._flags)]
 
     @cached_property
     def _flags(self) -> tuple[flags.Flag, ...]:
@@ -130,3 +132,10 @@ class ReleaseValues:
     @property
     def _passed(self) -> list[ReleasePlan]:
         return [plan for plan in self._reached if plan not in self.path]
+
+
+def _tree(keys: Iterable[Path], value: Any) -> Obj:
+    tree: Obj = {}
+    for path in keys:
+        tree = paths.with_value(tree, path, value) if paths.has_room(tree, path) else tree
+    return tree

@@ -115,7 +115,7 @@ class Replacement:
     def retire(self, live: Live) -> Actions:
         yield from self.stand_in.remove_pods(live)
         lasting = self.lasting_selectors(live)
-        for service in self._services(live):
+        for service in selectors.services(live, self.callers.namespace, tuple(lasting)):
             why = "select the controller's pods by their labels again"
             yield from selectors.select(service, lasting[Ref.of(service).name], why)
         yield from self.callers.restore(live)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -80,11 +81,19 @@ def reopened(stored: Obj, live: Live, setting: Setting, again: str) -> tuple[Req
 
 
 def outside(survey: UpgradeSurvey) -> str:
-    """Secrets are left out of what a post-renderer gives, since many charts make up new ones each time."""
+    """Of what a post-renderer gives, Secrets are left out, and all else that a chart makes up anew each time."""
     given, digest = survey.request.chart.flags, hashlib.sha256()
     for path in flags.files_set(given):
         digest.update(Path(path).read_bytes())
     if flags.post_renderer(given):
-        objects = [each.obj for each in survey.rendering.documents if each.obj["kind"] != kinds.SECRET.name]
-        digest.update(json.dumps(objects, default=str).encode())
+        both = ([each.obj for each in one.documents if each.obj["kind"] != kinds.SECRET.name] for one in survey.twice())
+        digest.update(json.dumps(_steady(*both), default=str).encode())
     return digest.hexdigest()
+
+
+def _steady(one: Any, other: Any) -> Any:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return {key: _steady(inner, other.get(key)) for key, inner in one.items()}
+    if isinstance(one, list) and isinstance(other, list):
+        return list(map(_steady, one, other))
+    return one if one == other else None

@@ -122,6 +122,9 @@ class UpgradeSurvey:
     def rendering(self) -> Rendering:
         return self._rendered(self._chart)
 
+    def twice(self) -> tuple[Rendering, Rendering]:
+        return self.rendering, self._rendered(self._chart)
+
     @cached_property
     def installed(self) -> Manifest:
         return self.manifest(self.recorded)

@@ -13,11 +13,9 @@ def check(survey: UpgradeSurvey) -> Findings:
     for need in (need for need in hooks.needs if need.body is None):
         # Another hook's Job, or a controller of the release, may make a Secret or a ConfigMap in time.
         certain = need.ref.kind == kinds.SERVICE_ACCOUNT or (need.early and len(hooks.runners) == 1)
-        yield (error if certain else warning)(
-            "hook-blocked",
-            f"The hook {need.hook} needs {need.ref}, which does not exist, and which the chart does not render.",
-            "Create it, or turn off that part of the chart in your values.",
-        )
+        cause = f"The hook {need.hook} needs {need.ref}, which does not exist, and which the chart does not render."
+        remedy = "Create it, or turn off that part of the chart in your values."
+        yield error("hook-blocked", cause, remedy) if certain else warning("hook-blocked", cause, remedy)
     installed = {document.subchart for document in survey.recorded}
     install_only = (each for each in survey.rendering.hooks if each.on_install and not each.on_upgrade)
     new = (each for each in install_only if each.subchart and each.subchart not in installed)

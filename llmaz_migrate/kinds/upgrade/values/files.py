@@ -11,7 +11,7 @@ from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, in_chart
 from llmaz_migrate.kinds.upgrade.values import cautions, manifests, parameters, templates, wrappers
 from llmaz_migrate.kinds.upgrade.values.manifests import Declared
 from llmaz_migrate.kinds.upgrade.values.rewrite import renamings, rewritten, warnings_for
-from llmaz_migrate.model.redaction import without_userinfo
+from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.model.words import some
 from llmaz_migrate.text import lookalikes, paths, reader
 from llmaz_migrate.text.paths import ABSENT, Path
@@ -163,7 +163,8 @@ class FileRewriter:
     def _elsewhere(self, declared: Declared) -> Iterator[str]:
         for where, names in declared.elsewhere.items():
             if names:
-                yield f"Values from {where} were not rewritten: {some(map(without_userinfo, names), 20)}. Do those too."
+                listed = some(map(without_credentials, names), 20)
+                yield f"Values from {where} were not rewritten: {listed}. Do those too."
 
     def _show(self, above: Path, place: Path) -> None:
         self.harmless |= {above + path for one in renamings(self._plans, place) for path in (one.old, one.new)}

@@ -1,4 +1,4 @@
-"""Where Flux's and Argo CD's objects keep a Helm release's values."""
+"""Where the files of Flux, Argo CD, Kustomize and Helmfile keep a Helm release's values."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ class Declared:
 
 def is_object(document: Any) -> bool:
     keys = document.keys() if isinstance(document, dict) else set()
-    return {"apiVersion", "kind"} <= keys and bool(keys & {"metadata", "items"})
+    return ({"apiVersion", "kind"} <= keys and bool(keys & {"metadata", "items"})) or any(_listed(document, ()))
 
 
 def releases_in(document: Any, file: list[Any], at: Path = ()) -> Iterator[Declared]:
@@ -52,6 +52,30 @@ def releases_in(document: Any, file: list[Any], at: Path = ()) -> Iterator[Decla
         for source in (("source",), *sources):
             if _text(obj, *spec, *source, "chart") or isinstance(paths.at(obj, (*spec, *source, "helm")), dict):
                 yield _of_argo(obj, (*spec, *source), at)
+    elif not group.count(".") and (field := {"ConfigMap": "data", "Secret": "stringData"}.get(kind)):
+        for key in (path[-1] for path in paths.leaves(obj) if path[:-1] == (field,)):
+            if re.fullmatch(r".*values.*\.ya?ml", str(key)):  # as for Flux's valuesFrom
+                name, text = _text(obj, "metadata", "name"), (*at, field, key)
+                yield Declared(_title(obj), (name,), None, (str(key),), mapping=(*text, ""), text=text)
+    else:
+        yield from _listed(obj, at)
+
+
+def _listed(obj: Any, at: Path) -> Iterator[Declared]:
+    """A kustomization's charts, and a helmfile's releases."""
+    for index, each in enumerate(_list(obj, "helmCharts")):
+        name, files = _text(each, "name"), [_text(each, "valuesFile"), *_list(each, "additionalValuesFiles")]
+        names, inline = (_text(each, "releaseName") or name,), (*at, "helmCharts", index, "valuesInline")
+        elsewhere = {"files": [str(file) for file in files if file]}
+        yield Declared(
+            f"helmCharts {name}", names, name, (), inline, elsewhere=elsewhere, version=_text(each, "version")
+        )
+    for index, each in enumerate(_list(obj, "releases")):
+        name, chart, layers = _text(each, "name"), _text(each, "chart"), _list(each, "values")
+        elsewhere = {"files": [layer for layer in layers if isinstance(layer, str)]}
+        for layer in ([n for n, one in enumerate(layers) if isinstance(one, dict)] or [len(layers)]) if chart else ():
+            inline, version = (*at, "releases", index, "values", layer), _text(each, "version")
+            yield Declared(f"release {name}", (name,), _chart_name(chart), (), inline, None, (), elsewhere, version)
 
 
 def _of_flux(obj: Any, file: list[Any], at: Path) -> Declared:
