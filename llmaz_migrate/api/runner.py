@@ -129,7 +129,9 @@ class Runner:
         try:
             rechecks = procedure.rechecks(work.snapshot, "backward", ClusterLive(self.clusters))
             if obstacles := errors(graded(rechecks, procedure)):
-                anyway = f"To roll back all the same: llmaz-migrate rollback --skip-check {obstacles[0].code}"
+                # Other checks guard against a loss, so their own remedy comes first.
+                skip = " --skip-check helm-changed" * (obstacles[0].code == "helm-changed")
+                anyway = f"Then: llmaz-migrate rollback{skip}"
                 raise MigrateError(obstacles[0].cause, f"{obstacles[0].remedy}\n{anyway}")
             executor.execute(work.run.towards("backward"), procedure.steps(work.snapshot, "backward"))
         except MigrateError as second:

@@ -64,6 +64,7 @@ CODES = (
     "namespace-terminating",
     "needs-surge",
     "network-policy",
+    "new-webhook",
     "no-election",
     "no-hand-over",
     "no-leader",

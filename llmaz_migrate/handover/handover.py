@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 from llmaz_migrate.errors import StepFailed
-from llmaz_migrate.handover import fences, selectors
+from llmaz_migrate.handover import fences, selectors, stand_in
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.gates.endpoints import Routed
 from llmaz_migrate.handover.gates.leader import FenceWatched, Leading, MayLead, StoppedLeading
@@ -59,7 +59,7 @@ class Handover:
                     )
 
     def check_rights(self) -> Iterator[Gate]:
-        for old, new in zip(self.old.leases, self.new.leases, strict=False):
+        for old, new in zip(self.old.leases or self.new.leases, self.new.leases, strict=False):
             yield MayLead((self.old.deployment, old), (self.new.deployment, new))
 
     # route
@@ -68,8 +68,9 @@ class Handover:
         """For Services that both sides share. `selector` gives each its new one, and `name` stands for the new pods."""
         if not (services := selectors.services(live, self.new.namespace, self.new.services)):
             return
-        # A rollback has no connection to move if the Services never left its pods.
-        never_left = all(selectors.selector_of(each) == selector(each) for each in services) and self.new.leads(live)
+        # A rollback has no connection to move if the Services never left its pods. A stand-in may lead by chance.
+        selected = all(selectors.selector_of(each) == selector(each) for each in services)
+        never_left = selected and name != stand_in.PODS and self.new.leads(live)
         for service in services:
             yield from selectors.select(service, selector(service), "only the new pods, which have answered")
         yield Routed(self.new.deployment, self.new.services, True, selector(services[0]).get(TEMPLATE_HASH, ""))

@@ -76,11 +76,14 @@ class Callers:
         done_for, spelling = self._state(obj)
         return self._marked(self._respelled(obj) if spelling == _RESPELLED else obj, None) if done_for else obj
 
-    def adopted(self, obj: Obj, pods: str) -> Obj:
-        """With the annotation, if its paths were respelled without one."""
+    def adopted(self, obj: Obj, pods: str, otherwise: str = "") -> Obj:
+        """For a run that left no annotation: its paths were respelled for `pods`, or are right for `otherwise`."""
         paths = [service.get("path", "") for service in self._called(obj)] if self._keeps_connections(obj) else []
-        unmarked = paths and all(path.endswith("/") for path in paths) and not self._state(obj)[0]
-        return self._marked(obj, f"{pods},{_RESPELLED}") if unmarked else obj
+        if not paths or self._state(obj)[0]:
+            return obj
+        if all(path.endswith("/") for path in paths):
+            return self._marked(obj, f"{pods},{_RESPELLED}")
+        return self._marked(obj, f"{otherwise},{_AS_DECLARED}") if otherwise else obj
 
     def _keeps_connections(self, obj: Obj) -> bool:
         """An APIService has no path, and is called over HTTP/2, which ends a connection without losing a request."""

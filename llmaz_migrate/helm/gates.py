@@ -36,4 +36,6 @@ class HelmUntouched(Gate):
     def check(self, live: Live, waited: float) -> Verdict:
         release = self.release
         foreign = foreign_since(live, release.name, release.namespace, release.revision, self.run_id, release.driver)
-        return failed(f"revision {foreign[-1].number} appeared during the run") if foreign else DONE
+        if foreign:
+            return failed(f"somebody else ran Helm: revision {foreign[-1].number} appeared during the run")
+        return DONE

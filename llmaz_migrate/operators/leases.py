@@ -12,8 +12,8 @@ from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.findings import ChecksFailed, error
 from llmaz_migrate.model.leases import holder_of, is_fence
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
-from llmaz_migrate.model.pods import account_of, is_holder, pods_of, template_of
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, name_of
+from llmaz_migrate.model.pods import account_of, is_holder, live_pods, pods_of, template_of
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import flags
@@ -53,6 +53,16 @@ def held_by(live: Live, deployment: Ref, cluster: str = "", name: str = "", name
     fields = f"metadata.name={name}" if name else ""
     leases = live.find(kinds.LEASE, namespace, fields=fields, cluster=cluster) if pods else ()
     return [Ref.of(lease, cluster) for lease in leases if any(is_holder(pod, holder_of(lease)) for pod in pods)]
+
+
+def elections(live: Live, deployment: Ref) -> list[Obj]:
+    """The Leases that its pods hold, but for a pod's own heartbeat, which no other pod would take."""
+    every, pods = live.find_if_readable(kinds.LEASE), live_pods(live, deployment)
+    return [
+        lease
+        for lease in (live.find(kinds.LEASE, deployment.namespace) if every is None else every)
+        if any(is_holder(pod, holder_of(lease)) and name_of(pod) not in name_of(lease) for pod in pods)
+    ]
 
 
 def lease_of(live: Live, deployment: Ref, name: str) -> Ref | None:

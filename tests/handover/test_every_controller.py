@@ -5,15 +5,15 @@ from itertools import pairwise
 
 import pytest
 
-from llmaz_migrate.api import Migrator
+from llmaz_migrate.api import MigrateError, Migrator
 from llmaz_migrate.handover.redial import Callers
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox.lws import terms
 from tests.crash.harness import check_sample
 from tests.crash.tool import run
-from tests.handover.scenarios import ANOTHER_CONTROLLER, live_paths, runs, set_up, with_widgets
+from tests.handover.scenarios import ANOTHER_CONTROLLER, OPERATOR, live_paths, runs, set_up, with_widgets
 from tests.support.widgets import HOME, NAME, SECRET
-from tests.upgrade.scenarios import ROLLBACK, found, proposal, slow
+from tests.upgrade.scenarios import NO_LWS, ROLLBACK, found, helm, proposal, slow, unwrapped
 
 
 @pytest.mark.parametrize("major", [4, slow(3)])
@@ -50,6 +50,14 @@ def with_another_ca(objects):
     objects.one(kinds.MUTATING_WEBHOOKS)["webhooks"][0]["clientConfig"]["caBundle"] = "b3RoZXI="
 
 
+def left_to_helm(objects):
+    objects.one(kinds.DEPLOYMENT)["metadata"]["annotations"] = {"llmaz-migrate.io/hand-over": "false"}
+
+
+def with_another_path(objects):
+    objects.one(kinds.MUTATING_WEBHOOKS)["webhooks"][0]["clientConfig"]["service"]["path"] = "/later"
+
+
 def with_the_same_pods(objects):
     objects.one(kinds.DEPLOYMENT)["spec"]["template"]["metadata"]["annotations"] = {"version": "0.1.2"}
 
@@ -60,11 +68,41 @@ def test_one_that_cannot_be_handed_over_is_named_and_one_that_keeps_its_pods_is_
             (recreating, "allows no second copy"),
             (without_secret, f"drops Secret {HOME}/{SECRET}"),
             (with_another_ca, "another CA"),
+            (left_to_helm, "hand-over=false"),
             (with_the_same_pods, None),
         ):
             proposed = proposal(cluster, with_widgets("0.1.3", edit))
             assert [NAME in each and why in each for each in found(proposed, "no-hand-over")] == [True] * bool(why)
             assert "Hands over" not in proposed["facts"]
+
+        proposed = proposal(cluster, with_widgets("0.1.3", with_another_path))
+        assert ["/later" in each for each in found(proposed, "new-webhook")] == [True]
+        assert "No request" not in str(proposed["notices"])
+
+
+@pytest.mark.slow
+def test_no_leader_stops_once_helm_has_run_during_the_wait(sandbox, monkeypatch):
+    def run_helm(event):
+        if event.kind == "waited" and "see the switch" in event.text:
+            helm(cluster, "upgrade", "llmaz", with_widgets("0.1.2"), NO_LWS)
+
+    with closing(set_up(sandbox)) as cluster:
+        for name, value in cluster.environment().items():
+            monkeypatch.setenv(name, value)
+        migrator = Migrator(on_event=run_helm)
+        with cluster.witness() as seen, pytest.raises(MigrateError, match="somebody else ran Helm"):
+            migrator.apply(migrator.plan_upgrade(str(with_widgets("0.1.3"))), on_failure="stop")
+        assert seen.harm == [] and cluster.client.get(OPERATOR)["spec"]["replicas"] == 2
+
+
+@pytest.mark.slow
+def test_a_version_that_elects_under_another_name_is_reported(sandbox):
+    def renamed(objects):
+        objects.container["args"].append("--lease-name=later")
+
+    with closing(set_up(sandbox)) as cluster:
+        said = unwrapped(run(cluster, "upgrade", with_widgets("0.1.3", renamed), "--yes"))
+        assert f"holds Lease {HOME}/later, and not" in said
 
 
 @pytest.mark.slow
@@ -105,3 +143,5 @@ def test_a_path_that_an_earlier_release_respelled_with_no_annotation_is_restored
     callers = Callers("here", ("a",))
     assert spelled(callers.as_declared(callers.adopted(configuration(a="/x/"), "stand-in"))) == ["/x"]
     assert callers.adopted(configuration(a="/x"), "stand-in") == configuration(a="/x")
+    restored = callers.adopted(configuration(a="/x"), "stand-in", "chart")  # killed just before the stand-in stopped
+    assert spelled(callers.redialled(restored, "chart")) == ["/x"]

@@ -98,7 +98,7 @@ def test_an_election_that_ignores_the_fence_is_found_before_anything_depends_on_
 @pytest.mark.slow
 def test_an_election_that_respects_the_fence_passes_the_whole_trial(sandbox):
     with closing(WidgetCluster.holding(sandbox, manifest("rotated"))) as cluster:
-        assert "keeps the new pods from" in cluster.moved("--set=fence-wait=60")
+        assert "the new pods have left Lease" in cluster.moved("--set=fence-wait=60")
 
 
 def test_status_says_that_nobody_leads_and_that_a_killed_run_has_stopped(cluster):

@@ -107,17 +107,19 @@ def test_an_upgrade_that_lws_would_not_come_through_is_refused(sandbox, tmp_path
         renamed = edited_chart(tmp_path, "0.1.3", "files/lws.yaml", (lws.SERVICE_NAME, "another-service"))
         spec = client.get(own)["spec"] | {"replicas": 0}
         client.create(kinds.DEPLOYMENT.new(f"their-{lws.DEPLOYMENT_NAME}", "default", spec=spec))
-        record = kinds.SECRET.ref("sh.helm.release.v1.llmaz.v1", HOME)
-        client.patch(record, {"metadata": {"labels": {"status": "pending-upgrade"}}})
         in_place = ("--to-namespace=lws-system", "--", "--set=leaderWorkerSet.controller.replicas=0")
 
         said = refusal(cluster, renamed, *in_place, expect=3)
-        for part in ("operator-doubled", "webhook-changed", "lws has no replica", "helm-pending"):
+        for part in ("operator-doubled", "webhook-changed", "lws has no replica"):
             assert part in said
         assert "no-room" not in said and "not-serving" not in said
 
         sandbox.set_cpu("1m")
         assert "A stand-in for lws needs room" in refusal(cluster, renamed, *in_place, expect=3)
+
+        record = kinds.SECRET.ref("sh.helm.release.v1.llmaz.v1", HOME)
+        client.patch(record, {"metadata": {"labels": {"status": "pending-upgrade"}}})
+        assert "helm-pending" in refusal(cluster, renamed, *in_place, expect=3)
         cluster.scale(0)
         assert "not-serving" in refusal(cluster, renamed, *in_place, expect=3)
         assert not client.get(kinds.NAMESPACE.ref("llmaz-migrate"))

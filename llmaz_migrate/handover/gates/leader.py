@@ -97,7 +97,7 @@ class FenceWatched(Gate):
 
     @property
     def reason(self) -> str:
-        return f"it is known whether the fence keeps the new pods from {self.lease} ({self.seconds:g} s)"
+        return f"the new pods have left {self.lease} alone for {self.seconds:g} s"
 
     def check(self, live: Live, waited: float) -> Verdict:
         return DONE if waited >= self.seconds or not is_fence(live.get(self.lease)) else waiting("")

@@ -9,21 +9,22 @@ from llmaz_migrate.handover.gates.endpoints import PodsAnswer
 from llmaz_migrate.handover.gates.pods import RunningNow
 from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.kinds.upgrade.snapshot import Installation, Succession
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import declared
-from llmaz_migrate.model.leases import holder_of
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.merge import says_no_more
-from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
-from llmaz_migrate.model.pods import account_of, is_holder, live_pods, template_of
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
+from llmaz_migrate.model.pods import account_of, live_pods, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.copies import running_the_same
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.installation import Member, Side
-from llmaz_migrate.operators.leases import duration_of
+from llmaz_migrate.operators.leases import duration_of, elections
 from llmaz_migrate.operators.members import read_by
 from llmaz_migrate.operators.references import CALLER_KINDS, Hook, hooks, hooks_of
 from llmaz_migrate.operators.room import spare_replicas
+
+_HAND_OVER = f"{marks.PREFIX}/hand-over"
 
 
 def find(
@@ -76,14 +77,7 @@ class _Candidate:
 
     @cached_property
     def leases(self) -> list[Obj]:
-        """Not a pod's own heartbeat, which no other pod would take."""
-        every = self.live.find_if_readable(kinds.LEASE)
-        pods = live_pods(self.live, self._ref)
-        return [
-            lease
-            for lease in (self.live.find(kinds.LEASE, self._ref.namespace) if every is None else every)
-            if any(is_holder(pod, holder_of(lease)) and name_of(pod) not in name_of(lease) for pod in pods)
-        ]
+        return elections(self.live, self._ref)
 
     @property
     def services(self) -> list[str]:
@@ -91,6 +85,8 @@ class _Candidate:
 
     def obstacles(self) -> Iterator[str]:
         ref, live, pod_spec = self._ref, self.live, template_of(self.found)["spec"]
+        if any(annotations_of(each).get(_HAND_OVER) == "false" for each in (self.found, self._wanted or {})):
+            yield f"it has the annotation {_HAND_OVER}=false"
         if self.heir.namespace != ref.namespace or not self._replicas:
             yield f"the chart has no pod of it in {ref.namespace}"
         for strategy in (dig(each, "spec", "strategy") for each in (self.found, self._wanted)):
@@ -104,7 +100,7 @@ class _Candidate:
         used |= {kinds.SERVICE.ref(name, ref.namespace) for name in self.services}
         if dropped := sorted(each for each in used if self.old.same(each) and not self.new.same(each)):
             yield f"the chart drops {some(dropped)}, which it needs"
-        if self._new_authorities - {"", *(hook.ca_bundle for hook in self.called)}:
+        if {hook.ca_bundle or "" for hook in self._new_hooks} - {"", *(hook.ca_bundle for hook in self.called)}:
             yield "the chart gives its webhooks another CA"
         spare = spare_replicas(live, self.found)
         if spare is not None and spare < self.found["spec"]["replicas"]:
@@ -138,6 +134,7 @@ class _Candidate:
             suffix=suffix,
             leases=tuple(map(Ref.of, self.leases)),
             paths=tuple(sorted({hook.path for hook in self.called})),
+            new_paths=tuple(sorted({hook.path for hook in self._new_hooks} - {hook.path for hook in self.called})),
             marks_callers=True,
         )
 
@@ -154,6 +151,6 @@ class _Candidate:
         return int(dig(self._wanted, "spec", "replicas", default=self.found["spec"]["replicas"]))
 
     @property
-    def _new_authorities(self) -> set[str]:
+    def _new_hooks(self) -> list[Hook]:
         callers = (document.obj for ref, document in self.new.refs.items() if ref.kind in CALLER_KINDS)
-        return {hook.ca_bundle or "" for each in callers for hook in hooks_of(each, self._ref.namespace, self.services)}
+        return [hook for each in callers for hook in hooks_of(each, self._ref.namespace, self.services)]

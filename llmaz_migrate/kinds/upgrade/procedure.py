@@ -288,7 +288,7 @@ def _api_server_waits(snapshot: ReleaseSnapshot) -> int:
 
 
 def _notices(snapshot: ReleaseSnapshot, forward: bool) -> Iterator[str]:
-    names = [each.operator for each in snapshot.successions]
+    names = [each.operator for each in snapshot.successions if not each.new_paths]
     if names := names or ([snapshot.move.snapshot.operator] if snapshot.move else []):
         during = "" if snapshot.release else " by this run"
         # Going back, the models are those of today, and a check lists them.

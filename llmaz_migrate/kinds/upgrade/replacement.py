@@ -1,6 +1,6 @@
 """A controller's two hand-overs around Helm's run: to its stand-in, and from there to the chart's own pods."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from llmaz_migrate.handover import probes, selectors, stand_in
@@ -11,11 +11,12 @@ from llmaz_migrate.handover.redial import Callers
 from llmaz_migrate.handover.selectors import Selector
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.kinds.upgrade.snapshot import Installation, ReleaseSnapshot, Succession
-from llmaz_migrate.model.actions import Actions, Change, SideBySide, amend, update
+from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, amend, update
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, labels_of
 from llmaz_migrate.model.pods import TEMPLATE_HASH, is_ready, live_pods, template_of
-from llmaz_migrate.operators.leases import held_by
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators.leases import elections
 from llmaz_migrate.operators.references import hooks
 
 _OWN_PODS = "chart"  # what a redial calls them
@@ -71,8 +72,8 @@ class Replacement:
         narrowing = {key: labels[key] for key in self.succession.pod_labels if key in labels}
         return {name: selector | narrowing for name, selector in self.target.selectors.items()}
 
-    def marked(self, caller: Obj) -> Obj:
-        return caller if self.succession.marks_callers else self.callers.adopted(caller, stand_in.PODS)
+    def marked(self, caller: Obj, otherwise: str = "") -> Obj:
+        return caller if self.succession.marks_callers else self.callers.adopted(caller, stand_in.PODS, otherwise)
 
     def verify(self, live: Live) -> Actions:
         deployment, callers = self.target.deployment, self.callers
@@ -80,7 +81,13 @@ class Replacement:
         alone = self.forward and bool(self.succession.pod_labels)
         yield from probes.serving(deployment, hooks(live, callers.namespace, callers.services), alone=alone)
         yield from probes.admitting(live, self.succession.resting, self.succession.probe)
-        yield from self._from_stand_in(live).elect(live)
+        if not (others := self._other_leases(live)):
+            yield from self._handover(to_stand_in=False).elect(live)
+        elif self.succession.stand_in:
+            yield Note(
+                f"{deployment} holds {some(others)}, and not {some(self.succession.leases)}. If this version elects "
+                "under another name, it led beside the stand-in from Helm's run until take-over."
+            )
 
     def pin(self, live: Live) -> Iterator[Change]:
         """Before any stand-in starts, since a Service may select a neighbour's pods too."""
@@ -91,7 +98,7 @@ class Replacement:
                 yield from selectors.select(service, selector, "only the pods that serve now, not those about to start")
 
     def route(self, live: Live, *, to_stand_in: bool) -> Actions:
-        handover, callers = self._handover(live, to_stand_in), self.callers
+        handover, callers = self._handover(to_stand_in), self.callers
         new, paths = handover.new.deployment, self.succession.paths if to_stand_in else ()
         if to_stand_in:
             yield from self.stand_in.start(live)
@@ -102,15 +109,17 @@ class Replacement:
         yield from probes.answering(new, [hook for hook in called if hook.path in paths or not paths])
         yield from handover.check_rights()
         for caller in callers.find(live):
-            yield from update(caller, self.marked(caller), "its paths were respelled for the stand-in")
+            marked = self.marked(caller, "" if to_stand_in else _OWN_PODS)
+            yield from update(caller, marked, "note whether an earlier run added a final / to its paths")
         if selector := self.stand_in.selector if to_stand_in else _ready_pods(live, new):
             yield from handover.route(live, lambda _: selector, callers, stand_in.PODS if to_stand_in else _OWN_PODS)
         yield from probes.admitting(live, self.succession.resting, self.succession.probe)
 
     def lead(self, live: Live, *, to_stand_in: bool) -> Actions:
-        handover = self._handover(live, to_stand_in)
+        handover = self._handover(to_stand_in)
         yield from handover.stop_old(live)
-        yield from handover.elect(live)
+        if to_stand_in or not self._other_leases(live):
+            yield from handover.elect(live)
 
     def retire(self, live: Live) -> Actions:
         yield from self.stand_in.remove_pods(live)
@@ -120,18 +129,20 @@ class Replacement:
             yield from selectors.select(service, lasting[Ref.of(service).name], why)
         yield from self.callers.restore(live)
 
-    def _handover(self, live: Live, to_stand_in: bool) -> Handover:
-        if not to_stand_in:
-            return self._from_stand_in(live)
-        own = replace(self._pods(self.source.deployment), renamed=(self.target.deployment,))
-        return Handover(own, self._pods(self.stand_in.deployment), self.succession.lease_seconds, self.api_server_wait)
-
-    def _from_stand_in(self, live: Live) -> Handover:
-        new = self._pods(self.target.deployment)
-        if self.succession.leases and {*held_by(live, new.deployment, namespace=new.namespace)} - {*new.leases}:
-            new = replace(new, leases=())  # this version elects under another name, and has done so
-        old = self._pods(self.stand_in.deployment) if self.succession.stand_in else new
+    def _handover(self, to_stand_in: bool) -> Handover:
+        old = new = self._pods(self.target.deployment)
+        if to_stand_in:
+            old = replace(self._pods(self.source.deployment), renamed=(self.target.deployment,))
+            new = self._pods(self.stand_in.deployment)
+        elif self.succession.stand_in:
+            old = self._pods(self.stand_in.deployment)
         return Handover(old, new, self.succession.lease_seconds, self.api_server_wait)
+
+    def _other_leases(self, live: Live) -> list[Ref]:
+        """Those that the chart's pods hold, if they hold none of the known ones."""
+        deployment, known = self.target.deployment, self.succession.leases
+        held = list(map(Ref.of, elections(live, deployment))) if known else []
+        return [] if {*held} & {*known} else held
 
     def _pods(self, deployment: Ref) -> PodSet:
         election = self.succession.resting.election
@@ -141,11 +152,14 @@ class Replacement:
         return selectors.services(live, self.callers.namespace, self.callers.services)
 
 
-def hand_over(replacements: Sequence[Replacement], live: Live, *, to_stand_in: bool) -> Actions:
-    """Side by side. No leader stops until every controller's new pods serve."""
+def hand_over(
+    replacements: Sequence[Replacement], live: Live, *, to_stand_in: bool, guard: Iterable[Gate] = ()
+) -> Actions:
+    """Side by side. No leader stops until every controller's new pods serve, and `guard` has passed."""
     for each in replacements if to_stand_in else ():
         yield from each.pin(live)
     yield SideBySide(tuple(each.route(live, to_stand_in=to_stand_in) for each in replacements))
+    yield from guard
     yield SideBySide(tuple(each.lead(live, to_stand_in=to_stand_in) for each in replacements))
 
 

@@ -38,6 +38,8 @@ class Succession(Frozen):
     """Those that it holds, if `resting` names none."""
     paths: tuple[str, ...] = ()
     """Those at which the stand-in answers, where a later chart may add more. Empty: all."""
+    new_paths: tuple[str, ...] = ()
+    """Those that the chart adds."""
     marks_callers: bool = False
     """False in journals whose runs respelled a webhook's path without an annotation."""
 

@@ -50,7 +50,7 @@ def run(container):
         listen()
     if option("rotate", "false") == "true":
         threading.Thread(target=_inject, args=(container,), daemon=True).start()
-    lease = kinds.LEASE.ref(widgets.LEASE, option("lease-namespace", container.namespace))
+    lease = kinds.LEASE.ref(option("lease-name", widgets.LEASE), option("lease-namespace", container.namespace))
     kind = OldElection if option("old-client", "") else Election
     election = kind(container.client, lease, container.name, Timings.of(container.spec), container.stopping)
     elects = option("elect", "true") == "true"

@@ -57,6 +57,13 @@ def not_handed_over(snapshot: ReleaseSnapshot) -> Findings:
             f"{why} Its requests may be refused for a moment, and it has no leader until its Lease runs out.",
             "Remove the cause, or choose a quiet hour.",
         )
+    for each in (each for each in snapshot.controllers if each.new_paths):
+        yield warning(
+            "new-webhook",
+            f"Only the later chart calls {each.operator} at {some(each.new_paths)}. Its stand-in runs the earlier "
+            "version, so those requests fail for a few seconds around Helm's run.",
+            "Choose a time when nobody writes the objects that this webhook sees.",
+        )
 
 
 def git_change(snapshot: ReleaseSnapshot) -> str:

@@ -52,7 +52,7 @@ class Upgrade:
         covered = [each for each in self.replacements if each.succession.stand_in]
         if covered and attempts.helm_must_run(self.forward):
             yield from self._undisturbed()
-            yield from hand_over(covered, live, to_stand_in=True)
+            yield from hand_over(covered, live, to_stand_in=True, guard=self._undisturbed())
 
     def run_helm(self, live: Live) -> Actions:
         attempts, release = self._attempts(live), self.release
@@ -109,7 +109,7 @@ class Upgrade:
     def _attempts(self, live: Live) -> Attempts:
         return Attempts(live, self.release, self.run_id)
 
-    def _undisturbed(self) -> Actions:
+    def _undisturbed(self) -> Iterator[HelmUntouched]:
         if self.forward and self.minds_helm:
             yield HelmUntouched(self.release, self.run_id)
 
