@@ -68,7 +68,7 @@ class Filter:
             return
         if new is None:
             yield f"del({path})"
-        elif isinstance(new, dict) and new and isinstance(old, dict | None):
+        elif isinstance(new, dict) and (new or old) and isinstance(old, dict | None):
             for key in {**(old or {}), **new}:
                 inner = (side.get(key) if isinstance(side, dict) else None for side in (old, new, original))
                 yield from self._changes(path + _step(path, key), *inner)

@@ -38,6 +38,7 @@ def field_owners(cluster):
         (str(Ref.of(obj)), entry["manager"]): entry["fieldsV1"]
         for kind in (kinds.DEPLOYMENT, kinds.SERVICE, kinds.CLUSTER_ROLE_BINDING, kinds.VALIDATING_WEBHOOKS, kinds.CRD)
         for obj in cluster.client.list(kind)
+        if not dig(obj, "metadata", "ownerReferences")  # the model's own
         for entry in obj["metadata"].get("managedFields", [])
         if cluster.helm_major == 4 and entry["manager"] in ("helm", marks.FIELD_MANAGER)
     }

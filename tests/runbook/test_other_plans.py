@@ -38,7 +38,7 @@ def test_a_page_writes_records_that_are_config_maps(in_config_maps, sandbox, per
 
 @pytest.mark.slow
 def test_another_operator_is_moved_and_brought_back_by_hand(sandbox, person):
-    with closing(WidgetCluster.holding(sandbox, manifest("rotated"), helm=True)) as cluster:
+    with closing(WidgetCluster.holding(sandbox, manifest("rotated"))) as cluster:
         reader = person(cluster, *MOVE)
         for blocks, namespace in ((reader.forward, TARGET), (reader.back, HOME)):
             with cluster.witness() as seen:
@@ -53,3 +53,5 @@ def test_there_is_no_page_where_a_step_cannot_be_written_down(sandbox):
         assert "no runbook for this run" in run(cluster, "runbook", "separate-services", expect=3)
     with closing(WidgetCluster.holding(sandbox, manifest("cert-manager"))) as cluster:
         assert "no runbook for this run" in run(cluster, "runbook", *MOVE, expect=3)
+    with closing(WidgetCluster.holding(sandbox, manifest("rotated"), helm=True)) as cluster:  # its key is in the chart
+        assert "may hold a secret" in " ".join(run(cluster, "runbook", *MOVE, expect=3).split())

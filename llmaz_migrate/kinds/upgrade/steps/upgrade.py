@@ -24,7 +24,6 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, annotations_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.operators import census
-from llmaz_migrate.operators.installation import Side
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,9 @@ class Upgrade:
     def before_helm(self, actions: Callable[[Live], Actions], live: Live) -> Actions:
         """For the move's steps. Once Helm or the stand-in has begun, they would revive what has been replaced."""
         replaced = any(each.is_under_way(live) and not each.moves_to_stand_in for each in self._of_operator)
-        if self._attempts(live).at_rest and not replaced:
+        if (attempts := self._attempts(live)).at_rest and not replaced:
+            if attempts.deployed_by_us():  # a rollback that was cut off after Helm
+                yield from self._restore_marks(live)
             yield from actions(live)
 
     def start_stand_in(self, live: Live) -> Actions:
@@ -77,8 +78,8 @@ class Upgrade:
 
     def take_over(self, live: Live) -> Actions:
         release = self.release
-        for each in () if self.forward else self._of_operator:
-            yield from _restore_marks(each.succession.resting, live)
+        if not self.forward:
+            yield from self._restore_marks(live)
         covered = [each for each in self.replacements if each.is_under_way(live)]
         relieved = [each for each in covered if not each.is_left_to_move]
         yield from hand_over(relieved, live, to_stand_in=False)
@@ -113,6 +114,13 @@ class Upgrade:
         if self.forward and self.minds_helm:
             yield HelmUntouched(self.release, self.run_id)
 
+    def _restore_marks(self, live: Live) -> Iterator[Change]:
+        """A move knows its objects by its mark, and Helm's rollback has made some of them anew."""
+        for member in (member for each in self._of_operator for member in each.succession.resting.members):
+            run = annotations_of(member.body).get(marks.MADE_BY_RUN)
+            if run and not member.stays and (found := live.get(member.ref)):
+                yield from amend(found, {"metadata": {"annotations": {marks.MADE_BY_RUN: run}}}, "the move made it")
+
     def _restate(self, covered: Sequence[Replacement], live: Live) -> Iterator[Change]:
         """In place: a revision that still led to a stand-in would be a trap for `helm rollback`."""
         if covered and (revision := self._attempts(live).deployed_by_us()):
@@ -134,11 +142,3 @@ def _without_stand_in(documents: list[Document], of: Replacement, namespace: str
 
     routed = with_selectors(documents, namespace, of.callers.namespace, of.lasting_selectors(live))
     return [document.saying(restated(document)) for document in routed]
-
-
-def _restore_marks(resting: Side, live: Live) -> Iterator[Change]:
-    """The rollback of a move removes only what carries its mark, and Helm has made some of that anew."""
-    for member in resting.members:
-        run = annotations_of(member.body).get(marks.MADE_BY_RUN)
-        if run and not member.stays and (found := live.get(member.ref)):
-            yield from amend(found, {"metadata": {"annotations": {marks.MADE_BY_RUN: run}}}, "the move made it")
