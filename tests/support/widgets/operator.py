@@ -69,7 +69,8 @@ def run(container):
 
 
 def _default(review):
-    request = review["request"]
+    if not (request := review.get("request")):  # kubectl sends it in chunks, which the model does not read
+        return {}
     if request["kind"]["kind"] == widgets.WIDGET.name:
         patch = json.dumps([{"op": "add", "path": "/spec/defaulted", "value": True}])
         response = {"allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(patch.encode()).decode()}
@@ -79,7 +80,8 @@ def _default(review):
 
 
 def _convert(review):
-    request = review["request"]
+    if not (request := review.get("request")):  # kubectl sends it in chunks, which the model does not read
+        return {}
     version = request["desiredAPIVersion"]
     converted = [obj | {"apiVersion": version, "spec": {"convertedTo": version}} for obj in request["objects"]]
     response = {"uid": request["uid"], "result": {"status": "Success"}, "convertedObjects": converted}
