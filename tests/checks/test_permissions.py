@@ -36,6 +36,7 @@ def test_the_listed_permissions_are_enough_for_a_move_and_its_rollback(helm_clus
     assert helm_cluster.leading_namespaces() == [OLD]
 
 
+@pytest.mark.slow
 def test_what_is_lacking_is_listed_at_once_and_never_taken_for_absent(cluster, tmp_path):
     user, permissions = User(cluster, "growing", tmp_path), needs(cluster)
     secrets = {each for each in permissions if each.resource == "secrets"}

@@ -21,6 +21,7 @@ WEBHOOKS = kinds.MUTATING_WEBHOOKS.ref(lws.MUTATING_NAME)
 COLLEAGUE = {"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "colleague"}
 
 
+@pytest.mark.slow
 def test_a_move_outlasts_a_fault_at_every_write_and_its_rollback_the_loss_of_every_reply(cluster):
     faults = cycle([answer(409), answer(500), reset, lose_reply, answer(503), cut_short, answer(429, Retry_After=0)])
     special = {"POST llmaz-system/services/lws-webhook-service": silence, TAKE_LOCK: answer(429, Retry_After=1)}

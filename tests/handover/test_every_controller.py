@@ -62,6 +62,7 @@ def with_the_same_pods(objects):
     objects.one(kinds.DEPLOYMENT)["spec"]["template"]["metadata"]["annotations"] = {"version": "0.1.2"}
 
 
+@pytest.mark.slow
 def test_one_that_cannot_be_handed_over_is_named_and_one_that_keeps_its_pods_is_left_alone(sandbox):
     with closing(set_up(sandbox)) as cluster:
         for edit, why in (

@@ -39,6 +39,7 @@ def test_replicas_are_traded_one_for_one_and_back(tight, until):
     assert users_objects(cluster) == before
 
 
+@pytest.mark.slow
 def test_one_replica_with_no_room_needs_recreate_which_warns_first(tight):
     cluster = tight(replicas=1)
     before = users_objects(cluster)

@@ -58,5 +58,6 @@ def test_a_lease_in_a_third_namespace_joins_the_pods_and_goes_back(install):
     assert comparable(cluster.dump(), "original") == before
 
 
+@pytest.mark.slow
 def test_a_killed_run_is_finished_by_either_command(sandbox):
     check_sample(MOVE_OPERATOR, sandbox, seed=1)

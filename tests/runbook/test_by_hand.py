@@ -79,6 +79,7 @@ def with_secrets(objects):
     )
 
 
+@pytest.mark.slow
 def test_a_page_holds_no_secret_keeps_to_its_turn_spares_others_edits_and_can_turn_back_midway(make_cluster, person):
     cluster = make_cluster(with_secrets)
     reader = person(cluster)

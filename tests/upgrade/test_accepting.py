@@ -106,6 +106,7 @@ def test_a_namespace_that_exists_stays_its_owners_when_the_chart_renders_it(sand
         assert "Namespace new" in run(cluster, *ROLLBACK).partition("The rollback left")[2]
 
 
+@pytest.mark.slow
 def test_an_llmaz_that_would_not_find_its_config_is_refused_and_one_that_does_not_is_unhealthy(sandbox):
     flags = ("--set=leaderWorkerSet.namespace=test-system",)
     with closing(installed_from(sandbox, 3, chart("0.1.3"), *flags, namespace="ml-platform")) as cluster:

@@ -55,7 +55,7 @@ def with_shared_crds(tmp_path, version):
     return folder
 
 
-@pytest.mark.parametrize("major", [3, 4])
+@pytest.mark.parametrize("major", [3, slow(4)])
 def test_a_chart_comes_from_a_repository_and_may_call_itself_the_release_before(sandbox, tmp_path, major):
     as_tagged = edited_chart(tmp_path, "0.1.4", "Chart.yaml", ("0.0.10", "0.0.9"), ("0.1.4", "0.1.3"))
     with closing(without_lws(sandbox, major)) as cluster, served(tmp_path) as address:

@@ -84,7 +84,7 @@ def post_renderer(tmp_path, major):
     return flags, {"HELM_PLUGINS": str(tmp_path / "plugins")} if major == 4 else {}
 
 
-@pytest.mark.parametrize("major", [3, 4])
+@pytest.mark.parametrize("major", [slow(3), 4])
 def test_what_a_post_renderer_set_is_named_and_stays_when_it_is_given_again(sandbox, tmp_path, monkeypatch, major):
     flags, environment = post_renderer(tmp_path, major)
     monkeypatch.chdir(tmp_path)
@@ -143,6 +143,7 @@ def test_edits_by_hand_are_named_with_the_values_that_keep_them(sandbox, tmp_pat
         assert kept["template"]["spec"]["containers"][0]["image"] == "mirror.corp/web:v2"
 
 
+@pytest.mark.slow
 def test_an_edit_that_a_move_has_copied_is_still_the_users(sandbox):
     with closing(installed(sandbox, "0.1.2")) as cluster:
         assert not found(proposal(cluster, chart("0.1.4")), "setting-lost")

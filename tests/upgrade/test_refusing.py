@@ -22,6 +22,7 @@ from tests.upgrade.scenarios import (
     edited_chart,
     history,
     installed,
+    slow,
     unwrapped,
 )
 
@@ -36,7 +37,7 @@ def set_version(cluster, version):
     cluster.client.patch(CONTROLLER, {"spec": {"template": {"spec": {"containers": containers}}}})
 
 
-@pytest.mark.parametrize("major", [3, 4])
+@pytest.mark.parametrize("major", [3, slow(4)])
 def test_bad_input_gets_its_cause(sandbox, tmp_path, major):
     sandbox.reset()
     with closing(Cluster(sandbox.kubeconfig, sandbox, major)) as cluster:
@@ -117,11 +118,11 @@ def test_an_upgrade_that_lws_would_not_come_through_is_refused(sandbox, tmp_path
         sandbox.set_cpu("1m")
         assert "A stand-in for lws needs room" in refusal(cluster, renamed, *in_place, expect=3)
 
+        cluster.scale(0)
+        assert "not-serving" in refusal(cluster, renamed, *in_place, expect=3)
         record = kinds.SECRET.ref("sh.helm.release.v1.llmaz.v1", HOME)
         client.patch(record, {"metadata": {"labels": {"status": "pending-upgrade"}}})
         assert "helm-pending" in refusal(cluster, renamed, *in_place, expect=3)
-        cluster.scale(0)
-        assert "not-serving" in refusal(cluster, renamed, *in_place, expect=3)
         assert not client.get(kinds.NAMESPACE.ref("llmaz-migrate"))
 
 

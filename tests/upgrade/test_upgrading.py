@@ -42,8 +42,8 @@ spec: {version: {{ .Values.vllm | default "one" }} }
 @pytest.mark.parametrize(
     ("major", "target", "namespace"),
     [
-        (3, "0.1.3", "test-system"),
         (4, "0.1.4", HOME),
+        slow(3, "0.1.3", "test-system"),
         slow(3, "0.1.3", HOME),
         slow(4, "0.1.3", HOME),
         slow(4, "0.1.3", "test-system"),
