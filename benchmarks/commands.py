@@ -39,7 +39,8 @@ def own_share(cluster: Cluster) -> Iterator[Row]:
 def upgrade_against_helm(cluster: Cluster, chart: Path) -> Iterator[Row]:
     """Ours first, since it can be undone. Helm gets the values and CRDs that ours worked out, or it would fail."""
     began = time.perf_counter()
-    said = cluster.run(TOOL, "upgrade", chart, "--yes", env=REAL_WAITS, timeout=900).stdout
+    done = cluster.run(TOOL, "upgrade", chart, "--yes", env=REAL_WAITS, timeout=900)
+    said = done.stdout + done.stderr
     ours, fixed = time.perf_counter() - began, float(re.search(r"Fixed waits\s+([\d.]+) s", said)[1])
     values = cluster.helm("get", "values", "llmaz", "--namespace=llmaz-system", "--output=json").stdout
     cluster.run(TOOL, "rollback", "--yes", timeout=900)
