@@ -37,9 +37,10 @@ def own_share(cluster: Cluster) -> Iterator[Row]:
 
 
 def upgrade_against_helm(cluster: Cluster, chart: Path) -> Iterator[Row]:
-    """Ours first, since it can be undone. Helm gets the values and CRDs that ours worked out, or it would fail."""
+    """Ours first, since it can be undone. Helm gets the values that ours worked out, and no subchart with a hook."""
     began = time.perf_counter()
-    done = cluster.run(TOOL, "upgrade", chart, "--yes", env=REAL_WAITS, timeout=900)
+    off = "--set=envoy-gateway.enabled=false,envoy-ai-gateway.enabled=false"  # plain Helm never gets past its hook
+    done = cluster.run(TOOL, "upgrade", chart, "--yes", off, env=REAL_WAITS, timeout=900)
     said = done.stdout + done.stderr
     ours, fixed = time.perf_counter() - began, float(re.search(r"Fixed waits\s+([\d.]+) s", said)[1])
     values = cluster.helm("get", "values", "llmaz", "--namespace=llmaz-system", "--output=json").stdout

@@ -98,6 +98,8 @@ def label_is(value, cluster):
 class Undisturbed:
     """Requests fail by themselves while the Services are wide. So this watches lws's pods and its leader instead."""
 
+    requests = 0
+
     def __init__(self, cluster):
         self._cluster, self.harm = cluster, []
 
