@@ -15,13 +15,13 @@ from llmaz_migrate.catalog import check_codes, loader
 from llmaz_migrate.catalog.kinds import FOR_CHARTS, class_of
 from llmaz_migrate.catalog.parameters import TIMINGS, Parameter, read_given, resolve
 from llmaz_migrate.catalog.plan import Plan
-from llmaz_migrate.engine import lock
+from llmaz_migrate.engine import lock, scratch
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.dry_run import Trial, dry_run
 from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.kinds.procedure import AnyProcedure, Health, Setting, every_kind
+from llmaz_migrate.kinds.procedure import AnyProcedure, ChartRequest, Health, Setting, every_kind
 from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.diff import Diff
@@ -94,13 +94,16 @@ class Migrator:
         to_namespace: str | None = None,
         allow_restarts: bool = False,
         timings: Mapping[str, Value] | None = None,
+        namespace: str | None = None,
+        adopt: bool = False,
     ) -> Proposal:
         """What `upgrade` would do: finish the unfinished upgrade, or else start one to `chart`."""
-        given = read_given(TIMINGS, timings or {})
-        asked = (chart, version, values_files, helm_flags, to_namespace, allow_restarts)
-        procedure_in = class_of(FOR_CHARTS, "procedure").for_chart(self._setting, *asked)
+        given = read_given(TIMINGS, timings or {}, " For a Helm value of `upgrade`, end with: -- --set KEY=VALUE")
+        asked = ChartRequest(chart, version, values_files, helm_flags, to_namespace, allow_restarts, namespace, adopt)
+        procedure: AnyProcedure = class_of(FOR_CHARTS, "procedure").for_chart(self._setting, asked)
         proposer = self._proposer()
-        procedure = procedure_in(replace(proposer.setting, run_id=new_run_id(), parameters=resolve(TIMINGS, given)))
+        procedure = procedure.within(replace(proposer.setting, run_id=new_run_id(), parameters=resolve(TIMINGS, given)))
+        scratch.remove_leftovers(self._clusters.home)
         if run := proposer.unfinished:
             same = run.plan["name"] == procedure.plan.name
             return proposer.resumed(procedure.resuming(run) if same else run, procedure.plan, given)
@@ -117,7 +120,9 @@ class Migrator:
     def plan_rollback(self, run_id: str | None = None, timings: Mapping[str, Value] | None = None) -> Proposal:
         """What undoing a run would do: by default the unfinished one, or else the latest."""
         given = read_given(TIMINGS, timings or {})
-        return self._proposer().rolled_back(run_id, given)
+        proposer = self._proposer()
+        scratch.remove_leftovers(self._clusters.home)
+        return proposer.rolled_back(run_id, given)
 
     def apply(self, proposal: Proposal, *, until: str | None = None, on_failure: OnFailure = "rollback") -> Outcome:
         """Carry out a Proposal of either direction."""
@@ -143,7 +148,14 @@ class Migrator:
     def verify(self, plan: Plan | None = None, parameters: Mapping[str, Value] | None = None) -> Health:
         """Probe what a plan is about, as it is now."""
         procedure = self._prepared(plan, parameters or {})
-        health = procedure.health(reading := Reading(self._clusters), probe=True)
+        reading = Reading(self._clusters)
+        try:
+            health = procedure.health(reading, probe=True)
+        except Refused:  # with no lws here, the user means what was upgraded last
+            if plan or parameters or not (runs := self._proposer().runs):
+                raise
+            procedure = self._prepared(loader.from_stored(runs[-1].plan), runs[-1].parameters)
+            health = procedure.health(reading, probe=True)
         kinds = every_kind() if procedure.plan.name == loader.DEFAULT_PLAN else ()  # then it is about the products too
         unmet = [finding for kind in kinds for finding in kind.unmet(reading, self._setting.release)]
         return Health(health.facts, graded((*health.findings, *unmet), procedure))

@@ -1,6 +1,8 @@
 """Every built-in plan, and how it stands on a cluster."""
 
+import shlex
 import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,10 +18,19 @@ from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
+from llmaz_migrate.helm import releases
+from llmaz_migrate.helm.releases import Installed
 from llmaz_migrate.kinds.procedure import Setting, Settled, Standing, every_kind, procedure_for
 from llmaz_migrate.kube.errors import Forbidden, OutOfTime
 
 _FIRST_ANSWER_SECONDS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class ReleaseLine:
+    release: Installed
+    next_action: str
+    """A command, or empty where no plan knows a later version."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +40,12 @@ class Overview:
     """By product, as far as live objects tell."""
     unknown_because: str = ""
     cluster: ClusterIdentity | None = None
+    releases: tuple[ReleaseLine, ...] = ()
 
 
 def overview(migrator: Migrator, release: str | None = None) -> Overview:
     """Never fails for want of a cluster."""
-    plans = sorted(loader.built_in_plans(), key=lambda plan: plan.rank)
+    plans = sorted(loader.known_plans(), key=lambda plan: plan.rank)
     try:
         live = migrator.reading()
         cluster = _first_answer(live)
@@ -41,13 +53,27 @@ def overview(migrator: Migrator, release: str | None = None) -> Overview:
             require_release(live, release)
         versions = {name: version for kind in every_kind() for name, version in kind.versions(live, release).items()}
         runs = _runs(migrator)
-        return Overview(
-            tuple(_standing(live, plan, versions, runs, release) for plan in plans), versions, cluster=cluster
-        )
+        standings = tuple(_standing(live, plan, versions, runs, release) for plan in plans)
+        return Overview(standings, versions, "", cluster, tuple(_lines(live, release, standings)))
     except NoSuchRelease:
         raise
     except MigrateError as failure:
         return Overview(tuple(Standing(plan, "unknown") for plan in plans), {}, failure.cause)
+
+
+def _lines(live: Reading, name: str | None, standings: Sequence[Standing]) -> Iterator[ReleaseLine]:
+    with suppress(Forbidden):  # the records hold values, so few may read them
+        found = releases.every(live, name)
+        for each in found:
+            due = [
+                one.command
+                for one in standings
+                if (each.name, each.namespace) in one.releases and not one.advised_against
+            ]
+            choice = f" {shlex.join(['--release', each.name, '-n', each.namespace])}"
+            command = due[-1] + choice * any(one.chart == each.chart and one != each for one in found) if due else ""
+            stuck = shlex.join(["helm", "history", each.name, "-n", each.namespace])
+            yield ReleaseLine(each, command if each.status == "deployed" else stuck)
 
 
 def _first_answer(live: Reading) -> ClusterIdentity:
@@ -74,8 +100,11 @@ def _standing(
     if own and own[-1].state != "applied":
         return Standing(plan, "unfinished", f"Run {own[-1].id} stopped while {own[-1].state}.", "llmaz-migrate status")
     setting = Setting("", {}, release=release)
-    if known := procedure_for(plan, setting).standing(live, versions):
-        return known
+    try:
+        if known := procedure_for(plan, setting).standing(live, versions):
+            return known
+    except Forbidden as refusal:
+        return Standing(plan, "unknown", refusal.cause)
     for product, wanted in plan.applies_to.items():
         if product in versions and not SpecifierSet(wanted).contains(versions[product], prereleases=True):
             return Standing(plan, "done" if own else "does not apply", f"It is for {product} {wanted}.")

@@ -30,7 +30,7 @@ class Work:
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """What a run would do. Making one changes nothing."""
+    """What a run would do. Making one changes nothing, but for scratch CRDs that it removes again."""
 
     cluster: ClusterIdentity
     outline: Outline

@@ -16,6 +16,7 @@ KINDS = {
     "config": "config",
     "separate": "separate",
     "protect": "protect",
+    "unbundle": "unbundle",
 }
 FOR_CHARTS = "release"  # the kind whose procedure has `for_chart`
 

@@ -1,6 +1,8 @@
 """Finding a plan by name or path, and reading it."""
 
+import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
@@ -19,32 +21,74 @@ from llmaz_migrate.text.reader import Document
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries plans/ inside the package; a checkout has it beside.
 PLANS = _PACKAGE / "plans" if (_PACKAGE / "plans").is_dir() else _PACKAGE.parent / "plans"
-DEFAULT_PLAN = "move-lws"
+PLANS_VARIABLE = "LLMAZ_MIGRATE_PLANS"  # folders of the user's own plans
+DEFAULT_PLAN, DEFAULT_PRODUCT = "move-lws", "llmaz"
 MEND = "Correct the file. docs/plans.md describes the format."
-_LITERAL_OBJECT = "object"  # a Kubernetes object inside a plan, whose numbers and booleans keep their YAML types
+# What stands below these goes to Kubernetes or Helm, so its numbers and booleans keep their YAML types.
+_LITERAL = ("object", "where", "set", "was")
 
 
 def built_in_names() -> list[str]:
     return sorted(path.stem for path in PLANS.glob("*.yaml"))
 
 
-def built_in_plans() -> list[Plan]:
-    return [load(name) for name in built_in_names()]
+def known() -> dict[str, Path]:
+    """The built-in plans and the user's own, by name. The user's replaces a built-in one of its name."""
+    found = {name: PLANS / f"{name}.yaml" for name in built_in_names()}
+    for folder in map(Path, filter(None, os.environ.get(PLANS_VARIABLE, "").split(os.pathsep))):
+        own: dict[str, Path] = {}
+        for path in _files_in(folder):
+            if (first := own.setdefault(name := from_document(_read(path)).name, path)) != path:
+                raise BadInput(f"{first} and {path} are both the plan {name}.", "Give each its own name.")
+        found = {name: path for name, path in found.items() if name not in own} | own
+    return found
+
+
+def known_plans() -> list[Plan]:
+    return [from_document(_read(path)) for path in known().values()]
 
 
 def locate(name_or_path: str) -> Path:
-    if name_or_path in built_in_names():
-        return PLANS / f"{name_or_path}.yaml"
+    if path := known().get(name_or_path):
+        return path
     if Path(name_or_path).exists():
         return Path(name_or_path)
     raise BadInput(
-        f"{name_or_path!r} is neither a built-in plan nor a file.{suggest(name_or_path, built_in_names())}",
-        "See the built-in plans: llmaz-migrate list",
+        f"{name_or_path!r} is neither a built-in plan nor a file.{suggest(name_or_path, known())}",
+        "See the built-in plans: llmaz-migrate list --verbose",
     )
 
 
 def read(name_or_path: str) -> Document:
-    return reader.load(locate(name_or_path), plain_as_text=True)
+    return _read(locate(name_or_path))
+
+
+def of_kind(kind: str) -> Iterator[Document]:
+    """Without importing any other kind."""
+    return (document for document in map(_read, known().values()) if document.data["kind"] == kind)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    try:
+        files = sorted(
+            path for path in folder.iterdir() if path.suffix.lower() in (".yaml", ".yml") and path.name[0] != "."
+        )
+    except OSError as fault:
+        raise BadInput(
+            f"--plans: {folder} cannot be listed: {fault.strerror}.", "Name the folder that holds your plans."
+        ) from None
+    if not files:
+        raise BadInput(f"--plans: {folder} has no .yaml file.", "Name the folder that holds your plans.")
+    return files
+
+
+def _read(path: Path) -> Document:
+    return _built_in(path) if path.parent == PLANS else reader.load(path, plain_as_text=True)
+
+
+@cache
+def _built_in(path: Path) -> Document:
+    return reader.load(path, plain_as_text=True)
 
 
 def load(name_or_path: str) -> Plan:
@@ -80,8 +124,10 @@ def listed(faults: Iterable[str]) -> str:
 
 
 def _with_typed_objects(document: Document, value: Any, path: tuple[str | int, ...]) -> Any:
-    if path[-1:] == (_LITERAL_OBJECT,) and path[0] != "parameters":
+    if path and path[-1] in _LITERAL and path[0] not in ("parameters", "config", "remedies"):
         return document.typed(*path)
+    if isinstance(value, list):
+        return [_with_typed_objects(document, item, (*path, index)) for index, item in enumerate(value)]
     if isinstance(value, dict):
         return {key: _with_typed_objects(document, inner, (*path, key)) for key, inner in value.items()}
     return value

@@ -98,14 +98,13 @@ def assignments(pairs: Iterable[str], source: str = "--set") -> dict[str, str]:
     return given
 
 
-def read_given(declared: Mapping[str, Parameter], given: Mapping[str, Value]) -> Parameters:
+def read_given(declared: Mapping[str, Parameter], given: Mapping[str, Value], hint: str = "") -> Parameters:
     values = {}
     for name, value in given.items():
         if name not in declared:
             raise BadInput(
                 f"This plan has no parameter {name!r}.{suggest(name, list(declared))}",
-                f"Its parameters are: {', '.join(declared)}."
-                + (f" For a Helm value of `upgrade`, end with: -- --set {name}=VALUE" if declared is TIMINGS else ""),
+                f"Its parameters are: {', '.join(declared)}.{hint}",
             )
         try:
             values[name] = declared[name].read(value)

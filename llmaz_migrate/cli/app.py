@@ -12,7 +12,7 @@ from llmaz_migrate.cli.helm_arguments import UpgradeCommand
 
 app = typer.Typer(
     cls=Group,
-    help='Carries out the "Action Required" part of an llmaz upgrade, with no refused request.',
+    help='Upgrades an operator in place of `helm upgrade`, and carries out the "Action Required" part of its notes.',
     epilog="""\b
 Examples:
   llmaz-migrate demo

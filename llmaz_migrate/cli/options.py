@@ -28,6 +28,7 @@ PlanName = Annotated[
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Send the writes as a server-side dry run.")]
 Output = Annotated[Format, Option("--output", "-o", help="json also makes progress JSON Lines.")]
+Plans = Annotated[list[str] | None, Option("--plans", metavar="DIR", help="A folder of your own plans. Repeatable.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter. Repeatable.")]
 
 
@@ -55,6 +56,7 @@ class Common:
     skip_check: Annotated[list[str] | None, Option(metavar="CODE", help="Go on despite this finding. Repeatable.")] = (
         None
     )
+    plans: Plans = None
     timeout: Annotated[str | None, Option(metavar="TIME", help="Stop after this long, such as 90s or 10m.")] = None
     output: Output = Format.text
     verbose: Annotated[int, Option("--verbose", "-v", count=True, help="Say more; -vv logs each request.")] = 0

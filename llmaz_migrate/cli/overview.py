@@ -1,13 +1,15 @@
 """list."""
 
+from functools import partial
+
 from llmaz_migrate.cli.options import Common, spread
 
 
 @spread
 def list_plans(common: Common) -> None:
-    """List the built-in plans, and which apply here.
+    """List the releases with their next action, and the plans that apply.
 
-    Works with no cluster too.
+    With --verbose, or with no cluster, it lists every plan.
 
     \b
     Examples:
@@ -19,4 +21,5 @@ def list_plans(common: Common) -> None:
     from llmaz_migrate.report import overview as report
 
     with session(common) as current:
-        current.show(overview(current.unchecked_migrator, common.release), report.as_data, report.as_text)
+        as_text = partial(report.as_text, every_plan=bool(common.verbose))
+        current.show(overview(current.unchecked_migrator, common.release), report.as_data, as_text)

@@ -1,10 +1,16 @@
 """runbook."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from llmaz_migrate.cli.options import Choices, Common, PlanName, spread
+from llmaz_migrate.cli.plan import WORK_TO_DO
+from llmaz_migrate.errors import BadInput
+
+if TYPE_CHECKING:
+    from llmaz_migrate.cli.session import Session
 
 
 @spread
@@ -14,15 +20,23 @@ def runbook(
     name: PlanName = None,
     start: Annotated[str | None, Option("--from", metavar="VERSION", help="Default: the one before --to.")] = None,
     end: Annotated[str | None, Option("--to", metavar="VERSION", help="Default: the newest release.")] = None,
+    from_chart: Annotated[str | None, Option(metavar="CHART", help="The earlier chart. --from is its version.")] = None,
+    to_chart: Annotated[str | None, Option(metavar="CHART", help="The later chart. --to is its version.")] = None,
+    check: Annotated[bool, Option("--check", help="With charts: exit 4 if their users must act.")] = False,
+    draft: Annotated[
+        Path | None, Option(metavar="FILE", help="With charts: start the release plan in a new file.")
+    ] = None,
 ) -> None:
     """Print the steps as Markdown, to do by hand. Changes nothing.
 
-    With --from or --to, print a release note's "Action Required" section, which needs no cluster.
+    With --from-chart and --to-chart, print the "Action Required" section of a release note for any chart. With only
+    --from or --to, print llmaz's. Neither needs a cluster.
 
     \b
     Examples:
       llmaz-migrate runbook > move-lws.md
       llmaz-migrate runbook --from v0.1.2 --to v0.1.4
+      llmaz-migrate runbook --from-chart lws-0.7.0.tgz --to-chart ./charts/lws --check
     """
     from llmaz_migrate import api
     from llmaz_migrate.cli.session import parameters, session
@@ -31,6 +45,14 @@ def runbook(
 
     with session(common) as current:
         given = parameters(choices)
+        if from_chart or to_chart or check or draft:
+            if not (from_chart and to_chart) or name or given:
+                raise api.BadInput(
+                    "A note on two charts takes both --from-chart and --to-chart, and no plan or parameter.",
+                    "For example: llmaz-migrate runbook --from-chart OLD.tgz --to-chart NEW.tgz --check",
+                )
+            must_act = _of_charts(current, (from_chart, start), (to_chart, end), draft)
+            raise Exit(WORK_TO_DO if check and must_act else 0)
         if start is None and end is None:
             proposal = current.migrator.plan(api.load(name) if name else None, given)
             page = by_hand.page(proposal)
@@ -44,3 +66,25 @@ def runbook(
         else:
             page = release_note.page(start, end)
         current.show(page, lambda text: data.envelope("runbook", markdown=text), lambda _, text: print(text, end=""))
+
+
+def _of_charts(
+    current: "Session", old: tuple[str, str | None], new: tuple[str, str | None], draft: Path | None
+) -> bool:
+    """Whether users must act."""
+    from llmaz_migrate.kinds.upgrade.chart_changes import ChartChanges, Packaged
+    from llmaz_migrate.report import data
+    from llmaz_migrate.runbook import chart_note
+    from llmaz_migrate.text.writer import write_atomically
+
+    if draft and draft.exists():
+        raise BadInput(f"{draft} exists already.", "Name a new file for --draft.")
+    changes = ChartChanges(Packaged.of(*old), Packaged.of(*new))
+    page, must_act = chart_note.page(changes), bool(chart_note.chores(changes))
+    if draft:
+        write_atomically(draft, chart_note.draft(changes).encode())
+    as_data = data.envelope("runbook", markdown=page, action_required=must_act)
+    current.show(page, lambda _: as_data, lambda _, text: print(text, end=""))
+    if draft and not current.as_json:
+        current.err.line(f"Wrote {draft}. Check it with `llmaz-migrate validate`.")
+    return must_act

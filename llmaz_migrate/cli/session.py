@@ -1,6 +1,7 @@
 """What every command that talks to a cluster does around its own work."""
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ import typer
 
 from llmaz_migrate.api import Diff, Migrator, Proposal, SavedPlan
 from llmaz_migrate.api.runner import OnFailure
+from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import assignments, seconds
 from llmaz_migrate.cli.options import Choices, Common, Format
 from llmaz_migrate.engine.clusters import ClusterIdentity
@@ -211,12 +213,20 @@ def _interruptible(current: Session) -> Iterator[None]:
         raise MigrateError(f"Stopped on request{state}.", "To go on, run the same command again.") from None
 
 
+def _load_plans(folders: list[str]) -> None:
+    """--plans is short for the variable. A faulty plan is told at once, whether or not the command needs it."""
+    os.environ[loader.PLANS_VARIABLE] = os.pathsep.join([os.environ.get(loader.PLANS_VARIABLE, ""), *folders])
+    loader.known()
+
+
 @contextmanager
 def session(common: Common) -> Iterator[Session]:
     """The one place where an error becomes a message and an exit code."""
     current = Session(common)
     try:
         with _interruptible(current):
+            if common.plans:
+                _load_plans(common.plans)
             yield current
     except MigrateError as failure:
         current.progress.close()

@@ -18,10 +18,11 @@ def upgrade(
         list[Path] | None, Option("--values", "-f", metavar="FILE", help="On top of the release's values. Repeatable.")
     ] = None,
     namespace: Annotated[
-        str | None, Option("--namespace", "-n", metavar="NS", help="Refuse unless the release is there.")
+        str | None, Option("--namespace", "-n", metavar="NS", help="The release's namespace. Found if left out.")
     ] = None,
     to_namespace: Annotated[str | None, Option(metavar="NS", help="Where lws goes, if the chart has a choice.")] = None,
-    allow_restarts: Annotated[bool, Option("--allow-restarts", help="Go on although models will restart.")] = False,
+    allow_restarts: Annotated[bool, Option("--allow-restarts", help="Go on although workloads will restart.")] = False,
+    adopt: Annotated[bool, Option("--adopt", help="Take in the chart's objects that exist and have no owner.")] = False,
     diff: Annotated[
         bool, Option("--diff", help="Show the change in images, values and manifests. Goes on only with --yes.")
     ] = False,
@@ -32,20 +33,20 @@ def upgrade(
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a timing, or else a Helm value. Repeatable.")
     ] = None,
 ) -> None:
-    """Upgrade llmaz, with all that each release asks.
+    """Upgrade a Helm release, with all that its new version asks.
 
     It runs your own Helm, and takes Helm's flags before or after a `--`. After it, --timeout is Helm's. Run it again
     to resume.
 
     \b
     Examples:
+      llmaz-migrate upgrade oci://registry.k8s.io/lws/charts/lws --version 0.10.0 --dry-run
       llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 --diff --out upgrade.json
       llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 -f values.yaml --to-namespace ai
       llmaz-migrate upgrade llmaz ./llmaz-0.0.10.tgz -n llmaz-system --allow-restarts --set open-webui.enabled=false
     """
     from llmaz_migrate.catalog.parameters import assignments
     from llmaz_migrate.cli.session import session
-    from llmaz_migrate.kinds.upgrade.installed import require_namespace
 
     with session(common) as current:
         proposal = current.unchecked_migrator.plan_upgrade(
@@ -56,11 +57,11 @@ def upgrade(
             to_namespace=to_namespace,
             allow_restarts=allow_restarts,
             timings=assignments(timings or []),
+            namespace=namespace,
+            adopt=adopt,
         )
-        if namespace:
-            require_namespace(current.unchecked_migrator.reading(), common.release, namespace)
         if diff and proposal.has_work:
-            current.diff = current.migrator.diff(proposal)
+            current.diff = current.unchecked_migrator.diff(proposal)
         if out or (diff and not (yes or dry_run)):
             return current.preview(proposal, out, details=False)
         return current.carry_out(proposal, yes=yes, dry_run=dry_run)

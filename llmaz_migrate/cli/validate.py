@@ -4,12 +4,13 @@ from typing import Annotated
 
 from typer import Argument
 
-from llmaz_migrate.cli.options import Assignments, Common, Format, Output
+from llmaz_migrate.cli.options import Assignments, Common, Format, Output, Plans
 
 
 def validate(
     name: Annotated[str, Argument(metavar="PLAN", help="A plan file, or a built-in plan.")],
     given: Assignments = None,
+    plans: Plans = None,
     output: Output = Format.text,
 ) -> None:
     """Check a plan file. Needs no cluster.
@@ -27,7 +28,7 @@ def validate(
     from llmaz_migrate.kinds import validation
     from llmaz_migrate.report import overview
 
-    with session(Common(output=output)) as current:
+    with session(Common(plans=plans, output=output)) as current:
         plan = validation.load_checked(name, CODES)
         if given:
             current.migrator.validate(plan, assignments(given))

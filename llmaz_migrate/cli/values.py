@@ -10,7 +10,7 @@ from llmaz_migrate.cli.options import Common, spread
 
 @spread
 def values(
-    to: Annotated[str, Option("--to", metavar="VERSION", help="The llmaz release that the values are for.")],
+    to: Annotated[str, Option("--to", metavar="VERSION", help="The release that the values are for.")],
     common: Common,
     file: Annotated[
         Path | None,
@@ -22,6 +22,7 @@ def values(
     under: Annotated[
         str | None, Option(metavar="KEY", help="llmaz's name or alias in a wrapper chart. Found if left out.")
     ] = None,
+    chart: Annotated[str, Option(metavar="NAME", help="The chart whose plans have the renames.")] = "llmaz",
     write: Annotated[bool, Option("--write", help="Change FILE. With no FILE, create RELEASE-values.yaml.")] = False,
 ) -> None:
     """Rewrite Helm values for a later release.
@@ -41,7 +42,7 @@ def values(
 
     with session(common) as current:
         if file:
-            draft = drafts.of_file(file, start, to, under=under, release=common.release)
+            draft = drafts.of_file(file, start, to, under=under, release=common.release, chart=chart)
         else:
-            draft = drafts.of_release(current.migrator.reading(), start, to, common.release, under=under)
+            draft = drafts.of_release(current.migrator.reading(), start, to, common.release, under=under, chart=chart)
         current.show(draft.saved() if write else draft, report.as_data, report.as_text)

@@ -1,1 +1,1 @@
-"""Upgrading and comparing CRDs."""
+"""Upgrading and comparing CRDs, trying objects against one, and writing stored objects again."""

@@ -3,12 +3,15 @@
 import base64
 import hashlib
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 from llmaz_migrate.crds.gates import Established
+from llmaz_migrate.crds.versions import Versions, outline_of, stored_versions
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import Record
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, Note, amend, create
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
@@ -22,10 +25,10 @@ def spec_digest(crd: Obj) -> str:
 def upgrade_crds(live: Live, documents: Sequence[Document], own: Collection[str]) -> Actions:
     """One that exists is changed only if it is among `own`."""
     for document in documents:
-        if not (found := live.get(document.ref(""))):
+        if not (found := outline_of(live, name_of(document.obj))):
             yield create(document.whole(), "the new chart brings it")
-        elif name_of(found) in own:
-            yield from conform(found, document, "as the new chart has it")
+        elif name_of(found) in own and (found := live.get(Ref.of(found))):
+            yield from conform(found, document.whole(), "as the new chart has it")
     if documents:
         yield Established(tuple(name_of(document.obj) for document in documents))
 
@@ -37,25 +40,37 @@ def in_crds_folder(record: Record) -> Iterator[Document]:
     return (each for text in texts for each in manifest.parse(text) if each.obj)
 
 
-def restore_crds(live: Live, earlier: Record, digests: Mapping[str, str]) -> Actions:
-    """Those that are no longer as the run found them go back to what the earlier chart has."""
-    for document in in_crds_folder(earlier):
-        found = live.get(document.ref("")) if name_of(document.obj) in digests else None
-        if not found or spec_digest(found) == digests[name_of(found)]:
+def restore_crds(live: Live, earlier: Callable[[str], Obj | None], digests: Mapping[str, str]) -> Actions:
+    """Those that are no longer as the run found them go back to the copy that `earlier` has by that name."""
+    for name, digest in digests.items():
+        found = live.get(kinds.CRD.ref(name))
+        if not found or spec_digest(found) == digest or not (wanted := earlier(name)):
             continue
-        versions = {version["name"] for version in document.whole()["spec"]["versions"]}
-        if versions.issuperset(dig(found, "status", "storedVersions", default=[])):
-            yield from conform(found, document, "as the earlier chart has it")
+        if set(Versions.of(wanted).names).issuperset(stored_versions(found)):
+            yield from conform(found, wanted, "as it was before the upgrade")
         else:
             yield Note(f"{Ref.of(found)} stays upgraded: objects are stored in a version that the earlier one lacks.")
 
 
-def conform(found: Obj, document: Document, why: str) -> Iterator[Change]:
+def conform(found: Obj, wanted: Obj, why: str) -> Iterator[Change]:
     """A file in crds/ is no template, so it cannot know where the conversion webhook is."""
-    spec = document.whole()["spec"]
+    spec = wanted["spec"] | {"names": dict.fromkeys(("shortNames", "categories")) | wanted["spec"]["names"]}
     address = dig(found, "spec", "conversion", "webhook", "clientConfig")
     if address and dig(spec, "conversion", "webhook"):
-        spec = merged(spec, {"conversion": {"webhook": {"clientConfig": None}}})
+        spec["conversion"] = merged(spec["conversion"], {"webhook": {"clientConfig": None}})
     elif address and "conversion" in spec:
-        spec = spec | {"conversion": spec["conversion"] | {"webhook": None}}
+        spec["conversion"] = spec["conversion"] | {"webhook": None}
+    if _without_defaults(spec["versions"]) == _without_defaults(found["spec"]["versions"]):
+        del spec["versions"]
     return amend(found, {"spec": spec}, why)
+
+
+def _without_defaults(versions: list[Obj]) -> list[Obj]:
+    """The API server leaves out what is false or empty, where a chart may spell it."""
+
+    def trimmed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: trimmed(inner) for key, inner in value.items() if inner or key == "status"}
+        return list(map(trimmed, value)) if isinstance(value, list) else value
+
+    return [trimmed(each | {"schema": None}) | {"schema": each.get("schema")} for each in versions]

@@ -1,11 +1,15 @@
 """What a CRD's schema does to the objects that are stored under it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
+from llmaz_migrate.model.live import Cause
 from llmaz_migrate.model.objects import Obj, dig
 
 _OF_EVERY_OBJECT = ("apiVersion", "kind", "metadata")
+_HOLDS_SCHEMAS = ("items", "additionalProperties", "allOf", "anyOf", "oneOf", "not")
 
 
 def schema_of(crd: Obj, version: str) -> Obj | None:
@@ -43,3 +47,63 @@ def _is_default(value: Any, schema: Obj) -> bool:
     if isinstance(value, dict) and value != schema.get("default"):
         return all(_is_default(inner, _field(schema, key) or {}) for key, inner in value.items())
     return bool(value == schema.get("default"))
+
+
+def bare(schema: Any) -> Any:
+    """Without its prose, which judges no object."""
+    if isinstance(schema, list):
+        return list(map(bare, schema))
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: value for key, value in schema.items() if key != "description"}
+    kept |= {key: bare(kept[key]) for key in _HOLDS_SCHEMAS if key in kept}
+    return kept | (
+        {"properties": {key: bare(each) for key, each in kept["properties"].items()}} if "properties" in kept else {}
+    )
+
+
+def faults_by_schema(schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
+    """A Judge that needs no API server, and so knows no CEL rule."""
+    from jsonschema import Draft4Validator  # slow to import, and seldom needed
+
+    def causes(body: Obj) -> Iterator[Cause]:
+        with suppress(re.error):  # a pattern that only Go reads
+            for fault in validator.iter_errors(body):
+                where = [*map(str, fault.absolute_path)]
+                if fault.validator == "required":
+                    lacked = (key for key in fault.schema["required"] if key not in fault.instance)
+                    undefaulted = (key for key in lacked if "default" not in (_field(fault.schema, key) or {}))
+                    yield from ({"field": ".".join([*where, key]), "message": "Required value"} for key in undefaulted)
+                elif fault.instance is not None:
+                    yield {"field": ".".join(where), "message": f"breaks {fault.validator} {fault.validator_value}"}
+
+    validator = Draft4Validator(schema)
+    return [list(causes(body)) for body in bodies]
+
+
+def narrowed(old: Obj, new: Obj, path: str = "") -> Iterator[str]:
+    """For a note that has no objects to go by: the ways in which `new` may lose or refuse what `old` takes."""
+    where = path.removeprefix(".")
+    for key, inner in dig(old, "properties", default={}).items():
+        if (later := _field(new, key)) is not None:
+            yield from narrowed(inner, later, f"{path}.{key}") if path or key != "status" else ()
+        elif not new.get("x-kubernetes-preserve-unknown-fields"):
+            yield f"{f'{path}.{key}'.removeprefix('.')} is removed"
+    for key in ("items", "additionalProperties"):
+        if isinstance(old.get(key), dict) and isinstance(new.get(key), dict):
+            yield from narrowed(old[key], new[key], f"{path}[]")
+    for key in new.get("required", []):
+        if key not in old.get("required", []) and "default" not in (_field(new, key) or {}):
+            yield f"{f'{path}.{key}'.removeprefix('.')} is required"
+    if tighter := [key for key, value in new.items() if _is_tighter(key, old.get(key), value)]:
+        yield f"{where or 'the object'} has a stricter {', '.join(tighter)}"
+
+
+def _is_tighter(keyword: str, old: Any, new: Any) -> bool:
+    if keyword.startswith(("min", "max")):
+        return old is None or bool(new > old if keyword.startswith("min") else new < old)
+    if keyword == "enum":
+        return old is None or any(each not in new for each in old)
+    if keyword == "x-kubernetes-validations":
+        return not {each["rule"] for each in new} <= {each["rule"] for each in old or []}
+    return keyword in ("type", "pattern") and new != old

@@ -1,13 +1,14 @@
 """A preview's writes, sent to the API server as a server-side dry run."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.engine.writes import send
-from llmaz_migrate.kube.errors import ApiError
+from llmaz_migrate.kube.errors import ApiError, Conflict
 from llmaz_migrate.model.actions import Change
 from llmaz_migrate.model.kinds import CRD, NAMESPACE
 from llmaz_migrate.model.objects import Ref
@@ -36,6 +37,7 @@ class DryRun:
     clusters: Clusters
     _made: set[Ref] = field(default_factory=set)
     _removed: set[Ref] = field(default_factory=set)
+    _patched: set[Ref] = field(default_factory=set)
     _new_schemas: set[Ref] = field(default_factory=set)
 
     def __enter__(self) -> Self:
@@ -48,11 +50,20 @@ class DryRun:
 
     def of(self, step: str, change: Change, sent_by: Callable[[], None] | None = None) -> Trial:
         trial = self._tried(step, change, sent_by)
-        if change.verb != "patch":
-            (self._made if change.verb == "create" else self._removed).add(change.target)
-        elif change.target.kind == CRD and "versions" in (change.after or {}).get("spec", {}):
+        {"create": self._made, "patch": self._patched, "delete": self._removed}[change.verb].add(change.target)
+        if change.verb == "patch" and change.target.kind == CRD and "versions" in (change.after or {}).get("spec", {}):
             self._new_schemas.add(change.target)
         return trial
+
+    def again(self, step: str, change: Change) -> Trial:
+        """A creation in place of an object that an earlier write deletes."""
+
+        def create() -> None:
+            with suppress(Conflict):  # that it exists is the last thing that the server looks at
+                send(self.clusters, change, dry_run=True)
+
+        self._removed.discard(change.target)
+        return self.of(step, change, create)
 
     def judged(self, step: str, change: Change, refusal: str) -> Trial:
         """A refusal counts unless an earlier write may remove its cause."""
@@ -82,5 +93,8 @@ class DryRun:
             else:  # without its version: a Lease has been renewed since it was read
                 send(self.clusters, replace(change, resource_version=""), dry_run=True)
         except ApiError as refusal:
+            fields = {each.get("field", "").partition("[")[0] for each in refusal.causes}
+            if fields == {"status.storedVersions"} and target in self._patched:
+                return Trial(step, change, "not sent", _BUILDS_ON)
             return self.judged(step, change, refusal.message)
         return Trial(step, change, "accepted")

@@ -10,11 +10,12 @@ from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.lock import Lock
+from llmaz_migrate.engine.sweeps import sweep
 from llmaz_migrate.engine.writes import write
 from llmaz_migrate.errors import MigrateError, StepFailed
 from llmaz_migrate.kube.errors import ApiError, Conflict, NotFound
 from llmaz_migrate.kube.session import is_transient
-from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, Step, Task
+from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, Step, Sweep, Task
 from llmaz_migrate.model.events import Event, Listener
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.run import Run
@@ -115,6 +116,8 @@ class Executor:
                 return _Wait(action, lane)
             if isinstance(action, SideBySide):
                 self._run_lanes(action.lanes, live)
+            elif isinstance(action, Sweep):
+                self._sweep(action, live)
             else:
                 self._perform(action)
         return None
@@ -133,6 +136,13 @@ class Executor:
             action.run(lambda: self._guard("POST"))
         else:
             self.listener(Event("note", self._step, action.text))
+
+    def _sweep(self, action: Sweep, live: ClusterLive) -> None:
+        began, until, progress = time.monotonic(), f"every {action.kind.name} is done", "there is none"
+        self.listener(Event("task", self._step, action.why))
+        for progress in sweep(action, live):
+            self.listener(Event("wait", self._step, until, progress, time.monotonic() - began))
+        self.listener(Event("waited", self._step, until, progress, time.monotonic() - began))
 
     def _next_to_pass(self, waits: Sequence[_Wait], live: ClusterLive) -> _Wait:
         """Polls the newest gate first, so that a lane with nothing to wait for is not held up by the others."""

@@ -40,6 +40,12 @@ class ClusterLive:
             return self._crd_outlines()
         return self.clusters[cluster].list(kind, namespace, labels=labels, fields=fields, metadata_only=metadata_only)
 
+    def scan(self, kind: Kind, *, labels: str = "", metadata_only: bool = False) -> Iterable[Obj]:
+        return self.clusters.home.list(kind, labels=labels, metadata_only=metadata_only, page=250)
+
+    def server_version(self) -> str:
+        return str(self.clusters.home.request("GET", "/version").get("gitVersion", ""))
+
     def find_if_readable(
         self, kind: Kind, *, labels: str = "", fields: str = "", metadata_only: bool = False
     ) -> list[Obj] | None:

@@ -10,7 +10,7 @@ from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.kube.errors import Forbidden, NotFound
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Change, Gate
+from llmaz_migrate.model.actions import Change, Gate, Sweep
 from llmaz_migrate.model.live import Answer, Live, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref
 
@@ -43,6 +43,10 @@ class NotedReading(Reading):
         if kind == kinds.CRD:  # one that changes during the run is read again
             self.note("get", kind.ref("", cluster=cluster))
         return found
+
+    def scan(self, kind: Kind, **filters: Any) -> Iterable[Obj]:
+        self.note("list", kind.ref(""))
+        return super().scan(kind, **filters)
 
     def count(self, kind: Kind) -> int:
         number = super().count(kind)
@@ -110,6 +114,11 @@ class NotedRehearsal(Rehearsal):
         for action in (action for preview in previews for action in preview.actions):
             if isinstance(action, Gate):
                 yield from action.needs(self)
+            elif isinstance(action, Sweep):
+                yield from action.needs
+            elif isinstance(action, Change) and action.subresource:
+                whole = self.noted.permission(action.verb, action.target)
+                yield replace(whole, resource=f"{whole.resource}/{action.subresource}")
             elif isinstance(action, Change):
                 # What a run made it may have to amend: after a resume, or to hand its fields to Helm.
                 verbs = ("get", action.verb, *(["patch"] if action.verb == "create" else []))

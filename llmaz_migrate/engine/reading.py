@@ -67,7 +67,11 @@ class Reading(ClusterLive):
         return self._once(json.dumps(obj, default=str), partial(super().try_create, obj))
 
     def ask_pod(self, pod: Ref, port: int, path: str, body: Obj) -> Answer:
-        return self._once((pod, port, path, json.dumps(body)), partial(super().ask_pod, pod, port, path, body))
+        key = pod, port, path, json.dumps(body)
+        answer = self._once(key, partial(super().ask_pod, pod, port, path, body))
+        if answer.status in (0, 429, 502, 503, 504):  # it may pass
+            self._answers.pop(key, None)
+        return answer
 
     def _once(self, key: Hashable, read: Callable[[], T]) -> T:
         ours: Future[T] = Future()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.reading import Reading
@@ -75,6 +76,9 @@ class Rehearsal(ClusterLive):
             if in_scope and made and _selected(ref, made, labels, fields):
                 found.setdefault(ref, None)
         return [obj for ref, before in found.items() if (obj := self._changed(ref, before))]
+
+    def scan(self, kind: Kind, **filters: Any) -> Iterable[Obj]:
+        return filter(None, (self._changed(Ref.of(obj), obj) for obj in self._reading.scan(kind, **filters)))
 
     def bookmark(self, kind: Kind, namespace: str) -> str:
         return ""  # only gates use one

@@ -13,13 +13,14 @@ from llmaz_migrate.model.patches import touched
 def send(clusters: Clusters, change: Change, *, dry_run: bool = False) -> None:
     client = clusters[change.target.cluster]
     if change.after is None:
-        client.delete(change.target, uid=change.uid or None, dry_run=dry_run)
+        client.delete(change.target, uid=change.uid or None, dry_run=dry_run, orphan=change.orphans)
     elif change.before is None:
         client.create(_resolved(change.after, change.target.kind), dry_run=dry_run)
     else:
         precondition = {"resourceVersion": change.resource_version} if change.resource_version else {}
         patch = _resolved(change.after, change.target.kind)
-        client.patch(change.target, {**patch, "metadata": patch.get("metadata", {}) | precondition}, dry_run=dry_run)
+        patch["metadata"] = patch.get("metadata", {}) | precondition
+        client.patch(change.target, patch, dry_run=dry_run, subresource=change.subresource, metadata_only=True)
 
 
 def write(clusters: Clusters, change: Change) -> None:

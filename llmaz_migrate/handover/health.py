@@ -1,6 +1,6 @@
 """Whether an operator is healthy where it is now."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.endpoints import ready_endpoints
@@ -20,12 +20,17 @@ _LONG_ENOUGH = 60.0  # gates that are looked at once are told that they have wai
 
 
 def serving(live: Live, side: Side, probe: Probe | None) -> Findings:
-    look = f"Look at its pods: kubectl --namespace {side.namespace} describe pods"
-    called = hooks(live, side.namespace, side.services)
-    gates = [RunningNow(side.deployment), *probes.serving(side.deployment, called, alone=bool(side.made_by))]
-    for gate in (*gates, *probes.admitting(live, side, probe)):
+    return answers(live, side.deployment, side.services, probes.admitting(live, side, probe), alone=bool(side.made_by))
+
+
+def answers(
+    live: Live, deployment: Ref, services: Sequence[str], more: Iterable[object] = (), alone: bool = False
+) -> Findings:
+    look = f"Look at its pods: kubectl --namespace {deployment.namespace} describe pods"
+    called = hooks(live, deployment.namespace, services)
+    for gate in (RunningNow(deployment), *probes.serving(deployment, called, alone=alone), *more):
         if isinstance(gate, Gate) and (verdict := gate.check(live, _LONG_ENOUGH)).state != "done":
-            yield error("not-serving", f"{side.deployment} does not serve: {verdict.detail}", look)
+            yield error("not-serving", f"{deployment} does not serve: {verdict.detail}", look)
             return
 
 

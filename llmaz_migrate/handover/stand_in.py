@@ -4,8 +4,9 @@ It shares the original's Secret and Lease, so there is one CA and one leader. It
 delete the original's.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from llmaz_migrate.handover.gates.objects import Gone
 from llmaz_migrate.handover.selectors import Selector
@@ -43,7 +44,7 @@ class StandIn:
     def give_rights(self, live: Live) -> Iterator[Change]:
         for body in self.objects[:-1]:
             if not live.get(Ref.of(body)):
-                yield create(body, "for the stand-in, since Helm may delete the original")
+                yield create(body, "for the stand-in, since Helm may change or delete the original")
 
     def start(self, live: Live) -> Actions:
         found = live.get(self.deployment)
@@ -68,8 +69,11 @@ def _removed(live: Live, objects: tuple[Obj, ...]) -> Iterator[Change]:
             yield delete(found, "the stand-in is done")
 
 
-def objects_for(live: Live, found: Side, resting: Side, suffix: str) -> Iterator[Obj]:
-    """The controller is `found` now, and `resting` just before Helm runs. `suffix` tells stand-ins apart."""
+def objects_for(live: Live, found: Side, resting: Side, suffix: str, settings: Sequence[Obj] = ()) -> Iterator[Obj]:
+    """The controller is `found` now, and `resting` just before Helm runs. `suffix` tells stand-ins apart.
+
+    `settings` are ConfigMaps that Helm will change. It gets copies, since its version may not read the new ones.
+    """
     label = {LABEL: f"true{suffix}"}
 
     def renamed(obj: Obj, *fields: str) -> Obj:
@@ -95,4 +99,16 @@ def objects_for(live: Live, found: Side, resting: Side, suffix: str) -> Iterator
 
     pods = {"metadata": {"labels": label}, "spec": {"serviceAccountName": name_of(account), "serviceAccount": None}}
     spec = {"selector": {"matchLabels": label}, "template": pods, "paused": None}
-    yield merged(renamed(resting.controller, "spec"), {"spec": spec})
+    copies = {name_of(each): renamed(each, "data", "binaryData") for each in settings}
+    yield from copies.values()
+    yield _reading(merged(renamed(resting.controller, "spec"), {"spec": spec}), copies)
+
+
+def _reading(value: Any, copies: Mapping[str, Obj], field: str = "") -> Any:
+    if isinstance(value, list):
+        return [_reading(item, copies) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if field.startswith("configMap") and value.get("name") in copies:
+        return value | {"name": name_of(copies[value["name"]])}
+    return {key: _reading(inner, copies, key) for key, inner in value.items()}

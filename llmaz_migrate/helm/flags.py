@@ -42,6 +42,7 @@ _NEVER = {
     ("--atomic", "--rollback-on-failure", "--cleanup-on-fail"): "A failed upgrade is rolled back without it.",
     ("--force", "--force-replace"): "It replaces webhook configurations and Secrets, and their certificates with them.",
     ("--values", "-f", "--version", "--dry-run", "--kubeconfig"): "Give it to llmaz-migrate, before the `--`.",
+    ("--take-ownership",): "It takes other releases' objects too. --adopt takes those that nobody owns.",
     ("--kube-context",): "Give --context to llmaz-migrate, before the `--`.",
     ("--namespace", "-n"): "The release is found in the cluster. Choose among several with --release.",
 }

@@ -37,7 +37,7 @@ class Document:
 
     def whole(self) -> Obj:
         """With a CRD's schemas."""
-        return dict(load_plain(self.text)) if self.schemas else self.obj
+        return self.obj | {"spec": self.obj["spec"] | _parsed(self.schemas)} if self.schemas else self.obj
 
     def ref(self, namespace: str) -> Ref:
         """`namespace` is the one that a document naming none goes to: the release's, or "" if cluster-scoped."""
@@ -61,7 +61,16 @@ def parse(manifest: str) -> tuple[Document, ...]:
 
 
 def render(documents: list[Document]) -> str:
-    return "".join(document.text for document in documents)
+    texts = [document.text for document in documents]
+    for at in range(1, len(texts)):  # a document that came from another manifest may lack what parts them
+        texts[at - 1] += "" if texts[at - 1].endswith("\n") else "\n"
+        texts[at] = texts[at] if _SEPARATOR.match(texts[at]) else f"---\n{texts[at]}"
+    return "".join(texts)
+
+
+@lru_cache(maxsize=64)
+def _parsed(schemas: str) -> Obj:
+    return dict(load_plain(schemas))
 
 
 def _document(text: str) -> Document:

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
@@ -62,6 +63,10 @@ class Helm:
 
     def major(self) -> int:
         """Raises BadInput unless this Helm will do."""
+        return self._major
+
+    @cached_property
+    def _major(self) -> int:
         try:
             said = self.ask("version", "--short")
         except HelmFailed as failure:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from llmaz_migrate.errors import MigrateError
-from llmaz_migrate.helm import records, storage
+from llmaz_migrate.helm import storage
 from llmaz_migrate.helm.release import Driver, ReleaseMark
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Deferred
@@ -80,14 +80,15 @@ def ownership_marks(name: str, namespace: str) -> Obj:
 
 def history(live: Live, name: str, namespace: str, driver: Driver | None = None) -> list[Revision]:
     """Oldest first. Without a driver, from wherever the release is found. A run passes that of its ReleaseMark."""
-    found = []
-    for stub in storage.stubs(live, name, namespace, driver):
-        labels = labels_of(stub)
-        if labels.get("name") == name and labels.get("version", "").isdigit():
-            created = stub["metadata"].get("creationTimestamp", "")
-            status, begun_by = labels.get("status", ""), labels.get(RUN_LABEL, "")
-            found.append(Revision(Ref.of(stub), int(labels["version"]), status, created, begun_by))
-    return sorted(found, key=lambda revision: revision.number)
+    own = (stub for stub in storage.stubs(live, name, namespace, driver) if labels_of(stub).get("name") == name)
+    return sorted(filter(None, map(revision_of, own)), key=lambda revision: revision.number)
+
+
+def revision_of(stub: Obj) -> Revision | None:
+    labels, created = labels_of(stub), stub["metadata"].get("creationTimestamp", "")
+    if not (labels.get("name") and labels.get("version", "").isdigit()):
+        return None
+    return Revision(Ref.of(stub), int(labels["version"]), labels.get("status", ""), created, labels.get(RUN_LABEL, ""))
 
 
 def find_release(live: Live, name: str, namespace: str) -> ReleaseMark | None:
@@ -135,5 +136,5 @@ def _unpack(stored: str, kind: Kind) -> Record:
 
 def release_of(live: Live, deployment: Obj) -> ReleaseMark | None:
     """None also where Helm's marks have no record behind them, as under Argo CD."""
-    owner = records.owner_of(deployment)
-    return records.find_release(live, *owner) if owner else None
+    owner = owner_of(deployment)
+    return find_release(live, *owner) if owner else None

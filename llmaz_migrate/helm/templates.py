@@ -22,6 +22,7 @@ from llmaz_migrate.helm.records import Record
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import dig, name_of
 
+_KUBERNETES = "1.34.0"  # some builds of Helm assume 1.20, which charts refuse
 _IN_CRDS_FOLDER = re.compile(r"[^/]+((?:/charts/[^/]+)*)/crds/")
 
 
@@ -47,9 +48,18 @@ def render(helm: Helm, archive: Archive, chart: Chart, *, as_install: bool = Fal
         return Rendering(edited.documents, edited.hooks, plain.crds, plain.subcharts)
 
 
+def render_offline(helm: Helm, archive: Archive, chart: Chart) -> Rendering:
+    """With no cluster to ask."""
+    with _as_bad_input(chart), workdir() as work:
+        own = ["--skip-tests", "--include-crds", f"--kube-version={_KUBERNETES}"]
+        return _sorted(helm.run(work, "template", *own, *arguments(work, archive, chart, "template")))
+
+
 def as_written(helm: Helm, record: Record) -> tuple[Document, ...]:
     """What the installed chart renders with no post-renderer. A record has no subcharts, so theirs are missing."""
     release, chart = record.release, record.release.get("chart") or {}
+    if not chart.get("templates"):
+        return ()
     with workdir() as work:
         for file in (*(chart.get("templates") or []), *(chart.get("files") or [])):
             if not re.match(r"/|crds/|charts/|requirements\.|(.*/)?\.\./", file["name"]):

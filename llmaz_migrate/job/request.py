@@ -45,7 +45,8 @@ class Request:
     @cached_property
     def plan_text(self) -> str | None:
         """Of a plan that the image does not have."""
-        return read_text(self.plan) if self.plan and self.plan not in loader.built_in_names() else None
+        path = loader.locate(self.plan) if self.plan else None
+        return read_text(path) if path and path.parent != loader.PLANS else None
 
     @property
     def checks_to_skip(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """What the rest of the tool asks of a kind of plan."""
 
+import os
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,7 +11,7 @@ from packaging.version import Version
 
 from llmaz_migrate.catalog.kinds import KINDS, class_of
 from llmaz_migrate.catalog.parameters import TIMINGS, resolve
-from llmaz_migrate.catalog.plan import Plan, filled
+from llmaz_migrate.catalog.plan import Advice, Plan, filled
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
@@ -77,6 +78,8 @@ class Standing:
     state: Literal["to do", "unfinished", "done", "on request", "does not apply", "unknown"]
     detail: str = ""
     command: str = ""
+    releases: tuple[tuple[str, str], ...] = ()  # those that it upgrades, by name and namespace
+    advised_against: bool = False  # a later version does less harm
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +92,20 @@ class Setting:
     release: str | None = None
     kubeconfig: str | None = None
     context: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ChartRequest:
+    """What a user asks of `upgrade`, before the chart is read."""
+
+    chart: str
+    version: str | None = None
+    values_files: Sequence[str | os.PathLike[str]] = ()
+    helm_flags: Sequence[str] = ()
+    to_namespace: str | None = None
+    allow_restarts: bool = False
+    namespace: str | None = None
+    adopt: bool = False
 
 
 class Procedure(ABC, Generic[P, S]):
@@ -109,6 +126,10 @@ class Procedure(ABC, Generic[P, S]):
     def unmet(cls, live: Live, release: str | None) -> Iterable[Finding]:
         """What those products lack to do their job."""
         return ()
+
+    def within(self, setting: Setting) -> "AnyProcedure":
+        """The same, once the cluster and the run's id are known."""
+        return type(self)(self.plan, setting)
 
     def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing | None:
         """None where `discover` tells."""
@@ -183,12 +204,16 @@ class Procedure(ABC, Generic[P, S]):
             )
 
     def advice(
-        self, release: ReleaseMark | None, known: Parameters, bundle: Mapping[str, str] = {}
+        self,
+        release: ReleaseMark | None,
+        known: Parameters,
+        bundle: Mapping[str, str] = {},
+        more: Sequence[Advice] = (),
     ) -> Iterator[NextStep]:
         values = self.parameters | known
         if release:
             values |= {"release": release.name, "release-namespace": release.namespace}
-        for advice in self.plan.afterwards:
+        for advice in (*more, *self.plan.afterwards):
             if advice.is_for(bool(release), bundle):
                 command = shlex.join(filled(word, values) for word in advice.command)
                 prefix = storage.prefix(release.driver) if release and command.startswith("helm ") else ""

@@ -1,6 +1,6 @@
 """record: an edit of live objects goes into Helm's record too, or Helm would not know what to undo or keep."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 from llmaz_migrate.helm import manifest, records, revisions
@@ -40,16 +40,47 @@ def record(
 ) -> Actions:
     """The edits are made to whichever revision is deployed, so what others have recorded meanwhile stays."""
     if not release:
-        return
-    yield HelmIdle(release)
-    if not (current := deployed_record(live, release)):
-        return
+        return iter(())
 
     def edited(document: Document) -> Document:
         edit = next((edit for ref, edit in edits.items() if document.is_for(ref, release.namespace)), None)
         return document.saying(edit(document.obj)) if edit else document
 
-    fields: Obj = {"manifest": manifest.render([*map(edited, manifest.parse(current.manifest))])}
+    return _revise(live, release, partial(map, edited), description, values)
+
+
+def remove(
+    live: Live, release: ReleaseMark, refs: Collection[Ref], description: str, values: Edit | None = None
+) -> Actions:
+    """The objects leave the release, and stay in the cluster."""
+
+    def rest(documents: Sequence[Document]) -> Iterable[Document]:
+        return (each for each in documents if not any(each.is_for(ref, release.namespace) for ref in refs))
+
+    return _revise(live, release, rest, description, values)
+
+
+def restore(
+    live: Live, release: ReleaseMark, lost: Sequence[Document], description: str, values: Edit | None = None
+) -> Actions:
+    def whole(documents: Sequence[Document]) -> Iterable[Document]:
+        have = {each.ref(release.namespace) for each in documents if each.obj}
+        return (*documents, *(each for each in lost if each.obj and each.ref(release.namespace) not in have))
+
+    return _revise(live, release, whole, description, values)
+
+
+def _revise(
+    live: Live,
+    release: ReleaseMark,
+    revised: Callable[[Sequence[Document]], Iterable[Document]],
+    description: str,
+    values: Edit | None,
+) -> Actions:
+    yield HelmIdle(release)
+    if not (current := deployed_record(live, release)):
+        return
+    fields: Obj = {"manifest": manifest.render(list(revised(manifest.parse(current.manifest))))}
     config = current.release.get("config") or {}
     if values and values(config) != config:
         fields["config"] = values(config)

@@ -28,7 +28,7 @@ _OF_RELEASE = ("release", "release-namespace")
 def load_checked(name_or_path: str, check_codes: Collection[str]) -> Plan:
     document = loader.read(name_or_path)
     plan = loader.from_document(document)
-    faults = chain(_lookalikes(document.data, ()), _faults(plan, loader.built_in_plans(), check_codes))
+    faults = chain(_lookalikes(document.data, ()), _faults(plan, loader.known_plans(), check_codes))
     said = (f"{document.source}:{document.line(*at)}: {'.'.join(map(str, at))}: {cause}" for at, cause in faults)
     if listed := loader.listed(said):
         raise document.refusal(listed, loader.MEND)
@@ -89,9 +89,16 @@ def _release(plan: ReleasePlan, releases: list[ReleasePlan]) -> _Faults:
     previous, known = Version(plan.release.previous), plan.values.known
     if previous >= plan.number:
         yield ("release", "previous"), f"{previous} is not before {plan.number}."
-    yield from _move_plan(plan.operator.plan, ("operator", "plan"), needs_labels=False)
-    for field in ("switch", "namespace_value", "replicas_value"):
-        yield from _key(getattr(plan.operator, field), known, ("operator", field))
+    if plan.operator:
+        yield from _move_plan(plan.operator.plan, ("operator", "plan"), needs_labels=False)
+        for field in ("switch", "namespace_value", "replicas_value"):
+            yield from _key(getattr(plan.operator, field), known, ("operator", field))
+    if plan.pass_through and Version(plan.pass_through.version) >= plan.number:
+        yield ("pass_through", "version"), f"{plan.pass_through.version} is not before {plan.number}."
+    for when in ("before", "after"):
+        for index, action in enumerate(getattr(plan, when)):
+            for name in placeholders(action.model_dump_json(exclude={"config_map": {"value"}, "patch": {"set"}})):
+                yield from _one_of(name, _OF_RELEASE, (when, index), "a name that ${...} can have here")
     before = [other for other in releases if other.number <= previous]
     # What a release read is known only if there is a plan for it.
     once = [key for other in before for key in other.values.known] if before and before[-1].number == previous else []

@@ -18,6 +18,8 @@ from llmaz_migrate.model.marks import FIELD_MANAGER
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
 
 _METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
+_METADATA_OF_ONE = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
+_MERGE_PATCH = "application/merge-patch+json"
 _LIST_RESTARTS = 5
 _DISCOVERY_SECONDS = 5.0
 _DISCOVERY_PATIENCE = 1.5
@@ -128,10 +130,12 @@ class Client(Session):
         path = self.path(Kind(obj["apiVersion"], obj["kind"]), dig(obj, "metadata", "namespace", default=""))
         return self.request("POST", path, obj, query=_write_options(dry_run), retry=retry, timeout=timeout)
 
-    def patch(self, ref: Ref, merge_patch: Obj, *, dry_run: bool = False, subresource: str = "") -> Obj:
+    def patch(
+        self, ref: Ref, merge_patch: Obj, *, dry_run: bool = False, subresource: str = "", metadata_only: bool = False
+    ) -> Obj:
         path = self._path_of(ref) + (f"/{subresource}" if subresource else "")
-        query = _write_options(dry_run)
-        return self.request("PATCH", path, merge_patch, query=query, content_type="application/merge-patch+json")
+        query, accept = _write_options(dry_run), _METADATA_OF_ONE if metadata_only else JSON
+        return self.request("PATCH", path, merge_patch, query=query, content_type=_MERGE_PATCH, accept=accept)
 
     def try_apply(self, obj: Obj, manager: str, *, force: bool) -> Obj:
         """A dry run of a server-side apply in another program's name."""
@@ -150,11 +154,12 @@ class Client(Session):
         resource_version: str | None = None,
         dry_run: bool = False,
         grace: int | None = None,
+        orphan: bool = False,
     ) -> None:
         options = {
             "apiVersion": "v1",
             "kind": "DeleteOptions",
-            "propagationPolicy": "Background",
+            "propagationPolicy": "Orphan" if orphan else "Background",
             "preconditions": {"uid": uid or None, "resourceVersion": resource_version or None},
             "gracePeriodSeconds": grace,
             "dryRun": ["All"] if dry_run else None,

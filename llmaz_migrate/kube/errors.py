@@ -10,6 +10,8 @@ Fault = Literal["timeout", "refused", "eof", "x509", "tls", "dns", "proxy", "net
 class ApiError(MigrateError):
     """The API server answered, and said no."""
 
+    causes: tuple[dict[str, str], ...] = ()  # of an invalid object: each `field`, with a `message` that may quote it
+
     def __init__(self, status: int, reason: str, message: str, remedy: str = "", retry_after: float = 0) -> None:
         super().__init__(f"The API server answered {status} {reason}: {message}", remedy)
         self.status = status

@@ -9,7 +9,7 @@ from http.client import responses
 from typing import Any
 
 from llmaz_migrate.kube.errors import ApiError, Conflict, Forbidden, NotFound
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.redaction import HIDDEN
 
 _CLASSES = {403: Forbidden, 404: NotFound, 409: Conflict}
@@ -35,13 +35,15 @@ def failure(status: int, reply: Obj, path: str, sent: Any = None, retry_after: s
     message = str(reply.get("message") or reply.get("text") or "no reason given").strip()
     if sent is not None and _SECRETS.match(path):
         message = _without_secret_data(message, sent)
-    return _CLASSES.get(status, ApiError)(
+    error = _CLASSES.get(status, ApiError)(
         status,
         str(reply.get("reason") or responses.get(status, "Unknown").replace(" ", "")),
         message[:_LONGEST_MESSAGE],
         _REMEDIES.get(status, "Check the health of the cluster, and run this again." if status >= 500 else ""),
         float(retry_after) if retry_after.isdecimal() else 0,
     )
+    error.causes = tuple(dig(reply, "details", "causes", default=()))
+    return error
 
 
 def _without_secret_data(message: str, sent: Any) -> str:

@@ -29,6 +29,8 @@ class Change:
     uid: str = ""
     resource_version: str = ""
     holds_off_stop: bool = False  # Ctrl-C waits from here to the next gate
+    subresource: str = ""
+    orphans: bool = False  # a delete that leaves the object's pods running
 
     @property
     def verb(self) -> Literal["create", "patch", "delete"]:
@@ -83,6 +85,24 @@ class Task(ABC):
 
 
 @dataclass(frozen=True, slots=True)
+class Sweep:
+    """A patch to each object of a kind. There may be too many to show or to hold, so they are made page by page."""
+
+    why: str
+    kind: Kind
+    patch_for: Callable[[Obj], Change | None]  # from the object's metadata
+    needs: tuple[Permission, ...]
+    done_up_to: str = ""  # a `position`
+    note_position: Callable[[str], Change] | None = None
+
+    @staticmethod
+    def position(obj: Obj) -> str:
+        """Sorts as the API server lists."""
+        ref = Ref.of(obj)
+        return f"{ref.namespace}/{ref.name}"
+
+
+@dataclass(frozen=True, slots=True)
 class Note:
     """A warning that does not stop the run."""
 
@@ -96,7 +116,7 @@ class SideBySide:
     lanes: tuple["Actions", ...]
 
 
-Action = Change | Gate | Task | Note
+Action = Change | Gate | Task | Sweep | Note
 Actions = Iterator[Action | SideBySide]
 
 

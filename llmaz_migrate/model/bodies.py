@@ -21,3 +21,11 @@ def declared(obj: Obj) -> Obj:
 def content(obj: Obj) -> Obj:
     """What the object says, apart from its metadata."""
     return {key: value for key, value in declared(obj).items() if key != "metadata"}
+
+
+def remade(body: Obj) -> Obj:
+    """A declared object that can be created again. A Job's selector holds the UID of the one that is gone."""
+    if body["kind"] != kinds.JOB.name or dig(body, "spec", "manualSelector"):
+        return body
+    labels = {"metadata": {"labels": dict.fromkeys(("controller-uid", "batch.kubernetes.io/controller-uid"))}}
+    return dict(merged(body, labels | {"spec": {"selector": None, "template": labels}}))

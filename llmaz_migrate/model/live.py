@@ -1,6 +1,6 @@
 """What steps, gates, checks and discovery may ask of a cluster. None of it changes anything."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -49,6 +49,11 @@ class Live(Protocol):
     ) -> Iterable[Obj]:
         """List a kind. CRDs come without their schemas; `get` has those."""
 
+    def scan(self, kind: Kind, *, labels: str = "", metadata_only: bool = False) -> Iterable[Obj]:
+        """A list of the whole cluster that may be too long to keep, so it is read anew each time."""
+
+    def server_version(self) -> str: ...
+
     def find_if_readable(
         self, kind: Kind, *, labels: str = "", fields: str = "", metadata_only: bool = False
     ) -> list[Obj] | None:
@@ -93,3 +98,7 @@ def find_if_served(
 ) -> Iterable[Obj]:
     """Of a kind that an add-on may or may not have brought."""
     return live.find(kind, namespace, labels=labels, metadata_only=metadata_only) if live.serves(kind) else ()
+
+
+Cause = dict[str, str]  # why an object is invalid, as the API server says it: a `field` and a `message`
+Judge = Callable[[Obj, Sequence[Obj]], list[list[Cause]]]  # from a schema and objects to the causes for each

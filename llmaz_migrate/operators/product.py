@@ -1,7 +1,7 @@
 """The product that an operator comes with, and which Deployment is its controller."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated
+from typing import Annotated, Literal
 
 from packaging.version import Version
 from pydantic import Field
@@ -32,22 +32,27 @@ class Controller(Frozen):
 
 class Release(Frozen):
     product: str
+    """The chart's name."""
     version: VersionText
-    previous: VersionText
+    previous: VersionText = "0.0.0"
     """The release before this one."""
-    chart: str
+    numbered_by: Literal["chart", "app"] = "chart"
+    """Whether `version` is the chart's `version` or its `appVersion`. With `controller`, it is that image's."""
+    chart: str = "CHART"
     """The chart, as `helm upgrade` names it."""
-    chart_version: VersionText
-    controller: Controller
+    chart_version: VersionText | None = None
+    """If it differs from `version`."""
+    controller: Controller = Field(default_factory=lambda: Controller(deployment=""))
+    """Only for a plan that has `operator`."""
 
 
 _VERSION_LABEL = "app.kubernetes.io/version"
 
 
 def latest_release() -> Release:
-    """The newest that a built-in plan leads to."""
-    plans = (loader.read(name).data for name in loader.built_in_names())
-    releases = (Release.model_validate(plan["release"]) for plan in plans if "release" in plan)
+    """The newest of llmaz that a plan leads to."""
+    plans = (document.data["release"] for document in loader.of_kind("release"))
+    releases = (Release.model_validate(each) for each in plans if each["product"] == loader.DEFAULT_PRODUCT)
     return max(releases, key=lambda release: Version(release.version))
 
 

@@ -8,7 +8,7 @@ from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kinds.procedure import Health
-from llmaz_migrate.model.actions import Action, Change, Gate, Task
+from llmaz_migrate.model.actions import Action, Change, Gate, Note
 from llmaz_migrate.model.events import Event
 from llmaz_migrate.model.findings import ChecksFailed, Finding, errors
 from llmaz_migrate.model.objects import Obj, Ref
@@ -130,4 +130,4 @@ def _action(action: Action) -> Obj:
         }
     if isinstance(action, Gate):
         return {"type": "wait", "text": action.reason}
-    return {"type": "task", "text": action.why} if isinstance(action, Task) else {"type": "note", "text": action.text}
+    return {"type": "note", "text": action.text} if isinstance(action, Note) else {"type": "task", "text": action.why}

@@ -1,27 +1,36 @@
 """Plans, as text and as JSON."""
 
-from llmaz_migrate.api.overview import Overview
+from dataclasses import asdict
+
+from llmaz_migrate.api.overview import Overview, ReleaseLine
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.report.data import envelope, identity
-from llmaz_migrate.report.screen import Screen
+from llmaz_migrate.report.screen import Part, Screen
 from llmaz_migrate.report.views import named
 
 _STYLES = {"to do": "bold yellow", "unfinished": "bold red", "done": "green"}
 _SHOWN = {"name", "version", "kind", "description", "applies_to", "parameters", "steps"}
 
 
-def as_text(screen: Screen, overview: Overview) -> None:
+def as_text(screen: Screen, overview: Overview, *, every_plan: bool = False) -> None:
     if overview.cluster:
         screen.line(("Cluster: ", "bold"), named(overview.cluster))
     if overview.versions:
         installed = ", ".join(f"{product} v{version}" for product, version in overview.versions.items())
         screen.line(("Installed: ", "bold"), installed)
-    if overview.cluster:
+    if overview.releases:
         screen.line()
-    width = max(len(standing.plan.name) for standing in overview.standings)
-    for standing in overview.standings:
-        plan = standing.plan
+        titles = [(title, "bold") for title in ("RELEASE", "NAMESPACE", "CHART", "VERSION", "NEXT")]
+        screen.table([titles, *map(_row, overview.releases)], wrap=False)
+    in_a_line = {(line.release.name, line.release.namespace) for line in overview.releases}
+    due = [each for each in overview.standings if each.state in ("to do", "unfinished") and not each.advised_against]
+    everything = every_plan or overview.unknown_because
+    shown = overview.standings if everything else [each for each in due if not in_a_line & {*each.releases}]
+    if overview.cluster and shown:
+        screen.line()
+    for standing in shown:
+        plan, width = standing.plan, max(len(each.plan.name) for each in shown)
         state = "" if overview.unknown_because else f"  {standing.state}"
         screen.line(
             (f"{plan.name:<{width}}", "bold"), (f"  {plan.version}", "dim"), (state, _STYLES.get(standing.state, "dim"))
@@ -34,6 +43,18 @@ def as_text(screen: Screen, overview: Overview) -> None:
     if overview.unknown_because:
         screen.line()
         screen.line(f"Which of these apply is not known, since no cluster could be read. {overview.unknown_because}")
+    elif not every_plan:
+        screen.line()
+        screen.line(("For every plan, also those that are done or run on request: llmaz-migrate list --verbose", "dim"))
+
+
+def _row(line: ReleaseLine) -> list[Part]:
+    each = line.release
+    app = each.app_version.removeprefix("v")
+    version = each.chart_version + (f" (app {app})" if app not in ("", each.chart_version.removeprefix("v")) else "")
+    state = "" if each.status == "deployed" else f", {each.status}"
+    action = (line.next_action, "cyan") if line.next_action else ("no plan knows a later version", "dim")
+    return [each.name, each.namespace, each.chart, version + state, action]
 
 
 def as_data(overview: Overview) -> Obj:
@@ -47,6 +68,7 @@ def as_data(overview: Overview) -> Obj:
         "plans",
         plans=plans,
         installed=installed,
+        releases=[asdict(line.release) | {"next": line.next_action} for line in overview.releases],
         unknown_because=overview.unknown_because or None,
         cluster=identity(overview.cluster),
     )

@@ -40,14 +40,14 @@ class Screen:
     def facts(self, facts: Mapping[str, str]) -> None:
         self.table([((label, "dim"), value) for label, value in facts.items()], indent=2)
 
-    def table(self, rows: Sequence[Sequence[Part]], indent: int = 0) -> None:
+    def table(self, rows: Sequence[Sequence[Part]], indent: int = 0, wrap: bool = True) -> None:
         """Only the last column wraps."""
         cells = [[_joined(cell) for cell in row] for row in rows]
         widths = [max(cell.cell_len for cell in column) + 2 for column in zip(*cells, strict=True)]
         for *first, last in cells:
             for cell, width in zip(first, widths, strict=False):
                 cell.pad_right(width - cell.cell_len)
-            self._print(Text.assemble(" " * indent, *first), last, wrap=True)
+            self._print(Text.assemble(" " * indent, *first), last, wrap)
 
     def _print(self, lead: Text, body: Text, wrap: bool) -> None:
         console, room = self.console, self.console.width - lead.cell_len

@@ -9,9 +9,9 @@ from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kinds.procedure import Health, NextStep
-from llmaz_migrate.model.actions import Change, Gate, Task
+from llmaz_migrate.model.actions import Change, Gate, Sweep, Task
 from llmaz_migrate.model.findings import Finding, errors
-from llmaz_migrate.model.words import counted
+from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.report import diffs
 from llmaz_migrate.report.screen import Screen
 
@@ -56,6 +56,8 @@ def _tally(step: StepPreview) -> str:
     waits = sum(isinstance(action, Gate) for action in step.actions)
     parts = [f"{verb} {number}" for verb, number in verbs.items()]
     parts += [action.why for action in step.actions if isinstance(action, Task)]
+    if swept := [action.kind.name for action in step.actions if isinstance(action, Sweep)]:
+        parts.append(f"go through every {some(swept, 20)}")
     return ", ".join(parts + ([counted(waits, "gate")] if waits else [])) or "nothing to do"
 
 
@@ -76,7 +78,7 @@ def details(screen: Screen, proposal: Proposal) -> None:
                     screen.line((row, diffs.COLOURS[row[0]]), indent=6, wrap=False)
             elif isinstance(action, Gate):
                 screen.line(("wait until ", "cyan"), action.reason, indent=2)
-            elif isinstance(action, Task):
+            elif isinstance(action, Task | Sweep):
                 screen.line(("run: ", "cyan"), action.why, indent=2)
             else:
                 screen.line(("note: ", "yellow"), action.text, indent=2)

@@ -69,7 +69,7 @@ def _protection(plan: ReleasePlan) -> Iterator[str]:
         yield code(shlex.join(["kubectl", "annotate", "--overwrite", "crd", *crds, *keep]))
 
 
-def _restart(restart: Restart) -> str:
+def restart_in_words(restart: Restart) -> str:
     workload, avoid = restart.workload, restart.avoid
     whose = f"each {workload.kind} ({workload.api_version})"
     spared = f", unless it sets {restart.unless_set}" if restart.unless_set else ""
@@ -78,7 +78,7 @@ def _restart(restart: Restart) -> str:
 
 
 def _noticed(path: list[ReleasePlan]) -> Iterator[str]:
-    lines = [_restart(restart) for plan in path for restart in plan.restarts]
+    lines = [restart_in_words(restart) for plan in path for restart in plan.restarts]
     yield "## What your users will notice"
     yield bullets(
         [
@@ -91,9 +91,8 @@ def _noticed(path: list[ReleasePlan]) -> Iterator[str]:
 
 def _with_the_tool(path: list[ReleasePlan]) -> Iterator[str]:
     release, restarts = path[-1].release, any(plan.restarts for plan in path)
-    upgrade = ["llmaz-migrate", "upgrade", release.chart, "--version", release.chart_version]
     yield "Then, after `helm repo update`, run this in place of `helm upgrade`:"
-    yield code(shlex.join(upgrade))
+    yield code(path[-1].command)
     yield (
         "It shows its plan and asks first. If it is cut off, run it again. It applies the chart's CRDs too, and keeps "
         f"the number of {_operator(path[-1]).name} replicas. Under Argo CD or Flux, it says what to pause first."
@@ -115,8 +114,8 @@ def _with_the_tool(path: list[ReleasePlan]) -> Iterator[str]:
 
 def _never(path: list[ReleasePlan], plans: list[ReleasePlan]) -> Iterator[str]:
     rules = list(dict.fromkeys(rule for plan in path for rule in plan.notes.never))
-    before = next((plan.operator for plan in plans if plan.release.version == path[0].release.previous), None)
-    if not path[-1].by_hand and before and before.namespace != path[-1].operator.namespace:
+    before = next((plan.bundled for plan in plans if plan.release.version == path[0].release.previous), None)
+    if not path[-1].by_hand and before and before.namespace != path[-1].bundled.namespace:
         harm = f"Either puts the old {_operator(path[-1]).name} back with an outage."
         rules.append(f"Never `helm rollback` to a revision from before this, and never run the old chart again. {harm}")
     if rules:

@@ -18,7 +18,7 @@ from llmaz_migrate.runbook import release_note
 ROOT = Path(__file__).parents[2]
 NOTICE = "<!-- Made by `python -m tests.docs.generated`. -->"
 FIRST_NOTE = Version("0.1.3")  # the first release that moves lws
-COMMON = ("kubeconfig", "contexts", "release", "state_namespace", "skip_check", "timeout", "output", "verbose")
+COMMON = ("kubeconfig", "contexts", "release", "state_namespace", "skip_check", "plans", "timeout", "output", "verbose")
 
 COMMANDS_HEAD = """# Commands
 
@@ -31,7 +31,7 @@ written. [JSON output](json.md) has a page of its own.
 | 1 | Failed, stopped, or the cluster is unreachable. The message says what state the cluster is in and what to run |
 | 2 | Bad usage or input |
 | 3 | Refused by a check, the lock or a stale plan. Nothing was written outside the state namespace |
-| 4 | `plan --check`: there is work to do |
+| 4 | `plan --check`: there is work to do. `runbook --check`: a chart's users must act |
 
 `plan --check` with several `--context` options, or `--all-contexts`, asks up to 32 clusters at once and gives each 60 s
 (`--timeout`). It exits with the worst answer: 1, then 3, then 4.
@@ -40,6 +40,7 @@ written. [JSON output](json.md) has a page of its own.
 |---|---|
 | `KUBECONFIG`, `HTTPS_PROXY`, `NO_PROXY` | [As for kubectl](connecting.md) |
 | `NO_COLOR` | No colour. With no terminal there is none anyway, and lines are not wrapped |
+| `LLMAZ_MIGRATE_PLANS` | Folders of your own plans, as for `--plans`, with `:` between them |
 | `LLMAZ_MIGRATE_SET` | Default [timings](plan-reference.md#timings): `api-server-wait=10,gate-timeout=10m` |
 
 The package also installs the kubectl plugin `kubectl llmaz-migrate`. `llmaz-migrate --install-completion` sets up
@@ -85,7 +86,7 @@ def plan_reference():
         "Every plan has these.",
     ]
     parts += [parameters(TIMINGS), "## Built-in plans"]
-    plans = loader.built_in_plans()
+    plans = loader.known_plans()
     parts.append(
         table(["Plan", "Kind", "Purpose"], [(f"`{plan.name}`", plan.kind, plan.description) for plan in plans])
     )
@@ -127,6 +128,8 @@ def type_of(field):
         return " or ".join(type_of(one) for one in field["anyOf"] if one.get("type") != "null")
     if "const" in field or "enum" in field:
         return ", ".join(f"`{value}`" for value in field.get("enum") or [field["const"]])
+    if "type" not in field:
+        return "any"
     if field["type"] == "array":
         return f"list of {type_of(field['items'])}"
     values = field.get("additionalProperties")

@@ -51,7 +51,6 @@ def test_bad_input_gets_its_cause(sandbox, tmp_path, major):
         for arguments, cause in [
             ([tmp_path / "absent"], "Helm cannot read the chart"),
             ([edited_chart(tmp_path, "0.1.3", "Chart.yaml", ("0.1.3", "0.9.0"))], "Known versions: v0.0.9"),
-            ([edited_chart(tmp_path, "0.1.3", "Chart.yaml", ("name: llmaz", "name: other"))], "Name a chart of llmaz"),
             ([good, "--version=0.0.10"], "is the chart 0.0.9"),
             ([good, "-f", broken], "broken.yaml:"),
             ([good, "--to-namespace=Not_One"], "--to-namespace"),

@@ -26,7 +26,7 @@ from llmaz_migrate.kinds.move.steps.stage import stage
 from llmaz_migrate.kinds.move.steps.switch_leases import switch_leases
 from llmaz_migrate.kinds.move.steps.verify import verify
 from llmaz_migrate.kinds.move.survey import Survey, side_of
-from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Settled, installed_by
+from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Setting, Settled, installed_by
 from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence
@@ -53,7 +53,11 @@ VERBS: dict[str, tuple[Verb, ...]] = {
 class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
     snapshot_type = MoveSnapshot
     once_is_enough = True
-    stand_in: StandIn | None = None  # of the upgrade that this move is part of
+
+    def __init__(self, plan: MovePlan, setting: Setting, stand_in: StandIn | None = None) -> None:
+        """`stand_in` is that of the upgrade which this move is part of."""
+        super().__init__(plan, setting)
+        self.stand_in = stand_in
 
     def check_parameters(self) -> None:
         Choices.of(self.parameters)

@@ -13,6 +13,7 @@ from llmaz_migrate.handover.redial import Callers
 from llmaz_migrate.handover.selectors import Selector, selecting
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.kinds.upgrade.placeholders import Filled
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.model import kinds, marks
@@ -40,6 +41,7 @@ class Adjustments(Frozen):
     detours: tuple[Detour, ...] = ()
     left_out: tuple[Ref, ...] = ()
     """Objects that Helm is not to see."""
+    filled: tuple[Filled, ...] = ()
 
     @staticmethod
     def of(snapshot: ReleaseSnapshot, forward: bool, detour: bool = False) -> "Adjustments":
@@ -49,6 +51,7 @@ class Adjustments(Frozen):
         how = Adjustments(
             release_namespace=snapshot.chart.namespace,
             left_out=snapshot.left_out if forward else (),
+            filled=snapshot.filled,
             detours=tuple(Detour(callers=each.callers, selector=each.stand_in.selector) for each in covered),
         )
         if not (succession := snapshot.succession):
@@ -66,6 +69,11 @@ class Adjustments(Frozen):
 def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
     wanted = (each for each in documents if not any(each.is_for(ref, how.release_namespace) for ref in how.left_out))
     documents = [document.saying(_kept(document.obj)) for document in wanted]
+    for filled in how.filled:
+        documents = [
+            each.saying(filled.without(each.obj)) if each.is_for(filled.ref, how.release_namespace) else each
+            for each in documents
+        ]
     if how.deployment:
         documents = _with_operator(documents, how.deployment, how)
     for detour in how.detours:

@@ -1,6 +1,6 @@
 """The revisions that one upgrade leaves in a release's history, and how far they say it has come."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from llmaz_migrate.errors import StepFailed
@@ -8,9 +8,10 @@ from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import RUN_LABEL, Record, Revision
 from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.kinds.upgrade.fates import identity
 from llmaz_migrate.model.actions import DONE, Change, Gate, Verdict, amend, create, delete, failed
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, dig
+from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 
 # Descriptions begin with these words. Helm's own for a rollback does too.
@@ -66,17 +67,20 @@ class Attempts:
         if self._own():  # Helm may have died between its last two writes
             yield from revisions.supersede(self.live, self.release)
 
-    def scaffolds(self, wanted: list[Document]) -> tuple[int, list[Change]]:
+    def scaffolds(self, wanted: list[Document], spared: Collection[Ref]) -> tuple[int, list[Change]]:
         """Two records for `helm rollback`, which takes no post-renderer, and the number to give it.
 
         The first is the earlier record with the manifest `wanted`. Helm compares that with the newest record, and
-        fails on an object that exists but is not in there. So the second holds all that any attempt may have left.
+        fails on an object that exists but is not in there. So the second holds all that any attempt may have left,
+        but for the objects `spared`, which Helm would delete.
         """
         holder, earlier = records.read(self.live, self.earlier())
         holder = merged(holder, {"metadata": {"labels": {RUN_LABEL: self.run_id}}})
         attempted = (records.read(self.live, revision)[1] for revision, kind in self._own() if kind == _UPGRADE)
         every = [*wanted, *(document for record in attempted for document in manifest.parse(record.manifest))]
-        by_object = {document.ref(self.release.namespace): document for document in every if document.obj}
+        namespace = self.release.namespace
+        doomed = (each for each in every if each.obj and not any(each.is_for(ref, namespace) for ref in spared))
+        by_object = {identity(document.ref(namespace)): document for document in doomed}
         union = "".join(f"---\n{document.text}\n" for document in by_object.values())
         bare_chart = {"metadata": dig(earlier.release, "chart", "metadata")}
         number, description = self._history()[-1].number + 1, self._signed(f"{_SCAFFOLD} for a rollback")

@@ -7,14 +7,15 @@ from functools import cached_property
 from llmaz_migrate.handover import selectors, stand_in
 from llmaz_migrate.handover.gates.endpoints import PodsAnswer
 from llmaz_migrate.handover.gates.pods import RunningNow
+from llmaz_migrate.kinds.upgrade import immutable
 from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.kinds.upgrade.snapshot import Installation, Succession
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.bodies import declared
+from llmaz_migrate.model.bodies import content, declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.merge import says_no_more
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
-from llmaz_migrate.model.pods import account_of, live_pods, template_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
+from llmaz_migrate.model.pods import account_of, live_pods, selects, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.copies import running_the_same
 from llmaz_migrate.operators.deployments import services_for
@@ -28,25 +29,41 @@ _HAND_OVER = f"{marks.PREFIX}/hand-over"
 
 
 def find(
-    live: Live, old: Manifest, new: Manifest, heirs: dict[Ref, Ref], operator: Side | None
+    live: Live, old: Manifest, new: Manifest, heirs: dict[Ref, Ref], operator: Side | None, adopted: Collection[Ref]
 ) -> tuple[tuple[Succession, ...], tuple[str, ...]]:
     """Of those whose pods Helm would replace: the hand-overs, and why each of the others gets none."""
     taken = {member.ref for member in operator.members} if operator else set()
     successions: list[Succession] = []
     reasons = []
-    for ref in (ref for ref in old.refs if ref.kind == kinds.DEPLOYMENT and ref not in taken):
-        found, heir = live.get(ref), heirs.get(ref) or new.heir(ref, old.same)
-        if not (found and heir and found["spec"]["replicas"]):
+    for ref in (ref for ref in (*old.refs, *adopted) if ref.kind == kinds.DEPLOYMENT and ref not in taken):
+        if not ((found := live.get(ref)) and found["spec"]["replicas"]):
             continue
-        candidate = _Candidate(live, old, new, found, heir, frozenset(taken))
-        if not (candidate.is_replaced and (candidate.called or candidate.leases)):
+        heir = heirs[ref] if heirs.get(ref) in new.refs else heir_of(live, found, old, new)
+        candidate = _Candidate(live, old, new, found, heir or ref, frozenset(taken))
+        if (heir and not candidate.is_replaced) or not (candidate.called or candidate.leases or candidate.is_recreated):
             continue
-        if obstacle := next(candidate.obstacles(), None):
+        if not heir or ref in adopted:
+            cause = "it is new to the release" if heir else "no Deployment of the chart takes its place"
+            reasons.append(f"Helm ends the pods of {ref} with no hand-over, since {cause}.")
+        elif obstacle := next(candidate.obstacles(), None):
             reasons.append(f"Helm replaces the pods of {ref} with no hand-over, since {obstacle}.")
         else:
             successions.append(candidate.succession(f"-{len(successions) + 1}"))
             taken |= {kinds.SERVICE.ref(name, ref.namespace) for name in candidate.services}
     return tuple(successions), tuple(reasons)
+
+
+def heir_of(live: Live, deployment: Obj, old: Manifest, new: Manifest) -> Ref | None:
+    """By its name, or else the one new Deployment that its Services lead to, or else the only new one."""
+    if heir := new.heir(Ref.of(deployment), old.same):
+        return heir
+    added = [ref for ref in new.refs if ref.kind == kinds.DEPLOYMENT and not old.same(ref)]
+    services = filter(None, (new.obj(new.same(Ref.of(each))) for each in services_for(live, deployment)))
+    chosen = [selectors.selector_of(each) for each in services]
+    behind = [ref for ref in added if any(selects(one, labels_of(template_of(new.whole(ref)))) for one in chosen)]
+    dropped = [ref for ref in old.refs if ref.kind == kinds.DEPLOYMENT and not new.same(ref)]
+    likely = behind or (added if len(dropped) == 1 else [])
+    return likely[0] if len(likely) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -65,15 +82,19 @@ class _Candidate:
         return not (
             self.heir == self._ref
             and self._replicas >= self.found["spec"]["replicas"]
-            and wanted == dig(self.old.obj(self._ref), "spec", "template")
+            and wanted == dig(self.old.obj(self.old.same(self._ref)), "spec", "template")
+            and not self.is_recreated
             and says_no_more(wanted, template_of(self.found))
         )
 
+    @property
+    def is_recreated(self) -> bool:
+        """Helm cannot roll it, so even a plain server needs a stand-in."""
+        return bool(self.heir == self._ref and self._wanted and immutable.changed(self.found, self._wanted))
+
     @cached_property
     def called(self) -> list[Hook]:
-        own = (ref for ref in map(Ref.of, services_for(self.live, self.found)) if ref in self.old.refs)
-        names = [ref.name for ref in own if ref not in self.taken]
-        return hooks(self.live, self._ref.namespace, names) if names else []
+        return hooks(self.live, self._ref.namespace, self._own_services) if self._own_services else []
 
     @cached_property
     def leases(self) -> list[Obj]:
@@ -81,7 +102,8 @@ class _Candidate:
 
     @property
     def services(self) -> list[str]:
-        return sorted({hook.service for hook in self.called})
+        lasting = (name for name in self._own_services if self.new.same(kinds.SERVICE.ref(name, self._ref.namespace)))
+        return sorted({*(hook.service for hook in self.called), *(lasting if self.is_recreated else ())})
 
     def obstacles(self) -> Iterator[str]:
         ref, live, pod_spec = self._ref, self.live, template_of(self.found)["spec"]
@@ -96,17 +118,16 @@ class _Candidate:
             yield "a second copy would share its volume"
         if (verdict := RunningNow(ref).check(live, 0)).state != "done":
             yield f"it is not healthy now ({verdict.detail})"
-        used = {kind.ref(name, ref.namespace) for kind, name in read_by(self.found["spec"])}
-        used |= {kinds.SERVICE.ref(name, ref.namespace) for name in self.services}
+        used = {*self._reads(kinds.SECRET), *(kinds.SERVICE.ref(name, ref.namespace) for name in self.services)}
         if dropped := sorted(each for each in used if self.old.same(each) and not self.new.same(each)):
             yield f"the chart drops {some(dropped)}, which it needs"
-        if {hook.ca_bundle or "" for hook in self._new_hooks} - {"", *(hook.ca_bundle for hook in self.called)}:
+        if {hook.ca_bundle or "" for hook in self._new_hooks} - {"", "Cg==", *(hook.ca_bundle for hook in self.called)}:
             yield "the chart gives its webhooks another CA"
         spare = spare_replicas(live, self.found)
         if spare is not None and spare < self.found["spec"]["replicas"]:
             yield "the nodes have no room for a second copy"
-        if self.called and (verdict := PodsAnswer(ref, tuple(self.called)).check(live, 0)).state != "done":
-            yield f"it does not answer the API server now ({verdict.detail})"
+        if self.called and (silence := self._silence()):
+            yield f"it does not answer the API server now ({silence})"
 
     def succession(self, suffix: str) -> Succession:
         ref, live = self._ref, self.live
@@ -127,7 +148,7 @@ class _Candidate:
             resting=side,
             before=Installation(deployment=ref, replicas=side.replicas, selectors=before),
             after=Installation(deployment=self.heir, replicas=self._replicas, selectors=after),
-            stand_in=tuple(stand_in.objects_for(live, side, side, suffix)),
+            stand_in=tuple(stand_in.objects_for(live, side, side, suffix, self._changing_settings())),
             pod_labels={},
             lease_seconds=max(duration_of(lease, self.found) for lease in self.leases or [{}]),
             probe=None,
@@ -137,6 +158,29 @@ class _Candidate:
             new_paths=tuple(sorted({hook.path for hook in self._new_hooks} - {hook.path for hook in self.called})),
             marks_callers=True,
         )
+
+    def _silence(self) -> str:
+        """Asked twice, since one lost answer must not cost the hand-over."""
+        gate = PodsAnswer(self._ref, tuple(self.called))
+        return gate.check(self.live, 0).detail and gate.check(self.live, 0).detail
+
+    def _changing_settings(self) -> list[Obj]:
+        own = (self.live.get(ref) for ref in self._reads(kinds.CONFIG_MAP) if self.old.same(ref))
+        pairs = ((found, self.new.obj(self.new.same(Ref.of(found)))) for found in own if found)
+        return [found for found, wanted in pairs if not wanted or content(found) != content(wanted)]
+
+    def _reads(self, wanted: Kind) -> list[Ref]:
+        return sorted(
+            {kind.ref(name, self._ref.namespace) for kind, name in read_by(self.found["spec"]) if kind == wanted}
+        )
+
+    @cached_property
+    def _own_services(self) -> list[str]:
+        selecting = map(Ref.of, services_for(self.live, self.found))
+        return [ref.name for ref in selecting if ref not in self.taken and self._is_the_releases(ref)]
+
+    def _is_the_releases(self, service: Ref) -> bool:
+        return service in self.old.refs or (self._ref not in self.old.refs and service in self.new.refs)
 
     @property
     def _ref(self) -> Ref:

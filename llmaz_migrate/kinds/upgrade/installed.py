@@ -6,19 +6,19 @@ from fnmatch import fnmatchcase
 from packaging.version import Version
 
 from llmaz_migrate.catalog import loader
-from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm import releases
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.kinds.move.plan import MovePlan
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, release_plans
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, is_terminating, name_of
-from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.product import chart_version, image_version, is_controller
 
 
 def move_plan_of(plan: ReleasePlan) -> MovePlan:
-    if not isinstance(move := loader.load(plan.operator.plan), MovePlan):
+    if not isinstance(move := loader.load(plan.bundled.plan), MovePlan):
         raise BadInput(f"{plan.name}: operator.plan must name a plan of the kind move.", "Correct the plan.")
     return move
 
@@ -41,6 +41,13 @@ def deployments(live: Live, plan: ReleasePlan) -> tuple[list[Obj], list[Obj]]:
     )
 
 
+def releases_of(live: Live, plan: ReleasePlan) -> list[tuple[str, str]]:
+    """The Helm releases that hold the plan's product, by name and namespace."""
+    if plan.operator:
+        return sorted({owner for found in deployments(live, plan)[0] if (owner := owner_of(found))})
+    return [(each.name, each.namespace) for each in releases.every(live) if each.chart == plan.release.product]
+
+
 def installed_version(live: Live, plans: Sequence[ReleasePlan], release: str | None = None) -> Version | None:
     """None if the product is absent, or nothing tells its version. `release` chooses among Helm releases."""
     controllers, operators = deployments(live, plans[-1])
@@ -58,21 +65,8 @@ def versions(live: Live, release: str | None) -> dict[str, Version]:
     latest, operator = plans[-1], move_plan_of(plans[-1]).operator
     found = {latest.release.product: installed_version(live, plans, release)}
     for deployment in deployments(live, latest)[1][:1]:
-        found[operator.name or latest.operator.plan] = image_version(deployment, operator.container)
+        found[operator.name or latest.bundled.plan] = image_version(deployment, operator.container)
     return {product: version for product, version in found.items() if version}
-
-
-def require_namespace(live: Live, release: str | None, namespace: str) -> None:
-    """Helm's --namespace says where the release is. It moves nothing."""
-    plan = release_plans()[-1]
-    owners = [(owner_of(each), Ref.of(each).namespace) for each in deployments(live, plan)[0]]
-    homes = {owner[1] if owner else here for owner, here in owners if not owner or release in (None, owner[0])}
-    if homes != {namespace}:
-        raise Refused(
-            f"The release {release or f'of {plan.release.product}'} is in {some(sorted(homes)) or 'no namespace'}, "
-            f"not in {namespace}.",
-            "Correct --namespace, or leave it out. To choose where lws goes, give --to-namespace.",
-        )
 
 
 def corrected(
@@ -81,6 +75,6 @@ def corrected(
     """A chart from a git tag may still call itself the release before. The operator's subchart gives it away."""
     plan = next((plan for plan in plans if plan.number == stated), None)
     successor = next((later for later in plans if Version(later.release.previous) == stated), None)
-    if not (plan and successor) or plan.operator.version == successor.operator.version:
+    if not (plan and successor) or plan.bundled.version == successor.bundled.version:
         return stated
-    return successor.number if Version(successor.operator.version) in operator_versions else stated
+    return successor.number if Version(successor.bundled.version) in operator_versions else stated

@@ -75,7 +75,7 @@ class Losses:
     @cached_property
     def _written(self) -> Manifest:
         survey = self.survey
-        return survey.manifest(templates.as_written(survey.helm, survey.record) if survey.record.release else ())
+        return survey.manifest(templates.as_written(survey.helm, survey.record))
 
     @cached_property
     def _given(self) -> set[str]:
@@ -87,7 +87,7 @@ class Losses:
             return
         if fate.patched:
             wanted = applied(self.survey.live, fate.found, fate.recorded, wanted, self.survey.record.server_side)
-        ours = self.survey.move_plan.operator.pod_labels
+        ours = self.snapshot.succession.pod_labels if self.snapshot.succession else {}
         written = self._written.obj(self._written.heir(fate.ref, self.survey.installed.same))
         for undone in Settings(fate.found, fate.recorded, written, self._given).undone_by(wanted):
             if (undone.field[-1], undone.now) not in ours.items():

@@ -1,15 +1,21 @@
 """The schema of a plan of the kind `release`."""
 
-from collections.abc import Iterable
-from typing import Literal, get_args
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, Self, get_args
 
 from packaging.version import Version
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.plan import Advice, Dotted, Plan, in_safe_order
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm.releases import chart_number
+from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
+from llmaz_migrate.kinds.upgrade.actions.verb import Rename
 from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.operators.census import Workload
 from llmaz_migrate.operators.product import Release, VersionText
 
@@ -31,18 +37,23 @@ class BundledOperator(Frozen):
     replicas_value: Dotted | None = None
 
 
-class Rename(Frozen):
-    old: Dotted
-    new: Dotted
-
-
 class Subchart(Frozen):
     name: str
     switch: Dotted
 
 
+class Flip(Frozen):
+    """A default that changes. Unless the user sets it, the upgrade keeps the old one."""
+
+    key: Dotted
+    was: Any
+
+
 class Values(Frozen):
     renames: tuple[Rename, ...] = ()
+    dropped: tuple[Dotted, ...] = ()
+    """Keys that the chart no longer reads. They are taken out of the release's values, with a warning."""
+    flipped: tuple[Flip, ...] = ()
     known: tuple[Dotted, ...] = ()
     """The keys that the chart reads, each with all that is below it."""
     subcharts: tuple[Subchart, ...] = ()
@@ -66,6 +77,13 @@ class Restart(Frozen):
     templates: tuple[Dotted, ...] = ()
     """If given, `unless_set` is below these, and each that exists must have it."""
     avoid: Avoidance | None = None
+    fixed_in: VersionText | None = None
+    """An upgrade straight to this version, or past it, has no such restart."""
+
+
+class OtherVersion(Frozen):
+    version: VersionText
+    why: str
 
 
 class Blueprint(Frozen):
@@ -105,7 +123,18 @@ class Notes(Frozen):
 class ReleasePlan(Plan):
     kind: Literal["release"]
     release: Release
-    operator: BundledOperator
+    operator: BundledOperator | None = None
+    """Only for a chart that brings another product's operator, and may render it in a new place."""
+    pass_through: OtherVersion | None = None
+    """The version that a release must have reached before it can go to this one."""
+    skip: OtherVersion | None = None
+    """Set if nobody should upgrade to exactly this version: the one to take in its place."""
+    takes_over: tuple[str, ...] = ()
+    """Releases, by name or pattern, whose objects pass to this one where its chart renders them."""
+    before: tuple[PlanAction, ...] = ()
+    """What is done before Helm runs, in order."""
+    after: tuple[PlanAction, ...] = ()
+    """What is done once the new version runs."""
     by_hand: Advice | None = None
     """Set where `upgrade` cannot reach this release: why, and the command that does."""
     values: Values = Field(default_factory=Values)
@@ -122,6 +151,26 @@ class ReleasePlan(Plan):
     def _safe(cls, steps: tuple[str, ...]) -> tuple[str, ...]:
         return in_safe_order(steps, get_args(ReleaseStep), optional=())
 
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if self.operator and not (self.release.controller.deployment and self.release.chart_version):
+            raise ValueError("`operator` goes with release.controller and release.chart_version")
+        if any(action.require for action in self.after):
+            raise ValueError("`require` belongs under `before`: afterwards it is too late to refuse")
+        return self
+
+    @property
+    def bundled(self) -> BundledOperator:
+        assert self.operator
+        return self.operator
+
+    @property
+    def command(self) -> str:
+        release = self.release
+        return shlex.join(
+            ["llmaz-migrate", "upgrade", release.chart, "--version", release.chart_version or release.version]
+        )
+
     @property
     def number(self) -> Version:
         return Version(self.release.version)
@@ -131,16 +180,46 @@ class ReleasePlan(Plan):
         return (0, *self.number.release)
 
 
-def release_plans() -> list[ReleasePlan]:
-    """The built-in ones, oldest first."""
-    documents = map(loader.read, loader.built_in_names())
-    plans = (loader.from_document(document) for document in documents if document.data["kind"] == "release")
-    return sorted((plan for plan in plans if isinstance(plan, ReleasePlan)), key=lambda plan: plan.number)
+def release_plans(product: str = loader.DEFAULT_PRODUCT) -> list[ReleasePlan]:
+    """Oldest first. Of two for one version, the user's own."""
+    documents = (each for each in loader.of_kind("release") if each.data["release"]["product"] == product)
+    plans = {plan.number: plan for plan in map(loader.from_document, documents) if isinstance(plan, ReleasePlan)}
+    if len({bool(plan.operator) for plan in plans.values()}) > 1:
+        raise BadInput(f"Some plans for {product} have `operator`, and others not.", "Give it to all of them.")
+    return [plans[number] for number in sorted(plans)]
+
+
+def products() -> dict[str, bool]:
+    """Those that have plans, each with whether it bundles an operator."""
+    return {each.data["release"]["product"]: "operator" in each.data for each in loader.of_kind("release")}
+
+
+def plan_for_chart(about: Obj, plans: Sequence[ReleasePlan]) -> ReleasePlan:
+    """The plan of a run to a chart with this Chart.yaml. What `plans` add on the way goes into its Snapshot."""
+    chart, number = str(about.get("name")), number_of(about.get("version"), about.get("appVersion"), plans)
+    return ReleasePlan(
+        format=1,
+        kind="release",
+        name=re.sub("[^a-z0-9.-]", "-", f"upgrade-{chart.lower()}")[:63],
+        version="1.0.0",
+        description=f"Upgrade a release of the chart {chart}",
+        release=Release(product=chart, version=f"{number.major}.{number.minor}.{number.micro}"),
+        remedies={code: text for plan in plans if plan.number <= number for code, text in plan.remedies.items()},
+    )
+
+
+def number_of(chart_version: object, app_version: object, plans: Sequence[ReleasePlan]) -> Version:
+    """A chart's version as its plans count. A release candidate counts as its release."""
+    by_app = any(plan.release.numbered_by == "app" for plan in plans)
+    number = (by_app and chart_number(str(app_version))) or chart_number(str(chart_version))
+    return Version(number.base_version if number else "0")
 
 
 def known_version(text: str | Version, plans: Iterable[ReleasePlan]) -> Version:
     """`v0.1.3` or `0.1.3`, if a plan leads to it or from it. A number that a chart has too needs its `v`."""
     plans, number = list(plans), str(text).removeprefix("v")
+    if not plans[-1].operator and (any_version := chart_number(number)):  # such plans are only for some releases
+        return any_version
     known = sorted({Version(name) for plan in plans for name in (plan.release.previous, plan.release.version)})
     version, chart = next((one for one in known if str(one) == number), None), in_chart(number, plans)
     if chart and chart.number != version and (version is None or text == number):
@@ -173,11 +252,15 @@ def ends_of(start: str | Version | None, end: str | Version, plans: list[Release
         start = f"v{start}"
     first = known_version(start or Version(plans[0].release.previous), plans)
     if last < first:
-        raise BadInput(
-            f"v{last} is older than v{first}, and a downgrade is not supported.",
-            "To undo an upgrade that llmaz-migrate made: llmaz-migrate rollback",
-        )
+        raise downgrade(first, last)
     return first, last
+
+
+def downgrade(installed: object, wanted: object) -> BadInput:
+    return BadInput(
+        f"v{wanted} is older than v{installed}, and a downgrade is not supported.",
+        "To undo an upgrade that llmaz-migrate made: llmaz-migrate rollback",
+    )
 
 
 def path_between(start: str | Version | None, end: str | Version, plans: list[ReleasePlan]) -> list[ReleasePlan]:

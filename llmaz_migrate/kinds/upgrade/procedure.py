@@ -4,72 +4,85 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
 
 from packaging.version import Version
 
 from llmaz_migrate.catalog.parameters import TIMINGS, resolve
 from llmaz_migrate.catalog.plan import filled
-from llmaz_migrate.crds.folder import upgrade_crds
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.handover.stand_in import StandIn
-from llmaz_migrate.helm import manifest, post_renderer, records, storage
+from llmaz_migrate.helm import manifest, post_renderer, records, releases
 from llmaz_migrate.helm.archive import Archive, fetched_again
 from llmaz_migrate.helm.keep import keep
-from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.helm.templates import render
+from llmaz_migrate.helm.templates import Rendering, render
 from llmaz_migrate.kinds.move.plan import MovePlan
 from llmaz_migrate.kinds.move.procedure import MoveProcedure
-from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Setting, Settled, Standing, Tryout
-from llmaz_migrate.kinds.upgrade import installed, inventory, saved
+from llmaz_migrate.kinds.procedure import (
+    ChartRequest,
+    Health,
+    Outline,
+    Procedure,
+    Setting,
+    Settled,
+    Standing,
+    Tryout,
+)
+from llmaz_migrate.kinds.upgrade import installed, inventory, release_health, saved
+from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.attempts import Attempts
+from llmaz_migrate.kinds.upgrade.bundle_survey import BundleSurvey
 from llmaz_migrate.kinds.upgrade.checks import chart as upgrade_checks
+from llmaz_migrate.kinds.upgrade.checks import crds as crd_checks
 from llmaz_migrate.kinds.upgrade.checks import requirements, since
 from llmaz_migrate.kinds.upgrade.checks.acceptance import HELM_STEP, Acceptance
 from llmaz_migrate.kinds.upgrade.differences import Differences
 from llmaz_migrate.kinds.upgrade.installed import move_plan_of
-from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
+from llmaz_migrate.kinds.upgrade.operator_survey import OperatorSurvey
+from llmaz_migrate.kinds.upgrade.outline import outline
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, number_of
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.request import Request, asked_again, requested
 from llmaz_migrate.kinds.upgrade.snapshot import NestedMove, ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.steps.crds import CrdSteps
 from llmaz_migrate.kinds.upgrade.steps.upgrade import Upgrade
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
-from llmaz_migrate.model.actions import Actions, Step
+from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import Direction, Parameters, Run
 from llmaz_migrate.operators import census
 
 # The upgrade makes these itself, with the change that is right for it.
 _NOT_THE_MOVES = ("gitops-", "helm-changed", "helm-no-record", "image-changed", "edited-since", "operator-replaced")
-_UNGUARDED_SYNC = (
-    "That sync is an ordinary one: requests can be refused while it replaces pods or widens a Service. Afterwards:"
-)
+
+Surveyor = Callable[[Live, Helm, Request, str | None], UpgradeSurvey]
 
 
 class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
     snapshot_type = ReleaseSnapshot
 
-    def __init__(self, plan: ReleasePlan, setting: Setting, request: Request | None = None) -> None:
+    def __init__(
+        self, plan: ReleasePlan, setting: Setting, request: Request | None = None, surveyor: Surveyor | None = None
+    ) -> None:
         """Only a new run needs a request. After that, the Snapshot has it all."""
         super().__init__(plan, setting)
         self._request = request
+        self._surveyor = surveyor or (BundleSurvey if plan.operator else UpgradeSurvey)
         self._surveyed: UpgradeSurvey | None = None
         self._accepted: Acceptance | None = None
         self._archive = request.archive if request else None
-        self._crds: tuple[Document, ...] | None = None
-        self._as_saved = "", ""
+        self._rendering: Rendering | None = None
 
     @classmethod
-    def for_chart(cls, setting: Setting, *asked: Any) -> Callable[[Setting], "ReleaseProcedure"]:
-        """Takes the arguments of `requested`, and reads no cluster."""
-        request = requested(setting, *asked)
-        return lambda later: cls(request.plan, later, request)
+    def for_chart(cls, setting: Setting, asked: ChartRequest) -> "ReleaseProcedure":
+        """Reads no cluster."""
+        request = requested(setting, asked)
+        return cls(request.plan, setting, request)
 
     @classmethod
     def versions(cls, live: Live, release: str | None) -> dict[str, Version]:
@@ -79,8 +92,24 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
     def unmet(cls, live: Live, release: str | None) -> Iterator[Finding]:
         return requirements.of_installed(live, release)
 
+    def within(self, setting: Setting) -> "ReleaseProcedure":
+        return ReleaseProcedure(self.plan, setting, self._request)
+
     def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing:
         plan, release = self.plan, self.plan.release
+        owners = installed.releases_of(live, plan)
+        if not plan.operator:
+            found = (each for each in releases.every(live) if (each.name, each.namespace) in owners)
+            behind = [each for each in found if number_of(each.chart_version, each.app_version, [plan]) < plan.number]
+            if not behind:
+                return (
+                    Standing(plan, "done")
+                    if owners
+                    else Standing(plan, "does not apply", f"No release has the chart {release.product}.")
+                )
+            harmful = bool(plan.skip) or any(each.fixed_in for each in plan.restarts)
+            due = tuple((each.name, each.namespace) for each in behind)
+            return Standing(plan, "to do", "", plan.command, due, advised_against=harmful)
         if not installed.deployments(live, plan)[0]:
             return Standing(plan, "does not apply", f"{release.product} is not installed.")
         if release.product not in versions:
@@ -89,33 +118,28 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             return Standing(plan, "done")
         if plan.by_hand:
             return Standing(plan, "to do", plan.by_hand.text)
-        return Standing(plan, "to do", command=self._command)
+        return Standing(plan, "to do", command=plan.command, releases=tuple(owners))
 
     def resuming(self, run: Run) -> Run:
-        return asked_again(run, self._request) if self._request else run
+        return asked_again(run, self._request, self.setting.release) if self._request else run
 
     def saved(self, live: Live) -> Obj:
         return saved.of(self.survey(live))
 
     def restored(self, stored: Obj, live: Live, again: str) -> "ReleaseProcedure":
-        request, name, outside = saved.reopened(stored, live, self.setting, again)
-        procedure = ReleaseProcedure(request.plan, replace(self.setting, release=self.setting.release or name), request)
-        procedure._as_saved = outside, again
-        return procedure
+        request, name = saved.reopened(stored, live, self.setting, again)
+        return ReleaseProcedure(request.plan, replace(self.setting, release=self.setting.release or name), request)
 
     def discover(self, live: Live) -> ReleaseSnapshot | Settled:
         survey = self.survey(live)
         if not survey.has_work:
-            return Settled(f"{self.plan.release.product} is at v{self.plan.number} already.")
-        outside, again = self._as_saved
-        if outside and saved.outside(survey) != outside:
-            cause = "The saved plan is stale: the post-renderer or a file of --set-file gives another result."
-            raise Refused(cause, again)
+            return Settled(f"{self.plan.release.product} is at v{survey.versions[-1]} already.")
+        saved.require_same(survey)
         if by_hand := next((plan.by_hand for plan in reversed(survey.path) if plan.by_hand), None):
             names: Parameters = {"release": survey.name, "release-namespace": survey.namespace}
             raise Refused(by_hand.text, shlex.join(filled(word, names) for word in by_hand.command))
-        self._crds = survey.rendering.crds
-        return survey.snapshot(partial(self._new_move, live, survey.move_plan))
+        self._rendering = survey.rendering
+        return survey.snapshot(partial(self._new_move, live))
 
     def checks(self, snapshot: ReleaseSnapshot, live: Live) -> Iterator[Finding]:
         yield from upgrade_checks.check(self.survey(live), snapshot)
@@ -124,7 +148,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             yield from (finding for finding in found if not finding.code.startswith(_NOT_THE_MOVES))
 
     def try_out(self, snapshot: ReleaseSnapshot, steps: Sequence[StepPreview], reading: Reading) -> Tryout:
-        survey = self.survey(reading)
+        survey = self._surveyed or self.survey(reading)
         self._accepted = accepted = Acceptance(survey, snapshot, steps, reading)
         history = records.history(reading, survey.name, survey.namespace, survey.helm.driver) if survey.release else []
         examined = (
@@ -133,7 +157,9 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             *(revision.ref for revision in history[-1:]),
             *(each.ref for each in snapshot.restarts),
         )
-        return Tryout(tuple(accepted.trials), tuple(accepted.findings()), examined)
+        return Tryout(
+            tuple(accepted.trials), (*accepted.findings(), *crd_checks.fit(survey, snapshot, reading)), examined
+        )
 
     def diff(self, snapshot: ReleaseSnapshot, live: Live) -> Diff:
         survey = self.survey(live)
@@ -151,14 +177,15 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             yield from since.restarts(snapshot, forward, live)
         if release and not forward:
             yield from upgrade_checks.not_handed_over(snapshot)
-            yield from since.pruned_by_rollback(snapshot, Attempts(live, release, run_id), live)
+            yield from since.misfits(snapshot, Attempts(live, release, run_id), live)
         yield from since.check(self.plan, snapshot, forward, live, run_id)
         if move := snapshot.move:
             found = self._mover(snapshot, move).rechecks(move.snapshot, direction, live)
             yield from (finding for finding in found if not finding.code.startswith(_NOT_THE_MOVES))
 
     def at_start(self, snapshot: ReleaseSnapshot, live: Live) -> ReleaseSnapshot:
-        workloads = move_plan_of(self.plan).operator.workloads
+        survey = self._surveyed
+        workloads = survey.move_plan.operator.workloads if isinstance(survey, OperatorSurvey) else ()
         counts = tuple(census.take(live, workload) for workload in workloads)
         found = snapshot.inventory and inventory.taken(live, snapshot.inventory)
         return snapshot.model_copy(update={"census": counts, "inventory": found})
@@ -167,6 +194,10 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         release = snapshot.release
         record = release and records.deployed_record(live, release.name, release.namespace, release.driver)
         restored = [each.ref("") for each in manifest.parse(record.manifest if record else "") if each.obj]
+        restored += [
+            Ref.of(body) for each in (*snapshot.before, *snapshot.after) if each.action.delete for body in each.saved
+        ]
+        restored += [each.ref for each in snapshot.adopted]
         restored += [member.ref for member in snapshot.move.snapshot.original.members] if snapshot.move else []
         return inventory.left(live, snapshot, restored)
 
@@ -175,73 +206,49 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         protect = Step("protect", partial(keep, refs=snapshot.protected))
         moving = self._mover(snapshot, move).steps(move.snapshot, direction) if move else []
         moving = [replace(step, name=f"move-{step.name}") for step in moving]
-        crds = Step("crds", partial(self._upgrade_crds, snapshot))
+        wait, run_id = float(self.parameters["api-server-wait"]), self.setting.run_id
+        of_crds = CrdSteps(snapshot, forward, run_id, partial(self._rendered, snapshot), wait)
+        crds, run_or_undo = Step("crds", of_crds.apply), action.apply if forward else action.undo
+        make_way = [Step("make-way", of_crds.make_way)] if snapshot.versions else []
+        store = [Step("storage", of_crds.store, undo_on_failure=False)] if snapshot.versions else []
         if not snapshot.release:
-            return [protect, *moving, *([crds] if forward else [])]
-        parts = Replacement.all_of(snapshot, forward, float(self.parameters["api-server-wait"]))
-        minds_helm = "helm-changed" not in self.setting.skipped_checks
+            return [protect, *moving, *([*make_way, crds] if forward else [])]
+        parts, minds_helm = (
+            Replacement.all_of(snapshot, forward, wait),
+            "helm-changed" not in self.setting.skipped_checks,
+        )
         helm, archive = replace(self._helm, driver=snapshot.release.driver), partial(self._fetched, snapshot)
-        upgrade = Upgrade(snapshot, snapshot.release, parts, forward, self.setting.run_id, helm, archive, minds_helm)
+        upgrade = Upgrade(snapshot, snapshot.release, parts, forward, run_id, helm, archive, minds_helm)
         moving = [replace(step, actions=partial(upgrade.before_helm, step.actions)) for step in moving]
         around_helm = [
             Step("stand-in", upgrade.start_stand_in),
             Step(HELM_STEP, upgrade.run_helm),
             Step("take-over", upgrade.take_over),
         ]
-        verify = Step("verify", upgrade.verify)
+        # Only the earlier CRD has a place for what a patch took away, so every patch is undone last.
+        late = () if forward else tuple(each for each in snapshot.after if each.action.patch)
+        first, last = (*snapshot.before, *late), [each for each in snapshot.after if each not in late]
+        acting = partial(run_or_undo, first)
+        before = [Step("before", partial(upgrade.before_helm, acting) if forward else acting)] if first else []
+        after, verify = [Step("after", partial(run_or_undo, last))] if last else [], Step("verify", upgrade.verify)
         if forward:
-            return [protect, *moving, crds, *around_helm, verify]
-        return [protect, *around_helm, Step("crds", upgrade.restore_crds), *(moving or [verify])]
+            return [protect, *before, *moving, *make_way, crds, *around_helm, verify, *after, *store]
+        return [protect, *after, *make_way, *around_helm, crds, *(moving or [verify]), *store, *before]
 
     def outline(self, snapshot: ReleaseSnapshot, direction: Direction) -> Outline:
-        product, release, forward = self.plan.release.product, snapshot.release, direction == "forward"
-        versions = [f"v{version}" for version in snapshot.path]
-        first, last = versions[0], versions[-1]
-        facts = {"Path": " -> ".join(versions if forward else reversed(versions))}
-        facts["Release"] = f"{release.name} in {release.namespace}" if release else "none, so Helm is not run"
-        if forward:
-            facts["Chart"] = f"{snapshot.chart.shown}, version {snapshot.chart.version}"
-        if forward and snapshot.settings:
-            facts["Sets"] = f"{', '.join(snapshot.settings)} (unless your values say otherwise)"
-        moved = (
-            self._mover(snapshot, snapshot.move).outline(snapshot.move.snapshot, direction) if snapshot.move else None
-        )
-        if moved:
-            facts["Move"] = moved.title
-        if covered := [each.operator for each in snapshot.successions if each.stand_in]:
-            facts["Hands over"] = ", ".join(covered)
-        if waits := _api_server_waits(snapshot):
-            seconds = waits * float(self.parameters["api-server-wait"])
-            facts["Fixed waits"] = f"{seconds:g} s ({waits} x api-server-wait)"
-        if first == last:
-            title = f"{'Change' if forward else 'Restore'} the values of {product} {last}"
-        elif not forward:
-            title = f"Take {product} back from {last} to {first}"
-        else:
-            title = f"Upgrade {product} from {first} to {last}" if release else f"Prepare {product} {first} for {last}"
-        afterwards = [*self.advice(release, {})]
-        if not release and (cause := storage.unreadable()):
-            afterwards.append(NextStep(f"{cause} Run `helm upgrade` yourself: {upgrade_checks.git_change(snapshot)}."))
-        elif not release:
-            afterwards.append(NextStep(f"In Git, {upgrade_checks.git_change(snapshot)}. Then resume its owner."))
-            afterwards.append(NextStep(_UNGUARDED_SYNC, "llmaz-migrate verify"))
-        return Outline(
-            title=title,
-            facts=facts,
-            found=moved.found if moved else {},
-            left=moved.left if moved else (),
-            notices=tuple(_notices(snapshot, forward)),
-            afterwards=tuple(afterwards) if forward else (),
-        )
+        move = snapshot.move
+        moved = self._mover(snapshot, move).outline(move.snapshot, direction) if move else None
+        advice = self.advice(snapshot.release, {}, more=snapshot.afterwards)
+        wait = float(self.parameters["api-server-wait"])
+        return outline(snapshot, self.plan.release.product, direction == "forward", moved, list(advice), wait)
 
     def health(self, live: Live, *, probe: bool) -> Health:
+        of_release = release_health.of(live, self.plan, self.setting.release, probe=probe and not self.plan.operator)
+        if not self.plan.operator:
+            return of_release
         health = self._move_procedure(move_plan_of(self.plan), {}).health(live, probe=probe)
         unmet = self.unmet(live, self.setting.release) if probe else ()
-        return replace(health, findings=(*health.findings, *unmet))
-
-    @property
-    def _command(self) -> str:
-        return f"llmaz-migrate upgrade {self.plan.release.chart} --version {self.plan.release.chart_version}"
+        return Health(of_release.facts | health.facts, (*health.findings, *unmet))
 
     @cached_property
     def _helm(self) -> Helm:
@@ -249,9 +256,9 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
 
     def survey(self, live: Live) -> UpgradeSurvey:
         if not self._request:
-            raise BadInput(f"The plan {self.plan.name} needs a chart.", f"Run: {self._command}")
+            raise BadInput(f"The plan {self.plan.name} needs a chart.", f"Run: {self.plan.command}")
         if not (self._surveyed and self._surveyed.live is live):
-            self._surveyed = UpgradeSurvey(live, self._helm, self._request, self.setting.release)
+            self._surveyed = self._surveyor(live, self._helm, self._request, self.setting.release)
         return self._surveyed
 
     def _new_move(self, live: Live, plan: MovePlan, source: str, target: str) -> NestedMove:
@@ -261,41 +268,17 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         return NestedMove(plan=plan.model_dump(mode="json"), parameters=mover.parameters, snapshot=snapshot)
 
     def _mover(self, snapshot: ReleaseSnapshot, move: NestedMove) -> MoveProcedure:
-        mover = self._move_procedure(MovePlan.model_validate(move.plan), move.parameters)
-        if move.to_stand_in and snapshot.succession:
-            mover.stand_in = StandIn(snapshot.succession.stand_in)
-        return mover
+        stand_in = StandIn(snapshot.succession.stand_in) if move.to_stand_in and snapshot.succession else None
+        return self._move_procedure(MovePlan.model_validate(move.plan), move.parameters, stand_in)
 
-    def _move_procedure(self, plan: MovePlan, given: Parameters) -> MoveProcedure:
+    def _move_procedure(self, plan: MovePlan, given: Parameters, stand_in: StandIn | None = None) -> MoveProcedure:
         parameters = resolve(plan.all_parameters, given | {name: self.parameters[name] for name in TIMINGS})
-        return MoveProcedure(plan, replace(self.setting, parameters=parameters, release=None))
+        return MoveProcedure(plan, replace(self.setting, parameters=parameters, release=None), stand_in)
 
-    def _upgrade_crds(self, snapshot: ReleaseSnapshot, live: Live) -> Actions:
-        if self._crds is None:
-            self._crds = render(self._helm, self._fetched(snapshot), snapshot.chart).crds
-        return upgrade_crds(live, self._crds, snapshot.crds)
+    def _rendered(self, snapshot: ReleaseSnapshot) -> Rendering:
+        self._rendering = self._rendering or render(self._helm, self._fetched(snapshot), snapshot.chart)
+        return self._rendering
 
     def _fetched(self, snapshot: ReleaseSnapshot) -> Archive:
         self._archive = self._archive or fetched_again(self._helm, snapshot.chart)
         return self._archive
-
-
-def _api_server_waits(snapshot: ReleaseSnapshot) -> int:
-    """One for a move, and two for each round of hand-overs behind a Service."""
-    called = [each for each in Replacement.all_of(snapshot, True) if each.succession.stand_in and each.callers.services]
-    rounds = bool(called) + any(not each.moves_to_stand_in for each in called)
-    return bool(snapshot.move) + 2 * rounds
-
-
-def _notices(snapshot: ReleaseSnapshot, forward: bool) -> Iterator[str]:
-    names = [each.operator for each in snapshot.successions if not each.new_paths]
-    if names := names or ([snapshot.move.snapshot.operator] if snapshot.move else []):
-        during = "" if snapshot.release else " by this run"
-        # Going back, the models are those of today, and a check lists them.
-        spared = not (snapshot.restarts if forward else snapshot.restart_causes)
-        restarts = ", and no model is restarted" if spared else ""
-        yield f"No request to {' or '.join(names)} is refused{during}{restarts}."
-    if snapshot.move or any(each.stand_in for each in snapshot.successions):
-        yield "At each hand-over, the controller has no leader for a few seconds. Changes are acted on afterwards."
-    if forward:
-        yield from map(since.fate, snapshot.restarts)

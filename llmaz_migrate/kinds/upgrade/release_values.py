@@ -8,6 +8,7 @@ from typing import Any
 from llmaz_migrate.helm import flags
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.records import Record
+from llmaz_migrate.helm.releases import chart_number
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.values import cautions, rewrite
@@ -53,7 +54,9 @@ class ReleaseValues:
         """Defaults that must not change by themselves: a wrapper's under old names, and a switch that goes off."""
         renamed = {each.new for each in self._renamings}
         kept = {path: was for path, was in self._flipped if path in renamed or (was and path[-1] in _SWITCHES)}
-        return {path: value for path, value in (kept | self._wrappers).items() if path not in self._decided}
+        flips = (each for plan in reversed(self.path) for each in plan.values.flipped)
+        told = {self.request.under + paths.split(each.key): each.was for each in flips}
+        return {path: value for path, value in (kept | told | self._wrappers).items() if not self._is_decided(path)}
 
     @property
     def warnings(self) -> Iterator[str]:
@@ -63,6 +66,7 @@ class ReleaseValues:
         notices = (set(cautions.about_new_subcharts(each, self.path, self.request.under)) for each in ({}, given))
         settled = set.difference(*notices)
         yield from (said for rewrite in self._rewrites for said in rewrite.warnings if said not in settled)
+        yield from self._outdated() if not self.request.plan.operator else ()
         for path, was in self._flipped:
             if path not in self.pinned and path not in self._decided:
                 key, old, new = paths.joined(path), str(was).lower(), str(not was).lower()
@@ -72,6 +76,22 @@ class ReleaseValues:
     def defaults_before(self) -> Obj:
         """The installed chart's, under their new names."""
         return self._carried(dig(self.record.release, "chart", "values", default={})).values
+
+    def _outdated(self) -> Iterator[str]:
+        """What the two charts alone tell of the release's values."""
+        values, old, new = self.combined({}), dig(self.record.release, "chart", "metadata"), self.request.archive.chart
+        told = [paths.split(key) for plan in self._reached for key in plan.values.dropped]
+        for path in gone_keys(self.defaults_before, new.defaults):
+            if paths.at(values, path) not in (ABSENT, None) and not paths.is_under(path, told):
+                yield f"{paths.joined(path)} is set, and the new chart's values.yaml no longer has it."
+        was, now = (chart_number(str(dig(each, "appVersion"))) for each in (old, new.metadata))
+        for path in paths.leaves(values):
+            pins = path[-1] == "tag" and was and was != now and chart_number(str(paths.at(values, path))) == was
+            if pins and path not in self._by_flag:
+                yield f"{paths.joined(path)} names the installed version. Set it to null, or that image stays."
+
+    def _is_decided(self, path: Path) -> bool:
+        return any(key[: len(path)] == path for key in self._decided)
 
     def _layers(self, settings: Mapping[Path, Any]) -> tuple[str, str]:
         ours: Obj = {}
@@ -95,10 +115,7 @@ class ReleaseValues:
 
     @cached_property
     def _flipped(self) -> list[tuple[Path, bool]]:
-        """Each default that turns from true to false or back, as it was."""
-        before, after = self.defaults_before, self.request.archive.chart.defaults
-        pairs = ((path, paths.at(before, path), paths.at(after, path)) for path in paths.leaves(before))
-        return [(path, was) for path, was, now in pairs if isinstance(was, bool) and now is (not was)]
+        return flipped(self.defaults_before, self.request.archive.chart.defaults)
 
     @cached_property
     def _wrappers(self) -> Settings:
@@ -132,6 +149,21 @@ class ReleaseValues:
     @property
     def _passed(self) -> list[ReleasePlan]:
         return [plan for plan in self._reached if plan not in self.path]
+
+
+def flipped(old: Obj, new: Obj) -> list[tuple[Path, bool]]:
+    """Each default that turns from true to false or back, as it was."""
+    pairs = ((path, paths.at(old, path), paths.at(new, path)) for path in paths.leaves(old))
+    return [(path, was) for path, was, now in pairs if isinstance(was, bool) and now is (not was)]
+
+
+def gone_keys(old: Obj, new: Obj, above: Path = ()) -> Iterator[Path]:
+    """Of two charts' defaults. An empty mapping takes any key."""
+    for key, value in old.items() if new else ():
+        if key not in new:
+            yield (*above, key)
+        elif isinstance(value, dict) and isinstance(new[key], dict):
+            yield from gone_keys(value, new[key], (*above, key))
 
 
 def _tree(keys: Iterable[Path], value: Any) -> Obj:

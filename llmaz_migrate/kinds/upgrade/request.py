@@ -3,8 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from llmaz_migrate.catalog.parameters import Parameter, read_given
 from llmaz_migrate.engine.journal import snapshot_of
@@ -13,9 +12,9 @@ from llmaz_migrate.helm import flags, post_renderer
 from llmaz_migrate.helm.archive import Archive, fetched
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.kinds.procedure import Setting
+from llmaz_migrate.kinds.procedure import ChartRequest, Setting
 from llmaz_migrate.kinds.upgrade.installed import corrected, move_plan_of
-from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, known_version, release_plans
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, known_version, plan_for_chart, products, release_plans
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.values.rewrite import rewritten
 from llmaz_migrate.model.run import Run
@@ -32,6 +31,9 @@ class Request:
     under: tuple[str, ...]  # where the product's values lie; empty unless the chart is a wrapper
     to_namespace: str | None
     allow_restarts: bool
+    namespace: str | None = None  # where the release must be
+    adopt: bool = False
+    as_saved: tuple[str, str] = ("", "")  # of a saved plan: a digest of what it took from files, and how to save anew
 
     @property
     def digest(self) -> str:
@@ -42,33 +44,31 @@ class Request:
         return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()
 
 
-_TO_NAMESPACE = {"--to-namespace": Parameter(type="namespace", description="where the operator goes")}
+_FINISH = "Finish it as it began with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`."
+_NAMESPACES = {
+    "--to-namespace": Parameter(type="namespace", description="where the operator goes"),
+    "--namespace": Parameter(type="namespace", description="where the release is"),
+}
 
 
-def requested(
-    setting: Setting,
-    reference: str,
-    version: str | None,
-    values_files: Sequence[str | os.PathLike[str]],
-    helm_flags: Sequence[str],
-    to_namespace: str | None,
-    allow_restarts: bool,
-) -> Request:
+def requested(setting: Setting, asked: ChartRequest) -> Request:
     """Checked as far as it can be without a cluster."""
-    if to_namespace is not None:
-        read_given(_TO_NAMESPACE, {"--to-namespace": to_namespace})
-    given = flags.vetted(helm_flags)
+    reference, version = asked.chart, asked.version
+    namespaces = {"--to-namespace": asked.to_namespace, "--namespace": asked.namespace}
+    read_given(_NAMESPACES, {flag: value for flag, value in namespaces.items() if value is not None})
+    given = flags.vetted(asked.helm_flags)
     chart = Chart(
         reference=os.path.abspath(reference) if os.path.exists(reference) else reference,
         version=version or "",
         flags=given,
-        values=tuple(map(_values_text, values_files)),
+        values=tuple(map(_values_text, asked.values_files)),
         directory=os.getcwd() if flags.post_renderer(given) else "",
     )
     archive = archive_of(setting, chart)
-    if os.path.exists(reference) and version and version != archive.version:
+    if os.path.exists(reference) and version and version.removeprefix("v") != archive.version.removeprefix("v"):
         raise BadInput(f"{chart.shown} is the chart {archive.version}, not {version}.", "Leave out --version.")
-    return request_for(chart, archive, to_namespace, allow_restarts)
+    request = request_for(chart, archive, asked.to_namespace, asked.allow_restarts)
+    return replace(request, namespace=asked.namespace, adopt=asked.adopt)
 
 
 def archive_of(setting: Setting, chart: Chart) -> Archive:
@@ -79,36 +79,40 @@ def archive_of(setting: Setting, chart: Chart) -> Archive:
 
 
 def request_for(chart: Chart, archive: Archive, to_namespace: str | None, allow_restarts: bool) -> Request:
-    plans = release_plans()
-    product = plans[-1].release.product
-    if not (found := archive.chart.find(product)):
-        raise BadInput(
-            f"{chart.shown} is the chart {archive.chart.metadata.get('name')!r}, and has no subchart {product}.",
-            f"Name a chart of {product}. For a wrapper's folder, run `helm dependency build` first.",
-        )
+    chart = chart.model_copy(update={"version": archive.version})
+    bundles = ((name, archive.chart.find(name)) for name, bundles_one in products().items() if bundles_one)
+    product, found = next((each for each in bundles if each[1]), (str(archive.chart.metadata.get("name")), None))
+    plans = release_plans(product)
+    if not found:
+        plan = plan_for_chart(archive.chart.metadata, plans)
+        return Request(plan, plans, chart, archive, (), to_namespace, allow_restarts)
     under, about = found[0], found[1].metadata
     operator = move_plan_of(plans[-1]).operator.name
     subcharts = [each for each in about.get("dependencies") or [] if each.get("name") == operator]
     stated = str(about.get("appVersion") or "")
     target = corrected(parse_version(stated), [parse_version(str(each.get("version"))) for each in subcharts], plans)
     number = known_version(target or stated, plans)
-    if not (plan := next((plan for plan in plans if plan.number == number), None)):
+    if not (leading := [plan for plan in plans if plan.number == number]):
         raise BadInput(f"{chart.shown} holds {product} v{number}, to which no plan leads.", "Name a later chart.")
-    chart = chart.model_copy(update={"version": archive.version})
-    return Request(plan, plans, chart, archive, under, to_namespace, allow_restarts)
+    return Request(leading[0], plans, chart, archive, under, to_namespace, allow_restarts)
 
 
 def _values_text(path: str | os.PathLike[str]) -> str:
     return rewritten(reader.read_text(path), [], str(path)).text
 
 
-def asked_again(run: Run, request: Request) -> Run:
+def asked_again(run: Run, request: Request, release: str | None) -> Run:
     """On another machine, the chart may be in another place and need other credentials."""
     snapshot = snapshot_of(run, ReleaseSnapshot)
+    name, namespace = snapshot.chart.release, snapshot.chart.namespace
+    if release not in (None, name) or request.namespace not in (None, namespace):
+        raise Refused(
+            f"Run {run.id} ({run.title}) is unfinished, and it is for the release {name} in {namespace}.", _FINISH
+        )
     if snapshot.asked != request.digest:
         raise Refused(
             f"Run {run.id} ({run.title}) is unfinished, and it began with other values or another chart version.",
-            "Finish it as it began with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`.",
+            _FINISH,
         )
     # The run's own --set flags stay: they have the values' new names.
     given = (*(flag for flag in request.chart.flags if not flags.setting([flag])), *flags.setting(snapshot.chart.flags))

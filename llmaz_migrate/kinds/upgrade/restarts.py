@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from packaging.version import Version
+
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.kinds.upgrade.plan import Blueprint, ReleasePlan, Restart
 from llmaz_migrate.kinds.upgrade.snapshot import RestartCause, Restarting
@@ -15,7 +17,7 @@ from llmaz_migrate.operators.census import Workload
 
 def cause_of(restart: Restart) -> RestartCause:
     fields = restart.model_dump(include={"workload", "unless_owned_by", "unless_set", "templates"})
-    return RestartCause(text=restart.cause, **fields)
+    return RestartCause(text=restart.cause, instead=restart.fixed_in, **fields)
 
 
 def causes(
@@ -24,7 +26,9 @@ def causes(
     """Judged by what the chart renders, since the user's values may override the one that avoids a restart."""
     put_off = (restart for restart in target.restarts if _avoided(restart, recorded))
     due = [restart.model_copy(update={"unless_owned_by": None}) for restart in put_off]  # the owner's is past
-    due += (restart for plan in path for restart in plan.restarts)
+    due += (
+        each for plan in path for each in plan.restarts if not each.fixed_in or target.number < Version(each.fixed_in)
+    )
     return (
         *(each for blueprint in target.blueprints for each in _rebuilt(live, blueprint, recorded, new)),
         *(cause_of(restart) for restart in due if not _avoided(restart, new)),

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ class _Saved(Frozen):
     allow_restarts: bool
     sealed: str
     """The values and Helm's flags, encrypted."""
+    adopt: bool = False
 
 
 class _Private(Frozen):
@@ -56,12 +58,13 @@ def of(survey: UpgradeSurvey) -> Obj:
         release=release,
         to_namespace=request.to_namespace,
         allow_restarts=request.allow_restarts,
+        adopt=request.adopt,
         sealed=cipher.sealed(survey.live, release, private) if release else "",
     ).model_dump(mode="json")
 
 
-def reopened(stored: Obj, live: Live, setting: Setting, again: str) -> tuple[Request, str, str]:
-    """The request, the release's name, and what `outside` gave."""
+def reopened(stored: Obj, live: Live, setting: Setting, again: str) -> tuple[Request, str]:
+    """The request, and the release's name."""
     try:
         saved = _Saved.model_validate(stored)
     except ValidationError:
@@ -77,7 +80,15 @@ def reopened(stored: Obj, live: Live, setting: Setting, again: str) -> tuple[Req
     archive = archive_of(setting, private.chart)
     if archive.digest != saved.digest:
         raise Refused(f"The saved plan is stale: the chart {saved.chart} has changed.", again)
-    return request_for(private.chart, archive, saved.to_namespace, saved.allow_restarts), saved.name, private.outside
+    request = request_for(private.chart, archive, saved.to_namespace, saved.allow_restarts)
+    namespace, as_saved = release.namespace if release else None, (private.outside, again)
+    return replace(request, namespace=namespace, adopt=saved.adopt, as_saved=as_saved), saved.name
+
+
+def require_same(survey: UpgradeSurvey) -> None:
+    digest, again = survey.request.as_saved
+    if digest and outside(survey) != digest:
+        raise Refused("The saved plan is stale: the post-renderer or a file of --set-file gives another result.", again)
 
 
 def outside(survey: UpgradeSurvey) -> str:

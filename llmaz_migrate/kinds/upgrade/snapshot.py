@@ -1,8 +1,16 @@
 """The Snapshot of an upgrade: a Helm release as it was found, and the chart that it goes to."""
 
+from pydantic import Field
+
+from llmaz_migrate.catalog.plan import Advice
+from llmaz_migrate.crds.versions import Versions
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.kinds.move.snapshot import MoveSnapshot
+from llmaz_migrate.kinds.upgrade.actions.action import Prepared
+from llmaz_migrate.kinds.upgrade.adoption import Adopted
+from llmaz_migrate.kinds.upgrade.immutable import Replaced
+from llmaz_migrate.kinds.upgrade.placeholders import Filled
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import Parameters
@@ -64,6 +72,8 @@ class RestartCause(Frozen):
     """A field. If given, only the workloads in which it is `name` restart."""
     name: str = ""
     is_default: bool = False
+    instead: str | None = None
+    """A version that has no such restart."""
 
 
 class Restarting(Frozen):
@@ -85,6 +95,15 @@ class Inventory(Frozen):
     """Those that had no `keep` annotation."""
 
 
+class VersionChange(Frozen):
+    """A CRD that gets other versions, or stores another."""
+
+    name: str
+    before: Versions
+    after: Versions
+    templated: bool
+
+
 class ReleaseSnapshot(Frozen):
     path: tuple[str, ...]
     """The product's versions, from the installed one to the target."""
@@ -93,10 +112,11 @@ class ReleaseSnapshot(Frozen):
     chart: Chart
     release: ReleaseMark | None
     """None where another tool renders the chart, and so Helm is never run."""
-    controller: Ref
+    controller: Ref | None
+    """Of a product that bundles an operator."""
     protected: tuple[Ref, ...]
     crds: dict[str, str]
-    """The release's own in crds/ folders, by name: the `spec_digest` as found, since a CRD can be megabytes."""
+    """Those that the run itself may change, by name: the `spec_digest` as found, since a CRD can be megabytes."""
     move: NestedMove | None
     succession: Succession | None
     """None where the operator is no part of the release."""
@@ -119,7 +139,36 @@ class ReleaseSnapshot(Frozen):
     """The release's other controllers that are handed over."""
     rolled: tuple[str, ...] = ()
     """For each one that cannot be, why."""
+    crds_before: dict[str, Obj] = Field(default_factory=dict)
+    """The specs of `crds` as found, as far as the journal has room."""
+    versions: tuple[VersionChange, ...] = ()
+    adopted: tuple[Adopted, ...] = ()
+    replaced: tuple[Replaced, ...] = ()
+    filled: tuple[Filled, ...] = ()
+    before: tuple[Prepared, ...] = ()
+    after: tuple[Prepared, ...] = ()
+    deployments: tuple[Ref, ...] = ()
+    """Others whose new pods must become ready."""
+    new_pods: tuple[Ref, ...] = ()
+    """The release's workloads that get Helm's ordinary rollout."""
+    plans: tuple[str, ...] = ()
+    """The names of those on the way."""
+    afterwards: tuple[Advice, ...] = ()
 
     @property
     def successions(self) -> tuple[Succession, ...]:
         return (*filter(None, [self.succession]), *self.controllers)
+
+    @property
+    def awaited(self) -> list[Ref]:
+        """The Deployments whose pods the run waits for."""
+        return [
+            *filter(None, [self.controller]),
+            *(each.after.deployment for each in self.successions),
+            *self.deployments,
+        ]
+
+    @property
+    def workload(self) -> str:
+        """What the product's users call the things that can restart."""
+        return "model" if self.controller else "workload"

@@ -11,6 +11,7 @@ from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.handover.gates.pod_admission import is_undecided, try_pod
 from llmaz_migrate.helm import flags, manifest, records
 from llmaz_migrate.helm.program import HelmFailed
+from llmaz_migrate.kinds.upgrade import adoption
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments
 from llmaz_migrate.kinds.upgrade.fates import Manifest, applied
 from llmaz_migrate.kinds.upgrade.helm_tasks import HelmUpgrade
@@ -21,7 +22,7 @@ from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import create, update
 from llmaz_migrate.model.findings import Finding, Findings, error, warning
 from llmaz_migrate.model.merge import says_no_more
-from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.words import counted, some
 
@@ -29,6 +30,7 @@ HELM_STEP = "helm"
 _BY_HELM = "Helm writes it"
 _REMEDY = "Correct the values or the chart, or the rule that refuses it."
 _REMEDY_FOR_CONFLICTS = "Give the same setting as a value, or let Helm overwrite it: --force-conflicts"
+_ADOPT = "To take it into the release, add --adopt; a rollback gives it back."
 _CONFLICT = re.compile(r'conflicts? with "([^"]+)"')
 # Helm makes these before the objects that name them.
 _FIRST = (kinds.NAMESPACE, kinds.CRD, kinds.PRIORITY_CLASS, kinds.SERVICE_ACCOUNT, kinds.CLUSTER_ROLE, kinds.ROLE)
@@ -85,7 +87,7 @@ class Acceptance:
     def record(self) -> records.Record | HelmFailed | None:
         """What Helm's own dry run says. It stops at the first fault, so it is spared those that our steps remove."""
         survey, release = self.survey, self.snapshot.release
-        history = records.history(survey.live, survey.name, survey.namespace, release.driver) if release else []
+        history = records.history(self.reading, survey.name, survey.namespace, release.driver) if release else []
         if not records.deployed(history) or history[-1].pending or self._in_the_way:
             return None
         unserved = [ref for ref in self._new.refs if not survey.live.serves(ref.kind)]
@@ -130,19 +132,35 @@ class Acceptance:
         found = {}
         for ref in self._new.refs if self.snapshot.release else ():
             if obj := self._obstacle(self._before_helm, self._old, ref):
-                owner = records.owner_of(obj)
-                whose = f"belongs to the release {owner[0]} in {owner[1]}" if owner else "belongs to no release"
-                found[ref] = error(
-                    "object-in-the-way",
-                    f"The chart renders {ref}, which exists and {whose}. Helm would refuse the upgrade.",
-                    "Turn off that part of the chart, or give it another name, in your values. Or remove the object.",
-                )
+                found[ref] = self._refusal(ref, obj)
         return found
+
+    def _refusal(self, ref: Ref, obj: Obj) -> Finding:
+        owner, remedy = (
+            records.owner_of(obj),
+            "Turn off that part of the chart, or give it another name, in your values.",
+        )
+        if owner and owner != (self.survey.name, self.survey.namespace):
+            whose = f"belongs to the release {owner[0]} in {owner[1]}"
+            exists = records.find_release(self.reading, *owner)
+            remedy += (
+                " Or let a plan hand it over, with `takes_over`."
+                if exists
+                else f" That release has no record. {_ADOPT}"
+            )
+        elif controller := adoption.controller_of(obj):
+            whose = f"belongs to {controller}"
+        else:
+            whose, remedy = "belongs to no release", f"{_ADOPT} Or remove it, or turn off that part of the chart."
+        return error(
+            "object-in-the-way",
+            f"The chart renders {ref}, which exists and {whose}. Helm would refuse the upgrade.",
+            remedy,
+        )
 
     def _obstacle(self, live: Reading | Rehearsal, old: Manifest, ref: Ref) -> Obj | None:
         found = None if old.same(ref) or not self.reading.serves(ref.kind) else live.get(ref)
-        marked = found and records.owner_of(found) == (self.survey.name, self.survey.namespace)
-        return None if found and marked and labels_of(found).get(marks.MANAGED_BY) == "Helm" else found
+        return None if found and adoption.is_marked(found, self.survey.name, self.survey.namespace) else found
 
     def _helms(self, dry_run: DryRun) -> Iterator[Trial]:
         survey, hooks = self.survey, self.survey.hooks
@@ -171,18 +189,12 @@ class Acceptance:
         else:
             changes = [create(wanted, _BY_HELM)]
         for change in changes:
-            selectors = [dig(each, "spec", "selector") for each in (before, wanted)]
-            if before and not found and ref.kind == kinds.DEPLOYMENT and selectors[0] != selectors[1]:
-                yield Trial(HELM_STEP, change, "rejected", "spec.selector: field is immutable")  # of the move's copy
-                continue
-            yield (trial := dry_run.of(HELM_STEP, change, partial(self._apply, wanted) if server_side else None))
-            if ref in self._awaited and trial.result == "accepted":
+            if found and not before:
+                yield (trial := dry_run.again(HELM_STEP, change))
+            else:
+                yield (trial := dry_run.of(HELM_STEP, change, partial(self._apply, wanted) if server_side else None))
+            if ref in self.snapshot.awaited and trial.result == "accepted":
                 yield from self._of_pods(dry_run, wanted)
-
-    @property
-    def _awaited(self) -> list[Ref]:
-        """The Deployments whose pods the run waits for."""
-        return [self.snapshot.controller, *(each.after.deployment for each in self.snapshot.successions)]
 
     def _of_pods(self, dry_run: DryRun, owner: Obj) -> Iterator[Trial]:
         """The owner is accepted even where the namespace refuses its pods."""
@@ -203,6 +215,7 @@ class Acceptance:
     def _apply(self, wanted: Obj) -> None:
         """As Helm 4 does. Our own fields are no obstacle, since the run gives them to Helm first."""
         client, forced = self.reading.clusters.home, flags.is_on(self.snapshot.chart.flags, "--force-conflicts")
+        forced = forced or any(each.ref == Ref.of(wanted) for each in self.snapshot.adopted)
         try:
             client.try_apply(wanted, "helm", force=forced)
         except Conflict as conflict:

@@ -1,16 +1,18 @@
 """What has changed since an upgrade began that bears on resuming it, or on rolling it back."""
 
-from llmaz_migrate.crds import pruned_fields
-from llmaz_migrate.crds.folder import in_crds_folder, spec_digest
+from llmaz_migrate.crds.folder import spec_digest
+from llmaz_migrate.crds.versions import kind_in
 from llmaz_migrate.errors import StepFailed
-from llmaz_migrate.helm import manifest, records
+from llmaz_migrate.helm import records
 from llmaz_migrate.helm.revisions import foreign_since
 from llmaz_migrate.kinds.upgrade import installed
 from llmaz_migrate.kinds.upgrade.attempts import Attempts
-from llmaz_migrate.kinds.upgrade.checks.chart import RESTART_CARE, git_change
+from llmaz_migrate.kinds.upgrade.checks import crds
+from llmaz_migrate.kinds.upgrade.checks.chart import git_change, restart_care
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, release_plans
 from llmaz_migrate.kinds.upgrade.restarts import exposed
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot, Restarting
+from llmaz_migrate.kinds.upgrade.steps.crds import EarlierCrds
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live
@@ -20,9 +22,13 @@ from llmaz_migrate.operators import gitops
 
 
 def check(plan: ReleasePlan, snapshot: ReleaseSnapshot, forward: bool, live: Live, run_id: str) -> Findings:
-    operators = installed.deployments(live, plan)[1] if snapshot.move or snapshot.succession else []
+    operators = installed.deployments(live, plan)[1] if plan.operator and (snapshot.move or snapshot.succession) else []
     change = git_change(snapshot) if forward else "put back the chart's version and values from before the upgrade"
-    yield from gitops.check(live, filter(None, (live.get(snapshot.controller), *operators)), change)
+    yield from gitops.check(
+        live,
+        filter(None, (*map(live.get, [snapshot.controller] if snapshot.controller else snapshot.awaited), *operators)),
+        change,
+    )
     if release := snapshot.release:
         if since := foreign_since(live, release.name, release.namespace, release.revision, run_id, release.driver):
             yield error(
@@ -47,29 +53,37 @@ def restarts(snapshot: ReleaseSnapshot, forward: bool, live: Live) -> Findings:
         return
     listed = "\n".join(map(fate, found))
     if not forward:
-        yield warning("restarts", f"Going back restarts {counted(len(found), 'model')}:\n{listed}", RESTART_CARE)
+        yield warning(
+            "restarts",
+            f"Going back restarts {counted(len(found), snapshot.workload)}:\n{listed}",
+            restart_care(snapshot),
+        )
         return
-    late = f"Since this run began, {counted(len(found), 'model')} appeared that it restarts:\n{listed}"
+    late = f"Since this run began, {counted(len(found), snapshot.workload)} appeared that it restarts:\n{listed}"
     if snapshot.allow_restarts:
-        yield warning("restarts", late, RESTART_CARE)
+        yield warning("restarts", late, restart_care(snapshot))
     else:
-        yield error("restarts", late, f"{RESTART_CARE} Then run `llmaz-migrate upgrade` again with --allow-restarts.")
+        yield error(
+            "restarts", late, f"{restart_care(snapshot)} Then run `llmaz-migrate upgrade` again with --allow-restarts."
+        )
 
 
-def pruned_by_rollback(snapshot: ReleaseSnapshot, attempts: Attempts, live: Live) -> Findings:
+def misfits(snapshot: ReleaseSnapshot, attempts: Attempts, live: Live) -> Findings:
+    """The objects that do not fit the CRDs to which a rollback goes back."""
     try:
-        earlier = records.read(live, attempts.earlier())[1]
+        earlier = EarlierCrds(snapshot, records.read(live, attempts.earlier())[1])
     except StepFailed:  # the steps say that there is no way back
         return
-    templated = [] if attempts.at_rest else manifest.parse(earlier.manifest)
-    changed = {
-        name
-        for name, was in snapshot.crds.items()
-        if (crd := live.get(kinds.CRD.ref(name))) and spec_digest(crd) != was
-    }
-    in_folder = (each for each in in_crds_folder(earlier) if name_of(each.obj) in changed) if changed else ()
-    yield from pruned_fields.check(
-        live, (*(each for each in templated if each.obj.get("kind") == kinds.CRD.name), *in_folder)
+    names = dict.fromkeys((*snapshot.crds, *(() if attempts.at_rest else earlier.templated)))
+    in_use = (
+        name_of(crd)
+        for crd in live.find(kinds.CRD)
+        if name_of(crd) in names and (kind := kind_in(crd)) and live.serves(kind) and live.count(kind)
+    )
+    found = filter(None, (live.get(kinds.CRD.ref(name)) for name in in_use))
+    changed = (crd for crd in found if spec_digest(crd) != snapshot.crds.get(name_of(crd)))
+    yield from crds.fit_on_the_way_back(
+        live, [(crd, wanted) for crd in changed if (wanted := earlier.get(name_of(crd)))]
     )
 
 

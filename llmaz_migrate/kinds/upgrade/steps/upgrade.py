@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from llmaz_migrate.crds import folder
 from llmaz_migrate.handover.gates.pods import Running
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.archive import Archive
@@ -12,6 +11,9 @@ from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.revisions import signature
+from llmaz_migrate.kinds import record_edits
+from llmaz_migrate.kinds.upgrade import adoption, immutable
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted, with_selectors
 from llmaz_migrate.kinds.upgrade.attempts import Attempts, HelmRan
 from llmaz_migrate.kinds.upgrade.helm_tasks import HelmRollback, HelmUpgrade
@@ -38,7 +40,7 @@ class Upgrade:
     minds_helm: bool
 
     def before_helm(self, actions: Callable[[Live], Actions], live: Live) -> Actions:
-        """For the move's steps. Once Helm or the stand-in has begun, they would revive what has been replaced."""
+        """For steps that, once Helm or the stand-in has begun, would revive or remove what it has replaced."""
         replaced = any(each.is_under_way(live) and not each.moves_to_stand_in for each in self._of_operator)
         if (attempts := self._attempts(live)).at_rest and not replaced:
             if attempts.deployed_by_us():  # a rollback that was cut off after Helm
@@ -58,19 +60,31 @@ class Upgrade:
     def run_helm(self, live: Live) -> Actions:
         attempts, release = self._attempts(live), self.release
         yield from attempts.claim()
-        if not attempts.helm_must_run(self.forward):
-            return
+        if attempts.helm_must_run(self.forward):
+            yield from self._helm_itself(attempts, live)
+        if not self.forward:
+            yield from immutable.restore(live, self.snapshot.replaced)
+            yield from adoption.give_back(live, self.snapshot.adopted, release, self.run_id)
+
+    def _helm_itself(self, attempts: Attempts, live: Live) -> Actions:
+        release, adopted = self.release, self.snapshot.adopted
         yield HelmIdle(release)
         yield from self._undisturbed()
         adjustments = Adjustments.of(self.snapshot, self.forward, detour=True)
+        if self.forward:
+            yield from adoption.take(live, adopted, release, self.run_id)
+            edits = {each.ref: each.without for each in self.snapshot.filled}
+            said = f"Certificates are left to their controller ({signature(self.run_id)})"
+            yield from record_edits.record(live, release if edits else None, edits, said)
         yield from settle_owners(live, release.name, release.namespace, release.driver)
+        yield from immutable.remove(live, self.snapshot.replaced, self.forward)
         if self.forward:
             yield from hooks.provide(live, self.snapshot.for_hooks, self.run_id)
             upgrade = HelmUpgrade(self.helm, self.archive(), self.snapshot.chart, adjustments, self.run_id)
             yield hooks.Watched(upgrade, live, self.snapshot.hooks)
         else:
             earlier = manifest.parse(records.read(live, attempts.earlier())[1].manifest)
-            number, scaffolds = attempts.scaffolds(adjusted(earlier, adjustments))
+            number, scaffolds = attempts.scaffolds(adjusted(earlier, adjustments), [each.ref for each in adopted])
             yield from scaffolds
             yield HelmRollback(self.helm, release, number)
         yield from attempts.claim()
@@ -87,17 +101,14 @@ class Upgrade:
             yield from each.retire(live)
         yield from self._restate(covered, live)
         yield from hooks.tidy(live, self.snapshot.for_hooks, self.run_id, self.forward)
-        if covered or self.snapshot.for_hooks:
+        if covered or self.snapshot.for_hooks or self.snapshot.replaced:
             yield from settle_owners(live, release.name, release.namespace, release.driver)
         for each in relieved:
             yield from each.stand_in.remove_rights(live)
 
-    def restore_crds(self, live: Live) -> Actions:
-        return folder.restore_crds(live, records.read(live, self._attempts(live).earlier())[1], self.snapshot.crds)
-
     def verify(self, live: Live) -> Actions:
         if self.forward:
-            yield Running(self.snapshot.controller)
+            yield from map(Running, (*filter(None, [self.snapshot.controller]), *self.snapshot.deployments))
         yield SideBySide(tuple(each.verify(live) for each in self.replacements))
         for before in self.snapshot.census:
             if change := census.change_since(live, before):

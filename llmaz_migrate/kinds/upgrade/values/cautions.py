@@ -16,7 +16,13 @@ _MOST = 50  # warnings of one kind
 
 def about_values(values: Obj, plans: Sequence[ReleasePlan], under: Path) -> Iterator[str]:
     """`values` have their new names already."""
+    if not plans:
+        return
     target = plans[-1]
+    for plan in plans:
+        for gone in (under + paths.split(key) for key in plan.values.dropped):
+            if paths.at(values, gone) is not ABSENT:
+                yield f"From v{plan.number} on, the chart no longer reads {paths.joined(gone)}."
     name = f"{target.release.product} v{target.number}"
     known = [under + paths.split(key) for key in target.values.known]
     own = paths.at(values, under)
@@ -38,7 +44,8 @@ def about_values(values: Obj, plans: Sequence[ReleasePlan], under: Path) -> Iter
     for path in paths.leaves(own, under):
         if path[-2:] == ("image", "tag") and str(paths.at(values, path)) in earlier:
             yield f"{paths.joined(path)} names an earlier release. Remove it, or the chart of {name} runs that image."
-    switches = {target.operator.switch, *(chart.switch for plan in plans for chart in plan.values.subcharts)}
+    switches = {chart.switch for plan in plans for chart in plan.values.subcharts}
+    switches |= {target.operator.switch} if target.operator else set()
     switches |= {rename.new for plan in plans for rename in plan.values.renames}
     for switch in sorted(under + paths.split(switch) for switch in switches):
         if paths.at(values, switch) in ("false", "False"):

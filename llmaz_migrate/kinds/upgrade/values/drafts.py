@@ -5,14 +5,16 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from llmaz_migrate.catalog import loader
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import records, storage
 from llmaz_migrate.kinds.upgrade import installed
-from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, ends_of, path_between, release_plans
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, ends_of, number_of, path_between, products, release_plans
 from llmaz_migrate.kinds.upgrade.values.diff import diff
 from llmaz_migrate.kinds.upgrade.values.files import FileRewriter
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.words import some
+from llmaz_migrate.model.objects import dig
+from llmaz_migrate.model.words import some, suggest
 from llmaz_migrate.text.plain import dump
 from llmaz_migrate.text.reader import TextFile, read_file
 from llmaz_migrate.text.writer import write_atomically
@@ -40,9 +42,17 @@ class Draft:
         return replace(self, written=True)
 
 
-def of_file(file: Path, start: str | None, end: str, *, under: str | None = None, release: str | None = None) -> Draft:
+def of_file(
+    file: Path,
+    start: str | None,
+    end: str,
+    *,
+    under: str | None = None,
+    release: str | None = None,
+    chart: str = loader.DEFAULT_PRODUCT,
+) -> Draft:
     """`under` is the subchart's key in a wrapper's values. `release` chooses among Flux's or Argo CD's objects."""
-    plans = release_plans()
+    plans = _plans_of(chart)
     first, last = ends_of(start, end, plans)
     # A file may be older than the release that it is given to.
     way, earlier = path_between(first, last, plans), path_between(None, first, plans)
@@ -50,15 +60,25 @@ def of_file(file: Path, start: str | None, end: str, *, under: str | None = None
     return _draft(read_file(file), rewriter, None, first if start else None, last)
 
 
-def of_release(live: Live, start: str | None, end: str, release: str | None, *, under: str | None = None) -> Draft:
-    plans = release_plans()
+def of_release(
+    live: Live,
+    start: str | None,
+    end: str,
+    release: str | None,
+    *,
+    under: str | None = None,
+    chart: str = loader.DEFAULT_PRODUCT,
+) -> Draft:
+    plans = _plans_of(chart)
     path_between(start, end, plans)  # a mistyped version needs no cluster to be told
     name, namespace = _chosen(live, plans[-1], release)
     if not (record := records.deployed_record(live, name, namespace)):
         raise Refused(
             f"Helm has no deployed revision of {name} in {namespace}. {storage.unreadable()}".strip(), _NAME_A_FILE
         )
-    if not (version := start or installed.installed_version(live, plans, name)):
+    about = dig(record.release, "chart", "metadata", default={})
+    by_chart = number_of(about.get("version"), about.get("appVersion"), plans)
+    if not (version := start or (installed.installed_version(live, plans, name) if plans[-1].operator else by_chart)):
         raise Refused(f"The image of the release {name} does not tell its version.", "State it: --from VERSION")
     text = dump(record.release.get("config") or {})
     first, last = ends_of(version, end, plans)
@@ -67,12 +87,19 @@ def of_release(live: Live, start: str | None, end: str, release: str | None, *, 
     return _draft(TextFile(text, "utf-8", False), rewriter, name, first, last)
 
 
+def _plans_of(chart: str) -> list[ReleasePlan]:
+    if not (plans := release_plans(chart)):
+        remedy = f"Plans exist for: {some(sorted(products()), 20)}. Load your own with --plans DIR."
+        raise BadInput(f"No plan is for the chart {chart!r}.{suggest(chart, products())}", remedy)
+    return plans
+
+
 def _place(under: str | None) -> tuple[str, ...] | None:
     return None if under is None else tuple(filter(None, under.split(".")))
 
 
 def _chosen(live: Live, plan: ReleasePlan, release: str | None) -> tuple[str, str]:
-    owners = sorted({owner for found in installed.deployments(live, plan)[0] if (owner := records.owner_of(found))})
+    owners = installed.releases_of(live, plan)
     if not owners:
         raise Refused(f"This cluster has no Helm release of {plan.release.product}.", _NAME_A_FILE)
     if len(chosen := [owner for owner in owners if release in (None, owner[0])]) != 1:

@@ -129,7 +129,7 @@ class FileRewriter:
             said += (notice for notice in notices[0] if all(notice in others for others in notices))
         pinned = in_chart(declared.version, self.every) if places == [()] else None
         if text != before and pinned and pinned.number < (target := self._plans[-1]).number:
-            version = target.release.chart_version
+            version = target.release.chart_version or target.release.version
             said.append(f"Its chart {declared.version} does not read the new names. Set {version} in the same commit.")
         self.warnings += (f"{declared.title}: {warning}" for warning in said)
         return text

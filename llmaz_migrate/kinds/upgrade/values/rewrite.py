@@ -9,7 +9,7 @@ from llmaz_migrate.kinds.upgrade.values.renames import Renaming, renamed_text
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.text import lookalikes, reader
 from llmaz_migrate.text.nodes import MAX_FILE_VALUES
-from llmaz_migrate.text.paths import Path, split
+from llmaz_migrate.text.paths import ABSENT, Path, at, split, without
 from llmaz_migrate.text.plain import dump, load_plain
 
 
@@ -30,6 +30,8 @@ def carried(
     as a subchart's do.
     """
     values, warnings = _renamed(values, plans, under, earlier)
+    for key in (under + split(key) for plan in plans for key in plan.values.dropped):
+        values = values if at(values, key) is ABSENT else without(values, key)  # the chart's schema may refuse it
     return Rewrite(dump(values), values, warnings)
 
 

@@ -1,0 +1,106 @@
+"""Scratch CRDs, with which the API server judges objects by a schema that is not installed yet.
+
+They are in an API group of our own, and hold no object: each is only asked for dry runs.
+"""
+
+import json
+import secrets
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from llmaz_migrate.engine.live import ClusterLive
+from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.kube.client import Client
+from llmaz_migrate.kube.errors import ApiError, Conflict, Forbidden, NotFound
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.live import Cause, Judge, Permission
+from llmaz_migrate.model.objects import Obj, Ref
+
+GROUP = f"scratch.{marks.PREFIX}"
+_LABEL = f"{marks.PREFIX}/scratch"
+_AT_ONCE = 8
+_SERVED_WITHIN_SECONDS = 30  # with several API servers, a new CRD waits 5 s
+_INVALID = 422
+_NEEDS = (
+    *(Permission(verb, kinds.CRD.group, "customresourcedefinitions") for verb in ("create", "delete")),
+    Permission("create", GROUP, "*"),
+)
+
+
+def remove_leftovers(client: Client) -> None:
+    """Those of a process that was killed. One that is still at work makes its own again."""
+    with suppress(Forbidden):
+        for crd in list(client.list(kinds.CRD, labels=_LABEL, metadata_only=True)):
+            with suppress(NotFound):
+                client.delete(Ref.of(crd))
+
+
+@dataclass
+class Scratch:
+    """Close it to remove what it made."""
+
+    live: ClusterLive
+    otherwise: Judge
+    made: list[Ref] = field(default_factory=list)
+    obstacle: str = ""  # why `otherwise` had to judge
+    _plurals: dict[str, str] = field(default_factory=dict)
+
+    def faults(self, schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
+        """For each body, the causes for which the API server finds it invalid."""
+        if not all(self.live.allowed(each) for each in _NEEDS):
+            self.obstacle = f"you may not create and delete a CRD, and try objects in {GROUP}"
+        if not self.obstacle:
+            try:
+                return self._asked(schema, bodies)
+            except ApiError as refusal:
+                self.obstacle = refusal.message
+        return self.otherwise(schema, bodies)
+
+    def close(self) -> None:
+        client = self.client.fork()  # with no deadline, since it may be the deadline that ends the checks
+        for ref in self.made:
+            with suppress(MigrateError):  # the next command removes it
+                client.delete(ref)
+
+    @property
+    def client(self) -> Client:
+        return self.live.clusters.home
+
+    def _asked(self, schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
+        plural = self._plurals.setdefault(json.dumps(schema), f"trial{secrets.token_hex(4)}s")
+        give_up = time.monotonic() + _SERVED_WITHIN_SECONDS
+        while True:
+            self._make(plural, schema)
+            try:
+                with ThreadPoolExecutor(_AT_ONCE) as pool:
+                    return list(pool.map(partial(self._causes, plural), bodies))
+            except NotFound:
+                if time.monotonic() > give_up:
+                    raise
+                time.sleep(0.3)
+
+    def _make(self, plural: str, schema: Obj) -> None:
+        ref = kinds.CRD.ref(f"{plural}.{GROUP}")
+        if list(self.client.list(kinds.CRD, fields=f"metadata.name={ref.name}", metadata_only=True)):
+            return
+        version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+        names = {"kind": plural[:-1].title(), "plural": plural}
+        spec = {"group": GROUP, "scope": "Cluster", "names": names, "versions": [version]}
+        self.made.append(ref)  # first, since the reply may be lost
+        with suppress(Conflict):
+            self.client.create(kinds.CRD.new(ref.name, metadata={"labels": {_LABEL: "true"}}, spec=spec))
+
+    def _causes(self, plural: str, body: Obj) -> list[Cause]:
+        body = body | {"apiVersion": f"{GROUP}/v1", "kind": plural[:-1].title()}
+        try:
+            self.client.request("POST", f"/apis/{GROUP}/v1/{plural}", body, query={"dryRun": "All"})
+        except ApiError as refusal:
+            # An admission policy answers 422 too, and names no field.
+            if refusal.status != _INVALID or not any(each.get("field") for each in refusal.causes):
+                raise
+            return list(refusal.causes)
+        return []

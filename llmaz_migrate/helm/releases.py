@@ -1,0 +1,88 @@
+"""The Helm releases of a cluster, each with its chart."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from operator import attrgetter, methodcaller
+
+from packaging.version import InvalidVersion, Version
+
+from llmaz_migrate.errors import MigrateError, Refused
+from llmaz_migrate.helm import records, storage
+from llmaz_migrate.helm.records import Revision
+from llmaz_migrate.kube.errors import Forbidden
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
+from llmaz_migrate.model.words import some, suggest
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Installed:
+    name: str
+    namespace: str
+    status: str  # of its latest revision
+    chart: str = ""
+    chart_version: str = ""
+    app_version: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} in {self.namespace}"
+
+
+_CHARTS: dict[tuple[Ref, str], Obj] = {}  # a record can be megabytes, and its chart never changes
+
+
+def every(live: Live, name: str | None = None, namespace: str | None = None) -> list[Installed]:
+    stubs = [
+        stub for stub in storage.stubs(live, name or "", namespace or "") if name in (None, labels_of(stub).get("name"))
+    ]
+    histories: dict[tuple[str, str], list[Revision]] = {}
+    for stub in stubs:
+        if revision := records.revision_of(stub):
+            histories.setdefault((labels_of(stub)["name"], revision.ref.namespace), []).append(revision)
+    ordered = {key: sorted(each, key=attrgetter("number")) for key, each in histories.items()}
+    current = {
+        key: records.deployed(each) or each[-1] for key, each in ordered.items() if each[-1].status != "uninstalled"
+    }
+    live.read_ahead(methodcaller("get", revision.ref) for revision in current.values())
+    return sorted(Installed(*key, ordered[key][-1].status, *_chart(live, each)) for key, each in current.items())
+
+
+def chosen(live: Live, chart: str, name: str | None, namespace: str | None) -> Installed:
+    """The release of that name, or else the one of that chart."""
+    found = [each for each in every(live, name, namespace) if name or each.chart == chart]
+    if len(found) > 1:
+        which = f"are named {name}" if name else f"have the chart {chart}"
+        raise Refused(
+            f"Several releases {which}: {some(found, 20)}.", "Choose one with --release NAME and -n NAMESPACE."
+        )
+    if found:
+        return found[0]
+    others: list[Installed] = []
+    with suppress(Forbidden):
+        others = every(live)
+    wanted = (f"named {name}" if name else f"of the chart {chart}") + (f" in {namespace}" if namespace else "")
+    listed = some((f"{each} (the chart {each.chart})" for each in others), 20) or "none"
+    raise Refused(
+        f"There is no Helm release {wanted}.{suggest(name or '', (each.name for each in others))} Found: {listed}. "
+        f"{storage.unreadable()}".strip(),
+        "Check the context, --release and -n. To install a chart, use Helm.",
+    )
+
+
+def chart_number(text: str) -> Version | None:
+    """Of a chart's version or appVersion. A suffix that only SemVer knows is left out."""
+    for spelling in (text, re.split("[-+_]", text)[0]):
+        with suppress(InvalidVersion):
+            return Version(spelling)
+    return None
+
+
+def _chart(live: Live, revision: Revision) -> Iterator[str]:
+    key = revision.ref, dig(live.get(revision.ref), "metadata", "uid", default="")
+    about = _CHARTS.get(key)
+    if about is None:
+        with suppress(MigrateError):  # a damaged record is no reason not to upgrade another release
+            about = _CHARTS[key] = dig(records.read(live, revision)[1].release, "chart", "metadata", default={})
+    return (str(dig(about, field, default="")) for field in ("name", "version", "appVersion"))

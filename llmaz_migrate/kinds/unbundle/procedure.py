@@ -1,0 +1,244 @@
+"""What a plan of the kind `unbundle` finds, checks and does: it splits the release, and upgrades the new one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any
+
+from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
+from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.helm import checks as helm_checks
+from llmaz_migrate.helm import manifest, records
+from llmaz_migrate.helm.records import release_of
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.kinds import record_edits
+from llmaz_migrate.kinds.move.plan import MovePlan
+from llmaz_migrate.kinds.move.procedure import MoveProcedure
+from llmaz_migrate.kinds.procedure import ChartRequest, Health, Outline, Procedure, Settled, Tryout
+from llmaz_migrate.kinds.unbundle.plan import UnbundlePlan
+from llmaz_migrate.kinds.unbundle.split import Split
+from llmaz_migrate.kinds.upgrade import installed, inventory
+from llmaz_migrate.kinds.upgrade.fates import Manifest
+from llmaz_migrate.kinds.upgrade.operator_survey import OperatorSurvey
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, release_plans
+from llmaz_migrate.kinds.upgrade.procedure import ReleaseProcedure
+from llmaz_migrate.kinds.upgrade.request import requested
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Actions, Step, create
+from llmaz_migrate.model.findings import Finding, error
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.redaction import without_credentials
+from llmaz_migrate.model.run import Direction
+from llmaz_migrate.model.words import counted
+from llmaz_migrate.operators.product import image_version
+from llmaz_migrate.text import paths
+from llmaz_migrate.text.paths import ABSENT
+
+
+class UnbundleSnapshot(Frozen):
+    split: Split
+    namespace: Obj
+    """The new release's, in case it is missing."""
+    plan: Obj
+    upgrade: ReleaseSnapshot
+
+
+@dataclass(frozen=True)
+class _ChildSurvey(OperatorSurvey):
+    """Of the new release, in a rehearsal in which it has been split off."""
+
+    of_operator: MovePlan
+    deployment: Ref
+    replicas_value: str
+
+    @property
+    def move_plan(self) -> MovePlan:
+        return self.of_operator
+
+    @property
+    def operator(self) -> Obj | None:
+        return self.live.get(self.deployment)
+
+    @property
+    def has_work(self) -> bool:
+        return True
+
+    @property
+    def _chart_sets_replicas(self) -> bool:
+        return True
+
+    def _settings(self, namespace: str | None) -> dict[paths.Path, Any]:
+        return super()._settings(namespace) | {paths.split(self.replicas_value): dig(self.operator, "spec", "replicas")}
+
+
+class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
+    snapshot_type = UnbundleSnapshot
+    _planned: tuple[ReleaseProcedure, Rehearsal] | None = None
+
+    def check_parameters(self) -> None:
+        if without_credentials(chart := str(self.parameters["chart"])) != chart:
+            raise BadInput(
+                "chart: a parameter is kept and shown, so it cannot hold a password.",
+                "Sign in with Helm, or download the chart first.",
+            )
+
+    def discover(self, live: Live) -> UnbundleSnapshot | Settled:
+        plans, name = release_plans(self.plan.product), self.plan.release
+        move_plan = installed.move_plan_of(plans[-1])
+        controllers, operators = installed.deployments(live, plans[-1])
+        parents = {records.owner_of(each) for each in controllers} - {None}
+        bundled = [
+            each
+            for each in operators
+            if (owner := records.owner_of(each)) in parents and owner and self.setting.release in (None, owner[0])
+        ]
+        if not bundled and (
+            apart := [owner for each in operators if (owner := records.owner_of(each)) and owner not in parents]
+        ):
+            return Settled(f"{name} has a release of its own already: {apart[0][0]} in {apart[0][1]}.")
+        if len(bundled) != 1 or not (parent := release_of(live, bundled[0])):
+            raise Refused(
+                f"{counted(len(bundled), 'Helm release')} of {self.plan.product} here "
+                f"bring {name}, and this plan is for one that has a record.",
+                "Check the context, or choose with --release.",
+            )
+        chart, version = str(self.parameters["chart"]), self.parameters.get("chart-version")
+        split = self._split(live, bundled[0], parent, plans, move_plan)
+        asked = ChartRequest(
+            chart,
+            (version and str(version)) or None,
+            allow_restarts=self.parameters.get("allow-restarts") is True,
+            namespace=split.child.namespace,
+        )
+        request = requested(self.setting, asked)
+        if request.plan.release.product != name:
+            raise BadInput(
+                f"{request.chart.shown} is a chart of {request.plan.release.product}.", f"Name {name}'s own chart."
+            )
+        assert isinstance(live, Reading)
+        rehearsal = Rehearsal(live)
+        rehearsal.play([Step("split", partial(split.apply, self.setting.run_id))])
+        surveyor = partial(
+            _ChildSurvey, of_operator=move_plan, deployment=Ref.of(bundled[0]), replicas_value=self.plan.replicas_value
+        )
+        upgrade = ReleaseProcedure(request.plan, replace(self.setting, release=name), request, surveyor)
+        self._planned, snapshot = (upgrade, rehearsal), upgrade.discover(rehearsal)
+        assert isinstance(snapshot, ReleaseSnapshot)
+        home = (
+            snapshot.move.snapshot.moved.namespace_body if snapshot.move else kinds.NAMESPACE.new(split.child.namespace)
+        )
+        return UnbundleSnapshot(
+            split=split, namespace=home, plan=request.plan.model_dump(mode="json"), upgrade=snapshot
+        )
+
+    def checks(self, snapshot: UnbundleSnapshot, live: Live) -> Iterator[Finding]:
+        assert self._planned
+        upgrade, rehearsal = self._planned
+        yield from helm_checks.history(live, snapshot.split.parent.name, snapshot.split.parent.namespace)
+        yield from upgrade.checks(snapshot.upgrade, rehearsal)
+
+    def try_out(self, snapshot: UnbundleSnapshot, steps: Sequence[StepPreview], reading: Reading) -> Tryout:
+        return self._upgrade(snapshot).try_out(snapshot.upgrade, steps, reading)
+
+    def namespaces_at_risk(self, snapshot: UnbundleSnapshot) -> tuple[str, ...]:
+        return snapshot.split.parent.namespace, snapshot.split.child.namespace
+
+    def at_start(self, snapshot: UnbundleSnapshot, live: Live) -> UnbundleSnapshot:
+        return snapshot.model_copy(update={"upgrade": self._upgrade(snapshot).at_start(snapshot.upgrade, live)})
+
+    def rechecks(self, snapshot: UnbundleSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
+        parent = snapshot.split.parent
+        if not record_edits.deployed_record(live, parent):
+            yield error(
+                "helm-not-deployed",
+                f"The release {parent.name} is gone, so {self.plan.release} has no release to leave or go back to.",
+                f"Upgrade or roll back {self.plan.release} by itself: llmaz-migrate upgrade CHART",
+            )
+        elif snapshot.split.exists(live):
+            yield from self._upgrade(snapshot).rechecks(snapshot.upgrade, direction, live)
+
+    def steps(self, snapshot: UnbundleSnapshot, direction: Direction) -> list[Step]:
+        steps, run_id = self._upgrade(snapshot).steps(snapshot.upgrade, direction), self.setting.run_id
+        if direction == "forward":
+            return [Step("split", partial(_split, snapshot, run_id)), *steps]
+        guarded = [replace(step, actions=partial(_while_split, snapshot.split, step.actions)) for step in steps]
+        return [*guarded, Step("split", partial(snapshot.split.undo, run_id))]
+
+    def left_behind(self, snapshot: UnbundleSnapshot, live: Live) -> Iterator[str]:
+        yield from inventory.left(live, snapshot.upgrade, snapshot.split.refs)
+
+    def outline(self, snapshot: UnbundleSnapshot, direction: Direction) -> Outline:
+        parent, child, forward = snapshot.split.parent, snapshot.split.child, direction == "forward"
+        inner = self._upgrade(snapshot).outline(snapshot.upgrade, direction)
+        title = (
+            f"Give {child.name} a release of its own"
+            if forward
+            else f"Put {child.name} back into the release {parent.name}"
+        )
+        facts = {"Leaves" if forward else "Joins": f"{parent.name} in {parent.namespace}"} | inner.facts
+        afterwards = (*self.advice(child, {}), *inner.afterwards) if forward else ()
+        return replace(inner, title=title, facts=facts, afterwards=afterwards)
+
+    def health(self, live: Live, *, probe: bool) -> Health:
+        plan = installed.move_plan_of(release_plans(self.plan.product)[-1])
+        return MoveProcedure(plan, replace(self.setting, parameters={}, release=None)).health(live, probe=probe)
+
+    def _upgrade(self, snapshot: UnbundleSnapshot) -> ReleaseProcedure:
+        if self._planned:
+            return self._planned[0]
+        return ReleaseProcedure(
+            ReleasePlan.model_validate(snapshot.plan), replace(self.setting, release=self.plan.release)
+        )
+
+    def _split(
+        self, live: Live, operator: Obj, parent: ReleaseMark, plans: list[ReleasePlan], move_plan: MovePlan
+    ) -> Split:
+        name, home = self.plan.release, str(self.parameters.get("to-namespace") or Ref.of(operator).namespace)
+        if records.history(live, name, home):
+            raise Refused(
+                f"There is a release {name} in {home} already.", "Choose another namespace with --to-namespace."
+            )
+        record = record_edits.deployed_record(live, parent) or records.Record({})
+        own = [
+            each
+            for each in manifest.parse(record.manifest)
+            if any(fnmatchcase(each.source, one) for one in self.plan.sources)
+        ]
+        documents = Manifest(live, own, parent.namespace).refs
+        version = installed.installed_version(live, plans, parent.name)
+        running = image_version(operator, move_plan.operator.container)
+        if Ref.of(operator) not in documents or not (version and running):
+            raise Refused(
+                f"The record of {parent.name} does not tell which objects are {name}'s, or an image has no version.",
+                "A post-renderer that drops the comments `# Source:` has that effect. Upgrade once without it.",
+            )
+        config, subchart = record.release.get("config") or {}, documents[Ref.of(operator)].subchart
+        own_values = paths.at(config, subchart) if subchart[-1:] == (name,) else None
+        under = subchart[:-1] if subchart[-1:] == (name,) else subchart
+        switch = under + paths.split(
+            next((each for each in reversed(plans) if each.number <= version), plans[0]).bundled.switch
+        )
+        return Split(
+            parent=parent,
+            child=ReleaseMark(name=name, namespace=home, revision=1, driver=parent.driver),
+            refs=tuple(documents),
+            chart={"apiVersion": "v2", "name": name, "version": str(running), "appVersion": f"v{running}"},
+            values=own_values if isinstance(own_values, dict) else {},
+            switch=switch,
+            switch_before={} if (was := paths.at(config, switch)) is ABSENT else {"value": was},
+        )
+
+
+def _split(snapshot: UnbundleSnapshot, run_id: str, live: Live) -> Actions:
+    if not live.get(Ref.of(snapshot.namespace)):
+        yield create(snapshot.namespace, "for the new release")
+    yield from snapshot.split.apply(run_id, live)
+
+
+def _while_split(split: Split, actions: Callable[[Live], Actions], live: Live) -> Actions:
+    return actions(live) if split.exists(live) else iter(())

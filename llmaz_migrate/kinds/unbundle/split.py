@@ -1,0 +1,108 @@
+"""split: one Helm release becomes two, by their records and marks alone. No pod notices."""
+
+from collections.abc import Iterable, Iterator
+
+from llmaz_migrate.errors import StepFailed
+from llmaz_migrate.helm import manifest, records, revisions
+from llmaz_migrate.helm.field_owners import settle_owners
+from llmaz_migrate.helm.gates import HelmIdle
+from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.helm.records import Revision
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.kinds import record_edits
+from llmaz_migrate.kinds.upgrade.hook_needs import placed
+from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.text import paths
+from llmaz_migrate.text.paths import ABSENT
+
+
+class Split(Frozen):
+    parent: ReleaseMark
+    child: ReleaseMark
+    refs: tuple[Ref, ...]
+    """The objects that change their release."""
+    chart: Obj
+    """The Chart.yaml of the child's first revision."""
+    values: Obj
+    switch: tuple[str, ...]
+    """The parent's value that turns the operator on."""
+    switch_before: Obj
+    """Empty if the release did not set it."""
+
+    def exists(self, live: Live) -> bool:
+        """By the child's first record, which is made first and removed first."""
+        return any(revision.number == 1 for revision in self._history(live))
+
+    def apply(self, run_id: str, live: Live) -> Actions:
+        parent = self.parent
+        yield HelmIdle(parent)
+        if not self.exists(live):
+            yield from self._remove_records(live)
+            yield self._first_record(live, run_id)
+        description = f"{self.child.name} has a release of its own ({revisions.signature(run_id)})"
+        yield from record_edits.remove(
+            live, parent, self.refs, description, lambda values: paths.with_value(values, self.switch, False)
+        )
+        yield from self._mark(live, self.refs, parent, self.child)
+        yield from settle_owners(live, self.child.name, self.child.namespace, self.child.driver)
+
+    def undo(self, run_id: str, live: Live) -> Actions:
+        """The objects are taken as the child has them, since its rollback may have narrowed a selector."""
+        parent = self.parent
+        if self.exists(live) and (record := record_edits.deployed_record(live, self.child)):
+            documents = list(self._placed(live, manifest.parse(record.manifest), self.child, parent))
+            yield from self._mark(live, self.refs, self.child, parent)
+            description = f"{self.child.name} is back in this release ({revisions.signature(run_id)})"
+            yield from record_edits.restore(live, parent, documents, description, self._switched_back)
+        yield from self._remove_records(live)
+
+    def _first_record(self, live: Live, run_id: str) -> Change:
+        parent, child = self.parent, self.child
+        if not (deployed := records.deployed(records.history(live, parent.name, parent.namespace, parent.driver))):
+            raise StepFailed(f"The release {parent.name} has no deployed revision.")
+        holder, record = records.read(live, deployed)
+        own = (
+            each
+            for each in manifest.parse(record.manifest)
+            if any(each.is_for(ref, parent.namespace) for ref in self.refs)
+        )
+        release: Obj = {key: record.release[key] for key in ("info", "apply_method") if key in record.release}
+        release |= {
+            "name": child.name,
+            "namespace": child.namespace,
+            "chart": {"metadata": self.chart},
+            "config": self.values,
+        }
+        release |= {"manifest": manifest.render(list(self._placed(live, own, parent, child)))}
+        like = merged(holder, {"metadata": {"namespace": child.namespace, "labels": {"name": child.name}}})
+        description = f"Split from the release {parent.name} ({revisions.signature(run_id)})"
+        body = revisions.stored(live, like, merged(release, {"info": {"notes": None}}), 1, "deployed", description)
+        return create(body, f"the release {child.name} begins with the objects as they are")
+
+    def _switched_back(self, values: Obj) -> Obj:
+        if self.switch_before:
+            return paths.with_value(values, self.switch, self.switch_before["value"])
+        return values if paths.at(values, self.switch) is ABSENT else paths.without(values, self.switch)
+
+    def _history(self, live: Live) -> list[Revision]:
+        return records.history(live, self.child.name, self.child.namespace, self.child.driver)
+
+    def _remove_records(self, live: Live) -> Iterator[Change]:
+        for found in filter(None, (live.get(revision.ref) for revision in self._history(live))):
+            yield delete(found, f"the release {self.child.name} is no more")
+
+    @staticmethod
+    def _mark(live: Live, refs: Iterable[Ref], old: ReleaseMark, new: ReleaseMark) -> Iterator[Change]:
+        for found in filter(None, map(live.get, refs)):
+            if records.owner_of(found) in (None, (old.name, old.namespace)):
+                yield from amend(found, records.ownership_marks(new.name, new.namespace), f"it belongs to {new.name}")
+
+    @staticmethod
+    def _placed(live: Live, documents: Iterable[Document], old: ReleaseMark, new: ReleaseMark) -> Iterator[Document]:
+        """An object that names no namespace is in its release's."""
+        for each in (each for each in documents if each.obj):
+            yield each if old.namespace == new.namespace else each.saying(placed(live, each.obj, old.namespace))

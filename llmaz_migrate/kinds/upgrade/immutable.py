@@ -1,0 +1,90 @@
+"""Objects of which the chart changes a field that cannot change. They are deleted just before Helm makes them anew."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from llmaz_migrate.handover.gates.objects import Gone
+from llmaz_migrate.kinds.upgrade.adoption import controller_of
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
+from llmaz_migrate.model.bodies import remade
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.pods import matches
+from llmaz_migrate.model.words import some
+
+# None of these kinds holds data. For any other, the API server's refusal stands.
+_FIELDS: dict[str, tuple[str, ...]] = {
+    "Deployment": ("spec.selector",),
+    "DaemonSet": ("spec.selector",),
+    "StatefulSet": ("spec.selector", "spec.serviceName", "spec.volumeClaimTemplates", "spec.podManagementPolicy"),
+    "Job": ("spec.template", "spec.completionMode"),
+    "RoleBinding": ("roleRef",),
+    "ClusterRoleBinding": ("roleRef",),
+}
+_DEFAULTS: dict[str, object] = {"spec.podManagementPolicy": "OrderedReady", "spec.completionMode": "NonIndexed"}
+KINDS = tuple(_FIELDS)
+KEEP_PODS = (kinds.STATEFUL_SET, kinds.DAEMON_SET)
+
+
+class Replaced(Frozen):
+    before: Obj
+    after: Obj
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.of(self.after)
+
+    def __str__(self) -> str:
+        return f"{self.ref} is deleted and made anew, since {some(changed(self.before, self.after))} cannot change"
+
+
+def changed(found: Obj, wanted: Obj) -> list[str]:
+    """The immutable fields that differ."""
+    built_in = Ref.of(wanted).kind.group in ("apps", "batch", kinds.ROLE.group)
+    return [name for name in _FIELDS.get(wanted["kind"], ()) if built_in and _differs(name, found, wanted)]
+
+
+def remove(live: Live, replaced: Sequence[Replaced], forward: bool) -> Actions:
+    for each in replaced:
+        wanted = each.after if forward else each.before
+        if (found := live.get(each.ref)) and changed(found, remade(wanted)):
+            if not is_terminating(found):
+                why = "Helm makes it anew" + ("; its pods run on" if each.ref.kind in KEEP_PODS else "")
+                yield replace(delete(found, why), orphans=each.ref.kind in KEEP_PODS)
+            yield Gone(each.ref)
+        if each.ref.kind in KEEP_PODS and not live.get(each.ref):
+            yield from _relabel(live, each.before if forward else each.after, wanted)
+
+
+def restore(live: Live, replaced: Sequence[Replaced]) -> Actions:
+    """For a run that is rolled back before Helm had made them anew."""
+    for each in replaced:
+        if (found := live.get(each.ref)) and is_terminating(found):
+            yield Gone(each.ref)
+        if not live.get(each.ref):
+            yield from _relabel(live, each.after, each.before) if each.ref.kind in KEEP_PODS else ()
+            yield create(remade(each.before), "as it was")
+
+
+def _differs(name: str, found: Obj, wanted: Obj) -> bool:
+    now, then = (dig(each, *name.split("."), default=_DEFAULTS.get(name)) for each in (found, wanted))
+    if name == "spec.selector":
+        return not (says_no_more(then, now) and says_no_more(now, then))
+    if name == "spec.volumeClaimTemplates":
+        now, then = ([merged(claim, {"status": None}) for claim in each or []] for each in (now, then))
+    return not says_no_more(then, now)
+
+
+def _relabel(live: Live, old: Obj, new: Obj) -> Iterator[Change]:
+    """A controller adopts the pods and revisions that its selector matches."""
+    ref, labels = Ref.of(old), dig(new, "spec", "selector", "matchLabels", default={})
+    for kind in (kinds.POD, kinds.CONTROLLER_REVISION):
+        for obj in live.find(kind, ref.namespace, metadata_only=True):
+            named = re.fullmatch(rf"{re.escape(ref.name)}-[a-z0-9]+", name_of(obj))
+            if named and matches(old["spec"]["selector"], labels_of(obj)) and not controller_of(obj):
+                yield from amend(obj, {"metadata": {"labels": labels}}, f"so that the new {ref.kind.name} adopts it")

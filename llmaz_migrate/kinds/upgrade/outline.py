@@ -1,0 +1,107 @@
+"""An upgrade in words."""
+
+from collections.abc import Iterator
+
+from llmaz_migrate.helm import storage
+from llmaz_migrate.kinds.procedure import NextStep, Outline
+from llmaz_migrate.kinds.upgrade import immutable
+from llmaz_migrate.kinds.upgrade.checks import since
+from llmaz_migrate.kinds.upgrade.checks.chart import git_change
+from llmaz_migrate.kinds.upgrade.replacement import Replacement
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.model.words import some
+
+_UNGUARDED_SYNC = (
+    "That sync is an ordinary one: requests can be refused while it replaces pods or widens a Service. Afterwards:"
+)
+
+
+def outline(
+    snapshot: ReleaseSnapshot, product: str, forward: bool, moved: Outline | None, advice: list[NextStep], wait: float
+) -> Outline:
+    release, versions = snapshot.release, [f"v{version}" for version in snapshot.path]
+    first, last = versions[0], versions[-1]
+    if first == last:
+        title = f"{'Change' if forward else 'Restore'} the values of {product} {last}"
+    elif not forward:
+        title = f"Take {product} back from {last} to {first}"
+    else:
+        title = f"Upgrade {product} from {first} to {last}" if release else f"Prepare {product} {first} for {last}"
+    waits, changed = (
+        _api_server_waits(snapshot),
+        [each for each in snapshot.versions if each.before.storage != each.after.storage],
+    )
+    ways = {
+        f"{each.before.storage} -> {each.after.storage}"
+        if forward
+        else f"{each.after.storage} -> {each.before.storage}"
+        for each in changed
+    }
+    facts = {
+        "Path": " -> ".join(versions if forward else reversed(versions)),
+        "Release": f"{release.name} in {release.namespace}" if release else "none, so Helm is not run",
+        "Chart": f"{snapshot.chart.shown}, version {snapshot.chart.version}" * forward,
+        "Plans": ", ".join(snapshot.plans) * (not snapshot.controller),
+        "Sets": f"{', '.join(snapshot.settings)} (unless your values say otherwise)"
+        * (forward and bool(snapshot.settings)),
+        "Move": moved.title if moved else "",
+        "Hands over": ", ".join(each.operator for each in snapshot.successions if each.stand_in),
+        "Adopts" if forward else "Gives back": some((each.ref for each in snapshot.adopted), 50),
+        "Keeps": some(snapshot.protected, 50) * (forward and not snapshot.controller),
+        "Storage": f"{', '.join(sorted(ways))}: {some((each.name for each in changed), 20)}" * bool(changed),
+        "Fixed waits": f"{waits * wait:g} s ({waits} x api-server-wait)" * bool(waits),
+    }
+    return Outline(
+        title=title,
+        facts={label: fact for label, fact in facts.items() if fact},
+        found=moved.found if moved else {},
+        left=moved.left if moved else (),
+        notices=tuple(_notices(snapshot, forward)),
+        afterwards=(*advice, *_afterwards(snapshot)) if forward else (),
+    )
+
+
+def _api_server_waits(snapshot: ReleaseSnapshot) -> int:
+    """One for a move, two for each round of hand-overs behind a Service, and one for a new storage version."""
+    called = [each for each in Replacement.all_of(snapshot, True) if each.succession.stand_in and each.callers.services]
+    rounds = bool(called) + any(not each.moves_to_stand_in for each in called)
+    stores = any(each.before.storage != each.after.storage for each in snapshot.versions)
+    return bool(snapshot.move) + 2 * rounds + stores
+
+
+def _notices(snapshot: ReleaseSnapshot, forward: bool) -> Iterator[str]:
+    lost_versions = any({*each.before.served} ^ {*each.after.served} for each in snapshot.versions)
+    names = [each.operator for each in snapshot.successions if each.before.selectors and not each.new_paths]
+    if names := names or ([snapshot.move.snapshot.operator] if snapshot.move else []):
+        during = "" if snapshot.release else " by this run"
+        # Going back, the models are those of today, and a check lists them.
+        spared = snapshot.controller and not (snapshot.restarts if forward else snapshot.restart_causes)
+        restarts = ", and no model is restarted" if spared else ""
+        but = ", but for those in a version that goes" * lost_versions
+        yield f"No request to {' or '.join(names)} is refused{during}{but}{restarts}."
+    if snapshot.move or any(each.stand_in and (each.leases or each.resting.election) for each in snapshot.successions):
+        yield "At each hand-over, the controller has no leader for a few seconds. Changes are acted on afterwards."
+    if snapshot.controllers and forward and not (snapshot.controller or snapshot.plans):
+        yield "No plan knows this version, so whether its controller restarts workloads is not known. See its notes."
+    if snapshot.new_pods:
+        yield f"Helm replaces the pods of {some(snapshot.new_pods, 20)}, by their own rollout."
+    for each in snapshot.replaced:
+        yield f"{each}." + " Its pods run on meanwhile." * (each.ref.kind in immutable.KEEP_PODS)
+    if forward and snapshot.versions:
+        yield "A rollback stores the objects in the earlier version again. It first names those that no longer fit."
+    if forward:
+        yield from map(since.fate, snapshot.restarts)
+
+
+def _afterwards(snapshot: ReleaseSnapshot) -> Iterator[NextStep]:
+    yield from (NextStep(each.action.tell) for each in snapshot.after if each.action.tell)
+    if snapshot.release and not snapshot.controller:
+        yield NextStep(
+            "To go back, with the same care and with the CRDs, do not use `helm rollback`, but:",
+            "llmaz-migrate rollback",
+        )
+    elif not snapshot.release and (cause := storage.unreadable()):
+        yield NextStep(f"{cause} Run `helm upgrade` yourself: {git_change(snapshot)}.")
+    elif not snapshot.release:
+        yield NextStep(f"In Git, {git_change(snapshot)}. Then resume its owner.")
+        yield NextStep(_UNGUARDED_SYNC, "llmaz-migrate verify")

@@ -1,0 +1,108 @@
+"""A release note's "Action Required" section, from what differs between two charts, and from their plans."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+
+from packaging.version import Version
+
+from llmaz_migrate.kinds.upgrade.chart_changes import ChartChanges, Chore
+from llmaz_migrate.kinds.upgrade.plan import number_of
+from llmaz_migrate.model.words import some
+from llmaz_migrate.runbook.markdown import bullets, code, document, literal, prose
+from llmaz_migrate.runbook.release_note import restart_in_words
+from llmaz_migrate.text import paths
+from llmaz_migrate.text.plain import dump
+
+_MOST_DETAILS = 20
+
+
+def chores(changes: ChartChanges) -> list[Chore]:
+    return [*_of_plans(changes, "before"), *changes.chores(), *_of_plans(changes, "after")]
+
+
+def page(changes: ChartChanges) -> str:
+    first, last = changes.ends
+    way = f"{literal(changes.product)} v{first} to v{last}"
+    scope = "This compares the two charts with their default values. What the new controller does is not seen."
+    if not (due := chores(changes)):
+        return document([f"# Action Required: none, for {way}", scope])
+    chart = next((plan.release.chart for plan in reversed(changes.plans)), "CHART")
+    upgrade = ["llmaz-migrate", "upgrade", chart, "--version", str(changes.new.about.get("version"))]
+    notes = [note for plan in changes.plans for note in plan.notes.actions]
+    never = list(dict.fromkeys(rule for plan in changes.plans for rule in plan.notes.never))
+    return document(
+        [
+            f"# Action Required: {way}",
+            scope,
+            "## With plain Helm",
+            *(part for number, chore in enumerate(due, 1) for part in _parts(number, chore)),
+            *(["## What else changes", bullets(notes)] if notes else []),
+            *(["## What never to run", bullets(never)] if never else []),
+            "## With llmaz-migrate",
+            "In place of `helm upgrade`, this sees to the CRDs and the objects in the way, and checks your own objects "
+            "and values. It shows its plan and asks first.",
+            code(shlex.join(upgrade)),
+        ]
+    )
+
+
+def draft(changes: ChartChanges) -> str:
+    """A plan with what the charts hint at, for its author to correct."""
+    (first, last), name = changes.ends, re.sub("[^a-z0-9.-]", "-", changes.product.lower())
+    release = {"product": changes.product, "version": _three_parts(last), "previous": _three_parts(first)}
+    by_app = last != number_of(changes.new.about.get("version"), None, [])
+
+    def named(keys: Iterable[paths.Path]) -> list[paths.Path]:  # a plan cannot spell a key that holds a dot
+        return [key for key in keys if all(isinstance(part, str) and part and "." not in part for part in key)]
+
+    renames = {old: new for old, new in changes.renamed.items() if len(named([old, new])) == 2}
+    values = {
+        "renames": [{"old": paths.joined(old), "new": paths.joined(new)} for old, new in renames.items()],
+        "dropped": list(map(paths.joined, named(changes.dropped))),
+        "flipped": [{"key": paths.joined(key), "was": changes.flipped[key]} for key in named(changes.flipped)],
+    }
+    plan = {
+        "format": 1,
+        "kind": "release",
+        "name": f"{name[:40]}-v{release['version']}",
+        "version": "1.0.0",
+        "description": f"Upgrade {changes.product} to v{last}",
+        "release": release | ({"numbered_by": "app"} if by_app else {}),
+        "values": values,
+        **{field: [] for field in ("restarts", "before", "after")},
+    }
+    head = (
+        "# A draft. The renames are guesses: check them. Then add what no chart shows, as docs/release-plans.md says.\n"
+    )
+    return head + dump(plan)
+
+
+def _of_plans(changes: ChartChanges, when: str) -> Iterator[Chore]:
+    first, last = changes.ends
+    for plan in changes.plans:
+        if when == "before":
+            if (stop := plan.pass_through) and first < Version(stop.version):
+                yield Chore(f"Upgrade to v{stop.version} first: {stop.why}")
+            if (other := plan.skip) and plan.number == last:
+                yield Chore(f"Take v{other.version} in place of this version: {other.why}")
+            for restart in (each for each in plan.restarts if not each.fixed_in or last < Version(each.fixed_in)):
+                instead = f" v{restart.fixed_in} does not restart them." if restart.fixed_in else ""
+                yield Chore(restart_in_words(restart) + instead)
+            if plan.takes_over:
+                yield Chore(f"Objects of {some(plan.takes_over)} pass to this release. Give them its ownership marks.")
+        for action in getattr(plan, when):
+            yield Chore(f"{'Afterwards: ' * (when == 'after')}{action}")
+
+
+def _parts(number: int, chore: Chore) -> Iterator[str]:
+    yield f"**{number}.** {prose(chore.text)}"
+    if chore.details:
+        more = len(chore.details) - _MOST_DETAILS
+        yield bullets([*chore.details[:_MOST_DETAILS], *[f"and {more} more"] * (more > 0)])
+    if chore.command:
+        yield code(shlex.join(chore.command))
+
+
+def _three_parts(version: Version) -> str:
+    return f"{version.major}.{version.minor}.{version.micro}"

@@ -1,0 +1,159 @@
+"""`upgrade` on charts that no built-in plan knows."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import name_of
+from llmaz_migrate.model.patches import merged
+from tests.crash.harness import check_sample
+from tests.crash.tool import run
+from tests.releases.scenarios import (
+    EVERY_STEP,
+    HOME,
+    NAME,
+    ROLLBACK,
+    SECOND,
+    chart,
+    chart_version,
+    installed,
+    plans,
+    pods,
+    set_up,
+    settings,
+    uids,
+)
+from tests.upgrade.scenarios import found, proposal, slow, unwrapped
+
+
+@pytest.mark.parametrize("major", [4, slow(3)])
+def test_crds_objects_in_the_way_and_a_plans_actions_go_forward_and_back(sandbox, major):
+    with closing(set_up(sandbox, major)) as cluster:
+        before = cluster.dump()
+        said = unwrapped(run(cluster, "upgrade", SECOND, "--yes", expect=3))
+        assert f"ConfigMap {HOME}/found, which exists and belongs to no release" in said and "--adopt" in said
+        assert "scratch CRD" in said and "Item is no longer served in v1alpha1" in said
+        cluster.wait_until(lambda: cluster.dump() == before, "the scratch CRD to go")
+
+        assert "Warn the cashiers." in run(cluster, *EVERY_STEP.arguments)
+        EVERY_STEP.applied(cluster)
+        assert "at v2.0.0 already" in run(cluster, *EVERY_STEP.arguments)
+        run(cluster, *ROLLBACK)
+        EVERY_STEP.original(cluster)
+
+
+@pytest.mark.slow
+def test_a_killed_run_is_finished_by_either_command(sandbox):
+    check_sample(EVERY_STEP, sandbox, seed=1)
+
+
+def test_the_release_is_found_by_its_chart_and_a_doubt_gets_its_cause_and_no_write(sandbox):
+    first, second = (chart(version, settings("{{ .Release.Name }}", v=version)) for version in ("1.0.0", "2.0.0"))
+    with closing(installed(sandbox, first)) as cluster:
+        cluster.helm("install", "twin", first, "--namespace=default")
+        before, other = cluster.dump(), chart("3.0.0", name="other")
+        for arguments, code, cause in (
+            ([second], 3, "Several releases have the chart shop: shop in shop, twin in default."),
+            ([second, "--release=twine"], 3, "Did you mean 'twin'?"),
+            ([other], 3, "no Helm release of the chart other"),
+            ([NAME, other], 3, "has the chart shop, and this is the chart other"),
+            ([NAME, chart("0.9.0")], 2, "a downgrade is not supported"),
+            ([NAME, chart("2.0.0", '{{ fail "no licence" }}')], 2, "no licence"),
+        ):
+            assert cause in unwrapped(run(cluster, "upgrade", *arguments, "--yes", expect=code))
+        assert cluster.dump() == before
+
+        run(cluster, "upgrade", second, "-n", "default", "--yes")
+        assert (chart_version(cluster), chart_version(cluster, "twin", "default")) == ("1.0.0", "2.0.0")
+        assert "twin in default" in run(cluster, "status") and "Healthy" in run(cluster, "verify")
+        listed = unwrapped(run(cluster, "list", plans()))
+        assert "shop shop shop 1.0.0 llmaz-migrate upgrade CHART --version 2.0.0 --release shop -n shop" in listed
+        assert "twin default shop 2.0.0 no plan" in listed and "move-lws" not in listed
+
+
+def test_a_plan_carries_values_across_and_refuses_what_it_knows_to_be_harmful(sandbox):
+    shown = settings("shown", all="{{ toJson .Values | b64enc }}")
+    first = chart("1.0.0", shown, values={"old": 1, "gone": 1, "backend": "a", "unread": 1})
+    second = chart("2.0.0", shown, values={"new": 1, "backend": "b"})
+    values = {
+        "renames": [{"old": "old", "new": "new"}],
+        "dropped": ["gone"],
+        "flipped": [{"key": "backend", "was": "a"}],
+    }
+    with closing(
+        installed(sandbox, first, "--set=old=7,gone=7,unread=7", objects=[settings("md5", HOME, hash="md5")])
+    ) as cluster:
+        config_maps = {"api_version": "v1", "kind": "ConfigMap", "where": {"data": {"hash": "md5"}}}
+        needs = [
+            {"kubernetes": ">=9.0"},
+            {"absent": config_maps},
+            {"exists": config_maps | {"name": "none"}},
+            {"exists": config_maps},
+        ]
+        harmful = plans(
+            pass_through={"version": "1.5.0", "why": "it converts"},
+            skip={"version": "2.0.1", "why": "it crashes"},
+            restarts=[{"workload": {"api_version": "v1", "kind": "ConfigMap"}, "cause": "a bug", "fixed_in": "2.0.2"}],
+            before=[{"require": each, "why": "Mend it."} for each in needs],
+        )
+        proposed = proposal(cluster, second, harmful, expect=3)
+        assert "--version 1.5.0" in found(proposed, "version-skipped")[0]
+        assert "--version 2.0.1" in found(proposed, "version-to-skip")[0]
+        assert "Take version 2.0.2" in found(proposed, "restarts")[0]
+        old, unwanted, lacked = found(proposed, "required")
+        assert ">=9.0" in old and f"ConfigMap {HOME}/md5" in unwanted and "ConfigMap none" in lacked
+
+        said = unwrapped(run(cluster, "upgrade", second, plans(values=values), "--yes"))
+        assert "no longer reads gone" in said and "unread is set" in said
+        given = cluster.helm("get", "values", NAME, f"--namespace={HOME}", "--output=json").stdout
+        assert json.loads(given) == {"new": 7, "backend": "a", "unread": 7}
+
+
+def test_another_releases_object_is_refused_by_name_unless_a_plan_hands_it_over(sandbox):
+    shared, second = settings("shared", HOME, a="1"), chart("2.0.0", settings("shared", a="2"))
+    with closing(installed(sandbox, chart("1.0.0"))) as cluster:
+        cluster.helm("install", "giver", chart("1.0.0", shared, settings("own"), name="giver"), "--namespace=default")
+        before = uids(cluster, kinds.CONFIG_MAP, HOME)
+
+        def owner_and_record():
+            marks = cluster.client.get(kinds.CONFIG_MAP.ref("shared", HOME))["metadata"]["annotations"]
+            recorded = cluster.helm("get", "manifest", "giver", "--namespace=default").stdout
+            return marks["meta.helm.sh/release-name"], "shared" in recorded
+
+        assert "belongs to the release giver in default" in unwrapped(
+            run(cluster, "upgrade", second, "--adopt", "--yes", expect=3)
+        )
+        run(cluster, "upgrade", second, plans(takes_over=["giv*"]), "--yes")
+        assert owner_and_record() == (NAME, False)
+        run(cluster, *ROLLBACK)
+        assert owner_and_record() == ("giver", True) and uids(cluster, kinds.CONFIG_MAP, HOME) == before
+
+
+@pytest.mark.parametrize("major", [3, slow(4)])
+def test_a_deployment_with_a_new_selector_always_has_a_pod_behind_its_service_and_a_filled_secret_stays(sandbox, major):
+    def serving(version, labels):
+        service = kinds.SERVICE.new("web", spec={"selector": labels, "ports": [{"port": 80}]})
+        return chart(version, pods(kinds.DEPLOYMENT, "web", labels), service, kinds.SECRET.new("tls", data={"key": ""}))
+
+    with closing(installed(sandbox, serving("1.0.0", {"app": "old"}), "--wait", major=major)) as cluster:
+        client, secret = cluster.client, kinds.SECRET.ref("tls", HOME)
+        cluster.kubectl("patch", "secret", "tls", f"--namespace={HOME}", '--patch={"data": {"key": "a2V5"}}')
+        since = client.version_of_list(kinds.ENDPOINT_SLICE, HOME)
+        for words, label in ((("upgrade", serving("2.0.0", {"app": "new"}), "--yes"), "new"), (ROLLBACK, "old")):
+            run(cluster, *words)
+            (deployment,) = client.list(kinds.DEPLOYMENT, HOME)
+            assert (name_of(deployment), deployment["spec"]["selector"]["matchLabels"]) == ("web", {"app": label})
+            assert client.get(secret)["data"] == {"key": "a2V5"}
+        states = [each for _, each in client.watch(kinds.ENDPOINT_SLICE, HOME, resource_version=since, seconds=1)]
+        assert states and all(any(one["conditions"]["ready"] for one in each["endpoints"] or []) for each in states)
+
+
+@pytest.mark.slow
+def test_what_holds_data_is_never_replaced(sandbox):
+    def frozen(version):
+        return chart(version, merged(settings("frozen", v=version), {"immutable": True}))
+
+    with closing(installed(sandbox, frozen("1.0.0"))) as cluster:
+        assert "immutable" in found(proposal(cluster, frozen("2.0.0"), expect=3), "rejected")[0]

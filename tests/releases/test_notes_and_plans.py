@@ -1,0 +1,80 @@
+"""What needs no cluster: a note from two charts, and a user's own plans."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from llmaz_migrate.model import kinds
+from llmaz_migrate.sandbox import binaries
+from tests.releases.scenarios import FIRST, SECOND, chart, crd, folder_of, plans, settings
+
+
+def tool(*words, expect=0):
+    path = f"{binaries.helm(3).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "KUBECONFIG": "/nonexistent"}
+    command = [sys.executable, "-m", "llmaz_migrate", *map(str, words)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == expect and "Traceback" not in done.stderr, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def note(old, new, *more, expect=4):
+    return tool("runbook", "--from-chart", old, "--to-chart", new, "--check", *more, expect=expect)
+
+
+def test_a_crd_that_leaves_the_templates_fails_the_check_and_a_harmless_change_does_not():
+    first = chart("1.0.0", crd("Order", "v1"))
+    assert "annotate --overwrite crd orders.shop.example.com" in note(first, chart("2.0.0", crds=[crd("Order", "v1")]))
+    assert "none" in note(first, chart("2.0.0", crd("Order", "v1", "v2"), settings("more")), expect=0)
+
+
+def test_the_note_has_versions_immutable_fields_and_the_plans_words():
+    said = note(FIRST, SECOND, plans(after=[{"tell": "Warn the <cashiers>."}]))
+    for words in (
+        "no version in common",
+        "now stores v1",
+        "spec.colour is removed",
+        "spec.serviceName",
+        "roleRef",
+        r"\<cashiers\>",
+    ):
+        assert words in said
+
+
+def test_a_draft_is_a_plan_whose_renames_the_values_command_uses(tmp_path):
+    first = chart("1.0.0", values={"image": {"tag": "a"}, "gone": 1, "metrics": True})
+    second = chart("2.0.0", values={"manager": {"tag": "a"}, "metrics": False})
+    (folder := tmp_path / "plans").mkdir()
+    note(first, second, "--draft", draft := folder / "next.yaml")
+    assert yaml.safe_load(draft.read_text())["values"] == {
+        "renames": [{"old": "image.tag", "new": "manager.tag"}],
+        "dropped": ["gone"],
+        "flipped": [{"key": "metrics", "was": True}],
+    }
+    assert "exists already" in note(first, second, "--draft", draft, expect=2)
+    (values := tmp_path / "values.yaml").write_text("image:\n  tag: b\n")
+    tool("values", values, "--chart=shop", "--to=2.1.0", "--write", "--plans", folder)
+    assert yaml.safe_load(values.read_text()) == {"manager": {"tag": "b"}}
+
+
+@pytest.mark.parametrize(
+    ("action", "cause"),
+    [
+        (
+            {"delete": {"api_version": kinds.CRD.api_version, "kind": kinds.CRD.name, "name": "a"}, "why": "a"},
+            "never deleted",
+        ),
+        ({"delete": {"api_version": "v1", "kind": "Secret"}, "why": "a"}, "needs `name` or `labels`"),
+        ({"tel": "a"}, "Did you mean 'tell'?"),
+    ],
+)
+def test_a_faulty_plan_in_the_folder_is_named_with_its_line(action, cause):
+    said = tool("list", plans(before=[action]), expect=2)
+    assert "plan.yaml:1" in said and cause in said
+
+
+def test_a_folder_with_no_plan_is_refused():
+    assert "has no .yaml file" in tool("list", "--plans", folder_of({}), expect=2)

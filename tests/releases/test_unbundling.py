@@ -1,0 +1,60 @@
+"""lws leaves llmaz's release. The charts are our own small ones, with the model of lws."""
+
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+from llmaz_migrate.model import kinds
+from llmaz_migrate.sandbox import install, lws
+from tests.crash.harness import check_sample
+from tests.crash.scenario import Scenario
+from tests.crash.tool import run
+from tests.upgrade.scenarios import HOME, ROLLBACK, chart, helm, installed_from, runs, slow, values
+
+
+def set_up(sandbox, major=3):
+    cluster = installed_from(sandbox, major, chart("0.1.4"))
+    install.await_serving(cluster.client, HOME)
+    install.start_workload(cluster.client)
+    return cluster
+
+
+def unbundling(*flags):
+    return ("apply", "unbundle-lws", f"--set=chart={chart('0.1.4') / 'charts/lws'}", *flags, "--yes")
+
+
+def is_apart(namespace, cluster):
+    assert "lws-" not in helm(cluster, "get", "manifest", "llmaz")
+    assert values(cluster) == {"leaderWorkerSet": {"enabled": False}}
+    assert lws.CRD_NAME in cluster.helm("get", "manifest", "lws", f"--namespace={namespace}").stdout
+    assert cluster.wait_until(cluster.leading_namespaces) == [namespace]
+
+
+def is_bundled(cluster):
+    assert values(cluster) == {} and not list(cluster.client.list(kinds.SECRET, labels="owner=helm,name=lws"))
+    runs("0.1.4", HOME, cluster)
+
+
+IN_PLACE = Scenario(set_up, partial(is_apart, HOME), is_bundled, unbundling())
+
+
+@pytest.mark.parametrize(("major", "namespace"), [(3, HOME), slow(4, HOME), slow(3, "apart"), slow(4, "apart")])
+def test_it_can_be_undone_and_outlives_llmaz(sandbox, major, namespace):
+    with closing(set_up(sandbox, major)) as cluster:
+        workloads, arguments = cluster.workload_uids(), unbundling(f"--to-namespace={namespace}")
+        with cluster.witness() as seen:
+            if (major, namespace) != (3, HOME):
+                run(cluster, *arguments)
+                run(cluster, *ROLLBACK)
+                is_bundled(cluster)
+            run(cluster, *arguments)
+            is_apart(namespace, cluster)
+            assert "a release of its own already" in run(cluster, *arguments)
+            helm(cluster, "uninstall", "llmaz", "--wait")
+        assert seen.harm == [] and cluster.workload_uids() == workloads and cluster.reconciles()
+
+
+@pytest.mark.slow
+def test_a_killed_run_is_finished_by_either_command(sandbox):
+    check_sample(IN_PLACE, sandbox, seed=1)
