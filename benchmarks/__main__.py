@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks import commands, latency, lease, scale
+from benchmarks import commands, latency, lease, scale, storage
 from benchmarks.timing import Row
 from llmaz_migrate.sandbox.sandbox import Sandbox
 from tests.support.cluster import Cluster
 
-PARTS = ("start-up", "release", "latency", "upgrade", "scale", "lease")
+PARTS = ("start-up", "release", "latency", "upgrade", "scale", "storage", "lease")
 
 
 def rows(part: str, options: argparse.Namespace) -> Iterator[Row]:
@@ -30,6 +30,9 @@ def rows(part: str, options: argparse.Namespace) -> Iterator[Row]:
     elif part == "scale":
         with Sandbox() as sandbox, closing(Cluster.fresh(sandbox)) as cluster:
             yield from scale.measure(cluster)
+    elif part == "storage":
+        with Sandbox() as sandbox:
+            yield from storage.measure(sandbox)
     else:
         yield from lease.measure()
 

@@ -1,13 +1,16 @@
 """What a plan of the kind `move` finds, checks and does."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+
+from packaging.version import Version
 
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.handover import health
 from llmaz_migrate.handover.stand_in import StandIn
-from llmaz_migrate.helm import records
+from llmaz_migrate.helm import records, releases
 from llmaz_migrate.helm.revisions import foreign_since
 from llmaz_migrate.kinds.move import read_ahead
 from llmaz_migrate.kinds.move.checks import lease_place, pointers, portability, since
@@ -26,7 +29,8 @@ from llmaz_migrate.kinds.move.steps.stage import stage
 from llmaz_migrate.kinds.move.steps.switch_leases import switch_leases
 from llmaz_migrate.kinds.move.steps.verify import verify
 from llmaz_migrate.kinds.move.survey import Survey, side_of
-from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Setting, Settled, installed_by
+from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Setting, Settled, Standing, installed_by
+from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence
@@ -70,6 +74,13 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
                 f"--from-namespace and --to-namespace are both {self.parameters['to-namespace']}.",
                 "Name the namespace that the operator should move to with --to-namespace.",
             )
+
+    def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing | None:
+        """No upgrade asks an operator with a release of its own to move."""
+        with suppress(Forbidden):  # few may read Helm's records
+            for release in (each for each in releases.every(live) if each.chart == self.plan.operator.name):
+                return Standing(self.plan, "on request", f"{release.chart} has a release of its own: {release}.")
+        return None
 
     def discover(self, live: Live) -> MoveSnapshot | Settled:
         target, workloads = self.parameters["to-namespace"], self.plan.operator.workloads

@@ -227,7 +227,8 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         ]
         # Only the earlier CRD has a place for what a patch took away, so every patch is undone last.
         late = () if forward else tuple(each for each in snapshot.after if each.action.patch)
-        first, last = (*snapshot.before, *late), [each for each in snapshot.after if each not in late]
+        first = [each for each in (*snapshot.before, *late) if each.action.writes]
+        last = [each for each in snapshot.after if each.action.writes and each not in late]
         acting = partial(run_or_undo, first)
         before = [Step("before", partial(upgrade.before_helm, acting) if forward else acting)] if first else []
         after, verify = [Step("after", partial(run_or_undo, last))] if last else [], Step("verify", upgrade.verify)

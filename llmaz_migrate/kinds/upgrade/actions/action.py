@@ -50,6 +50,10 @@ class PlanAction(Frozen):
     def verb(self) -> Verb:
         return self.delete or self.patch or self.config_map or self.require or Verb()
 
+    @property
+    def writes(self) -> bool:
+        return not (self.tell or self.require)
+
     def prepared(self, live: Live, release: str, namespace: str) -> "Prepared":
         fields = self.model_dump(mode="json")
         if self.delete and not self.delete.namespace:
