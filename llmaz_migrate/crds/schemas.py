@@ -78,7 +78,7 @@ def faults_by_schema(schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
                     yield {"field": ".".join(where), "message": f"breaks {fault.validator} {fault.validator_value}"}
 
     validator = Draft4Validator(schema)
-    return [list(causes(body)) for body in bodies]
+    return [list({str(each): each for each in causes(body)}.values()) for body in bodies]
 
 
 def narrowed(old: Obj, new: Obj, path: str = "") -> Iterator[str]:

@@ -14,8 +14,12 @@ from tests.upgrade.scenarios import HOME, ROLLBACK, chart, helm, installed_from,
 
 
 def set_up(sandbox, major=3):
-    cluster = installed_from(sandbox, major, chart("0.1.4"))
-    install.await_serving(cluster.client, HOME)
+    """As Helm installs it, lws's Service also leads to llmaz's pod, and requests are refused from the start."""
+    cluster = installed_from(sandbox, major, chart("0.1.4"), "--wait")
+    cluster.wait_until(cluster.leading_namespaces)
+    run(cluster, "apply", "separate-services", "--yes")
+    run(cluster, "forget", "--yes")
+    install.await_serving(cluster.client, HOME, f"llmaz-{lws.DEPLOYMENT_NAME}")
     install.start_workload(cluster.client)
     return cluster
 

@@ -5,7 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from llmaz_migrate.handover.gates.objects import Gone
+from llmaz_migrate.helm import records
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.upgrade.adoption import controller_of
+from llmaz_migrate.kinds.upgrade.hook_needs import placed
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
 from llmaz_migrate.model.bodies import remade
@@ -61,14 +65,22 @@ def remove(live: Live, replaced: Sequence[Replaced], forward: bool) -> Actions:
             yield from _relabel(live, each.before if forward else each.after, wanted)
 
 
-def restore(live: Live, replaced: Sequence[Replaced]) -> Actions:
-    """For a run that is rolled back before Helm had made them anew."""
+def restore(live: Live, replaced: Sequence[Replaced], release: ReleaseMark, forward: bool) -> Actions:
+    """For a run that turned round after it had removed them, and before Helm had made them anew."""
     for each in replaced:
         if (found := live.get(each.ref)) and is_terminating(found):
             yield Gone(each.ref)
         if not live.get(each.ref):
-            yield from _relabel(live, each.after, each.before) if each.ref.kind in KEEP_PODS else ()
-            yield create(remade(each.before), "as it was")
+            wanted = _as_released(live, each, release) if forward else remade(each.before)
+            if each.ref.kind in KEEP_PODS:
+                yield from _relabel(live, each.before if forward else each.after, wanted)
+            yield create(wanted, "as Helm's record has it" if forward else "as it was")
+
+
+def _as_released(live: Live, replaced: Replaced, release: ReleaseMark) -> Obj:
+    document = record_edits.recorded_document(live, release, replaced.ref)
+    body = placed(live, document.obj, release.namespace) if document else replaced.after
+    return dict(merged(body, records.ownership_marks(release.name, release.namespace)))
 
 
 def _differs(name: str, found: Obj, wanted: Obj) -> bool:

@@ -62,8 +62,8 @@ class Upgrade:
         yield from attempts.claim()
         if attempts.helm_must_run(self.forward):
             yield from self._helm_itself(attempts, live)
+        yield from immutable.restore(live, self.snapshot.replaced, release, self.forward)
         if not self.forward:
-            yield from immutable.restore(live, self.snapshot.replaced)
             yield from adoption.give_back(live, self.snapshot.adopted, release, self.run_id)
 
     def _helm_itself(self, attempts: Attempts, live: Live) -> Actions:
