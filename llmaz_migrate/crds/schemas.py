@@ -44,7 +44,7 @@ def _field(schema: Obj, key: str) -> Obj | None:
 
 
 def _is_default(value: Any, schema: Obj) -> bool:
-    if isinstance(value, dict) and value != schema.get("default"):
+    if isinstance(value, dict) and "default" in schema and value != schema["default"]:
         return all(_is_default(inner, _field(schema, key) or {}) for key, inner in value.items())
     return bool(value == schema.get("default"))
 

@@ -71,6 +71,8 @@ class Scratch:
         return self.live.clusters.home
 
     def _asked(self, schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
+        if not self._plurals:
+            remove_leftovers(self.client)
         plural = self._plurals.setdefault(json.dumps(schema), f"trial{secrets.token_hex(4)}s")
         give_up = time.monotonic() + _SERVED_WITHIN_SECONDS
         while True:

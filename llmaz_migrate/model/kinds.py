@@ -34,3 +34,7 @@ NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy")
 
 # What the cluster itself puts in a namespace.
 IN_EVERY_NAMESPACE = {(SERVICE_ACCOUNT.name, "default"), (CONFIG_MAP.name, "kube-root-ca.crt")}
+
+# By name. Nothing brings back what one of these held when it was deleted.
+VOLUMES = ("PersistentVolumeClaim", "PersistentVolume")
+HOLD_DATA = (CRD.name, NAMESPACE.name, *VOLUMES)

@@ -67,8 +67,17 @@ def _side(fields: Obj | None, hide_data: bool) -> Obj | None:
     if fields is None:
         return None
     data = ("data", "stringData", "binaryData") if hide_data else ()
-    shown: Obj = redacted(fields | {key: dict.fromkeys(fields[key], HIDDEN) for key in data if fields.get(key)})
-    return shown
+    shown = redacted(fields | {key: dict.fromkeys(fields[key], HIDDEN) for key in data if fields.get(key)})
+    return dict(_by_name(shown))
+
+
+def _by_name(value: Any, name: str = "") -> Any:
+    """A plan may patch any field of any object, such as a `password`."""
+    if isinstance(value, dict):
+        return {key: _by_name(inner, key) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_by_name, value))
+    return HIDDEN if value and isinstance(value, str) and is_sensitive(name) and not names_a_secret(name) else value
 
 
 def redacted(value: Any) -> Any:

@@ -38,11 +38,11 @@ def install(client: Client, objects: list[Obj]) -> None:
             client.request("PUT", path, obj | {"metadata": metadata}, query=query)
 
 
-def await_serving(client: Client, namespace: str = lws.HOME, name: str = lws.DEPLOYMENT_NAME) -> None:
+def await_serving(client: Client, namespace: str = lws.HOME) -> None:
     """Until every replica answers, not merely the one that the API server happens to dial."""
 
     def all_answer() -> bool:
-        replicas = dig(client.get(DEPLOYMENT.ref(name, namespace)), "spec", "replicas")
+        replicas = dig(client.get(DEPLOYMENT.ref(lws.DEPLOYMENT_NAME, namespace)), "spec", "replicas")
         slices = client.list(ENDPOINT_SLICE, namespace, labels=f"kubernetes.io/service-name={lws.SERVICE_NAME}")
         ends = [end for each in slices for end in each.get("endpoints") or []]
         ready = [end["targetRef"]["name"] for end in ends if end["conditions"]["ready"]]

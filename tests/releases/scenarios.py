@@ -42,6 +42,10 @@ def plans(version="2.0.0", **fields):
     return f"--plans={folder_of({'plan.yaml': head | {'release': {'product': NAME, 'version': version}} | fields})}"
 
 
+def patch(version="v1", kind="Order", **rule):
+    return {"patch": {"api_version": f"{GROUP}/{version}", "kind": kind, **rule}, "why": "the plan says so"}
+
+
 def crd(kind, *versions, fields=SIZED, **rules):
     """The first version is the stored one."""
     spec = {"type": "object", "properties": fields, **rules}

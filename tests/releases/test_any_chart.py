@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import name_of
+from llmaz_migrate.model.objects import Kind, Ref, is_terminating, name_of
 from llmaz_migrate.model.patches import merged
 from tests.crash.harness import check_sample
 from tests.crash.tool import run
@@ -16,8 +16,12 @@ from tests.releases.scenarios import (
     NAME,
     ROLLBACK,
     SECOND,
+    apply,
     chart,
     chart_version,
+    crd,
+    crd_ref,
+    custom,
     installed,
     plans,
     pods,
@@ -157,3 +161,36 @@ def test_what_holds_data_is_never_replaced(sandbox):
 
     with closing(installed(sandbox, frozen("1.0.0"))) as cluster:
         assert "immutable" in found(proposal(cluster, frozen("2.0.0"), expect=3), "rejected")[0]
+
+
+CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+
+
+def storing(version, **metadata):
+    claims = [{"metadata": {"name": "data"} | metadata, "spec": CLAIM}]
+    return chart(version, pods(kinds.STATEFUL_SET, "store", {"app": "store"}, replicas=0, volumeClaimTemplates=claims))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("old", "new"), [({}, {"labels": {"a": "b"}}), ({"labels": {"a": "b"}}, {})])
+def test_an_immutable_field_that_only_grows_or_shrinks_is_replaced_and_a_renamed_claim_is_refused(sandbox, old, new):
+    with closing(installed(sandbox, storing("1.0.0", **old))) as cluster:
+        assert "claim data" in found(proposal(cluster, storing("2.0.0", name="other"), expect=3), "data-dropped")[0]
+        for words, wanted in ((("upgrade", storing("2.0.0", **new), "--yes"), new), (ROLLBACK, old)):
+            run(cluster, *words)
+            (claim,) = cluster.client.get(kinds.STATEFUL_SET.ref("store", HOME))["spec"]["volumeClaimTemplates"]
+            assert claim["metadata"].get("labels") == wanted.get("labels")
+
+
+@pytest.mark.slow
+def test_a_rollback_leaves_a_new_volume_and_a_new_crd_that_is_in_use(sandbox):
+    volume = Kind("v1", "PersistentVolumeClaim").new("data", HOME, spec=CLAIM)
+    with closing(installed(sandbox, chart("1.0.0"))) as cluster:
+        upgrading = ("upgrade", chart("2.0.0", volume, crd("Order", "v1"), crd("Item", "v1")), "--yes")
+        run(cluster, *upgrading)
+        apply(cluster, order := custom("Order", "v1").new("one", HOME, spec={"size": 1}))
+        said = unwrapped(run(cluster, *ROLLBACK))
+        assert f"PersistentVolumeClaim {HOME}/data" in said and crd_ref("Order").name in said
+        assert cluster.client.get(Ref.of(order)) and not is_terminating(cluster.client.get(Ref.of(volume)))
+        cluster.wait_until(lambda: not cluster.client.get(crd_ref("Item")), "the unused CRD to go")
+        run(cluster, *upgrading)

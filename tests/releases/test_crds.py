@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from llmaz_migrate.crds.schemas import faults_by_schema, narrowed
+from llmaz_migrate.crds.schemas import faults_by_schema, narrowed, pruned
 from llmaz_migrate.engine import sweeps
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import annotations_of
@@ -163,3 +163,8 @@ def test_a_note_names_only_what_a_schema_takes_away():
         "spec.b has a stricter enum",
         "spec.d is removed",
     ]
+
+
+def test_an_empty_mapping_is_in_use_unless_it_is_a_default():
+    now = schema(properties={"selfSigned": {"type": "object"}, "limits": {"type": "object", "default": {}}})
+    assert pruned({"spec": {"selfSigned": {}, "limits": {}}}, now, schema(properties={})) == {"spec.selfSigned"}

@@ -9,7 +9,7 @@ import yaml
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import binaries
-from tests.releases.scenarios import FIRST, SECOND, chart, crd, folder_of, plans, settings
+from tests.releases.scenarios import FIRST, SECOND, chart, crd, folder_of, patch, plans, settings
 
 
 def tool(*words, expect=0):
@@ -68,6 +68,11 @@ def test_a_draft_is_a_plan_whose_renames_the_values_command_uses(tmp_path):
             "never deleted",
         ),
         ({"delete": {"api_version": "v1", "kind": "Secret"}, "why": "a"}, "needs `name` or `labels`"),
+        (patch(rename=[{"old": "b", "new": "c"}, {"old": "a", "new": "b"}]), "writes b and renames it"),
+        (patch(rename=[{"old": "b", "new": "c"}], set={"b": 1}), "writes b and renames it"),
+        (patch(set={"stringData": {"a": "b"}}), "stringData cannot be read back"),
+        (patch(set={"spec.size": 1}), "spec.size is no field"),
+        (patch(set={"a": 1}, where={"spec.size": 1}), "spec.size is no field"),
         ({"tel": "a"}, "Did you mean 'tell'?"),
     ],
 )
@@ -78,3 +83,8 @@ def test_a_faulty_plan_in_the_folder_is_named_with_its_line(action, cause):
 
 def test_a_folder_with_no_plan_is_refused():
     assert "has no .yaml file" in tool("list", "--plans", folder_of({}), expect=2)
+
+
+def test_a_plan_may_spell_out_that_it_has_no_operator():
+    first, second = chart("1.0.0"), chart("2.0.0")
+    assert "Act now" in note(first, second, plans(operator=None, after=[{"tell": "Act now."}]))

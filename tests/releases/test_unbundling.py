@@ -6,21 +6,18 @@ from functools import partial
 import pytest
 
 from llmaz_migrate.model import kinds
-from llmaz_migrate.sandbox import install, lws
+from llmaz_migrate.sandbox import lws
 from tests.crash.harness import check_sample
 from tests.crash.scenario import Scenario
 from tests.crash.tool import run
-from tests.upgrade.scenarios import HOME, ROLLBACK, chart, helm, installed_from, runs, slow, values
+from tests.upgrade.scenarios import HOME, ROLLBACK, chart, helm, installed, runs, slow, values
 
 
 def set_up(sandbox, major=3):
-    """As Helm installs it, lws's Service also leads to llmaz's pod, and requests are refused from the start."""
-    cluster = installed_from(sandbox, major, chart("0.1.4"), "--wait")
-    cluster.wait_until(cluster.leading_namespaces)
-    run(cluster, "apply", "separate-services", "--yes")
+    """Upgraded, since as Helm installs it, lws's Service also leads to llmaz's pod and requests are refused."""
+    cluster = installed(sandbox, "0.1.2", major)
+    run(cluster, "upgrade", chart("0.1.4"), "--yes")
     run(cluster, "forget", "--yes")
-    install.await_serving(cluster.client, HOME, f"llmaz-{lws.DEPLOYMENT_NAME}")
-    install.start_workload(cluster.client)
     return cluster
 
 
@@ -62,3 +59,13 @@ def test_it_can_be_undone_and_outlives_llmaz(sandbox, major, namespace):
 @pytest.mark.slow
 def test_a_killed_run_is_finished_by_either_command(sandbox):
     check_sample(IN_PLACE, sandbox, seed=1)
+
+
+@pytest.mark.slow
+def test_a_release_that_has_lost_its_first_revision_is_not_undone(sandbox):
+    with closing(set_up(sandbox)) as cluster:
+        run(cluster, *unbundling())
+        for _ in range(2):
+            helm(cluster, "upgrade", "lws", chart("0.1.4") / "charts/lws", "--reuse-values", "--history-max=2")
+        assert "release-moved-on" in run(cluster, *ROLLBACK, expect=3)
+        assert lws.CRD_NAME in helm(cluster, "get", "manifest", "lws")

@@ -159,6 +159,12 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
                 f"The release {parent.name} is gone, so {self.plan.release} has no release to leave or go back to.",
                 f"Upgrade or roll back {self.plan.release} by itself: llmaz-migrate upgrade CHART",
             )
+        elif snapshot.split.has_moved_on(live, self.setting.run_id):
+            yield error(
+                "release-moved-on",
+                f"The release {self.plan.release} no longer has the revision with which this run began it.",
+                f"Upgrade or roll back {self.plan.release} by itself: llmaz-migrate upgrade CHART",
+            )
         elif snapshot.split.exists(live):
             yield from self._upgrade(snapshot).rechecks(snapshot.upgrade, direction, live)
 

@@ -9,6 +9,7 @@ from llmaz_migrate.helm.gates import HelmIdle
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import Revision
 from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.revisions import foreign_since
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.upgrade.hook_needs import placed
 from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
@@ -36,6 +37,11 @@ class Split(Frozen):
     def exists(self, live: Live) -> bool:
         """By the child's first record, which is made first and removed first."""
         return any(revision.number == 1 for revision in self._history(live))
+
+    def has_moved_on(self, live: Live, run_id: str) -> bool:
+        """Helm has pruned that record, or the release was installed anew. Its records are not ours to remove."""
+        foreign = foreign_since(live, self.child.name, self.child.namespace, 0, run_id, self.child.driver)
+        return bool(foreign) and (foreign[0].number == 1 or not self.exists(live))
 
     def apply(self, run_id: str, live: Live) -> Actions:
         parent = self.parent

@@ -30,8 +30,6 @@ from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT
 from llmaz_migrate.text.plain import dump_inline
 
-_HOLDS_DATA = ("PersistentVolumeClaim", "PersistentVolume")
-
 
 @dataclass(frozen=True, slots=True)
 class Chore:
@@ -146,7 +144,7 @@ class ChartChanges:
     def _leaving(self) -> Iterator[Chore]:
         for key, document in self.old.templated.items():
             ref = document.ref("")
-            holds = ref.kind in (kinds.CRD, kinds.NAMESPACE) or ref.kind.name in _HOLDS_DATA
+            holds = ref.kind.name in kinds.HOLD_DATA
             if (
                 holds
                 and key not in self.new.templated
@@ -222,7 +220,7 @@ class ChartChanges:
                     f"{what} becomes part of the release, and Helm refuses it as it is. "
                     "Give it Helm's ownership marks first."
                 )
-            elif key in self.old.templated and (fields := immutable.changed(self.old.templated[key].obj, document.obj)):
+            elif (old := self.old.templated.get(key)) and (fields := immutable.changed(old.obj, document.obj, old.obj)):
                 yield Chore(f"{what} gets another {some(fields)}, which cannot change. Delete it first.")
 
     def _values(self) -> Iterator[Chore]:

@@ -12,7 +12,7 @@ from llmaz_migrate.kinds.upgrade.adoption import controller_of
 from llmaz_migrate.kinds.upgrade.hook_needs import placed
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
-from llmaz_migrate.model.bodies import remade
+from llmaz_migrate.model.bodies import declared, remade
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.merge import says_no_more
@@ -38,25 +38,32 @@ KEEP_PODS = (kinds.STATEFUL_SET, kinds.DAEMON_SET)
 class Replaced(Frozen):
     before: Obj
     after: Obj
+    fields: tuple[str, ...]
 
     @property
     def ref(self) -> Ref:
         return Ref.of(self.after)
 
     def __str__(self) -> str:
-        return f"{self.ref} is deleted and made anew, since {some(changed(self.before, self.after))} cannot change"
+        return f"{self.ref} is deleted and made anew, since {some(self.fields)} cannot change"
+
+    def is_as_before(self, found: Obj) -> bool:
+        now, before = remade(declared(found)), remade(self.before)
+        return not changed(now, before, now)
 
 
-def changed(found: Obj, wanted: Obj) -> list[str]:
-    """The immutable fields that differ."""
+def changed(found: Obj, wanted: Obj, recorded: Obj | None = None) -> list[str]:
+    """The immutable fields that differ. `recorded` tells what `wanted` takes away from what the server defaulted."""
     built_in = Ref.of(wanted).kind.group in ("apps", "batch", kinds.ROLE.group)
-    return [name for name in _FIELDS.get(wanted["kind"], ()) if built_in and _differs(name, found, wanted)]
+    names = _FIELDS.get(wanted["kind"], ()) if built_in else ()
+    return [name for name in names if _differs(name, found, wanted) or (recorded and _differs(name, wanted, recorded))]
 
 
 def remove(live: Live, replaced: Sequence[Replaced], forward: bool) -> Actions:
     for each in replaced:
         wanted = each.after if forward else each.before
-        if (found := live.get(each.ref)) and changed(found, remade(wanted)):
+        found = live.get(each.ref)
+        if found and (each.is_as_before(found) == forward or changed(found, remade(wanted))):
             if not is_terminating(found):
                 why = "Helm makes it anew" + ("; its pods run on" if each.ref.kind in KEEP_PODS else "")
                 yield replace(delete(found, why), orphans=each.ref.kind in KEEP_PODS)
@@ -70,7 +77,8 @@ def restore(live: Live, replaced: Sequence[Replaced], release: ReleaseMark, forw
     for each in replaced:
         if (found := live.get(each.ref)) and is_terminating(found):
             yield Gone(each.ref)
-        if not live.get(each.ref):
+        expires = dig(each.after if forward else each.before, "spec", "ttlSecondsAfterFinished") is not None
+        if not (live.get(each.ref) or expires):  # such a Job has run, and must not run again
             wanted = _as_released(live, each, release) if forward else remade(each.before)
             if each.ref.kind in KEEP_PODS:
                 yield from _relabel(live, each.before if forward else each.after, wanted)

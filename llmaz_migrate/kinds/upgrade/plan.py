@@ -191,7 +191,7 @@ def release_plans(product: str = loader.DEFAULT_PRODUCT) -> list[ReleasePlan]:
 
 def products() -> dict[str, bool]:
     """Those that have plans, each with whether it bundles an operator."""
-    return {each.data["release"]["product"]: "operator" in each.data for each in loader.of_kind("release")}
+    return {each.data["release"]["product"]: bool(each.data.get("operator")) for each in loader.of_kind("release")}
 
 
 def plan_for_chart(about: Obj, plans: Sequence[ReleasePlan]) -> ReleasePlan:

@@ -53,7 +53,7 @@ from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.run import Direction, Parameters, Run
 from llmaz_migrate.operators import census
 
@@ -194,9 +194,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         release = snapshot.release
         record = release and records.deployed_record(live, release.name, release.namespace, release.driver)
         restored = [each.ref("") for each in manifest.parse(record.manifest if record else "") if each.obj]
-        restored += [
-            Ref.of(body) for each in (*snapshot.before, *snapshot.after) if each.action.delete for body in each.saved
-        ]
+        restored += action.doomed((*snapshot.before, *snapshot.after))
         restored += [each.ref for each in snapshot.adopted]
         restored += [member.ref for member in snapshot.move.snapshot.original.members] if snapshot.move else []
         return inventory.left(live, snapshot, restored)

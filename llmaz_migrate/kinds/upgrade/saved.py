@@ -34,6 +34,8 @@ class _Saved(Frozen):
     sealed: str
     """The values and Helm's flags, encrypted."""
     adopt: bool = False
+    plans: str = ""
+    """A digest of the release plans for a chart that bundles no operator."""
 
 
 class _Private(Frozen):
@@ -59,6 +61,7 @@ def of(survey: UpgradeSurvey) -> Obj:
         to_namespace=request.to_namespace,
         allow_restarts=request.allow_restarts,
         adopt=request.adopt,
+        plans=_plans(request),
         sealed=cipher.sealed(survey.live, release, private) if release else "",
     ).model_dump(mode="json")
 
@@ -81,6 +84,8 @@ def reopened(stored: Obj, live: Live, setting: Setting, again: str) -> tuple[Req
     if archive.digest != saved.digest:
         raise Refused(f"The saved plan is stale: the chart {saved.chart} has changed.", again)
     request = request_for(private.chart, archive, saved.to_namespace, saved.allow_restarts)
+    if saved.plans != _plans(request):
+        raise Refused("The saved plan was made with other release plans.", f"Give the same --plans again.\n{again}")
     namespace, as_saved = release.namespace if release else None, (private.outside, again)
     return replace(request, namespace=namespace, adopt=saved.adopt, as_saved=as_saved), saved.name
 
@@ -100,6 +105,12 @@ def outside(survey: UpgradeSurvey) -> str:
         both = ([each.obj for each in one.documents if each.obj["kind"] != kinds.SECRET.name] for one in survey.twice())
         digest.update(json.dumps(_steady(*both), default=str).encode())
     return digest.hexdigest()
+
+
+def _plans(request: Request) -> str:
+    plans = [plan for plan in request.plans if plan.number <= request.plan.number and not plan.operator]
+    said = "".join(plan.model_dump_json(exclude_defaults=True) for plan in plans)
+    return said and hashlib.sha256(said.encode()).hexdigest()
 
 
 def _steady(one: Any, other: Any) -> Any:

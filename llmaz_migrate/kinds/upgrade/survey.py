@@ -19,7 +19,8 @@ from llmaz_migrate.helm.releases import Installed, chart_number
 from llmaz_migrate.helm.templates import Rendering, render
 from llmaz_migrate.kinds.move.plan import MovePlan
 from llmaz_migrate.kinds.upgrade import adoption, controllers, immutable, inventory, placeholders, restarts
-from llmaz_migrate.kinds.upgrade.actions.action import PlanAction, Prepared
+from llmaz_migrate.kinds.upgrade.actions import action
+from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted
 from llmaz_migrate.kinds.upgrade.adoption import Adopted
 from llmaz_migrate.kinds.upgrade.crd_changes import CrdChanges
@@ -179,8 +180,8 @@ class UpgradeSurvey:
         live, documents, hooks = self.live, self.rendering.documents, self.hooks
         live.read_ahead(methodcaller("get", ref) for ref in (*self.installed.refs, *self.rendered.refs))
         move, operator, side = self._operator_plan(move_to)
-        before, after = (self._actions(when) for when in ("before", "after"))
-        doomed = {Ref.of(body) for each in before if each.action.delete for body in each.saved}
+        before = action.prepared(self._actions("before"), live)
+        after, doomed = action.prepared(self._actions("after"), live, before), action.doomed(before)
         adopted = self._adopted(doomed | {member.ref for member in move.snapshot.moved.members} if move else doomed)
         others, rolled = controllers.find(
             live, self.installed, self.rendered, self._heirs, side, [each.ref for each in adopted]
@@ -192,6 +193,9 @@ class UpgradeSurvey:
         written += tuple(map(Ref.of, (*for_hooks, *(hooks.objects if hooks else ()))))
         handed_over = {each.after.deployment for each in (operator, *others) if each}
         new_pods = [ref for ref in self._with_new_pods() if ref not in handed_over]
+        replaced = tuple(self._replaced(operator, [each.ref for each in adopted]))
+        # A plan that deletes one of these says what the run does anyway, and with no pod lost.
+        spared = {each.before.deployment for each in (operator, *others) if each} | {each.ref for each in replaced}
         return ReleaseSnapshot(
             path=self.versions,
             asked=self.request.digest,
@@ -216,9 +220,9 @@ class UpgradeSurvey:
             hooks=tuple(ref for ref, _ in hooks.runners) if hooks else (),
             inventory=inventory.outlined(live, written, protected),
             adopted=adopted,
-            replaced=tuple(self._replaced(operator, doomed, [each.ref for each in adopted])),
+            replaced=replaced,
             filled=tuple(placeholders.find(live, self.installed, self.rendered)),
-            before=before,
+            before=tuple(each.sparing(spared) for each in before),
             after=after,
             deployments=() if self._new_controller else tuple(filter(self._must_become_ready, new_pods)),
             new_pods=tuple(ref for ref in new_pods if self.installed.same(ref)),
@@ -303,9 +307,8 @@ class UpgradeSurvey:
         if self._found.chart == self._product and numbers[0] and numbers[1] and numbers[1] < numbers[0]:
             raise downgrade(before, after)
 
-    def _actions(self, when: str) -> tuple[Prepared, ...]:
-        listed: Iterator[PlanAction] = (action for plan in self.path for action in getattr(plan, when))
-        return tuple(action.prepared(self.live, self.name, self.namespace) for action in listed)
+    def _actions(self, when: str) -> Iterator[PlanAction]:
+        return (each.placed(self.name, self.namespace) for plan in self.path for each in getattr(plan, when))
 
     def _adopted(self, spoken_for: Collection[Ref]) -> tuple[Adopted, ...]:
         givers = [pattern for plan in self.path for pattern in plan.takes_over]
@@ -315,15 +318,14 @@ class UpgradeSurvey:
         refs = (ref for ref in new if ref.kind != kinds.NAMESPACE and self.live.serves(ref.kind))
         return tuple(adoption.find(self.live, refs, self.release, self.request.adopt, givers))
 
-    def _replaced(
-        self, operator: Succession | None, doomed: Collection[Ref], adopted: Collection[Ref]
-    ) -> Iterator[Replaced]:
+    def _replaced(self, operator: Succession | None, adopted: Collection[Ref]) -> Iterator[Replaced]:
         for ref in (ref for ref in self.rendered.refs if self.release and ref.kind.name in immutable.KINDS):
             found = self.live.get(ref) if self.installed.same(ref) or ref in adopted else None
             if operator and (member := operator.resting.member(ref)):  # where a move will have put it
                 found = member.body
-            if found and ref not in doomed and immutable.changed(found, wanted := self.rendered.whole(ref)):
-                yield Replaced(before=declared(found), after=wanted)
+            recorded, wanted = self.installed.obj(self.installed.same(ref)), self.rendered.whole(ref)
+            if found and (fields := immutable.changed(found, wanted, recorded)):
+                yield Replaced(before=declared(found), after=wanted, fields=tuple(fields))
 
     def _with_new_pods(self) -> Iterator[Ref]:
         old, new = self.installed, self.rendered

@@ -1,20 +1,22 @@
 """One entry under a plan's `before` or `after`."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+import json
+from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
+from typing import Self
 
 from pydantic import model_validator
 
-from llmaz_migrate.catalog.plan import filled
 from llmaz_migrate.kinds.upgrade.actions.config_map import ConfigMapKey
 from llmaz_migrate.kinds.upgrade.actions.delete import Delete
 from llmaz_migrate.kinds.upgrade.actions.patch import Patch
 from llmaz_migrate.kinds.upgrade.actions.require import Require
-from llmaz_migrate.kinds.upgrade.actions.verb import Saved, Verb
+from llmaz_migrate.kinds.upgrade.actions.verb import Edit, Saved, Verb
 from llmaz_migrate.model.actions import Actions
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.run import Parameters
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.patches import merged
 
 
 class PlanAction(Frozen):
@@ -54,12 +56,13 @@ class PlanAction(Frozen):
     def writes(self) -> bool:
         return not (self.tell or self.require)
 
-    def prepared(self, live: Live, release: str, namespace: str) -> "Prepared":
+    def placed(self, release: str, namespace: str) -> "PlanAction":
         fields = self.model_dump(mode="json")
         if self.delete and not self.delete.namespace:
             fields["delete"]["namespace"] = namespace
-        action = PlanAction.model_validate(_filled(fields, {"release": release, "release-namespace": namespace}))
-        return Prepared(action=action, saved=action.verb.saved(live))
+        # Both are DNS names, so they need no escape. Any other `$` is the plan's own text.
+        text = json.dumps(fields).replace("${release}", release).replace("${release-namespace}", namespace)
+        return PlanAction.model_validate(json.loads(text))
 
 
 class Prepared(Frozen):
@@ -67,6 +70,29 @@ class Prepared(Frozen):
 
     action: PlanAction
     saved: Saved
+
+    def sparing(self, refs: Collection[Ref]) -> "Prepared":
+        kept = tuple(body for body in self.saved if not (self.action.delete and Ref.of(body) in refs))
+        return self.model_copy(update={"saved": kept})
+
+
+def prepared(actions: Iterable[PlanAction], live: Live, earlier: Sequence[Prepared] = ()) -> tuple[Prepared, ...]:
+    ready: list[Prepared] = []
+    for action in actions:
+        ready.append(Prepared(action=action, saved=action.verb.saved(live, patching((*earlier, *ready)))))
+    return tuple(ready)
+
+
+def patching(actions: Iterable[Prepared]) -> Edit:
+    """Gives an object as their patches will leave it."""
+    by_uid: dict[str, list[Obj]] = {}
+    for entry in (entry for each in actions if each.action.patch for entry in each.saved):
+        by_uid.setdefault(entry["object"]["metadata"]["uid"], []).append(entry["patch"])
+    return lambda obj: dict(reduce(merged, by_uid.get(obj["metadata"].get("uid"), ()), obj))
+
+
+def doomed(actions: Iterable[Prepared]) -> set[Ref]:
+    return {Ref.of(body) for each in actions if each.action.delete for body in each.saved}
 
 
 def apply(actions: Sequence[Prepared], live: Live) -> Actions:
@@ -77,11 +103,3 @@ def apply(actions: Sequence[Prepared], live: Live) -> Actions:
 def undo(actions: Sequence[Prepared], live: Live) -> Actions:
     for each in reversed(actions):
         yield from each.action.verb.undo(live, each.saved)
-
-
-def _filled(value: Any, names: Parameters) -> Any:
-    if isinstance(value, dict):
-        return {key: _filled(inner, names) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_filled(item, names) for item in value]
-    return filled(value, names) if isinstance(value, str) else value

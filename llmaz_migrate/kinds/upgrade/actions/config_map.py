@@ -1,6 +1,6 @@
 """config_map: one key set in a ConfigMap. The way back restores it, unless somebody has changed it since."""
 
-from llmaz_migrate.kinds.upgrade.actions.verb import Saved, Verb
+from llmaz_migrate.kinds.upgrade.actions.verb import Edit, Saved, Verb
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, amend, create, delete
 from llmaz_migrate.model.bodies import declared
@@ -20,7 +20,7 @@ class ConfigMapKey(Verb):
     def ref(self) -> Ref:
         return kinds.CONFIG_MAP.ref(self.name, self.namespace)
 
-    def saved(self, live: Live) -> Saved:
+    def saved(self, live: Live, earlier: Edit) -> Saved:
         return ({"value": dig(found, "data", self.key)},) if (found := live.get(self.ref)) else ()
 
     def apply(self, live: Live, saved: Saved, why: str) -> Actions:

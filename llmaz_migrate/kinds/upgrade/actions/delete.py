@@ -5,13 +5,12 @@ from typing import Self
 from pydantic import model_validator
 
 from llmaz_migrate.handover.gates.objects import Gone
-from llmaz_migrate.kinds.upgrade.actions.verb import Objects, Saved, Verb
+from llmaz_migrate.kinds.upgrade.actions.verb import Edit, Objects, Saved, Verb
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, create, delete
 from llmaz_migrate.model.bodies import declared, remade
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref, is_terminating
-
-_HOLD_OTHERS = ("CustomResourceDefinition", "Namespace", "PersistentVolume", "PersistentVolumeClaim")
 
 
 class Delete(Objects, Verb):
@@ -19,13 +18,13 @@ class Delete(Objects, Verb):
 
     @model_validator(mode="after")
     def _can_be_undone(self) -> Self:
-        if self.kind in _HOLD_OTHERS:
+        if self.kind in kinds.HOLD_DATA:
             raise ValueError(f"a {self.kind} is never deleted, since no rollback could bring back what it holds")
         if not (self.name or self.labels):
             raise ValueError("it needs `name` or `labels`")
         return self
 
-    def saved(self, live: Live) -> Saved:
+    def saved(self, live: Live, earlier: Edit) -> Saved:
         return tuple(map(declared, self.find(live)))
 
     def apply(self, live: Live, saved: Saved, why: str) -> Actions:

@@ -1,19 +1,29 @@
 """What every verb has."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from llmaz_migrate.catalog.plan import Dotted
 from llmaz_migrate.model.actions import Actions
 from llmaz_migrate.model.findings import Findings
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import says_no_more
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, is_terminating
 
+Edit = Callable[[Obj], Obj]
 Saved = tuple[Obj, ...]  # what its way back needs, as the journal keeps it
+
+
+def _nested(fields: Obj) -> Obj:
+    if dotted := next((key for key in fields if "." in key), None):
+        outer, _, inner = dotted.partition(".")
+        raise ValueError(f"{dotted} is no field. Nest it, as in {{{outer}: {{{inner.partition('.')[0]}: ...}}}}")
+    return fields
+
+
+Fields = Annotated[Obj, AfterValidator(_nested)]
 
 
 class Rename(Frozen):
@@ -33,7 +43,7 @@ class Objects(Frozen):
     """A label selector."""
     each: Dotted | None = None
     """A list in the object. If given, `where`, `has` and a patch are about its items."""
-    where: Obj = Field(default_factory=dict)
+    where: Fields = Field(default_factory=dict)
     """Fields that must have these values. `null` asks that one is absent."""
     has: Dotted | None = None
     """A field that must be set."""
@@ -46,13 +56,15 @@ class Objects(Frozen):
     def of_kind(self) -> Kind:
         return Kind(self.api_version, self.kind)
 
-    def find(self, live: Live) -> Iterator[Obj]:
+    def find(self, live: Live, edited: Edit = lambda obj: obj) -> Iterator[Obj]:
         if not live.serves(self.of_kind):
             return iter(())
         objects = self if live.namespaced(self.of_kind) else self.model_copy(update={"namespace": ""})
-        if self.name and (objects.namespace or not live.namespaced(self.of_kind)):
-            return filter(objects.covers, filter(None, [live.get(self.of_kind.ref(self.name, objects.namespace))]))
-        return filter(objects.covers, live.scan(self.of_kind, labels=self.labels))
+        if self.name and not self.labels and (objects.namespace or not live.namespaced(self.of_kind)):
+            found: Iterable[Obj] = filter(None, [live.get(self.of_kind.ref(self.name, objects.namespace))])
+        else:
+            found = live.scan(self.of_kind, labels=self.labels)
+        return filter(objects.covers, map(edited, found))
 
     def covers(self, obj: Obj) -> bool:
         """But for `labels`, which the API server judges."""
@@ -66,11 +78,21 @@ class Objects(Frozen):
 
     def matches(self, part: Any) -> bool:
         has = not self.has or dig(part, *self.has.split(".")) is not None
-        return isinstance(part, dict) and has and says_no_more(self.where, part)
+        return isinstance(part, dict) and has and _has(part, self.where)
+
+
+def _has(found: Any, wanted: Any) -> bool:
+    if isinstance(wanted, dict):
+        inner = found if isinstance(found, dict) else {}
+        return (bool(wanted) or inner is found) and all(_has(inner.get(key), each) for key, each in wanted.items())
+    if isinstance(wanted, list):
+        return isinstance(found, list) and len(found) == len(wanted) and all(map(_has, found, wanted))
+    return bool(found == wanted) and isinstance(found, bool) == isinstance(wanted, bool)
 
 
 class Verb(Frozen):
-    def saved(self, live: Live) -> Saved:
+    def saved(self, live: Live, earlier: Edit) -> Saved:
+        """`earlier` gives an object as the actions before this one will leave it."""
         return ()
 
     def findings(self, live: Live, why: str) -> Findings:

@@ -42,6 +42,7 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     yield from crds.check(survey, snapshot)
     yield from hooks.check(survey)
     yield from losses.check(Losses(survey, snapshot))
+    yield from losses.claims(snapshot.replaced)
     yield from not_handed_over(snapshot)
     yield from _restarts(snapshot)
 

@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from functools import reduce
-from itertools import groupby
-from operator import itemgetter
 
 from llmaz_migrate.crds.fit import Fit
 from llmaz_migrate.crds.folder import conform
@@ -13,12 +10,12 @@ from llmaz_migrate.crds.versions import has_webhook, kind_in
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.scratch import GROUP, Scratch
 from llmaz_migrate.helm import records
+from llmaz_migrate.kinds.upgrade.actions.action import patching
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot, VersionChange
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.model.findings import Finding, Findings, error, warning
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, name_of
-from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.words import counted, some
 
 
@@ -45,15 +42,7 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
 
 def fit(survey: UpgradeSurvey, snapshot: ReleaseSnapshot, reading: Reading) -> Findings:
     """The objects are taken as the plans' patches will leave them."""
-    actions = (each for each in (*snapshot.before, *snapshot.after) if each.action.patch)
-    patches = [(entry["object"]["metadata"]["uid"], entry["patch"]) for each in actions for entry in each.saved]
-    by_uid = {
-        uid: [patch for _, patch in group] for uid, group in groupby(sorted(patches, key=itemgetter(0)), itemgetter(0))
-    }
-
-    def edited(obj: Obj) -> Obj:
-        return dict(reduce(merged, by_uid.get(obj["metadata"]["uid"], ()), obj))
-
+    edited = patching((*snapshot.before, *snapshot.after))
     fits, remarks = _tried(reading, survey.crds.changed.values(), edited)
     for each in fits:
         crd = Ref.of(each.found)

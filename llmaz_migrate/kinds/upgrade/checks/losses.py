@@ -3,15 +3,16 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from llmaz_migrate.kinds.upgrade.fates import Fate
+from llmaz_migrate.kinds.upgrade.immutable import Replaced
 from llmaz_migrate.kinds.upgrade.losses import Loss, Losses
 from llmaz_migrate.kinds.upgrade.settings import PLACEMENT, Field, Undone, registry, repository
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.findings import Findings, error, warning
-from llmaz_migrate.model.objects import annotations_of
+from llmaz_migrate.model.objects import annotations_of, dig, name_of
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.words import counted, some
 
@@ -24,7 +25,6 @@ _WHO = {
 }
 # Any other value may be a password.
 _FIT_TO_SHOW = {*PLACEMENT, "image", "replicas", "resources", "priorityClassName", "securityContext", "imagePullPolicy"}
-_HOLDS_DATA = ("PersistentVolumeClaim", "PersistentVolume")
 _HOW_TO_KEEP = (
     "Give the value that is shown. Where there is none, give your post-renderer again, or one that makes the edit: "
     "--post-renderer PROGRAM"
@@ -48,11 +48,25 @@ def check(losses: Losses) -> Findings:
     yield from _deletions(losses)
 
 
+def claims(replaced: Iterable[Replaced]) -> Findings:
+    for each in replaced:
+        old, new = (
+            {*map(name_of, dig(side, "spec", "volumeClaimTemplates", default=[]))} for side in (each.before, each.after)
+        )
+        if gone := sorted(old - new):
+            yield error(
+                "data-dropped",
+                f"The chart drops or renames the volume claim {some(gone)} of {each.ref}, so its next pods would "
+                "start without their data. The PersistentVolumeClaims stay.",
+                "Keep the name with the chart's values. Or move the data, and add --skip-check data-dropped.",
+            )
+
+
 def _deletions(losses: Losses) -> Findings:
     deleted, replaced = (
         [fate.ref for fate in fates if not _is_kept(fate)] for fates in (losses.deleted(), losses.replaced())
     )
-    if volumes := [ref for ref in (*deleted, *replaced) if ref.kind.name in _HOLDS_DATA]:
+    if volumes := [ref for ref in (*deleted, *replaced) if ref.kind.name in kinds.VOLUMES]:
         yield error(
             "data-dropped",
             f"The chart no longer renders {some(volumes, 50)}, so Helm would delete the data.",

@@ -68,11 +68,10 @@ class CrdSteps:
     def store(self, live: Live) -> Actions:
         """Once the controller that can convert them serves."""
         for each in self.snapshot.versions:
-            # One from crds/ may have the right versions, and still the bridge's conversion.
-            if not each.templated or self._now(live, each) != self._target(each):
-                found, wanted = live.get(kinds.CRD.ref(each.name)), self._wanted(live, each.name)
-                if found and wanted:
-                    yield from folder.conform(found, wanted, "the versions that the chart has, and no other")
+            # It may have the right versions, and still the bridge's conversion or schemas.
+            found, wanted = live.get(kinds.CRD.ref(each.name)), self._wanted(live, each.name)
+            if found and wanted:
+                yield from folder.conform(found, wanted, "the versions that the chart has, and no other")
         lasting = {each.name: self._target(each).served or self._target(each).names for each in self.snapshot.versions}
         yield from stored.rewrite(live, lasting, self._settled)
         yield from self._settle_owners(live)

@@ -60,9 +60,10 @@ class Upgrade:
     def run_helm(self, live: Live) -> Actions:
         attempts, release = self._attempts(live), self.release
         yield from attempts.claim()
-        if attempts.helm_must_run(self.forward):
+        if must_run := attempts.helm_must_run(self.forward):
             yield from self._helm_itself(attempts, live)
-        yield from immutable.restore(live, self.snapshot.replaced, release, self.forward)
+        if not (must_run and self.forward):  # Helm's rollback does not know an adopted object
+            yield from immutable.restore(live, self.snapshot.replaced, release, self.forward)
         if not self.forward:
             yield from adoption.give_back(live, self.snapshot.adopted, release, self.run_id)
 
