@@ -14,8 +14,6 @@ from llmaz_migrate.runbook.release_note import restart_in_words
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.plain import dump
 
-_MOST_DETAILS = 20
-
 
 def chores(changes: ChartChanges) -> list[Chore]:
     return [*_of_plans(changes, "before"), *changes.chores(), *_of_plans(changes, "after")]
@@ -98,8 +96,7 @@ def _of_plans(changes: ChartChanges, when: str) -> Iterator[Chore]:
 def _parts(number: int, chore: Chore) -> Iterator[str]:
     yield f"**{number}.** {prose(chore.text)}"
     if chore.details:
-        more = len(chore.details) - _MOST_DETAILS
-        yield bullets([*chore.details[:_MOST_DETAILS], *[f"and {more} more"] * (more > 0)])
+        yield bullets(chore.details)
     if chore.command:
         yield code(shlex.join(chore.command))
 

@@ -46,7 +46,7 @@ def test_its_upgrade_and_rollback_work_on_a_chart_with_a_subchart_and_a_hook(to_
     with closing(installed(sandbox, "0.1.2", major)) as cluster:
         cluster.helm("package", with_gateway(tmp_path, "0.1.3"), f"--destination={tmp_path}")
         cluster.helm("push", tmp_path / "llmaz-0.0.9.tgz", f"oci://{HOST}/inftyai", env=to_our_registry)
-        assert upgrade in typed(cluster, listing, to_our_registry)
+        assert upgrade.partition(" --version ")[0] in typed(cluster, listing, to_our_registry)
 
         with cluster.witness() as seen:
             assert "Go ahead?" in typed(cluster, upgrade, to_our_registry)

@@ -183,14 +183,22 @@ def test_an_immutable_field_that_only_grows_or_shrinks_is_replaced_and_a_renamed
 
 
 @pytest.mark.slow
-def test_a_rollback_leaves_a_new_volume_and_a_new_crd_that_is_in_use(sandbox):
+def test_a_rollback_leaves_a_new_volume_and_a_new_crd(sandbox):
     volume = Kind("v1", "PersistentVolumeClaim").new("data", HOME, spec=CLAIM)
     with closing(installed(sandbox, chart("1.0.0"))) as cluster:
-        upgrading = ("upgrade", chart("2.0.0", volume, crd("Order", "v1"), crd("Item", "v1")), "--yes")
+        upgrading = ("upgrade", chart("2.0.0", volume, crd("Order", "v1")), "--yes")
         run(cluster, *upgrading)
         apply(cluster, order := custom("Order", "v1").new("one", HOME, spec={"size": 1}))
         said = unwrapped(run(cluster, *ROLLBACK))
         assert f"PersistentVolumeClaim {HOME}/data" in said and crd_ref("Order").name in said
         assert cluster.client.get(Ref.of(order)) and not is_terminating(cluster.client.get(Ref.of(volume)))
-        cluster.wait_until(lambda: not cluster.client.get(crd_ref("Item")), "the unused CRD to go")
         run(cluster, *upgrading)
+
+
+@pytest.mark.slow
+def test_a_rollback_waits_for_a_deployment_that_it_brings_back(sandbox):
+    with closing(
+        installed(sandbox, chart("1.0.0", pods(kinds.DEPLOYMENT, "web", {"app": "web"})), "--wait")
+    ) as cluster:
+        run(cluster, "upgrade", chart("2.0.0"), "--yes")
+        assert f"ok: the pods of Deployment {HOME}/web are ready" in run(cluster, *ROLLBACK)

@@ -11,6 +11,8 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import binaries
 from tests.releases.scenarios import FIRST, SECOND, chart, crd, folder_of, patch, plans, settings
 
+OFF = {"create": False}
+
 
 def tool(*words, expect=0):
     path = f"{binaries.helm(3).parent}{os.pathsep}{os.environ['PATH']}"
@@ -45,13 +47,15 @@ def test_the_note_has_versions_immutable_fields_and_the_plans_words():
 
 
 def test_a_draft_is_a_plan_whose_renames_the_values_command_uses(tmp_path):
-    first = chart("1.0.0", values={"image": {"tag": "a"}, "gone": 1, "metrics": True})
-    second = chart("2.0.0", values={"manager": {"tag": "a"}, "metrics": False})
+    first = chart("1.0.0", values={"image": {"tag": "a"}, "gone": 1, "metrics": True, "rbac": OFF, "replicas": 1})
+    second = chart(
+        "2.0.0", values={"manager": {"tag": "a", "replicas": 1}, "hook": {"replicas": 1} | OFF, "metrics": False}
+    )
     (folder := tmp_path / "plans").mkdir()
     note(first, second, "--draft", draft := folder / "next.yaml")
     assert yaml.safe_load(draft.read_text())["values"] == {
-        "renames": [{"old": "image.tag", "new": "manager.tag"}],
-        "dropped": ["gone"],
+        "renames": [{"old": "image.tag", "new": "manager.tag"}, {"old": "replicas", "new": "manager.replicas"}],
+        "dropped": ["gone", "rbac.create"],
         "flipped": [{"key": "metrics", "was": True}],
     }
     assert "exists already" in note(first, second, "--draft", draft, expect=2)

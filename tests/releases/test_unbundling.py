@@ -18,6 +18,7 @@ def set_up(sandbox, major=3):
     cluster = installed(sandbox, "0.1.2", major)
     run(cluster, "upgrade", chart("0.1.4"), "--yes")
     run(cluster, "forget", "--yes")
+    cluster.values = values(cluster)
     return cluster
 
 
@@ -27,13 +28,15 @@ def unbundling(*flags):
 
 def is_apart(namespace, cluster):
     assert "lws-" not in helm(cluster, "get", "manifest", "llmaz")
-    assert values(cluster) == {"leaderWorkerSet": {"enabled": False}}
+    assert values(cluster) == cluster.values | {"leaderWorkerSet": {"enabled": False}}
     assert lws.CRD_NAME in cluster.helm("get", "manifest", "lws", f"--namespace={namespace}").stdout
     assert cluster.wait_until(cluster.leading_namespaces) == [namespace]
 
 
 def is_bundled(cluster):
-    assert values(cluster) == {} and not list(cluster.client.list(kinds.SECRET, labels="owner=helm,name=lws"))
+    assert values(cluster) == cluster.values and not list(
+        cluster.client.list(kinds.SECRET, labels="owner=helm,name=lws")
+    )
     runs("0.1.4", HOME, cluster)
 
 

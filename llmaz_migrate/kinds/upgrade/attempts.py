@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from llmaz_migrate.crds.versions import kind_in, outline_of
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.manifest import Document
@@ -74,14 +73,13 @@ class Attempts:
 
         The first is the earlier record with the manifest `wanted`. Helm compares that with the newest record, and
         fails on an object that exists but is not in there. So the second holds all that any attempt may have left,
-        but for the objects `spared` and new ones that hold data, which Helm would delete.
+        but for the objects `spared` and new volumes, which Helm would delete.
         """
         holder, earlier = records.read(self.live, self.earlier())
         holder = merged(holder, {"metadata": {"labels": {RUN_LABEL: self.run_id}}})
         attempted = (records.read(self.live, revision)[1] for revision, kind in self._own() if kind == _UPGRADE)
         brought = (document for record in attempted for document in manifest.parse(record.manifest) if document.obj)
-        earlier_ones = {identity(each.ref(self.release.namespace)) for each in wanted if each.obj}
-        every = [*wanted, *(each for each in brought if not self._is_new_and_holds_data(each, earlier_ones))]
+        every = [*wanted, *(each for each in brought if each.obj["kind"] not in kinds.VOLUMES)]
         namespace = self.release.namespace
         doomed = (each for each in every if each.obj and not any(each.is_for(ref, namespace) for ref in spared))
         by_object = {identity(document.ref(namespace)): document for document in doomed}
@@ -98,13 +96,6 @@ class Attempts:
     def deployed_by_us(self) -> Revision | None:
         latest = self._own()[-1:]
         return next((revision for revision, kind in latest if kind and revision.status == "deployed"), None)
-
-    def _is_new_and_holds_data(self, document: Document, earlier: Collection[object]) -> bool:
-        if identity(ref := document.ref(self.release.namespace)) in earlier:
-            return False
-        crd = outline_of(self.live, ref.name) if ref.kind == kinds.CRD else None
-        kind = crd and kind_in(crd)
-        return ref.kind.name in kinds.VOLUMES or bool(kind and self.live.serves(kind) and self.live.count(kind))
 
     def _history(self) -> list[Revision]:
         return records.history(self.live, self.release.name, self.release.namespace, self.release.driver)

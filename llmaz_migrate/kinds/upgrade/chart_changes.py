@@ -30,6 +30,8 @@ from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT
 from llmaz_migrate.text.plain import dump_inline
 
+_CONTROLLERS = ("controller", "controllerManager", "manager", "operator")  # where a chart that splits puts its values
+
 
 @dataclass(frozen=True, slots=True)
 class Chore:
@@ -116,14 +118,20 @@ class ChartChanges:
 
     @cached_property
     def renamed(self) -> dict[paths.Path, paths.Path]:
-        """A guess: a key that goes, and the only new one that has its last name and its default."""
+        """A guess: a key that goes, and the only new one that is like it."""
         old, new = self._defaults
-        added = [leaf for leaf in paths.leaves(new) if paths.at(old, leaf) is ABSENT]
-        by_look: dict[tuple[object, str], list[paths.Path]] = {}
-        for leaf in added:
-            by_look.setdefault((leaf[-1], repr(paths.at(new, leaf))), []).append(leaf)
-        gone = (leaf for key in gone_keys(old, new) for leaf in paths.leaves(paths.at(old, key), key))
-        guesses = {leaf: by_look.get((leaf[-1], repr(paths.at(old, leaf))), []) for leaf in gone}
+        added: dict[object, list[paths.Path]] = {}
+        for leaf in (leaf for leaf in paths.leaves(new) if paths.at(old, leaf) is ABSENT):
+            added.setdefault(leaf[-1], []).append(leaf)
+
+        def like(leaf: paths.Path) -> list[paths.Path]:
+            named, default = added.get(leaf[-1], []), paths.at(old, leaf)
+            if nested := [each for each in named if each[-len(leaf) :] == leaf]:
+                return [each for each in nested if len(each) == len(leaf) + 1 and each[0] in _CONTROLLERS] or nested
+            telling = default and not isinstance(default, bool)
+            return [each for each in named if telling and paths.at(new, each) == default]
+
+        guesses = {leaf: like(leaf) for key in gone_keys(old, new) for leaf in paths.leaves(paths.at(old, key), key)}
         counts = Counter(each[0] for each in guesses.values() if each)
         return {leaf: each[0] for leaf, each in guesses.items() if len(each) == 1 and counts[each[0]] == 1}
 

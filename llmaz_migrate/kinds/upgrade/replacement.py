@@ -102,7 +102,7 @@ class Replacement:
         new, paths = handover.new.deployment, self.succession.paths if to_stand_in else ()
         if to_stand_in:
             yield from self.stand_in.start(live)
-        elif (found := live.get(new)) and not found["spec"]["replicas"]:
+        elif (found := live.get(new)) and found["spec"].get("replicas") == 0:
             yield from amend(found, {"spec": {"replicas": self.target.replicas}}, "start its pods")
         yield Running(new)
         called = hooks(live, callers.namespace, callers.services)

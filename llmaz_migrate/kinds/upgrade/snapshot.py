@@ -149,6 +149,8 @@ class ReleaseSnapshot(Frozen):
     after: tuple[Prepared, ...] = ()
     deployments: tuple[Ref, ...] = ()
     """Others whose new pods must become ready."""
+    deployments_before: tuple[Ref, ...] = ()
+    """Those whose pods a rollback brings back, and that were ready."""
     new_pods: tuple[Ref, ...] = ()
     """The release's workloads that get Helm's ordinary rollout."""
     plans: tuple[str, ...] = ()

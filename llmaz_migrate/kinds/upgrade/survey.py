@@ -225,6 +225,7 @@ class UpgradeSurvey:
             before=tuple(each.sparing(spared) for each in before),
             after=after,
             deployments=() if self._new_controller else tuple(filter(self._must_become_ready, new_pods)),
+            deployments_before=() if self._new_controller else tuple(self._ready_before(new_pods, spared)),
             new_pods=tuple(ref for ref in new_pods if self.installed.same(ref)),
             plans=tuple(plan.name for plan in self.path),
             afterwards=tuple(
@@ -333,9 +334,14 @@ class UpgradeSurvey:
             if dig(new.obj(ref), "spec", "template") != dig(old.obj(old.same(ref)), "spec", "template"):
                 yield ref
 
+    def _ready_before(self, new_pods: Collection[Ref], handled: Collection[Ref]) -> Iterator[Ref]:
+        for ref in (ref for ref in self.installed.refs if ref in new_pods or not self.rendered.same(ref)):
+            if ref not in handled and self.live.get(ref) and self._must_become_ready(ref):
+                yield ref
+
     def _must_become_ready(self, ref: Ref) -> bool:
         """One that is broken already, or paused, must not keep the upgrade from ending."""
-        if ref.kind != kinds.DEPLOYMENT or dig(self.rendered.obj(ref), "spec", "paused"):
+        if ref.kind != kinds.DEPLOYMENT or dig(self.rendered.obj(self.rendered.same(ref)), "spec", "paused"):
             return False
         found = self.live.get(ref)
         return not found or (not found["spec"].get("paused") and RunningNow(ref).check(self.live, 0).state == "done")

@@ -36,7 +36,7 @@ def _size(subject: Subject, deployed: records.Revision | None) -> Findings:
     if not deployed:
         return
     kind, stored = deployed.ref.kind, dig(subject.live.get(deployed.ref), "data", "release", default="")
-    if len(stored) * (3 / 4 if kind == kinds.SECRET else 1) < _WORTH_MEASURING:
+    if isinstance(stored, str) and len(stored) * (3 / 4 if kind == kinds.SECRET else 1) < _WORTH_MEASURING:
         return
     moves = subject.move, replace(subject.move, direction="backward")
     for action in (action for move in moves for action in hand_over(move, subject.live)):

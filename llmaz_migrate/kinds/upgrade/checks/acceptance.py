@@ -219,6 +219,9 @@ class Acceptance:
         try:
             client.try_apply(wanted, "helm", force=forced)
         except Conflict as conflict:
-            if set(_CONFLICT.findall(conflict.message)) != {marks.FIELD_MANAGER}:
+            # The marks of ownership are changed before Helm runs, too.
+            others = (each for each in conflict.causes if "meta.helm.sh/release-name" not in each.get("field", ""))
+            managers = {name for each in others for name in _CONFLICT.findall(each.get("message", ""))}
+            if not conflict.causes or managers - {marks.FIELD_MANAGER}:
                 raise
             client.try_apply(wanted, "helm", force=True)

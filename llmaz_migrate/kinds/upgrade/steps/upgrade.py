@@ -110,6 +110,8 @@ class Upgrade:
     def verify(self, live: Live) -> Actions:
         if self.forward:
             yield from map(Running, (*filter(None, [self.snapshot.controller]), *self.snapshot.deployments))
+        else:
+            yield from map(Running, self.snapshot.deployments_before)
         yield SideBySide(tuple(each.verify(live) for each in self.replacements))
         for before in self.snapshot.census:
             if change := census.change_since(live, before):
