@@ -1,7 +1,7 @@
 """The Python API, which the command line itself uses. docs/python-api.md has an example."""
 
 from llmaz_migrate.api.migrator import Migrator
-from llmaz_migrate.api.results import Outcome, Proposal, RunSummary, Status
+from llmaz_migrate.api.results import Outcome, Proposal, Report, RunSummary, Seen, Status
 from llmaz_migrate.api.saved import SavedPlan, load
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine.dry_run import Trial
@@ -24,8 +24,10 @@ __all__ = [
     "Plan",
     "Proposal",
     "Refused",
+    "Report",
     "RunSummary",
     "SavedPlan",
+    "Seen",
     "Status",
     "Trial",
     "load",

@@ -3,12 +3,13 @@
 import os
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 
 from llmaz_migrate.api.proposer import Proposer, graded, new_run_id, prepared
-from llmaz_migrate.api.results import Outcome, Proposal, RunSummary, Status
+from llmaz_migrate.api.results import Outcome, Proposal, Report, RunSummary, Status
 from llmaz_migrate.api.runner import OnFailure, Runner, ways_on
 from llmaz_migrate.api.saved import SavedPlan
 from llmaz_migrate.catalog import check_codes, loader
@@ -18,10 +19,10 @@ from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine import lock, scratch
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.dry_run import Trial, dry_run
-from llmaz_migrate.engine.journal import Journal
+from llmaz_migrate.engine.journal import Journal, snapshot_of
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.kinds.procedure import AnyProcedure, ChartRequest, Health, Setting, every_kind
+from llmaz_migrate.kinds.procedure import AnyProcedure, ChartRequest, Health, Setting, every_kind, procedure_for
 from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.diff import Diff
@@ -29,7 +30,12 @@ from llmaz_migrate.model.events import Listener
 from llmaz_migrate.model.kinds import LEASE
 from llmaz_migrate.model.leases import has_lapsed, holder_of
 from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.observed import Scope, Span
 from llmaz_migrate.model.run import Run, Value
+from llmaz_migrate.model.words import in_utc
+from llmaz_migrate.observe import evidence
+from llmaz_migrate.observe.evidence import Evidence
+from llmaz_migrate.observe.observer import Observer
 
 _STATE_NAMESPACE = {"--state-namespace": Parameter(type="namespace", description="where the journal is kept")}
 
@@ -171,10 +177,36 @@ class Migrator:
             health = procedure.health(reading, probe=False)
         except Refused as absent:
             health = Health({"Found": absent.cause})
+        holds = {label: fact for kind in every_kind() for label, fact in kind.holds(reading).items()}
+        health = replace(health, facts=health.facts | holds)
         held = reading.get(LEASE.ref(lock.NAME, self._state_namespace))
         holder = "" if has_lapsed(reading, held) else holder_of(held)
         runs = tuple(map(_summary, proposer.runs))
         return Status(proposer.cluster, runs, holder, health, ways_on(unfinished) if unfinished else ())
+
+    def report(self, run_id: str | None = None) -> Report:
+        """What a run did and saw: by default the unfinished one, or else the latest."""
+        proposer = self._proposer()
+        if not (run := proposer.named(run_id)):
+            raise Refused("The journal has no run to report on.", "Check the context and --state-namespace.")
+        procedure = procedure_for(loader.from_stored(run.plan), Setting(run.id, run.parameters))
+        versions = procedure.outline(snapshot_of(run, procedure.snapshot_type), "forward").versions
+        if versions and run.state == "rolled back":
+            versions = versions[0], f"{versions[0]} again, not {versions[1]}" if len({*versions}) > 1 else versions[0]
+        return Report(run.title, proposer.cluster, run.state, run.started_at, evidence.of_run(run), run.id, versions)
+
+    def observe(self, title: str, work: Callable[[], str], settle: float = 20) -> Report:
+        """Watch the whole cluster while `work` runs, and `settle` seconds more. It returns its result in words."""
+        cluster, interval = self._clusters.identity(), float(resolve(TIMINGS, {})["probe-interval"])
+        with closing(Observer(self._clusters, Scope(None), interval)) as observer:
+            observer.await_ready()
+            began, result = time.time(), work()
+            steps, whole = (Span(subject=title, began=began, ended=time.time(), detail="forward"),), False
+            with suppress(KeyboardInterrupt):  # what was seen until then still counts
+                observer.settle(settle)
+                whole = True
+            seen = observer.conclusion().model_copy(update={"steps": steps, "to_rest": whole})
+        return Report(title, cluster, result, in_utc(began), Evidence((seen,)))
 
     def reading(self) -> Reading:
         """A view of the cluster that reads each thing once and writes nothing."""

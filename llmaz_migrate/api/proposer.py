@@ -120,12 +120,17 @@ class Proposer:
                 raise _in_the_way(run, f"{name}={run.parameters[name]}" if name in run.parameters else f"no {name}")
         return self.continued(run, "forward", given)
 
-    def rolled_back(self, run_id: str | None, given: Mapping[str, Value]) -> Proposal:
-        standing = [run for run in self.runs if run.state != "rolled back"]
+    def named(self, run_id: str | None) -> Run | None:
+        """By default the unfinished one, or else the latest."""
         named = (run for run in reversed(self.runs) if run_id in (None, run.id))
         run = self.unfinished if run_id is None and self.unfinished else next(named, None)
         if run is None and run_id is not None:
             raise Refused(f"The journal has no run {run_id!r}.", "See its runs: llmaz-migrate status")
+        return run
+
+    def rolled_back(self, run_id: str | None, given: Mapping[str, Value]) -> Proposal:
+        standing = [run for run in self.runs if run.state != "rolled back"]
+        run = self.named(run_id)
         if run is None:
             return self.nothing_to_do("The journal has no run to roll back.")
         if run not in standing:

@@ -10,6 +10,7 @@ from llmaz_migrate.kinds.procedure import AnyProcedure, Health, NextStep, Outlin
 from llmaz_migrate.model.findings import ChecksFailed, Finding, errors
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.run import Run
+from llmaz_migrate.observe.evidence import Evidence
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,11 @@ class Proposal:
         return self.work.run.id if self.work and not self.work.is_new else None
 
     @property
+    def continues(self) -> bool:
+        """Whether some of its steps are done already."""
+        return bool(self.work and self.work.run.checkpoint)
+
+    @property
     def refused(self) -> bool:
         return bool(errors(self.findings))
 
@@ -62,6 +68,33 @@ class Proposal:
 
 
 @dataclass(frozen=True, slots=True)
+class Seen:
+    """What a run saw of itself. None is unknown."""
+
+    text: str
+    requests: int | None
+    refused: int | None
+    harmed: bool
+
+    @staticmethod
+    def of(seen: Evidence) -> "Seen":
+        return Seen(seen.line, seen.requests, seen.refused, seen.is_harmed)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """Of a run, or of a command that was watched."""
+
+    title: str
+    cluster: ClusterIdentity
+    result: str
+    started_at: str
+    evidence: Evidence
+    run_id: str | None = None
+    versions: tuple[str, str] | None = None  # before and after
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     result: Literal["applied", "rolled back", "paused", "nothing to do"]
     title: str
@@ -71,6 +104,7 @@ class Outcome:
     afterwards: tuple[NextStep, ...] = ()
     left: tuple[str, ...] = ()
     """What a rollback has not undone."""
+    seen: Seen | None = None
 
 
 @dataclass(frozen=True, slots=True)

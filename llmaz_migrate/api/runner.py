@@ -2,13 +2,15 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NoReturn
 
 from llmaz_migrate.api.proposer import graded
-from llmaz_migrate.api.results import Outcome, Work
+from llmaz_migrate.api.recorder import Recorder
+from llmaz_migrate.api.results import Outcome, Seen, Work
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.events import Announcer
 from llmaz_migrate.engine.executor import Executor, remaining, stop_if_asked
@@ -20,8 +22,11 @@ from llmaz_migrate.kinds.procedure import NextStep
 from llmaz_migrate.model.events import Event, Listener
 from llmaz_migrate.model.findings import errors
 from llmaz_migrate.model.run import Run
+from llmaz_migrate.observe import evidence
+from llmaz_migrate.observe.observer import Observer
 
 OnFailure = Literal["rollback", "stop"]
+_LAST_WRITE_SECONDS = 3
 
 
 def ways_on(run: Run) -> tuple[NextStep, NextStep]:
@@ -36,12 +41,13 @@ def _where_it_stopped(run: Run) -> str:
     return f"Run {run.id} stopped while {run.state}, {where}."
 
 
-@dataclass(frozen=True)
+@dataclass
 class Runner:
     clusters: Clusters
     journal: Journal
     listener: Listener
     stop: threading.Event
+    _left: tuple[str, ...] = ()  # by a rollback that has finished
 
     @contextmanager
     def locked(self, seconds: float) -> Iterator[Lock]:
@@ -75,15 +81,15 @@ class Runner:
             work = replace(work, run=run, snapshot=snapshot)
         run = self._under_lock(work, until, on_failure)
         outline, seconds = procedure.outline(work.snapshot, run.direction), time.monotonic() - began
+        seen = evidence.of_last_leg(run)
         if not run.finished:
-            return Outcome("paused", outline.title, run.id, run.checkpoint, seconds, ways_on(run))
+            return Outcome("paused", outline.title, run.id, run.checkpoint, seconds, ways_on(run), (), Seen.of(seen))
         result: Literal["applied", "rolled back"] = "applied" if run.direction == "forward" else "rolled back"
-        left = self._left_behind(work) if run.direction == "backward" else ()
-        afterwards = outline.afterwards
+        afterwards, left = outline.afterwards, self._left if run.direction == "backward" else ()
         if run.direction == "forward":
             with suppress(MigrateError):  # the run itself is done
                 afterwards += tuple(procedure.remarks(work.snapshot, ClusterLive(self.clusters)))
-        return Outcome(result, outline.title, run.id, run.checkpoint, seconds, afterwards, left)
+        return Outcome(result, outline.title, run.id, run.checkpoint, seconds, afterwards, left, Seen.of(seen))
 
     def _left_behind(self, work: Work) -> tuple[str, ...]:
         try:
@@ -93,25 +99,61 @@ class Runner:
 
     def _under_lock(self, work: Work, until: str | None, on_failure: OnFailure) -> Run:
         timings, executor = work.procedure.parameters, None
-        with closing(Announcer(self.clusters.home, self.journal.ref(work.run), self.listener)) as announce:
+        scope = work.procedure.watched(work.snapshot)
+        with (
+            closing(Observer(self.clusters, scope, float(timings["probe-interval"]))) as observer,
+            closing(Announcer(self.clusters.home, self.journal.ref(work.run), self.listener)) as announce,
+        ):
+            from_rest = all(run.finished for run in work.journal_seen if run.id == work.run.id)
+            recorder = Recorder(observer, work.run, from_rest, announce)
             try:
                 with self.locked(float(timings["lock-duration"])) as lock:
                     if self.journal.runs() != work.journal_seen:
                         raise Refused(
                             "Another run has changed the cluster since this one was planned.", "Run this again."
                         )
-                    timeout = float(timings["gate-timeout"])
-                    executor = Executor(self.clusters, self.journal, lock, announce, self.stop, timeout)
-                    return self._execute(executor, work, until, on_failure)
+                    timeout, recorder.pulse = float(timings["gate-timeout"]), partial(stop_if_asked, self.stop)
+                    executor = Executor(
+                        self.clusters, self.journal, lock, recorder, self.stop, timeout, recorder.so_far
+                    )
+                    return self._watched(executor, recorder, work, until, on_failure)
             except (LockLost, _RolledBack):
                 raise
             except MigrateError as failure:
                 if executor and executor.run:
                     announce.failure(failure.cause)
-                    raise _with_advice(failure, _where_it_stopped(executor.run), *_as_lines(executor.run)) from failure
+                    said = _where_it_stopped(executor.run), evidence.of_last_leg(executor.run).line
+                    raise _with_advice(failure, *said, *_as_lines(executor.run)) from failure
                 if isinstance(failure, Refused):
                     raise
                 raise _with_advice(failure, "No step was begun. To go on, run the same command again.") from failure
+
+    def _watched(
+        self, executor: Executor, recorder: Recorder, work: Work, until: str | None, on_failure: OnFailure
+    ) -> Run:
+        try:
+            run = self._execute(executor, work, until, on_failure)
+        except LockLost:
+            raise
+        except MigrateError as failure:
+            recorder.failure = recorder.failure or failure.cause
+            if executor.run:
+                executor.run = self._concluded(executor.run, recorder, work)
+                if isinstance(failure, _RolledBack):
+                    raise failure.leaving(self._left, evidence.of_last_leg(executor.run).line) from failure.__cause__
+            raise
+        return self._concluded(run, recorder, work)
+
+    def _concluded(self, run: Run, recorder: Recorder, work: Work) -> Run:
+        """The work is over, so nothing here may fail it. The journal's compare-and-swap stands in for the lock."""
+        if run.finished and run.direction == "backward":
+            self._left = self._left_behind(work)
+        stays = work.procedure.outline(work.snapshot, run.direction).left if run.direction == "forward" else self._left
+        run = recorder.concluded(run, stays if run.finished else None)
+        self.clusters.limit(time.monotonic() + _LAST_WRITE_SECONDS)
+        with suppress(MigrateError):
+            self.journal.save(run)
+        return run
 
     def _execute(self, executor: Executor, work: Work, until: str | None, on_failure: OnFailure) -> Run:
         steps = work.procedure.steps(work.snapshot, work.run.direction)
@@ -137,14 +179,17 @@ class Runner:
         except MigrateError as second:
             kind = LockLost if isinstance(second, LockLost) else MigrateError
             raise kind(f"{failure.cause}\nThe rollback did not finish: {second.cause}", second.remedy) from second
-        left = "".join(f"\n  {line}" for line in self._left_behind(work))
-        state = f". It left:{left}\n" if left else ", and the cluster is as it was. "
-        after = f"The run was rolled back{state}Remove the cause, then run the same command again."
-        raise _RolledBack(failure.cause, f"{failure.remedy}\n{after}".strip()) from failure
+        raise _RolledBack(failure.cause, failure.remedy) from failure
 
 
 class _RolledBack(MigrateError):
     """A step failed, and nothing is left to finish or undo."""
+
+    def leaving(self, left: Sequence[str], seen: str) -> "_RolledBack":
+        listed = "".join(f"\n  {line}" for line in left)
+        state = f". It left:{listed}\n" if left else ", and the cluster is as it was. "
+        after = f"The run was rolled back{state}Remove the cause, then run the same command again."
+        return _RolledBack(self.cause, f"{self.remedy}\n{after}\n{seen}".strip())
 
 
 def _as_lines(run: Run) -> list[str]:

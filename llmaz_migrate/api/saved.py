@@ -94,7 +94,12 @@ def fingerprints(proposal: Proposal) -> Fingerprints:
         return {}
     written = (change.target for step in proposal.steps for change in step.changes)
     examined = proposal.work.tryout.examined if proposal.work.tryout else ()
-    refs = dict.fromkeys(ref for ref in (*proposal.outline.found, *written, *examined) if ref.kind != kinds.LEASE)
+    run_id = proposal.work.run.id  # what is named after it has another name when the plan is applied
+    refs = dict.fromkeys(
+        ref
+        for ref in (*proposal.outline.found, *written, *examined)
+        if ref.kind != kinds.LEASE and run_id not in ref.name
+    )
     return {str(ref): _digests(ref, proposal.work.reading.get(ref)) for ref in refs}
 
 

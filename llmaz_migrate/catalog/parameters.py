@@ -85,6 +85,12 @@ TIMINGS = {
     ),
     "gate-timeout": Parameter(type="seconds", default=300, description="The longest wait for any one condition"),
     "lock-duration": Parameter(type="seconds", default=15, description="How long a dead run's lock lasts"),
+    "probe-interval": Parameter(
+        type="seconds", default=0.5, description="The time between the observer's requests to one webhook Service"
+    ),
+    "restart-trial": Parameter(
+        type="seconds", default=15, description="How long a new controller leads under the restart guard"
+    ),
 }
 
 

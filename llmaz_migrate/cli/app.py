@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from llmaz_migrate import __version__
-from llmaz_migrate.cli import apply, demo, job, overview, plan, runbook, status, upgrade, validate, values
+from llmaz_migrate.cli import apply, demo, job, observe, overview, plan, runbook, status, upgrade, validate, values
 from llmaz_migrate.cli.command import Command, Group
 from llmaz_migrate.cli.helm_arguments import UpgradeCommand
 
@@ -48,6 +48,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "rollback": apply.rollback,
     "status": status.status,
     "verify": status.verify,
+    "report": observe.report,
+    "observe": observe.observe,
     "forget": apply.forget,
     "values": values.values,
     "runbook": runbook.runbook,
@@ -55,5 +57,6 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "validate": validate.validate,
     "demo": demo.demo,
 }
+_PARSERS = {"upgrade": UpgradeCommand, "observe": observe.ObserveCommand}
 for _name, _function in _COMMANDS.items():
-    app.command(_name, cls=UpgradeCommand if _function is upgrade.upgrade else Command)(_function)
+    app.command(_name, cls=_PARSERS.get(_name, Command))(_function)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from llmaz_migrate.cli.options import Assignments, Choices, Common, DryRun, PlanName, Yes, spread
+from llmaz_migrate.cli.options import Assignments, Choices, Common, DryRun, PlanName, Until, Yes, spread
 
 
 class OnFailure(StrEnum):
@@ -21,7 +21,7 @@ def apply(
     name: PlanName = None,
     yes: Yes = False,
     dry_run: DryRun = False,
-    until: Annotated[str | None, Option(metavar="STEP", help="Pause after this step.")] = None,
+    until: Until = None,
     on_failure: Annotated[OnFailure, Option(help="What to do when a step fails.")] = OnFailure.rollback,
 ) -> None:
     """Carry out a plan, or finish the unfinished run.
@@ -33,10 +33,11 @@ def apply(
       llmaz-migrate apply --yes --until stage
     """
     from llmaz_migrate import api
-    from llmaz_migrate.cli.session import parameters, session
+    from llmaz_migrate.cli.session import applying, parameters, session
 
-    with session(common) as current:
+    with session(common, markdown=dry_run) as current:
         proposal = current.migrator.plan(api.load(name) if name else None, parameters(choices))
+        current.command = applying(name, choices)
         current.carry_out(proposal, yes=yes, dry_run=dry_run, until=until, on_failure=on_failure.value)
 
 

@@ -1,9 +1,10 @@
-"""`demo`: a move and its rollback under load, in a sandbox."""
+"""`demo`: plain Helm and `upgrade` on the same chart, in a sandbox."""
 
 import os
 import shlex
 import subprocess
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,15 +13,16 @@ from llmaz_migrate.cli.options import Common
 from llmaz_migrate.errors import MigrateError
 
 if TYPE_CHECKING:
+    from llmaz_migrate.cli.session import Session
     from llmaz_migrate.sandbox.sandbox import Sandbox
 
 
 def demo(
     keep: Annotated[bool, typer.Option("--keep", help="Leave the cluster up afterwards, to play in.")] = False,
 ) -> None:
-    """Try a move and its rollback on this machine.
+    """Compare plain Helm with `upgrade`, on this machine.
 
-    It starts a real API server with a model of lws, and counts the requests refused. Needs no cluster.
+    It starts a real API server with a model of lws, and upgrades the same chart both ways. Needs no cluster.
 
     \b
     Examples:
@@ -29,52 +31,63 @@ def demo(
     """
     from llmaz_migrate.cli.session import session
 
-    with session(Common()):
-        _demonstrate(keep)
+    with session(Common()) as current:
+        _demonstrate(current, keep)
 
 
-def _demonstrate(keep: bool) -> None:
-    from llmaz_migrate.sandbox import install, lws
+def _demonstrate(current: "Session", keep: bool) -> None:
+    from llmaz_migrate.api import Migrator
+    from llmaz_migrate.report import proof
+    from llmaz_migrate.sandbox import charts, lws
     from llmaz_migrate.sandbox.sandbox import Sandbox
 
-    typer.echo("Starting etcd and Kubernetes on loopback. The first run downloads them from conda-forge.", err=True)
+    current.err.line("Starting etcd and Kubernetes on loopback. The first run downloads them from conda-forge.")
     with Sandbox() as sandbox:
-        typer.echo(f"Installing a model of lws in {lws.HOME}, and a workload.", err=True)
-        install.install(sandbox.client, install.manifest())
-        install.await_serving(sandbox.client)
-        install.start_workload(sandbox.client)
-        harm = _watch(sandbox, "apply", "llmaz-system") or _watch(sandbox, "rollback", lws.HOME)
+        old, new = (f"./{charts.write(sandbox.folder, version).name}" for version in ("1.0.0", "2.0.0"))
+        migrator, helm = Migrator(str(sandbox.kubeconfig)), ["helm", "upgrade", charts.RELEASE, new, "-n", lws.HOME]
+        _install(current, sandbox, old)
+        plain = migrator.observe("helm upgrade", partial(_run, sandbox, [*helm, "--wait"]), settle=1)
+        sandbox.reset()
+        _install(current, sandbox, old)
+        _run(sandbox, ["llmaz-migrate", "upgrade", new, "--yes"])
+        ours = migrator.report()
+        proof.side_by_side(current.out, {"helm upgrade --wait": plain, "llmaz-migrate upgrade": ours})
         if keep:
-            kubeconfig = shlex.quote(str(sandbox.kubeconfig))
-            typer.echo(f"\nThe cluster is still up. To use it:\n  export KUBECONFIG={kubeconfig}")
-            typer.echo(f"To stop it and remove its files:\n  kill {sandbox.keep()}")
-    if harm:
-        look = "Look at it with `llmaz-migrate status`." if keep else "Run `llmaz-migrate demo --keep` to look at it."
-        raise MigrateError(f"The demo failed: {'; '.join(harm)}.", f"Only the sandbox was touched. {look}")
+            current.out.heading("The cluster is still up. To use it:")
+            current.out.line(f"export KUBECONFIG={shlex.quote(str(sandbox.kubeconfig))}", indent=2, wrap=False)
+            current.out.line(f"To stop it and remove its files:\n  kill {sandbox.keep()}")
+    seen = ours.evidence
+    if (seen.refused, seen.two_leaders, seen.restarted) != (0, 0, 0):
+        look = "Look at it with `llmaz-migrate report`." if keep else "Run `llmaz-migrate demo --keep` to look at it."
+        raise MigrateError(f"The demo failed. {seen.line}", f"Only the sandbox was touched. {look}")
 
 
-def _watch(sandbox: "Sandbox", command: str, destination: str) -> list[str]:
-    """Run one command as a user would, print what the cluster's users saw, and return what went wrong."""
-    from llmaz_migrate.sandbox.witness import Witness
+def _install(current: "Session", sandbox: "Sandbox", chart: str) -> None:
+    from llmaz_migrate.sandbox import charts, install, lws
 
-    typer.secho(f"\n$ llmaz-migrate {command} --yes", bold=True)
-    with Witness(sandbox.client, sandbox.folder) as seen:
-        code = subprocess.call(
-            [sys.executable, "-m", "llmaz_migrate", command, "--yes"],
-            env=os.environ | {"KUBECONFIG": str(sandbox.kubeconfig), "no_proxy": "*", "NO_PROXY": "*"},
-            stdin=subprocess.DEVNULL,
-            process_group=sandbox.processes.id,  # so that it ends with the sandbox
-        )
-    harm = seen.harm
-    if code:
-        harm.insert(0, f"`{command}` exited {code}")
-    elif seen.leading_afterwards != destination:
-        harm.append(f"lws does not lead from {destination}")
-    typer.secho(
-        f"\nDuring {command}: {seen.refused} of {seen.requests} requests refused, "
-        f"{'two leaders at once' if seen.two_leaders else 'never two leaders'}, "
-        f"{seen.lost_workloads} workloads lost, at most {seen.longest_without_leader:.1f} s with no leader.",
-        fg="red" if harm else "green",
-        bold=True,
+    current.err.line()
+    current.err.line("Installing version 1.0.0 of a model of lws, and a workload.")
+    _run(sandbox, ["helm", "install", charts.RELEASE, chart, "-n", lws.HOME, "--create-namespace"], shown=False)
+    install.await_serving(sandbox.client)
+    install.start_workload(sandbox.client)
+
+
+def _run(sandbox: "Sandbox", words: list[str], *, shown: bool = True) -> str:
+    """As a user would type it in the sandbox's folder."""
+    from llmaz_migrate.sandbox import binaries
+
+    if shown:
+        typer.secho(f"\n$ {shlex.join(words)}", bold=True)
+    path = f"{binaries.helm().parent}{os.pathsep}{os.environ.get('PATH', '')}"
+    own = {name: value for name, value in os.environ.items() if not name.startswith("HELM_")}
+    code = subprocess.call(
+        words if words[0] == "helm" else [sys.executable, "-m", "llmaz_migrate", *words[1:]],
+        cwd=sandbox.folder,
+        env=own | {"KUBECONFIG": str(sandbox.kubeconfig), "PATH": path, "no_proxy": "*", "NO_PROXY": "*"},
+        stdin=subprocess.DEVNULL,
+        stdout=None if shown else subprocess.DEVNULL,
+        process_group=sandbox.processes.id,  # so that it ends with the sandbox
     )
-    return harm
+    if code:
+        raise MigrateError(f"The demo failed: `{words[0]} {words[1]}` exited {code}.", "Only the sandbox was touched.")
+    return "done"

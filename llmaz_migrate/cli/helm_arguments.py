@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -116,6 +116,14 @@ def _refuse_others(typed: list[Argument], taken: set[str]) -> None:
         " ".join(f"{name} cannot be passed to Helm. {reasons[name]}".strip() for name in names),
         f"Run{f', with your own text for {_HIDDEN}' if shown != kept else ''}: {command_line('upgrade', shown)}",
     )
+
+
+def without_secrets(helm_flags: Iterable[str]) -> list[str]:
+    """Of words that `respelled` gave, which are each NAME or NAME=VALUE."""
+    parts = (word.partition("=") for word in helm_flags)
+    return [
+        str(_without_secret(Argument(name, value if equals else None), first=False)) for name, equals, value in parts
+    ]
 
 
 def _without_secret(argument: Argument, *, first: bool) -> Argument:

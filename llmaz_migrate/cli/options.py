@@ -13,6 +13,7 @@ from typer import Argument, Option
 class Format(StrEnum):
     text = "text"
     json = "json"
+    markdown = "markdown"
 
 
 def _plans_beginning(incomplete: str) -> list[str]:
@@ -27,7 +28,13 @@ PlanName = Annotated[
 ]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Send the writes as a server-side dry run.")]
-Output = Annotated[Format, Option("--output", "-o", help="json also makes progress JSON Lines.")]
+Until = Annotated[str | None, Option(metavar="STEP", help="Pause after this step.")]
+Output = Annotated[
+    Format,
+    Option(
+        "--output", "-o", help="json also makes progress JSON Lines. markdown is for a plan, a dry run or a report."
+    ),
+]
 Plans = Annotated[list[str] | None, Option("--plans", metavar="DIR", help="A folder of your own plans. Repeatable.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter. Repeatable.")]
 

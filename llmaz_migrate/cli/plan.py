@@ -28,6 +28,7 @@ def plan(
     name: PlanName = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Save the plan, for `apply FILE`.")] = None,
     check: Annotated[bool, Option("--check", help="Only the summary; exit 4 if there is work to do.")] = False,
+    diff: Annotated[bool, Option("--diff", help="Add all that was found, and each write with its diff.")] = False,
     all_contexts: Annotated[
         bool, Option("--all-contexts", help="With --check: every cluster in the kubeconfig.")
     ] = False,
@@ -37,19 +38,23 @@ def plan(
     \b
     Examples:
       llmaz-migrate plan
+      llmaz-migrate plan --diff
+      llmaz-migrate plan -o markdown > change-request.md
       llmaz-migrate plan --to-namespace test-system --out move.json
       llmaz-migrate plan --check --context eu --context us
     """
     from llmaz_migrate import api
-    from llmaz_migrate.cli.session import parameters, session
+    from llmaz_migrate.cli.session import applying, parameters, session
 
-    with session(common) as current:
-        if all_contexts or len(common.contexts or []) > 1:
+    several = all_contexts or len(common.contexts or []) > 1
+    with session(common, markdown=not several) as current:
+        if several:
             if out or not check:
                 raise BadInput("Several clusters can only be checked.", "Use --check without --out, or one --context.")
             raise Exit(_check_many(current, name, choices, all_contexts))
         proposal = current.migrator.plan(api.load(name) if name else None, parameters(choices))
-        current.preview(proposal, out, details=not check)
+        current.command = applying(name, choices)
+        current.preview(proposal, out, objects=not check, details=diff)
         if check and proposal.has_work:
             raise Exit(WORK_TO_DO)
 

@@ -20,7 +20,9 @@ from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import assignments, seconds
 from llmaz_migrate.cli.options import Choices, Common, Format
 from llmaz_migrate.engine.clusters import ClusterIdentity
+from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
+from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.report import data, upgrade_diff, views
@@ -40,13 +42,21 @@ def parameters(choices: Choices) -> Parameters:
     return given
 
 
+def applying(plan: str | None, choices: Choices) -> list[str]:
+    """The command that carries a plan out."""
+    given = (f"--set={name}={'true' if value is True else value}" for name, value in parameters(choices).items())
+    return ["apply", *filter(None, [plan]), *given]
+
+
 class Session:
     def __init__(self, common: Common) -> None:
         self.common = common
         self.confirmed = False
         self.diff: Diff | None = None  # shown with the proposal, or in JSON with the result
+        self.command: list[str] = []  # that carries out the proposal, for a change request
         self._chosen: Migrator | None = None
         self.as_json = common.output == Format.json
+        self.as_markdown = common.output == Format.markdown
         self.out, self.err = Screen(), Screen(sys.stderr)
         self.progress = Progress(self.err, as_json=self.as_json, verbose=common.verbose > 0)
         if common.verbose > 1:  # our own logger only: libraries log headers
@@ -110,19 +120,39 @@ class Session:
         else:
             as_text(self.out, result)
 
-    def preview(self, proposal: Proposal, out: Path | None, *, details: bool) -> None:
+    def preview(self, proposal: Proposal, out: Path | None, *, objects: bool = False, details: bool = False) -> None:
         """Show it, and save it if it can run."""
         saving = out if proposal.has_work and not proposal.refused else None
         if saving:
             SavedPlan.of(proposal).write(saving)
-        self.show(proposal, data.proposal, views.summary)
-        self._show_diff()
-        if details and not (self.as_json or proposal.refused):
-            views.details(self.out, proposal)
+            self.command = ["apply", str(saving)]
+        if self.as_markdown:
+            self._request_change(proposal, None)
+        else:
+            self.show(proposal, data.proposal, partial(views.summary, objects=objects))
+            self._show_diff()
+        if proposal.steps and self.common.output == Format.text and not proposal.refused:
+            if details:
+                views.details(self.out, proposal)
+            elif objects:
+                self.out.line()
+                self.out.line(("Add --diff for each write.", "dim"))
         if out and not self.as_json:
             self.err.heading(f"Saved to {out}, for `llmaz-migrate apply`." if saving else f"{out} was not written.")
         if proposal.refused:
             raise typer.Exit(Refused.exit_code)
+
+    def _request_change(self, proposal: Proposal, trials: list[Trial] | None) -> None:
+        from llmaz_migrate.report import change_request
+
+        common, context = self.common, proposal.cluster.context
+        where = [f"--kubeconfig={common.kubeconfig}"] * bool(common.kubeconfig)
+        where += [f"--context={context}"] * (context != IN_CLUSTER)
+        where += [f"--state-namespace={common.state_namespace}"] * (common.state_namespace != Common().state_namespace)
+        more = [f"--release={common.release}"] * bool(common.release)
+        more += [f"--plans={each}" for each in common.plans or ()]
+        more += [f"--skip-check={each}" for each in common.skip_check or ()]
+        print(change_request.page(proposal, [self.command[0], *more, *self.command[1:]], where, trials), end="")
 
     def _show_diff(self) -> None:
         if self.diff and not self.as_json:
@@ -153,6 +183,8 @@ class Session:
         until: str | None = None,
         on_failure: OnFailure = "rollback",
     ) -> None:
+        if self.as_markdown:
+            return self._dry_run(proposal)
         if proposal.has_work:
             if not self.as_json or not (yes or dry_run):
                 views.summary(self.err, proposal)
@@ -164,6 +196,7 @@ class Session:
             self._blank_line()
         with self._stopping_safely():
             outcome = self.unchecked_migrator.apply(proposal, until=until, on_failure=on_failure)
+        self.progress.close()
         self._blank_line()
         return self.show(
             outcome, partial(data.outcome, cluster=proposal.cluster), partial(views.outcome, cluster=proposal.cluster)
@@ -174,10 +207,14 @@ class Session:
             self.err.line()
 
     def _dry_run(self, proposal: Proposal) -> None:
-        tried = self.unchecked_migrator.dry_run(proposal)
-        self._blank_line()
-        self.show(tried, data.trials, views.trials)
-        if any(trial.result == "rejected" for trial in tried):
+        if self.as_markdown:
+            tried = [] if proposal.refused else self.unchecked_migrator.dry_run(proposal)
+            self._request_change(proposal, None if proposal.refused else tried)
+        else:
+            tried = self.unchecked_migrator.dry_run(proposal)
+            self._blank_line()
+            self.show(tried, data.trials, views.trials)
+        if (self.as_markdown and proposal.refused) or any(trial.result == "rejected" for trial in tried):
             raise typer.Exit(Refused.exit_code)
 
     def _stopping_safely(self) -> AbstractContextManager[None]:
@@ -220,11 +257,16 @@ def _load_plans(folders: list[str]) -> None:
 
 
 @contextmanager
-def session(common: Common) -> Iterator[Session]:
+def session(common: Common, *, markdown: bool = False) -> Iterator[Session]:
     """The one place where an error becomes a message and an exit code."""
     current = Session(common)
     try:
         with _interruptible(current):
+            if current.as_markdown and not markdown:
+                raise BadInput(
+                    "Only `plan`, a dry run of `apply` or `upgrade`, and `report` print Markdown.",
+                    "Leave out -o markdown, or add --dry-run.",
+                )
             if common.plans:
                 _load_plans(common.plans)
             yield current

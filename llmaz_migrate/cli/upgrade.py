@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from llmaz_migrate.cli.options import Common, DryRun, Yes, spread
+from llmaz_migrate.cli.options import Common, DryRun, Until, Yes, spread
 
 
 @spread
@@ -21,7 +21,9 @@ def upgrade(
         str | None, Option("--namespace", "-n", metavar="NS", help="The release's namespace. Found if left out.")
     ] = None,
     to_namespace: Annotated[str | None, Option(metavar="NS", help="Where lws goes, if the chart has a choice.")] = None,
-    allow_restarts: Annotated[bool, Option("--allow-restarts", help="Go on although workloads will restart.")] = False,
+    allow_restarts: Annotated[
+        bool, Option("--allow-restarts", help="Let workloads restart: lifts the restart guard.")
+    ] = False,
     adopt: Annotated[bool, Option("--adopt", help="Take in the chart's objects that exist and have no owner.")] = False,
     diff: Annotated[
         bool, Option("--diff", help="Show the change in images, values and manifests. Goes on only with --yes.")
@@ -29,6 +31,7 @@ def upgrade(
     out: Annotated[Path | None, Option(metavar="FILE", help="Only save the upgrade, for `apply FILE`.")] = None,
     yes: Yes = False,
     dry_run: DryRun = False,
+    until: Until = None,
     timings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a timing, or else a Helm value. Repeatable.")
     ] = None,
@@ -46,9 +49,12 @@ def upgrade(
       llmaz-migrate upgrade llmaz ./llmaz-0.0.10.tgz -n llmaz-system --allow-restarts --set open-webui.enabled=false
     """
     from llmaz_migrate.catalog.parameters import assignments
+    from llmaz_migrate.cli.helm_arguments import without_secrets
     from llmaz_migrate.cli.session import session
+    from llmaz_migrate.model.redaction import without_credentials
 
-    with session(common) as current:
+    only_shows = bool(out or (diff and not (yes or dry_run)))
+    with session(common, markdown=dry_run or only_shows) as current:
         proposal = current.unchecked_migrator.plan_upgrade(
             chart,
             version=version,
@@ -62,6 +68,16 @@ def upgrade(
         )
         if diff and proposal.has_work:
             current.diff = current.unchecked_migrator.diff(proposal)
-        if out or (diff and not (yes or dry_run)):
-            return current.preview(proposal, out, details=False)
-        return current.carry_out(proposal, yes=yes, dry_run=dry_run)
+        own = {"--version": version, "--namespace": namespace, "--to-namespace": to_namespace}
+        current.command = [
+            "upgrade",
+            without_credentials(chart),
+            *(f"{flag}={value}" for flag, value in own.items() if value),
+            *(f"--values={path}" for path in values or ()),
+            *(f"--set={each}" for each in timings or ()),
+            *(flag for flag, given in (("--allow-restarts", allow_restarts), ("--adopt", adopt)) if given),
+            *(["--", *without_secrets(helm_flags)] if helm_flags else []),
+        ]
+        if only_shows:
+            return current.preview(proposal, out)
+        return current.carry_out(proposal, yes=yes, dry_run=dry_run, until=until)

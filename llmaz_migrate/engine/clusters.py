@@ -1,6 +1,7 @@
 """The clusters that a run talks to: its own, and any that a Ref names by context."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 
 from llmaz_migrate.kube.client import Client, connect
@@ -30,6 +31,13 @@ class Clusters:
         other = self._others[context]
         other.deadline, other.guard = self.home.deadline, self.home.guard
         return other
+
+    def fork(self, patience: float) -> "Clusters":
+        """The same, with no deadline and no guard."""
+        fork = copy(self)
+        fork.home, fork._others = self.home.fork(), {name: each.fork() for name, each in self._others.items()}
+        fork.home.patience = patience
+        return fork
 
     def limit(self, deadline: float | None, guard: Callable[[str], None] = lambda _: None) -> None:
         self.home.deadline, self.home.guard = deadline, guard

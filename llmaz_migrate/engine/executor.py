@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from llmaz_migrate.engine.clusters import Clusters
@@ -54,6 +54,8 @@ class Executor:
     listener: Listener
     stop: threading.Event
     gate_timeout: float
+    annotated: Callable[[Run], Run] = lambda run: run
+    """What the journal gets at each checkpoint."""
     run: Run | None = field(default=None, init=False)
     """As this executor last wrote it to the journal."""
     _step: str = field(default="", init=False)
@@ -70,7 +72,7 @@ class Executor:
         self._record(run)
         for step in remaining(steps, run):
             self._step, began = step.name, time.monotonic()
-            self.listener(Event("step", step.name, step.name))
+            self.listener(Event("step", step.name, step.name, f"{steps.index(step) + 1} of {len(steps)}"))
             try:
                 self._run_step(step, live)
                 run = run.model_copy(update={"checkpoint": step.name, "finished": step is steps[-1]})
@@ -83,7 +85,7 @@ class Executor:
         return run
 
     def _record(self, run: Run) -> None:
-        self.journal.save(run)
+        self.journal.save(run := self.annotated(run))
         self.run = run
 
     def _run_step(self, step: Step, live: ClusterLive) -> None:

@@ -90,6 +90,8 @@ class Journal:
 
     def save(self, run: Run) -> None:
         """By compare-and-swap. Others may label the Secret, and if they delete it, it is made again."""
+        while run.stretches and len(_packed(run)) > _LIMIT:  # figures must never stop a run
+            run = run.model_copy(update={"stretches": run.stretches[1:]})
         ref, data = self.ref(run), {"run": encode(run)}
         known = found = self._stored.get(run.id)
         while dig(found, "data", "run") != data["run"]:  # equal also where only our write's reply was lost

@@ -1,5 +1,6 @@
 """The cluster as it is now."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -132,12 +133,25 @@ class ClusterLive:
         return bool(reply["status"]["allowed"])
 
     def try_create(self, obj: Obj) -> Answer:
-        return _answer(lambda: self.clusters.home.create(obj, dry_run=True, retry=False))
+        return answer_to(lambda: self.clusters.home.create(obj, dry_run=True, retry=False))
 
     def ask_pod(self, pod: Ref, port: int, path: str, body: Obj) -> Answer:
         client = self.clusters.home
         url = f"{client.path(kinds.POD, pod.namespace)}/https:{quote(pod.name)}:{port}/proxy{quote(path)}"
-        return _answer(lambda: client.request("POST", url, body, timeout=POD_ANSWER_SECONDS, retry=False))
+        return answer_to(lambda: client.request("POST", url, body, timeout=POD_ANSWER_SECONDS, retry=False))
+
+    def log(self, pod: Ref, container: str, lines: int) -> str | None:
+        path = f"{self.clusters.home.path(kinds.POD, pod.namespace, pod.name)}/log"
+        return self._text(path, {"container": container, "tailLines": str(lines)})
+
+    def metrics(self) -> str | None:
+        return self._text("/metrics", {})
+
+    def _text(self, path: str, query: dict[str, str]) -> str | None:
+        with suppress(ApiError, Unreachable):
+            reply = self._impatient().request("GET", path, query=query, accept="*/*")
+            return str(reply["text"]) if reply.keys() == {"text"} else json.dumps(reply)  # a log of one JSON line
+        return None
 
     def bookmark(self, kind: Kind, namespace: str) -> str:
         return self.clusters.home.version_of_list(kind, namespace)
@@ -147,7 +161,7 @@ class ClusterLive:
             yield from self.clusters.home.watch(kind, namespace, resource_version=since, seconds=1)
 
 
-def _answer(request: Callable[[], Obj]) -> Answer:
+def answer_to(request: Callable[[], Obj]) -> Answer:
     try:
         return Answer(200, "", request())
     except ApiError as refusal:

@@ -26,13 +26,16 @@ class LockLost(MigrateError):
     pass
 
 
+def local_user() -> str:
+    return f"{os.environ.get('USER') or os.environ.get('USERNAME') or 'unknown'}@{socket.gethostname()}"
+
+
 class Lock:
     def __init__(self, client: Client, namespace: str, seconds: float) -> None:
         self._client = client
         self._ref = LEASE.ref(NAME, namespace)
         self._seconds = ceil(seconds)
-        user = os.environ.get("USER") or os.environ.get("USERNAME") or "unknown"
-        self._me = f"{user}@{socket.gethostname()} (pid {os.getpid()}, {secrets.token_hex(3)})"
+        self._me = f"{local_user()} (pid {os.getpid()}, {secrets.token_hex(3)})"
         self._renewed = (-inf, -inf)
         self._released = threading.Event()
 

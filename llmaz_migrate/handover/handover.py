@@ -24,6 +24,12 @@ from llmaz_migrate.model.objects import Obj, Ref, is_terminating
 from llmaz_migrate.model.pods import TEMPLATE_HASH
 
 _LEAST_ELECTION_SECONDS = 20
+_USUAL_SECONDS = 20  # for pods to start and see their certificate, the old ones to end, and an election
+
+
+def rough_seconds(api_server_wait: float, waits: int, rounds: int = 1) -> float:
+    """For some rounds of hand-overs."""
+    return waits * api_server_wait + rounds * _USUAL_SECONDS
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,9 @@ class Callers:
                 yield from amend(pod, noted, "a run that ends this pod soon must wait for idle connections to close")
         for caller in self.find(live):
             yield from update(caller, self.as_declared(caller), "its paths as they were declared")
+        for crd in callers(live, self.namespace, self.services):
+            if self._state(crd)[0] and not self._keeps_connections(crd):
+                yield from update(crd, self._marked(crd, None), "Helm has left it one version, and its declared path")
 
     def are_redialled(self, live: Live) -> bool:
         return any(self._state(caller)[0] for caller in self.find(live))

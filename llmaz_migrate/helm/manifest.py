@@ -12,7 +12,6 @@ _SEPARATOR = re.compile(r"^(?=---[ \t]*\r?$)", re.MULTILINE)
 # A CRD's schemas are megabytes that no edit concerns, so they are set aside unparsed.
 _SCHEMAS = re.compile(r"^  versions:\n(?:(?:   |  - |[ ]*(?=\n))[^\n]*\n)+", re.MULTILINE)
 _SOURCE = re.compile(r"^# Source: (.*)$", re.MULTILINE)
-_STAND_IN = "  versions: set-aside\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +22,7 @@ class Document:
 
     @property
     def text(self) -> str:
-        return self.outline.replace(_STAND_IN, self.schemas, 1) if self.schemas else self.outline
+        return self.outline.replace(_in_place_of(self.schemas), self.schemas, 1) if self.schemas else self.outline
 
     @property
     def source(self) -> str:
@@ -73,9 +72,15 @@ def _parsed(schemas: str) -> Obj:
     return dict(load_plain(schemas))
 
 
+def _in_place_of(schemas: str) -> str:
+    """With as many versions, since that decides whether its conversion is ever called."""
+    dashes = re.findall(r"^ *- ", schemas, re.MULTILINE)
+    return f"  versions: [{', '.join('set-aside' for each in dashes if each == dashes[0])}]\n"
+
+
 def _document(text: str) -> Document:
     schemas = _SCHEMAS.search(text) if "\nkind: CustomResourceDefinition\n" in text else None
-    outline = text[: schemas.start()] + _STAND_IN + text[schemas.end() :] if schemas else text
+    outline = text[: schemas.start()] + _in_place_of(schemas.group()) + text[schemas.end() :] if schemas else text
     obj = load_plain(outline)
     complete = dig(obj, "apiVersion") and dig(obj, "kind") and dig(obj, "metadata", "name") is not None
     return Document(outline, schemas.group() if schemas else "", obj if complete else {})

@@ -24,6 +24,7 @@ from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.run import Direction, Parameters, Run
 
 P = TypeVar("P", bound=Plan)
@@ -53,6 +54,8 @@ class Outline:
     left: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()  # what the cluster's users will notice
     afterwards: tuple[NextStep, ...] = ()
+    versions: tuple[str, str] | None = None  # before and after
+    seconds: float = 5  # a rough guess, for images that need no pull
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +130,11 @@ class Procedure(ABC, Generic[P, S]):
         """What those products lack to do their job."""
         return ()
 
+    @classmethod
+    def holds(cls, live: Live) -> dict[str, str]:
+        """Facts on what an unfinished run holds back in the cluster."""
+        return {}
+
     def within(self, setting: Setting) -> "AnyProcedure":
         """The same, once the cluster and the run's id are known."""
         return type(self)(self.plan, setting)
@@ -179,6 +187,10 @@ class Procedure(ABC, Generic[P, S]):
     def rechecks(self, snapshot: S, direction: Direction, live: Live) -> Iterable[Finding]:
         """Before a run is resumed or rolled back."""
         return ()
+
+    def watched(self, snapshot: S) -> Scope:
+        """The controllers that the run could disturb."""
+        return Scope()
 
     def at_start(self, snapshot: S, live: Live) -> S:
         """Add what is too costly for a preview."""

@@ -3,7 +3,7 @@
 import builtins
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from urllib.parse import quote
@@ -74,6 +74,13 @@ class Client(Session):
                 preferred.setdefault((resource.kind.group, resource.plural), resource)
         return [*preferred.values()], [version for version, served in found.items() if served is None]
 
+    def resources_of(self, group: str) -> builtins.list[Resource]:
+        """In every version, the preferred one first."""
+        with suppress(NotFound):
+            versions = versions_of(self.request("GET", f"/apis/{_segment(group)}"))
+            return [resource for version in versions for resource in self._discover(version)]
+        return []
+
     def path(self, kind: Kind, namespace: str = "", name: str = "") -> str:
         resource = self.resource(kind)
         scope = f"/namespaces/{_segment(namespace)}" if namespace and resource.namespaced else ""
@@ -95,6 +102,7 @@ class Client(Session):
         fields: str = "",
         metadata_only: bool = False,
         page: int = 500,
+        note_version: Callable[[str], None] = lambda _: None,
     ) -> Iterator[Obj]:
         path, accept = self.path(kind, namespace), _METADATA_ONLY if metadata_only else JSON
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(page)}
@@ -108,6 +116,7 @@ class Client(Session):
                     raise
                 token, restarts = "", restarts + 1
                 continue
+            note_version(dig(reply, "metadata", "resourceVersion", default=""))
             for item in _expect(reply, "items", path)["items"] or []:
                 key = (item["metadata"].get("namespace", ""), item["metadata"].get("name", ""))
                 if not (restarts and key in seen):

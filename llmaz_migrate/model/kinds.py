@@ -24,6 +24,8 @@ CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
 CLUSTER_ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding")
 MUTATING_WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration")
 VALIDATING_WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
+ADMISSION_POLICY = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy")
+POLICY_BINDING = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding")
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 API_SERVICE = Kind("apiregistration.k8s.io/v1", "APIService")
 DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget")
@@ -38,3 +40,5 @@ IN_EVERY_NAMESPACE = {(SERVICE_ACCOUNT.name, "default"), (CONFIG_MAP.name, "kube
 # By name. Nothing brings back what one of these held when it was deleted.
 VOLUMES = ("PersistentVolumeClaim", "PersistentVolume")
 HOLD_DATA = (CRD.name, NAMESPACE.name, *VOLUMES)
+# A change to the pod template of one of these restarts its pods.
+ROLLING = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET)

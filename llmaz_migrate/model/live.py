@@ -86,6 +86,12 @@ class Live(Protocol):
     def ask_pod(self, pod: Ref, port: int, path: str, body: Obj) -> Answer:
         """Have the API server itself POST to one pod, over TLS."""
 
+    def log(self, pod: Ref, container: str, lines: int) -> str | None:
+        """Its last lines. None if it cannot be read, which no run needs to."""
+
+    def metrics(self) -> str | None:
+        """Of the API server that answers. None likewise."""
+
     def bookmark(self, kind: Kind, namespace: str) -> str:
         """A point in the cluster's history, for `history`."""
 

@@ -15,6 +15,11 @@ class Kind:
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
 
+    @property
+    def is_custom(self) -> bool:
+        """A CRD's group has a dot. Built-in groups that have one own no workload."""
+        return "." in self.group
+
     def ref(self, name: str, namespace: str = "", cluster: str = "") -> "Ref":
         return Ref(self, namespace, name, cluster)
 
@@ -63,3 +68,9 @@ def annotations_of(obj: Obj) -> dict[str, str]:
 
 def is_terminating(obj: Obj) -> bool:
     return "deletionTimestamp" in obj["metadata"]
+
+
+def parent_of(obj: Obj) -> Obj | None:
+    """The owner reference of whatever manages it."""
+    owners: list[Obj] = dig(obj, "metadata", "ownerReferences", default=[])
+    return next((owner for owner in owners if owner.get("controller")), next(iter(owners), None))

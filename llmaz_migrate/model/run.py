@@ -4,6 +4,7 @@ from typing import Literal
 
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.observed import Stretch
 
 Direction = Literal["forward", "backward"]
 Value = bool | float | str
@@ -25,6 +26,7 @@ class Run(Frozen):
     checkpoint: str | None = None
     """The last step that finished in this direction."""
     finished: bool = False
+    stretches: tuple[Stretch, ...] = ()
 
     @property
     def state(self) -> str:

@@ -1,4 +1,4 @@
-"""A run's progress: a live line on a terminal, plain lines in a log, or JSON Lines."""
+"""A run's progress: a bar on a terminal, plain lines in a log, or JSON Lines."""
 
 from typing import TYPE_CHECKING
 
@@ -8,9 +8,10 @@ from llmaz_migrate.report import data
 from llmaz_migrate.report.screen import Screen, text
 
 if TYPE_CHECKING:
-    from rich.status import Status
+    from rich.live import Live
 
 _REPEAT_SECONDS = 10
+_BAR_WIDTH = 20
 
 
 class Progress:
@@ -18,18 +19,22 @@ class Progress:
         self._screen = screen
         self._as_json = as_json
         self._verbose = verbose
+        self._has_bar = screen.console.is_terminal and not as_json
         self._detailed = verbose or not screen.console.is_terminal  # a log should have every write
         self._writes = 0
-        self._spinner: Status | None = None
+        self._place = (0, 1)  # steps done, and in all
+        self._bar: Live | None = None
         self._last_wait: Event | None = None
 
     def __call__(self, event: Event) -> None:
-        if event.kind == "wait" and self._screen.console.is_terminal and not self._as_json:
-            self._spin(event)
+        if event.kind == "step":
+            number, _, total = event.detail.partition(" of ")
+            self._place, self._writes = (int(number) - 1, int(total)), 0
+        self._writes += event.kind == "write"
+        if self._has_bar:
+            self._move_bar(event)
+        if event.kind == "wait" and (self._has_bar or not self._is_news(event)):
             return
-        if event.kind == "wait" and not self._is_news(event):
-            return
-        self.close()
         if self._as_json:
             self._screen.json(data.event(event), one_line=True)
         else:
@@ -37,45 +42,47 @@ class Progress:
         self._last_wait = event if event.kind == "wait" else None
 
     def close(self) -> None:
-        if self._spinner:
-            self._spinner.stop()
-            self._spinner = None
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
 
     def _is_news(self, wait: Event) -> bool:
         last = self._last_wait
         return not last or last.text != wait.text or wait.seconds - last.seconds >= _REPEAT_SECONDS
 
-    def _spin(self, event: Event) -> None:
-        line = text(_waiting(event))
-        if self._spinner:
-            self._spinner.update(line)
-        else:
-            self._spinner = self._screen.console.status(line, refresh_per_second=4)
-            self._spinner.start()
+    def _move_bar(self, event: Event) -> None:
+        from rich.live import Live
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+
+        done, total = self._place
+        if event.kind == "checkpoint" and done + 1 == total:
+            return self.close()
+        doing = _waiting(event) if event.kind == "wait" else event.text * (event.kind == "task")
+        row = Table.grid(padding=(0, 1))
+        row.add_row(ProgressBar(total, done, _BAR_WIDTH), text(f"{done + 1}/{total} {event.step}", "bold"), text(doing))
+        if not self._bar:
+            self._bar = Live(console=self._screen.console, transient=True, redirect_stdout=False, redirect_stderr=False)
+            self._bar.start()
+        return self._bar.update(row)
 
     def _print(self, event: Event) -> None:
-        line = self._screen.line
-        self._writes += event.kind == "write"
-        if event.kind == "step":
-            self._writes = 0
-            line((event.step, "bold"))
-        elif event.kind == "checkpoint" and not self._detailed:
-            line(("done: ", "green"), counted(self._writes, "write"), (f" [{event.seconds:.1f} s]", "dim"), indent=2)
-        elif event.kind == "task" or (event.kind == "write" and self._detailed):
-            line(event.text, (f": {event.detail}" if self._verbose and event.detail else "", "dim"), indent=2)
-        elif event.kind == "wait":
-            line(_waiting(event), indent=2)
-        elif event.kind == "waited" and (self._detailed or event.seconds >= 0.5):
-            line(
-                ("ok: ", "green"),
-                event.text,
-                (f" [{event.seconds:.1f} s]" if event.seconds >= 0.5 else "", "dim"),
-                indent=2,
-            )
-        elif event.kind == "note":
+        line, seconds = self._screen.line, (f" [{event.seconds:.1f} s]", "dim")
+        if event.kind == "note":
             line(("warning: ", "bold yellow"), event.text, indent=2)
         elif event.kind == "rollback":
             line(("Rolling back. ", "bold red"), event.text)
+        elif not self._detailed:
+            if event.kind == "checkpoint":
+                line(("done ", "green"), (event.step, "bold"), f": {counted(self._writes, 'write')}", seconds)
+        elif event.kind == "step":
+            line((event.step, "bold"))
+        elif event.kind in ("task", "write"):
+            line(event.text, (f": {event.detail}" if self._verbose and event.detail else "", "dim"), indent=2)
+        elif event.kind == "wait":
+            line(_waiting(event), indent=2)
+        elif event.kind == "waited":
+            line(("ok: ", "green"), event.text, seconds if event.seconds >= 0.5 else "", indent=2)
 
 
 def _waiting(event: Event) -> str:

@@ -61,7 +61,11 @@ class Screen:
             lead = Text(" " * lead.cell_len)
 
     def json(self, document: Obj, *, one_line: bool = False) -> None:
-        print(json.dumps(_scrubbed(document), indent=None if one_line else 2), file=self.console.file, flush=True)
+        print(as_json(document, one_line=one_line), file=self.console.file, flush=True)
+
+
+def as_json(document: Obj, *, one_line: bool = False) -> str:
+    return json.dumps(_scrubbed(document), indent=None if one_line else 2)
 
 
 def _scrubbed(value: object) -> object:

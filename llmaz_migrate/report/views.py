@@ -11,8 +11,8 @@ from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kinds.procedure import Health, NextStep
 from llmaz_migrate.model.actions import Change, Gate, Sweep, Task
 from llmaz_migrate.model.findings import Finding, errors
-from llmaz_migrate.model.words import counted, some
-from llmaz_migrate.report import diffs
+from llmaz_migrate.model.words import counted, roughly, some
+from llmaz_migrate.report import changes, diffs
 from llmaz_migrate.report.screen import Screen
 
 _SEVERITY = {"error": "bold red", "warning": "bold yellow", "skipped": "dim"}
@@ -33,15 +33,19 @@ def nothing_to_do(screen: Screen, why: str, cluster: ClusterIdentity | None) -> 
     screen.facts(where(cluster))
 
 
-def summary(screen: Screen, proposal: Proposal) -> None:
+def summary(screen: Screen, proposal: Proposal, *, objects: bool = False) -> None:
+    """With `objects`, each step says what it writes to."""
     outline = proposal.outline
     screen.line((outline.title if proposal.has_work else f"Nothing to do: {outline.title}", "bold"))
     screen.facts(
         where(proposal.cluster) | ({"Continues": f"run {proposal.resumes}"} if proposal.resumes else {}) | outline.facts
     )
     if proposal.steps:
-        screen.heading("Steps")
-        screen.facts({step.name: _tally(step) for step in proposal.steps})
+        screen.heading(f"Steps, {roughly(outline.seconds)} in all" if not proposal.continues else "Steps")
+        screen.facts({step.name: "\n".join(changes.lines(step) * objects) or _tally(step) for step in proposal.steps})
+    if outline.left and objects:
+        screen.heading("Left")
+        screen.line(some(outline.left, 3), indent=2)
     if outline.notices:
         screen.heading("What the cluster's users will notice")
         for notice in outline.notices:
@@ -114,6 +118,9 @@ def outcome(screen: Screen, outcome: Outcome, cluster: ClusterIdentity | None = 
         screen.heading("The rollback left")
         screen.line("\n".join(outcome.left), indent=2)
     next_steps(screen, outcome.afterwards)
+    if outcome.seen:
+        screen.line()
+        screen.line((outcome.seen.text, "bold red" if outcome.seen.harmed else "bold"))
 
 
 def trials(screen: Screen, tried: Sequence[Trial]) -> None:

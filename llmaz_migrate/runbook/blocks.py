@@ -14,8 +14,8 @@ from llmaz_migrate.model.actions import Change, Gate, Note, Task
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.rbac import bindings
 from llmaz_migrate.model.run import Direction
+from llmaz_migrate.report.markdown import one_line
 from llmaz_migrate.runbook import changes, field_owners, gates
-from llmaz_migrate.runbook.markdown import one_line
 from llmaz_migrate.runbook.rehearsal import RehearsalWithPods
 from llmaz_migrate.runbook.script import Script
 from llmaz_migrate.runbook.unfit import NotByHand

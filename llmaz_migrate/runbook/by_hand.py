@@ -8,9 +8,9 @@ from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.kinds.procedure import Outline
 from llmaz_migrate.kube.config import IN_CLUSTER
+from llmaz_migrate.report.markdown import bullets, code, document, literal, prose
 from llmaz_migrate.runbook import blocks, toolbox
 from llmaz_migrate.runbook.blocks import Block
-from llmaz_migrate.runbook.markdown import bullets, code, document, literal, prose
 from llmaz_migrate.runbook.unfit import NotByHand
 
 _KINDS = ("move", "config", "protect")

@@ -9,7 +9,7 @@ from packaging.version import Version
 from llmaz_migrate.kinds.upgrade.chart_changes import ChartChanges, Chore
 from llmaz_migrate.kinds.upgrade.plan import number_of
 from llmaz_migrate.model.words import some
-from llmaz_migrate.runbook.markdown import bullets, code, document, literal, prose
+from llmaz_migrate.report.markdown import bullets, code, document, literal, prose
 from llmaz_migrate.runbook.release_note import restart_in_words
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.plain import dump

@@ -11,7 +11,7 @@ from llmaz_migrate.kinds.upgrade.installed import move_plan_of
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, Restart, known_version, path_between, release_plans
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.run import Parameters
-from llmaz_migrate.runbook.markdown import bullets, code, document, prose
+from llmaz_migrate.report.markdown import bullets, code, document, prose
 
 _VALUES = "YOUR-VALUES.yaml"
 

@@ -18,10 +18,12 @@ _GROUP_SIZE = 2
 
 def manifest() -> list[Obj]:
     """A fresh copy, which a test may edit before `install`."""
-    folder = resources.files(__package__) / "manifests"
-    text = "\n---\n".join((folder / name).read_text() for name in ("lws.yaml", "llmaz.yaml"))
-    loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
-    return [NAMESPACE.new("llmaz-system"), *yaml.load_all(text, loader)]
+    return [NAMESPACE.new("llmaz-system"), *objects_in("lws.yaml"), *objects_in("llmaz.yaml")]
+
+
+def objects_in(name: str) -> list[Obj]:
+    text = (resources.files(__package__) / "manifests" / name).read_text()
+    return list(yaml.load_all(text, yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader))
 
 
 def install(client: Client, objects: list[Obj]) -> None:

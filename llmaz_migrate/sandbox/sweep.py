@@ -10,9 +10,8 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating, labels_of
 from llmaz_migrate.sandbox.wait import NeverHappened, wait_until
 
-_POLICY_BINDING = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding")
 # What could refuse or stall the sweep goes first, then what would make new pods.
-_FIRST = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, _POLICY_BINDING, kinds.API_SERVICE)
+_FIRST = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.POLICY_BINDING, kinds.API_SERVICE)
 _NEXT = (kinds.DEPLOYMENT, kinds.REPLICA_SET)
 _SELF_MANAGED = {"ComponentStatus", "Event", "IPAddress", "Node", "FlowSchema", "PriorityLevelConfiguration"}
 _IN_EVERY_NAMESPACE = {(kinds.SERVICE_ACCOUNT, "default"), (kinds.CONFIG_MAP, "kube-root-ca.crt")}

@@ -37,6 +37,7 @@ def test_every_command_prints_the_documented_fields(cluster, tmp_path):
         (0, "apply", "--yes", "--until=protect"),
         (0, "status"),
         (0, "rollback", "--yes"),
+        (0, "report"),
         (0, "verify"),
         (0, "forget", "--yes"),
     ]:

@@ -14,9 +14,10 @@ from tests.kube.relays import Front
 
 LOCK = "/apis/coordination.k8s.io/v1/namespaces/llmaz-migrate/leases"
 TAKE_LOCK, RELEASE_LOCK = "take the lock", "release the lock"
-_CHANGES_NOTHING = re.compile(r"/events(/|$)|/proxy/|subject\w+reviews$")
+_CHANGES_NOTHING = re.compile(r"/events(/|$)|/proxy/|subject\w*reviews$")
 _OWN_TO_A_RUN = {
     r"\brun-[0-9a-f]{8}\b": "run-ID",
+    r"-guard-[0-9a-f]{8}\b": "-guard-ID",
     r"\.v\d+$": ".vN",
     r"/pods/.*": "/pods/NAME",
     r"trial\w+\.scratch": "trial.scratch",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from llmaz_migrate.sandbox.witness import Witness
+from tests.support.witness import Witness
 
 
 class LightWitness(Witness):

@@ -1,4 +1,4 @@
-"""`python -m tests.docs.picture`: runs the demo on a terminal, and draws its move as the README's picture."""
+"""`python -m tests.docs.picture`: runs the demo on a terminal, and draws its comparison as the README's picture."""
 
 import os
 import pty
@@ -13,7 +13,7 @@ from rich.text import Text
 from tests.docs.generated import ROOT
 
 COLUMNS, CELL, ROW, MARGIN = 110, 8.4, 19, 16
-SPINNER = re.compile(r"\x1b\[\?25l.*?\x1b\[\?25h\r\x1b\[1A\x1b\[2K", re.DOTALL)
+REDRAWN = re.compile(r"^.*\x1b\[2K|\x1b\[\?25[lh]", re.MULTILINE)  # the progress bar
 
 
 def demo():
@@ -29,14 +29,14 @@ def demo():
         pass
     if os.waitpid(child, 0)[1]:
         sys.exit(written.decode())
-    return Text.from_ansi(SPINNER.sub("", written.decode().replace("\r\n", "\n"))).split("\n")
+    return Text.from_ansi(REDRAWN.sub("", written.decode().replace("\r\n", "\n"))).split("\n")
 
 
-def the_move(rows):
-    """From the command to the witness's line."""
-    starts = [row.plain.startswith(("$ llmaz-migrate apply", "During apply")) for row in rows]
-    first, last = (number for number, found in enumerate(starts) if found)
-    return rows[first : last + 1]
+def the_comparison(rows):
+    """Each command with its last words, and the table."""
+    shown = ("$ ", "Release ", "done ", "Done in", "Requests refused", "Longest", "Two leaders", "Workload", "Took")
+    kept = [row for row in rows if row.plain.startswith(shown) or "helm upgrade --wait " in row.plain]
+    return [each for row in kept for each in [Text()] * row.plain.startswith(("$", " ")) + [row]][1:]
 
 
 def span(segment):
@@ -62,4 +62,4 @@ def svg(rows):
 
 
 if __name__ == "__main__":
-    (ROOT / "docs/demo.svg").write_text(svg(the_move(demo())))
+    (ROOT / "docs/demo.svg").write_text(svg(the_comparison(demo())))

@@ -1,18 +1,22 @@
 """An upgrade hands over the controllers that it finds in the release."""
 
+import json
 from contextlib import closing
 from itertools import pairwise
 
 import pytest
+import yaml
 
 from llmaz_migrate.api import MigrateError, Migrator
 from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.helm.manifest import parse
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox.lws import terms
 from tests.crash.harness import check_sample
 from tests.crash.tool import run
-from tests.handover.scenarios import ANOTHER_CONTROLLER, OPERATOR, live_paths, runs, set_up, with_widgets
-from tests.support.widgets import HOME, NAME, SECRET
+from tests.handover.scenarios import ANOTHER_CONTROLLER, OPERATOR, live_paths, paths_in, runs, set_up, with_widgets
+from tests.support.widgets import HOME, NAME, SECRET, SERVICE, WIDGET
+from tests.support.widgets.manifest import definition, manifest
 from tests.upgrade.scenarios import NO_LWS, ROLLBACK, found, helm, proposal, slow, unwrapped
 
 
@@ -146,3 +150,13 @@ def test_a_path_that_an_earlier_release_respelled_with_no_annotation_is_restored
     assert callers.adopted(configuration(a="/x"), "stand-in") == configuration(a="/x")
     restored = callers.adopted(configuration(a="/x"), "stand-in", "chart")  # killed just before the stand-in stopped
     assert spelled(callers.redialled(restored, "chart")) == ["/x"]
+
+
+@pytest.mark.parametrize(("versions", "path"), [((), "/convert"), (("v2",), "/convert/")])
+def test_a_rendered_crd_is_respelled_only_if_the_live_one_would_be(versions, path):
+    crd = manifest("static").one(kinds.CRD)
+    crd["spec"]["versions"] = definition(WIDGET, *versions)["spec"]["versions"]
+    (document,) = parse(yaml.safe_dump(json.loads(json.dumps(crd))))
+    callers = Callers(HOME, (SERVICE,))
+    assert document.schemas and document.whole() == crd
+    assert paths_in([callers.redialled(document.obj, "pods")]) == paths_in([callers.redialled(crd, "pods")]) == [path]

@@ -6,10 +6,10 @@ import time
 import uuid
 from itertools import combinations, pairwise
 
+from llmaz_migrate.kube.mirror import Mirror
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.leases import holder_of
 from llmaz_migrate.model.objects import Ref, dig, is_terminating, name_of
-from llmaz_migrate.sandbox.mirror import Mirror
 from llmaz_migrate.sandbox.wait import wait_until
 from tests.lease import scheduler
 from tests.support.cluster import Cluster

@@ -56,7 +56,7 @@ def test_plan_and_dry_run_change_nothing(cluster, migrate):
     before = cluster.dump()
     certificate = cluster.client.get(kinds.SECRET.ref("lws-webhook-server-cert", "lws-system"))["data"]
 
-    shown = migrate("plan").stdout
+    shown = migrate("plan", "--diff").stdout
     proposal = json.loads(migrate("plan", "--check", "-o", "json", expect=4).stdout)
     tried = json.loads(migrate("apply", "--dry-run", "--to-namespace", "test-system", "-o", "json").stdout)["writes"]
     unasked = migrate("apply", expect=2)

@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from llmaz_migrate.runbook import markdown
+from llmaz_migrate.report import markdown
 from llmaz_migrate.runbook.filters import Filter
 from llmaz_migrate.runbook.shell_words import NEWLINE_DEFINITION, word
 from llmaz_migrate.runbook.toolbox import TOOLS

@@ -12,7 +12,7 @@ from tests.support.cluster import QUICK, ROOT
 from tests.support.processes import members_of
 
 
-def test_the_demo_moves_and_rolls_back_unnoticed_and_its_kept_cluster_stops_as_it_says():
+def test_the_demo_shows_what_plain_helm_refuses_and_we_do_not_and_its_kept_cluster_stops_as_it_says():
     command = [sys.executable, "-m", "llmaz_migrate", "demo", "--keep"]
     environment = os.environ | {"LLMAZ_MIGRATE_SET": QUICK}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=900)
@@ -21,8 +21,7 @@ def test_the_demo_moves_and_rolls_back_unnoticed_and_its_kept_cluster_stops_as_i
     kubeconfig, group = kept[1], int(kept[2])
     try:
         assert done.returncode == 0, done.stdout + done.stderr
-        counts = re.findall(r"During (\w+): (\d+) of [1-9]\d* requests refused, never two leaders", done.stdout)
-        assert counts == [("apply", "0"), ("rollback", "0")]
+        assert re.search(r"\nRequests refused +[1-9]\d* of \d+ +0 of [1-9]\d*\n", done.stdout), done.stdout
         assert connect(kubeconfig).get(kinds.DEPLOYMENT.ref(lws.DEPLOYMENT_NAME, lws.HOME))
     finally:
         os.kill(group, signal.SIGTERM)

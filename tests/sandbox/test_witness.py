@@ -7,8 +7,8 @@ import pytest
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.sandbox import install, load, lws
-from llmaz_migrate.sandbox.witness import Witness
 from tests.support.cluster import lws_deployment, with_flags
+from tests.support.witness import Witness
 
 LEASE = kinds.LEASE.ref(lws.LEASE_NAME, lws.HOME)
 

@@ -20,12 +20,12 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, dig, is_terminating, name_of
 from llmaz_migrate.sandbox import binaries, install, load, lws, node
 from llmaz_migrate.sandbox.wait import NeverHappened, wait_until
-from llmaz_migrate.sandbox.witness import Witness
 from tests.support.dump import dump
+from tests.support.witness import Witness
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "tests/charts/llmaz-0.1.2"
-QUICK = "api-server-wait=0.3,fence-wait=0.1,lock-duration=2,gate-timeout=90"
+QUICK = "api-server-wait=0.3,fence-wait=0.1,lock-duration=2,gate-timeout=90,restart-trial=3,probe-interval=1"
 # On a busy machine the model's usual 3 s Lease lapses by itself, which would look like harm.
 STEADY = ("--leader-elect-lease-duration=9s", "--leader-elect-renew-deadline=7s", "--leader-elect-retry-period=400ms")
 

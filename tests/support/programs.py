@@ -4,6 +4,7 @@ PROGRAMS = {
     "crash:1": "tests.support.programs:crash",
     "hook:1": "tests.support.programs:succeed",
     "kube-scheduler": "tests.lease.scheduler:run",
+    "herder": "tests.guard.herder:run",
     "widgets:1": "tests.support.widgets.operator:run",
     "cert-manager:1": "tests.support.widgets.cert_manager:run",
 }

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from llmaz_migrate.errors import Refused
+from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.handover.health import holder_in_words
 from llmaz_migrate.helm.checks import history
 from llmaz_migrate.helm.records import release_of
@@ -18,6 +19,7 @@ from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.findings import Finding, error
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.pods import template_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import some
@@ -118,7 +120,12 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             else (),
             notices=tuple(_notices(snapshot)),
             afterwards=tuple(advice),
+            seconds=rough_seconds(move.handover.api_server_wait, 1 + 2 * bool(snapshot.services))
+            + min(float(self.parameters["fence-wait"]) * (direction == "forward"), snapshot.lease_seconds * 4 / 3),
         )
+
+    def watched(self, snapshot: LeaseSnapshot) -> Scope:
+        return Scope((snapshot.deployment,), (snapshot.original.lease, snapshot.moved.lease))
 
     def health(self, live: Live, *, probe: bool) -> Health:
         self._deployment(live)

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.handover import health
+from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import records, releases
 from llmaz_migrate.helm.revisions import foreign_since
@@ -36,6 +37,7 @@ from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
+from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.pods import images_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import counted, some
@@ -161,7 +163,16 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             left=snapshot.left,
             notices=tuple(_notices(move)),
             afterwards=tuple(advice) if move.forward else (),
+            versions=(", ".join(images_of(source.controller)), facts["Images"]),
+            seconds=rough_seconds(move.api_server_wait, 1)
+            + min(move.fence_wait * move.forward, snapshot.lease_seconds * 4 / 3),
         )
+
+    def watched(self, snapshot: MoveSnapshot) -> Scope:
+        sides = snapshot.original, snapshot.moved
+        groups = (Kind(each.api_version, each.kind).group for each in self.plan.operator.workloads)
+        leases = (side.election for side in sides if side.election)
+        return Scope(tuple(side.deployment for side in sides), tuple(leases), frozenset(groups))
 
     def remarks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[NextStep]:
         mark, run_id = snapshot.release, self.setting.run_id

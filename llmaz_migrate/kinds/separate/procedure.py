@@ -21,6 +21,7 @@ from llmaz_migrate.model.entries import Entries
 from llmaz_migrate.model.findings import Finding, error
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
+from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.pods import belongs_to, has_ended, selects, template_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import some
@@ -130,6 +131,9 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
             notices=(f"{fate} a pod that is not {name}.", "No pod is restarted, and the leader stays the leader."),
             afterwards=tuple(self.advice(snapshot.release, {})) if forward else (),
         )
+
+    def watched(self, snapshot: SeparateSnapshot) -> Scope:
+        return Scope((snapshot.pods.target,))
 
     def health(self, live: Live, *, probe: bool) -> Health:
         _, side = self._located(live)

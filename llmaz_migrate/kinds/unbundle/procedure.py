@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
@@ -32,6 +32,7 @@ from llmaz_migrate.model.findings import Finding, error
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import counted
@@ -55,6 +56,7 @@ class _ChildSurvey(OperatorSurvey):
     of_operator: MovePlan
     deployment: Ref
     replicas_value: str
+    allowed_by: ClassVar[str] = "--set allow-restarts=true"
 
     @property
     def move_plan(self) -> MovePlan:
@@ -189,6 +191,9 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         facts = {"Leaves" if forward else "Joins": f"{parent.name} in {parent.namespace}"} | inner.facts
         afterwards = (*self.advice(child, {}), *inner.afterwards) if forward else ()
         return replace(inner, title=title, facts=facts, afterwards=afterwards)
+
+    def watched(self, snapshot: UnbundleSnapshot) -> Scope:
+        return self._upgrade(snapshot).watched(snapshot.upgrade)
 
     def health(self, live: Live, *, probe: bool) -> Health:
         plan = installed.move_plan_of(release_plans(self.plan.product)[-1])

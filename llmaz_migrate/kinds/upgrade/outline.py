@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.helm import storage
 from llmaz_migrate.kinds.procedure import NextStep, Outline
 from llmaz_migrate.kinds.upgrade import immutable
@@ -9,6 +10,7 @@ from llmaz_migrate.kinds.upgrade.checks import since
 from llmaz_migrate.kinds.upgrade.checks.chart import git_change
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.words import some
 
 _UNGUARDED_SYNC = (
@@ -17,8 +19,15 @@ _UNGUARDED_SYNC = (
 
 
 def outline(
-    snapshot: ReleaseSnapshot, product: str, forward: bool, moved: Outline | None, advice: list[NextStep], wait: float
+    snapshot: ReleaseSnapshot,
+    product: str,
+    forward: bool,
+    moved: Outline | None,
+    advice: list[NextStep],
+    timings: Parameters,
 ) -> Outline:
+    wait, guarded = float(timings["api-server-wait"]), bool(forward and snapshot.guard and not snapshot.allow_restarts)
+    trial = float(timings["restart-trial"]) * guarded
     release, versions = snapshot.release, [f"v{version}" for version in snapshot.path]
     first, last = versions[0], versions[-1]
     if first == last:
@@ -28,7 +37,7 @@ def outline(
     else:
         title = f"Upgrade {product} from {first} to {last}" if release else f"Prepare {product} {first} for {last}"
     waits, changed = (
-        _api_server_waits(snapshot),
+        _api_server_waits(snapshot) + (guarded and snapshot.guard_must_settle),
         [each for each in snapshot.versions if each.before.storage != each.after.storage],
     )
     ways = {
@@ -49,14 +58,17 @@ def outline(
         "Adopts" if forward else "Gives back": some((each.ref for each in snapshot.adopted), 50),
         "Keeps": some(snapshot.protected, 50) * (forward and not snapshot.controller),
         "Storage": f"{', '.join(sorted(ways))}: {some((each.name for each in changed), 20)}" * bool(changed),
-        "Fixed waits": f"{waits * wait:g} s ({waits} x api-server-wait)" * bool(waits),
+        "Fixed waits": f"{waits * wait + trial:g} s ({waits} x api-server-wait{', and restart-trial' * guarded})"
+        * bool(waits),
     }
     return Outline(
         title=title,
         facts={label: fact for label, fact in facts.items() if fact},
         found=moved.found if moved else {},
         left=moved.left if moved else (),
-        notices=tuple(_notices(snapshot, forward)),
+        notices=tuple(_notices(snapshot, forward, trial)),
+        versions=(first, last),
+        seconds=trial + rough_seconds(wait, waits, 2 if any(each.stand_in for each in snapshot.successions) else 1),
         afterwards=(*advice, *_afterwards(snapshot)) if forward else (),
     )
 
@@ -69,7 +81,7 @@ def _api_server_waits(snapshot: ReleaseSnapshot) -> int:
     return bool(snapshot.move) + 2 * rounds + stores
 
 
-def _notices(snapshot: ReleaseSnapshot, forward: bool) -> Iterator[str]:
+def _notices(snapshot: ReleaseSnapshot, forward: bool, trial: float) -> Iterator[str]:
     lost_versions = any({*each.before.served} ^ {*each.after.served} for each in snapshot.versions)
     names = [each.operator for each in snapshot.successions if each.before.selectors and not each.new_paths]
     if names := names or ([snapshot.move.snapshot.operator] if snapshot.move else []):
@@ -81,7 +93,14 @@ def _notices(snapshot: ReleaseSnapshot, forward: bool) -> Iterator[str]:
         yield f"No request to {' or '.join(names)} is refused{during}{but}{restarts}."
     if snapshot.move or any(each.stand_in and (each.leases or each.resting.election) for each in snapshot.successions):
         yield "At each hand-over, the controller has no leader for a few seconds. Changes are acted on afterwards."
-    if snapshot.controllers and forward and not (snapshot.controller or snapshot.plans):
+    if trial:
+        yield (
+            f"A guard holds every restart of a Deployment, StatefulSet or DaemonSet by the new version, from Helm's "
+            f"run until it has led for {trial:g} s. If it tries one that no user asked for, the run goes back. A "
+            "user's own change waits that long."
+        )
+        yield ("It does not cover a restart after the trial, pods that the controller deletes itself, or a rollback.")
+    elif forward and (snapshot.controllers or snapshot.rolled) and not (snapshot.controller or snapshot.plans):
         yield "No plan knows this version, so whether its controller restarts workloads is not known. See its notes."
     if snapshot.new_pods:
         yield f"Helm replaces the pods of {some(snapshot.new_pods, 20)}, by their own rollout."

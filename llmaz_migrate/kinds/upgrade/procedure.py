@@ -12,6 +12,7 @@ from llmaz_migrate.catalog.plan import filled
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import manifest, post_renderer, records, releases
 from llmaz_migrate.helm.archive import Archive, fetched_again
@@ -39,6 +40,9 @@ from llmaz_migrate.kinds.upgrade.checks import crds as crd_checks
 from llmaz_migrate.kinds.upgrade.checks import requirements, since
 from llmaz_migrate.kinds.upgrade.checks.acceptance import HELM_STEP, Acceptance
 from llmaz_migrate.kinds.upgrade.differences import Differences
+from llmaz_migrate.kinds.upgrade.guard import owners as guarded_owners
+from llmaz_migrate.kinds.upgrade.guard import policy
+from llmaz_migrate.kinds.upgrade.guard.steps import GuardSteps
 from llmaz_migrate.kinds.upgrade.installed import move_plan_of
 from llmaz_migrate.kinds.upgrade.operator_survey import OperatorSurvey
 from llmaz_migrate.kinds.upgrade.outline import outline
@@ -54,6 +58,7 @@ from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.run import Direction, Parameters, Run
 from llmaz_migrate.operators import census
 
@@ -91,6 +96,10 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
     @classmethod
     def unmet(cls, live: Live, release: str | None) -> Iterator[Finding]:
         return requirements.of_installed(live, release)
+
+    @classmethod
+    def holds(cls, live: Live) -> dict[str, str]:
+        return policy.standing(live)
 
     def within(self, setting: Setting) -> "ReleaseProcedure":
         return ReleaseProcedure(self.plan, setting, self._request)
@@ -188,7 +197,22 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         workloads = survey.move_plan.operator.workloads if isinstance(survey, OperatorSurvey) else ()
         counts = tuple(census.take(live, workload) for workload in workloads)
         found = snapshot.inventory and inventory.taken(live, snapshot.inventory)
-        return snapshot.model_copy(update={"census": counts, "inventory": found})
+        guard = snapshot.guard and guarded_owners.noted(live, snapshot.guard)
+        return snapshot.model_copy(update={"census": counts, "inventory": found, "guard": guard})
+
+    def watched(self, snapshot: ReleaseSnapshot) -> Scope:
+        own = snapshot.successions
+        moved = self._mover(snapshot, snapshot.move).watched(snapshot.move.snapshot) if snapshot.move else Scope()
+        deployments = (
+            *(moved.deployments or ()),
+            *(each.before.deployment for each in own),
+            *(StandIn(each.stand_in).deployment for each in own if each.stand_in),
+            *snapshot.awaited,
+            *snapshot.deployments_before,
+            *(snapshot.guard.controllers if snapshot.guard else ()),
+        )
+        leases = (*moved.leases, *(lease for each in own for lease in (*each.leases, each.resting.election) if lease))
+        return Scope(tuple(dict.fromkeys(deployments)), leases, moved.groups.union(snapshot.groups))
 
     def left_behind(self, snapshot: ReleaseSnapshot, live: Live) -> Iterator[str]:
         release = snapshot.release
@@ -218,8 +242,10 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         helm, archive = replace(self._helm, driver=snapshot.release.driver), partial(self._fetched, snapshot)
         upgrade = Upgrade(snapshot, snapshot.release, parts, forward, run_id, helm, archive, minds_helm)
         moving = [replace(step, actions=partial(upgrade.before_helm, step.actions)) for step in moving]
+        put_up, take_down = self._guard_steps(snapshot, forward, wait)
         around_helm = [
             Step("stand-in", upgrade.start_stand_in),
+            *put_up,
             Step(HELM_STEP, upgrade.run_helm),
             Step("take-over", upgrade.take_over),
         ]
@@ -231,15 +257,16 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         before = [Step("before", partial(upgrade.before_helm, acting) if forward else acting)] if first else []
         after, verify = [Step("after", partial(run_or_undo, last))] if last else [], Step("verify", upgrade.verify)
         if forward:
-            return [protect, *before, *moving, *make_way, crds, *around_helm, verify, *after, *store]
-        return [protect, *after, *make_way, *around_helm, crds, *(moving or [verify]), *store, *before]
+            return [protect, *before, *moving, *make_way, crds, *around_helm, verify, *take_down, *after, *store]
+        return [protect, *after, *make_way, *around_helm, crds, *(moving or [verify]), *store, *before, *take_down]
 
     def outline(self, snapshot: ReleaseSnapshot, direction: Direction) -> Outline:
         move = snapshot.move
         moved = self._mover(snapshot, move).outline(move.snapshot, direction) if move else None
         advice = self.advice(snapshot.release, {}, more=snapshot.afterwards)
-        wait = float(self.parameters["api-server-wait"])
-        return outline(snapshot, self.plan.release.product, direction == "forward", moved, list(advice), wait)
+        return outline(
+            snapshot, self.plan.release.product, direction == "forward", moved, list(advice), self.parameters
+        )
 
     def health(self, live: Live, *, probe: bool) -> Health:
         of_release = release_health.of(live, self.plan, self.setting.release, probe=probe and not self.plan.operator)
@@ -259,6 +286,19 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         if not (self._surveyed and self._surveyed.live is live):
             self._surveyed = self._surveyor(live, self._helm, self._request, self.setting.release)
         return self._surveyed
+
+    def _guard_steps(self, snapshot: ReleaseSnapshot, forward: bool, wait: float) -> tuple[list[Step], list[Step]]:
+        """The one that puts the guard up, and the one that takes it down."""
+        if not snapshot.guard:
+            return [], []
+        settled = (
+            Elapsed(wait, "every API server has had time to see the guard") if snapshot.guard_must_settle else None
+        )
+        seconds = float(self.parameters["restart-trial"])
+        steps = GuardSteps(snapshot.guard, self.setting.run_id, snapshot.allow_restarts, seconds, settled)
+        if forward:
+            return [Step("guard", steps.put_up)], [Step("trial", steps.trial)]
+        return [], [Step("guard", steps.take_down)]
 
     def _new_move(self, live: Live, plan: MovePlan, source: str, target: str) -> NestedMove:
         mover = self._move_procedure(plan, {"from-namespace": source, "to-namespace": target})

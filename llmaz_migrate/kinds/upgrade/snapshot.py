@@ -9,6 +9,7 @@ from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.kinds.move.snapshot import MoveSnapshot
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared
 from llmaz_migrate.kinds.upgrade.adoption import Adopted
+from llmaz_migrate.kinds.upgrade.guard.policy import Guard
 from llmaz_migrate.kinds.upgrade.immutable import Replaced
 from llmaz_migrate.kinds.upgrade.placeholders import Filled
 from llmaz_migrate.model.frozen import Frozen
@@ -156,6 +157,11 @@ class ReleaseSnapshot(Frozen):
     plans: tuple[str, ...] = ()
     """The names of those on the way."""
     afterwards: tuple[Advice, ...] = ()
+    guard: Guard | None = None
+    unguarded: str = ""
+    """Why there is no guard, where one is needed."""
+    groups: tuple[str, ...] = ()
+    """The API groups of the chart's CRDs."""
 
     @property
     def successions(self) -> tuple[Succession, ...]:
@@ -169,6 +175,16 @@ class ReleaseSnapshot(Frozen):
             *(each.after.deployment for each in self.successions),
             *self.deployments,
         ]
+
+    @property
+    def guard_must_settle(self) -> bool:
+        """Whether a new pod may act at once. One that follows a stand-in leads only after the hand-over's waits."""
+        followers = {
+            each.after.deployment
+            for each in self.successions
+            if each.stand_in and each.before.selectors and (each.leases or each.resting.election)
+        }
+        return bool(self.guard and not followers.issuperset(self.guard.controllers))
 
     @property
     def workload(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import methodcaller
+from typing import ClassVar
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -25,6 +26,8 @@ from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted
 from llmaz_migrate.kinds.upgrade.adoption import Adopted
 from llmaz_migrate.kinds.upgrade.crd_changes import CrdChanges
 from llmaz_migrate.kinds.upgrade.fates import Fate, Manifest, fates
+from llmaz_migrate.kinds.upgrade.guard import survey as guard_survey
+from llmaz_migrate.kinds.upgrade.guard.policy import Guard
 from llmaz_migrate.kinds.upgrade.hook_needs import UpgradeHooks
 from llmaz_migrate.kinds.upgrade.immutable import Replaced
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, downgrade, number_of
@@ -49,6 +52,7 @@ class UpgradeSurvey:
     program: Helm
     request: Request
     release_name: str | None
+    allowed_by: ClassVar[str] = "--allow-restarts"
 
     @cached_property
     def release(self) -> ReleaseMark | None:
@@ -196,7 +200,12 @@ class UpgradeSurvey:
         replaced = tuple(self._replaced(operator, [each.ref for each in adopted]))
         # A plan that deletes one of these says what the run does anyway, and with no pod lost.
         spared = {each.before.deployment for each in (operator, *others) if each} | {each.ref for each in replaced}
+        guard = self._guard([each for each in (operator, *others) if each])
+        unguarded = guard_survey.obstacle(live) if guard else ""
         return ReleaseSnapshot(
+            guard=None if unguarded else guard,
+            unguarded=unguarded,
+            groups=tuple(sorted({str(dig(each.obj, "spec", "group")) for each in self.rendering.crds})),
             path=self.versions,
             asked=self.request.digest,
             chart=self._chart,
@@ -297,6 +306,11 @@ class UpgradeSurvey:
     @cached_property
     def _found(self) -> Installed:
         return releases.chosen(self.live, self._product, self.release_name, self.request.namespace)
+
+    def _guard(self, successions: Sequence[Succession]) -> Guard | None:
+        if self.request.allow_restarts or not self.release:
+            return None
+        return guard_survey.needed(self.live, self.installed, self.rendered, successions, self.allowed_by)
 
     def _numbers(self, field: str) -> tuple[str, str]:
         before = self._found.chart_version if field == "version" else self._found.app_version

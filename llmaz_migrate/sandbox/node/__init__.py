@@ -4,6 +4,7 @@ from llmaz_migrate.model.kinds import NODE
 from llmaz_migrate.model.objects import Obj
 
 NAME = "sandbox"
+ADDRESS = "198.19.255.255"  # only a name, like those of its pods
 TRAFFIC = "sandbox.llmaz.io/traffic"  # on a Namespace: "hang" or "close" breaks every connection into it
 KILL_ALL = "KILL"  # a request to the node's socket that ends every program
 
@@ -13,5 +14,10 @@ def node_object(cpu: str) -> Obj:
     return NODE.new(
         NAME,
         metadata={"labels": {"kubernetes.io/hostname": NAME, "kubernetes.io/os": "linux"}},
-        status={"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+        status={
+            "capacity": room,
+            "allocatable": room,
+            "conditions": [{"type": "Ready", "status": "True"}],
+            "addresses": [{"type": "InternalIP", "address": ADDRESS}],
+        },
     )

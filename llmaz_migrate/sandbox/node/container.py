@@ -36,6 +36,7 @@ class Container:
         self.stopping = threading.Event()  # SIGTERM; a kill sets it too
         self.killed = threading.Event()  # SIGKILL; also set once the program has returned
         self.ports: dict[int, Handler] = {}  # a program listens by adding to this
+        self.log: list[str] = []  # the lines that `kubectl logs` shows
         self._connections: set[socket.socket] = set()
         self._files: dict[str, dict[str, bytes]] = {}
         self._folder = tempfile.TemporaryDirectory(dir=host.folder, prefix="pod-")

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from llmaz_migrate.kube.client import connect
+from llmaz_migrate.kube.mirror import Mirror
 from llmaz_migrate.model.objects import Kind, Obj
-from llmaz_migrate.sandbox.mirror import Mirror
 
 
 class Host:

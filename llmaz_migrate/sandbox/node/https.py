@@ -18,8 +18,13 @@ from llmaz_migrate.sandbox.pki import KeyPair
 Routes = dict[str, Callable[[Obj], Obj]]
 
 
-def https(folder: Path, certificate: Callable[[], KeyPair], routes: Routes) -> Handler:
-    """Answers a POST to one of `routes`, and 404 to the rest. Each connection gets the certificate of the moment."""
+def https(
+    folder: Path,
+    certificate: Callable[[], KeyPair],
+    routes: Routes,
+    text_at: Callable[[str], str | None] = lambda _: None,
+) -> Handler:
+    """Answers by `routes` or `text_at`, or else with 404. Each connection gets the certificate of the moment."""
 
     class Requests(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -28,7 +33,9 @@ def https(folder: Path, certificate: Callable[[], KeyPair], routes: Routes) -> H
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             route = routes.get(urlsplit(self.path).path)
-            if route is None:
+            if (text := text_at(urlsplit(self.path).path)) is not None:
+                self._reply(200, "text/plain", text.encode())
+            elif route is None:
                 self._reply(404, "text/plain", b"404 page not found\n")
             else:
                 self._reply(200, "application/json", json.dumps(route(_parsed(body))).encode())

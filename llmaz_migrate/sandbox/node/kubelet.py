@@ -3,9 +3,9 @@
 import ipaddress
 import itertools
 
+from llmaz_migrate.kube.mirror import Mirror
 from llmaz_migrate.model.kinds import POD
 from llmaz_migrate.model.objects import Obj, dig
-from llmaz_migrate.sandbox.mirror import Mirror
 from llmaz_migrate.sandbox.node import NAME, node_object
 from llmaz_migrate.sandbox.node.host import Host
 from llmaz_migrate.sandbox.node.pod import RunningPod
@@ -26,6 +26,11 @@ class Kubelet:
 
     def pods(self) -> list[RunningPod]:
         return [pod for pod in list(self._pods.values()) if pod.thread.is_alive()]
+
+    def log_at(self, path: str) -> str | None:
+        """For /containerLogs/NAMESPACE/POD/CONTAINER."""
+        named = (pod for pod in self.pods() if path.startswith(f"/containerLogs/{pod.ref.namespace}/{pod.ref.name}/"))
+        return next(("".join(f"{line}\n" for line in pod.container.log) for pod in named if pod.container), None)
 
     def kill_all(self) -> None:
         pods = self.pods()

@@ -8,9 +8,11 @@ from contextlib import suppress
 from llmaz_migrate.model.kinds import ENDPOINT_SLICE, NAMESPACE, SERVICE
 from llmaz_migrate.model.objects import Obj, annotations_of, dig, labels_of, name_of
 from llmaz_migrate.sandbox.control_plane import EGRESS_SOCKET
-from llmaz_migrate.sandbox.node import KILL_ALL, TRAFFIC
+from llmaz_migrate.sandbox.node import ADDRESS, KILL_ALL, TRAFFIC
 from llmaz_migrate.sandbox.node.host import Host
+from llmaz_migrate.sandbox.node.https import https
 from llmaz_migrate.sandbox.node.kubelet import Kubelet
+from llmaz_migrate.sandbox.node.programs import strangers_certificate
 
 _OK = b"HTTP/1.1 200 OK\r\n\r\n"
 _REFUSED = b"HTTP/1.1 503 connection refused\r\nContent-Length: 0\r\n\r\n"
@@ -20,6 +22,7 @@ class Network:
     def __init__(self, host: Host, kubelet: Kubelet) -> None:
         self._kubelet = kubelet
         self._services, self._slices = host.mirror(SERVICE), host.mirror(ENDPOINT_SLICE)
+        self._logs = https(host.folder, strangers_certificate, {}, kubelet.log_at)
         self._faults: dict[str, str | None] = {}
         host.mirror(NAMESPACE).listeners.add(self._observe_namespace)
         self._listener = socket.socket(socket.AF_UNIX)
@@ -47,6 +50,10 @@ class Network:
         address, _, digits = target.rpartition(":")
         if not digits.isdecimal():
             return False
+        if address == ADDRESS:
+            connection.sendall(_OK)
+            self._logs(connection)
+            return True
         address, port = random.choice(self._endpoints(address, int(digits)) or [(address, int(digits))])
         for pod in self._kubelet.pods():
             if pod.address == address and (container := pod.container):

@@ -28,11 +28,11 @@ def program_for(image: str, programs: dict[str, str]) -> Program:
 def _idle(container: Container) -> int:
     """With a readiness probe it passes for some other operator, which has a webhook port of its own."""
     if "readinessProbe" in container.spec:
-        container.ports[9443] = https(container.folder, _strangers_certificate, {})
+        container.ports[9443] = https(container.folder, strangers_certificate, {})
     container.stopping.wait()
     return 0
 
 
 @cache
-def _strangers_certificate() -> pki.KeyPair:
+def strangers_certificate() -> pki.KeyPair:
     return pki.issue(pki.authority("stranger"), "stranger.example")

@@ -8,6 +8,7 @@ from llmaz_migrate.crds.versions import kind_in
 from llmaz_migrate.helm import checks
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.kinds.upgrade.checks import crds, hooks, losses, operator, plans
+from llmaz_migrate.kinds.upgrade.guard import survey as guard_survey
 from llmaz_migrate.kinds.upgrade.losses import Losses
 from llmaz_migrate.kinds.upgrade.operator_survey import OperatorSurvey
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
@@ -45,6 +46,7 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     yield from losses.claims(snapshot.replaced)
     yield from not_handed_over(snapshot)
     yield from _restarts(snapshot)
+    yield from guard_survey.check(survey.live, snapshot.guard, snapshot.unguarded)
 
 
 def _restarts(snapshot: ReleaseSnapshot) -> Findings:

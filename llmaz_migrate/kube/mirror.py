@@ -5,18 +5,31 @@ from collections.abc import Callable
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client
+from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.objects import Kind, Obj, Ref
 
 Listener = Callable[[Obj, bool], None]  # the object, and whether it is gone
 
 
 class Mirror:
-    def __init__(self, client: Client, kind: Kind, *listeners: Listener, labels: str = "", fields: str = "") -> None:
-        self._client, self._kind, self._labels, self._fields = client, kind, labels, fields
+    def __init__(
+        self,
+        client: Client,
+        kind: Kind,
+        *listeners: Listener,
+        namespace: str = "",
+        labels: str = "",
+        fields: str = "",
+        kept: Callable[[Obj], Obj] = lambda obj: obj,
+    ) -> None:
+        """`kept` gives the part of an object that is worth its memory."""
+        self._client, self._kind, self._namespace, self._kept = client, kind, namespace, kept
+        self._labels, self._fields = labels, fields
         self._objects: dict[Ref, Obj] = {}
         self._closed = threading.Event()
         self.listeners = set(listeners)
         self.synced = threading.Event()
+        self.forbidden = False  # then `synced` says only that there is nothing to wait for
         threading.Thread(target=self._follow, daemon=True).start()
 
     def get(self, name: str, namespace: str = "") -> Obj | None:
@@ -32,13 +45,18 @@ class Mirror:
         while not self._closed.is_set():
             try:
                 self._list_and_watch()
+            except Forbidden:
+                self.forbidden = True
+                self.synced.set()
+                self._closed.wait(5)
             except MigrateError:  # the API server is down, or the kind's CRD is not there yet
                 self._closed.wait(0.25)
 
     def _list_and_watch(self) -> None:
-        selectors = {"labelSelector": self._labels, "fieldSelector": self._fields}
-        listing = self._client.request("GET", self._client.path(self._kind), query=selectors)
-        listed = [{"apiVersion": self._kind.api_version, "kind": self._kind.name, **item} for item in listing["items"]]
+        kind, namespace, labels, fields = self._kind, self._namespace, self._labels, self._fields
+        versions: list[str] = []
+        found = self._client.list(kind, namespace, labels=labels, fields=fields, note_version=versions.append)
+        listed = list(map(self._kept, found))
         uids = {obj["metadata"]["uid"] for obj in listed}
         for obj in self.all():
             if obj["metadata"]["uid"] not in uids:
@@ -46,13 +64,12 @@ class Mirror:
         for obj in listed:
             self._note(obj, gone=False)
         self.synced.set()
-        version = listing["metadata"]["resourceVersion"]
         for event, obj in self._client.watch(
-            self._kind, resource_version=version, seconds=60, labels=self._labels, fields=self._fields
+            kind, namespace, resource_version=versions[0], seconds=60, labels=labels, fields=fields
         ):
             if self._closed.is_set():
                 return
-            self._note(obj, gone=event == "DELETED")
+            self._note(self._kept(obj), gone=event == "DELETED")
 
     def _note(self, obj: Obj, *, gone: bool) -> None:
         if gone:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from llmaz_migrate.kube.client import Client
+from llmaz_migrate.kube.mirror import Mirror
 from llmaz_migrate.model.kinds import LEASE, POD
 from llmaz_migrate.model.objects import Obj, dig, name_of
 from llmaz_migrate.sandbox import lws
 from llmaz_migrate.sandbox.lws.election import Timings
-from llmaz_migrate.sandbox.mirror import Mirror
 from llmaz_migrate.sandbox.wait import wait_until
 
 

@@ -1,7 +1,7 @@
 """Markdown in which a user's text stays text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from llmaz_migrate.model.redaction import scrubbed
 
@@ -25,6 +25,11 @@ def prose(text: str) -> str:
 
 def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {prose(item)}" for item in items)
+
+
+def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (f"| {' | '.join(map(literal, row))} |" for row in (titles, *rows))
+    return "\n".join([next(lines), "|---" * len(titles) + "|", *lines])
 
 
 def code(text: str, language: str = "sh") -> str:

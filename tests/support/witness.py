@@ -12,10 +12,10 @@ from typing import Self
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import Unreachable
-from llmaz_migrate.sandbox.leaders import Leaders
 from llmaz_migrate.sandbox.load import failure_of_request, workload_uids
 from llmaz_migrate.sandbox.lws import terms
 from llmaz_migrate.sandbox.wait import NeverHappened, wait_until
+from tests.support.leaders import Leaders
 
 _PAUSE_S = 0.05
 _BURST, _SIDE_BY_SIDE = 24, 8

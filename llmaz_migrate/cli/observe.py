@@ -1,0 +1,121 @@
+"""report and observe."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
+
+from typer import Argument, Context, Exit, Option
+
+from llmaz_migrate.cli.command import Command
+from llmaz_migrate.cli.options import Common, Format, spread
+from llmaz_migrate.errors import BadInput
+
+if TYPE_CHECKING:
+    from llmaz_migrate.api import Report
+    from llmaz_migrate.cli.session import Session
+
+
+class ObserveCommand(Command):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """What follows the dashes is another program's, and stays as it is."""
+        own = args[: args.index("--")] if "--" in args else args
+        ctx.meta["command"] = args[len(own) + 1 :]
+        return super().parse_args(ctx, own)
+
+
+@spread
+def report(
+    common: Common,
+    run: Annotated[
+        str | None, Argument(metavar="RUN", help="From `status`. Default: the unfinished, or the latest.")
+    ] = None,
+) -> None:
+    """Show what a run did, and what the cluster's users saw of it.
+
+    \b
+    Examples:
+      llmaz-migrate report
+      llmaz-migrate report -o markdown > report.md
+    """
+    from llmaz_migrate.cli.session import session
+
+    with session(common, markdown=True) as current:
+        _show(current, current.migrator.report(run))
+
+
+@spread
+def observe(
+    ctx: Context,
+    common: Common,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Also write the report there, as JSON.")] = None,
+    settle: Annotated[str, Option(metavar="TIME", help="Watch on for this long after the command.")] = "20s",
+) -> None:
+    """Watch the cluster while the command after `--` runs, and report.
+
+    It changes nothing itself, and exits as the command did.
+
+    \b
+    Examples:
+      llmaz-migrate observe --out helm.json -- helm upgrade lws ./lws-0.10.0.tgz -n lws-system --wait
+    """
+    from llmaz_migrate.catalog.parameters import Parameter, read_given
+    from llmaz_migrate.cli.session import session
+    from llmaz_migrate.report import proof
+    from llmaz_migrate.report.screen import as_json
+    from llmaz_migrate.text.writer import write_atomically
+
+    words, code = ctx.meta["command"], 0
+
+    def work() -> str:
+        nonlocal code
+        code = _exit_code_of(words, output=sys.stdout if common.output == Format.text else sys.stderr)
+        if common.output == Format.text:
+            current.err.line(("The command has ended. Watching on for what follows from it.", "dim"))
+        return f"exit code {code}"
+
+    with session(common, markdown=True) as current:
+        timing = {"--settle": Parameter(type="seconds", description="how long to watch after the command")}
+        seconds = float(read_given(timing, {"--settle": settle})["--settle"])
+        if not words:
+            raise BadInput("There is no command to watch.", "Name it last: llmaz-migrate observe -- helm upgrade ...")
+        if not shutil.which(words[0]):
+            raise BadInput(f"There is no program {words[0]!r} to run.", "Correct its name, or give its path.")
+        if out and (out.is_dir() or not os.access(out.parent, os.W_OK)):
+            raise BadInput(f"{out} cannot be written.", "Give --out a file in a folder that exists.")
+        seen = current.migrator.observe(_title(words), work, seconds)
+        _show(current, seen)
+        if out:
+            write_atomically(out, f"{as_json(proof.as_data(seen))}\n".encode())
+    raise Exit(code)
+
+
+def _exit_code_of(words: list[str], output: TextIO) -> int:
+    """As a shell gives it. A request to stop is passed on, and what was seen is still reported."""
+    try:
+        child = subprocess.Popen(words, stdout=output)
+    except OSError as error:
+        raise BadInput(f"{words[0]} cannot be run: {error.strerror}.", "Check that it is a program.") from None
+    while child.returncode is None:
+        try:
+            child.wait()
+        except KeyboardInterrupt:
+            child.terminate()
+    return child.returncode if child.returncode >= 0 else 128 - child.returncode
+
+
+def _title(words: list[str]) -> str:
+    """Any other word may be a secret."""
+    verbs = ("upgrade", "install", "uninstall", "rollback", "apply", "delete", "rollout", "sync", "reconcile")
+    return " ".join([os.path.basename(words[0]), *(word for word in words[1:2] if word in verbs)])
+
+
+def _show(current: "Session", found: "Report") -> None:
+    from llmaz_migrate.report import proof
+
+    if current.as_markdown:
+        print(proof.as_markdown(found), end="")
+    else:
+        current.show(found, proof.as_data, proof.as_text)

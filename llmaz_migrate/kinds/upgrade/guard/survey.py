@@ -1,0 +1,94 @@
+"""Whether an upgrade needs the guard, and whether it can have it."""
+
+from collections.abc import Iterator, Sequence
+
+from llmaz_migrate.kinds.upgrade.fates import Manifest
+from llmaz_migrate.kinds.upgrade.guard.policy import Guard
+from llmaz_migrate.kinds.upgrade.snapshot import Succession
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.findings import Findings, warning
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.pods import account_of, images_of, template_of
+from llmaz_migrate.model.rbac import BINDING_KINDS, role_of
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators.lease_rights import Right
+
+_POLICIES = ("validatingadmissionpolicies", "validatingadmissionpolicybindings")
+_RIGHTS = (
+    *(
+        Permission(verb, kinds.ADMISSION_POLICY.group, each)
+        for each in _POLICIES
+        for verb in ("get", "create", "patch", "delete")
+    ),
+    *(Permission(verb, "apps", f"{kind.name.lower()}s") for kind in kinds.ROLLING for verb in ("get", "list")),
+)
+_WRITES = [(verb, f"{kind.name.lower()}s") for kind in kinds.ROLLING for verb in ("update", "patch")]
+
+
+def needed(
+    live: Live, old: Manifest, new: Manifest, successions: Sequence[Succession], allowed_by: str
+) -> Guard | None:
+    """Where the release gets a new image, and has a controller with the right to change a workload."""
+    deployments = {ref: new.whole(ref) for ref in new.refs if ref.kind == kinds.DEPLOYMENT}
+    running = (live.get(ref) for ref in old.refs if ref.kind == kinds.DEPLOYMENT)
+    images = {image for each in deployments.values() for image in images_of(each)}
+    if not (images := images - {image for each in running if each for image in images_of(each)}):
+        return None
+    able = {ref: _account(each) for ref, each in deployments.items() if _may_roll(live, new, _account(each))}
+    stand_ins = [Ref.of(each.stand_in[0]) for each in successions if each.stand_in and each.after.deployment in able]
+    accounts = tuple(dict.fromkeys((*able.values(), *stand_ins)))
+    guard = Guard(controllers=tuple(able), accounts=accounts, images=tuple(sorted(images)), allowed_by=allowed_by)
+    return guard if able else None
+
+
+def obstacle(live: Live) -> str:
+    """Why there can be no guard."""
+    if not live.serves(kinds.ADMISSION_POLICY):
+        return "this cluster has no ValidatingAdmissionPolicy, which came with Kubernetes 1.30"
+    lacked = [] if live.allowed(Permission("*", "*", "*")) else [each for each in _RIGHTS if not live.allowed(each)]
+    return f"you may not {some(lacked, 3)}" if lacked else ""
+
+
+def check(live: Live, guard: Guard | None, unguarded: str) -> Findings:
+    if unguarded:
+        yield warning(
+            "no-guard",
+            f"There is no restart guard, since {unguarded}. If the new version restarts workloads, nothing stops it.",
+            "Try the upgrade on a staging cluster first, or choose a quiet hour.",
+        )
+    namespaces = sorted({each.namespace for each in guard.controllers}) if guard else []
+    if unread := [each for each in namespaces if not live.allowed(Permission("get", "", "pods/log", each))]:
+        counts = live.allowed(Permission("get", "", "/metrics"))
+        yield warning(
+            "guard-blind",
+            f"You may not read the pods' logs in {some(unread)}. "
+            + (
+                "The restart guard can count held restarts, but not name them, or tell them from a user's change."
+                if counts
+                else "Nor may you read /metrics. The guard could not tell what it held, so the run would go back."
+            ),
+            "Ask for the right to get pods/log there.",
+        )
+
+
+def _account(deployment: Obj) -> Ref:
+    return kinds.SERVICE_ACCOUNT.ref(account_of(template_of(deployment)["spec"]), Ref.of(deployment).namespace)
+
+
+def _may_roll(live: Live, new: Manifest, account: Ref) -> bool:
+    """By the chart's bindings, and by those that exist. In doubt, yes."""
+    found = [live.find_if_readable(kind) for kind in BINDING_KINDS]
+    rendered = (new.whole(ref) for ref in new.refs if ref.kind in BINDING_KINDS)
+    for binding in (*rendered, *(each for listed in found for each in listed or ())):
+        if Right(binding, []).covers(account):
+            ref = role_of(binding)
+            role = new.obj(new.same(ref)) or next(iter(_roles(live, ref)), {})
+            right = Right(binding, role.get("rules") or [])
+            if role.get("aggregationRule") or any(right.allows(verb, "apps", each) for verb, each in _WRITES):
+                return True
+    return None in found
+
+
+def _roles(live: Live, ref: Ref) -> Iterator[Obj]:
+    return (each for each in live.find_if_readable(ref.kind) or () if Ref.of(each) == ref)

@@ -1,0 +1,140 @@
+"""What one or more stretches of watching add up to."""
+
+from collections.abc import Sized
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+
+from llmaz_migrate.model.observed import Leadership, Requests, Span, Stretch, Workloads
+from llmaz_migrate.model.run import Run
+
+UNKNOWN = "unknown"
+_BLIND_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A count is None where none was seen but not all was watched, since it may not be 0."""
+
+    stretches: tuple[Stretch, ...]
+    missed_start: float | None = None  # when the work began, if that was before the first stretch
+
+    @property
+    def unwatched(self) -> list[tuple[float, float | None]]:
+        """From when until when. With no end, the work went on after the last thing that was seen."""
+        stretches = self.stretches
+        first = stretches[0].began if stretches else None
+        spans = [] if self.missed_start is None else [(self.missed_start, first)]
+        spans += [(a.ended, b.began) for a, b in pairwise(stretches) if not (a.to_rest and b.from_rest)]
+        return spans + [(each.ended, None) for each in stretches[-1:] if not each.to_rest]
+
+    @property
+    def requests(self) -> int | None:
+        return sum(each.sent for each in self._requests) if self._requests else None
+
+    @property
+    def refused(self) -> int | None:
+        # One lost answer leaves no more time unseen than lies between two requests anyway.
+        blind = any(each.seconds > _BLIND_SECONDS for each in self.unanswered)
+        return self._total([each.refused for each in self._requests], blind) if self._requests else None
+
+    @property
+    def failing(self) -> list[Span]:
+        return [span for each in self._requests for span in each.failing]
+
+    @property
+    def failing_window(self) -> float | None:
+        """From the first refusal to the last."""
+        if not self.failing:
+            return self.refused
+        return round(max(each.ended for each in self.failing) - min(each.began for each in self.failing), 1)
+
+    @property
+    def unanswered(self) -> list[Span]:
+        return [span for each in self._requests for span in each.unanswered]
+
+    @property
+    def terms(self) -> list[Span]:
+        return [span for each in self._leadership for span in each.terms]
+
+    @property
+    def gaps(self) -> list[Span]:
+        return [span for each in self._leadership for span in each.gaps]
+
+    @property
+    def longest_gap(self) -> float | None:
+        longest = max((each.seconds for each in self.gaps), default=0)
+        return longest if longest or self._is_whole(self._leadership) else None
+
+    @property
+    def overlaps(self) -> list[Span]:
+        return [span for each in self._leadership for span in each.overlaps]
+
+    @property
+    def two_leaders(self) -> float | None:
+        seconds = round(sum(each.seconds for each in self.overlaps), 1)
+        return seconds if seconds or self._is_whole(self._leadership) else None
+
+    @property
+    def pods(self) -> int | None:
+        return max((each.pods for each in self._workloads), default=None)
+
+    @property
+    def restarted(self) -> int | None:
+        return self._total([each.restarted for each in self._workloads])
+
+    @property
+    def restarted_workloads(self) -> list[str]:
+        return sorted({name for each in self._workloads for name in each.owners})
+
+    @property
+    def is_harmed(self) -> bool:
+        return bool(self.refused or self.two_leaders or self.restarted)
+
+    @property
+    def facts(self) -> dict[str, str]:
+        least, both = "at least " * bool(self.unwatched), self.two_leaders
+        refused = f"{least}{self.refused} of {self.requests}"
+        if self.refused is None:
+            refused = UNKNOWN + (f" (none of {self.requests} while it watched)" if self.requests else "")
+        return {
+            "Requests refused": refused,
+            "Longest with no leader": UNKNOWN if self.longest_gap is None else f"{least}{self.longest_gap:.1f} s",
+            "Two leaders": UNKNOWN if both is None else f"for {least}{both} s" if both else "never",
+            "Workload pods restarted": UNKNOWN if self.restarted is None else f"{least}{self.restarted} of {self.pods}",
+        }
+
+    @property
+    def line(self) -> str:
+        alarm = "REQUESTS WERE REFUSED. " * bool(self.refused)
+        return f"Seen: {alarm}{'; '.join(f'{label.lower()}: {fact}' for label, fact in self.facts.items())}."
+
+    def _total(self, counts: list[int], blind: bool = False) -> int | None:
+        return sum(counts) if sum(counts) or (self._is_whole(counts) and not blind) else None
+
+    def _is_whole(self, parts: Sized) -> bool:
+        return 0 < len(parts) == len(self.stretches) and not self.unwatched
+
+    @property
+    def _requests(self) -> list[Requests]:
+        return [each.requests for each in self.stretches if each.requests]
+
+    @property
+    def _leadership(self) -> list[Leadership]:
+        return [each.leadership for each in self.stretches if each.leadership]
+
+    @property
+    def _workloads(self) -> list[Workloads]:
+        return [each.workloads for each in self.stretches if each.workloads]
+
+
+def of_run(run: Run) -> Evidence:
+    first = next(iter(run.stretches), None)
+    from_start = first and first.from_rest and all(step.detail == "forward" for step in first.steps[:1])
+    return Evidence(run.stretches, None if from_start else datetime.fromisoformat(run.started_at).timestamp())
+
+
+def of_last_leg(run: Run) -> Evidence:
+    """Since the run was last at rest: of a rollback, without the upgrade that it undid."""
+    starts = [at for at, each in enumerate(run.stretches) if each.from_rest]
+    return Evidence(run.stretches[starts[-1] :]) if starts else of_run(run)

@@ -1,0 +1,154 @@
+"""For each real webhook, an object whose dry-run creation passes through it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+
+from llmaz_migrate.engine.live import answer_to
+from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.kube.client import Client
+from llmaz_migrate.kube.errors import ApiError
+from llmaz_migrate.kube.resources import Resource
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.live import Answer
+from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
+from llmaz_migrate.model.pods import matches
+from llmaz_migrate.operators.references import service_in
+
+_NAME = "llmaz-migrate-observer"
+_POD_SPEC = {"containers": [{"name": "probe", "image": "example.com/never-pulled:1"}]}
+_ANSWER_SECONDS = 35  # a webhook may take 30
+_A_SERVICE = 6  # more would only make each one rarer
+
+
+@dataclass(frozen=True)
+class Webhook:
+    spec: Obj
+    service: Ref
+    mutates: bool
+
+    @property
+    def name(self) -> str:
+        return str(self.spec["name"])
+
+
+@dataclass
+class Probes:
+    by_service: dict[Ref, list[Obj]] = field(default_factory=dict)
+    probed: list[str] = field(default_factory=list)
+    unprobed: list[str] = field(default_factory=list)
+    strangers: set[str] = field(default_factory=set)  # the names of others' webhooks
+
+
+def send(client: Client, obj: Obj) -> Answer:
+    return answer_to(lambda: client.create(obj, dry_run=True, retry=False, timeout=_ANSWER_SECONDS))
+
+
+def failed_webhook(answer: Answer) -> str | None:
+    """The name of the one that could not be called. Empty for a conversion."""
+    if named := re.search(r'failed calling webhook "([^"]*)"', answer.message):
+        return named[1]
+    return "" if "conversion webhook" in answer.message else None
+
+
+def webhooks(client: Client) -> list[Webhook]:
+    """Those behind a Service, but for a run's own."""
+    return [
+        Webhook(spec, kinds.SERVICE.ref(service["name"], service["namespace"]), kind == kinds.MUTATING_WEBHOOKS)
+        for kind in (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS)
+        for configuration in client.list(kind, labels=f"!{marks.PROBE}")
+        for spec in configuration.get("webhooks") or []
+        if (service := service_in(spec["clientConfig"]))
+    ]
+
+
+def find(client: Client, own: Sequence[Webhook], every: Sequence[Webhook]) -> Probes:
+    """Each object is tried once, and counts only for the webhooks that its answer shows it to reach."""
+    probes = Probes(strangers={each.name for each in every} - {each.name for each in own})
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(partial(_object_for, client), own))
+    for webhook, obj in zip(own, found, strict=True):
+        chosen = probes.by_service.get(webhook.service, [])
+        if isinstance(obj, str):
+            probes.unprobed.append(f"{webhook.name} ({obj})")
+        elif obj not in chosen and len(chosen) == _A_SERVICE:
+            probes.unprobed.append(f"{webhook.name} (others of its Service are probed)")
+        else:
+            probes.by_service[webhook.service] = chosen if obj in chosen else [*chosen, obj]
+            probes.probed.append(webhook.name)
+    return probes
+
+
+def in_served_version(client: Client, obj: Obj) -> Obj | None:
+    """After a 404: the same in a version that its CRD has now. None if the CRD is gone."""
+    kind = Ref.of(obj).kind
+    crd = client.get(kinds.CRD.ref(f"{client.resource(kind).plural}.{kind.group}"))
+    served = [each["name"] for each in crd["spec"]["versions"] if each["served"]] if crd else []
+    return obj | {"apiVersion": f"{kind.group}/{served[0]}"} if served else None
+
+
+def _object_for(client: Client, webhook: Webhook) -> Obj | str:
+    """Or why there is none."""
+    if webhook.spec.get("failurePolicy") == "Ignore":
+        return "its failures are ignored"
+    why = "it sees no creation of a pod or a custom resource that it can be given"
+    try:
+        for obj in _candidates(client, webhook):
+            if _reaches(answer := send(client, obj), webhook):
+                return obj
+            why = "you may not create what it sees" if " cannot create " in answer.message else "no probe reaches it"
+    except MigrateError:
+        return "what it sees could not be read"
+    return why
+
+
+def _reaches(answer: Answer, webhook: Webhook) -> bool:
+    """Mutating webhooks come first, then the schema, then the validating ones."""
+    if f'"{webhook.name}"' in answer.message:
+        return True
+    passed = answer.ok or (webhook.mutates and answer.status == 422)
+    return passed and not webhook.spec.get("matchConditions")
+
+
+def _candidates(client: Client, webhook: Webhook) -> Iterator[Obj]:
+    selector = webhook.spec.get("objectSelector") or {}
+    wanted = (term for term in selector.get("matchExpressions") or [] if term["operator"] in ("In", "Exists"))
+    labels = {term["key"]: (term.get("values") or [_NAME])[0] for term in wanted} | selector.get("matchLabels", {})
+    for resource in islice(_resources(client, webhook), 2):
+        for spec, home in _specs(client, resource):
+            homes = dict.fromkeys(filter(None, (home, "default", webhook.service.namespace)))
+            for namespace in filter(partial(_is_selected, client, webhook), homes) if resource.namespaced else [""]:
+                yield resource.kind.new(_NAME, namespace, metadata={"labels": labels}, spec=spec)
+
+
+def _resources(client: Client, webhook: Webhook) -> Iterator[Resource]:
+    for rule in webhook.spec.get("rules") or []:
+        if {"CREATE", "*"} & {*rule.get("operations", [])}:
+            for group in rule.get("apiGroups", []):
+                served = client.resources_of(group) if "." in group else [client.resource(kinds.POD)] * (group in "*")
+                yield from (
+                    each
+                    for each in served
+                    if {each.plural, "*", "*/*"} & {*rule.get("resources", [])}
+                    and {each.kind.api_version.rpartition("/")[2], "*"} & {*rule.get("apiVersions", [])}
+                )
+
+
+def _specs(client: Client, resource: Resource) -> Iterator[tuple[Obj, str]]:
+    """Each with its namespace. A live object's spec comes first, since a webhook may not expect an empty one."""
+    if resource.kind == kinds.POD:
+        yield _POD_SPEC, ""
+        return
+    with suppress(ApiError):
+        for stub in islice(client.list(resource.kind, metadata_only=True, page=1), 1):
+            yield dig(client.get(Ref.of(stub)), "spec", default={}), Ref.of(stub).namespace
+    yield {}, ""
+
+
+def _is_selected(client: Client, webhook: Webhook, namespace: str) -> bool:
+    selector = webhook.spec.get("namespaceSelector")
+    return not selector or matches(selector, labels_of(client.get(kinds.NAMESPACE.ref(namespace)) or {}))

@@ -1,0 +1,148 @@
+"""A Report as text, JSON and Markdown."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from llmaz_migrate.api.results import Report
+from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.observed import Span
+from llmaz_migrate.model.words import in_utc, some
+from llmaz_migrate.observe.evidence import UNKNOWN, Evidence
+from llmaz_migrate.report import timeline
+from llmaz_migrate.report.data import envelope, identity
+from llmaz_migrate.report.markdown import bullets, code, document, literal, table
+from llmaz_migrate.report.screen import Part, Screen
+from llmaz_migrate.report.views import named
+
+
+def facts(report: Report) -> dict[str, str]:
+    seen = report.evidence
+    said = {
+        "Run": report.run_id or "",
+        "Result": report.result,
+        "Cluster": named(report.cluster),
+        "By": ", ".join(_people(seen)) or UNKNOWN,
+        "Began": report.started_at,
+        "Ended": _ended_at(seen) or UNKNOWN,
+        "Version before": report.versions[0] if report.versions else "",
+        "Version after": report.versions[1] if report.versions else "",
+    }
+    return {label: fact for label, fact in said.items() if fact} | seen.facts
+
+
+def lists(report: Report) -> dict[str, list[str]]:
+    seen, left = report.evidence, _left(report.evidence)
+    found = {
+        "Failures": [each.failure for each in seen.stretches if each.failure],
+        "Refusals": [_timed(each, f"{each.subject}: {each.detail}") for each in seen.failing],
+        "Gaps in leadership": [
+            _timed(each, ": ".join(filter(None, (each.subject, each.detail)))) for each in seen.gaps
+        ],
+        "Two leaders": [_timed(each, f"{each.subject}: {each.detail}") for each in seen.overlaps],
+        "Workloads whose pods ended, by whatever cause": seen.restarted_workloads,
+        "Left behind": ([UNKNOWN] if left is None else list(left) or ["Nothing"]) * bool(report.run_id),
+        "Probed": [some(_probed(seen), 50)] * bool(_probed(seen)),
+        "Not watched": list(_not_watched(seen)),
+    }
+    return {title: rows for title, rows in found.items() if rows}
+
+
+def as_text(screen: Screen, report: Report) -> None:
+    screen.line((report.title, "bold"))
+    screen.facts(facts(report))
+    for title, rows in lists(report).items():
+        screen.heading(title)
+        screen.line("\n".join(rows), indent=2)
+    for stretch in report.evidence.stretches:
+        screen.heading(f"Timeline from {in_utc(stretch.began)}")
+        timeline.draw(screen, stretch)
+
+
+def side_by_side(screen: Screen, reports: Mapping[str, Report]) -> None:
+    every = [each.evidence for each in reports.values()]
+    rows: list[list[Part]] = [["", *((name, "bold") for name in reports)]]
+    for label in every[0].facts:
+        rows.append([label, *((each.facts[label], "red" if each.is_harmed else "green") for each in every)])
+    took = (sum(step.seconds for stretch in each.stretches for step in stretch.steps) for each in every)
+    screen.line()
+    screen.table([*rows, ["Took", *(f"{seconds:.0f} s" for seconds in took)]])
+
+
+def as_markdown(report: Report) -> str:
+    parts = [f"# {literal(report.title)}", table(("", ""), facts(report).items())]
+    for title, rows in lists(report).items():
+        parts += [f"## {title}", bullets(rows)]
+    for stretch in (each for each in report.evidence.stretches if each.steps):
+        parts += [f"## Timeline from {in_utc(stretch.began)}", code(timeline.mermaid(stretch), "mermaid")]
+    return document(parts)
+
+
+def as_data(report: Report) -> Obj:
+    seen, (before, after) = report.evidence, report.versions or (None, None)
+    return envelope(
+        "report",
+        title=report.title,
+        run_id=report.run_id,
+        result=report.result,
+        cluster=identity(report.cluster),
+        by=_people(seen),
+        started_at=report.started_at,
+        ended_at=_ended_at(seen),
+        version_before=before,
+        version_after=after,
+        requests=seen.requests,
+        refused=seen.refused,
+        failing_window_s=seen.failing_window,
+        no_leader_s=seen.longest_gap,
+        two_leaders_s=seen.two_leaders,
+        pods=seen.pods,
+        pods_restarted=seen.restarted,
+        workloads_restarted=None if seen.restarted is None else seen.restarted_workloads,
+        refusals=_spans(seen.failing),
+        gaps=_spans(seen.gaps),
+        leaders=_spans(seen.terms),
+        timeline=_spans(step for each in seen.stretches for step in each.steps),
+        probed=_probed(seen),
+        not_watched=list(_not_watched(seen)),
+        failures=[each.failure for each in seen.stretches if each.failure],
+        left=_left(seen),
+    )
+
+
+def _not_watched(seen: Evidence) -> Iterator[str]:
+    for began, ended in seen.unwatched:
+        yield f"From {in_utc(began)} " + (f"to {in_utc(ended)}" if ended else "on") + ": the observer was not running"
+    yield from (_timed(each, f"{each.subject}: no answer from the API server") for each in seen.unanswered)
+    parts: dict[str, list[object]] = {
+        "Requests: no webhook could be probed": [each.requests for each in seen.stretches],
+        "Leaders: no Lease of a controller could be read": [each.leadership for each in seen.stretches],
+        "Workloads: not counted, or none is known": [each.workloads for each in seen.stretches],
+    }
+    yield from (why + (", for a part of the time" * any(each)) for why, each in parts.items() if not all(each))
+    yield from dict.fromkeys(f"The webhook {name}" for each in seen.stretches for name in each.unprobed)
+
+
+def _people(seen: Evidence) -> list[str]:
+    return list(dict.fromkeys(each.who for each in seen.stretches))
+
+
+def _probed(seen: Evidence) -> list[str]:
+    return sorted({name for each in seen.stretches if each.requests for name in each.requests.probed})
+
+
+def _ended_at(seen: Evidence) -> str | None:
+    return next((in_utc(each.ended) for each in seen.stretches[-1:] if each.to_rest), None)
+
+
+def _left(seen: Evidence) -> tuple[str, ...] | None:
+    return seen.stretches[-1].left if seen.stretches else None
+
+
+def _timed(span: Span, text: str) -> str:
+    return f"{in_utc(span.began)}, for {span.seconds:.1f} s: {text}"
+
+
+def _spans(spans: Iterable[Span]) -> list[Obj]:
+    return [
+        {"subject": each.subject, "began_at": in_utc(each.began), "seconds": each.seconds, "detail": each.detail}
+        for each in spans
+    ]

@@ -1,0 +1,47 @@
+"""A model operator that keeps a StatefulSet for each Herd. Its tag `restarts` gives every pod a new annotation.
+
+--quiet=true   it logs no error
+"""
+
+import json
+import threading
+from contextlib import suppress
+
+from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.objects import Kind, Ref
+from llmaz_migrate.sandbox.lws.election import Election, Timings
+from llmaz_migrate.sandbox.node.container import flag
+
+HERD = Kind("shop.example.com/v1", "Herd")
+
+
+def run(container):
+    lease = kinds.LEASE.ref("herder", container.namespace)
+    election = Election(container.client, lease, container.name, Timings.of(container.spec), container.stopping)
+    if election.acquire():
+        threading.Thread(target=election.renew_until_lost, daemon=True).start()
+        while not container.stopping.wait(0.3) and election.leads():
+            with suppress(MigrateError):
+                for herd in container.client.list(HERD):
+                    _reconcile(container, herd)
+    return 0
+
+
+def _reconcile(container, herd):
+    ref, client = Ref.of(herd), container.client
+    marks = {"herded-by": "new" if container.spec["image"].endswith(":restarts") else "old"}
+    pod = {"terminationGracePeriodSeconds": 1, "containers": [{"name": "main", "image": herd["spec"]["image"]}]}
+    template = {"metadata": {"labels": {"herd": ref.name}, "annotations": marks}, "spec": pod}
+    spec = {"replicas": herd["spec"]["replicas"], "selector": {"matchLabels": {"herd": ref.name}}, "template": template}
+    owner = {"apiVersion": HERD.api_version, "kind": HERD.name, "name": ref.name, "uid": herd["metadata"]["uid"]}
+    wanted = kinds.STATEFUL_SET.new(ref.name, ref.namespace, metadata={"ownerReferences": [owner]}, spec=spec)
+    try:
+        if not (found := client.get(Ref.of(wanted))):
+            client.create(wanted)
+        elif not says_no_more(spec, found["spec"]):
+            client.patch(Ref.of(wanted), {"spec": spec})
+    except MigrateError as error:
+        if not flag(container.spec, "quiet", ""):
+            container.log.append(json.dumps({"level": "error", "error": error.cause}))

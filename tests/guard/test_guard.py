@@ -1,0 +1,137 @@
+"""The restart guard, with a model operator."""
+
+import json
+import re
+from contextlib import closing
+
+import pytest
+
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import name_of
+from llmaz_migrate.model.pods import images_of
+from tests.crash.harness import check_sample
+from tests.crash.tool import Tool, run
+from tests.guard.herder import HERD
+from tests.guard.scenarios import (
+    GUARDED,
+    HARMLESS,
+    RESTARTING,
+    WAIT,
+    guards,
+    herder,
+    running,
+    set_up,
+    untouched_at,
+)
+from tests.releases.scenarios import HOME, ROLLBACK, chart_version, uids
+from tests.upgrade.scenarios import found, proposal, unwrapped
+
+
+@pytest.fixture
+def cluster(sandbox):
+    with closing(set_up(sandbox)) as started:
+        yield started
+
+
+def change(cluster, name, **spec):
+    cluster.client.patch(HERD.ref(name, "default"), {"spec": spec})
+
+
+def test_a_restart_that_nobody_asked_for_is_held_and_named_also_after_a_pause(cluster):
+    said = unwrapped(run(cluster, "upgrade", RESTARTING, WAIT, "--yes", "--until=verify"))
+    assert "A guard holds every restart" in said and "It does not cover" in said
+    assert "Restart guard UP" in unwrapped(run(cluster, "status"))
+
+    said = unwrapped(run(cluster, "apply", "--yes", expect=1))
+
+    assert "restart 3 workloads that nobody changed: Herd default/cows, Herd default/goats, Herd default/sheep." in said
+    assert "add --allow-restarts" in said and "The run was rolled back" in said
+    untouched_at("1.0.0", cluster)
+    assert "Restart guard" not in run(cluster, "status")
+    report = json.loads(run(cluster, "report", "--output=json"))
+    assert (report["result"], report["version_before"], report["pods"]) == ("rolled back", "v1.0.0", 3)
+    assert (report["pods_restarted"], report["refused"], report["two_leaders_s"]) == (None, None, None)  # it paused
+
+
+def test_users_changes_are_delayed_and_not_blamed_on_the_controller(cluster):
+    run(cluster, "upgrade", HARMLESS, WAIT, "--yes", "--until=helm")
+    change(cluster, "cows", image="example.com/model:2")
+    change(cluster, "goats", replicas=2)
+    cluster.client.delete(kinds.POD.ref("sheep-0", "default"))
+    cluster.wait_until(lambda: "goats-1" in running(cluster))
+    assert images_of(cluster.client.get(kinds.STATEFUL_SET.ref("cows", "default"))) == ["example.com/model:1"]
+
+    run(cluster, "apply", "--yes")
+
+    assert (chart_version(cluster), guards(cluster)) == ("2.0.0", [])
+    cluster.wait_until(
+        lambda: "model:2" in json.dumps(running(cluster).get("cows-0")) and "sheep-0" in running(cluster)
+    )
+
+
+@pytest.mark.slow
+def test_scaling_a_workload_does_not_excuse_its_restart(cluster):
+    run(cluster, "upgrade", RESTARTING, WAIT, "--yes", "--until=helm")
+    change(cluster, "cows", image="example.com/model:2")
+    change(cluster, "goats", replicas=2)
+    assert "nobody changed: Herd default/goats, Herd default/sheep." in run(cluster, "apply", "--yes", expect=1)
+
+
+@pytest.mark.slow
+def test_with_nothing_in_the_log_the_metric_gives_a_count(cluster):
+    said = run(cluster, "upgrade", herder("2.0.0", "restarts", "--quiet=true"), WAIT, "--yes", expect=1)
+    assert re.search(r"tried [1-9]\d* times to restart workloads. Its log does not name them", said)
+    untouched_at("1.0.0", cluster)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("then", [ROLLBACK, ("upgrade", RESTARTING, "--yes", "--allow-restarts")], ids=["back", "on"])
+def test_a_kill_during_the_trial_leaves_the_pods_safe(cluster, then):
+    arguments = ("upgrade", RESTARTING, WAIT, "--yes")
+    with Tool(cluster, *arguments) as tool:
+        cluster.wait_until(lambda: "\ntrial\n" in tool.output, seconds=120)
+    (pod,) = (each for each in cluster.client.list(kinds.POD, HOME) if "stand-in" not in name_of(each))
+    cluster.wait_until(lambda: "sheep" in cluster.kubectl("logs", name_of(pod), f"--namespace={HOME}").stdout)
+    assert len(guards(cluster)) == 2 and uids(cluster, kinds.POD, "default") == cluster.pods
+
+    run(cluster, *then)
+
+    if then == ROLLBACK:
+        untouched_at("1.0.0", cluster)
+    else:
+        assert guards(cluster) == []
+        cluster.wait_until(lambda: not {*uids(cluster, kinds.POD, "default")} & {*cluster.pods})
+
+
+def test_the_plan_says_when_there_is_no_guard_and_a_saved_one_stays_current(cluster, tmp_path):
+    def steps(*flags, **options):
+        proposed = proposal(cluster, HARMLESS, *flags, **options)
+        return {step["name"] for step in proposed["steps"]} & {"guard", "trial"}, found(proposed, "no-guard")
+
+    assert steps() == ({"guard", "trial"}, [])
+    assert steps("--allow-restarts") == (set(), [])
+
+    groups = ["", "apps", "shop.example.com", *(each.group for each in (kinds.LEASE, kinds.ROLE, kinds.CRD))]
+    rules = [
+        {
+            "apiGroups": [*groups, kinds.API_SERVICE.group, kinds.ENDPOINT_SLICE.group],
+            "resources": ["*"],
+            "verbs": ["*"],
+        },
+        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]},
+    ]
+    named = {"apiGroup": kinds.ROLE.group, "kind": "ClusterRole", "name": "deployer"}
+    subject = {"kind": "ServiceAccount", "name": "default", "namespace": "default"}
+    cluster.client.create(kinds.CLUSTER_ROLE.new("deployer", rules=rules))
+    cluster.client.create(kinds.CLUSTER_ROLE_BINDING.new("deployer", roleRef=named, subjects=[subject]))
+    token = cluster.kubectl("create", "token", "default").stdout.strip()
+    guarded, (warned,) = steps(kubeconfig=cluster.sandbox.kubeconfig_for(token, tmp_path / "deployer"))
+    assert not guarded and "warning: There is no restart guard, since you may not create validatingadmission" in warned
+
+    run(cluster, "upgrade", HARMLESS, f"--out={tmp_path / 'saved.json'}")
+    assert "create ValidatingAdmissionPolicy " in run(cluster, "apply", tmp_path / "saved.json", "--dry-run")
+
+
+@pytest.mark.slow
+def test_kills(sandbox):
+    check_sample(GUARDED, sandbox, seed=13, rounds=2)
