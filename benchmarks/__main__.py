@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks import commands, latency, lease, scale, storage
+from benchmarks import commands, latency, lease, observer, scale, storage
 from benchmarks.timing import Row
 from llmaz_migrate.sandbox.sandbox import Sandbox
 from tests.support.cluster import Cluster
 
-PARTS = ("start-up", "release", "latency", "upgrade", "scale", "storage", "lease")
+PARTS = ("start-up", "release", "latency", "upgrade", "scale", "observer", "storage", "lease")
 
 
 def rows(part: str, options: argparse.Namespace) -> Iterator[Row]:
@@ -27,9 +27,9 @@ def rows(part: str, options: argparse.Namespace) -> Iterator[Row]:
     elif part == "upgrade":
         with closing(Cluster(options.kubeconfig)) as cluster:
             yield from commands.upgrade_against_helm(cluster, options.next_chart)
-    elif part == "scale":
+    elif part in ("scale", "observer"):
         with Sandbox() as sandbox, closing(Cluster.fresh(sandbox)) as cluster:
-            yield from scale.measure(cluster)
+            yield from (scale if part == "scale" else observer).measure(cluster)
     elif part == "storage":
         with Sandbox() as sandbox:
             yield from storage.measure(sandbox)

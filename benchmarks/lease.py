@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from benchmarks.timing import Row
+from llmaz_migrate.api import Migrator
+from llmaz_migrate.observe.evidence import Evidence
 from llmaz_migrate.sandbox.control_plane import ControlPlane
 from llmaz_migrate.sandbox.sandbox import Sandbox
 from tests.lease.tenancy import Tenancy, arguments
@@ -23,10 +25,10 @@ def measure() -> Iterator[Row]:
         closing(Tenancy(sandbox, tenant)) as tenancy,
     ):
         for command in (("apply", *arguments()), ("rollback",)) * ROUNDS:
-            with tenancy.witness() as seen:
-                tenancy.migrate(*command, DEFAULT_WAIT, "--yes")
-            if seen.harm:
-                raise RuntimeError(f"{command[0]}: {seen.harm}")
-            seconds.append(round(seen.seconds_without_leader, 2))
+            done = tenancy.migrate(*command, DEFAULT_WAIT, "--yes")
+            seen = Evidence(Migrator(str(tenancy.kubeconfig)).report().evidence.stretches[-1:])
+            if seen.two_leaders != 0 or not seen.gaps:
+                raise RuntimeError(f"{command[0]}: {done.stdout}")
+            seconds.append(seen.longest_gap)
     figures = f"median {round(statistics.median(seconds), 2)} s of {len(seconds)}"
     yield Row("move-lease: longest seconds with no leader", figures, max(seconds), TARGET_SECONDS)

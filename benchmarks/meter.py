@@ -1,6 +1,7 @@
 """`python -m benchmarks.meter FILE ARGUMENTS`: the command, with what it waited for and sent written to FILE."""
 
 import json
+import os
 import re
 import sys
 import threading
@@ -10,6 +11,7 @@ from pathlib import Path
 from llmaz_migrate.cli import main
 from llmaz_migrate.engine import executor
 from llmaz_migrate.kube.session import Session
+from llmaz_migrate.observe.observer import Observer
 
 readings = {"waiting": 0.0, "writes": 0, "lists": []}
 depth = 0
@@ -50,6 +52,8 @@ def counting(write):
     return counted
 
 
+if os.environ.get("METER_WITHOUT_OBSERVER"):
+    Observer._start = lambda self: self._ready.set()
 Session.request = noting_lists(waited_in(Session.request))
 executor.Executor._next_to_pass = waited_in(executor.Executor._next_to_pass)
 executor.write = counting(executor.write)

@@ -38,9 +38,9 @@ def medians(rounds: int, *jobs: Callable[[], object]) -> list[float]:
     return [statistics.median(taken[1:]) for taken in seconds]
 
 
-def metered(cluster: Cluster, *arguments: str) -> dict:
+def metered(cluster: Cluster, *arguments: str, **env: str) -> dict:
     """Run the command under benchmarks/meter.py. Adds `seconds`, from before Python starts until it has ended."""
     with tempfile.NamedTemporaryFile() as readings:
         began = time.perf_counter()
-        cluster.run(sys.executable, "-m", "benchmarks.meter", readings.name, *arguments, env=REAL_WAITS)
+        cluster.run(sys.executable, "-m", "benchmarks.meter", readings.name, *arguments, env=REAL_WAITS | env)
         return json.load(readings) | {"seconds": time.perf_counter() - began}

@@ -25,7 +25,7 @@ def observed(cluster, work):
 
 def test_a_quiet_cluster_shows_no_harm_and_the_command_keeps_its_words_and_exit_code(cluster, tmp_path):
     out, before = tmp_path / "seen.json", cluster.dump()
-    command = ("sh", "-c", 'echo "$@"; exit 7', "sh", "-n", "--", "--set=password=hunter2", "-o", "json")
+    command = ("sh", "-c", 'printf "%s\\n" "$*"; exit 7', "sh", "-n", "--", "--set=password=hunter2", "-o", "json")
 
     done = cluster.migrate("observe", f"--out={out}", "--settle=1s", "--", *command, expect=7)
 
