@@ -4,7 +4,7 @@ import base64
 import json
 import time
 import uuid
-from itertools import combinations, pairwise
+from itertools import combinations
 
 from llmaz_migrate.kube.mirror import Mirror
 from llmaz_migrate.model import kinds
@@ -138,11 +138,6 @@ class Succession:
     def harm(self):
         overlaps = [f"{old} and {new} led at once" for old, new in combinations(self.terms, 2) if new.began < old.ended]
         return overlaps + ([] if self.terms and self.terms[-1].ended == float("inf") else ["nobody leads"])
-
-    @property
-    def seconds_without_leader(self):
-        """From the signal to the old leader until a new one has the Lease."""
-        return max(new.began - old.signalled for old, new in pairwise(self.terms))
 
 
 def both(management, tenant, name="both"):

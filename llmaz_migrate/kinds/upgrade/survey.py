@@ -201,7 +201,7 @@ class UpgradeSurvey:
         # A plan that deletes one of these says what the run does anyway, and with no pod lost.
         spared = {each.before.deployment for each in (operator, *others) if each} | {each.ref for each in replaced}
         guard = self._guard([each for each in (operator, *others) if each])
-        unguarded = guard_survey.obstacle(live) if guard else ""
+        unguarded = guard_survey.obstacle(live, guard) if guard else ""
         return ReleaseSnapshot(
             guard=None if unguarded else guard,
             unguarded=unguarded,

@@ -42,12 +42,17 @@ def needed(
     return guard if able else None
 
 
-def obstacle(live: Live) -> str:
-    """Why there can be no guard."""
+def obstacle(live: Live, guard: Guard) -> str:
+    """Why there can be none."""
     if not live.serves(kinds.ADMISSION_POLICY):
         return "this cluster has no ValidatingAdmissionPolicy, which came with Kubernetes 1.30"
-    lacked = [] if live.allowed(Permission("*", "*", "*")) else [each for each in _RIGHTS if not live.allowed(each)]
-    return f"you may not {some(lacked, 3)}" if lacked else ""
+    if live.allowed(Permission("*", "*", "*")):
+        return ""
+    if lacked := [each for each in _RIGHTS if not live.allowed(each)]:
+        return f"you may not {some(lacked, 3)}"
+    if (unread := _unread(live, guard)) and not live.allowed(Permission("get", "", "/metrics")):
+        return f"you may read neither the pods' logs in {some(unread)} nor /metrics, which tell what it held"
+    return ""
 
 
 def check(live: Live, guard: Guard | None, unguarded: str) -> Findings:
@@ -57,19 +62,18 @@ def check(live: Live, guard: Guard | None, unguarded: str) -> Findings:
             f"There is no restart guard, since {unguarded}. If the new version restarts workloads, nothing stops it.",
             "Try the upgrade on a staging cluster first, or choose a quiet hour.",
         )
-    namespaces = sorted({each.namespace for each in guard.controllers}) if guard else []
-    if unread := [each for each in namespaces if not live.allowed(Permission("get", "", "pods/log", each))]:
-        counts = live.allowed(Permission("get", "", "/metrics"))
+    if guard and (unread := _unread(live, guard)):
         yield warning(
             "guard-blind",
-            f"You may not read the pods' logs in {some(unread)}. "
-            + (
-                "The restart guard can count held restarts, but not name them, or tell them from a user's change."
-                if counts
-                else "Nor may you read /metrics. The guard could not tell what it held, so the run would go back."
-            ),
+            f"You may not read the pods' logs in {some(unread)}. The restart guard can count what it holds, but not "
+            "name it, or tell it from a user's change. Any count turns the run back.",
             "Ask for the right to get pods/log there.",
         )
+
+
+def _unread(live: Live, guard: Guard) -> list[str]:
+    namespaces = sorted({each.namespace for each in guard.controllers})
+    return [each for each in namespaces if not live.allowed(Permission("get", "", "pods/log", each))]
 
 
 def _account(deployment: Obj) -> Ref:
