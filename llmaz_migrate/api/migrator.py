@@ -177,8 +177,8 @@ class Migrator:
             health = procedure.health(reading, probe=False)
         except Refused as absent:
             health = Health({"Found": absent.cause})
-        holds = {label: fact for kind in every_kind() for label, fact in kind.holds(reading).items()}
-        health = replace(health, facts=health.facts | holds)
+        if unfinished:
+            health = replace(health, facts=health.facts | procedure.holds(reading, unfinished.id))
         held = reading.get(LEASE.ref(lock.NAME, self._state_namespace))
         holder = "" if has_lapsed(reading, held) else holder_of(held)
         runs = tuple(map(_summary, proposer.runs))

@@ -39,8 +39,8 @@ class Recorder:
     def so_far(self, run: Run) -> Run:
         return self._with(run, self._observer.so_far())
 
-    def concluded(self, run: Run, left: Sequence[str] | None) -> Run:
-        stretch = self._observer.conclusion()
+    def concluded(self, run: Run, left: Sequence[str] | None, deadline: float | None) -> Run:
+        stretch = self._observer.conclusion(deadline)
         listed = None if left is None else tuple(line[:1000] for line in left[:MOST_LISTED])
         return self._with(run, stretch, to_rest=run.finished, left=listed)
 

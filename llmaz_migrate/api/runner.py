@@ -26,7 +26,7 @@ from llmaz_migrate.observe import evidence
 from llmaz_migrate.observe.observer import Observer
 
 OnFailure = Literal["rollback", "stop"]
-_LAST_WRITE_SECONDS = 3
+_HASTY_COUNT_SECONDS, _LAST_WRITE_SECONDS = 1, 2
 
 
 def ways_on(run: Run) -> tuple[NextStep, NextStep]:
@@ -149,7 +149,9 @@ class Runner:
         if run.finished and run.direction == "backward":
             self._left = self._left_behind(work)
         stays = work.procedure.outline(work.snapshot, run.direction).left if run.direction == "forward" else self._left
-        run = recorder.concluded(run, stays if run.finished else None)
+        in_haste = recorder.failure and not run.finished  # as after Ctrl-C
+        deadline = time.monotonic() + _HASTY_COUNT_SECONDS if in_haste else self.clusters.home.deadline
+        run = recorder.concluded(run, stays if run.finished else None, deadline)
         self.clusters.limit(time.monotonic() + _LAST_WRITE_SECONDS)
         with suppress(MigrateError):
             self.journal.save(run)

@@ -31,6 +31,7 @@ _RELEASE_NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
 _PAIR = r"(?:\\.|\{[^}]*\}|[^,])+"  # Helm ends none at an escaped comma, or inside a list
 _MAY_BE_SECRET = ("--set", "--password", "--username", "--post-renderer-args")
 _HIDDEN = "HIDDEN"
+_ONLY_AS_SPELLED = ("probe-interval", "restart-trial")  # a chart may have a value probeInterval
 
 
 class UpgradeCommand(Command):
@@ -93,7 +94,8 @@ def _is_parameter(key: str, after_dashes: bool) -> bool:
 
     if after_dashes or "." in key:
         return key in TIMINGS
-    return bool(get_close_matches(key.lower(), shared_parameters(), cutoff=0.85))
+    loose = [name for name in shared_parameters() if name not in _ONLY_AS_SPELLED]
+    return key in TIMINGS or bool(get_close_matches(key.lower(), loose, cutoff=0.85))
 
 
 def _refuse_others(typed: list[Argument], taken: set[str]) -> None:

@@ -7,6 +7,8 @@ import zlib
 from contextlib import suppress
 from typing import TypeVar
 
+from pydantic import ConfigDict, TypeAdapter
+
 from llmaz_migrate.errors import MigrateError, Refused
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import Conflict, NotFound
@@ -14,21 +16,38 @@ from llmaz_migrate.model import marks
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.kinds import NAMESPACE, SECRET
 from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.observed import Stretch
 from llmaz_migrate.model.run import Run
 
 _S = TypeVar("_S", bound=Frozen)
 _LABEL = f"{marks.PREFIX}/journal"
 _LIMIT = 1024 * 1024  # of a Secret's data
 _ROOM_TO_GROW = 1024  # for checkpoints
+_DAMAGE = (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error)
+_STRETCHES = TypeAdapter(list[Stretch], config=ConfigDict(defer_build=True))
 _OURS = {marks.MANAGED_BY: "llmaz-migrate"}
 
 
 def _packed(run: Run) -> bytes:
-    return gzip.compress(run.model_dump_json().encode(), mtime=0)
+    return gzip.compress(run.model_dump_json(exclude={"stretches"}).encode(), mtime=0)
 
 
 def encode(run: Run) -> str:
     return base64.b64encode(_packed(run)).decode()
+
+
+def _data(run: Run) -> dict[str, str]:
+    """What was seen has a key of its own, which an earlier release ignores. It must never stop a run."""
+    packed, stretches = _packed(run), list(run.stretches)
+    while stretches and len(packed) + len(seen := gzip.compress(_STRETCHES.dump_json(stretches), mtime=0)) > _LIMIT:
+        del stretches[0]
+    return {"run": encode(run), "seen": base64.b64encode(seen).decode() if stretches else ""}
+
+
+def _stretches(secret: Obj) -> tuple[Stretch, ...]:
+    with suppress(*_DAMAGE):
+        return tuple(_STRETCHES.validate_json(gzip.decompress(base64.b64decode(secret["data"]["seen"]))))
+    return ()
 
 
 def require_room(run: Run) -> None:
@@ -47,8 +66,8 @@ def decode(secret: Obj) -> Run:
                 f"{Ref.of(secret)} is a journal of format {stored['format']}, which a newer llmaz-migrate wrote.",
                 "Install the newer version.",
             )
-        return Run.model_validate(stored)
-    except (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error):
+        return Run.model_validate(stored | {"stretches": _stretches(secret)})
+    except _DAMAGE:
         # Not chained: a validation error quotes its input, which holds keys.
         raise Refused(
             f"The journal in {Ref.of(secret)} is damaged.",
@@ -90,11 +109,10 @@ class Journal:
 
     def save(self, run: Run) -> None:
         """By compare-and-swap. Others may label the Secret, and if they delete it, it is made again."""
-        while run.stretches and len(_packed(run)) > _LIMIT:  # figures must never stop a run
-            run = run.model_copy(update={"stretches": run.stretches[1:]})
-        ref, data = self.ref(run), {"run": encode(run)}
+        ref, data = self.ref(run), _data(run)
         known = found = self._stored.get(run.id)
-        while dig(found, "data", "run") != data["run"]:  # equal also where only our write's reply was lost
+        # Equal also where only our write's reply was lost.
+        while any(dig(found, "data", key, default="") != value for key, value in data.items()):
             if found and dig(found, "data", "run") != dig(known, "data", "run"):
                 raise MigrateError(
                     f"Somebody else changed the journal, {ref}.", "See where things stand: llmaz-migrate status"

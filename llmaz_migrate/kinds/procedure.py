@@ -130,8 +130,7 @@ class Procedure(ABC, Generic[P, S]):
         """What those products lack to do their job."""
         return ()
 
-    @classmethod
-    def holds(cls, live: Live) -> dict[str, str]:
+    def holds(self, live: Live, run_id: str) -> dict[str, str]:
         """Facts on what an unfinished run holds back in the cluster."""
         return {}
 

@@ -34,9 +34,7 @@ class Evidence:
 
     @property
     def refused(self) -> int | None:
-        # One lost answer leaves no more time unseen than lies between two requests anyway.
-        blind = any(each.seconds > _BLIND_SECONDS for each in self.unanswered)
-        return self._total([each.refused for each in self._requests], blind) if self._requests else None
+        return self._total([each.refused for each in self._requests], self._is_blind) if self._requests else None
 
     @property
     def failing(self) -> list[Span]:
@@ -64,7 +62,7 @@ class Evidence:
     @property
     def longest_gap(self) -> float | None:
         longest = max((each.seconds for each in self.gaps), default=0)
-        return longest if longest or self._is_whole(self._leadership) else None
+        return longest if longest or (self._is_whole(self._leadership) and not self._is_blind) else None
 
     @property
     def overlaps(self) -> list[Span]:
@@ -73,7 +71,7 @@ class Evidence:
     @property
     def two_leaders(self) -> float | None:
         seconds = round(sum(each.seconds for each in self.overlaps), 1)
-        return seconds if seconds or self._is_whole(self._leadership) else None
+        return seconds if seconds or (self._is_whole(self._leadership) and not self._is_blind) else None
 
     @property
     def pods(self) -> int | None:
@@ -111,6 +109,11 @@ class Evidence:
 
     def _total(self, counts: list[int], blind: bool = False) -> int | None:
         return sum(counts) if sum(counts) or (self._is_whole(counts) and not blind) else None
+
+    @property
+    def _is_blind(self) -> bool:
+        """One lost answer leaves no more time unseen than lies between two requests anyway."""
+        return any(each.seconds > _BLIND_SECONDS for each in self.unanswered)
 
     def _is_whole(self, parts: Sized) -> bool:
         return 0 < len(parts) == len(self.stretches) and not self.unwatched

@@ -3,9 +3,10 @@
 import math
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from itertools import combinations, islice
 
@@ -41,7 +42,7 @@ class LeaderWatch:
     def __init__(self, clusters: Clusters, scope: Scope, namespaces: Iterable[str]) -> None:
         """`namespaces` are more of those in which controllers run."""
         self._client, self._scope, self._lock = clusters.home, scope, threading.RLock()
-        self._reigns: dict[tuple[Ref, str], _Reign] = {}
+        self._reigns: list[_Reign] = []
         self._ends: dict[str, float] = {}  # by the name of every pod that may lead
         self._pods: dict[str, Mirror] = {}
         self._began, self._closed = math.inf, False
@@ -71,9 +72,11 @@ class LeaderWatch:
     def seen(self) -> Leadership | None:
         now, by_name = time.time(), defaultdict(list)
         with self._lock:
-            for reign in self._reigns.values():
-                if term := self._term(reign, now):
-                    by_name[term.subject].append(term)
+            terms = [(reign, term) for reign in self._reigns if (term := self._term(reign, now))]
+        # Leases of one name are one election that moves, unless several led from the start.
+        at_start = Counter(reign.lease.name for reign, _ in terms if reign.found)
+        for reign, term in terms:
+            by_name[reign.lease.name, reign.lease.namespace * (at_start[reign.lease.name] > 1)].append(term)
         if self._blind or not by_name or any(each.forbidden for each in self._mirrors()):
             return None
         ordered = [sorted(terms, key=lambda term: term.began) for terms in by_name.values()]
@@ -99,10 +102,9 @@ class LeaderWatch:
         return Span(subject=reign.lease.name, began=began, ended=max(began, ended), detail=detail)
 
     def _overlaps(self, terms: list[Span]) -> Iterator[Span]:
-        """Two that led from the start are two installations."""
         for old, new in combinations(terms, 2):
             ended = min(old.ended, new.ended)
-            if new.began > self._began and old.detail != new.detail and ended - new.began > _WATCH_LAG_SECONDS:
+            if old.detail != new.detail and ended - new.began > _WATCH_LAG_SECONDS:
                 yield Span(subject=old.subject, began=new.began, ended=ended, detail=f"{old.detail} and {new.detail}")
 
     def _follow_pods(self, namespace: str) -> None:
@@ -135,16 +137,24 @@ class LeaderWatch:
         if self._scope.deployments is None:
             self._follow_pods(ref.namespace)
         with self._lock:
-            for other in self._reigns.values():
+            own = [each for each in self._reigns if each.lease == ref]
+            for other in own:
                 # One that is fenced, or whose Lease is deleted, does not know at once.
-                if other.lease == ref and other.holder != holder and not (gone or is_fence(lease)):
+                if other.holder != holder and not (gone or is_fence(lease)):
                     other.given_up = min(other.given_up, now)
-            if holder:
+            last, stamp = next((each for each in reversed(own) if each.holder == holder), None), renewal_of(lease)
+            if not (holder and stamp) or (last and last.stamp == stamp):
+                return
+            if last and last.given_up == math.inf and _between(last.stamp, stamp) <= last.term * _ACTS_ON:
+                last.renewed, last.stamp = now, stamp
+            else:
                 term = dig(lease, "spec", "leaseDurationSeconds", default=15)
-                fresh = _Reign(ref, holder, now, now, renewal_of(lease), term, found=now < self._began)
-                reign = self._reigns.setdefault((ref, holder), fresh)
-                if renewal_of(lease) != reign.stamp:
-                    reign.renewed, reign.stamp, reign.given_up = now, renewal_of(lease), math.inf
+                self._reigns.append(_Reign(ref, holder, now, now, stamp, term, found=now < self._began))
+
+
+def _between(earlier: str, later: str) -> float:
+    """By the holder's clock, since a watch that was cut off brings its events late."""
+    return (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)).total_seconds()
 
 
 def _gaps(terms: list[Span], now: float) -> Iterator[Span]:

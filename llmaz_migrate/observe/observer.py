@@ -68,7 +68,8 @@ class Observer:
             leadership=self._leaders.seen() if self._leaders else None,
         )
 
-    def conclusion(self) -> Stretch:
+    def conclusion(self, deadline: float | None = None) -> Stretch:
+        self._clusters.limit(deadline)
         workloads = _if_possible(self._workloads.seen) if self._workloads else None
         return self.so_far().model_copy(update={"workloads": workloads})
 

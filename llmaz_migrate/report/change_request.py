@@ -40,7 +40,7 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
             "## How to check",
             code(f"{typed('report')}  # requests refused, gaps in leadership, workloads restarted\n{typed('status')}"),
             "## The way back",
-            "From any step, or after the end. A step that fails starts it by itself.",
+            "From any step, or after the end. A step that fails starts it by itself, but for `clean-up` and `storage`.",
             code(typed("rollback")),
         ]
     )

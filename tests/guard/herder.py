@@ -1,6 +1,7 @@
 """A model operator that keeps a StatefulSet for each Herd. Its tag `restarts` gives every pod a new annotation.
 
 --quiet=true   it logs no error
+--fill=true    it writes a field into the spec of each Herd
 """
 
 import json
@@ -11,6 +12,7 @@ from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.merge import says_no_more
 from llmaz_migrate.model.objects import Kind, Ref
+from llmaz_migrate.model.patches import merged
 from llmaz_migrate.sandbox.lws.election import Election, Timings
 from llmaz_migrate.sandbox.node.container import flag
 
@@ -38,8 +40,13 @@ def _reconcile(container, herd):
     owner = {"apiVersion": HERD.api_version, "kind": HERD.name, "name": ref.name, "uid": herd["metadata"]["uid"]}
     wanted = kinds.STATEFUL_SET.new(ref.name, ref.namespace, metadata={"ownerReferences": [owner]}, spec=spec)
     try:
+        if flag(container.spec, "fill", "") and "breed" not in herd["spec"]:
+            path = client.path(HERD, ref.namespace, ref.name)
+            client.request("PUT", path, merged(herd, {"spec": {"breed": "any"}}), query={"fieldManager": "herder"})
         if not (found := client.get(Ref.of(wanted))):
-            client.create(wanted)
+            client.request(
+                "POST", client.path(kinds.STATEFUL_SET, ref.namespace), wanted, query={"fieldManager": "herder"}
+            )
         elif not says_no_more(spec, found["spec"]):
             client.patch(Ref.of(wanted), {"spec": spec})
     except MigrateError as error:

@@ -19,17 +19,22 @@ HERDS = ("cows", "goats", "sheep")
 
 
 @cache
-def herder(version, tag, *flags):
+def herder(version, tag, *flags, strategy="RollingUpdate"):
     controller = deployment("herder", "", f"herder:{tag}", {"app": "herder"})
     template_of(controller)["spec"]["serviceAccountName"] = "herder"
     template_of(controller)["spec"]["containers"][0]["args"] = [*STEADY, *flags]
+    controller["spec"]["strategy"] = {"type": strategy}
     rules = [{"apiGroups": ["*"], "resources": ["leases", "herds", "statefulsets"], "verbs": ["*"]}]
     binding = kinds.CLUSTER_ROLE_BINDING.new(
         "herder",
         roleRef={"apiGroup": kinds.ROLE.group, "kind": "ClusterRole", "name": "herder"},
         subjects=[{"kind": "ServiceAccount", "name": "herder", "namespace": HOME}],
     )
-    definition = crd(HERD.name, "v1", fields={"replicas": {"type": "integer"}, "image": {"type": "string"}})
+    definition = crd(
+        HERD.name,
+        "v1",
+        fields={"replicas": {"type": "integer"}, "image": {"type": "string"}, "breed": {"type": "string"}},
+    )
     account, role = kinds.SERVICE_ACCOUNT.new("herder"), kinds.CLUSTER_ROLE.new("herder", rules=rules)
     return str(chart(version, account, role, binding, controller, crds=[definition]))
 

@@ -11,7 +11,6 @@ from llmaz_migrate.model.objects import name_of
 from llmaz_migrate.model.pods import images_of
 from tests.crash.harness import check_sample
 from tests.crash.tool import Tool, run
-from tests.guard.herder import HERD
 from tests.guard.scenarios import (
     GUARDED,
     HARMLESS,
@@ -34,7 +33,7 @@ def cluster(sandbox):
 
 
 def change(cluster, name, **spec):
-    cluster.client.patch(HERD.ref(name, "default"), {"spec": spec})
+    cluster.kubectl("patch", "herd", name, "--type=merge", f"--patch={json.dumps({'spec': spec})}")
 
 
 def test_a_restart_that_nobody_asked_for_is_held_and_named_also_after_a_pause(cluster):
@@ -45,7 +44,7 @@ def test_a_restart_that_nobody_asked_for_is_held_and_named_also_after_a_pause(cl
     said = unwrapped(run(cluster, "apply", "--yes", expect=1))
 
     assert "restart 3 workloads that nobody changed: Herd default/cows, Herd default/goats, Herd default/sheep." in said
-    assert "add --allow-restarts" in said and "The run was rolled back" in said
+    assert "upgrade` with --allow-restarts" in said and "The run was rolled back" in said
     untouched_at("1.0.0", cluster)
     assert "Restart guard" not in run(cluster, "status")
     report = json.loads(run(cluster, "report", "--output=json"))
@@ -61,7 +60,7 @@ def test_users_changes_are_delayed_and_not_blamed_on_the_controller(cluster):
     cluster.wait_until(lambda: "goats-1" in running(cluster))
     assert images_of(cluster.client.get(kinds.STATEFUL_SET.ref("cows", "default"))) == ["example.com/model:1"]
 
-    run(cluster, "apply", "--yes")
+    assert "now roll the pods of StatefulSet default/cows." in run(cluster, "apply", "--yes")
 
     assert (chart_version(cluster), guards(cluster)) == ("2.0.0", [])
     cluster.wait_until(
@@ -135,3 +134,27 @@ def test_the_plan_says_when_there_is_no_guard_and_a_saved_one_stays_current(clus
 @pytest.mark.slow
 def test_kills(sandbox):
     check_sample(GUARDED, sandbox, seed=13, rounds=2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "later",
+    [herder("2.0.0", "restarts", strategy="Recreate"), herder("2.0.0", "restarts", "--fill=true")],
+    ids=["leads-late", "edits-the-owners"],
+)
+def test_a_restart_is_held_whatever_else_the_controller_does(cluster, later):
+    assert "3 workloads that nobody changed" in run(cluster, "upgrade", later, WAIT, "--yes", expect=1)
+    untouched_at("1.0.0", cluster)
+
+
+@pytest.mark.slow
+def test_an_edit_that_is_taken_back_is_not_blamed_and_does_not_count_in_a_second_trial(cluster):
+    run(cluster, "upgrade", HARMLESS, WAIT, "--yes", "--until=verify")
+    change(cluster, "cows", image="example.com/model:2")
+    cluster.wait_until(lambda: "cows" in cluster.kubectl("logs", "deployment/herder", f"--namespace={HOME}").stdout)
+    change(cluster, "cows", image="example.com/model:1")
+    run(cluster, "apply", "--yes")
+    with Tool(cluster, *ROLLBACK) as tool:
+        cluster.wait_until(lambda: "\ntake-over\n" in tool.output, seconds=120)
+    run(cluster, "apply", "--yes")
+    untouched_at("2.0.0", cluster)

@@ -4,13 +4,16 @@ import json
 import os
 import re
 import time
+from datetime import UTC, datetime
 
 import pytest
 from typer.testing import CliRunner
 
 from llmaz_migrate.api import Migrator
 from llmaz_migrate.cli.app import app
+from llmaz_migrate.cli.helm_arguments import _is_parameter
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import name_of
 from llmaz_migrate.model.observed import Requests, Span, Stretch, Workloads
 from llmaz_migrate.observe.evidence import Evidence
 from llmaz_migrate.sandbox import lws
@@ -129,3 +132,29 @@ def test_what_was_not_watched_is_unknown_and_never_0(stretches, refused, said):
 def test_bad_input_is_refused_before_any_request(words, cause):
     done = CliRunner().invoke(app, words, env={"KUBECONFIG": os.devnull})
     assert done.exit_code == 2 and cause in done.output
+
+
+def test_a_holder_that_returns_and_two_installations_are_not_two_leaders(cluster):
+    """The test plays the holders, with the names of pods that run."""
+    first, second = map(name_of, cluster.lws_pods())
+    here, there = (kinds.LEASE.ref("played", namespace) for namespace in (lws.HOME, "llmaz-system"))
+    (other,) = map(name_of, cluster.client.list(kinds.POD, there.namespace))
+
+    def held_by(holder):
+        now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+        return {"holderIdentity": holder, "leaseDurationSeconds": 600, "renewTime": now}
+
+    def back_and_forth():
+        for holder in (second, first):
+            cluster.client.patch(here, {"spec": held_by(holder)})
+            time.sleep(1)
+
+    for ref, holder in ((here, first), (there, other)):
+        cluster.client.create(kinds.LEASE.new(ref.name, ref.namespace, spec=held_by(holder)))
+    seen = observed(cluster, back_and_forth)
+    led = [each.detail.partition("/")[2] for each in seen.terms if each.subject == "played"]
+    assert (led, seen.two_leaders) == ([first, second, first, other], 0)
+
+
+def test_a_helm_value_that_looks_like_a_timing_goes_to_helm():
+    assert [_is_parameter(key, False) for key in ("probeInterval", "probe-interval")] == [False, True]

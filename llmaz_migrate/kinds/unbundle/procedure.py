@@ -21,6 +21,7 @@ from llmaz_migrate.kinds.unbundle.plan import UnbundlePlan
 from llmaz_migrate.kinds.unbundle.split import Split
 from llmaz_migrate.kinds.upgrade import installed, inventory
 from llmaz_migrate.kinds.upgrade.fates import Manifest
+from llmaz_migrate.kinds.upgrade.guard import policy
 from llmaz_migrate.kinds.upgrade.operator_survey import OperatorSurvey
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, release_plans
 from llmaz_migrate.kinds.upgrade.procedure import ReleaseProcedure
@@ -56,7 +57,7 @@ class _ChildSurvey(OperatorSurvey):
     of_operator: MovePlan
     deployment: Ref
     replicas_value: str
-    allowed_by: ClassVar[str] = "--set allow-restarts=true"
+    allowed_by: ClassVar[str] = "apply the plan with --set allow-restarts=true"
 
     @property
     def move_plan(self) -> MovePlan:
@@ -191,6 +192,9 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         facts = {"Leaves" if forward else "Joins": f"{parent.name} in {parent.namespace}"} | inner.facts
         afterwards = (*self.advice(child, {}), *inner.afterwards) if forward else ()
         return replace(inner, title=title, facts=facts, afterwards=afterwards)
+
+    def holds(self, live: Live, run_id: str) -> dict[str, str]:
+        return policy.standing(live, run_id)
 
     def watched(self, snapshot: UnbundleSnapshot) -> Scope:
         return self._upgrade(snapshot).watched(snapshot.upgrade)

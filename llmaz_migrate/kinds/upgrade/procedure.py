@@ -97,9 +97,8 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
     def unmet(cls, live: Live, release: str | None) -> Iterator[Finding]:
         return requirements.of_installed(live, release)
 
-    @classmethod
-    def holds(cls, live: Live) -> dict[str, str]:
-        return policy.standing(live)
+    def holds(self, live: Live, run_id: str) -> dict[str, str]:
+        return policy.standing(live, run_id)
 
     def within(self, setting: Setting) -> "ReleaseProcedure":
         return ReleaseProcedure(self.plan, setting, self._request)
@@ -295,7 +294,9 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             Elapsed(wait, "every API server has had time to see the guard") if snapshot.guard_must_settle else None
         )
         seconds = float(self.parameters["restart-trial"])
-        steps = GuardSteps(snapshot.guard, self.setting.run_id, snapshot.allow_restarts, seconds, settled)
+        steps = GuardSteps(
+            snapshot.guard, snapshot.release, self.setting.run_id, snapshot.allow_restarts, seconds, settled
+        )
         if forward:
             return [Step("guard", steps.put_up)], [Step("trial", steps.trial)]
         return [], [Step("guard", steps.take_down)]

@@ -52,7 +52,7 @@ class UpgradeSurvey:
     program: Helm
     request: Request
     release_name: str | None
-    allowed_by: ClassVar[str] = "--allow-restarts"
+    allowed_by: ClassVar[str] = "run `llmaz-migrate upgrade` with --allow-restarts"
 
     @cached_property
     def release(self) -> ReleaseMark | None:

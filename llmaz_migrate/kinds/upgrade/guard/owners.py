@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from llmaz_migrate.errors import MigrateError
-from llmaz_migrate.kinds.upgrade.guard.policy import Guard
-from llmaz_migrate.model import kinds
+from llmaz_migrate.kinds.upgrade.guard.policy import Guard, OwnerState
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Kind, Obj, Ref, parent_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, parent_of
 from llmaz_migrate.model.patches import merged
 
 _UID_CHARACTERS = 8
@@ -17,40 +18,76 @@ _DEEPEST = 10  # owner references can form a ring
 
 def noted(live: Live, guard: Guard) -> Guard:
     """With every custom resource that owns a workload, or owns one that does, as it is now."""
-    owners: dict[str, str] = {}
+    owners: dict[str, OwnerState] = {}
     unread, done = [], set[Kind]()
     due = {_owners_kind(obj) for kind in kinds.ROLLING for obj in live.find(kind, metadata_only=True)}
     while kind := next((each for each in due if each and each.is_custom and each not in done), None):
         done.add(kind)
         try:
             for obj in live.scan(kind):
-                owners[_uid(obj)] = f"{obj['metadata'].get('generation')} {_digest(obj)}"
+                owners[_uid(obj)] = _state(obj)
                 due.add(_owners_kind(obj))
         except MigrateError:
             unread.append(kind.name)
     return guard.model_copy(update={"owners": owners, "unread": tuple(unread)})
 
 
-def top(live: Live, workload: Ref) -> Obj | None:
-    """Its topmost owner that can be read, or itself."""
-    found = live.get(workload)
+def chain(live: Live, workload: Ref) -> list[Obj]:
+    """The workload and its owners, as far up as they can be read."""
+    found = list(filter(None, [live.get(workload)]))
     with suppress(MigrateError):
-        for _ in range(_DEEPEST):
-            if not (found and (owner := parent_of(found)) and (kind := _owners_kind(found))):
-                break
+        while 0 < len(found) < _DEEPEST and (owner := parent_of(found[-1])) and (kind := _owners_kind(found[-1])):
             if not (parent := live.get(kind.ref(owner["name"], workload.namespace * live.namespaced(kind)))):
                 break
-            found = parent
+            found.append(parent)
     return found
 
 
-def is_changed(guard: Guard, owner: Obj) -> bool:
-    """Since the run began, in more than its number of replicas. A new default or version alone is no change."""
-    kind = Ref.of(owner).kind
-    if not kind.is_custom or kind.name in guard.unread:
+def is_asked_for(guard: Guard, owned: Sequence[Obj]) -> bool:
+    """Whether a user has edited the top of a `chain` since the run began, in more than its number of replicas."""
+    *below, top = owned
+    if not Ref.of(top).kind.is_custom or top["kind"] in guard.unread:
         return False
-    generation, _, digest = guard.owners.get(_uid(owner), "").partition(" ")
-    return generation != str(owner["metadata"].get("generation")) and digest != _digest(owner)
+    if not (before := guard.owners.get(_uid(top))):
+        return True
+    now = _state(top)
+    if now.digest == before.digest and now.replicas != before.replicas:
+        return False
+    # Whoever writes what it owns, or its status, is a controller.
+    writers = (*(each for obj in below for each in _entries(obj)), *filter(_is_of_status, _entries(top)))
+    machines = {marks.FIELD_MANAGER, *(name for each in writers if not (name := each["manager"]).startswith("kubectl"))}
+    if later := [each for each in _edits(top) if each.get("time", "") > before.edited]:
+        return any(each["manager"] not in machines and _is_more_than_scale(each) for each in later)
+    # An edit that only takes a field out leaves no entry. A new default or version changes no generation.
+    return now.generation != before.generation and now.digest != before.digest and now.replicas == before.replicas
+
+
+def _state(obj: Obj) -> OwnerState:
+    spec = json.dumps(merged(obj.get("spec"), {"replicas": None}), sort_keys=True)
+    return OwnerState(
+        obj["metadata"].get("generation", 0),
+        hashlib.sha256(spec.encode()).hexdigest()[:6],
+        str(dig(obj, "spec", "replicas", default="")),
+        max((each.get("time", "") for each in _edits(obj)), default=""),
+    )
+
+
+def _entries(obj: Obj) -> list[Obj]:
+    return list(dig(obj, "metadata", "managedFields", default=[]))
+
+
+def _edits(obj: Obj) -> Iterator[Obj]:
+    return (each for each in _entries(obj) if not each.get("subresource"))
+
+
+def _is_of_status(entry: Obj) -> bool:
+    return entry.get("subresource") == "status"
+
+
+def _is_more_than_scale(entry: Obj) -> bool:
+    """An operator may copy labels and annotations to the pods."""
+    spec, metadata = (dig(entry, "fieldsV1", part, default={}).keys() for part in ("f:spec", "f:metadata"))
+    return bool(spec - {".", "f:replicas"} or metadata & {"f:labels", "f:annotations"})
 
 
 def _owners_kind(obj: Obj) -> Kind | None:
@@ -60,8 +97,3 @@ def _owners_kind(obj: Obj) -> Kind | None:
 
 def _uid(obj: Obj) -> str:
     return str(obj["metadata"]["uid"])[:_UID_CHARACTERS]
-
-
-def _digest(obj: Obj) -> str:
-    spec = merged(obj.get("spec"), {"replicas": None})
-    return hashlib.sha256(json.dumps(spec, sort_keys=True).encode()).hexdigest()[:6]

@@ -3,22 +3,32 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
 from pydantic import Field
 
+from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Change, create, delete
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Ref, name_of
-from llmaz_migrate.model.words import some
+from llmaz_migrate.model.objects import Ref, annotations_of
 
 LABEL = f"{marks.PREFIX}/restart-guard"
 KINDS = (kinds.ADMISSION_POLICY, kinds.POLICY_BINDING)
+_COUNTED = f"{marks.PREFIX}/denied-before"
 _SAYS = "holds the restart of"
 _SAME_PODS = (
     "object.spec.template == oldObject.spec.template || (has(oldObject.spec.replicas) && oldObject.spec.replicas == 0)"
 )
+
+
+class OwnerState(NamedTuple):
+    generation: int
+    digest: str  # of its spec, without `replicas`
+    replicas: str
+    edited: str  # when it was last written, by the API server's clock
 
 
 class Guard(Frozen):
@@ -29,9 +39,11 @@ class Guard(Frozen):
     images: tuple[str, ...]
     """Those that only the new version runs."""
     allowed_by: str
-    """The flag that lifts the guard."""
-    owners: dict[str, str] = Field(default_factory=dict)
-    """When the run began: by the start of its UID, the generation and a digest of each object that owns workloads."""
+    """How to run it with no guard."""
+    leases: tuple[Ref, ...] = ()
+    """Those that the earlier version held."""
+    owners: dict[str, OwnerState] = Field(default_factory=dict)
+    """When the run began: each object that owns workloads, by the start of its UID."""
     unread: tuple[str, ...] = ()
     """The kinds of owner that could not be listed."""
 
@@ -41,8 +53,10 @@ def name_for(run_id: str) -> str:
     return f"llmaz-migrate-guard-{run_id}"
 
 
-def put_up(live: Live, guard: Guard, run_id: str) -> Iterator[Change]:
-    name, metadata = name_for(run_id), {"labels": {LABEL: run_id, marks.MANAGED_BY: marks.FIELD_MANAGER}}
+def put_up(live: Live, guard: Guard, run_id: str, again: bool) -> Iterator[Change]:
+    """`again` if the run has had a guard before, whose denials the API server still counts."""
+    name, labels = name_for(run_id), {LABEL: run_id, marks.MANAGED_BY: marks.FIELD_MANAGER}
+    metadata = {"labels": labels, "annotations": {_COUNTED: str(_count(live.metrics() or "", run_id) if again else 0)}}
     users = json.dumps([f"system:serviceaccount:{each.namespace}:{each.name}" for each in guard.accounts])
     resources = [f"{kind.name.lower()}s" for kind in kinds.ROLLING]
     rule = {"apiGroups": ["apps"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": resources}
@@ -75,18 +89,26 @@ def held_in(log: str, run_id: str) -> set[Ref]:
     return {by_name[kind].ref(name, namespace) for kind, namespace, name in named}
 
 
-def denials(metrics: str, run_id: str) -> int:
+def denials(live: Live, run_id: str) -> int | None:
+    """By the metric of the API server that answers."""
+    if (metrics := live.metrics()) is None:
+        return None
+    before = annotations_of(live.get(kinds.ADMISSION_POLICY.ref(name_for(run_id))) or {}).get(_COUNTED, 0)
+    return max(0, _count(metrics, run_id) - int(before))
+
+
+def _count(metrics: str, run_id: str) -> int:
     counter = rf'^apiserver_validating_admission_policy_check_total\{{(.*policy="{name_for(run_id)}".*)\}} (\S+)$'
     counts = re.findall(counter, metrics, re.MULTILINE)
     return round(sum(float(count) for labels, count in counts if 'enforcement_action="deny"' in labels))
 
 
-def standing(live: Live) -> dict[str, str]:
+def standing(live: Live, run_id: str) -> dict[str, str]:
     """For `status`."""
-    found = live.find_if_readable(kinds.POLICY_BINDING, labels=LABEL, metadata_only=True)
-    if not found:
-        return {}
-    return {
-        "Restart guard": f"UP ({some(map(name_of, found))}). Changes to the workloads' pods wait until the run is "
-        "finished or rolled back. Do not delete it: the new controller may then restart them."
-    }
+    with suppress(MigrateError):  # one who may not read it has put none up
+        if live.get(kinds.POLICY_BINDING.ref(name_for(run_id))):
+            return {
+                "Restart guard": f"UP ({name_for(run_id)}). Changes to the workloads' pods wait until the run is "
+                "finished or rolled back. Do not delete it: the new controller may then restart them."
+            }
+    return {}

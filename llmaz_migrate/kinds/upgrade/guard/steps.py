@@ -7,12 +7,15 @@ from typing import ClassVar, NoReturn
 
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.handover.gates.clock import Elapsed
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.kinds.upgrade.attempts import Attempts
 from llmaz_migrate.kinds.upgrade.guard import owners, policy
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, waiting
+from llmaz_migrate.model.actions import DONE, Actions, Gate, Note, Verdict, waiting
+from llmaz_migrate.model.leases import leader
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Ref, name_of
+from llmaz_migrate.model.objects import Ref, dig, name_of
 from llmaz_migrate.model.pods import containers_of, live_pods, pods_of
 from llmaz_migrate.model.words import counted, some
 
@@ -24,6 +27,7 @@ _LOG_LINES = 5000
 @dataclass(frozen=True)
 class GuardSteps:
     guard: Guard
+    release: ReleaseMark | None
     run_id: str
     lifted: bool  # the user has allowed restarts since the run began
     seconds: float
@@ -31,13 +35,16 @@ class GuardSteps:
 
     def put_up(self, live: Live) -> Actions:
         if not self.lifted:
-            yield from policy.put_up(live, self.guard, self.run_id)
+            again = bool(self.release and Attempts(live, self.release, self.run_id).deployed_by_us())
+            yield from policy.put_up(live, self.guard, self.run_id, again)
             yield from filter(None, [self.settled])
 
     def trial(self, live: Live) -> Actions:
         # With no binding the trial has passed, and only the policy is left to remove.
         if not self.lifted and live.get(kinds.POLICY_BINDING.ref(policy.name_for(self.run_id))):
-            yield OnTrial(self.guard, self.run_id, self.seconds)
+            yield (trial := OnTrial(self.guard, self.run_id, self.seconds))
+            if trial.held:
+                yield Note(f"Users' own changes were held, and now roll the pods of {some(sorted(trial.held), 20)}.")
         yield from policy.take_down(live, self.run_id, "restarts are allowed" if self.lifted else "the trial passed")
 
     def take_down(self, live: Live) -> Actions:
@@ -69,52 +76,62 @@ class OnTrial(Gate):
     guard: Guard
     run_id: str
     seconds: float
-    _held: set[Ref] = field(default_factory=set)
+    held: set[Ref] = field(default_factory=set)
     _unasked: set[Ref] = field(default_factory=set)  # topmost owners
     _looked_at: float = -math.inf
+    _led_at: float = math.inf
     _caught_at: float = math.inf
     _logs_read: bool = False
 
     @property
     def reason(self) -> str:
-        return f"the new version has led for {self.seconds:g} s and tried to restart no workload"
+        return f"the new version has led for {self.seconds:g} s and tried no restart that nobody asked for"
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield from (Permission("list", "", "pods", each.namespace) for each in self.guard.controllers)
+        yield from (Permission("get", each.kind.group, "leases", each.namespace) for each in self.guard.leases)
 
     def check(self, live: Live, waited: float) -> Verdict:
-        is_over = waited >= min(self.seconds, self._caught_at + _GATHER_SECONDS)
+        if self._led_at > waited and all(self._is_settled(live, lease, waited) for lease in self.guard.leases):
+            self._led_at = waited
+        is_over = waited >= min(self._led_at + self.seconds, self._caught_at + _GATHER_SECONDS)
         if is_over or waited >= self._looked_at + _LOOK_EVERY_SECONDS:
             self._looked_at = waited
             self._read_logs(live)
             self._caught_at = min(self._caught_at, waited if self._unasked else math.inf)
         if not is_over:
-            return waiting(f"{counted(len(self._held), 'restart')} held" * bool(self._held))
+            held = f"{counted(len(self.held), 'restart')} held" * bool(self.held)
+            return waiting("it does not lead yet" if self._led_at > waited else held)
         if self._unasked:
-            named = f"{counted(len(self._unasked), 'workload')} that nobody changed: {some(sorted(self._unasked), 50)}"
+            unknown = any(each.kind.name in self.guard.unread for each in self._unasked)
+            who = "that nobody is known to have changed" if unknown else "that nobody changed"
+            named = f"{counted(len(self._unasked), 'workload')} {who}: {some(sorted(self._unasked), 50)}"
             self._fail(f"The new version tried to restart {named}.")
-        if not (self._held and self._logs_read):
+        if not (self.held and self._logs_read):
             self._count(live)
         return DONE
+
+    def _is_settled(self, live: Live, lease: Ref, waited: float) -> bool:
+        """With no hand-over, the old leader's term must run out first. After two, it elects under another name."""
+        term = dig(live.get(lease), "spec", "leaseDurationSeconds", default=0)
+        return waited >= 2 * term or any(leader(live, each, lease) for each in self.guard.controllers)
 
     def _read_logs(self, live: Live) -> None:
         pods = [pod for each in self.guard.controllers for pod in live_pods(live, each)]
         logs = [live.log(Ref.of(pod), each["name"], _LOG_LINES) for pod in pods for each in pod["spec"]["containers"]]
         self._logs_read = None not in logs
-        new = {ref for log in logs for ref in policy.held_in(log or "", self.run_id)} - self._held
+        new = {ref for log in logs for ref in policy.held_in(log or "", self.run_id)} - self.held
         for workload in sorted(new):
-            if (owner := owners.top(live, workload)) and not owners.is_changed(self.guard, owner):
-                self._unasked.add(Ref.of(owner))
-        self._held |= new
+            if (owned := owners.chain(live, workload)) and not owners.is_asked_for(self.guard, owned):
+                self._unasked.add(Ref.of(owned[-1]))
+        self.held |= new
 
     def _count(self, live: Live) -> None:
         """For a controller whose log cannot be read, or does not tell of its errors."""
-        metrics = live.metrics()
-        if metrics is None and not self._logs_read:
-            self._fail(
-                "Neither the controller's log nor the API server's metrics can be read, so the trial has no result."
-            )
-        if count := policy.denials(metrics or "", self.run_id):
+        count = policy.denials(live, self.run_id)
+        if count is None and not self._logs_read:
+            self._fail("Neither the controller's log nor the API server's metrics answer, so the trial has no result.")
+        if count:
             why = "does not name them" if self._logs_read else "cannot be read"
             self._fail(
                 f"The new version tried {counted(count, 'time')} to restart workloads. Its log {why}, so it is not "
@@ -124,6 +141,5 @@ class OnTrial(Gate):
     def _fail(self, cause: str) -> NoReturn:
         raise StepFailed(
             f"{cause} The restart guard held every pod as it was.",
-            f"Take a version that has no such restart. Or, to let it happen, add {self.guard.allowed_by}, which lifts "
-            "the guard.",
+            f"Take a version that has no such restart. To lift the guard and let it happen, {self.guard.allowed_by}.",
         )

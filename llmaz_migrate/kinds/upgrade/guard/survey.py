@@ -13,6 +13,7 @@ from llmaz_migrate.model.pods import account_of, images_of, template_of
 from llmaz_migrate.model.rbac import BINDING_KINDS, role_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.lease_rights import Right
+from llmaz_migrate.operators.leases import elections
 
 _POLICIES = ("validatingadmissionpolicies", "validatingadmissionpolicybindings")
 _RIGHTS = (
@@ -38,8 +39,19 @@ def needed(
     able = {ref: _account(each) for ref, each in deployments.items() if _may_roll(live, new, _account(each))}
     stand_ins = [Ref.of(each.stand_in[0]) for each in successions if each.stand_in and each.after.deployment in able]
     accounts = tuple(dict.fromkeys((*able.values(), *stand_ins)))
-    guard = Guard(controllers=tuple(able), accounts=accounts, images=tuple(sorted(images)), allowed_by=allowed_by)
-    return guard if able else None
+    if not able:
+        return None
+    # A hand-over waits for its own election.
+    earlier = (ref for ref in old.refs if ref.kind == kinds.DEPLOYMENT and new.same(ref) in (None, *able))
+    handed_over = {each.before.deployment.name for each in successions if each.stand_in}
+    held = (lease for ref in earlier if ref.name not in handed_over for lease in elections(live, ref))
+    return Guard(
+        controllers=tuple(able),
+        accounts=accounts,
+        images=tuple(sorted(images)),
+        allowed_by=allowed_by,
+        leases=tuple(map(Ref.of, held)),
+    )
 
 
 def obstacle(live: Live, guard: Guard) -> str:
@@ -68,6 +80,13 @@ def check(live: Live, guard: Guard | None, unguarded: str) -> Findings:
             f"You may not read the pods' logs in {some(unread)}. The restart guard can count what it holds, but not "
             "name it, or tell it from a user's change. Any count turns the run back.",
             "Ask for the right to get pods/log there.",
+        )
+    elif guard and not live.allowed(Permission("get", "", "/metrics")):
+        yield warning(
+            "guard-blind",
+            "You may not read the API server's /metrics, so the trial rests on the controller's log alone. If that "
+            "does not tell of errors, a restart passes.",
+            "Ask for the right to get /metrics.",
         )
 
 
