@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 
-from llmaz_migrate.api.proposer import Proposer, graded, new_run_id, prepared
+from llmaz_migrate.api.proposer import Proposer, graded, is_of_this_job, new_run_id, not_again, prepared
 from llmaz_migrate.api.results import Outcome, Proposal, Report, RunSummary, Status
 from llmaz_migrate.api.runner import OnFailure, Runner, ways_on
 from llmaz_migrate.api.saved import SavedPlan
@@ -27,6 +27,7 @@ from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.events import Listener
+from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.kinds import LEASE
 from llmaz_migrate.model.leases import has_lapsed, holder_of
 from llmaz_migrate.model.objects import Obj
@@ -102,10 +103,15 @@ class Migrator:
         timings: Mapping[str, Value] | None = None,
         namespace: str | None = None,
         adopt: bool = False,
+        pause_owner: bool = False,
+        apply_objects: bool = False,
+        git_file: str | os.PathLike[str] | None = None,
     ) -> Proposal:
         """What `upgrade` would do: finish the unfinished upgrade, or else start one to `chart`."""
         given = read_given(TIMINGS, timings or {}, " For a Helm value of `upgrade`, end with: -- --set KEY=VALUE")
         asked = ChartRequest(chart, version, values_files, helm_flags, to_namespace, allow_restarts, namespace, adopt)
+        file = git_file and os.path.abspath(git_file)
+        asked = replace(asked, pause_owner=pause_owner, apply_objects=apply_objects, git_file=file or None)
         procedure: AnyProcedure = class_of(FOR_CHARTS, "procedure").for_chart(self._setting, asked)
         proposer = self._proposer()
         procedure = procedure.within(replace(proposer.setting, run_id=new_run_id(), parameters=resolve(TIMINGS, given)))
@@ -135,7 +141,10 @@ class Migrator:
         if not proposal.work:
             return Outcome("nothing to do", proposal.outline.title)
         proposal.raise_if_refused()
-        return self._runner().carry_out(proposal.work, until, on_failure)
+        outcome = self._runner().carry_out(proposal.work, until, on_failure)
+        if outcome.result == "rolled back" and is_of_this_job(proposal.work.run):
+            raise not_again(proposal.work.run)
+        return outcome
 
     def rollback(self, run_id: str | None = None) -> Outcome:
         return self.apply(self.plan_rollback(run_id))
@@ -164,7 +173,8 @@ class Migrator:
             health = procedure.health(reading, probe=True)
         kinds = every_kind() if procedure.plan.name == loader.DEFAULT_PLAN else ()  # then it is about the products too
         unmet = [finding for kind in kinds for finding in kind.unmet(reading, self._setting.release)]
-        return Health(health.facts, graded((*health.findings, *unmet), procedure))
+        agreed = self._agreement(reading)
+        return Health(health.facts | agreed.facts, graded((*health.findings, *unmet, *agreed.findings), procedure))
 
     def status(self) -> Status:
         proposer = self._proposer()
@@ -189,8 +199,8 @@ class Migrator:
         proposer = self._proposer()
         if not (run := proposer.named(run_id)):
             raise Refused("The journal has no run to report on.", "Check the context and --state-namespace.")
-        procedure = procedure_for(loader.from_stored(run.plan), Setting(run.id, run.parameters))
-        versions = procedure.outline(snapshot_of(run, procedure.snapshot_type), "forward").versions
+        procedure, snapshot = _reopened(run)
+        versions = procedure.outline(snapshot, "forward").versions
         if versions and run.state == "rolled back":
             versions = versions[0], f"{versions[0]} again, not {versions[1]}" if len({*versions}) > 1 else versions[0]
         return Report(run.title, proposer.cluster, run.state, run.started_at, evidence.of_run(run), run.id, versions)
@@ -233,6 +243,13 @@ class Migrator:
         clusters.limit(self._deadline)
         return clusters
 
+    def _agreement(self, reading: Reading) -> Health:
+        with suppress(Forbidden):  # the journal holds keys, so few may read it
+            for run in (run for run in self._proposer().runs[-1:] if run.finished):
+                procedure, snapshot = _reopened(run)
+                return procedure.agreement(snapshot, run.direction, reading)
+        return Health({})
+
     def _restored(self, saved: SavedPlan, stored: Obj, given: Mapping[str, Value]) -> Proposal:
         proposer, timings = self._proposer(), read_given(TIMINGS, saved.parameters | dict(given))
         plan = loader.from_stored(saved.plan)
@@ -259,6 +276,11 @@ class Migrator:
     def _runner(self) -> Runner:
         clusters = self._clusters
         return Runner(clusters, Journal(clusters.home, self._state_namespace), self._on_event, self._stop)
+
+
+def _reopened(run: Run) -> tuple[AnyProcedure, Frozen]:
+    procedure = procedure_for(loader.from_stored(run.plan), Setting(run.id, run.parameters))
+    return procedure, snapshot_of(run, procedure.snapshot_type)
 
 
 def _summary(run: Run) -> RunSummary:

@@ -72,4 +72,4 @@ def _holds(work: Work, grant: Grant, needs: Needs) -> bool:
         role = needs.made.get(grant.role) or work.reading.clusters.home.get(grant.role)
     except Forbidden:
         return False
-    return role is not None and not permissions.lacking(work.reading, set(grant.rights(role)))
+    return role is not None and permissions.held_by_rbac(work.reading, grant.namespace, grant.rights(role))

@@ -1,5 +1,6 @@
 """From a plan and the journal to a Proposal."""
 
+import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -18,12 +19,12 @@ from llmaz_migrate.engine.journal import snapshot_of
 from llmaz_migrate.engine.needs import NotedReading, ReadingPastRefusals, for_state
 from llmaz_migrate.engine.permissions import CannotLook, lacking
 from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
-from llmaz_migrate.errors import MigrateError, Refused, StepFailed
+from llmaz_migrate.errors import BadInput, MigrateError, Refused, StepFailed
 from llmaz_migrate.kinds.procedure import AnyProcedure, Outline, Setting, Settled, procedure_for
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.findings import Finding, errors
-from llmaz_migrate.model.run import Direction, Run, Value
+from llmaz_migrate.model.run import ATTEMPT_VARIABLE, Direction, Run, Value
 
 
 def prepared(plan: Plan, given: Mapping[str, Value], setting: Setting) -> AnyProcedure:
@@ -35,6 +36,18 @@ def prepared(plan: Plan, given: Mapping[str, Value], setting: Setting) -> AnyPro
 
 def new_run_id() -> str:
     return secrets.token_hex(4)
+
+
+def is_of_this_job(run: Run) -> bool:
+    return bool(run.job) and run.job == os.environ.get(ATTEMPT_VARIABLE)
+
+
+def not_again(run: Run) -> BadInput:
+    """With the exit code on which a Job gives up."""
+    return BadInput(
+        f"This Job's run {run.id} ({run.title}) was rolled back, so it is not made again.",
+        f"See why: llmaz-migrate report {run.id}\nTo try again, delete the Job and apply it anew.",
+    )
 
 
 def graded(findings: Iterable[Finding], procedure: AnyProcedure) -> tuple[Finding, ...]:
@@ -65,6 +78,8 @@ class Proposer:
         return Proposal(self.cluster, Outline(why))
 
     def new(self, procedure: AnyProcedure) -> Proposal:
+        if undone := next((run for run in self.runs if run.state == "rolled back" and is_of_this_job(run)), None):
+            raise not_again(undone)
         return self._permitted(partial(self._new, procedure))
 
     def without_journal(self, procedure: AnyProcedure, refusal: Forbidden) -> CannotLook:
@@ -101,6 +116,7 @@ class Proposer:
             started_at=f"{reading.now():%Y-%m-%dT%H:%M:%SZ}",
             plan=procedure.plan.model_dump(mode="json"),
             parameters=procedure.parameters,
+            job=os.environ.get(ATTEMPT_VARIABLE, ""),
             snapshot={},  # filled in when the run starts
         )
         of_journal = state.check(run, snapshot, self.state_namespace, procedure.namespaces_at_risk(snapshot))
@@ -118,7 +134,8 @@ class Proposer:
         for name, value in read_given(loader.from_stored(run.plan).all_parameters, given).items():
             if name not in TIMINGS and run.parameters.get(name) != value:
                 raise _in_the_way(run, f"{name}={run.parameters[name]}" if name in run.parameters else f"no {name}")
-        return self.continued(run, "forward", given)
+        # A pod that was killed in a rollback is followed by one that finishes the rollback.
+        return self.continued(run, run.direction if is_of_this_job(run) else "forward", given)
 
     def named(self, run_id: str | None) -> Run | None:
         """By default the unfinished one, or else the latest."""
@@ -150,8 +167,8 @@ class Proposer:
         plan = loader.from_stored(run.plan)
         timings = read_given(plan.all_parameters, {name: given[name] for name in given if name in TIMINGS})
         procedure = procedure_for(plan, replace(self.setting, run_id=run.id, parameters=run.parameters | timings))
+        run = procedure.turned(run, direction)
         snapshot = snapshot_of(run, procedure.snapshot_type)
-        run = run.towards(direction)
         findings = graded(procedure.rechecks(snapshot, direction, reading), procedure)
         return Proposal(
             self.cluster,

@@ -14,7 +14,7 @@ from llmaz_migrate.api.results import Outcome, Seen, Work
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.events import Announcer
 from llmaz_migrate.engine.executor import Executor, remaining, stop_if_asked
-from llmaz_migrate.engine.journal import Journal, require_room
+from llmaz_migrate.engine.journal import Journal, require_room, snapshot_of
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.lock import Lock, LockLost
 from llmaz_migrate.errors import BadInput, MigrateError, Refused, StepFailed
@@ -170,14 +170,16 @@ class Runner:
     def _roll_back(self, executor: Executor, work: Work, failure: StepFailed) -> NoReturn:
         procedure = work.procedure
         executor.listener(Event("rollback", "", failure.cause))
+        run = procedure.turned(work.run, "backward")
+        snapshot = snapshot_of(run, procedure.snapshot_type)
         try:
-            rechecks = procedure.rechecks(work.snapshot, "backward", ClusterLive(self.clusters))
+            rechecks = procedure.rechecks(snapshot, "backward", ClusterLive(self.clusters))
             if obstacles := errors(graded(rechecks, procedure)):
                 # Other checks guard against a loss, so their own remedy comes first.
                 skip = " --skip-check helm-changed" * (obstacles[0].code == "helm-changed")
                 anyway = f"Then: llmaz-migrate rollback{skip}"
                 raise MigrateError(obstacles[0].cause, f"{obstacles[0].remedy}\n{anyway}")
-            executor.execute(work.run.towards("backward"), procedure.steps(work.snapshot, "backward"))
+            executor.execute(run, procedure.steps(snapshot, "backward"))
         except MigrateError as second:
             kind = LockLost if isinstance(second, LockLost) else MigrateError
             raise kind(f"{failure.cause}\nThe rollback did not finish: {second.cause}", second.remedy) from second

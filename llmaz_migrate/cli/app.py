@@ -54,9 +54,10 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "values": values.values,
     "runbook": runbook.runbook,
     "job": job.job,
+    "job upgrade": job.job_upgrade,
     "validate": validate.validate,
     "demo": demo.demo,
 }
-_PARSERS = {"upgrade": UpgradeCommand, "observe": observe.ObserveCommand}
+_PARSERS = {"upgrade": UpgradeCommand, "job upgrade": UpgradeCommand, "observe": observe.ObserveCommand}
 for _name, _function in _COMMANDS.items():
     app.command(_name, cls=_PARSERS.get(_name, Command))(_function)

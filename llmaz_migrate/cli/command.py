@@ -31,6 +31,8 @@ class Group(TyperGroup):
             return ["--"] if words else []  # Typer then says that the command is missing
         if words[at] in ("help", "version"):
             return [*words[at + 1 :], f"--{words[at]}"]
+        if words[at : at + 2] == ["job", "upgrade"]:
+            return ["job upgrade", *words[:at], *words[at + 2 :]]
         return words if words[at] == "--" else [words[at], *words[:at], *words[at + 1 :]]
 
 

@@ -2,16 +2,20 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from llmaz_migrate import __version__
-from llmaz_migrate.cli.options import Choices, Common, PlanName, spread
+from llmaz_migrate.cli.options import ApplyObjects, Assignments, Choices, Common, PauseOwner, PlanName, spread
+from llmaz_migrate.errors import BadInput
 
 if TYPE_CHECKING:
     from llmaz_migrate.cli.session import Session
     from llmaz_migrate.job.manifest import Manifest
+    from llmaz_migrate.job.request import Request
 
 _LOCAL_IMAGE = f"llmaz-migrate:{__version__}"
+Image = Annotated[str, Option("--image", metavar="IMAGE", help="The image that you built from the Dockerfile.")]
+RbacOnly = Annotated[bool, Option("--rbac-only", help="Only namespaces, account and permissions.")]
 
 
 @spread
@@ -19,11 +23,9 @@ def job(
     choices: Choices,
     common: Common,
     name: PlanName = None,
-    image: Annotated[
-        str, Option("--image", metavar="IMAGE", help="The image that you built from the Dockerfile.")
-    ] = _LOCAL_IMAGE,
+    image: Image = _LOCAL_IMAGE,
     argocd: Annotated[bool, Option("--argocd", help="As a PreSync hook of Argo CD.")] = False,
-    rbac_only: Annotated[bool, Option("--rbac-only", help="Only namespaces, account and permissions.")] = False,
+    rbac_only: RbacOnly = False,
     rollback: Annotated[bool, Option("--rollback", help="A Job that undoes the latest run.")] = False,
 ) -> None:
     """Print a Job that runs a plan inside the cluster, with the least rights. Changes nothing.
@@ -34,12 +36,9 @@ def job(
       llmaz-migrate job --image example.com/llmaz-migrate:1 | kubectl apply -f -
       llmaz-migrate job --image example.com/llmaz-migrate:1 --argocd > move-lws.yaml
     """
-    from dataclasses import asdict
 
     from llmaz_migrate.cli.session import parameters, session
-    from llmaz_migrate.job import manifest
     from llmaz_migrate.job.request import Request
-    from llmaz_migrate.report import data
 
     with session(common) as current:
         request = Request(
@@ -53,11 +52,67 @@ def job(
             argocd=argocd,
             rbac_only=rbac_only,
         )
-        current.show(
-            manifest.of(request.proposal(current.migrator), request),
-            lambda made: data.envelope("job", **asdict(made)),
-            lambda _, made: _print(made, current, unpublished=image == _LOCAL_IMAGE and not rbac_only),
+        _show(current, request)
+
+
+@spread
+def job_upgrade(
+    common: Common,
+    chart: Annotated[str, Argument(metavar="[RELEASE] CHART", help="In a public registry, or a file.")],
+    helm_flags: Annotated[list[str] | None, Argument(hidden=True)] = None,
+    version: Annotated[str | None, Option(metavar="V", help="The chart's version. Default: the latest.")] = None,
+    values: Annotated[list[str] | None, Option("--values", "-f", metavar="FILE", help="Repeatable.")] = None,
+    namespace: Annotated[str | None, Option("--namespace", "-n", metavar="NS", help="The release's namespace.")] = None,
+    to_namespace: Annotated[str | None, Option(metavar="NS", help="Where lws goes, if the chart has a choice.")] = None,
+    allow_restarts: Annotated[bool, Option("--allow-restarts", help="Let workloads restart.")] = False,
+    adopt: Annotated[bool, Option("--adopt", help="Take in the chart's objects that have no owner.")] = False,
+    pause_owner: PauseOwner = False,
+    apply_objects: ApplyObjects = False,
+    image: Image = _LOCAL_IMAGE,
+    rbac_only: RbacOnly = False,
+    timings: Assignments = None,
+) -> None:
+    """Print a Job that runs `upgrade` inside the cluster, with the least rights.
+
+    \b
+    Examples:
+      llmaz-migrate job upgrade oci://registry.k8s.io/lws/charts/lws --version 0.10.0 --image example.com/migrate:1
+    """
+    from llmaz_migrate.catalog.parameters import assignments
+    from llmaz_migrate.cli.session import session
+    from llmaz_migrate.job.request import Request, UpgradeRequest
+
+    with session(common) as current:
+        if helm_flags or common.plans:
+            raise BadInput("A Job takes neither Helm's flags nor --plans.", "Put values into a file, and give -f FILE.")
+        switches = {"allow_restarts": allow_restarts, "adopt": adopt}
+        switches |= {"pause_owner": pause_owner, "apply_objects": apply_objects}
+        asked = UpgradeRequest(chart, version, tuple(values or ()), namespace, to_namespace, switches)
+        skipped, given = tuple(common.skip_check or ()), assignments(timings or [])
+        request = Request(
+            None, {**given}, common.state_namespace, common.release, skipped, image, rbac_only=rbac_only, upgrade=asked
         )
+        _show(current, request)
+
+
+def _show(current: "Session", request: "Request") -> None:
+    from dataclasses import asdict, replace
+
+    from llmaz_migrate.job import manifest
+    from llmaz_migrate.report import data
+
+    proposal = request.proposal(current.unchecked_migrator if request.upgrade else current.migrator)
+    if request.upgrade and proposal.work:  # again, as the Job will ask, since a search takes more rights
+        chart = getattr(proposal.work.snapshot, "chart")  # noqa: B009
+        current.common = replace(current.common, release=chart.release)
+        request = replace(request, upgrade=replace(request.upgrade, namespace=chart.namespace))
+        proposal = request.proposal(current.migrator_for(next(iter(current.common.contexts or ()), None)))
+    unpublished = request.image == _LOCAL_IMAGE and not request.rbac_only
+    current.show(
+        manifest.of(proposal, request),
+        lambda made: data.envelope("job", **asdict(made)),
+        lambda _, made: _print(made, current, unpublished),
+    )
 
 
 def _print(made: "Manifest", current: "Session", unpublished: bool) -> None:

@@ -29,6 +29,8 @@ PlanName = Annotated[
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Send the writes as a server-side dry run.")]
 Until = Annotated[str | None, Option(metavar="STEP", help="Pause after this step.")]
+PauseOwner = Annotated[bool, Option("--pause-owner", help="Suspend its Flux or Argo CD owner, and leave that so.")]
+ApplyObjects = Annotated[bool, Option("--apply-objects", help="With no Helm record: apply the chart's objects too.")]
 Output = Annotated[
     Format,
     Option(

@@ -5,13 +5,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from llmaz_migrate.cli.options import Common, DryRun, Until, Yes, spread
+from llmaz_migrate.cli.options import ApplyObjects, Common, DryRun, PauseOwner, Until, Yes, spread
 
 
 @spread
 def upgrade(
     common: Common,
-    chart: Annotated[str, Argument(metavar="[RELEASE] CHART", help="As for `helm upgrade`: a name, a path or a URL.")],
+    chart: Annotated[
+        str,
+        Argument(
+            metavar="[RELEASE] CHART", help="As for `helm upgrade`; or a file of manifests, or a kustomize folder."
+        ),
+    ],
     helm_flags: Annotated[list[str] | None, Argument(metavar="[HELM_FLAGS]", help="Passed on to Helm.")] = None,
     version: Annotated[str | None, Option(metavar="V", help="The chart's version. Default: the latest.")] = None,
     values: Annotated[
@@ -25,6 +30,11 @@ def upgrade(
         bool, Option("--allow-restarts", help="Let workloads restart: lifts the restart guard.")
     ] = False,
     adopt: Annotated[bool, Option("--adopt", help="Take in the chart's objects that exist and have no owner.")] = False,
+    pause_owner: PauseOwner = False,
+    apply_objects: ApplyObjects = False,
+    git_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Your copy of the HelmRelease or Application, to make the change in.")
+    ] = None,
     diff: Annotated[
         bool, Option("--diff", help="Show the change in images, values and manifests. Goes on only with --yes.")
     ] = False,
@@ -46,6 +56,7 @@ def upgrade(
       llmaz-migrate upgrade oci://registry.k8s.io/lws/charts/lws --version 0.10.0 --dry-run
       llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 --diff --out upgrade.json
       llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 -f values.yaml --to-namespace ai
+      llmaz-migrate upgrade manifests.yaml -n lws-system
       llmaz-migrate upgrade llmaz ./llmaz-0.0.10.tgz -n llmaz-system --allow-restarts --set open-webui.enabled=false
     """
     from llmaz_migrate.catalog.parameters import assignments
@@ -65,17 +76,22 @@ def upgrade(
             timings=assignments(timings or []),
             namespace=namespace,
             adopt=adopt,
+            pause_owner=pause_owner,
+            apply_objects=apply_objects,
+            git_file=git_file,
         )
         if diff and proposal.has_work:
             current.diff = current.unchecked_migrator.diff(proposal)
-        own = {"--version": version, "--namespace": namespace, "--to-namespace": to_namespace}
+        own = {"--version": version, "--namespace": namespace, "--to-namespace": to_namespace, "--git-file": git_file}
+        switches = {"--allow-restarts": allow_restarts, "--adopt": adopt}
+        switches |= {"--pause-owner": pause_owner, "--apply-objects": apply_objects}
         current.command = [
             "upgrade",
             without_credentials(chart),
             *(f"{flag}={value}" for flag, value in own.items() if value),
             *(f"--values={path}" for path in values or ()),
             *(f"--set={each}" for each in timings or ()),
-            *(flag for flag, given in (("--allow-restarts", allow_restarts), ("--adopt", adopt)) if given),
+            *(flag for flag, given in switches.items() if given),
             *(["--", *without_secrets(helm_flags)] if helm_flags else []),
         ]
         if only_shows:

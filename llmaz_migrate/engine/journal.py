@@ -29,7 +29,7 @@ _OURS = {marks.MANAGED_BY: "llmaz-migrate"}
 
 
 def _packed(run: Run) -> bytes:
-    return gzip.compress(run.model_dump_json(exclude={"stretches"}).encode(), mtime=0)
+    return gzip.compress(run.model_dump_json(exclude={"stretches", *([] if run.job else ["job"])}).encode(), mtime=0)
 
 
 def encode(run: Run) -> str:

@@ -4,9 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
+from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.model.findings import ChecksFailed, Finding, error
 from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.rbac import allows
 
 _AT_ONCE = 8
 _ASK = "Ask a cluster administrator for these, or use another --context."
@@ -20,6 +24,19 @@ def lacking(live: Live, wanted: Collection[Permission]) -> set[Permission]:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         answers = pool.map(live.allowed, map(_as_requested, wanted))
         return {permission for permission, allowed in zip(wanted, answers, strict=True) if not allowed}
+
+
+def held_by_rbac(live: Reading, namespace: str, wanted: Iterable[Permission]) -> bool:
+    """RBAC lets one hand on only what RBAC gave, and not what a cloud's IAM did."""
+    rules = live.own_rules(namespace)
+
+    def covers(rule: Obj, each: Permission) -> bool:
+        if each.resource.startswith("/") or "nonResourceURLs" in rule:
+            urls = rule.get("nonResourceURLs", [])
+            return bool({each.verb, "*"} & {*rule["verbs"]}) and any(fnmatchcase(each.resource, url) for url in urls)
+        return allows(rule, each.verb, each.group, each.resource, each.name)
+
+    return all(any(covers(rule, each) for rule in rules) for each in wanted)
 
 
 def _as_requested(permission: Permission) -> Permission:

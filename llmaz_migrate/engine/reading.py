@@ -63,6 +63,13 @@ class Reading(ClusterLive):
     def allowed(self, permission: Permission) -> bool:
         return self._once(permission, partial(super().allowed, permission))
 
+    def own_rules(self, namespace: str) -> list[Obj]:
+        """Those that RBAC gives us there, or with no namespace everywhere."""
+        review = {"spec": {"namespace": namespace or "llmaz-migrate-no-such-namespace"}}
+        path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
+        status = self._once((path, namespace), partial(self.clusters.home.request, "POST", path, review))["status"]
+        return [*(status.get("resourceRules") or []), *(status.get("nonResourceRules") or [])]
+
     def try_create(self, obj: Obj) -> Answer:
         return self._once(json.dumps(obj, default=str), partial(super().try_create, obj))
 

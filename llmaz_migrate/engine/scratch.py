@@ -25,7 +25,7 @@ _LABEL = f"{marks.PREFIX}/scratch"
 _AT_ONCE = 8
 _SERVED_WITHIN_SECONDS = 30  # with several API servers, a new CRD waits 5 s
 _INVALID = 422
-_NEEDS = (
+NEEDS = (
     *(Permission(verb, kinds.CRD.group, "customresourcedefinitions") for verb in ("create", "delete")),
     Permission("create", GROUP, "*"),
 )
@@ -51,7 +51,7 @@ class Scratch:
 
     def faults(self, schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
         """For each body, the causes for which the API server finds it invalid."""
-        if not all(self.live.allowed(each) for each in _NEEDS):
+        if not all(self.live.allowed(each) for each in NEEDS):
             self.obstacle = f"you may not create and delete a CRD, and try objects in {GROUP}"
         if not self.obstacle:
             try:

@@ -14,13 +14,22 @@ def send(clusters: Clusters, change: Change, *, dry_run: bool = False) -> None:
     client = clusters[change.target.cluster]
     if change.after is None:
         client.delete(change.target, uid=change.uid or None, dry_run=dry_run, orphan=change.orphans)
+    elif change.applies:
+        client.apply(change.applies, change.manager, force=True, dry_run=dry_run)
     elif change.before is None:
-        client.create(_resolved(change.after, change.target.kind), dry_run=dry_run)
+        client.create(_resolved(change.after, change.target.kind), dry_run=dry_run, manager=change.manager)
     else:
         precondition = {"resourceVersion": change.resource_version} if change.resource_version else {}
         patch = _resolved(change.after, change.target.kind)
         patch["metadata"] = patch.get("metadata", {}) | precondition
-        client.patch(change.target, patch, dry_run=dry_run, subresource=change.subresource, metadata_only=True)
+        client.patch(
+            change.target,
+            patch,
+            dry_run=dry_run,
+            subresource=change.subresource,
+            metadata_only=True,
+            manager=change.manager,
+        )
 
 
 def write(clusters: Clusters, change: Change) -> None:

@@ -41,7 +41,10 @@ def admitting(live: Live, side: Side, probe: Probe | None) -> Actions:
         ]
         conditional = any(hook.get("namespaceSelector") or hook.get("matchConditions") for hook in webhooks)
         yield Admitting(
-            merged(probe.object, {"metadata": {"namespace": side.namespace}}), probe.denied_with, conditional
+            merged(probe.object, {"metadata": {"namespace": side.namespace}}),
+            probe.denied_with,
+            conditional,
+            tuple(hook["name"] for hook in webhooks),
         )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import os
 import tarfile
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm import plain
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.flags import for_command
 from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
@@ -80,6 +82,11 @@ class Archive:
     def version(self) -> str:
         return str(self.chart.metadata.get("version"))
 
+    @cached_property
+    def objects(self) -> list[Obj]:
+        """If it is no chart, but manifests."""
+        return list(json.loads(self.chart.files.get(plain.FILE, b"[]")))
+
     @property
     def digest(self) -> str:
         """Of the files, since packing them twice gives two archives."""
@@ -90,6 +97,8 @@ class Archive:
 
 
 def fetched(helm: Helm, chart: Chart) -> Archive:
+    if plain.is_plain(chart.reference):
+        return Archive(plain.packed(chart.reference))
     flags = for_command(chart.flags, "fetch")
     try:
         with workdir() as work:

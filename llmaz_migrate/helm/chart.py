@@ -1,5 +1,6 @@
 """A chart, with the values and flags that it is rendered with."""
 
+from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.redaction import without_credentials
 
@@ -17,6 +18,8 @@ class Chart(Frozen):
     """YAML texts. A later one overrides an earlier one."""
     directory: str = ""
     """Where the user's post-renderer runs."""
+    overlay: Overlay | None = None
+    """Of the GitOps tool that owns the release."""
 
     @property
     def shown(self) -> str:

@@ -1,4 +1,4 @@
-"""Helm 4 applies on the server, and stops at a field that another manager owns. So we give ours up."""
+"""Helm 4 and others apply on the server, and stop at a field that another manager owns. So we give ours up."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -24,21 +24,38 @@ def settle_owners(live: Live, name: str, namespace: str, driver: Driver | None =
     for document in manifest.parse(record.manifest):
         kind = document.ref("").kind if document.obj else None
         if kind and live.serves(kind) and (found := live.get(document.ref(namespace if live.namespaced(kind) else ""))):
-            yield from _yield_to_helm(found, document.obj)
+            yield from yield_to("helm", found, document.obj)
 
 
-def _yield_to_helm(found: Obj, recorded: Obj) -> Iterator[Change]:
-    """Helm gets those of our fields that its record names. The rest, like a Secret's data, get no owner."""
+def yield_to(manager: str, found: Obj, declared: Obj, *, exactly: bool = False) -> Iterator[Change]:
+    """It gets those of our fields that it declares. The rest, like a Secret's data, get no owner.
+
+    With `exactly` it loses those that it does not declare, so that its next apply leaves them.
+    """
     entries = dig(found, "metadata", "managedFields", default=[])
     ours = [entry for entry in entries if entry["manager"] == marks.FIELD_MANAGER]
-    if not ours:
+    blank = {"manager": manager, "operation": "Apply", "apiVersion": found["apiVersion"], "fieldsType": "FieldsV1"}
+    its = next((entry for entry in entries if (entry["manager"], entry["operation"]) == (manager, "Apply")), blank)
+    if not (ours or (exactly and its is not blank)):
         return
-    blank = {"manager": "helm", "operation": "Apply", "apiVersion": found["apiVersion"], "fieldsType": "FieldsV1"}
-    helms = next((entry for entry in entries if (entry["manager"], entry["operation"]) == ("helm", "Apply")), blank)
-    others = [entry for entry in entries if entry not in (*ours, helms)]
+    others = [entry for entry in entries if entry not in (*ours, its)]
+    if exactly:
+        its = its | {"fieldsV1": _named_in(declared, its.get("fieldsV1", {}))}
     for entry in ours:
-        helms = merged(helms, {"fieldsV1": _named_in(merged(recorded, _KEEP), entry["fieldsV1"])})
-    yield from amend(found, {"metadata": {"managedFields": [helms, *others]}}, "Helm owns the fields that it records")
+        its = merged(its, {"fieldsV1": _named_in(merged(declared, _KEEP), entry["fieldsV1"])})
+    if ours or its not in entries:
+        yield from amend(found, {"metadata": {"managedFields": [its, *others]}}, f"{manager} owns what it declares")
+
+
+def leave_to_appliers(found: Obj, like: Obj) -> Iterator[Change]:
+    """Whoever applies `like` on the server owns the same fields of `found`, and we own none."""
+    entries, theirs = (dig(each, "metadata", "managedFields", default=[]) for each in (found, like))
+    appliers = [entry for entry in theirs if entry["operation"] == "Apply"]
+    if appliers and any(entry["manager"] == marks.FIELD_MANAGER for entry in entries):
+        names = {marks.FIELD_MANAGER, *(entry["manager"] for entry in appliers)}
+        others = [entry for entry in entries if entry["manager"] not in names]
+        why = "so that the next server-side apply has no conflict"
+        yield from amend(found, {"metadata": {"managedFields": [*appliers, *others]}}, why)
 
 
 def _named_in(value: Any, fields: Obj) -> Obj:

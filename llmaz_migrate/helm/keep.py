@@ -1,15 +1,16 @@
 """Marking objects so that Helm does not delete them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, amend
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.marks import KEEP_PATCH
+from llmaz_migrate.model.marks import KEEP
 from llmaz_migrate.model.objects import Ref
 
 
-def keep(live: Live, refs: Iterable[Ref]) -> Actions:
+def keep(live: Live, refs: Iterable[Ref], more: Mapping[str, str] = {}) -> Actions:
+    """`more` are the annotations that tell others the same."""
     for ref in refs:
         found = (
             next((crd for crd in live.find(kinds.CRD) if Ref.of(crd) == ref), None)
@@ -17,4 +18,8 @@ def keep(live: Live, refs: Iterable[Ref]) -> Actions:
             else live.get(ref)
         )
         if found:
-            yield from amend(found, KEEP_PATCH, "Helm keeps it even when a chart stops rendering it")
+            yield from amend(
+                found,
+                {"metadata": {"annotations": KEEP | {**more}}},
+                "Helm keeps it even when a chart stops rendering it",
+            )

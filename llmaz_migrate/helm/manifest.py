@@ -1,5 +1,6 @@
 """A release's manifest, edited so that every byte that need not change stays."""
 
+import json
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -57,6 +58,10 @@ class Document:
 @lru_cache(maxsize=4)
 def parse(manifest: str) -> tuple[Document, ...]:
     return tuple(_document(text) for text in _SEPARATOR.split(manifest) if text)
+
+
+def document_of(obj: Obj) -> Document:
+    return Document(f"---\n{json.dumps(obj, ensure_ascii=False)}\n", "", obj)
 
 
 def render(documents: list[Document]) -> str:

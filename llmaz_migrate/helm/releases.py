@@ -1,7 +1,6 @@
 """The Helm releases of a cluster, each with its chart."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter, methodcaller
@@ -46,7 +45,13 @@ def every(live: Live, name: str | None = None, namespace: str | None = None) -> 
         key: records.deployed(each) or each[-1] for key, each in ordered.items() if each[-1].status != "uninstalled"
     }
     live.read_ahead(methodcaller("get", revision.ref) for revision in current.values())
-    return sorted(Installed(*key, ordered[key][-1].status, *_chart(live, each)) for key, each in current.items())
+    found = {}
+    for key, revision in sorted(current.items(), key=lambda pair: pair[1].number):
+        about = _about(live, revision)
+        home = str(about.get("namespace") or key[1])  # Flux may keep the record elsewhere
+        chart = (str(about.get(field) or "") for field in ("name", "version", "appVersion"))
+        found[key[0], home] = Installed(key[0], home, ordered[key][-1].status, *chart)
+    return sorted(found.values())
 
 
 def chosen(live: Live, chart: str, name: str | None, namespace: str | None) -> Installed:
@@ -67,7 +72,8 @@ def chosen(live: Live, chart: str, name: str | None, namespace: str | None) -> I
     raise Refused(
         f"There is no Helm release {wanted}.{suggest(name or '', (each.name for each in others))} Found: {listed}. "
         f"{storage.unreadable()}".strip(),
-        "Check the context, --release and -n. To install a chart, use Helm.",
+        "Check the context, --release and -n. To install a chart, use Helm. If Argo CD or kubectl applies its objects, "
+        "add --apply-objects.",
     )
 
 
@@ -79,10 +85,11 @@ def chart_number(text: str) -> Version | None:
     return None
 
 
-def _chart(live: Live, revision: Revision) -> Iterator[str]:
+def _about(live: Live, revision: Revision) -> Obj:
+    """Its chart's metadata, and the release's namespace."""
     key = revision.ref, dig(live.get(revision.ref), "metadata", "uid", default="")
-    about = _CHARTS.get(key)
-    if about is None:
+    if key not in _CHARTS:
         with suppress(MigrateError):  # a damaged record is no reason not to upgrade another release
-            about = _CHARTS[key] = dig(records.read(live, revision)[1].release, "chart", "metadata", default={})
-    return (str(dig(about, field, default="")) for field in ("name", "version", "appVersion"))
+            release = records.read(live, revision)[1].release
+            _CHARTS[key] = dig(release, "chart", "metadata", default={}) | {"namespace": release.get("namespace")}
+    return _CHARTS.get(key, {})

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from llmaz_migrate.helm.release import Driver
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.addons import HELM_RELEASES
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Kind, Obj, labels_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, labels_of, name_of
 
 VARIABLE = "HELM_DRIVER"
+HOME_LABEL = "llmaz-migrate-home"  # on a record that is lent to its release's namespace while Helm runs
 _KINDS: dict[Driver, Kind] = {"secret": kinds.SECRET, "configmap": kinds.CONFIG_MAP}
 _SPELLINGS: dict[str, Driver] = {
     "": "secret",
@@ -23,8 +25,38 @@ def driver_of(kind: Kind) -> Driver:
     return next(driver for driver, its_kind in _KINDS.items() if its_kind == kind)
 
 
+def kind_of(driver: Driver) -> Kind:
+    return _KINDS[driver]
+
+
 def stubs(live: Live, name: str, namespace: str, driver: Driver | None = None) -> list[Obj]:
-    """The metadata of all records in each storage that was searched. The search ends where `name` is found."""
+    """The metadata of records. Those that Flux keeps in another namespace than their release's count too."""
+    seen = _stored_in(live, name, namespace, driver)
+    own = [labels_of(stub) for stub in seen if labels_of(stub).get("name") == name]
+    homes = {each["name"]: each[HOME_LABEL] for each in own if HOME_LABEL in each}
+    if namespace and not own:
+        homes = {release: home for release, home in _flux_homes(live, namespace) if name in ("", release)}
+    here = set(map(name_of, seen))
+    for release, home in homes.items():
+        there = _stored_in(live, release, home, driver)
+        seen += (stub for stub in there if labels_of(stub).get("name") == release and name_of(stub) not in here)
+    return seen
+
+
+def _flux_homes(live: Live, namespace: str) -> Iterator[tuple[str, str]]:
+    """The name of each release that a HelmRelease puts in `namespace`, and where else its records are."""
+    kind = next(filter(live.serves, HELM_RELEASES), None)
+    for found in (live.find_if_readable(kind) if kind else None) or ():
+        spec, own = found.get("spec", {}), Ref.of(found)
+        home = dig(found, "status", "storageNamespace") or spec.get("storageNamespace") or own.namespace
+        target = spec.get("targetNamespace")
+        if (target or own.namespace) == namespace != home and not spec.get("kubeConfig"):
+            named = (each["name"] for each in dig(found, "status", "history", default=[]))
+            yield next(named, spec.get("releaseName") or "-".join(filter(None, (target, own.name)))), home
+
+
+def _stored_in(live: Live, name: str, namespace: str, driver: Driver | None) -> list[Obj]:
+    """All in each storage that was searched. The search ends where `name` is found."""
     seen: list[Obj] = []
     for each in (driver,) if driver else _search_order(live, namespace):
         seen += live.find(_KINDS[each], namespace, labels="owner=helm", metadata_only=True)

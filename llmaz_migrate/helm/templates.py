@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import yaml
@@ -33,9 +33,22 @@ class Rendering:
     crds: tuple[Document, ...]  # from crds/ folders, which Helm installs once and never upgrades
     subcharts: dict[str, str]  # by the name of a CRD: the folder of the subchart that brings it, or ""
 
+    def as_applied(self) -> "Rendering":
+        """Without Helm, a CRD from crds/ is an object like any other."""
+        return Rendering((*self.crds, *self.documents), self.hooks, (), {})
+
 
 def render(helm: Helm, archive: Archive, chart: Chart, *, as_install: bool = False) -> Rendering:
-    """With the user's post-renderer, and without ours."""
+    """With the user's post-renderer and the owner's overlay, and without our own edits."""
+    if archive.objects:
+        rendering = Rendering(tuple(map(manifest.document_of, archive.objects)), (), (), {})
+    else:
+        rendering = _by_helm(helm, archive, chart, as_install)
+    overlay = chart.overlay
+    return replace(rendering, documents=overlay.on(rendering.documents, chart.namespace)) if overlay else rendering
+
+
+def _by_helm(helm: Helm, archive: Archive, chart: Chart, as_install: bool) -> Rendering:
     mode = [] if as_install else ["--is-upgrade"]
     with _as_bad_input(chart), workdir() as work:
         words = [*mode, *arguments(work, archive, chart, "template")]

@@ -38,7 +38,12 @@ def _rules(rights: list[Permission]) -> list[Obj]:
         verbs[right.group, right.resource, right.name].append(right.verb)
     rules: dict[tuple[object, ...], Obj] = {}
     for (group, resource, name), allowed in sorted(verbs.items()):
-        blank = {"apiGroups": [group], "resources": [resource], "verbs": allowed}
+        what = (
+            {"nonResourceURLs": [resource]}
+            if resource.startswith("/")
+            else {"apiGroups": [group], "resources": [resource]}
+        )
+        blank = what | {"verbs": allowed}
         rule = rules.setdefault((group, resource, bool(name), *allowed), blank)
         if name:
             rule.setdefault("resourceNames", []).append(name)

@@ -6,10 +6,11 @@ from collections.abc import Collection
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.job.workload import JOB
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.addons import APPLICATION
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.operators.gitops import APPLICATION, lists
+from llmaz_migrate.operators.gitops import lists
 
 # A hook runs inside a sync, so to these checks its own Application always looks active.
 SKIPPED_CHECKS = ("gitops-active", "gitops-unseen")

@@ -1,6 +1,7 @@
 """All that `job` prints."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,16 +14,13 @@ from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, labels_of
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.operators.gitops import NEVER_PRUNED
 from llmaz_migrate.text.plain import dump
 
 _LABEL = f"{marks.PREFIX}/job"
 _BACK = "-rollback"
 _LONGEST_NAME = 63 - len(_BACK)  # a Job's name becomes a label
 _OURS = {marks.MANAGED_BY: marks.FIELD_MANAGER}
-_NEVER_PRUNED = {
-    "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
-    "kustomize.toolkit.fluxcd.io/prune": "disabled",
-}
 _NOT_ABOUT_THE_JOB = ("missing-permission",)  # but about whoever prints it
 _KINDS = "jobs,configmaps,serviceaccounts,rolebindings,roles,clusterrolebindings,clusterroles"
 
@@ -33,6 +31,8 @@ class Manifest:
     objects: tuple[Obj, ...] = ()
     removal: str = ""  # the command that takes all but the namespaces away again
     findings: tuple[Finding, ...] = ()
+    allows: str = ""
+    files: str = ""  # the command that gives the Job the user's files
 
     def yaml(self) -> str:
         if not self.objects:
@@ -42,6 +42,8 @@ class Manifest:
             f"#   {self.removal}\n"
             "# Do not use `kubectl delete -f`, which deletes any Namespace below with all that is in it.\n"
         )
+        said = [self.allows, *(["The Job waits for its files:", f"  {self.files}"] if self.files else [])]
+        header += "".join(f"# {line}\n" for each in said for line in each.splitlines())
         return header + "".join(f"---\n{dump(obj)}" for obj in self.objects)
 
 
@@ -62,10 +64,17 @@ def of(proposal: Proposal, request: Request) -> Manifest:
     name = re.sub("[^a-z0-9]+", "-", f"llmaz-migrate-{work.run.plan['name']}")[:_LONGEST_NAME].rstrip("-")
     name += _BACK if request.rollback else ""
     identity = kinds.SERVICE_ACCOUNT.ref(name, request.state_namespace)
-    own = list(account.objects(identity, rights.needed(proposal, work, request.state_namespace)))
+    needed, files = (
+        rights.needed(proposal, work, request.state_namespace),
+        request.upgrade.files if request.upgrade else {},
+    )
+    own = list(account.objects(identity, needed))
+    making = ["kubectl", "create", "secret", "generic", name, f"--namespace={identity.namespace}"]
     if not request.rbac_only:
-        arguments = list(request.arguments(work.run))
-        own += workload.objects(name, identity, request.image, arguments, request.plan_text, rights.helm_driver(work))
+        arguments, driver = list(request.arguments(work)), rights.helm_driver(work)
+        uses_helm = hasattr(work.snapshot, "chart") or hasattr(work.snapshot, "upgrade")
+        reads = bool(files) if uses_helm else None
+        own += workload.objects(name, identity, request.image, arguments, request.plan_text, driver, reads)
     homes = {obj["metadata"].get("namespace", identity.namespace) for obj in own}
     objects = [
         *_namespaces(work.reading, homes, request.state_namespace),
@@ -76,6 +85,8 @@ def of(proposal: Proposal, request: Request) -> Manifest:
         tuple(map(argocd.as_hook, objects) if request.argocd else objects),
         f"kubectl delete {_KINDS} --all-namespaces --selector={_LABEL}={name}",
         findings,
+        rights.in_words(needed),
+        shlex.join([*making, *(f"--from-file={key}={path}" for key, path in files.items())]) * bool(files),
     )
 
 
@@ -85,4 +96,4 @@ def _namespaces(live: Live, names: set[str], state_namespace: str) -> Iterator[O
         found = live.get(kinds.NAMESPACE.ref(name))
         if not found or (name == state_namespace and _OURS.items() <= labels_of(found).items()):
             labels = {"labels": _OURS} if name == state_namespace else {}
-            yield kinds.NAMESPACE.new(name, metadata={**labels, "annotations": _NEVER_PRUNED})
+            yield kinds.NAMESPACE.new(name, metadata={**labels, "annotations": NEVER_PRUNED})

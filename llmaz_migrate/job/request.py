@@ -1,17 +1,54 @@
 """What a user asks of `job`, and the command line that the Job gets for it."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from llmaz_migrate.api import BadInput, Migrator, Proposal, SavedPlan, load
+from llmaz_migrate.api.results import Work
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import Parameter, read_given
+from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.job import argocd, workload
-from llmaz_migrate.model.run import Parameters, Run
+from llmaz_migrate.model.redaction import without_credentials
+from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.text.reader import read_text
 
 _IMAGE = {"--image": Parameter(type="image", description="the image that holds llmaz-migrate")}
+
+
+@dataclass(frozen=True)
+class UpgradeRequest:
+    chart: str
+    version: str | None
+    values_files: tuple[str, ...]
+    namespace: str | None
+    to_namespace: str | None
+    switches: dict[str, bool]  # by the names that `plan_upgrade` has
+
+    def __post_init__(self) -> None:
+        if os.path.isdir(self.chart) or without_credentials(self.chart) != self.chart:
+            raise BadInput(
+                "A Job cannot read a folder, and its spec is no place for a password.",
+                "Name a public registry, or a file: `helm package`, `helm pull` and `kubectl kustomize` make one.",
+            )
+
+    @property
+    def files(self) -> dict[str, str]:
+        """By their names in the Job's Secret, which the user makes, so that no value is printed."""
+        chart = {f"chart{os.path.splitext(self.chart)[1]}": self.chart} if os.path.isfile(self.chart) else {}
+        return chart | {f"values-{at}.yaml": path for at, path in enumerate(self.values_files)}
+
+    def arguments(self, chart: Chart) -> Iterator[str]:
+        """The release and the version are pinned, so that the Job needs no search of the cluster's Secrets."""
+        inside = {name: f"{workload.FILES}/{name}" for name in self.files}
+        yield from ("upgrade", next((path for name, path in inside.items() if name.startswith("chart")), self.chart))
+        yield from (f"--version={chart.version}", f"--release={chart.release}", f"--namespace={chart.namespace}")
+        yield from (f"--values={path}" for name, path in inside.items() if name.startswith("values"))
+        yield from [f"--to-namespace={self.to_namespace}"] * bool(self.to_namespace)
+        yield from (f"--{name.replace('_', '-')}" for name, given in self.switches.items() if given)
 
 
 @dataclass(frozen=True)
@@ -25,6 +62,7 @@ class Request:
     rollback: bool = False
     argocd: bool = False
     rbac_only: bool = False
+    upgrade: UpgradeRequest | None = None
 
     def __post_init__(self) -> None:
         read_given(_IMAGE, {"--image": self.image})
@@ -34,6 +72,8 @@ class Request:
     def proposal(self, migrator: Migrator) -> Proposal:
         if self.rollback:
             return migrator.plan_rollback(None, self.parameters)
+        if self.upgrade:
+            return self._of_upgrade(migrator, self.upgrade)
         plan = load(self.plan) if self.plan else None
         if isinstance(plan, SavedPlan):
             raise BadInput(
@@ -41,6 +81,12 @@ class Request:
                 "Name the plan itself, with its parameters.",
             )
         return migrator.plan(plan, self.parameters)
+
+    def _of_upgrade(self, migrator: Migrator, asked: UpgradeRequest) -> Proposal:
+        given: dict[str, Any] = {"version": asked.version, "to_namespace": asked.to_namespace, **asked.switches}
+        return migrator.plan_upgrade(
+            asked.chart, values_files=asked.values_files, timings=self.parameters, namespace=asked.namespace, **given
+        )
 
     @cached_property
     def plan_text(self) -> str | None:
@@ -52,9 +98,11 @@ class Request:
     def checks_to_skip(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.skipped_checks + (argocd.SKIPPED_CHECKS if self.argocd else ())))
 
-    def arguments(self, run: Run) -> Iterator[str]:
+    def arguments(self, work: Work) -> Iterator[str]:
         if self.rollback:
-            yield from ("rollback", run.id)  # so that a retry can never undo another
+            yield from ("rollback", work.run.id)  # so that a retry can never undo another
+        elif self.upgrade:
+            yield from self.upgrade.arguments(getattr(work.snapshot, "chart"))  # noqa: B009
         else:
             yield "apply"
             if self.plan:
@@ -62,5 +110,5 @@ class Request:
         yield from ("--yes", f"--state-namespace={self.state_namespace}")
         yield from (f"--set={name}={value}" for name, value in self.parameters.items())
         yield from (f"--skip-check={code}" for code in self.checks_to_skip)
-        if self.release:
+        if self.release and not self.upgrade:
             yield f"--release={self.release}"

@@ -1,16 +1,19 @@
 """The permissions of a Job, which finds namespaces that the cluster does not have yet."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from llmaz_migrate.api import permissions
 from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.engine.needs import NotedReading
+from llmaz_migrate.engine.rehearsal import Rehearsal
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm.release import Driver, ReleaseMark
 from llmaz_migrate.kinds.procedure import Settled
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Permission
 from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.words import some
 
 _YOURSELF = "Run it yourself, with your own rights."
 
@@ -23,12 +26,21 @@ class _WithEveryNamespace(NotedReading):
 
 
 def needed(proposal: Proposal, work: Work, state_namespace: str) -> set[Permission]:
-    if work.procedure.plan.kind == "release":
-        raise Refused("An upgrade runs Helm, which takes whatever rights its chart asks for.", _YOURSELF)
-    rights = permissions.needed(replace(proposal, work=_as_the_job_finds_it(work)), state_namespace)
+    found = _as_the_job_finds_it(work)
+    others = set(work.procedure.others_need(found.snapshot, found.reading))
+    rights = others | permissions.needed(replace(proposal, work=found), state_namespace)
     for right in sorted(rights):
-        _require_confined(right, helm_driver(work))
+        if not (others and right.verb == "escalate"):  # a chart's ClusterRoles cannot be made without it
+            _require_confined(right, helm_driver(work))
     return rights
+
+
+def in_words(rights: Collection[Permission]) -> str:
+    """What they come to."""
+    if any(each.verb == "escalate" and not each.namespace for each in rights):
+        return "It may write any ClusterRole, as the chart needs. That is as much as cluster-admin."
+    homes = sorted({each.namespace for each in rights if each.resource == "secrets"})
+    return f"It may read and write the Secrets of {some(homes, 20)}, and of no other namespace."
 
 
 def helm_driver(work: Work) -> Driver:
@@ -45,6 +57,7 @@ def _as_the_job_finds_it(work: Work) -> Work:
             raise Refused(f"The cluster has changed just now: {found.text}", "Run this again.")
         snapshot = found
         list(procedure.checks(snapshot, reading))  # for what they read
+        procedure.try_out(snapshot, Rehearsal(reading).play(procedure.steps(snapshot, "forward")), reading)
     # A pod that follows a killed one checks these instead.
     list(procedure.rechecks(snapshot, work.run.direction, reading))
     return replace(work, snapshot=snapshot, reading=reading)

@@ -7,18 +7,27 @@ from llmaz_migrate.helm import storage
 from llmaz_migrate.helm.release import Driver
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind, Obj, Ref
+from llmaz_migrate.model.run import ATTEMPT_VARIABLE
 
 JOB = Kind("batch/v1", "Job")
 _FOLDER, _FILE = "/plan", "plan.yaml"
 PLAN_PATH = f"{_FOLDER}/{_FILE}"
+FILES = "/files"
 _CONTAINER = "llmaz-migrate"
 _RETRIES = 4
 _GRACE_SECONDS = 60  # a stop waits for a safe point
 
 
 def objects(
-    name: str, account: Ref, image: str, arguments: Sequence[str], plan_text: str | None, driver: Driver
+    name: str,
+    account: Ref,
+    image: str,
+    arguments: Sequence[str],
+    plan_text: str | None,
+    driver: Driver,
+    files: bool | None = None,
 ) -> Iterator[Obj]:
+    """`files` is for an upgrade: whether it reads the user's Secret of that name."""
     container: Obj = {
         "name": _CONTAINER,
         "image": image,
@@ -32,8 +41,10 @@ def objects(
             "readOnlyRootFilesystem": True,
         },
     }
+    job_uid = {"fieldRef": {"fieldPath": "metadata.labels['controller-uid']"}}
+    container["env"] = [{"name": ATTEMPT_VARIABLE, "valueFrom": job_uid}]
     if driver != "secret":  # the account may use only the storage that was found here
-        container["env"] = [{"name": storage.VARIABLE, "value": driver}]
+        container["env"].append({"name": storage.VARIABLE, "value": driver})
     pod: Obj = {
         "serviceAccountName": account.name,
         "automountServiceAccountToken": True,
@@ -46,6 +57,16 @@ def objects(
         yield kinds.CONFIG_MAP.new(name, account.namespace, data={_FILE: plan_text})
         container["volumeMounts"] = [{"name": "plan", "mountPath": _FOLDER, "readOnly": True}]
         pod["volumes"] = [{"name": "plan", "configMap": {"name": name}}]
+    if files is not None:  # Helm needs a place to write
+        container["env"].append({"name": "HOME", "value": "/tmp"})
+        container["resources"]["limits"]["memory"] = "1Gi"
+        container["volumeMounts"], pod["volumes"] = (
+            [{"name": "tmp", "mountPath": "/tmp"}],
+            [{"name": "tmp", "emptyDir": {}}],
+        )
+    if files:
+        container["volumeMounts"].append({"name": "files", "mountPath": FILES, "readOnly": True})
+        pod["volumes"].append({"name": "files", "secret": {"secretName": name}})
     bad_input = {"containerName": _CONTAINER, "operator": "In", "values": [BadInput.exit_code]}
     rules = [
         {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},

@@ -22,7 +22,7 @@ from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.run import Direction, Parameters, Run
@@ -109,6 +109,9 @@ class ChartRequest:
     allow_restarts: bool = False
     namespace: str | None = None
     adopt: bool = False
+    pause_owner: bool = False
+    apply_objects: bool = False
+    git_file: str | None = None
 
 
 class Procedure(ABC, Generic[P, S]):
@@ -145,6 +148,18 @@ class Procedure(ABC, Generic[P, S]):
     def resuming(self, run: Run) -> Run:
         """An unfinished run of this plan, with what the user has given again."""
         return run
+
+    def turned(self, run: Run, direction: Direction) -> Run:
+        """With what the other direction must know of how far this one came."""
+        return run.towards(direction)
+
+    def agreement(self, snapshot: S, direction: Direction, live: Live) -> Health:
+        """After a run: whether its GitOps owner can be resumed."""
+        return Health({})
+
+    def others_need(self, snapshot: S, live: Live) -> Iterable[Permission]:
+        """For a Job: the rights that no rehearsal shows, such as Helm's."""
+        return ()
 
     def saved(self, live: Live) -> Obj | None:
         """What a saved plan must hold beside the parameters."""

@@ -135,20 +135,35 @@ class Client(Session):
             return sum(1 for _ in self.list(kind, metadata_only=True))
         return len(reply.get("items") or []) + int(remaining or 0)
 
-    def create(self, obj: Obj, *, dry_run: bool = False, retry: bool = True, timeout: float | None = None) -> Obj:
+    def create(
+        self,
+        obj: Obj,
+        *,
+        dry_run: bool = False,
+        retry: bool = True,
+        timeout: float | None = None,
+        manager: str = FIELD_MANAGER,
+    ) -> Obj:
         path = self.path(Kind(obj["apiVersion"], obj["kind"]), dig(obj, "metadata", "namespace", default=""))
-        return self.request("POST", path, obj, query=_write_options(dry_run), retry=retry, timeout=timeout)
+        return self.request("POST", path, obj, query=_write_options(dry_run, manager), retry=retry, timeout=timeout)
 
     def patch(
-        self, ref: Ref, merge_patch: Obj, *, dry_run: bool = False, subresource: str = "", metadata_only: bool = False
+        self,
+        ref: Ref,
+        merge_patch: Obj,
+        *,
+        dry_run: bool = False,
+        subresource: str = "",
+        metadata_only: bool = False,
+        manager: str = FIELD_MANAGER,
     ) -> Obj:
         path = self._path_of(ref) + (f"/{subresource}" if subresource else "")
-        query, accept = _write_options(dry_run), _METADATA_OF_ONE if metadata_only else JSON
+        query, accept = _write_options(dry_run, manager), _METADATA_OF_ONE if metadata_only else JSON
         return self.request("PATCH", path, merge_patch, query=query, content_type=_MERGE_PATCH, accept=accept)
 
-    def try_apply(self, obj: Obj, manager: str, *, force: bool) -> Obj:
-        """A dry run of a server-side apply in another program's name."""
-        query = {"fieldManager": manager, "dryRun": "All", "force": str(force).lower(), "fieldValidation": "Strict"}
+    def apply(self, obj: Obj, manager: str, *, force: bool, dry_run: bool) -> Obj:
+        """On the server, in another program's name."""
+        query = _write_options(dry_run, manager) | {"force": str(force).lower(), "fieldValidation": "Strict"}
         path = self._path_of(Ref.of(obj))
         return self.request("PATCH", path, obj, query=query, content_type="application/apply-patch+yaml")
 
@@ -243,8 +258,8 @@ def _segment(name: str) -> str:
     return quote(name, safe=":")
 
 
-def _write_options(dry_run: bool) -> dict[str, str]:
-    return {"fieldManager": FIELD_MANAGER, "dryRun": "All" if dry_run else ""}
+def _write_options(dry_run: bool, manager: str = FIELD_MANAGER) -> dict[str, str]:
+    return {"fieldManager": manager, "dryRun": "All" if dry_run else ""}
 
 
 def _of_kind(kind: Kind, item: Obj) -> Obj:

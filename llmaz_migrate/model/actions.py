@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
+from llmaz_migrate.model import marks
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref
 from llmaz_migrate.model.patches import merged, patch_between, touched
@@ -31,6 +32,8 @@ class Change:
     holds_off_stop: bool = False  # Ctrl-C waits from here to the next gate
     subresource: str = ""
     orphans: bool = False  # a delete that leaves the object's pods running
+    manager: str = marks.FIELD_MANAGER
+    applies: Obj | None = None  # is sent as a server-side apply. `after` then only foretells what that does
 
     @property
     def verb(self) -> Literal["create", "patch", "delete"]:

@@ -1,7 +1,9 @@
 """An object as a person would declare it, without what the server adds."""
 
+import re
+
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import Obj, annotations_of, dig
+from llmaz_migrate.model.objects import Obj, annotations_of, dig, name_of
 from llmaz_migrate.model.patches import merged
 
 _SERVER_SET = ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields", "selfLink")
@@ -15,7 +17,16 @@ def declared(obj: Obj) -> Obj:
         body["metadata"]["annotations"] = annotations
     if obj["kind"] == kinds.SERVICE.name and dig(obj, "spec", "clusterIP") != "None":
         body = merged(body, {"spec": {"clusterIP": None, "clusterIPs": None}})
-    return body
+    return _without_generated(body) if obj["kind"] == kinds.SERVICE_ACCOUNT.name else body
+
+
+def _without_generated(account: Obj) -> Obj:
+    """OpenShift gives each account a pull Secret of its own, which is a credential of that account."""
+    generated = re.compile(rf"{re.escape(name_of(account)[:47])}.*-dockercfg-[a-z0-9]{{5}}")
+    pulls = [each for each in account.get("imagePullSecrets") or [] if not generated.fullmatch(each.get("name", ""))]
+    annotations = merged(annotations_of(account), {"openshift.io/internal-registry-pull-secret-ref": None})
+    bare = merged(account, {"imagePullSecrets": pulls or None, "metadata": {"annotations": None}})
+    return dict(merged(bare, {"metadata": {"annotations": annotations or None}}))
 
 
 def content(obj: Obj) -> Obj:

@@ -51,3 +51,9 @@ def also_binding(binding: Obj, old: Ref, new: Ref) -> Obj:
 def no_longer_binding(binding: Obj, account: Ref) -> Obj:
     subjects = binding.get("subjects") or []
     return {**binding, "subjects": [subject for subject in subjects if not names_account(subject, binding, account)]}
+
+
+def allows(rule: Obj, verb: str, group: str, resource: str, name: str = "") -> bool:
+    asked = {"verbs": verb, "apiGroups": group, "resources": resource}
+    named = not rule.get("resourceNames") or name in rule["resourceNames"]
+    return named and all({word, "*"} & set(rule.get(field) or []) for field, word in asked.items())

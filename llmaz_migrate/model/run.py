@@ -10,6 +10,8 @@ Direction = Literal["forward", "backward"]
 Value = bool | float | str
 Parameters = dict[str, Value]
 
+ATTEMPT_VARIABLE = "LLMAZ_MIGRATE_JOB"  # the same for every pod of one Job
+
 
 class Run(Frozen):
     format: Literal[1] = 1
@@ -26,6 +28,8 @@ class Run(Frozen):
     checkpoint: str | None = None
     """The last step that finished in this direction."""
     finished: bool = False
+    job: str = ""
+    """The UID of the Job that began it."""
     stretches: tuple[Stretch, ...] = ()
 
     @property

@@ -1,24 +1,31 @@
-"""Whether Argo CD or Flux would undo a change made behind Git's back."""
+"""Whether Argo CD or Flux would undo a change made behind Git's back, and how to pause them."""
 
+import json
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from llmaz_migrate.kube.errors import Forbidden
+from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, amend, waiting
+from llmaz_migrate.model.addons import APPLICATION, APPLICATION_SET, HELM_RELEASES
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live, find_if_served
-from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of, name_of
+from llmaz_migrate.model.merge import by_key
+from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of, name_of, parent_of
+from llmaz_migrate.model.patches import merged, patch_between
 from llmaz_migrate.model.words import some
+from llmaz_migrate.text.plain import dump
 
-APPLICATION = Kind("argoproj.io/v1alpha1", "Application")
-_TRACKING_ID = "argocd.argoproj.io/tracking-id"
-_SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
-_INSTANCE_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")
-_FLUX = {
-    "helm.toolkit.fluxcd.io": ("HelmRelease", ("v2", "v2beta2", "v2beta1")),
-    "kustomize.toolkit.fluxcd.io": ("Kustomization", ("v1", "v1beta2")),
+TRACKING_ID = "argocd.argoproj.io/tracking-id"
+INSTANCE_LABELS = ("argocd.argoproj.io/instance", "app.kubernetes.io/instance")
+NEVER_PRUNED = {
+    "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+    "kustomize.toolkit.fluxcd.io/prune": "disabled",
 }
+_SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
+_FLUX = (HELM_RELEASES, tuple(Kind(f"kustomize.toolkit.fluxcd.io/{v}", "Kustomization") for v in ("v1", "v1beta2")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,46 +34,113 @@ class Owner:
     paused: bool | None  # None: it cannot be seen from here
     pause: str
     resume: str
+    ref: Ref | None = None  # where it can be seen
+    lacked: str = ""  # the right that would show it
 
 
-def check(live: Live, objects: Iterable[Obj], change: str) -> Findings:
-    """`objects` are the live objects about to be changed. `change` completes "In Git, ..."."""
+def owners(live: Live, objects: Iterable[Obj]) -> dict[Owner, list[Ref]]:
+    """Each with those of the live objects that it manages."""
     owned: dict[Owner, list[Ref]] = {}
     for obj in objects:
         for owner in (*_argo(live, obj), *_flux(live, obj)):
             owned.setdefault(owner, []).append(Ref.of(obj))
-    for owner, refs in owned.items():
+    return owned
+
+
+def check(live: Live, objects: Iterable[Obj], change: str, pausing: bool | None = None) -> Findings:
+    """`change` completes "In Git, ...". `pausing` is whether the run pauses the owners, or None if it never can."""
+    for owner, refs in owners(live, objects).items():
         manages = f"{owner.title} manages {some(refs, 2)}"
         afterwards = f"In Git, {change}.\nOnly then resume it: {owner.resume}"
         way = f"Pause it: {owner.pause}\nRun this again"
-        if owner.paused:
-            yield warning(
-                "gitops-paused", f"{manages}, and will undo this run if it syncs before Git agrees.", afterwards
-            )
+        if owner.paused or (pausing and owner.ref):
+            paused = "" if owner.paused else ". This run pauses it, and leaves it paused"
+            cause = f"{manages}, and will undo this run if it syncs before Git agrees{paused}."
+            yield warning("gitops-paused", cause, afterwards)
         elif owner.paused is None:
+            why = f"You may not {owner.lacked}" if owner.lacked else "It is in another cluster or gone"
             yield error(
                 "gitops-unseen",
-                f"{manages}. It is in another cluster, gone or not readable, so it may be active.",
+                f"{manages}. {why}, so it may be active.",
                 f"{way} with --skip-check gitops-unseen.\n{afterwards}",
             )
         else:
-            yield error("gitops-active", f"{manages}, and would undo this run.", f"{way}.\n{afterwards}")
+            or_flag = "" if pausing is None else ", or let `upgrade --pause-owner` do that"
+            yield error("gitops-active", f"{manages}, and would undo this run.", f"{way}{or_flag}.\n{afterwards}")
+
+
+def pause(live: Live, ref: Ref) -> Actions:
+    if not (found := live.get(ref)):
+        return
+    why = "it would undo this run"
+    if ref.kind != APPLICATION:
+        yield from amend(found, {"spec": {"suspend": True}}, why)
+        return
+    if (generator := _generator_of(live, found)) and (patch := _preserving(generator)):
+        yield from amend(generator, patch, "it would take the pause off its Application")
+    if annotations_of(found).get(_SKIP_RECONCILE) != "true":
+        yield NotSyncing(ref)
+        yield from amend(live.get(ref) or found, {"metadata": {"annotations": {_SKIP_RECONCILE: "true"}}}, why)
+
+
+@dataclass(frozen=True)
+class NotSyncing(Gate):
+    application: Ref
+
+    @property
+    def reason(self) -> str:
+        return f"{self.application} is in no sync"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        return waiting("one is under way") if "operation" in (live.get(self.application) or {}) else DONE
+
+
+def resume_command(ref: Ref) -> str:
+    if ref.kind == APPLICATION:
+        return f"{_annotate(ref.name, ref.namespace)} {_SKIP_RECONCILE}-"
+    return shlex.join(["flux", "resume", ref.kind.name.lower(), ref.name, "--namespace", ref.namespace])
+
+
+def as_patches(pairs: Iterable[tuple[Obj, Obj]]) -> list[Obj]:
+    """Kustomize's, from each object as it is declared to how it must stay."""
+    patches = []
+    for declared, wanted in pairs:
+        if patch := _by_keys(declared, patch_between(declared, wanted)):
+            ref = Ref.of(declared)
+            target = {"kind": ref.kind.name, "name": ref.name}
+            patches.append({"target": target, "patch": dump(merged(ref.kind.new(ref.name), patch))})
+    return patches
+
+
+def _by_keys(declared: Any, patch: Obj) -> Obj:
+    """Of a list of containers, only what changes in each."""
+    result: Obj = {}
+    for key, value in patch.items():
+        old, new = by_key(key, dig(declared, key)), by_key(key, value)
+        if old and new and key in ("containers", "initContainers"):
+            changes = ((name, patch_between(old.get(name, {}), each)) for name, each in new.items())
+            result[key] = [{"name": name, **change} for name, change in changes if change]
+        else:
+            result[key] = _by_keys(dig(declared, key), value) if isinstance(value, dict) else value
+    return result
 
 
 def _argo(live: Live, obj: Obj) -> Iterator[Owner]:
     ref, labels = Ref.of(obj), labels_of(obj)
-    tracked, _, identity = annotations_of(obj).get(_TRACKING_ID, "").partition(":")
+    tracked, _, identity = annotations_of(obj).get(TRACKING_ID, "").partition(":")
+    lacked = "list applications.argoproj.io"
     # Argo CD disregards an annotation that names another object: it was copied.
     if identity.startswith(f"{ref.kind.group}/{ref.kind.name}:") and identity.endswith(f"/{ref.name}"):
         namespace, _, name = tracked.rpartition("_")
-        unseen = _argo_owner(name, namespace or "argocd", None)
-        yield from list(map(_application, _applications(live, tracked) or [])) or [unseen]
+        found = _applications(live, tracked)
+        unseen = replace(_argo_owner(name, namespace or "argocd", None), lacked=lacked * (found is None))
+        yield from [_application(live, app) for app in found or []] or [unseen]
         return
     # Charts set the instance label for their own use, so it counts only if that Application lists the object.
-    for instance in {labels[key] for key in _INSTANCE_LABELS if key in labels}:
+    for instance in {labels[key] for key in INSTANCE_LABELS if key in labels}:
         if (found := _applications(live, instance)) is None:
-            yield replace(_argo_owner("NAME", "argocd", None), title="An Argo CD Application perhaps")
-        yield from (_application(app) for app in found or [] if lists(app, ref))
+            yield replace(_argo_owner("NAME", "argocd", None), title="An Argo CD Application perhaps", lacked=lacked)
+        yield from (_application(live, app) for app in found or [] if lists(app, ref))
 
 
 def _applications(live: Live, instance: str) -> list[Obj] | None:
@@ -87,29 +161,59 @@ def lists(app: Obj, ref: Ref) -> bool:
     )
 
 
-def _application(app: Obj) -> Owner:
+def _application(live: Live, app: Obj) -> Owner:
     automated = dig(app, "spec", "syncPolicy", "automated")
     syncs = (automated is not None and automated.get("enabled") is not False) or "operation" in app
-    skipped = annotations_of(app).get(_SKIP_RECONCILE) == "true"
-    return _argo_owner(name_of(app), Ref.of(app).namespace, skipped or not syncs)
+    generator, ref = _generator_of(live, app), Ref.of(app)
+    patch = _preserving(generator) if generator else None
+    skipped = annotations_of(app).get(_SKIP_RECONCILE) == "true" and not patch
+    owner = replace(_argo_owner(ref.name, ref.namespace, skipped or not syncs), ref=ref)
+    if not (generator and patch):
+        return owner
+    words = ["kubectl", "patch", "applicationsets.argoproj.io", name_of(generator), "--namespace", ref.namespace]
+    first = shlex.join([*words, "--type=merge", "--patch", json.dumps(patch)])
+    return replace(owner, pause=f"{first} && {owner.pause}")
+
+
+def _generator_of(live: Live, app: Obj) -> Obj | None:
+    """One that may not be read is taken to preserve nothing."""
+    parent = parent_of(app)
+    if not parent or parent["kind"] != APPLICATION_SET.name:
+        return None
+    with suppress(Forbidden):
+        return live.get(APPLICATION_SET.ref(parent["name"], Ref.of(app).namespace))
+    return APPLICATION_SET.new(parent["name"], Ref.of(app).namespace)
+
+
+def _preserving(generator: Obj) -> Obj | None:
+    """The patch without which an ApplicationSet takes the pause off again."""
+    kept = dig(generator, "spec", "preservedFields", "annotations", default=[])
+    return None if _SKIP_RECONCILE in kept else {"spec": {"preservedFields": {"annotations": [*kept, _SKIP_RECONCILE]}}}
+
+
+def _annotate(name: str, namespace: str) -> str:
+    return shlex.join(["kubectl", "annotate", "applications.argoproj.io", name, "--namespace", namespace])
 
 
 def _argo_owner(name: str, namespace: str, paused: bool | None) -> Owner:
-    annotate = shlex.join(["kubectl", "annotate", "applications.argoproj.io", name, "--namespace", namespace])
-    pause, resume = f"{annotate} --overwrite {_SKIP_RECONCILE}=true", f"{annotate} {_SKIP_RECONCILE}-"
-    return Owner(f"The Argo CD Application {name}", paused, pause, resume)
+    pausing = f"{_annotate(name, namespace)} --overwrite {_SKIP_RECONCILE}=true"
+    return Owner(f"The Argo CD Application {name}", paused, pausing, resume_command(APPLICATION.ref(name, namespace)))
 
 
 def _flux(live: Live, obj: Obj) -> Iterator[Owner]:
     labels = labels_of(obj)
-    for group, (kind_name, versions) in _FLUX.items():
+    for versions in _FLUX:
+        group, kind_name = versions[0].group, versions[0].name
         name, namespace = labels.get(f"{group}/name"), labels.get(f"{group}/namespace")
         exempt = kind_name == "Kustomization" and (labels | annotations_of(obj)).get(f"{group}/reconcile") == "disabled"
         if not (name and namespace) or exempt:
             continue
-        kind, found = next(filter(live.serves, (Kind(f"{group}/{v}", kind_name) for v in versions)), None), None
-        with suppress(Forbidden):
+        kind, found, lacked = next(filter(live.serves, versions), None), None, ""
+        try:
             found = live.get(kind.ref(name, namespace)) if kind else None
-        words = shlex.join([kind_name.lower(), name, "--namespace", namespace])
-        paused = bool(dig(found, "spec", "suspend")) if found else None
-        yield Owner(f"The Flux {kind_name} {namespace}/{name}", paused, f"flux suspend {words}", f"flux resume {words}")
+        except Forbidden:
+            lacked = f"get {kind_name.lower()}s.{group} in {namespace}"
+        resume = resume_command(versions[0].ref(name, namespace))
+        paused, ref = (bool(dig(found, "spec", "suspend")), Ref.of(found)) if found else (None, None)
+        title = f"The Flux {kind_name} {namespace}/{name}"
+        yield Owner(title, paused, resume.replace("resume", "suspend", 1), resume, ref, lacked)

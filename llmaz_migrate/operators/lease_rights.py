@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
-from llmaz_migrate.model.rbac import names_account, role_of
+from llmaz_migrate.model.rbac import allows, names_account, role_of
 
 _RBAC = kinds.ROLE.group
 
@@ -26,12 +26,7 @@ class Right:
         return [own | subject if subject["kind"] == "ServiceAccount" else subject for subject in subjects]
 
     def allows(self, verb: str, group: str, resource: str, name: str = "") -> bool:
-        asked = {"verbs": verb, "apiGroups": group, "resources": resource}
-        return any(
-            all({word, "*"} & set(rule.get(field) or []) for field, word in asked.items())
-            and (not rule.get("resourceNames") or name in rule["resourceNames"])
-            for rule in self.rules
-        )
+        return any(allows(rule, verb, group, resource, name) for rule in self.rules)
 
     def covers(self, account: Ref) -> bool:
         groups = ("system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{account.namespace}")

@@ -118,7 +118,7 @@ class Members:
         account = self.live.get(self._account_ref)
         if account and name_of(account) != "default":
             yield self._member(account, "its pods run as it", self.account_is_shared)
-        for holder in (self._pod_spec, account or {}):
+        for holder in (self._pod_spec, declared(account) if account else {}):
             for reference in holder.get("imagePullSecrets") or []:
                 if reference.get("name") and (
                     secret := self.live.get(kinds.SECRET.ref(reference["name"], self._namespace))

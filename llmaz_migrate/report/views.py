@@ -102,7 +102,10 @@ def next_steps(screen: Screen, steps: Sequence[NextStep]) -> None:
     if steps:
         screen.heading("Next")
     for step in steps:
-        screen.line(step.text, indent=2)
+        said, _, listing = step.text.partition("\n")
+        screen.line(said, indent=2)
+        if listing:
+            screen.line((listing, "cyan"), indent=4, wrap=False)
         if step.command:
             screen.line((step.command, "cyan"), indent=4, wrap=False)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from llmaz_migrate.text.nodes import Builder, compose
+from llmaz_migrate.text.nodes import Builder, compose, compose_all
 
 _STR = "tag:yaml.org,2002:str"
 # Text to PyYAML, but a boolean or a number to go-yaml, which Helm and Kubernetes use.
@@ -45,6 +45,10 @@ for _dumper in (_Dumper, _OneLineDumper, _QuickDumper):
 def load_plain(text: str) -> Any:
     """As Helm reads: timestamps stay text, and the last of two equal keys wins. Raises yaml.YAMLError."""
     return Builder().value(compose(text))
+
+
+def load_all_plain(text: str) -> list[Any]:
+    return [Builder().value(root) for root in compose_all(text) if root.end > root.start]
 
 
 def dump(value: Any) -> str:

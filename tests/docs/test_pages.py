@@ -29,6 +29,7 @@ def test_every_command_shown_exists_with_its_flags(page):
     script = "".join(blocks(page, "sh")).replace("\\\n", " ")
     for line in re.findall(r"^llmaz-migrate (\w.*)", script, re.MULTILINE):
         name, *words = shlex.split(re.split(r" (?:\||--|>) ", line)[0], comments=True)
+        name += " upgrade" * (name == "job" and words[:1] == ["upgrade"])
         flags = {flag for option in COMMANDS[name].params for flag in option.opts}
         assert {word.partition("=")[0] for word in words if word.startswith("-")} <= flags, line
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 from contextlib import closing
@@ -10,6 +11,7 @@ import pytest
 import yaml
 
 from llmaz_migrate.catalog import loader
+from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.job.workload import JOB
 from llmaz_migrate.kube.client import connect
 from llmaz_migrate.kube.errors import Forbidden
@@ -18,6 +20,7 @@ from llmaz_migrate.model.objects import Ref, dig, name_of
 from llmaz_migrate.sandbox import lws
 from llmaz_migrate.sandbox.control_plane import kubeconfig_with_token
 from tests.docs.pages import blocks
+from tests.guard import scenarios as guarded
 from tests.job.pod import IMAGE, log_of
 from tests.repairs.scenarios import CONFIGURE, PROTECT, SEPARATE
 
@@ -34,7 +37,7 @@ def documented(start):
 class StartedJob:
     def __init__(self, cluster, *arguments):
         self.cluster = cluster
-        self.text = cluster.migrate("job", f"--image={IMAGE}", *arguments).stdout
+        self.text = cluster.migrate("job", *arguments, f"--image={IMAGE}").stdout
         self.objects = list(yaml.safe_load_all(self.text))
         self.ref = Ref.of(self.objects[-1])
         assert self.ref.kind == JOB
@@ -163,3 +166,41 @@ def test_a_job_has_the_rights_to_records_that_are_config_maps(in_config_maps, sa
         PROTECT.applied(cluster)
         StartedJob(cluster, "--rollback").wait()
         PROTECT.original(cluster)
+
+
+def upgrade_job(cluster, source, tmp_path):
+    packed = cluster.helm("package", source, f"--destination={tmp_path}").stdout.split()[-1]
+    (values := tmp_path / "values.yaml").write_text("password: hunter2\n")
+    job = StartedJob(cluster, "upgrade", packed, f"--values={values}", "--set=api-server-wait=1.5")
+    assert "hunter2" not in job.text and "as much as cluster-admin" in job.text
+    cluster.kubectl(*shlex.split(re.search(r"kubectl (create secret .*)", job.text)[1]))
+    return job
+
+
+@pytest.mark.slow
+def test_a_jobs_account_carries_out_a_guarded_upgrade_and_another_undoes_it(sandbox, tmp_path):
+    with closing(guarded.set_up(sandbox)) as cluster:
+        job = upgrade_job(cluster, guarded.HARMLESS, tmp_path)
+        job.wait()
+        guarded.untouched_at("2.0.0", cluster)
+        assert "\ntrial\n" in job.logs()[0] and "warning guard" not in job.logs()[0]
+        with pytest.raises(Forbidden):
+            list(connect(str(job.kubeconfig(tmp_path))).list(kinds.SECRET, "default"))
+        StartedJob(cluster, "--rollback").wait()
+        guarded.untouched_at("1.0.0", cluster)
+
+
+@pytest.mark.slow
+def test_a_run_that_was_rolled_back_is_not_made_again_by_a_retry(sandbox, tmp_path):
+    with closing(guarded.set_up(sandbox)) as cluster:
+        job = upgrade_job(cluster, guarded.RESTARTING, tmp_path)
+
+        def failure():
+            status = cluster.client.get(job.ref)["status"]
+            return [one["reason"] for one in status.get("conditions", []) if one["type"] == "Failed"]
+
+        assert cluster.wait_until(failure, "the Job to fail", seconds=240) == ["PodFailurePolicy"]
+        first, second = job.logs()
+        assert "3 workloads that nobody changed" in first and "so it is not made again" in second
+        assert len(Journal(cluster.client, STATE).runs()) == 1
+        guarded.untouched_at("1.0.0", cluster)

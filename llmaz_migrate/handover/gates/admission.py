@@ -1,5 +1,6 @@
 """Whether admission reaches the operator. A skipped webhook gives no error either, so silence proves nothing."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -67,6 +68,7 @@ class Admitting(_DryRun):
     """The real configuration passes the plan's probe to the operator."""
 
     may_skip: bool  # the configuration has conditions that may leave the probe out
+    own: tuple[str, ...] = ()  # the names of the operator's webhooks
 
     @property
     def reason(self) -> str:
@@ -76,5 +78,8 @@ class Admitting(_DryRun):
         answer = live.try_create(self.obj)
         message, decided = answer.message, answer.ok or answer.status in _DECIDED
         if self.denied_with in message or (self.may_skip and decided and "failed calling webhook" not in message):
+            return DONE
+        # An earlier webhook, such as a check of images, keeps the probe from the operator. Its pods have answered.
+        if (denier := re.search(r'admission webhook "([^"]+)" denied', message)) and denier[1] not in self.own:
             return DONE
         return waiting(diagnosed(message) or "the probe was admitted without the webhook")

@@ -32,16 +32,20 @@ from llmaz_migrate.kinds.move.steps.verify import verify
 from llmaz_migrate.kinds.move.survey import Survey, side_of
 from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Setting, Settled, Standing, installed_by
 from llmaz_migrate.kube.errors import Forbidden
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.findings import Finding
+from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, labels_of, name_of
 from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.pods import images_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import counted, some
-from llmaz_migrate.operators import census, deployments, leases
+from llmaz_migrate.operators import census, deployments, gitops, leases
+from llmaz_migrate.operators.installation import Member
+from llmaz_migrate.text.plain import dump
 
 Verb = Callable[[Move, Live], Actions]
 VERBS: dict[str, tuple[Verb, ...]] = {
@@ -154,6 +158,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         if (placed := snapshot.placement) and placed.flag:
             setting = f"{placed.flag}={placed.namespace}"
             advice.append(NextStep(f"Put {setting} into its values or manifests, or its next rollout has two leaders."))
+        advice += _patches_for_git(snapshot) if not release else ()
         return Outline(
             title=f"Move {snapshot.operator} {way} {source.namespace} to {target.namespace}",
             facts=facts,
@@ -252,8 +257,29 @@ def _in_turn(verbs: tuple[Verb, ...], move: Move, live: Live) -> Actions:
         yield from verb(move, live)
 
 
+def _patches_for_git(snapshot: MoveSnapshot) -> Iterator[NextStep]:
+    """The narrower selectors and the pinned images, which the same manifests in the new namespace would undo."""
+
+    def kept(member: Member) -> Obj:
+        spec = member.body.get("spec", {})
+        if member.ref.kind == kinds.SERVICE:
+            return member.ref.kind.new(member.ref.name, spec={"selector": spec.get("selector")})
+        containers = [{"name": each["name"], "image": each["image"]} for each in spec["template"]["spec"]["containers"]]
+        pods = {"metadata": {"labels": labels_of(spec["template"])}, "spec": {"containers": containers}}
+        return member.ref.kind.new(member.ref.name, spec={"template": pods})
+
+    own = (each for each in snapshot.original.members if each.ref.kind in (kinds.SERVICE, kinds.DEPLOYMENT))
+    pairs = ((kept(each), kept(copy)) for each in own if (copy := snapshot.moved.counterpart(each.ref)))
+    if patches := gitops.as_patches(pairs):
+        said = "Add these kustomize patches to them, or their next apply undoes that, which can refuse requests:"
+        yield NextStep(f"{said}\n{dump({'patches': patches}).rstrip()}")
+
+
 def _notices(move: Move) -> Iterator[str]:
     name = move.snapshot.operator
+    pinned = [each for each in images_of(move.target.controller) if each not in images_of(move.source.controller)]
+    if move.forward and any(Image.parse(each).digest for each in pinned):
+        yield f"The new pods name their image by its digest, since a tag can move: {some(pinned)}."
     if move.snapshot.strategy == "recreate":
         if move.source.services:
             yield f"Requests that need the webhooks or Services of {name} WILL BE REFUSED until its new pods serve."

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from pydantic import Field
 
+from llmaz_migrate.errors import BadInput
 from llmaz_migrate.handover import stand_in
 from llmaz_migrate.handover.redial import Callers
 from llmaz_migrate.handover.selectors import Selector, selecting
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.kinds.upgrade.placeholders import Filled
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
@@ -33,6 +35,10 @@ class Detour(Frozen):
 
 class Adjustments(Frozen):
     release_namespace: str
+    overlay: Overlay | None = None
+    """Only for the post-renderer, which gets the chart's objects without it."""
+    keeps: bool = True
+    """Whether Helm is told to keep CRDs and Namespaces."""
     deployment: Ref | None = None
     replicas: int = 0
     pod_labels: dict[str, str] = Field(default_factory=dict)
@@ -52,6 +58,7 @@ class Adjustments(Frozen):
             release_namespace=snapshot.chart.namespace,
             left_out=snapshot.left_out if forward else (),
             filled=snapshot.filled,
+            keeps=not snapshot.applied,
             detours=tuple(Detour(callers=each.callers, selector=each.stand_in.selector) for each in covered),
         )
         if not (succession := snapshot.succession):
@@ -68,7 +75,7 @@ class Adjustments(Frozen):
 
 def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
     wanted = (each for each in documents if not any(each.is_for(ref, how.release_namespace) for ref in how.left_out))
-    documents = [document.saying(_kept(document.obj)) for document in wanted]
+    documents = [document.saying(_kept(document.obj)) if how.keeps else document for document in wanted]
     for filled in how.filled:
         documents = [
             each.saying(filled.without(each.obj)) if each.is_for(filled.ref, how.release_namespace) else each
@@ -135,9 +142,10 @@ def _undisturbed(deployment: Obj, labels: dict[str, str], how: Adjustments) -> O
 def main(adjustments_file: str) -> None:
     how = Adjustments.model_validate_json(Path(adjustments_file).read_bytes())
     try:
-        documents = adjusted(manifest.parse(sys.stdin.buffer.read().decode()), how)
-    except LookupError as absent:
-        sys.exit(str(absent))
+        rendered = manifest.parse(sys.stdin.buffer.read().decode())
+        documents = adjusted(how.overlay.on(rendered, how.release_namespace) if how.overlay else rendered, how)
+    except (LookupError, BadInput) as fault:
+        sys.exit(str(fault))
     sys.stdout.buffer.write(manifest.render(documents).encode())
 
 

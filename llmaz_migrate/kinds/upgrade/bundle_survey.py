@@ -19,6 +19,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.merge import says_no_more
 from llmaz_migrate.model.objects import Obj, Ref, labels_of
 from llmaz_migrate.model.words import some, suggest
+from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.operators.product import chart_version, is_controller
 from llmaz_migrate.text import paths
@@ -30,7 +31,7 @@ class BundleSurvey(OperatorSurvey):
     @cached_property
     def controller(self) -> Obj:
         product = self._plan.release.product
-        found = [each for each in self._deployments[0] if self.release_name in (None, _release_name(each))]
+        found = [each for each in self._deployments[0] if self.release_name in (None, release_name(each))]
         homes = {_home(each) for each in found}
         if self.request.namespace and found and self.request.namespace not in homes:
             raise Refused(
@@ -41,12 +42,12 @@ class BundleSurvey(OperatorSurvey):
         found = [each for each in found if self.request.namespace in (None, _home(each))]
         if not found:
             which = f"as the release {self.release_name}" if self.release_name else "in this cluster"
-            if names := [_release_name(each) for each in self._deployments[0]]:
+            if names := [release_name(each) for each in self._deployments[0]]:
                 remedy = f"Its releases here are: {some(names)}. Correct --release, or leave it out."
                 raise Refused(f"{product} is not installed {which}.{suggest(self.release_name or '', names)}", remedy)
             raise Refused(f"{product} is not installed {which}.", "Check the context. To install it, use Helm.")
         if len(found) > 1:
-            raise Refused(f"{product} is installed as {some(map(_release_name, found))}.", "Choose with --release.")
+            raise Refused(f"{product} is installed as {some(map(release_name, found))}.", "Choose with --release.")
         return found[0]
 
     @cached_property
@@ -55,7 +56,7 @@ class BundleSurvey(OperatorSurvey):
 
     @property
     def name(self) -> str:
-        return _release_name(self.controller)
+        return release_name(self.controller)
 
     @property
     def namespace(self) -> str:
@@ -176,7 +177,10 @@ class BundleSurvey(OperatorSurvey):
 
     @cached_property
     def _operators(self) -> list[Obj]:
-        return [each for each in self._deployments[1] if records.owner_of(each) == records.owner_of(self.controller)]
+        def installer(deployment: Obj) -> object:
+            return records.owner_of(deployment) or {each.title for each in gitops.owners(self.live, [deployment])}
+
+        return [each for each in self._deployments[1] if installer(each) == installer(self.controller)]
 
 
 def _home(controller: Obj) -> str:
@@ -184,6 +188,6 @@ def _home(controller: Obj) -> str:
     return owner[1] if owner else Ref.of(controller).namespace
 
 
-def _release_name(controller: Obj) -> str:
+def release_name(controller: Obj) -> str:
     owner = records.owner_of(controller)
     return owner[0] if owner else labels_of(controller).get(_INSTANCE, Ref.of(controller).name)

@@ -74,15 +74,15 @@ class Differences:
 
     def _value(self, path: Path, old: Obj, new: Obj, source: Any) -> Iterator[ValueChange]:
         if (before := paths.at(old, path)) != (after := paths.at(new, path)):
-            shown = (None if each is ABSENT else dump_inline(self._shown(path, each)) for each in (before, after))
+            shown = (None if each is ABSENT else dump_inline(self.fit_to_show(path, each)) for each in (before, after))
             yield ValueChange(paths.joined(path), source, *shown)
 
-    def _shown(self, path: Path, value: Any) -> Any:
+    def fit_to_show(self, path: Path, value: Any) -> Any:
         """Any value may be a password. A text is shown only if the manifests show it anyway."""
         if isinstance(value, dict):
-            return {key: self._shown((*path, value.get("name"), key), inner) for key, inner in value.items()}
+            return {key: self.fit_to_show((*path, value.get("name"), key), inner) for key, inner in value.items()}
         if isinstance(value, list):
-            return [self._shown(path, item) for item in value]
+            return [self.fit_to_show(path, item) for item in value]
         if value in (None, "") or isinstance(value, bool):
             return value
         return (

@@ -41,7 +41,9 @@ class HelmUpgrade(Task):
 
     def _upgrade(self, pulse: Callable[[], None], *more: str) -> str:
         with workdir() as work:
-            editing, variables = post_renderer.installed(self.helm, work, self.chart, self.adjustments)
+            ours = self.adjustments.model_copy(update={"overlay": self.chart.overlay})
+            editing, variables = post_renderer.installed(self.helm, work, self.chart, ours)
+            editing += _apply_method(self.helm, self.chart)
             own = ["--reset-values", _KEEP_HISTORY, f"--labels={RUN_LABEL}={self.run_id}", *editing, *more]
             words = templates.arguments(work, self.archive, self.chart, "upgrade")
             return self.helm.run(work, "upgrade", *own, *words, pulse=pulse, **variables)
@@ -52,6 +54,7 @@ class HelmRollback(Task):
     helm: Helm
     release: ReleaseMark
     revision: int
+    chart: Chart = field(repr=False)
 
     @property
     def why(self) -> str:
@@ -62,6 +65,11 @@ class HelmRollback(Task):
         words = [_KEEP_HISTORY, f"--namespace={release.namespace}", "--", release.name, str(self.revision)]
         with workdir() as work:
             try:
-                self.helm.run(work, "rollback", *words, pulse=pulse)
+                self.helm.run(work, "rollback", *_apply_method(self.helm, self.chart), *words, pulse=pulse)
             except HelmFailed as failure:
                 raise StepFailed(f"helm rollback failed: {failure}") from None
+
+
+def _apply_method(helm: Helm, chart: Chart) -> list[str]:
+    """On the server, Helm 4 would conflict with the fields of Flux's helm-controller, and remove none of them."""
+    return ["--server-side=false"] if chart.overlay and helm.major() > 3 else []

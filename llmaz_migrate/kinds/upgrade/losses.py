@@ -86,7 +86,7 @@ class Losses:
         if not (fate.found and (wanted := self._new.obj(fate.heir))):
             return
         if fate.patched:
-            wanted = applied(self.survey.live, fate.found, fate.recorded, wanted, self.survey.record.server_side)
+            wanted = applied(self.survey.live, fate.found, fate.recorded, wanted, self.survey.server_side)
         ours = self.snapshot.succession.pod_labels if self.snapshot.succession else {}
         written = self._written.obj(self._written.heir(fate.ref, self.survey.installed.same))
         for undone in Settings(fate.found, fate.recorded, written, self._given).undone_by(wanted):

@@ -50,7 +50,7 @@ class OperatorSurvey(UpgradeSurvey, ABC):
             return None, None, None
         here, wanted = Ref.of(self.operator).namespace, self.successor.ref(self.namespace)
         move = move_to(self.move_plan, here, wanted.namespace) if here != wanted.namespace else None
-        if not self.release:
+        if not self.installs:
             return move, None, move.snapshot.original if move else None
         found = move.snapshot.original if move else side_of(self.live, self.move_plan.operator, self.operator)
         resting = move.snapshot.moved if move else found

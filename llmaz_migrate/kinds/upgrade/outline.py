@@ -8,6 +8,7 @@ from llmaz_migrate.kinds.procedure import NextStep, Outline
 from llmaz_migrate.kinds.upgrade import immutable
 from llmaz_migrate.kinds.upgrade.checks import since
 from llmaz_migrate.kinds.upgrade.checks.chart import git_change
+from llmaz_migrate.kinds.upgrade.owner.steps import next_steps
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.model.run import Parameters
@@ -29,13 +30,17 @@ def outline(
     wait, guarded = float(timings["api-server-wait"]), bool(forward and snapshot.guard and not snapshot.allow_restarts)
     trial = float(timings["restart-trial"]) * guarded
     release, versions = snapshot.release, [f"v{version}" for version in snapshot.path]
-    first, last = versions[0], versions[-1]
+    first, last, applied = versions[0], versions[-1], snapshot.applied
     if first == last:
         title = f"{'Change' if forward else 'Restore'} the values of {product} {last}"
     elif not forward:
         title = f"Take {product} back from {last} to {first}"
     else:
-        title = f"Upgrade {product} from {first} to {last}" if release else f"Prepare {product} {first} for {last}"
+        title = (
+            f"Upgrade {product} from {first} to {last}"
+            if snapshot.installs
+            else f"Prepare {product} {first} for {last}"
+        )
     waits, changed = (
         _api_server_waits(snapshot) + (guarded and snapshot.guard_must_settle),
         [each for each in snapshot.versions if each.before.storage != each.after.storage],
@@ -49,6 +54,8 @@ def outline(
     facts = {
         "Path": " -> ".join(versions if forward else reversed(versions)),
         "Release": f"{release.name} in {release.namespace}" if release else "none, so Helm is not run",
+        "Applies as": f"{applied.manager}, on the {'server' if applied.server_side else 'client'}" if applied else "",
+        "Pauses" if snapshot.pauses_owners else "Owner": some(snapshot.owners),
         "Chart": f"{snapshot.chart.shown}, version {snapshot.chart.version}" * forward,
         "Plans": ", ".join(snapshot.plans) * (not snapshot.controller),
         "Sets": f"{', '.join(snapshot.settings)} (unless your values say otherwise)"
@@ -85,7 +92,7 @@ def _notices(snapshot: ReleaseSnapshot, forward: bool, trial: float) -> Iterator
     lost_versions = any({*each.before.served} ^ {*each.after.served} for each in snapshot.versions)
     names = [each.operator for each in snapshot.successions if each.before.selectors and not each.new_paths]
     if names := names or ([snapshot.move.snapshot.operator] if snapshot.move else []):
-        during = "" if snapshot.release else " by this run"
+        during = "" if snapshot.installs else " by this run"
         # Going back, the models are those of today, and a check lists them.
         spared = snapshot.controller and not (snapshot.restarts if forward else snapshot.restart_causes)
         restarts = ", and no model is restarted" if spared else ""
@@ -102,6 +109,8 @@ def _notices(snapshot: ReleaseSnapshot, forward: bool, trial: float) -> Iterator
         yield ("It does not cover a restart after the trial, pods that the controller deletes itself, or a rollback.")
     elif forward and (snapshot.controllers or snapshot.rolled) and not (snapshot.controller or snapshot.plans):
         yield "No plan knows this version, so whether its controller restarts workloads is not known. See its notes."
+    if forward and not snapshot.installs:
+        yield "This only prepares the cluster for an ordinary sync. To have it do the whole upgrade: --apply-objects"
     if snapshot.new_pods:
         yield f"Helm replaces the pods of {some(snapshot.new_pods, 20)}, by their own rollout."
     for each in snapshot.replaced:
@@ -114,6 +123,9 @@ def _notices(snapshot: ReleaseSnapshot, forward: bool, trial: float) -> Iterator
 
 def _afterwards(snapshot: ReleaseSnapshot) -> Iterator[NextStep]:
     yield from (NextStep(each.action.tell) for each in snapshot.after if each.action.tell)
+    yield from next_steps(snapshot)
+    if snapshot.applied:
+        return
     if snapshot.release and not snapshot.controller:
         yield NextStep(
             "To go back, with the same care and with the CRDs, do not use `helm rollback`, but:",

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from llmaz_migrate.catalog.parameters import TIMINGS, resolve
 from llmaz_migrate.catalog.plan import filled
+from llmaz_migrate.engine.journal import snapshot_of
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import BadInput, Refused
@@ -31,10 +32,11 @@ from llmaz_migrate.kinds.procedure import (
     Standing,
     Tryout,
 )
-from llmaz_migrate.kinds.upgrade import installed, inventory, release_health, saved
+from llmaz_migrate.kinds.upgrade import installed, inventory, release_health, rights, saved
 from llmaz_migrate.kinds.upgrade.actions import action
+from llmaz_migrate.kinds.upgrade.applied import installer as by_apply
+from llmaz_migrate.kinds.upgrade.applied.survey import surveyed
 from llmaz_migrate.kinds.upgrade.attempts import Attempts
-from llmaz_migrate.kinds.upgrade.bundle_survey import BundleSurvey
 from llmaz_migrate.kinds.upgrade.checks import chart as upgrade_checks
 from llmaz_migrate.kinds.upgrade.checks import crds as crd_checks
 from llmaz_migrate.kinds.upgrade.checks import requirements, since
@@ -46,21 +48,25 @@ from llmaz_migrate.kinds.upgrade.guard.steps import GuardSteps
 from llmaz_migrate.kinds.upgrade.installed import move_plan_of
 from llmaz_migrate.kinds.upgrade.operator_survey import OperatorSurvey
 from llmaz_migrate.kinds.upgrade.outline import outline
+from llmaz_migrate.kinds.upgrade.owner import drafting, git_file
+from llmaz_migrate.kinds.upgrade.owner import steps as of_owners
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, number_of
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.request import Request, asked_again, requested
 from llmaz_migrate.kinds.upgrade.snapshot import NestedMove, ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.steps.by_helm import ByHelm
 from llmaz_migrate.kinds.upgrade.steps.crds import CrdSteps
-from llmaz_migrate.kinds.upgrade.steps.upgrade import Upgrade
+from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer, Upgrade
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
-from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.run import Direction, Parameters, Run
 from llmaz_migrate.operators import census
+from llmaz_migrate.operators.gitops import NEVER_PRUNED
 
 # The upgrade makes these itself, with the change that is right for it.
 _NOT_THE_MOVES = ("gitops-", "helm-changed", "helm-no-record", "image-changed", "edited-since", "operator-replaced")
@@ -77,7 +83,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         """Only a new run needs a request. After that, the Snapshot has it all."""
         super().__init__(plan, setting)
         self._request = request
-        self._surveyor = surveyor or (BundleSurvey if plan.operator else UpgradeSurvey)
+        self._surveyor = surveyor or surveyed
         self._surveyed: UpgradeSurvey | None = None
         self._accepted: Acceptance | None = None
         self._archive = request.archive if request else None
@@ -147,7 +153,21 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             names: Parameters = {"release": survey.name, "release-namespace": survey.namespace}
             raise Refused(by_hand.text, shlex.join(filled(word, names) for word in by_hand.command))
         self._rendering = survey.rendering
-        return survey.snapshot(partial(self._new_move, live))
+        return drafting.with_change(survey, survey.snapshot(partial(self._new_move, live)))
+
+    def turned(self, run: Run, direction: Direction) -> Run:
+        snapshot = snapshot_of(run, ReleaseSnapshot)
+        if snapshot.applied and direction != run.direction:
+            names = [step.name for step in self.steps(snapshot, run.direction)]
+            applied = by_apply.turned(snapshot.applied, names, run.checkpoint, run.direction == "forward")
+            run = run.model_copy(update={"snapshot": run.snapshot | {"applied": applied.model_dump(mode="json")}})
+        return run.towards(direction)
+
+    def agreement(self, snapshot: ReleaseSnapshot, direction: Direction, live: Live) -> Health:
+        return of_owners.agreement(snapshot, direction == "forward", live)
+
+    def others_need(self, snapshot: ReleaseSnapshot, live: Live) -> Iterator[Permission]:
+        return rights.unrehearsed(live, snapshot, self.survey(live) if self._request else None)
 
     def checks(self, snapshot: ReleaseSnapshot, live: Live) -> Iterator[Finding]:
         yield from upgrade_checks.check(self.survey(live), snapshot)
@@ -183,9 +203,13 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
                 self._fetched(snapshot)
                 post_renderer.require_present(self._helm, snapshot.chart)
             yield from since.restarts(snapshot, forward, live)
-        if release and not forward:
+        if snapshot.applied:
+            if forward:
+                self._fetched(snapshot)
+            yield from since.restarts(snapshot, forward, live)
+        if snapshot.installs and not forward:
             yield from upgrade_checks.not_handed_over(snapshot)
-            yield from since.misfits(snapshot, Attempts(live, release, run_id), live)
+            yield from since.misfits(snapshot, Attempts(live, release, run_id) if release else None, live)
         yield from since.check(self.plan, snapshot, forward, live, run_id)
         if move := snapshot.move:
             found = self._mover(snapshot, move).rechecks(move.snapshot, direction, live)
@@ -217,14 +241,23 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         release = snapshot.release
         record = release and records.deployed_record(live, release.name, release.namespace, release.driver)
         restored = [each.ref("") for each in manifest.parse(record.manifest if record else "") if each.obj]
+        restored += map(Ref.of, snapshot.applied.earlier) if snapshot.applied else ()
         restored += action.doomed((*snapshot.before, *snapshot.after))
         restored += [each.ref for each in snapshot.adopted]
         restored += [member.ref for member in snapshot.move.snapshot.original.members] if snapshot.move else []
-        return inventory.left(live, snapshot, restored)
+        yield from inventory.left(live, snapshot, restored)
+        yield from of_owners.left(snapshot, live)
 
     def steps(self, snapshot: ReleaseSnapshot, direction: Direction) -> list[Step]:
+        pausing = [Step("pause", partial(of_owners.pause, snapshot))] if snapshot.owners else []
+        git = snapshot.git if direction == "forward" else None
+        editing = [Step("git-file", partial(git_file.edit, git), undo_on_failure=False)] if git and git.file else []
+        return [*pausing, *self._in_cluster(snapshot, direction), *editing]
+
+    def _in_cluster(self, snapshot: ReleaseSnapshot, direction: Direction) -> list[Step]:
         forward, move = direction == "forward", snapshot.move
-        protect = Step("protect", partial(keep, refs=snapshot.protected))
+        from_pruning = NEVER_PRUNED if snapshot.applied and snapshot.owners else {}
+        protect = Step("protect", partial(keep, refs=snapshot.protected, more=from_pruning))
         moving = self._mover(snapshot, move).steps(move.snapshot, direction) if move else []
         moving = [replace(step, name=f"move-{step.name}") for step in moving]
         wait, run_id = float(self.parameters["api-server-wait"]), self.setting.run_id
@@ -232,20 +265,15 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         crds, run_or_undo = Step("crds", of_crds.apply), action.apply if forward else action.undo
         make_way = [Step("make-way", of_crds.make_way)] if snapshot.versions else []
         store = [Step("storage", of_crds.store, undo_on_failure=False)] if snapshot.versions else []
-        if not snapshot.release:
+        if not (installer := self._installer(snapshot, forward)):
             return [protect, *moving, *([*make_way, crds] if forward else [])]
-        parts, minds_helm = (
-            Replacement.all_of(snapshot, forward, wait),
-            "helm-changed" not in self.setting.skipped_checks,
-        )
-        helm, archive = replace(self._helm, driver=snapshot.release.driver), partial(self._fetched, snapshot)
-        upgrade = Upgrade(snapshot, snapshot.release, parts, forward, run_id, helm, archive, minds_helm)
+        upgrade = Upgrade(snapshot, Replacement.all_of(snapshot, forward, wait), forward, installer)
         moving = [replace(step, actions=partial(upgrade.before_helm, step.actions)) for step in moving]
-        put_up, take_down = self._guard_steps(snapshot, forward, wait)
+        put_up, take_down = self._guard_steps(snapshot, installer, forward, wait)
         around_helm = [
             Step("stand-in", upgrade.start_stand_in),
             *put_up,
-            Step(HELM_STEP, upgrade.run_helm),
+            Step(HELM_STEP if snapshot.release else by_apply.STEP, installer.install),
             Step("take-over", upgrade.take_over),
         ]
         # Only the earlier CRD has a place for what a patch took away, so every patch is undone last.
@@ -286,7 +314,19 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             self._surveyed = self._surveyor(live, self._helm, self._request, self.setting.release)
         return self._surveyed
 
-    def _guard_steps(self, snapshot: ReleaseSnapshot, forward: bool, wait: float) -> tuple[list[Step], list[Step]]:
+    def _installer(self, snapshot: ReleaseSnapshot, forward: bool) -> Installer | None:
+        if snapshot.applied:
+            return by_apply.ByApply(snapshot, snapshot.applied, forward, partial(self._rendered, snapshot))
+        if not (release := snapshot.release):
+            return None
+        helm, minds_helm = replace(self._helm, driver=release.driver), "helm-changed" not in self.setting.skipped_checks
+        return ByHelm(
+            snapshot, release, forward, self.setting.run_id, helm, partial(self._fetched, snapshot), minds_helm
+        )
+
+    def _guard_steps(
+        self, snapshot: ReleaseSnapshot, installer: Installer, forward: bool, wait: float
+    ) -> tuple[list[Step], list[Step]]:
         """The one that puts the guard up, and the one that takes it down."""
         if not snapshot.guard:
             return [], []
@@ -294,9 +334,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             Elapsed(wait, "every API server has had time to see the guard") if snapshot.guard_must_settle else None
         )
         seconds = float(self.parameters["restart-trial"])
-        steps = GuardSteps(
-            snapshot.guard, snapshot.release, self.setting.run_id, snapshot.allow_restarts, seconds, settled
-        )
+        steps = GuardSteps(snapshot.guard, installer, self.setting.run_id, snapshot.allow_restarts, seconds, settled)
         if forward:
             return [Step("guard", steps.put_up)], [Step("trial", steps.trial)]
         return [], [Step("guard", steps.take_down)]
@@ -316,9 +354,16 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         return MoveProcedure(plan, replace(self.setting, parameters=parameters, release=None), stand_in)
 
     def _rendered(self, snapshot: ReleaseSnapshot) -> Rendering:
-        self._rendering = self._rendering or render(self._helm, self._fetched(snapshot), snapshot.chart)
+        if not self._rendering:
+            rendering = render(self._helm, self._fetched(snapshot), snapshot.chart)
+            self._rendering = rendering.as_applied() if snapshot.applied else rendering
         return self._rendering
 
     def _fetched(self, snapshot: ReleaseSnapshot) -> Archive:
         self._archive = self._archive or fetched_again(self._helm, snapshot.chart)
+        if snapshot.applied and snapshot.applied.digest != self._archive.digest:
+            raise BadInput(
+                f"{snapshot.chart.shown} has changed since this run began.",
+                "Put it back as it was, or undo the run: llmaz-migrate rollback",
+            )
         return self._archive

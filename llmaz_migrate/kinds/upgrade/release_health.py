@@ -18,10 +18,16 @@ from llmaz_migrate.operators.deployments import services_for
 
 def of(live: Live, plan: ReleasePlan, release: str | None, *, probe: bool) -> Health:
     owners = [owner for owner in installed.releases_of(live, plan) if release in (None, owner[0])]
-    if not (owners or plan.operator):
-        raise Refused(f"No Helm release here has the chart {plan.release.product}.", "Check the context and --release.")
     stubs = list(live.find(kinds.DEPLOYMENT, metadata_only=True))
     own = [Ref.of(stub) for stub in stubs if records.owner_of(stub) in owners]
+    if not (owners or plan.operator):  # applied without Helm
+        named = (
+            each for each in stubs if plan.release.product in name_of(each) and stand_in.LABEL not in labels_of(each)
+        )
+        if not (own := list(map(Ref.of, named))):
+            raise Refused(
+                f"No Helm release here has the chart {plan.release.product}.", "Check the context and --release."
+            )
     stand_ins = [Ref.of(stub) for stub in stubs if stand_in.LABEL in labels_of(stub)]
     facts = {"Release": ", ".join(f"{name} in {namespace}" for name, namespace in owners)} if owners else {}
     findings: list[Finding] = []

@@ -31,6 +31,12 @@ class ReleaseValues:
     was_under: Path
     """Where the product's values lie in the installed chart. Empty unless that is a wrapper."""
 
+    owners_flags: tuple[flags.Flag, ...] = ()
+
+    @property
+    def renames(self) -> dict[str, str]:
+        return {paths.joined(each.old): paths.joined(each.new) for each in self._renamings}
+
     def chart(self, settings: Mapping[Path, Any]) -> Chart:
         """With all that the user has given."""
         values = (*self._layers(settings), *(each.text for each in self._rewrites[1:]))
@@ -38,7 +44,10 @@ class ReleaseValues:
 
     def unasked(self, settings: Mapping[Path, Any]) -> Chart:
         """As if the user had given nothing."""
-        given = flags.not_editing(self.request.chart.flags)
+        given = (
+            *flags.with_keys_renamed(self.owners_flags, self.renames),
+            *flags.not_editing(self.request.chart.flags),
+        )
         return self.request.chart.model_copy(update={"values": self._layers(settings), "flags": given})
 
     def is_set(self, path: Path) -> bool:
@@ -110,8 +119,7 @@ class ReleaseValues:
 
     @cached_property
     def _flags(self) -> tuple[flags.Flag, ...]:
-        renames = {paths.joined(each.old): paths.joined(each.new) for each in self._renamings}
-        return flags.with_keys_renamed(self.request.chart.flags, renames)
+        return flags.with_keys_renamed((*self.owners_flags, *self.request.chart.flags), self.renames)
 
     @cached_property
     def _flipped(self) -> list[tuple[Path, bool]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from llmaz_migrate.catalog.parameters import Parameter, read_given
 from llmaz_migrate.engine.journal import snapshot_of
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.helm import flags, post_renderer
+from llmaz_migrate.helm import flags, plain, post_renderer
 from llmaz_migrate.helm.archive import Archive, fetched
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.program import Helm
@@ -33,6 +33,9 @@ class Request:
     allow_restarts: bool
     namespace: str | None = None  # where the release must be
     adopt: bool = False
+    pause_owner: bool = False
+    apply_objects: bool = False
+    git_file: str = ""
     as_saved: tuple[str, str] = ("", "")  # of a saved plan: a digest of what it took from files, and how to save anew
 
     @property
@@ -64,17 +67,21 @@ def requested(setting: Setting, asked: ChartRequest) -> Request:
         values=tuple(map(_values_text, asked.values_files)),
         directory=os.getcwd() if flags.post_renderer(given) else "",
     )
+    if plain.is_plain(chart.reference) and (chart.values or flags.not_editing(given) != given):
+        raise BadInput(f"{chart.shown} is no chart, and so takes no values.", "Make the change in the manifests.")
     archive = archive_of(setting, chart)
     if os.path.exists(reference) and version and version.removeprefix("v") != archive.version.removeprefix("v"):
         raise BadInput(f"{chart.shown} is the chart {archive.version}, not {version}.", "Leave out --version.")
     request = request_for(chart, archive, asked.to_namespace, asked.allow_restarts)
-    return replace(request, namespace=asked.namespace, adopt=asked.adopt)
+    choices = {name: getattr(asked, name) for name in ("namespace", "adopt", "pause_owner", "apply_objects")}
+    return replace(request, git_file=asked.git_file or "", **choices)
 
 
 def archive_of(setting: Setting, chart: Chart) -> Archive:
     helm = Helm(setting.kubeconfig, setting.context)
-    helm.major()
-    post_renderer.require_present(helm, chart)
+    if not plain.is_plain(chart.reference):
+        helm.major()
+        post_renderer.require_present(helm, chart)
     return fetched(helm, chart)
 
 
@@ -119,4 +126,5 @@ def asked_again(run: Run, request: Request, release: str | None) -> Run:
     place = {"reference": request.chart.reference, "directory": request.chart.directory}
     chart = snapshot.chart.model_copy(update={"flags": given, **place})
     again = {"chart": chart, "allow_restarts": snapshot.allow_restarts or request.allow_restarts}
+    again["pauses_owners"] = snapshot.pauses_owners or request.pause_owner
     return run.model_copy(update={"snapshot": snapshot.model_copy(update=again).model_dump(mode="json")})

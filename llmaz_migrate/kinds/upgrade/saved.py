@@ -34,6 +34,10 @@ class _Saved(Frozen):
     sealed: str
     """The values and Helm's flags, encrypted."""
     adopt: bool = False
+    namespace: str | None = None
+    pause_owner: bool = False
+    apply_objects: bool = False
+    git_file: str = ""
     plans: str = ""
     """A digest of the release plans for a chart that bundles no operator."""
 
@@ -61,6 +65,10 @@ def of(survey: UpgradeSurvey) -> Obj:
         to_namespace=request.to_namespace,
         allow_restarts=request.allow_restarts,
         adopt=request.adopt,
+        pause_owner=request.pause_owner,
+        apply_objects=request.apply_objects,
+        git_file=request.git_file,
+        namespace=request.namespace,
         plans=_plans(request),
         sealed=cipher.sealed(survey.live, release, private) if release else "",
     ).model_dump(mode="json")
@@ -86,8 +94,9 @@ def reopened(stored: Obj, live: Live, setting: Setting, again: str) -> tuple[Req
     request = request_for(private.chart, archive, saved.to_namespace, saved.allow_restarts)
     if saved.plans != _plans(request):
         raise Refused("The saved plan was made with other release plans.", f"Give the same --plans again.\n{again}")
-    namespace, as_saved = release.namespace if release else None, (private.outside, again)
-    return replace(request, namespace=namespace, adopt=saved.adopt, as_saved=as_saved), saved.name
+    namespace, as_saved = release.namespace if release else saved.namespace, (private.outside, again)
+    choices = saved.model_dump(include={"adopt", "pause_owner", "apply_objects", "git_file"})
+    return replace(request, namespace=namespace, as_saved=as_saved, **choices), saved.name
 
 
 def require_same(survey: UpgradeSurvey) -> None:

@@ -9,8 +9,10 @@ from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.kinds.move.snapshot import MoveSnapshot
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared
 from llmaz_migrate.kinds.upgrade.adoption import Adopted
+from llmaz_migrate.kinds.upgrade.applied.earlier import Applied
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard
 from llmaz_migrate.kinds.upgrade.immutable import Replaced
+from llmaz_migrate.kinds.upgrade.owner.change import GitChange
 from llmaz_migrate.kinds.upgrade.placeholders import Filled
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
@@ -112,7 +114,7 @@ class ReleaseSnapshot(Frozen):
     """A digest of the request, by which the same command is known again."""
     chart: Chart
     release: ReleaseMark | None
-    """None where another tool renders the chart, and so Helm is never run."""
+    """None where another tool applies the objects, and so Helm never upgrades."""
     controller: Ref | None
     """Of a product that bundles an operator."""
     protected: tuple[Ref, ...]
@@ -162,6 +164,19 @@ class ReleaseSnapshot(Frozen):
     """Why there is no guard, where one is needed."""
     groups: tuple[str, ...] = ()
     """The API groups of the chart's CRDs."""
+    applied: Applied | None = None
+    """Where there is no Helm record, and the run applies the objects itself."""
+    owners: tuple[Ref, ...] = ()
+    """The GitOps objects that manage the release."""
+    pauses_owners: bool = False
+    patches: tuple[Obj, ...] = ()
+    """What the owner's next apply would undo."""
+    git: GitChange | None = None
+
+    @property
+    def installs(self) -> bool:
+        """Otherwise it only prepares the cluster for its owner's sync."""
+        return bool(self.release or self.applied)
 
     @property
     def successions(self) -> tuple[Succession, ...]:

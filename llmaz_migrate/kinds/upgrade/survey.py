@@ -9,7 +9,7 @@ from typing import ClassVar
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from llmaz_migrate.errors import BadInput
+from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.handover.gates.pods import RunningNow
 from llmaz_migrate.helm import flags, manifest, records, releases
 from llmaz_migrate.helm.chart import Chart
@@ -24,12 +24,14 @@ from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted
 from llmaz_migrate.kinds.upgrade.adoption import Adopted
+from llmaz_migrate.kinds.upgrade.applied.earlier import Applied
 from llmaz_migrate.kinds.upgrade.crd_changes import CrdChanges
 from llmaz_migrate.kinds.upgrade.fates import Fate, Manifest, fates
 from llmaz_migrate.kinds.upgrade.guard import survey as guard_survey
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard
 from llmaz_migrate.kinds.upgrade.hook_needs import UpgradeHooks
 from llmaz_migrate.kinds.upgrade.immutable import Replaced
+from llmaz_migrate.kinds.upgrade.owner.declared import Declared
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, downgrade, number_of
 from llmaz_migrate.kinds.upgrade.release_values import ReleaseValues, Settings
 from llmaz_migrate.kinds.upgrade.request import Request
@@ -40,6 +42,7 @@ from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.redaction import redacted
+from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.text import paths
 
@@ -56,7 +59,26 @@ class UpgradeSurvey:
 
     @cached_property
     def release(self) -> ReleaseMark | None:
-        return records.find_release(self.live, self.name, self.namespace)
+        if not (found := records.find_release(self.live, self.name, self.namespace)):
+            raise Refused(
+                f"Helm's records of {self._found} are elsewhere, and no HelmRelease that can be read says where.",
+                "Under Flux, this needs the right to list helmreleases.helm.toolkit.fluxcd.io.",
+            )
+        return found
+
+    @property
+    def installs(self) -> bool:
+        return bool(self.release)
+
+    @cached_property
+    def declared(self) -> Declared | None:
+        """By the GitOps owner that renders it."""
+        refs = [each.ref for each in gitops.owners(self.live, self.managed[:1]) if each.ref]
+        found = self.live.get(refs[0]) if refs else None
+        return Declared(self.live, found, self._product) if found else None
+
+    def applied(self, move: NestedMove | None) -> Applied | None:
+        return None
 
     @property
     def name(self) -> str:
@@ -100,7 +122,19 @@ class UpgradeSurvey:
 
     @cached_property
     def values(self) -> ReleaseValues:
-        return ReleaseValues(self.request, self.record, self.path, self._was_under)
+        given = self.declared.flags if self.declared and self.installs else ()
+        return ReleaseValues(self.request, self._with_values, self.path, self._was_under, given)
+
+    @property
+    def server_side(self) -> bool:
+        """Whether this run's Helm applies on the server."""
+        return self.record.server_side and not (self.release and self.declared)
+
+    @property
+    def _with_values(self) -> records.Record:
+        """What an owner declares counts for more than what it last installed."""
+        values = self.declared.values(self.request.archive.chart.files) if self.declared and self.release else None
+        return self.record if values is None else records.Record(self.record.release | {"config": values})
 
     @cached_property
     def settings(self) -> Settings:
@@ -205,7 +239,10 @@ class UpgradeSurvey:
         return ReleaseSnapshot(
             guard=None if unguarded else guard,
             unguarded=unguarded,
-            groups=tuple(sorted({str(dig(each.obj, "spec", "group")) for each in self.rendering.crds})),
+            groups=tuple(sorted({group for group, _ in self.brought_kinds})),
+            applied=self.applied(move),
+            owners=tuple(each.ref for each in gitops.owners(live, self.managed) if each.ref),
+            pauses_owners=self.request.pause_owner,
             path=self.versions,
             asked=self.request.digest,
             chart=self._chart,
@@ -241,6 +278,14 @@ class UpgradeSurvey:
                 each for plan in self.path if plan != self._plan and not plan.operator for each in plan.afterwards
             ),
         )
+
+    @property
+    def brought_kinds(self) -> set[tuple[str, str]]:
+        """The group and the kind of each of the chart's CRDs."""
+        crds = (
+            each.obj for each in (*self.rendering.crds, *self.rendering.documents) if each.obj["kind"] == kinds.CRD.name
+        )
+        return {(dig(each, "spec", "group"), dig(each, "spec", "names", "kind")) for each in crds}
 
     def dropped(self) -> Iterator[Ref]:
         """The CRDs and Namespaces that Helm would delete."""
@@ -308,7 +353,7 @@ class UpgradeSurvey:
         return releases.chosen(self.live, self._product, self.release_name, self.request.namespace)
 
     def _guard(self, successions: Sequence[Succession]) -> Guard | None:
-        if self.request.allow_restarts or not self.release:
+        if self.request.allow_restarts or not self.installs:
             return None
         return guard_survey.needed(self.live, self.installed, self.rendered, successions, self.allowed_by)
 
@@ -334,7 +379,7 @@ class UpgradeSurvey:
         return tuple(adoption.find(self.live, refs, self.release, self.request.adopt, givers))
 
     def _replaced(self, operator: Succession | None, adopted: Collection[Ref]) -> Iterator[Replaced]:
-        for ref in (ref for ref in self.rendered.refs if self.release and ref.kind.name in immutable.KINDS):
+        for ref in (ref for ref in self.rendered.refs if self.installs and ref.kind.name in immutable.KINDS):
             found = self.live.get(ref) if self.installed.same(ref) or ref in adopted else None
             if operator and (member := operator.resting.member(ref)):  # where a move will have put it
                 found = member.body
@@ -379,7 +424,8 @@ class UpgradeSurvey:
         return self.rendering if chart == self._chart else self._rendered(chart)
 
     def _here(self, chart: Chart) -> Chart:
-        return chart.model_copy(update={"release": self.name, "namespace": self.namespace})
+        overlay = self.declared.overlay(self.managed[0]) if self.declared and self.installs else None
+        return chart.model_copy(update={"release": self.name, "namespace": self.namespace, "overlay": overlay})
 
     def _rendered(self, chart: Chart) -> Rendering:
         return render(self.helm, self.request.archive, chart)

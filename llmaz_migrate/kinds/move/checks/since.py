@@ -1,6 +1,7 @@
 """What has changed since a run began that makes it unsafe to resume or to roll back."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from llmaz_migrate.handover.gates.objects import edits
 from llmaz_migrate.helm.records import history
@@ -9,9 +10,10 @@ from llmaz_migrate.kinds.move.checks.installation import owners
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error
+from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.leases import holder_of
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Ref, dig, is_terminating
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating
 from llmaz_migrate.model.pods import belongs_to, images_of, is_holder
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.certificates import part
@@ -34,7 +36,7 @@ def check(move: Move, live: Live) -> Findings:
     yield from owners(move, live)
     if move.forward:
         return
-    if (found := live.get(moved.deployment)) and images_of(found) != images_of(moved.controller):
+    if (found := live.get(moved.deployment)) and _tags(found) != _tags(moved.controller):
         yield error(
             "image-changed",
             f"{moved.deployment} now runs {', '.join(images_of(found))}; a rollback would bring back the old image.",
@@ -85,3 +87,8 @@ def _successor(move: Move, live: Live) -> Ref | None:
         if is_holder(pod, holder) and not (belongs_to(pod, move.pods(side).deployment.name) or is_terminating(pod)):
             return Ref.of(pod)
     return None
+
+
+def _tags(deployment: Obj) -> list[Image]:
+    """A sync takes off the digest that the move added."""
+    return [replace(image, digest="") if image.tag else image for image in map(Image.parse, images_of(deployment))]

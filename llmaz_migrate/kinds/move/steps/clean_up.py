@@ -2,7 +2,7 @@
 
 from llmaz_migrate.handover.gates.objects import Gone, Uncalled
 from llmaz_migrate.handover.gates.pods import PodsEnded
-from llmaz_migrate.helm.field_owners import settle_owners
+from llmaz_migrate.helm.field_owners import leave_to_appliers, settle_owners
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps.members import is_ours
 from llmaz_migrate.kinds.move.steps.recreate_webhooks import repoint
@@ -15,6 +15,7 @@ from llmaz_migrate.model.pods import belongs_to
 from llmaz_migrate.model.rbac import bindings, no_longer_binding
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.installation import Member, Side
+from llmaz_migrate.operators.references import callers
 
 
 def clean_up(move: Move, live: Live) -> Actions:
@@ -23,6 +24,10 @@ def clean_up(move: Move, live: Live) -> Actions:
     if source.services and dig(live.get(old.deployment), "spec", "replicas"):  # revived, and perhaps called
         yield move.handover.switch_seen()
     yield Uncalled(source.namespace, source.services)
+    for member in () if move.snapshot.release else source.members:
+        copy = move.target.counterpart(member.ref)
+        if copy and not copy.stays and (old_one := live.get(member.ref)) and (new_one := live.get(copy.ref)):
+            yield from leave_to_appliers(new_one, old_one)
     *rest, controller = source.members
     yield from _remove(live, source, controller)
     yield from stand_in.remove_pods(live) if stand_in else ()
@@ -38,6 +43,12 @@ def clean_up(move: Move, live: Live) -> Actions:
         yield delete(lease, "a fence left behind would block the namespace for good", source.lease.cluster)
     if release := move.snapshot.release:
         yield from settle_owners(live, release.name, release.namespace, release.driver)
+    else:
+        for edited in (
+            *callers(live, move.target.namespace, move.target.services),
+            *bindings(live, move.target.account),
+        ):
+            yield from leave_to_appliers(edited, edited)
     yield from _namespace(live, source)
 
 

@@ -90,6 +90,8 @@ class Acceptance:
         history = records.history(self.reading, survey.name, survey.namespace, release.driver) if release else []
         if not records.deployed(history) or history[-1].pending or self._in_the_way:
             return None
+        if history[-1].ref.namespace != survey.namespace:  # Helm cannot see it until the run lends it a copy
+            return None
         unserved = [ref for ref in self._new.refs if not survey.live.serves(ref.kind)]
         adopted = [ref for ref in self._new.refs if self._obstacle(self.reading, survey.installed, ref)]
         adjustments = Adjustments.of(self.snapshot, forward=True)
@@ -175,7 +177,7 @@ class Acceptance:
                 yield from self._of_pods(dry_run, obj)
 
     def _of_object(self, dry_run: DryRun, ref: Ref) -> Iterator[Trial]:
-        survey, server_side = self.survey, self.survey.record.server_side
+        survey, server_side = self.survey, self.survey.server_side
         marked = records.ownership_marks(survey.name, survey.namespace)
         wanted = merged(self._new.whole(ref), marked)
         served = self.reading.serves(ref.kind)
@@ -209,7 +211,7 @@ class Acceptance:
         try:
             self.reading.clusters.home.create(obj, dry_run=True)
         except Conflict:  # the last thing that the server looks at
-            if not (replaces or self.survey.record.server_side):
+            if not (replaces or self.survey.server_side):
                 raise
 
     def _apply(self, wanted: Obj) -> None:
@@ -217,11 +219,11 @@ class Acceptance:
         client, forced = self.reading.clusters.home, flags.is_on(self.snapshot.chart.flags, "--force-conflicts")
         forced = forced or any(each.ref == Ref.of(wanted) for each in self.snapshot.adopted)
         try:
-            client.try_apply(wanted, "helm", force=forced)
+            client.apply(wanted, "helm", force=forced, dry_run=True)
         except Conflict as conflict:
             # The marks of ownership are changed before Helm runs, too.
             others = (each for each in conflict.causes if "meta.helm.sh/release-name" not in each.get("field", ""))
             managers = {name for each in others for name in _CONFLICT.findall(each.get("message", ""))}
             if not conflict.causes or managers - {marks.FIELD_MANAGER}:
                 raise
-            client.try_apply(wanted, "helm", force=True)
+            client.apply(wanted, "helm", force=True, dry_run=True)

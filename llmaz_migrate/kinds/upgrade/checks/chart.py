@@ -7,6 +7,8 @@ from packaging.version import Version
 from llmaz_migrate.crds.versions import kind_in
 from llmaz_migrate.helm import checks
 from llmaz_migrate.helm.records import owner_of
+from llmaz_migrate.kinds.upgrade.applied import checks as applied_checks
+from llmaz_migrate.kinds.upgrade.applied.survey import AppliedSurvey
 from llmaz_migrate.kinds.upgrade.checks import crds, hooks, losses, operator, plans
 from llmaz_migrate.kinds.upgrade.guard import survey as guard_survey
 from llmaz_migrate.kinds.upgrade.losses import Losses
@@ -16,6 +18,7 @@ from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.objects import Ref, dig, name_of
+from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.operators import gitops
 
@@ -28,8 +31,25 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     for said in snapshot.warnings:
         yield warning("values", said, "To change a value, add -f FILE, or -- --set KEY=VALUE.")
     yield from gitops.check(
-        survey.live, [*survey.managed, *(each.body for each in snapshot.adopted)], git_change(snapshot)
+        survey.live,
+        [*survey.managed, *(each.body for each in snapshot.adopted)],
+        git_change(snapshot),
+        snapshot.pauses_owners,
     )
+    if isinstance(survey, AppliedSurvey):
+        yield from applied_checks.check(survey)
+    declared, asked = survey.declared, survey.request
+    if (
+        declared
+        and survey.installs
+        and (unread := declared.unread(asked.archive.chart.files))
+        and not asked.chart.values
+    ):
+        yield error(
+            "values-unread",
+            f"{declared.ref} has values in files that cannot be read: {some(map(without_credentials, unread))}.",
+            "Give each of them with -f.",
+        )
     if snapshot.release:
         yield from checks.history(survey.live, snapshot.release.name, snapshot.release.namespace)
     if isinstance(survey, OperatorSurvey):
@@ -93,6 +113,8 @@ def not_handed_over(snapshot: ReleaseSnapshot) -> Findings:
 
 
 def git_change(snapshot: ReleaseSnapshot) -> str:
+    if snapshot.git:
+        return f"make the change that this run prints at its end, for {snapshot.git.product} {snapshot.git.version}"
     settings = f", and set {', '.join(snapshot.settings)}" if snapshot.settings else ""
     if not snapshot.controller:
         return f"change the chart's version to {snapshot.chart.version}{settings}"
@@ -141,9 +163,8 @@ def _contents(survey: UpgradeSurvey, namespace: Ref) -> Iterator[str]:
 
 
 def _kinds(survey: UpgradeSurvey) -> Findings:
-    brought = {
-        (dig(each.obj, "spec", "group"), dig(each.obj, "spec", "names", "kind")) for each in survey.rendering.crds
-    }
+    early = survey.rendering.crds if survey.release else (*survey.rendering.crds, *survey.rendering.documents)
+    brought = {(dig(each.obj, "spec", "group"), dig(each.obj, "spec", "names", "kind")) for each in early}
     used = dict.fromkeys(document.ref("").kind for document in survey.rendering.documents)
     if unknown := [kind for kind in used if (kind.group, kind.name) not in brought and not survey.live.serves(kind)]:
         yield error(

@@ -6,6 +6,7 @@ from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import records
 from llmaz_migrate.helm.revisions import foreign_since
 from llmaz_migrate.kinds.upgrade import installed
+from llmaz_migrate.kinds.upgrade.applied.earlier import Applied, images_in
 from llmaz_migrate.kinds.upgrade.attempts import Attempts
 from llmaz_migrate.kinds.upgrade.checks import crds
 from llmaz_migrate.kinds.upgrade.checks.chart import git_change, restart_care
@@ -17,7 +18,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import name_of
-from llmaz_migrate.model.words import counted
+from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.operators import gitops
 
 
@@ -28,6 +29,7 @@ def check(plan: ReleasePlan, snapshot: ReleaseSnapshot, forward: bool, live: Liv
         live,
         filter(None, (*map(live.get, [snapshot.controller] if snapshot.controller else snapshot.awaited), *operators)),
         change,
+        snapshot.pauses_owners if forward or snapshot.pauses_owners else None,
     )
     if release := snapshot.release:
         if since := foreign_since(live, release.name, release.namespace, release.revision, run_id, release.driver):
@@ -37,12 +39,26 @@ def check(plan: ReleasePlan, snapshot: ReleaseSnapshot, forward: bool, live: Liv
                 "run began.",
                 "To go on and lose what it changed, add --skip-check helm-changed.",
             )
+    elif applied := snapshot.applied:
+        yield from _replaced_since(snapshot, applied, live) if not forward else ()
     elif not forward and (version := installed.installed_version(live, release_plans())) and version >= plan.number:
         yield error(
             "image-changed",
             f"{plan.release.product} is at v{version} by now, and this run prepared v{snapshot.path[0]} for it. A "
             "rollback would undo that beneath the new chart.",
             "Go back in Git instead. To move the operator first: llmaz-migrate apply --to-namespace NS",
+        )
+
+
+def _replaced_since(snapshot: ReleaseSnapshot, applied: Applied, live: Live) -> Findings:
+    running = filter(None, map(live.get, snapshot.awaited))
+    earlier = (each for each in applied.earlier if each["kind"] == kinds.DEPLOYMENT.name)
+    known = {*applied.images, *(image for each in earlier for image in images_in(each))}
+    if other := sorted({image for each in running for image in images_in(each)} - known):
+        yield error(
+            "image-changed",
+            f"Somebody has applied another version since this run: {some(other)}. A rollback would undo that too.",
+            "Go back in Git instead. To go on anyway: --skip-check image-changed",
         )
 
 
@@ -68,13 +84,13 @@ def restarts(snapshot: ReleaseSnapshot, forward: bool, live: Live) -> Findings:
         )
 
 
-def misfits(snapshot: ReleaseSnapshot, attempts: Attempts, live: Live) -> Findings:
+def misfits(snapshot: ReleaseSnapshot, attempts: Attempts | None, live: Live) -> Findings:
     """The objects that do not fit the CRDs to which a rollback goes back."""
     try:
-        earlier = EarlierCrds(snapshot, records.read(live, attempts.earlier())[1])
+        earlier = EarlierCrds(snapshot, records.read(live, attempts.earlier())[1] if attempts else records.Record({}))
     except StepFailed:  # the steps say that there is no way back
         return
-    names = dict.fromkeys((*snapshot.crds, *(() if attempts.at_rest else earlier.templated)))
+    names = dict.fromkeys((*snapshot.crds, *(() if attempts and attempts.at_rest else earlier.templated)))
     in_use = (
         name_of(crd)
         for crd in live.find(kinds.CRD)

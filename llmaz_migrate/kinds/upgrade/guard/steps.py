@@ -7,10 +7,9 @@ from typing import ClassVar, NoReturn
 
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.handover.gates.clock import Elapsed
-from llmaz_migrate.helm.release import ReleaseMark
-from llmaz_migrate.kinds.upgrade.attempts import Attempts
 from llmaz_migrate.kinds.upgrade.guard import owners, policy
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard
+from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Note, Verdict, waiting
 from llmaz_migrate.model.leases import leader
@@ -27,7 +26,7 @@ _LOG_LINES = 5000
 @dataclass(frozen=True)
 class GuardSteps:
     guard: Guard
-    release: ReleaseMark | None
+    installer: Installer
     run_id: str
     lifted: bool  # the user has allowed restarts since the run began
     seconds: float
@@ -35,8 +34,7 @@ class GuardSteps:
 
     def put_up(self, live: Live) -> Actions:
         if not self.lifted:
-            again = bool(self.release and Attempts(live, self.release, self.run_id).deployed_by_us())
-            yield from policy.put_up(live, self.guard, self.run_id, again)
+            yield from policy.put_up(live, self.guard, self.run_id, self.installer.has_run(live))
             yield from filter(None, [self.settled])
 
     def trial(self, live: Live) -> Actions:

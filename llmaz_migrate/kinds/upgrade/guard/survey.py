@@ -16,7 +16,7 @@ from llmaz_migrate.operators.lease_rights import Right
 from llmaz_migrate.operators.leases import elections
 
 _POLICIES = ("validatingadmissionpolicies", "validatingadmissionpolicybindings")
-_RIGHTS = (
+RIGHTS = (
     *(
         Permission(verb, kinds.ADMISSION_POLICY.group, each)
         for each in _POLICIES
@@ -60,7 +60,7 @@ def obstacle(live: Live, guard: Guard) -> str:
         return "this cluster has no ValidatingAdmissionPolicy, which came with Kubernetes 1.30"
     if live.allowed(Permission("*", "*", "*")):
         return ""
-    if lacked := [each for each in _RIGHTS if not live.allowed(each)]:
+    if lacked := [each for each in RIGHTS if not live.allowed(each)]:
         return f"you may not {some(lacked, 3)}"
     if (unread := _unread(live, guard)) and not live.allowed(Permission("get", "", "/metrics")):
         return f"you may read neither the pods' logs in {some(unread)} nor /metrics, which tell what it held"

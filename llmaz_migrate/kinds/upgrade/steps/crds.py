@@ -39,7 +39,8 @@ class EarlierCrds:
 
     @cached_property
     def templated(self) -> dict[str, Document]:
-        documents = manifest.parse(self.record.manifest)
+        applied = self.snapshot.applied
+        documents = map(manifest.document_of, applied.earlier) if applied else manifest.parse(self.record.manifest)
         return {name_of(each.obj): each for each in documents if each.obj.get("kind") == kinds.CRD.name}
 
 

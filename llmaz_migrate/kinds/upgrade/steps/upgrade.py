@@ -1,98 +1,70 @@
-"""The steps of an upgrade. Each looks at Helm's history first, since it may run again, or in either direction."""
+"""The steps of an upgrade. Each asks the installer first, since it may run again, or in either direction."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from llmaz_migrate.handover.gates.pods import Running
-from llmaz_migrate.helm import manifest, records
-from llmaz_migrate.helm.archive import Archive
-from llmaz_migrate.helm.field_owners import settle_owners
-from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
-from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.helm.release import ReleaseMark
-from llmaz_migrate.helm.revisions import signature
-from llmaz_migrate.kinds import record_edits
-from llmaz_migrate.kinds.upgrade import adoption, immutable
-from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted, with_selectors
-from llmaz_migrate.kinds.upgrade.attempts import Attempts, HelmRan
-from llmaz_migrate.kinds.upgrade.helm_tasks import HelmRollback, HelmUpgrade
 from llmaz_migrate.kinds.upgrade.replacement import Replacement, hand_over
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
-from llmaz_migrate.kinds.upgrade.steps import hooks
 from llmaz_migrate.model import marks
-from llmaz_migrate.model.actions import Actions, Change, Note, SideBySide, amend
+from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, amend
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, annotations_of
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.objects import annotations_of
 from llmaz_migrate.operators import census
+
+
+class Installer(ABC):
+    """What puts a version's objects in place while the stand-ins serve: Helm, or our own apply."""
+
+    @abstractmethod
+    def is_at_rest(self, live: Live) -> bool:
+        """Whether the objects are wholly the earlier version's."""
+
+    @abstractmethod
+    def must_run(self, live: Live) -> bool: ...
+
+    @abstractmethod
+    def install(self, live: Live) -> Actions: ...
+
+    @abstractmethod
+    def settle(self, live: Live, covered: Sequence[Replacement]) -> Actions:
+        """Once the stand-ins of `covered` are gone."""
+
+    def has_run(self, live: Live) -> bool:
+        return True
+
+    def prepare(self, live: Live) -> Actions:
+        return iter(())
+
+    def undisturbed(self) -> Iterator[Gate]:
+        return iter(())
 
 
 @dataclass(frozen=True)
 class Upgrade:
     snapshot: ReleaseSnapshot
-    release: ReleaseMark
     replacements: Sequence[Replacement]  # the operator's first
     forward: bool
-    run_id: str
-    helm: Helm
-    archive: Callable[[], Archive]  # only going forward needs the chart
-    minds_helm: bool
+    installer: Installer
 
     def before_helm(self, actions: Callable[[Live], Actions], live: Live) -> Actions:
         """For steps that, once Helm or the stand-in has begun, would revive or remove what it has replaced."""
         replaced = any(each.is_under_way(live) and not each.moves_to_stand_in for each in self._of_operator)
-        if (attempts := self._attempts(live)).at_rest and not replaced:
-            if attempts.deployed_by_us():  # a rollback that was cut off after Helm
+        if self.installer.is_at_rest(live) and not replaced:
+            if self.installer.has_run(live):  # a rollback that was cut off after Helm
                 yield from self._restore_marks(live)
             yield from actions(live)
 
     def start_stand_in(self, live: Live) -> Actions:
-        attempts = self._attempts(live)
-        yield from attempts.claim()
-        if not self.forward and not attempts.at_rest:
-            yield from hooks.call_off(live, self.snapshot.hooks)
+        installer = self.installer
+        yield from installer.prepare(live)
         covered = [each for each in self.replacements if each.succession.stand_in]
-        if covered and attempts.helm_must_run(self.forward):
-            yield from self._undisturbed()
-            yield from hand_over(covered, live, to_stand_in=True, guard=self._undisturbed())
-
-    def run_helm(self, live: Live) -> Actions:
-        attempts, release = self._attempts(live), self.release
-        yield from attempts.claim()
-        if must_run := attempts.helm_must_run(self.forward):
-            yield from self._helm_itself(attempts, live)
-        if not (must_run and self.forward):  # Helm's rollback does not know an adopted object
-            yield from immutable.restore(live, self.snapshot.replaced, release, self.forward)
-        if not self.forward:
-            yield from adoption.give_back(live, self.snapshot.adopted, release, self.run_id)
-
-    def _helm_itself(self, attempts: Attempts, live: Live) -> Actions:
-        release, adopted = self.release, self.snapshot.adopted
-        yield HelmIdle(release)
-        yield from self._undisturbed()
-        adjustments = Adjustments.of(self.snapshot, self.forward, detour=True)
-        if self.forward:
-            yield from adoption.take(live, adopted, release, self.run_id)
-            edits = {each.ref: each.without for each in self.snapshot.filled}
-            said = f"Certificates are left to their controller ({signature(self.run_id)})"
-            yield from record_edits.record(live, release if edits else None, edits, said)
-        yield from settle_owners(live, release.name, release.namespace, release.driver)
-        yield from immutable.remove(live, self.snapshot.replaced, self.forward)
-        if self.forward:
-            yield from hooks.provide(live, self.snapshot.for_hooks, self.run_id)
-            upgrade = HelmUpgrade(self.helm, self.archive(), self.snapshot.chart, adjustments, self.run_id)
-            yield hooks.Watched(upgrade, live, self.snapshot.hooks)
-        else:
-            earlier = manifest.parse(records.read(live, attempts.earlier())[1].manifest)
-            number, scaffolds = attempts.scaffolds(adjusted(earlier, adjustments), [each.ref for each in adopted])
-            yield from scaffolds
-            yield HelmRollback(self.helm, release, number)
-        yield from attempts.claim()
-        yield HelmRan(release, self.run_id, self.forward)
+        if covered and installer.must_run(live):
+            yield from installer.undisturbed()
+            yield from hand_over(covered, live, to_stand_in=True, guard=installer.undisturbed())
 
     def take_over(self, live: Live) -> Actions:
-        release = self.release
         if not self.forward:
             yield from self._restore_marks(live)
         covered = [each for each in self.replacements if each.is_under_way(live)]
@@ -100,10 +72,7 @@ class Upgrade:
         yield from hand_over(relieved, live, to_stand_in=False)
         for each in relieved:
             yield from each.retire(live)
-        yield from self._restate(covered, live)
-        yield from hooks.tidy(live, self.snapshot.for_hooks, self.run_id, self.forward)
-        if covered or self.snapshot.for_hooks or self.snapshot.replaced:
-            yield from settle_owners(live, release.name, release.namespace, release.driver)
+        yield from self.installer.settle(live, covered)
         for each in relieved:
             yield from each.stand_in.remove_rights(live)
 
@@ -121,38 +90,9 @@ class Upgrade:
     def _of_operator(self) -> Sequence[Replacement]:
         return self.replacements[:1] if self.snapshot.succession else ()
 
-    def _attempts(self, live: Live) -> Attempts:
-        return Attempts(live, self.release, self.run_id)
-
-    def _undisturbed(self) -> Iterator[HelmUntouched]:
-        if self.forward and self.minds_helm:
-            yield HelmUntouched(self.release, self.run_id)
-
     def _restore_marks(self, live: Live) -> Iterator[Change]:
         """A move knows its objects by its mark, and Helm's rollback has made some of them anew."""
         for member in (member for each in self._of_operator for member in each.succession.resting.members):
             run = annotations_of(member.body).get(marks.MADE_BY_RUN)
             if run and not member.stays and (found := live.get(member.ref)):
                 yield from amend(found, {"metadata": {"annotations": {marks.MADE_BY_RUN: run}}}, "the move made it")
-
-    def _restate(self, covered: Sequence[Replacement], live: Live) -> Iterator[Change]:
-        """In place: a revision that still led to a stand-in would be a trap for `helm rollback`."""
-        if covered and (revision := self._attempts(live).deployed_by_us()):
-            secret, record = records.read(live, revision)
-            documents = list(manifest.parse(record.manifest))
-            for each in covered:
-                documents = _without_stand_in(documents, each, self.release.namespace, live)
-            if (text := manifest.render(documents)) != record.manifest:
-                patch = {"data": {"release": records.Record(record.release | {"manifest": text})}}
-                yield from amend(secret, patch, f"Helm revision {revision.number} no longer leads to the stand-in")
-
-
-def _without_stand_in(documents: list[Document], of: Replacement, namespace: str, live: Live) -> list[Document]:
-    def restated(document: Document) -> Obj:
-        if of.is_left_to_move and document.is_for(of.target.deployment, namespace):
-            running: Obj = merged(document.obj, {"spec": {"replicas": of.target.replicas}})
-            return running
-        return of.callers.as_declared(of.marked(document.obj))
-
-    routed = with_selectors(documents, namespace, of.callers.namespace, of.lasting_selectors(live))
-    return [document.saying(restated(document)) for document in routed]

@@ -1,5 +1,6 @@
 """Values as Argo CD's `helm.parameters` give them: a list of dotted names, each with a value."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,7 +15,8 @@ def as_values(parameters: Any) -> Obj:
         if (name := _name(parameter)) and paths.has_room(values, path := paths.split(name)):
             value = parameter.get("value")
             if isinstance(value, str) and not parameter.get("forceString"):
-                value = {"true": True, "false": False}.get(value.lower(), value)
+                whole = re.fullmatch(r"0|-?[1-9]\d{0,17}", value)
+                value = int(value) if whole else {"true": True, "false": False}.get(value.lower(), value)
             values = paths.with_value(values, path, value)
     return values
 

@@ -1,0 +1,75 @@
+"""What Flux or Argo CD does to a chart's objects before it applies them."""
+
+import json
+import shutil
+import subprocess
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm.manifest import Document, parse
+from llmaz_migrate.helm.program import workdir
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.objects import Obj, annotations_of
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.redaction import redacted
+
+_PLACE = "llmaz-migrate.io/document"
+
+
+class Overlay(Frozen):
+    kustomizations: tuple[Obj, ...] = ()
+    """A HelmRelease's post-renderers."""
+    metadata: Obj = Field(default_factory=dict)
+    """Labels and annotations for every object."""
+    tracked_by: str = ""
+    """The Application that Argo CD's tracking annotation names."""
+
+    def on(self, documents: Sequence[Document], namespace: str) -> tuple[Document, ...]:
+        present = [each for each in documents if each.obj]
+        for kustomization in self.kustomizations:
+            present = _kustomized(present, kustomization)
+        return tuple(each.saying(self._marked(each, namespace)) for each in present)
+
+    def _marked(self, document: Document, namespace: str) -> Obj:
+        obj, ref = merged(document.obj, {"metadata": self.metadata}), document.ref(namespace)
+        if self.tracked_by and ref.kind.name != kinds.CRD.name:  # Argo CD leaves those unmarked
+            tracking = f"{self.tracked_by}:{ref.kind.group}/{ref.kind.name}:{ref.namespace}/{ref.name}"
+            obj = merged(obj, {"metadata": {"annotations": {"argocd.argoproj.io/tracking-id": tracking}}})
+        return dict(obj)
+
+
+def built(folder: str) -> str:
+    """By the user's own kustomize, or the one in kubectl."""
+    command = ["kustomize", "build"] if shutil.which("kustomize") else ["kubectl", "kustomize"]
+    if not shutil.which(command[0]):
+        raise BadInput("This needs kustomize, and neither it nor kubectl is on the PATH.", "Install one of them.")
+    done = subprocess.run(
+        [*command, "--", folder], stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if done.returncode:
+        cause = redacted(done.stderr.strip().rpartition("rror: ")[2].partition("\n")[0])[:300]
+        raise BadInput(f"kustomize failed: {cause}", "Correct the kustomization, or the owner's postRenderers.")
+    return done.stdout
+
+
+def _kustomized(documents: list[Document], kustomization: Obj) -> list[Document]:
+    """Each document keeps its text where it can, and with it the comment that names its template."""
+    numbered = (merged(each.obj, {"metadata": {"annotations": {_PLACE: str(at)}}}) for at, each in enumerate(documents))
+    with workdir() as work:
+        work.file("all.yaml", "".join(f"---\n{json.dumps(obj, ensure_ascii=False)}\n" for obj in numbered))
+        work.file("kustomization.yaml", json.dumps(kustomization | {"resources": ["all.yaml"]}))
+        results = {
+            int(annotations_of(obj)[_PLACE]): obj for each in parse(built(str(work.folder))) if (obj := each.whole())
+        }
+    return [documents[at].saying(_unnumbered(obj)) for at, obj in sorted(results.items())]
+
+
+def _unnumbered(obj: Obj) -> Obj:
+    annotations = merged(annotations_of(obj), {_PLACE: None})
+    return obj | {
+        "metadata": merged(obj["metadata"], {"annotations": None})
+        | ({"annotations": annotations} if annotations else {})
+    }

@@ -1,0 +1,79 @@
+"""A file of manifests or a kustomize folder, packed as a chart of one file, which no Helm ever sees."""
+
+import io
+import json
+import os
+import tarfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import yaml
+
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm.overlay import built
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.bodies import declared
+from llmaz_migrate.model.images import Image
+from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.redaction import without_credentials
+from llmaz_migrate.text.plain import load_all_plain
+from llmaz_migrate.text.reader import read_text
+
+FILE = "manifests.plain"
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+
+def is_plain(reference: str) -> bool:
+    folder = Path(reference)
+    kustomizes = any((folder / each).is_file() for each in _KUSTOMIZATIONS) and not (folder / "Chart.yaml").exists()
+    return kustomizes or reference.lower().endswith((".yaml", ".yml", ".json"))
+
+
+def packed(reference: str) -> bytes:
+    """Its name and version are those of its first Deployment's image."""
+    if "://" in reference:
+        raise BadInput(f"{without_credentials(reference)} is a URL of manifests.", "Download it, and name the file.")
+    objects = list(_objects(built(reference) if os.path.isdir(reference) else read_text(reference), reference))
+    if not objects:
+        raise BadInput(f"{reference} holds no object.", "Name the manifests of the new version.")
+    if twice := [ref for ref, number in Counter(map(Ref.of, objects)).items() if number > 1]:
+        raise BadInput(f"{reference} has {twice[0]} twice.", "Take one of them out.")
+    name, version = product_in(objects)
+    files = {"Chart.yaml": {"name": name, "version": version, "appVersion": version}, FILE: objects}
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for path, value in files.items():
+            content, entry = json.dumps(value).encode(), tarfile.TarInfo(f"chart/{path}")
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def product_in(objects: Iterable[Obj]) -> tuple[str, str]:
+    """A name and a version. A controller's container is mostly called manager, beside a proxy."""
+    pods = (dig(obj, "spec", "template", "spec") for obj in objects if obj["kind"] == kinds.DEPLOYMENT.name)
+    containers = [each for spec in pods for each in dig(spec, "containers", default=[]) if dig(each, "image")]
+    for container in sorted(containers, key=lambda each: each.get("name") != "manager"):
+        image = Image.parse(str(container["image"]))
+        return image.repository.rpartition("/")[2], image.tag.removeprefix("v") or "0"
+    return "manifests", "0"
+
+
+def _objects(text: str, source: str) -> Iterator[Obj]:
+    try:
+        documents = [each for each in load_all_plain(text) if each is not None]
+    except (yaml.YAMLError, RecursionError, ValueError) as fault:
+        mark = getattr(fault, "problem_mark", None)  # its own words would quote the file
+        raise BadInput(f"{source}{f':{mark.line + 1}' if mark else ''}: this is not YAML.", "Correct it.") from None
+    for number, document in enumerate(documents, 1):
+        is_list = str(dig(document, "kind")).endswith("List") and isinstance(document.get("items"), list)
+        for obj in document["items"] if is_list else [document]:
+            named = (dig(obj, "apiVersion"), dig(obj, "kind"), dig(obj, "metadata", "name"))
+            if not all(each and isinstance(each, str) for each in named):
+                raise BadInput(
+                    f"{source}: document {number} is no Kubernetes object with an apiVersion, a kind and a name.",
+                    "Name manifests, a kustomize folder or a chart. Values go after -f.",
+                )
+            yield declared(obj) if "uid" in obj["metadata"] else merged(obj, {"status": None})

@@ -1,0 +1,1 @@
+"""The HelmRelease or Application behind a release: what it declares, and what must change in it."""

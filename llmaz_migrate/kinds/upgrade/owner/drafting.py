@@ -1,0 +1,97 @@
+"""From a surveyed upgrade to the change for Git."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm import flags
+from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted
+from llmaz_migrate.kinds.upgrade.differences import Differences
+from llmaz_migrate.kinds.upgrade.owner import git_file
+from llmaz_migrate.kinds.upgrade.owner.change import GitChange
+from llmaz_migrate.kinds.upgrade.owner.declared import Declared, version_in
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
+from llmaz_migrate.kinds.upgrade.values import parameters
+from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.patches import merged, patch_between
+from llmaz_migrate.model.redaction import redacted
+from llmaz_migrate.operators import gitops
+from llmaz_migrate.text import paths
+from llmaz_migrate.text.lines import changed_lines
+from llmaz_migrate.text.paths import ABSENT
+from llmaz_migrate.text.plain import dump, load_plain
+
+
+def with_change(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> ReleaseSnapshot:
+    declared, file = survey.declared if survey.installs else None, survey.request.git_file
+    if file and not (declared and declared.values({}) is not None):
+        raise BadInput("--git-file is for a chart that a HelmRelease or an Application renders.", "Leave it out.")
+    if declared or snapshot.applied:
+        snapshot = snapshot.model_copy(update={"patches": _patches(survey, snapshot)})
+    git = _change(survey, snapshot, declared) if declared else None
+    if git and file:
+        git_file.edited(git)  # so that the wrong file is told before the run
+    return snapshot.model_copy(update={"git": git})
+
+
+def _patches(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> tuple[Obj, ...]:
+    """For those of our edits to the rendered objects that the owner's next apply would undo."""
+    how = Adjustments.of(snapshot, forward=True).model_copy(update={"keeps": False, "filled": (), "left_out": ()})
+    rendered = survey.rendering.documents
+    pairs = ((each.obj, ours.obj) for each, ours in zip(rendered, adjusted(rendered, how), strict=True))
+    # On the client, an apply leaves what it never declared.
+    merges = snapshot.applied and not snapshot.applied.server_side
+    return tuple(gitops.as_patches(pair for pair in pairs if not (merges and says_no_more(*pair))))
+
+
+def _change(survey: UpgradeSurvey, snapshot: ReleaseSnapshot, declared: Declared) -> GitChange:
+    before = merged(declared.values(survey.request.archive.chart.files) or {}, _set_by(declared.flags))
+    after = merged(survey.values.combined(survey.settings), _set_by(snapshot.chart.flags))
+    values, pinned = patch_between(before, after), version_in(declared) if not survey.request.archive.objects else None
+    secrets = declared.private
+    private = [
+        path for path in paths.leaves(values) if isinstance(text := paths.at(values, path), str) and text in secrets
+    ]
+    said = paths.at(survey.live.get(pinned[0]), pinned[1]) if pinned else ""
+    made = GitChange(
+        owner=declared.ref,
+        product=declared.product,
+        version=snapshot.chart.version,
+        version_in=pinned,
+        version_before="" if said is ABSENT else str(said),
+        values=values,
+        private=tuple(private),
+        renames=survey.values.renames,
+        patches=snapshot.patches,
+        file=survey.request.git_file,
+    )
+    hide, lines = Differences(survey, snapshot, after).fit_to_show, []
+    for found in filter(None, map(survey.live.get, dict.fromkeys([declared.ref, *(pinned[:1] if pinned else ())]))):
+        sides = (
+            dump({"spec": _masked(each["spec"], hide)}).splitlines() for each in (found, made.made_in(found, before))
+        )
+        if diff := changed_lines(*sides):
+            lines += [f"# {Ref.of(found)}", *diff]
+    return made.model_copy(update={"shown": "\n".join(lines)})
+
+
+def _set_by(given: Iterable[flags.Flag]) -> Obj:
+    values: Obj = {}
+    for flag in flags.setting(given):
+        typed = (
+            {"name": key, "value": value, "forceString": flag[0] != "--set"} for key, value in flags.values_set([flag])
+        )
+        values = merged(values, parameters.as_values(list(typed))) if flag[0] != "--set-file" else values
+    return values
+
+
+def _masked(value: Any, hide: Callable[[paths.Path, Any], Any], key: str = "") -> Any:
+    if key in ("values", "valuesObject"):
+        return dump(hide((), load_plain(value))) if isinstance(value, str) else hide((), value)
+    if key == "parameters":
+        return [each | {"value": hide((each["name"],), each.get("value"))} for each in value]
+    if isinstance(value, dict):
+        return {name: _masked(inner, hide, name) for name, inner in value.items()}
+    return [_masked(each, hide) for each in value] if isinstance(value, list) else redacted(value)

@@ -1,0 +1,79 @@
+"""Pausing the owners, and telling when they can be resumed. A run never resumes one."""
+
+from collections.abc import Iterator
+
+from llmaz_migrate.kinds.procedure import Health, NextStep
+from llmaz_migrate.kinds.upgrade.owner.change import HELM_RELEASE, GitChange
+from llmaz_migrate.kinds.upgrade.owner.declared import Declared
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.model.actions import Actions
+from llmaz_migrate.model.findings import error
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.patches import patch_between
+from llmaz_migrate.model.patches import paths as changed_paths
+from llmaz_migrate.operators import gitops
+from llmaz_migrate.text import paths
+from llmaz_migrate.text.paths import ABSENT
+from llmaz_migrate.text.plain import dump
+
+
+def pause(snapshot: ReleaseSnapshot, live: Live) -> Actions:
+    for ref in snapshot.owners if snapshot.pauses_owners else ():
+        yield from gitops.pause(live, ref)
+
+
+def next_steps(snapshot: ReleaseSnapshot) -> Iterator[NextStep]:
+    git = snapshot.git
+    if git and git.shown:
+        where = f"This change is made in {git.file}. Commit it" if git.file else "Make this change in Git"
+        yield NextStep(f"{where}:\n{git.shown}")
+    yield from map(NextStep, git.by_hand() if git else ())
+    if snapshot.patches and not (git and git.version_in):
+        said = (
+            "Add these kustomize patches to the manifests, or their next apply undoes that, which can refuse requests:"
+        )
+        yield NextStep(f"{said}\n{dump({'patches': list(snapshot.patches)}).rstrip()}")
+    if git:
+        yield NextStep("Once the cluster has that, see whether the owner agrees:", "llmaz-migrate verify")
+    for ref in snapshot.owners if snapshot.installs else ():
+        yield NextStep(f"Only then resume {ref}:", gitops.resume_command(ref))
+
+
+def left(snapshot: ReleaseSnapshot, live: Live) -> Iterator[str]:
+    if snapshot.git and snapshot.git.file:
+        yield f"Any edit of this run in {snapshot.git.file}"
+    for ref in snapshot.owners if snapshot.pauses_owners else ():
+        yield f"{ref}, paused. Once Git has the earlier version: {gitops.resume_command(ref)}"
+
+
+def agreement(snapshot: ReleaseSnapshot, applied: bool, live: Live) -> Health:
+    """Only while the owner is paused: once it syncs again, it may go on to any version."""
+    git, running = snapshot.git, filter(None, map(live.get, snapshot.awaited or snapshot.deployments_before))
+    if not (git and any(each.paused for each in gitops.owners(live, running))):
+        return Health({})
+    label = str(git.owner)
+    if differences := list(_disagreements(git, live, applied)):
+        cause = f"{git.owner} does not agree with what runs: {'; '.join(differences)}. Resuming it would undo the run."
+        remedy = f"Make this change in Git, and let the cluster get it:\n{git.shown}" if applied else "Put that back."
+        return Health({label: "NOT safe to resume"}, (error("owner-disagrees", cause, remedy),))
+    if not git.version_in:
+        return Health({label: "Safe to resume only if its source holds the version that runs, which cannot be seen"})
+    return Health({label: f"Agrees, and is safe to resume: {gitops.resume_command(git.owner)}"})
+
+
+def _disagreements(git: GitChange, live: Live, applied: bool) -> Iterator[str]:
+    """Why a sync now would change something. After a rollback only the version is compared."""
+    if not (found := live.get(git.owner)):
+        return
+    if git.version_in:
+        (ref, at), wanted = git.version_in, git.version if applied else git.version_before
+        if (said := paths.at(live.get(ref), at)) != wanted:
+            yield f"{ref} has {'no version' if said is ABSENT else f'the version {said}'}, not {wanted}"
+    if not applied:
+        return
+    effective = Declared(live, found, git.product).values({}) if found["kind"] == HELM_RELEASE else None
+    lacking = [path for path in git.private if paths.at(effective, path) != paths.at(git.values, path)]
+    yield from (f"its values lack {paths.joined(path)}" for path in lacking)
+    for path in changed_paths(patch_between(found, git.made_in(found, effective))):
+        if not path.endswith((".version", ".targetRevision")):
+            yield f"{path} differs"
