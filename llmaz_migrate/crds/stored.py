@@ -96,8 +96,9 @@ def _sweep(crd: Obj, kind: Kind, lasting: Collection[str]) -> Sweep:
         return Sweep(
             f"repair the managedFields of each {kind.name} that name a lost version", kind, patch_for, (*needs,)
         )
+    others = tuple(Kind(f"{kind.group}/{each}", kind.name) for each in Versions.of(crd).served if each != version)
     why = f"store every {kind.name} in {Versions.of(crd).storage}"
-    return Sweep(why, kind, patch_for, (*needs,), position if noted_at == str(generation) else "", note)
+    return Sweep(why, kind, patch_for, (*needs,), position if noted_at == str(generation) else "", note, others)
 
 
 def _repaired(entries: list[Obj], kind: Kind, lasting: Collection[str]) -> list[Obj]:

@@ -1,15 +1,16 @@
 """A Sweep, sent to the API server: a page at a time, and several writes at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.writes import send
-from llmaz_migrate.kube.errors import Conflict, NotFound
-from llmaz_migrate.model.actions import Sweep
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.kube.errors import ApiError, Conflict, NotFound
+from llmaz_migrate.model.actions import Change, Sweep
+from llmaz_migrate.model.objects import Kind, Obj
 
 _AT_ONCE = 8
 _PAGE = 1000
@@ -34,10 +35,20 @@ def _patch(action: Sweep, live: ClusterLive, obj: Obj | None) -> None:
         if not (obj and (change := action.patch_for(obj))):
             return
         try:
-            send(live.clusters, change)
+            _send_through(live, change, action.other_versions)
             return
         except (Conflict, NotFound) as refusal:
             # Without the object's name, it is the version that this API server does not serve yet.
             if not tries_left or f'"{change.target.name}"' not in refusal.message:
                 raise
             obj = live.get(change.target)
+
+
+def _send_through(live: ClusterLive, change: Change, others: Sequence[Kind]) -> None:
+    """A version's rules may fail on a converted object, as Kueue's v1beta1 does. Any version stores it alike."""
+    try:
+        send(live.clusters, change)
+    except ApiError as refusal:
+        if refusal.status != 422 or not others:
+            raise
+        _send_through(live, replace(change, target=replace(change.target, kind=others[0])), others[1:])

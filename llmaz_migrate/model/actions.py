@@ -97,6 +97,7 @@ class Sweep:
     needs: tuple[Permission, ...]
     done_up_to: str = ""  # a `position`
     note_position: Callable[[str], Change] | None = None
+    other_versions: tuple[Kind, ...] = ()  # through which an object is written that the first finds invalid
 
     @staticmethod
     def position(obj: Obj) -> str:

@@ -69,6 +69,13 @@ def check(live: Live, objects: Iterable[Obj], change: str, pausing: bool | None 
             yield error("gitops-active", f"{manages}, and would undo this run.", f"{way}{or_flag}.\n{afterwards}")
 
 
+def is_paused(live: Live, ref: Ref) -> bool:
+    found = live.get(ref)
+    return bool(
+        found and (_application(live, found).paused if ref.kind == APPLICATION else dig(found, "spec", "suspend"))
+    )
+
+
 def pause(live: Live, ref: Ref) -> Actions:
     if not (found := live.get(ref)):
         return

@@ -168,3 +168,13 @@ def test_a_note_names_only_what_a_schema_takes_away():
 def test_an_empty_mapping_is_in_use_unless_it_is_a_default():
     now = schema(properties={"selfSigned": {"type": "object"}, "limits": {"type": "object", "default": {}}})
     assert pruned({"spec": {"selfSigned": {}, "limits": {}}}, now, schema(properties={})) == {"spec.selfSigned"}
+
+
+def test_an_object_that_the_storage_versions_rules_keep_from_a_write_is_stored_through_another(sandbox):
+    first, second = crd("Item", "v1beta1", "v1"), crd("Item", "v1", "v1beta1")
+    strict = crd("Item", "v1", **{"x-kubernetes-validations": [{"rule": "self.size != oldSelf.size"}]})
+    second["spec"]["versions"][0] = strict["spec"]["versions"][0]
+    item = custom("Item", "v1beta1").new("one", HOME, spec={"size": 1})
+    with closing(installed(sandbox, chart("1.0.0", first), objects=[item])) as cluster:
+        run(cluster, "upgrade", chart("2.0.0", second), "--yes")
+        assert stored(cluster, "Item") == (["v1", "v1beta1"], ["v1"])

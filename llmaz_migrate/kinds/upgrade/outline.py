@@ -102,8 +102,8 @@ def _notices(snapshot: ReleaseSnapshot, forward: bool, trial: float) -> Iterator
         yield "At each hand-over, the controller has no leader for a few seconds. Changes are acted on afterwards."
     if trial:
         yield (
-            f"A guard holds every restart of a Deployment, StatefulSet or DaemonSet by the new version, from Helm's "
-            f"run until it has led for {trial:g} s. If it tries one that no user asked for, the run goes back. A "
+            f"A guard holds every restart of a Deployment, StatefulSet or DaemonSet by the new version, from its "
+            f"start until it has led for {trial:g} s. If it tries one that no user asked for, the run goes back. A "
             "user's own change waits that long."
         )
         yield ("It does not cover a restart after the trial, pods that the controller deletes itself, or a rollback.")

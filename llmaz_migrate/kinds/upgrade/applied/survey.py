@@ -99,7 +99,8 @@ class AppliedSurvey(UpgradeSurvey):
     def strays(self) -> list[Ref]:
         """Objects that look like the old version's, and are not shown to be."""
         kin = {(key, value) for each in self.managed for key, value in labels_of(each).items() if key in _KIN}
-        places = {(ref.kind, ref.namespace) for ref in self.installed.refs if ref.kind != kinds.NAMESPACE}
+        served = (ref for ref in (*self.installed.refs, *self.rendered.refs) if self.live.serves(ref.kind))
+        places = {(ref.kind, ref.namespace) for ref in served if ref.kind != kinds.NAMESPACE}
         found = (
             obj for kind, namespace in sorted(places) for obj in self.live.find(kind, namespace, metadata_only=True)
         )

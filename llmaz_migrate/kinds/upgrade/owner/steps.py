@@ -48,8 +48,7 @@ def left(snapshot: ReleaseSnapshot, live: Live) -> Iterator[str]:
 
 def agreement(snapshot: ReleaseSnapshot, applied: bool, live: Live) -> Health:
     """Only while the owner is paused: once it syncs again, it may go on to any version."""
-    git, running = snapshot.git, filter(None, map(live.get, snapshot.awaited or snapshot.deployments_before))
-    if not (git and any(each.paused for each in gitops.owners(live, running))):
+    if not ((git := snapshot.git) and gitops.is_paused(live, git.owner)):
         return Health({})
     label = str(git.owner)
     if differences := list(_disagreements(git, live, applied)):
