@@ -59,7 +59,7 @@ def job(
 def job_upgrade(
     common: Common,
     chart: Annotated[str, Argument(metavar="[RELEASE] CHART", help="In a public registry, or a file.")],
-    helm_flags: Annotated[list[str] | None, Argument(hidden=True)] = None,
+    helm_flags: Annotated[list[str] | None, Argument(metavar="[HELM_FLAGS]", help="Refused: use -f.")] = None,
     version: Annotated[str | None, Option(metavar="V", help="The chart's version. Default: the latest.")] = None,
     values: Annotated[list[str] | None, Option("--values", "-f", metavar="FILE", help="Repeatable.")] = None,
     namespace: Annotated[str | None, Option("--namespace", "-n", metavar="NS", help="The release's namespace.")] = None,
