@@ -77,6 +77,7 @@ CODES = (
     "no-scheduler",
     "no-way-back",
     "not-pruned",
+    "owner-renders-otherwise",
     "not-serving",
     "object-in-the-way",
     "objects-dropped",

@@ -22,6 +22,7 @@ from llmaz_migrate.text.plain import load_all_plain
 from llmaz_migrate.text.reader import read_text
 
 FILE = "manifests.plain"
+_MASKED = ("**SOPS**", "KipTT1BTKio=", "++++++++")  # as `flux build` and `argocd app manifests` show a Secret
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
@@ -38,7 +39,11 @@ def packed(reference: str) -> bytes:
     objects = list(_objects(built(reference) if os.path.isdir(reference) else read_text(reference), reference))
     if not objects:
         raise BadInput(f"{reference} holds no object.", "Name the manifests of the new version.")
-    if twice := [ref for ref, number in Counter(map(Ref.of, objects)).items() if number > 1]:
+    refs = Counter(map(Ref.of, objects))
+    # One with no namespace may land in the other's.
+    if twice := [
+        ref for ref, number in refs.items() if number > 1 or (ref.namespace and ref.kind.ref(ref.name) in refs)
+    ]:
         raise BadInput(f"{reference} has {twice[0]} twice.", "Take one of them out.")
     name, version = product_in(objects)
     files = {"Chart.yaml": {"name": name, "version": version, "appVersion": version}, FILE: objects}
@@ -54,7 +59,8 @@ def packed(reference: str) -> bytes:
 def product_in(objects: Iterable[Obj]) -> tuple[str, str]:
     """A name and a version. A controller's container is mostly called manager, beside a proxy."""
     pods = (dig(obj, "spec", "template", "spec") for obj in objects if obj["kind"] == kinds.DEPLOYMENT.name)
-    containers = [each for spec in pods for each in dig(spec, "containers", default=[]) if dig(each, "image")]
+    lists = (found for spec in pods if isinstance(found := dig(spec, "containers"), list))
+    containers = [each for found in lists for each in found if dig(each, "image")]
     for container in sorted(containers, key=lambda each: each.get("name") != "manager"):
         image = Image.parse(str(container["image"]))
         return image.repository.rpartition("/")[2], image.tag.removeprefix("v") or "0"
@@ -71,9 +77,16 @@ def _objects(text: str, source: str) -> Iterator[Obj]:
         is_list = str(dig(document, "kind")).endswith("List") and isinstance(document.get("items"), list)
         for obj in document["items"] if is_list else [document]:
             named = (dig(obj, "apiVersion"), dig(obj, "kind"), dig(obj, "metadata", "name"))
-            if not all(each and isinstance(each, str) for each in named):
+            if not all(
+                each and isinstance(each, str) for each in (*named, dig(obj, "metadata", "namespace") or "none")
+            ):
                 raise BadInput(
                     f"{source}: document {number} is no Kubernetes object with an apiVersion, a kind and a name.",
                     "Name manifests, a kustomize folder or a chart. Values go after -f.",
+                )
+            if "sops" in obj or any(each in str(obj.get("data")) + str(obj.get("stringData")) for each in _MASKED):
+                raise BadInput(
+                    f"{source}: {Ref.of(obj)} is encrypted or masked, and would be applied so.",
+                    "Take it out, or decrypt it.",
                 )
             yield declared(obj) if "uid" in obj["metadata"] else merged(obj, {"status": None})

@@ -60,8 +60,9 @@ def owned(value: Any, fields: Obj) -> Any:
     if inner and isinstance(value, dict):
         return {key[2:]: owned(value[key[2:]], each) for key, each in inner.items() if key[2:] in value}
     if inner and isinstance(value, list):
-        found = ((item, each) for key, each in inner.items() for item in parts(value, *key.split(":", 1)))
-        return [_with_keys(item, owned(item, each)) for item, each in found]
+        # In the object's order, which counts for init containers and variables. managedFields are sorted.
+        found = {id(item): each for key, each in inner.items() for item in parts(value, *key.split(":", 1))}
+        return [_with_keys(item, owned(item, found[id(item)])) for item in value if id(item) in found]
     return {} if fields and isinstance(value, dict) else value
 
 

@@ -24,6 +24,7 @@ NEVER_PRUNED = {
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
     "kustomize.toolkit.fluxcd.io/prune": "disabled",
 }
+_ENABLED = "/spec/syncPolicy/automated/enabled"
 _SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
 _FLUX = (HELM_RELEASES, tuple(Kind(f"kustomize.toolkit.fluxcd.io/{v}", "Kustomization") for v in ("v1", "v1beta2")))
 
@@ -36,6 +37,8 @@ class Owner:
     resume: str
     ref: Ref | None = None  # where it can be seen
     lacked: str = ""  # the right that would show it
+    automated: bool = False  # an Application that syncs by itself once it is resumed
+    may_sync: bool = False  # although it counts as paused
 
 
 def owners(live: Live, objects: Iterable[Obj]) -> dict[Owner, list[Ref]]:
@@ -56,6 +59,9 @@ def check(live: Live, objects: Iterable[Obj], change: str, pausing: bool | None 
         if owner.paused or (pausing and owner.ref):
             paused = "" if owner.paused else ". This run pauses it, and leaves it paused"
             cause = f"{manages}, and will undo this run if it syncs before Git agrees{paused}."
+            if owner.may_sync and not pausing:
+                cause += " Its annotation does not stop a sync that Argo CD has queued already."
+                afterwards = f"Turn off its automated sync too: {owner.pause}\n{afterwards}"
             yield warning("gitops-paused", cause, afterwards)
         elif owner.paused is None:
             why = f"You may not {owner.lacked}" if owner.lacked else "It is in another cluster or gone"
@@ -83,8 +89,11 @@ def pause(live: Live, ref: Ref) -> Actions:
     if ref.kind != APPLICATION:
         yield from amend(found, {"spec": {"suspend": True}}, why)
         return
-    if (generator := _generator_of(live, found)) and (patch := _preserving(generator)):
+    if (generator := _generator_of(live, found)) and (patch := _preserving(generator, found)):
         yield from amend(generator, patch, "it would take the pause off its Application")
+    # Argo CD reads the annotation only when it queues a refresh, and one that is queued already still syncs.
+    if _syncs_by_itself(found):
+        yield from amend(found, _automated(False), why)
     if annotations_of(found).get(_SKIP_RECONCILE) != "true":
         yield NotSyncing(ref)
         yield from amend(live.get(ref) or found, {"metadata": {"annotations": {_SKIP_RECONCILE: "true"}}}, why)
@@ -102,9 +111,10 @@ class NotSyncing(Gate):
         return waiting("one is under way") if "operation" in (live.get(self.application) or {}) else DONE
 
 
-def resume_command(ref: Ref) -> str:
+def resume_command(ref: Ref, automated: bool = False) -> str:
     if ref.kind == APPLICATION:
-        return f"{_annotate(ref.name, ref.namespace)} {_SKIP_RECONCILE}-"
+        annotating = f"{_annotate(ref.name, ref.namespace)} {_SKIP_RECONCILE}-"
+        return f"{annotating} && {_patch_command(ref, _automated(None))}" if automated else annotating
     return shlex.join(["flux", "resume", ref.kind.name.lower(), ref.name, "--namespace", ref.namespace])
 
 
@@ -169,17 +179,30 @@ def lists(app: Obj, ref: Ref) -> bool:
 
 
 def _application(live: Live, app: Obj) -> Owner:
-    automated = dig(app, "spec", "syncPolicy", "automated")
-    syncs = (automated is not None and automated.get("enabled") is not False) or "operation" in app
-    generator, ref = _generator_of(live, app), Ref.of(app)
-    patch = _preserving(generator) if generator else None
-    skipped = annotations_of(app).get(_SKIP_RECONCILE) == "true" and not patch
-    owner = replace(_argo_owner(ref.name, ref.namespace, skipped or not syncs), ref=ref)
-    if not (generator and patch):
+    generator, ref, by_itself = _generator_of(live, app), Ref.of(app), _syncs_by_itself(app)
+    annotated = annotations_of(app).get(_SKIP_RECONCILE) == "true"
+    skipped = annotated and (not generator or _SKIP_RECONCILE in _preserved(generator))
+    automated = by_itself or (annotated and dig(app, "spec", "syncPolicy", "automated") is not None)
+    owner = _argo_owner(ref.name, ref.namespace, skipped or not (by_itself or "operation" in app), automated)
+    owner = replace(owner, ref=ref, may_sync=by_itself)
+    if not (generator and (patch := _preserving(generator, app))):
         return owner
-    words = ["kubectl", "patch", "applicationsets.argoproj.io", name_of(generator), "--namespace", ref.namespace]
-    first = shlex.join([*words, "--type=merge", "--patch", json.dumps(patch)])
-    return replace(owner, pause=f"{first} && {owner.pause}")
+    return replace(owner, pause=f"{_patch_command(Ref.of(generator), patch)} && {owner.pause}")
+
+
+def _syncs_by_itself(app: Obj) -> bool:
+    automated = dig(app, "spec", "syncPolicy", "automated")
+    return automated is not None and automated.get("enabled") is not False
+
+
+def _automated(enabled: bool | None) -> Obj:
+    """Git does not have this field, so neither an apply nor a parent Application puts it back."""
+    return {"spec": {"syncPolicy": {"automated": {"enabled": enabled}}}}
+
+
+def _patch_command(ref: Ref, patch: Obj) -> str:
+    words = ["kubectl", "patch", f"{ref.kind.name.lower()}s.{ref.kind.group}", ref.name, "--namespace", ref.namespace]
+    return shlex.join([*words, "--type=merge", "--patch", json.dumps(patch)])
 
 
 def _generator_of(live: Live, app: Obj) -> Obj | None:
@@ -192,19 +215,29 @@ def _generator_of(live: Live, app: Obj) -> Obj | None:
     return APPLICATION_SET.new(parent["name"], Ref.of(app).namespace)
 
 
-def _preserving(generator: Obj) -> Obj | None:
+def _preserved(generator: Obj) -> list[str]:
+    return list(dig(generator, "spec", "preservedFields", "annotations", default=[]))
+
+
+def _preserving(generator: Obj, app: Obj) -> Obj | None:
     """The patch without which an ApplicationSet takes the pause off again."""
-    kept = dig(generator, "spec", "preservedFields", "annotations", default=[])
-    return None if _SKIP_RECONCILE in kept else {"spec": {"preservedFields": {"annotations": [*kept, _SKIP_RECONCILE]}}}
+    kept, ignored = _preserved(generator), dig(generator, "spec", "ignoreApplicationDifferences", default=[])
+    spec: Obj = {} if _SKIP_RECONCILE in kept else {"preservedFields": {"annotations": [*kept, _SKIP_RECONCILE]}}
+    if _syncs_by_itself(app) and (entry := {"name": name_of(app), "jsonPointers": [_ENABLED]}) not in ignored:
+        spec["ignoreApplicationDifferences"] = [*ignored, entry]
+    return {"spec": spec} if spec else None
 
 
 def _annotate(name: str, namespace: str) -> str:
     return shlex.join(["kubectl", "annotate", "applications.argoproj.io", name, "--namespace", namespace])
 
 
-def _argo_owner(name: str, namespace: str, paused: bool | None) -> Owner:
-    pausing = f"{_annotate(name, namespace)} --overwrite {_SKIP_RECONCILE}=true"
-    return Owner(f"The Argo CD Application {name}", paused, pausing, resume_command(APPLICATION.ref(name, namespace)))
+def _argo_owner(name: str, namespace: str, paused: bool | None, automated: bool = False) -> Owner:
+    ref, pausing = APPLICATION.ref(name, namespace), f"{_annotate(name, namespace)} --overwrite {_SKIP_RECONCILE}=true"
+    pausing = f"{_patch_command(ref, _automated(False))} && {pausing}" if automated else pausing
+    return Owner(
+        f"The Argo CD Application {name}", paused, pausing, resume_command(ref, automated), automated=automated
+    )
 
 
 def _flux(live: Live, obj: Obj) -> Iterator[Owner]:

@@ -17,6 +17,7 @@ from llmaz_migrate.text.plain import dump, dump_inline, load_plain
 _Edit = tuple[int, int, str]  # start, end, new text
 _BUILDER = Builder()
 _ABSENT = object()
+_MOST_RENAMED = 20  # each is compared with every key that goes
 _LINE_FEED = re.compile("\n")
 _HEADER = re.compile(r"[|>][-+0-9]*([^\r\n]*)")
 
@@ -46,6 +47,14 @@ def same(one: Any, other: Any) -> bool:
         return len(one) == len(other) and all(map(same, one, other))
     both_nan = one != one and other != other
     return both_nan or (one == other and isinstance(one, bool) == isinstance(other, bool))
+
+
+def _heir(value: Any, newcomers: dict[Any, Any]) -> str | None:
+    """The new key for the same value. Renamed in place, an entry keeps its comments."""
+    if len(newcomers) > _MOST_RENAMED:
+        return None
+    plain = (name for name in newcomers if isinstance(name, str) and name.isidentifier())
+    return next((name for name in plain if same(newcomers[name], value) and load_plain(name) == name), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +141,7 @@ class _Editor:
         column = self._at.column(pairs[0][0].start)
         given: set[Any] = set()
         gone: list[bool] = []
+        newcomers = {name: value for name, value in wanted.items() if name not in entries}
         for key, value in pairs:
             if is_merge_key(key):
                 merged = _BUILDER.entries(replace(node, children=[key, value]))
@@ -140,6 +150,12 @@ class _Editor:
                     given |= {name for name in merged if same(_BUILDER.value(entries[name][1]), wanted[name])}
                 continue
             name = _BUILDER.value(key)
+            if name not in wanted and (heir := _heir(_BUILDER.value(value), newcomers)):
+                given.add(heir)
+                gone.append(False)
+                del newcomers[heir]
+                yield key.start, key.end, heir
+                continue
             gone.append(name not in wanted)
             if gone[-1]:
                 self._touched.append((key.start, self._at.end(value)))

@@ -30,7 +30,8 @@ def mark(cluster, ref=CONTROLLER, **metadata):
 
 def run_printed(cluster, text, label):
     command = next(line.partition(label)[2] for line in text.splitlines() if label in line)
-    cluster.kubectl(*shlex.split(command)[1:])
+    for part in command.split(" && "):
+        cluster.kubectl(*shlex.split(part)[1:])
 
 
 def test_argo_cd_must_be_paused_and_finds_no_stray_afterwards(cluster):
@@ -51,8 +52,10 @@ def test_argo_cd_must_be_paused_and_finds_no_stray_afterwards(cluster):
     assert "Application controller-manager-sa manages" in findings(cluster)["gitops-active"]
     cluster.client.patch(Ref.of(namesake), {"spec": {"syncPolicy": {"automated": {"enabled": False}}}})
 
+    cluster.kubectl("annotate", "applications.argoproj.io", "platform", "argocd.argoproj.io/skip-reconcile=true")
+    assert "does not stop a sync that Argo CD has queued" in findings(cluster)["gitops-paused"]
     run_printed(cluster, active, "Pause it: ")
-    assert findings(cluster).keys() == {"gitops-paused"}
+    assert findings(cluster).keys() == {"gitops-paused"} and "queued" not in findings(cluster)["gitops-paused"]
     move(cluster, until="stage")
     run_printed(cluster, active, "resume it: ")
     assert "gitops-active" in findings(cluster)

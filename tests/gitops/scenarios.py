@@ -21,7 +21,9 @@ def objects_of(version):
     """Each version has a ConfigMap of its own."""
     objects = install.objects_in("lws.yaml")
     template_of(lws_deployment(objects))["spec"]["containers"][0].update(
-        image=f"example.com/model-of-lws:v{version}", args=list(STEADY)
+        image=f"example.com/model-of-lws:v{version}",
+        args=list(STEADY),
+        env=[{"name": "Z", "value": "1"}, {"name": "A", "value": "$(Z)"}],  # not in the order of managedFields
     )
     kin = {"metadata": {"labels": {"app.kubernetes.io/part-of": "lws"}}}
     return [*objects, merged(settings(f"of-{version}", lws.HOME, a="1"), kin)]

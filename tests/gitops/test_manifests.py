@@ -97,6 +97,9 @@ def test_manifests_read_the_same_however_they_are_saved(tmp_path, content):
         ("replicas: 2", "no Kubernetes object"),
         ("a: [", "not YAML"),
         (f"{GOOD}---\n{GOOD}", "twice"),
+        (f"{GOOD}---\n{GOOD.replace('name: a', 'name: a, namespace: x')}", "twice"),
+        (GOOD.replace("name: a", "name: a, namespace: [x]"), "no Kubernetes object"),
+        (f"{GOOD}sops: {{}}", "encrypted"),
     ],
 )
 def test_bad_manifests_get_their_cause(tmp_path, text, cause):

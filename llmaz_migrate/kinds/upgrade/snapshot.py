@@ -168,6 +168,8 @@ class ReleaseSnapshot(Frozen):
     """Where there is no Helm record, and the run applies the objects itself."""
     owners: tuple[Ref, ...] = ()
     """The GitOps objects that manage the release."""
+    automated: tuple[Ref, ...] = ()
+    """The Applications among them that sync by themselves."""
     pauses_owners: bool = False
     patches: tuple[Obj, ...] = ()
     """What the owner's next apply would undo."""

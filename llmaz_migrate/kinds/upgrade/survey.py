@@ -73,7 +73,7 @@ class UpgradeSurvey:
     @cached_property
     def declared(self) -> Declared | None:
         """By the GitOps owner that renders it."""
-        refs = [each.ref for each in gitops.owners(self.live, self.managed[:1]) if each.ref]
+        refs = [each.ref for each in gitops.owners(self.live, self.managed) if each.ref]
         found = self.live.get(refs[0]) if refs else None
         return Declared(self.live, found, self._product) if found else None
 
@@ -123,7 +123,18 @@ class UpgradeSurvey:
     @cached_property
     def values(self) -> ReleaseValues:
         given = self.declared.flags if self.declared and self.installs else ()
-        return ReleaseValues(self.request, self._with_values, self.path, self._was_under, given)
+        rest = self.request.chart.model_copy(update={"values": self.request.chart.values[len(self.in_git) :]})
+        return ReleaseValues(replace(self.request, chart=rest), self._with_values, self.path, self._was_under, given)
+
+    @property
+    def in_git(self) -> list[str]:
+        """The owner's files of values that the chart lacks. The user's first files stand for them, in order."""
+        return self.declared.unread(self.request.archive.chart.files) if self.declared and self.installs else []
+
+    @property
+    def owners_values(self) -> Obj | None:
+        given = {name: text.encode() for name, text in zip(self.in_git, self.request.chart.values, strict=False)}
+        return self.declared.values({**self.request.archive.chart.files, **given}) if self.declared else None
 
     @property
     def server_side(self) -> bool:
@@ -133,7 +144,7 @@ class UpgradeSurvey:
     @property
     def _with_values(self) -> records.Record:
         """What an owner declares counts for more than what it last installed."""
-        values = self.declared.values(self.request.archive.chart.files) if self.declared and self.release else None
+        values = self.owners_values if self.release else None
         return self.record if values is None else records.Record(self.record.release | {"config": values})
 
     @cached_property
@@ -235,13 +246,15 @@ class UpgradeSurvey:
         # A plan that deletes one of these says what the run does anyway, and with no pod lost.
         spared = {each.before.deployment for each in (operator, *others) if each} | {each.ref for each in replaced}
         guard = self._guard([each for each in (operator, *others) if each])
+        owners = gitops.owners(live, self.managed)
         unguarded = guard_survey.obstacle(live, guard) if guard else ""
         return ReleaseSnapshot(
             guard=None if unguarded else guard,
             unguarded=unguarded,
             groups=tuple(sorted({group for group, _ in self.brought_kinds})),
             applied=self.applied(move),
-            owners=tuple(each.ref for each in gitops.owners(live, self.managed) if each.ref),
+            owners=tuple(each.ref for each in owners if each.ref),
+            automated=tuple(each.ref for each in owners if each.ref and each.automated),
             pauses_owners=self.request.pause_owner,
             path=self.versions,
             asked=self.request.digest,

@@ -21,7 +21,7 @@ def check(survey: AppliedSurvey) -> Findings:
                 f"{Ref.of(found)} belongs to {f'the Helm release {release.name}' if release else others[0]}.",
                 "Upgrade that with its chart, or take the object out of these manifests.",
             )
-    if not survey.declared and (strays := survey.strays()):
+    if strays := survey.strays():
         yield warning(
             "not-pruned",
             f"The new version lacks {some(strays, 50)}. Nothing shows that they are the old one's, so they stay.",

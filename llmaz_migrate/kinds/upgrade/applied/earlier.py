@@ -50,12 +50,19 @@ def last_applied(obj: Obj) -> Obj | None:
     return None
 
 
+def recorded_in(obj: Obj, manager: str) -> Obj | None:
+    """What was declared, if anything tells."""
+    entries = dig(obj, "metadata", "managedFields", default=[])
+    own = next((each for each in entries if (each["manager"], each["operation"]) == (manager, "Apply")), None)
+    return owned(obj, own["fieldsV1"] or {".": {}}) if own else last_applied(obj)
+
+
 def as_declared(obj: Obj, manager: str) -> Obj:
     """Where nothing tells what was declared, all of it."""
-    ref, entries = Ref.of(obj), dig(obj, "metadata", "managedFields", default=[])
-    own = next((each for each in entries if (each["manager"], each["operation"]) == (manager, "Apply")), None)
-    said = owned(obj, own["fieldsV1"] or {".": {}}) if own else last_applied(obj) or declared(obj)
-    return dict(merged(said, ref.kind.new(ref.name, ref.namespace) | {"status": None}))
+    ref, said = Ref.of(obj), recorded_in(obj, manager)
+    return dict(
+        merged(declared(obj) if said is None else said, ref.kind.new(ref.name, ref.namespace) | {"status": None})
+    )
 
 
 def images_in(deployment: Obj) -> list[str]:

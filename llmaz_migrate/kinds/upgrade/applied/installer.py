@@ -10,7 +10,7 @@ from llmaz_migrate.helm.field_owners import yield_to
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds.upgrade import immutable
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted
-from llmaz_migrate.kinds.upgrade.applied.earlier import Applied, as_declared
+from llmaz_migrate.kinds.upgrade.applied.earlier import Applied, as_declared, recorded_in
 from llmaz_migrate.kinds.upgrade.fates import Manifest, applied
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
@@ -88,7 +88,8 @@ class ByApply(Installer):
         if not found:
             changes = [create(wanted, "this version has it")]
         else:
-            after = applied(live, found, as_declared(found, how.manager), wanted, server_side=True)
+            recorded = None if recorded_in(found, how.manager) is None else as_declared(found, how.manager)
+            after = applied(live, found, recorded, wanted, server_side=True)
             same = says_no_more(after, found) and says_no_more(found, after)
             changes = [] if same else list(update(found, after, "as this version has it"))
         for change in changes:

@@ -1,12 +1,14 @@
 """The Snapshot of an upgrade with no Helm record. The live objects stand in for the record."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from operator import methodcaller
 
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import manifest, plain, records, releases
 from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.hooks import Hook
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.releases import Installed
@@ -24,7 +26,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.addons import APPLICATION
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.merge import says_no_more
-from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of, parent_of
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of, name_of, parent_of
 from llmaz_migrate.model.pods import selects, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import gitops
@@ -32,6 +34,7 @@ from llmaz_migrate.operators.product import chart_version
 from llmaz_migrate.text import paths
 
 _INSTANCE = "app.kubernetes.io/instance"
+_HOOKS = {"argocd.argoproj.io/hook", "helm.sh/hook"}
 _KIN = ("app.kubernetes.io/part-of", "app.kubernetes.io/name")
 
 
@@ -53,8 +56,7 @@ class AppliedSurvey(UpgradeSurvey):
     @cached_property
     def recorded(self) -> tuple[Document, ...]:
         """Those that the new version has too, and those that are shown to be the old one's."""
-        listed = self.declared.inventory if self.declared else ()
-        refs = {identity(ref): ref for ref in (*listed, *self._behind_services(), *self.rendered.refs)}
+        refs = {identity(ref): ref for ref in (*self._listed(), *self._behind_services(), *self.rendered.refs)}
         self.live.read_ahead(methodcaller("get", ref) for ref in refs.values())
         found = (obj for ref in refs.values() if self.live.serves(ref.kind) and (obj := self.live.get(ref)))
         return tuple(manifest.document_of(as_declared(obj, self._applier[0])) for obj in found)
@@ -126,8 +128,7 @@ class AppliedSurvey(UpgradeSurvey):
 
     @property
     def _with_values(self) -> records.Record:
-        values = self.declared.values(self.request.archive.chart.files) if self.declared else None
-        return records.Record({"config": values or {}, "chart": {"metadata": {"name": self._product}}})
+        return records.Record({"config": self.owners_values or {}, "chart": {"metadata": {"name": self._product}}})
 
     @property
     def _was_under(self) -> paths.Path:
@@ -143,11 +144,25 @@ class AppliedSurvey(UpgradeSurvey):
         return Installed(self.name, self.namespace, "deployed", self._product, version or synced or by_image, by_image)
 
     def _rendered(self, chart: Chart) -> Rendering:
-        return super()._rendered(chart).as_applied()
+        rendering = super()._rendered(chart).as_applied()
+        if not (self.declared and self.declared.ref.kind == APPLICATION):
+            return rendering
+        hooks = [each for each in rendering.documents if _HOOKS & annotations_of(each.obj).keys()]
+        rest = tuple(each for each in rendering.documents if each not in hooks)
+        return replace(rendering, documents=rest, hooks=(*rendering.hooks, *(Hook(each.obj, ()) for each in hooks)))
+
+    def _listed(self) -> Iterator[Ref]:
+        """An owner may hold other software too, unless this chart is its one source."""
+        if not (declared := self.declared) or declared.owner["spec"].get("prune") is False:
+            return
+        alone = declared.source and not (self.request.archive.objects or declared.owner["spec"].get("sources", [])[1:])
+        for ref in (ref for ref in declared.inventory if self.live.serves(ref.kind)):
+            if alone or self._product in map(labels_of(self.live.get(ref) or {}).get, _KIN):
+                yield ref
 
     def _behind_services(self) -> Iterator[Ref]:
         services = (self.live.get(ref) for ref in self.rendered.refs if ref.kind == kinds.SERVICE)
-        return iter(()) if self.declared else self._selected_by(filter(None, services))
+        return self._selected_by(filter(None, services))
 
     def _selected_by(self, objects: Iterable[Obj]) -> Iterator[Ref]:
         """The one Deployment, applied in the same way, that each Service leads to."""

@@ -13,12 +13,12 @@ from llmaz_migrate.kinds.upgrade.checks import crds, hooks, losses, operator, pl
 from llmaz_migrate.kinds.upgrade.guard import survey as guard_survey
 from llmaz_migrate.kinds.upgrade.losses import Losses
 from llmaz_migrate.kinds.upgrade.operator_survey import OperatorSurvey
+from llmaz_migrate.kinds.upgrade.owner import checks as owner_checks
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.objects import Ref, dig, name_of
-from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.operators import gitops
 
@@ -38,18 +38,8 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     )
     if isinstance(survey, AppliedSurvey):
         yield from applied_checks.check(survey)
-    declared, asked = survey.declared, survey.request
-    if (
-        declared
-        and survey.installs
-        and (unread := declared.unread(asked.archive.chart.files))
-        and not asked.chart.values
-    ):
-        yield error(
-            "values-unread",
-            f"{declared.ref} has values in files that cannot be read: {some(map(without_credentials, unread))}.",
-            "Give each of them with -f.",
-        )
+    if survey.declared and survey.installs:
+        yield from owner_checks.check(survey, survey.declared)
     if snapshot.release:
         yield from checks.history(survey.live, snapshot.release.name, snapshot.release.namespace)
     if isinstance(survey, OperatorSurvey):

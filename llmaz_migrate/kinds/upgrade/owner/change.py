@@ -32,7 +32,9 @@ class GitChange(Frozen):
     values: Obj
     """As a merge patch."""
     private: tuple[tuple[str, ...], ...] = ()
-    """Those of the values that come from a Secret, and so never go inline."""
+    """Those of the values that come from a Secret or may be secret, and so never go inline."""
+    generator: str = ""
+    """The ApplicationSet that makes the owner."""
     renames: dict[str, str] = Field(default_factory=dict)
     patches: tuple[Obj, ...] = ()
     """Kustomize's, for what the run does to the chart's objects."""
@@ -69,7 +71,11 @@ class GitChange(Frozen):
             spec = paths.with_value(spec, (*at, "targetRevision"), self.version)
         helm = dict(dig(paths.at(spec, at), "helm", default={}))
         if given := helm.get("parameters"):
-            wanted = {paths.joined(path): paths.at(self.values, path) for path in paths.leaves(self.values)}
+            wanted = {
+                paths.joined(path): paths.at(self.values, path)
+                for path in paths.leaves(self.values)
+                if path not in self.private
+            }
             renamed = (each | {"name": self.renames.get(each["name"], each["name"])} for each in given)
             helm["parameters"] = [
                 each | {"value": _typed(wanted[each["name"]])} if wanted.get(each["name"]) is not None else each
@@ -101,7 +107,7 @@ class GitChange(Frozen):
         if not self.version_in:
             yield f"Make the source of {self.owner} hold {self.product} {self.version}."
         for path in self.private:
-            yield f"In its Secret of values, set {paths.joined(path)} to what the old key has."
+            yield f"Set {paths.joined(path)} where the owner's secret values are kept. It is not in the change above."
 
 
 def source_in(spec: Obj, product: str) -> Path | None:
@@ -109,7 +115,7 @@ def source_in(spec: Obj, product: str) -> Path | None:
     sources = {place: found for place in places if isinstance(found := paths.at(spec, place), dict)}
 
     def name(source: Obj) -> str:
-        return str(source.get("chart") or source.get("path", "").strip(".") or source.get("repoURL", ""))
+        return str(source.get("chart") or (source.get("path") or "").strip(".") or source.get("repoURL", ""))
 
     named = [place for place, each in sources.items() if name(each).rstrip("/").rpartition("/")[2] == product]
     charts = [place for place, each in sources.items() if each.get("chart") or "helm" in each]

@@ -2,9 +2,10 @@
 
 import base64
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import yaml
 
@@ -23,6 +24,13 @@ from llmaz_migrate.text.paths import Path
 from llmaz_migrate.text.plain import load_plain
 
 _COMMA, _ESCAPED = re.compile(r"(?<!\\),"), r"\\,"
+_BUILDS = ("decryption", "postBuild", "patches", "images", "components", "targetNamespace", "namePrefix", "nameSuffix")
+
+
+class _From(NamedTuple):
+    values: Obj
+    secret: bool
+    placed: bool  # by a targetPath
 
 
 @dataclass(frozen=True)
@@ -48,22 +56,38 @@ class Declared:
 
     def values(self, files: Mapping[str, bytes]) -> Obj | None:
         """None if it renders no chart. `files` are the chart's. An Application's parameters come on top, as `flags`."""
+        texts = (files[name].decode(errors="replace") for name in self._files if name in files)
+        below = [_mapping(text, f"a file that {self.ref} names") for text in texts]
         if self.ref.kind.name == HELM_RELEASE:
-            return reduce(_layered, (*(each for _, each in self._from), self.owner["spec"].get("values") or {}))
+            # What has a targetPath counts for more than what is inline.
+            whole, placed = ([each.values for each in self._from if each.placed == last] for last in (False, True))
+            return reduce(_layered, (*below, *whole, self.owner["spec"].get("values") or {}, *placed))
         if not self.source:
             return None
-        texts = (files[name].decode(errors="replace") for name in self.helm.get("valueFiles") or [] if name in files)
         inline = self.helm.get("valuesObject") or _mapping(self.helm.get("values") or "", f"{self.ref}: helm.values")
-        return reduce(_layered, (*(_mapping(text, "a file in helm.valueFiles") for text in texts), inline))
+        return reduce(_layered, (*below, inline))
 
     def unread(self, files: Mapping[str, bytes]) -> list[str]:
-        """Values that lie in Git."""
-        named = (
-            *(self.helm.get("valueFiles") or []),
-            *(each["path"] for each in self.helm.get("fileParameters") or []),
-        )
+        """Files of values that lie in Git."""
+        return [name for name in self._files if name not in files]
+
+    def unfollowed(self, given: Collection[str]) -> Iterator[str]:
+        """Its settings that only its own controller can carry out. `given` are the keys that the user sets."""
+        spec, helm = self.owner["spec"], self.helm
+        if self.ref.kind.name == "Kustomization":
+            yield from (key for key in _BUILDS if spec.get(key))
+        sources = spec.get("sources") or [spec.get("source") or {}]
+        yield from {key for each in sources for key in ("kustomize", "plugin") if each.get(key) and not self.source}
+        yield from ["helm.skipCrds"] * bool(helm.get("skipCrds"))
+        yield from ["helm.namespace"] * (helm.get("namespace") not in (None, "", dig(spec, "destination", "namespace")))
+        expanded = (each for each in helm.get("parameters") or [] if re.search(r"\$[\w{$]", str(each.get("value"))))
+        named = (each["name"] for each in (*expanded, *(helm.get("fileParameters") or [])))
+        yield from (f"the parameter {name}" for name in named if name not in given)
+
+    @property
+    def _files(self) -> list[str]:
         of_flux = dig(self.owner, "spec", "chart", "spec", "valuesFiles", default=[])
-        return [name for name in named if name not in files] + [name for name in of_flux if name != "values.yaml"]
+        return [*(self.helm.get("valueFiles") or []), *(name for name in of_flux if name != "values.yaml")]
 
     @property
     def flags(self) -> tuple[tuple[str, str], ...]:
@@ -78,10 +102,10 @@ class Declared:
         )
 
     @property
-    def private(self) -> set[str]:
-        """The texts that come from Secrets."""
-        trees = (values for ref, values in self._from if ref.kind == kinds.SECRET)
-        return {text for tree in trees for path in paths.leaves(tree) if isinstance(text := paths.at(tree, path), str)}
+    def private(self) -> dict[Path, object]:
+        """The values that come from Secrets."""
+        trees = (each.values for each in self._from if each.secret)
+        return {path: paths.at(tree, path) for tree in trees for path in paths.leaves(tree)}
 
     def overlay(self, example: Obj | None) -> Overlay:
         """`example` is a live object of its own, which shows how Argo CD tracks."""
@@ -108,7 +132,7 @@ class Declared:
             yield Kind("/".join(filter(None, (group, each["v"]))), kind_name).ref(name.replace("__", ":"), namespace)
 
     @cached_property
-    def _from(self) -> list[tuple[Ref, Obj]]:
+    def _from(self) -> list[_From]:
         """A HelmRelease's valuesFrom."""
         found = []
         for each in self.owner["spec"].get("valuesFrom") or []:
@@ -122,7 +146,8 @@ class Declared:
             if text is not None:
                 text = base64.b64decode(text).decode(errors="replace") if ref.kind == kinds.SECRET else text
                 target = each.get("targetPath")
-                found.append((ref, _at_path(target, text) if target else _mapping(text, f"{key} in {ref}")))
+                values = _at_path(target, text) if target else _mapping(text, f"{key} in {ref}")
+                found.append(_From(values, ref.kind == kinds.SECRET, bool(target)))
         return found
 
 
@@ -153,6 +178,8 @@ def _layered(below: Obj, above: Obj) -> Obj:
 def _at_path(target: str, text: str) -> Obj:
     if "[" in target or "\\" in target:
         raise Refused(f"The targetPath {target!r} in valuesFrom is not a plain path.", "Give it as a file of values.")
+    if text.startswith("{"):
+        raise Refused(f"The value for the targetPath {target!r} is a list.", "Give it as a file of values.")
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
     return parameters.as_values([{"name": target, "value": text[1:-1] if quoted else text, "forceString": quoted}])
 

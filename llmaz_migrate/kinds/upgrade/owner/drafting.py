@@ -1,6 +1,6 @@
 """From a surveyed upgrade to the change for Git."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from llmaz_migrate.errors import BadInput
@@ -14,9 +14,9 @@ from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.kinds.upgrade.values import parameters
 from llmaz_migrate.model.merge import says_no_more
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj, Ref, parent_of
 from llmaz_migrate.model.patches import merged, patch_between
-from llmaz_migrate.model.redaction import redacted
+from llmaz_migrate.model.redaction import HIDDEN, redacted
 from llmaz_migrate.operators import gitops
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.lines import changed_lines
@@ -47,13 +47,20 @@ def _patches(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> tuple[Obj, ...
 
 
 def _change(survey: UpgradeSurvey, snapshot: ReleaseSnapshot, declared: Declared) -> GitChange:
-    before = merged(declared.values(survey.request.archive.chart.files) or {}, _set_by(declared.flags))
+    # From nothing, so that both sides lose their nulls.
+    before = merged(merged({}, survey.owners_values or {}), _set_by(declared.flags))
     after = merged(survey.values.combined(survey.settings), _set_by(snapshot.chart.flags))
     values, pinned = patch_between(before, after), version_in(declared) if not survey.request.archive.objects else None
-    secrets = declared.private
+    hide, renames = Differences(survey, snapshot, after).fit_to_show, survey.values.renames
+    from_secrets = {_renamed(path, renames) for path in declared.private}
+    in_git = {_renamed(path, renames): paths.at(before, path) for path in paths.leaves(before)}
     private = [
-        path for path in paths.leaves(values) if isinstance(text := paths.at(values, path), str) and text in secrets
+        path
+        for path in paths.leaves(values)
+        if (value := paths.at(values, path)) is not None
+        and (path in from_secrets or (hide(path, value) != value and in_git.get(path) != value))
     ]
+    generator = parent_of(declared.owner)
     said = paths.at(survey.live.get(pinned[0]), pinned[1]) if pinned else ""
     made = GitChange(
         owner=declared.ref,
@@ -63,14 +70,16 @@ def _change(survey: UpgradeSurvey, snapshot: ReleaseSnapshot, declared: Declared
         version_before="" if said is ABSENT else str(said),
         values=values,
         private=tuple(private),
-        renames=survey.values.renames,
+        renames=renames,
+        generator=generator["name"] if generator else "",
         patches=snapshot.patches,
         file=survey.request.git_file,
     )
-    hide, lines = Differences(survey, snapshot, after).fit_to_show, []
+    lines, ours = [], [each["patch"] for each in snapshot.patches]
     for found in filter(None, map(survey.live.get, dict.fromkeys([declared.ref, *(pinned[:1] if pinned else ())]))):
         sides = (
-            dump({"spec": _masked(each["spec"], hide)}).splitlines() for each in (found, made.made_in(found, before))
+            dump({"spec": _masked(each["spec"], hide, ours)}).splitlines()
+            for each in (found, made.made_in(found, before))
         )
         if diff := changed_lines(*sides):
             lines += [f"# {Ref.of(found)}", *diff]
@@ -87,11 +96,19 @@ def _set_by(given: Iterable[flags.Flag]) -> Obj:
     return values
 
 
-def _masked(value: Any, hide: Callable[[paths.Path, Any], Any], key: str = "") -> Any:
+def _renamed(path: paths.Path, renames: Mapping[str, str]) -> paths.Path:
+    for old, new in ((paths.split(old), paths.split(new)) for old, new in renames.items()):
+        path = new + path[len(old) :] if path[: len(old)] == old else path
+    return path
+
+
+def _masked(value: Any, hide: Callable[[paths.Path, Any], Any], ours: list[str], key: str = "") -> Any:
     if key in ("values", "valuesObject"):
         return dump(hide((), load_plain(value))) if isinstance(value, str) else hide((), value)
     if key == "parameters":
         return [each | {"value": hide((each["name"],), each.get("value"))} for each in value]
+    if key == "patch" and value not in ours:
+        return HIDDEN
     if isinstance(value, dict):
-        return {name: _masked(inner, hide, name) for name, inner in value.items()}
-    return [_masked(each, hide) for each in value] if isinstance(value, list) else redacted(value)
+        return {name: _masked(inner, hide, ours, name) for name, inner in value.items()}
+    return [_masked(each, hide, ours) for each in value] if isinstance(value, list) else redacted(value)

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
+from llmaz_migrate.helm.releases import chart_number
 from llmaz_migrate.kinds.procedure import Health, NextStep
-from llmaz_migrate.kinds.upgrade.owner.change import HELM_RELEASE, GitChange
+from llmaz_migrate.kinds.upgrade.owner.change import GitChange
 from llmaz_migrate.kinds.upgrade.owner.declared import Declared
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.values import parameters
 from llmaz_migrate.model.actions import Actions
 from llmaz_migrate.model.findings import error
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.patches import patch_between
+from llmaz_migrate.model.objects import Ref, dig
+from llmaz_migrate.model.patches import merged, patch_between
 from llmaz_migrate.model.patches import paths as changed_paths
 from llmaz_migrate.operators import gitops
 from llmaz_migrate.text import paths
@@ -36,19 +39,19 @@ def next_steps(snapshot: ReleaseSnapshot) -> Iterator[NextStep]:
     if git:
         yield NextStep("Once the cluster has that, see whether the owner agrees:", "llmaz-migrate verify")
     for ref in snapshot.owners if snapshot.installs else ():
-        yield NextStep(f"Only then resume {ref}:", gitops.resume_command(ref))
+        yield NextStep(f"Only then resume {ref}:", _resume(snapshot, ref))
 
 
 def left(snapshot: ReleaseSnapshot, live: Live) -> Iterator[str]:
     if snapshot.git and snapshot.git.file:
         yield f"Any edit of this run in {snapshot.git.file}"
     for ref in snapshot.owners if snapshot.pauses_owners else ():
-        yield f"{ref}, paused. Once Git has the earlier version: {gitops.resume_command(ref)}"
+        yield f"{ref}, paused. Once Git has the earlier version: {_resume(snapshot, ref)}"
 
 
 def agreement(snapshot: ReleaseSnapshot, applied: bool, live: Live) -> Health:
     """Only while the owner is paused: once it syncs again, it may go on to any version."""
-    if not ((git := snapshot.git) and gitops.is_paused(live, git.owner)):
+    if not ((git := snapshot.git) and gitops.is_paused(live, git.owner)) or _has_moved_on(git, live):
         return Health({})
     label = str(git.owner)
     if differences := list(_disagreements(git, live, applied)):
@@ -57,7 +60,19 @@ def agreement(snapshot: ReleaseSnapshot, applied: bool, live: Live) -> Health:
         return Health({label: "NOT safe to resume"}, (error("owner-disagrees", cause, remedy),))
     if not git.version_in:
         return Health({label: "Safe to resume only if its source holds the version that runs, which cannot be seen"})
-    return Health({label: f"Agrees, and is safe to resume: {gitops.resume_command(git.owner)}"})
+    return Health({label: f"Agrees, and is safe to resume: {_resume(snapshot, git.owner)}"})
+
+
+def _resume(snapshot: ReleaseSnapshot, ref: Ref) -> str:
+    return gitops.resume_command(ref, ref in snapshot.automated)
+
+
+def _has_moved_on(git: GitChange, live: Live) -> bool:
+    """Whether the owner has itself applied a later version since."""
+    status = dig(live.get(git.owner), "status")
+    last = dig(status, "operationState", "syncResult", "revision") or dig(status, "lastAttemptedRevision")
+    theirs, ours = chart_number(str(last)), chart_number(git.version)
+    return bool(theirs and ours and theirs > ours)
 
 
 def _disagreements(git: GitChange, live: Live, applied: bool) -> Iterator[str]:
@@ -70,8 +85,10 @@ def _disagreements(git: GitChange, live: Live, applied: bool) -> Iterator[str]:
             yield f"{ref} has {'no version' if said is ABSENT else f'the version {said}'}, not {wanted}"
     if not applied:
         return
-    effective = Declared(live, found, git.product).values({}) if found["kind"] == HELM_RELEASE else None
-    lacking = [path for path in git.private if paths.at(effective, path) != paths.at(git.values, path)]
+    declared = Declared(live, found, git.product)
+    effective = merged(declared.values({}), parameters.as_values(declared.helm.get("parameters")))
+    readable = () if declared.unread({}) else git.private
+    lacking = [path for path in readable if paths.at(effective, path) != paths.at(git.values, path)]
     yield from (f"its values lack {paths.joined(path)}" for path in lacking)
     for path in changed_paths(patch_between(found, git.made_in(found, effective))):
         if not path.endswith((".version", ".targetRevision")):
