@@ -10,6 +10,7 @@ from tests.checks.helpers import CONTROLLER, NEW, OLD, migrator, move
 from tests.support.cluster import STEADY, with_flags
 
 
+@pytest.mark.slow
 def test_slow_pods_beside_a_neighbour_with_their_label_cost_no_request_either_way(make_cluster):
     cluster = make_cluster(with_flags(*STEADY, "--model-serve-delay=1s"))
     client, selector = cluster.client, cluster.client.get(CONTROLLER)["spec"]["selector"]

@@ -122,6 +122,7 @@ def test_an_edit_to_the_old_deployment_after_stage_is_not_lost(cluster):
     assert cluster.client.get(kinds.DEPLOYMENT.ref(CONTROLLER.name, NEW))["spec"]["minReadySeconds"] == 1
 
 
+@pytest.mark.slow
 def test_the_old_deployment_is_not_stopped_while_something_keeps_pointing_the_webhooks_back(cluster):
     ref = kinds.VALIDATING_WEBHOOKS.ref(lws.VALIDATING_NAME)
     as_in_git = {"webhooks": cluster.client.get(ref)["webhooks"]}

@@ -4,6 +4,7 @@ import json
 
 from llmaz_migrate.model import kinds
 from tests.docs.pages import names_by_row
+from tests.releases.scenarios import chart, settings
 
 KINDS = names_by_row("docs/json.md", "# JSON output")
 INNER = names_by_row("docs/json.md", "## Objects inside them")
@@ -23,6 +24,7 @@ def test_every_command_prints_the_documented_fields(cluster, tmp_path):
     values = tmp_path / "values.yaml"
     values.write_text("leaderWorkerSet: {enable: true}\n")
     cluster.client.create(kinds.SECRET.new("lws-webhook-server-cert", "default"))
+    cluster.helm("install", "other", chart("1.0.0", settings("other")))
     documents = []
     for code, *command in [
         (0, "validate", "move-lws"),

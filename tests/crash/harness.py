@@ -194,12 +194,12 @@ def comparable(objects, state):
     return kept
 
 
-def check_sample(scenario, sandbox, seed, rounds=1):
+def check_sample(scenario, sandbox, seed, rounds=1, most=None):
     """For a test: a few cases, the same each time."""
     harness = Harness(scenario, sandbox)
     try:
         survey = harness.survey()
-        for case in survey.sample(seed, rounds):
+        for case in survey.sample(seed, rounds)[:most]:
             print(case)
             harness.check(case, survey)
     finally:

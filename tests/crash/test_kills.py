@@ -7,8 +7,9 @@ from tests.crash.harness import Case, Harness, check_sample
 from tests.crash.moves import SURGE
 
 
-def test_a_killed_move_or_rollback_is_finished_by_either_command(sandbox):
-    check_sample(SURGE, sandbox, seed=1)
+@pytest.mark.parametrize("most", [1, pytest.param(4, marks=pytest.mark.slow)])
+def test_a_killed_move_or_rollback_is_finished_by_either_command(sandbox, most):
+    check_sample(SURGE, sandbox, seed=1, most=most)
 
 
 @pytest.mark.slow

@@ -82,6 +82,7 @@ def test_only_a_lease_that_a_pod_holds_tells_the_operators_term(holder, flags, s
 
 
 @pytest.mark.parametrize("plan", [MOVE, slow((*LEASE_MOVE, "--lease-namespace=default"))], ids=["move", "lease"])
+@pytest.mark.slow
 def test_an_election_that_ignores_the_fence_is_found_before_anything_depends_on_it(sandbox, plan):
     objects = manifest("rotated")
     objects.container["args"].append("--old-client=true")

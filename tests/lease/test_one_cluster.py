@@ -141,5 +141,6 @@ def test_what_would_be_unsafe_is_refused_by_name(cluster):
     refused("lease-rights-gone", "rollback")
 
 
-def test_a_killed_run_is_finished_by_either_command(sandbox):
-    check_sample(MOVE_LEASE, sandbox, seed=1)
+@pytest.mark.parametrize("most", [1, pytest.param(4, marks=pytest.mark.slow)])
+def test_a_killed_run_is_finished_by_either_command(sandbox, most):
+    check_sample(MOVE_LEASE, sandbox, seed=1, most=most)

@@ -3,6 +3,8 @@
 import json
 from contextlib import closing
 
+import pytest
+
 from llmaz_migrate.model import addons, kinds
 from llmaz_migrate.model.objects import Kind
 from llmaz_migrate.sandbox import install
@@ -48,6 +50,7 @@ def advice(cluster):
     return "\n".join(f"{each.text} {each.command}" for each in steps)
 
 
+@pytest.mark.slow
 def test_the_advice_is_for_the_release_that_lws_is_in(sandbox, tmp_path):
     alone = with_files(tmp_path, "0.1.2", {"templates/llmaz.yaml": ""})
     with closing(installed_from(sandbox, 3, alone, namespace="default")) as cluster:

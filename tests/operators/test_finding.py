@@ -49,7 +49,7 @@ def test_each_reference_is_followed_or_left_with_its_reason(install):
     backend = {"service": {"name": SERVICE, "port": {"number": 443}}}
     cluster.client.create(INGRESS.new("door", HOME, spec={"defaultBackend": backend}))
 
-    planned = " ".join(cluster.tool("plan", *MOVE, "--set=also=configmap/read-by-api").split())
+    planned = " ".join(cluster.tool("plan", *MOVE, "--diff", "--set=also=configmap/read-by-api").split())
 
     assert [line for line in FOUND + LEFT if line not in planned] == [], planned
     assert "does not exist" in cluster.tool("plan", *MOVE, "--set=also=secret/missing", expect=3)

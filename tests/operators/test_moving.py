@@ -41,7 +41,7 @@ def test_an_unknown_operator_moves_with_all_that_belongs_to_it_and_comes_back_as
     cluster = install(objects)
     get, before = cluster.client.get, comparable(cluster.dump(), "original")
 
-    planned = " ".join(cluster.tool("plan", *MOVE, "--set=keep=manager/--watch").split())
+    planned = " ".join(cluster.tool("plan", *MOVE, "--diff", "--set=keep=manager/--watch").split())
     output = cluster.moved("--set=keep=manager/--watch")
 
     container = get(kinds.DEPLOYMENT.ref(NAME, TARGET))["spec"]["template"]["spec"]["containers"][0]
@@ -104,6 +104,7 @@ def test_a_static_certificate_needs_a_supplied_one_whose_ca_is_proven_on_the_con
     cluster.rolled_back()
 
 
+@pytest.mark.slow
 def test_a_conversion_webhook_that_the_api_server_would_distrust_is_never_switched_to(install):
     objects = manifest("static")
     objects.without(kinds.MUTATING_WEBHOOKS)

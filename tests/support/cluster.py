@@ -116,7 +116,7 @@ class Cluster:
         return self.client.get(kinds.LEASE.ref(lws.LEASE_NAME, namespace))
 
     def lws_pods(self, namespace=lws.HOME):
-        return [pod for pod in self.client.list(kinds.POD, namespace) if name_of(pod).startswith(lws.DEPLOYMENT_NAME)]
+        return [pod for pod in self.client.list(kinds.POD, namespace) if lws.DEPLOYMENT_NAME in name_of(pod)]
 
     def leader(self, namespace=lws.HOME):
         """The running pod that the Lease names, if any."""

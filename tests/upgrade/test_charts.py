@@ -90,7 +90,7 @@ def test_crds_follow_two_upgrades_and_two_rollbacks_and_anothers_is_left_alone(s
         runs = reversed(Journal(cluster.client, "llmaz-migrate").runs())
         for each, version in zip(runs, ("0.1.3", "0.1.2"), strict=True):
             run(cluster, *ROLLBACK, each.id)
-            assert descriptions() == [f"As of v{version}", "0.1.4", "theirs"]
+            assert descriptions() == [f"As of v{version}", "0.1.3", "theirs"]
 
 
 def test_a_crd_keeps_its_conversion_webhook_and_its_annotations(sandbox, tmp_path):

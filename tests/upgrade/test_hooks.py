@@ -17,6 +17,7 @@ SEED = kinds.SECRET.ref("certgen-seed", HOME)
 
 
 @pytest.mark.parametrize("major", [4, slow(3)])
+@pytest.mark.slow
 def test_only_what_is_missing_is_made_and_only_that_is_taken_back(sandbox, tmp_path, major):
     source = with_gateway(tmp_path, "0.1.3")
     with closing(without_lws(sandbox, major)) as cluster:

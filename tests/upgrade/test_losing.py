@@ -85,6 +85,7 @@ def post_renderer(tmp_path, major):
 
 
 @pytest.mark.parametrize("major", [slow(3), 4])
+@pytest.mark.slow
 def test_what_a_post_renderer_set_is_named_and_stays_when_it_is_given_again(sandbox, tmp_path, monkeypatch, major):
     flags, environment = post_renderer(tmp_path, major)
     monkeypatch.chdir(tmp_path)
@@ -209,6 +210,7 @@ def wrapper(tmp_path, version, key, name, own_values):
     ("major", "name", "key", "off_in"),
     [(3, "platform", "serving", "wrapper"), slow(4, "llmaz", "llmaz", "release"), slow(4, "llmaz", "llmaz", "wrapper")],
 )
+@pytest.mark.slow
 def test_a_wrappers_values_are_renamed_and_set_under_its_subchart(sandbox, tmp_path, major, name, key, off_in):
     own = {key: {"backendRuntime": {"enable": False}}} if off_in == "wrapper" else {}
     flags = [f"--set={key}.backendRuntime.enable=false"] if off_in == "release" else []
@@ -235,6 +237,7 @@ def test_a_wrappers_global_config_is_recorded_under_its_subchart(sandbox, tmp_pa
         assert values(cluster) == {}
 
 
+@pytest.mark.slow
 def test_a_rollback_names_the_objects_whose_fields_it_prunes(sandbox, tmp_path):
     def with_fields(version, **fields):
         spec = {"type": "object", "properties": {"replicas": {"type": "integer"}, **fields}}

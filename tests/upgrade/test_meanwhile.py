@@ -35,6 +35,7 @@ def bare(sandbox, monkeypatch):
         yield cluster
 
 
+@pytest.mark.slow
 def test_helm_stays_with_the_cluster_when_the_current_context_changes(bare, tmp_path):
     file = shutil.copy(bare.kubeconfig, tmp_path / "kubeconfig")
     migrator = Migrator(str(file))
@@ -68,6 +69,7 @@ def test_models_that_appear_later_are_foretold_too(bare):
     assert "Going back restarts 2 models" in said and "default/late restarts its 2 replicas" in said
 
 
+@pytest.mark.slow
 def test_a_rollback_minds_the_owner_and_what_it_has_synced_since(bare):
     bare.client.delete(kinds.SECRET.ref(f"sh.helm.release.v1.llmaz.v{len(history(bare))}", HOME))
     run(bare, "upgrade", chart("0.1.3"), "--yes", "--", "--set=leaderWorkerSet.enabled=false")

@@ -101,6 +101,7 @@ def test_a_harmful_upgrade_is_refused_before_any_write(sandbox, tmp_path):
         assert len(history(cluster)) == 1 and not cluster.client.get(kinds.NAMESPACE.ref("llmaz-migrate"))
 
 
+@pytest.mark.slow
 def test_an_upgrade_that_lws_would_not_come_through_is_refused(sandbox, tmp_path):
     with closing(installed(sandbox, "0.1.2")) as cluster:
         client, own = cluster.client, kinds.DEPLOYMENT.ref(lws.DEPLOYMENT_NAME, lws.HOME)

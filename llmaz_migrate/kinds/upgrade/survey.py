@@ -75,7 +75,7 @@ class UpgradeSurvey:
         """By the GitOps owner that renders it."""
         refs = [each.ref for each in gitops.owners(self.live, self.managed) if each.ref]
         found = self.live.get(refs[0]) if refs else None
-        return Declared(self.live, found, self._product) if found else None
+        return Declared(self.live, found, self._product) if found and "spec" in found else None
 
     def applied(self, move: NestedMove | None) -> Applied | None:
         return None
