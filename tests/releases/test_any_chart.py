@@ -195,7 +195,6 @@ def test_a_rollback_leaves_a_new_volume_and_a_new_crd(sandbox):
         run(cluster, *upgrading)
 
 
-@pytest.mark.slow
 def test_a_rollback_waits_for_a_deployment_that_it_brings_back(sandbox):
     with closing(
         installed(sandbox, chart("1.0.0", pods(kinds.DEPLOYMENT, "web", {"app": "web"})), "--wait")

@@ -188,7 +188,7 @@ class _Candidate:
 
     @property
     def _wanted(self) -> Obj | None:
-        return self.new.obj(self.heir)
+        return self.new.obj(self.heir) if self.heir in self.new.refs else None
 
     @property
     def _replicas(self) -> int:
