@@ -46,7 +46,11 @@ def freeze(scenario, cluster, folder):
     if upgrade := json.loads(saved.read_text()).get("upgrade"):
         saved.write_text(saved.read_text().replace(upgrade["chart"], CHART))
     cluster.migrate(*scenario.arguments)
-    if (name := write_journal(cluster, folder)["plan"]["name"]) in loader.built_in_names():
+    stored = write_journal(cluster, folder)
+    if given := stored["parameters"].get("chart"):
+        for file in (saved, folder / "journal.json"):
+            file.write_text(file.read_text().replace(given, CHART))
+    if (name := stored["plan"]["name"]) in loader.built_in_names():
         shutil.copy(loader.locate(name), folder / "plan.yaml")
 
 
