@@ -19,7 +19,7 @@ from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.text.plain import load_all_plain
-from llmaz_migrate.text.reader import read_text
+from llmaz_migrate.text.reader import explained, read_text
 
 FILE = "manifests.plain"
 _MASKED = ("**SOPS**", "KipTT1BTKio=", "++++++++")  # as `flux build` and `argocd app manifests` show a Secret
@@ -68,11 +68,11 @@ def product_in(objects: Iterable[Obj]) -> tuple[str, str]:
 
 
 def _objects(text: str, source: str) -> Iterator[Obj]:
-    try:
-        documents = [each for each in load_all_plain(text) if each is not None]
-    except (yaml.YAMLError, RecursionError, ValueError) as fault:
-        mark = getattr(fault, "problem_mark", None)  # its own words would quote the file
-        raise BadInput(f"{source}{f':{mark.line + 1}' if mark else ''}: this is not YAML.", "Correct it.") from None
+    with explained(source, text):
+        try:
+            documents = [each for each in load_all_plain(text) if each is not None]
+        except (yaml.reader.ReaderError, RecursionError, ValueError):
+            raise BadInput(f"{source} is not valid YAML.", "Check that it is the right file.") from None
     for number, document in enumerate(documents, 1):
         is_list = str(dig(document, "kind")).endswith("List") and isinstance(document.get("items"), list)
         for obj in document["items"] if is_list else [document]:

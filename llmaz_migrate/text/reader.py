@@ -41,7 +41,7 @@ class Document:
 
     def typed(self, *path: str | int) -> Any:
         """The value at `path` with YAML's usual types, or None if there is none."""
-        with _explained(self.source):
+        with explained(self.source):
             return Builder().value(self._find(path)[1])
 
     def _find(self, path: tuple[str | int, ...]) -> tuple[int, Node | None]:
@@ -104,7 +104,7 @@ def parse(
 ) -> Document:
     """With `plain_as_text`, every unquoted scalar but null stays the text that was written."""
     builder = Builder(plain_as_text, allow_duplicates)
-    with _explained(source, text):
+    with explained(source, text):
         _check_characters(text, source)
         root = compose(text, most)
         return Document(source, builder.value(root), root, builder, text)
@@ -112,7 +112,7 @@ def parse(
 
 def parse_all(text: str, source: str) -> list[tuple[slice, Any]]:
     """For each document of a file, where it stands in `text`, and its value. Empty ones do not count."""
-    with _explained(source, text):
+    with explained(source, text):
         _check_characters(text, source)
         roots = [root for root in compose_all(text, MAX_FILE_VALUES) if root.end > root.start]
         return [(slice(text.rfind("\n", 0, root.start) + 1, root.end), Builder().value(root)) for root in roots]
@@ -137,7 +137,7 @@ def _too_large(source: str) -> BadInput:
 
 
 @contextmanager
-def _explained(source: str, text: str = "") -> Iterator[None]:
+def explained(source: str, text: str = "") -> Iterator[None]:
     # Never chained: PyYAML's own message quotes the line.
     try:
         yield

@@ -95,7 +95,8 @@ def test_manifests_read_the_same_however_they_are_saved(tmp_path, content):
     [
         ("", "holds no object"),
         ("replicas: 2", "no Kubernetes object"),
-        ("a: [", "not YAML"),
+        ("a: [", "not valid YAML"),
+        (GOOD.replace("kind: ", "kind:\u00a0"), "no-break space"),
         (f"{GOOD}---\n{GOOD}", "twice"),
         (f"{GOOD}---\n{GOOD.replace('name: a', 'name: a, namespace: x')}", "twice"),
         (GOOD.replace("name: a", "name: a, namespace: [x]"), "no Kubernetes object"),
