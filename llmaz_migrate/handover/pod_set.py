@@ -53,6 +53,11 @@ class PodSet:
     def leads(self, live: Live) -> bool:
         return any(leader(live, self.deployment, lease) for lease in self.leases)
 
+    def start(self, live: Live, replicas: int) -> Iterator[Change]:
+        """Only where it was stopped, so that an autoscaler's choice stands."""
+        if (found := live.get(self.deployment)) and not found["spec"]["replicas"]:
+            yield from amend(found, {"spec": {"replicas": replicas}}, "start its pods")
+
     def stop(self, live: Live, why: str) -> Iterator[Change]:
         for found in self.replica_sets(live) if self.only else filter(None, map(live.get, self.deployments)):
             yield from amend(found, {"spec": {"replicas": 0}}, why)

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from llmaz_migrate.handover.gates.objects import Gone
+from llmaz_migrate.handover.gates.objects import lasting
+from llmaz_migrate.handover.pod_set import PodSet
 from llmaz_migrate.handover.selectors import Selector
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
+from llmaz_migrate.model.actions import Actions, Change, create, delete
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, is_terminating, labels_of, name_of
 from llmaz_migrate.model.patches import merged
@@ -47,14 +48,10 @@ class StandIn:
                 yield create(body, "for the stand-in, since Helm may change or delete the original")
 
     def start(self, live: Live) -> Actions:
-        found = live.get(self.deployment)
-        if found and is_terminating(found):
-            yield Gone(self.deployment)
-            found = None
-        if not found:
+        if (yield from lasting(live, self.deployment)):
+            yield from PodSet(self.deployment).start(live, self.objects[-1]["spec"]["replicas"])
+        else:
             yield create(self.objects[-1], "serves and leads while Helm runs")
-        elif not found["spec"]["replicas"]:
-            yield from amend(found, {"spec": {"replicas": self.objects[-1]["spec"]["replicas"]}}, "start its pods")
 
     def remove_pods(self, live: Live) -> Iterator[Change]:
         return _removed(live, self.objects[-1:])

@@ -1,14 +1,14 @@
 """Objects that must go, stay as they were, be seen by their controller, or no longer be pointed at."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.bodies import content
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating
 from llmaz_migrate.model.patches import merged, patch_between, paths
 from llmaz_migrate.operators.references import callers
 
@@ -24,6 +24,14 @@ class Gone(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         return waiting("it is being deleted") if waited < self.at_most and live.get(self.ref) else DONE
+
+
+def lasting(live: Live, ref: Ref) -> Generator[Gone, None, Obj | None]:
+    """The object, or None once one that is being deleted has gone."""
+    if (found := live.get(ref)) and is_terminating(found):
+        yield Gone(ref)
+        return None
+    return found
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from llmaz_migrate.kinds.lease.standby import StandingBy
 from llmaz_migrate.model.actions import Actions, Change, update
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, labels_of
-from llmaz_migrate.model.pods import TEMPLATE_HASH
+from llmaz_migrate.model.pods import TEMPLATE_HASH, template_of
 from llmaz_migrate.operators.flags import with_flag
 from llmaz_migrate.operators.references import hooks
 
@@ -101,7 +101,7 @@ def _deployment(move: LeaseMove, live: Live) -> Obj:
 
 
 def _has_new_flag(move: LeaseMove, live: Live) -> bool:
-    return move.is_for_target(_deployment(move, live)["spec"]["template"]["spec"])
+    return move.is_for_target(template_of(_deployment(move, live))["spec"])
 
 
 def _new_pods_serve(move: LeaseMove, live: Live) -> bool:

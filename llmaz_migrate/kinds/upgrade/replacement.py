@@ -11,7 +11,7 @@ from llmaz_migrate.handover.redial import Callers
 from llmaz_migrate.handover.selectors import Selector
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.kinds.upgrade.snapshot import Installation, ReleaseSnapshot, Succession
-from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, amend, update
+from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, update
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, labels_of
 from llmaz_migrate.model.pods import TEMPLATE_HASH, is_ready, live_pods, template_of
@@ -102,8 +102,8 @@ class Replacement:
         new, paths = handover.new.deployment, self.succession.paths if to_stand_in else ()
         if to_stand_in:
             yield from self.stand_in.start(live)
-        elif (found := live.get(new)) and found["spec"].get("replicas") == 0:
-            yield from amend(found, {"spec": {"replicas": self.target.replicas}}, "start its pods")
+        else:
+            yield from handover.new.start(live, self.target.replicas)
         yield Running(new)
         called = hooks(live, callers.namespace, callers.services)
         yield from probes.answering(new, [hook for hook in called if hook.path in paths or not paths])

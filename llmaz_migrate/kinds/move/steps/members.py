@@ -1,20 +1,16 @@
 """Making a side's objects, and telling them from namesakes that others made."""
 
 from llmaz_migrate.errors import StepFailed
-from llmaz_migrate.handover.gates.objects import Gone
+from llmaz_migrate.handover.gates.objects import lasting
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Actions, create
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, annotations_of, is_terminating
+from llmaz_migrate.model.objects import Obj, annotations_of
 from llmaz_migrate.operators.installation import Member, Side
 
 
 def ensure(live: Live, side: Side, member: Member) -> Actions:
-    found = live.get(member.ref)
-    if found and is_terminating(found):
-        yield Gone(member.ref)
-        found = None
-    if not found:
+    if not (found := (yield from lasting(live, member.ref))):
         yield create(member.body, member.why)
     elif not (member.stays or is_ours(side, found)):
         raise StepFailed(f"Somebody else made {member.ref} during the run.", "Remove or rename it, and apply again.")

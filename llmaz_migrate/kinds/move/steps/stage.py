@@ -2,7 +2,7 @@
 
 from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.followers import FollowersRunning
-from llmaz_migrate.handover.gates.objects import Gone, Unedited
+from llmaz_migrate.handover.gates.objects import Unedited, lasting
 from llmaz_migrate.handover.gates.pod_admission import PodsAdmitted
 from llmaz_migrate.handover.gates.pods import Running
 from llmaz_migrate.kinds.move.snapshot import Move
@@ -13,7 +13,7 @@ from llmaz_migrate.model import addons
 from llmaz_migrate.model.actions import Actions, amend, create, update
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.marks import KEEP_PATCH
-from llmaz_migrate.model.objects import Ref, dig, is_terminating
+from llmaz_migrate.model.objects import Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.rbac import also_binding, bindings
 from llmaz_migrate.operators.companions import AUTOSCALERS
@@ -57,8 +57,8 @@ def _start(move: Move, live: Live) -> Actions:
     if stand_in:
         yield from stand_in.give_rights(live)
         yield from stand_in.start(live)
-    elif (found := live.get(target.deployment)) and not found["spec"]["replicas"]:
-        yield from amend(found, starting, "start its pods")
+    else:
+        yield from move.handover.new.start(live, trade.first_replicas(move))
 
 
 def share_bindings(move: Move, live: Live) -> Actions:
@@ -75,11 +75,7 @@ def _runs(live: Live, side: Side) -> bool:
 
 def _namespace(move: Move, live: Live) -> Actions:
     body = move.target.namespace_body
-    found = live.get(Ref.of(body))
-    if found and is_terminating(found):
-        yield Gone(Ref.of(body))
-        found = None
-    if not found:
+    if not (found := (yield from lasting(live, Ref.of(body)))):
         yield create(body if move.forward else merged(body, KEEP_PATCH), "where the operator goes")
     elif move.forward:
         yield from amend(found, body, "the next chart renders this Namespace, and Helm adopts only what is marked")
