@@ -9,7 +9,7 @@ from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kinds.procedure import Health, NextStep
-from llmaz_migrate.model.actions import Change, Gate, Sweep, Task
+from llmaz_migrate.model.actions import Change, Gate, Note, Sweep, Task
 from llmaz_migrate.model.findings import Finding, errors
 from llmaz_migrate.model.words import counted, roughly, some
 from llmaz_migrate.report import changes, diffs
@@ -62,7 +62,8 @@ def _tally(step: StepPreview) -> str:
     parts += [action.why for action in step.actions if isinstance(action, Task)]
     if swept := [action.kind.name for action in step.actions if isinstance(action, Sweep)]:
         parts.append(f"go through every {some(swept, 20)}")
-    return ", ".join(parts + ([counted(waits, "gate")] if waits else [])) or "nothing to do"
+    parts += [counted(waits, "gate")] if waits else []
+    return ", ".join(parts or (action.text for action in step.actions if isinstance(action, Note))) or "nothing to do"
 
 
 def details(screen: Screen, proposal: Proposal) -> None:

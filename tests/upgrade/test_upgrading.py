@@ -1,4 +1,5 @@
 import json
+import re
 from contextlib import closing
 
 import pytest
@@ -70,8 +71,9 @@ def test_an_upgrade_and_its_rollback_go_unnoticed(sandbox, tmp_path, major, targ
             carried = values(cluster)
             assert cluster.client.get(Ref.of(theirs)) == theirs
             assert "already" in run(cluster, *upgrade, "--yes")
-            said += run(cluster, *ROLLBACK, "-vv")
+            said += (undone := run(cluster, *ROLLBACK, "-vv"))
 
+        assert not re.search(r"move-stage +nothing to do", undone)
         assert seen.harm == []
         assert leaders <= 2 and len(terms.recorded(sandbox.folder)) - earlier == 2 * leaders
         assert carried["global"] == AWKWARD | {"more": 1}
@@ -83,7 +85,8 @@ def test_an_upgrade_and_its_rollback_go_unnoticed(sandbox, tmp_path, major, targ
         helm(cluster, "upgrade", "llmaz", chart("0.1.2"))  # Helm 4 stops at a field that is still ours
 
 
-@pytest.mark.parametrize("major", [3, slow(4)])
+@pytest.mark.parametrize("major", [3, 4])
+@pytest.mark.slow
 def test_restarts_are_foretold_or_avoided_and_new_values_go_unnoticed(sandbox, major):
     with closing(installed(sandbox, "0.1.3", major)) as cluster:
         add_crd(cluster, crd("BackendRuntime", PLAYGROUND.group, "v1alpha1", "Cluster"))

@@ -55,6 +55,8 @@ class Upgrade:
             if self.installer.has_run(live):  # a rollback that was cut off after Helm
                 yield from self._restore_marks(live)
             yield from actions(live)
+        elif not self.forward:  # only in a rehearsal, which cannot play Helm
+            yield Note("worked out once the earlier version is back")
 
     def start_stand_in(self, live: Live) -> Actions:
         installer = self.installer
