@@ -167,7 +167,7 @@ class Proposer:
         plan = loader.from_stored(run.plan)
         timings = read_given(plan.all_parameters, {name: given[name] for name in given if name in TIMINGS})
         procedure = procedure_for(plan, replace(self.setting, run_id=run.id, parameters=run.parameters | timings))
-        run = procedure.turned(run, direction)
+        run = procedure.turned(run, direction, reading)
         snapshot = snapshot_of(run, procedure.snapshot_type)
         findings = graded(procedure.rechecks(snapshot, direction, reading), procedure)
         return Proposal(

@@ -170,7 +170,7 @@ class Runner:
     def _roll_back(self, executor: Executor, work: Work, failure: StepFailed) -> NoReturn:
         procedure = work.procedure
         executor.listener(Event("rollback", "", failure.cause))
-        run = procedure.turned(work.run, "backward")
+        run = procedure.turned(work.run, "backward", ClusterLive(self.clusters))
         snapshot = snapshot_of(run, procedure.snapshot_type)
         try:
             rechecks = procedure.rechecks(snapshot, "backward", ClusterLive(self.clusters))

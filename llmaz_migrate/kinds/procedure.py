@@ -149,7 +149,7 @@ class Procedure(ABC, Generic[P, S]):
         """An unfinished run of this plan, with what the user has given again."""
         return run
 
-    def turned(self, run: Run, direction: Direction) -> Run:
+    def turned(self, run: Run, direction: Direction, live: Live) -> Run:
         """With what the other direction must know of how far this one came."""
         return run.towards(direction)
 

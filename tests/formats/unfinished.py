@@ -43,9 +43,13 @@ def put_in_place(frozen, cluster):
         if identified := _own_to_a_cluster(part):
             twin = next(each for each in of_this_cluster if _own_to_a_cluster(each) == identified)
             part.update({field: twin[field] for field in identified[1]})
+    store_journal(cluster, journal)
+    return journal
+
+
+def store_journal(cluster, journal):
     packed = base64.b64encode(gzip.compress(json.dumps(journal).encode())).decode()
     cluster.client.patch(Ref.of(_secret(cluster)), {"data": {"run": packed}})
-    return journal
 
 
 def _own_to_a_cluster(part):

@@ -14,6 +14,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox.lws import terms
 from tests.crash.harness import check_sample
 from tests.crash.tool import run
+from tests.formats.unfinished import store_journal, stored_journal
 from tests.handover.scenarios import ANOTHER_CONTROLLER, OPERATOR, live_paths, paths_in, runs, set_up, with_widgets
 from tests.support.widgets import HOME, NAME, SECRET, SERVICE, WIDGET
 from tests.support.widgets.manifest import definition, manifest
@@ -40,6 +41,21 @@ def test_its_webhook_conversion_api_and_lease_pass_to_a_stand_in_and_on(sandbox,
         )
         assert ["stand-in" in term.holder for term in led] == [False, True, False, True, False]
         assert all(old.ended <= new.began for old, new in pairwise(led))
+
+
+@pytest.mark.slow
+def test_a_rollback_hands_over_a_controller_that_the_journal_of_0_1_0_does_not_know(sandbox):
+    with closing(set_up(sandbox)) as cluster:
+        run(cluster, *ANOTHER_CONTROLLER.arguments)
+        journal = stored_journal(cluster)
+        del journal["snapshot"]["controllers"]
+        store_journal(cluster, journal)
+
+        with cluster.witness() as seen:
+            said = unwrapped(run(cluster, *ROLLBACK))
+
+        assert seen.harm == [] and f"{NAME}-stand-in" in said
+        runs("0.1.2", cluster)
 
 
 def recreating(objects):

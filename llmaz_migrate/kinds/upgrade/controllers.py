@@ -1,15 +1,17 @@
 """The controllers of a release that no plan describes, and whether each can be handed over."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from llmaz_migrate.handover import selectors, stand_in
 from llmaz_migrate.handover.gates.endpoints import PodsAnswer
 from llmaz_migrate.handover.gates.pods import RunningNow
+from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.kinds.upgrade import immutable
+from llmaz_migrate.kinds.upgrade.attempts import Attempts
 from llmaz_migrate.kinds.upgrade.fates import Manifest
-from llmaz_migrate.kinds.upgrade.snapshot import Installation, Succession
+from llmaz_migrate.kinds.upgrade.snapshot import Installation, ReleaseSnapshot, Succession
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import content, declared
 from llmaz_migrate.model.live import Live
@@ -29,10 +31,13 @@ _HAND_OVER = f"{marks.PREFIX}/hand-over"
 
 
 def find(
-    live: Live, old: Manifest, new: Manifest, heirs: dict[Ref, Ref], operator: Side | None, adopted: Collection[Ref]
+    live: Live, old: Manifest, new: Manifest, heirs: dict[Ref, Ref], operator: Iterable[Ref], adopted: Collection[Ref]
 ) -> tuple[tuple[Succession, ...], tuple[str, ...]]:
-    """Of those whose pods Helm would replace: the hand-overs, and why each of the others gets none."""
-    taken = {member.ref for member in operator.members} if operator else set()
+    """Of those whose pods Helm would replace: the hand-overs, and why each of the others gets none.
+
+    `operator` are the objects of the one that a plan describes.
+    """
+    taken = set(operator)
     successions: list[Succession] = []
     reasons = []
     for ref in (ref for ref in (*old.refs, *adopted) if ref.kind == kinds.DEPLOYMENT and ref not in taken):
@@ -51,6 +56,27 @@ def find(
             successions.append(candidate.succession(f"-{len(successions) + 1}"))
             taken |= {kinds.SERVICE.ref(name, ref.namespace) for name in candidate.services}
     return tuple(successions), tuple(reasons)
+
+
+def found_late(live: Live, snapshot: ReleaseSnapshot, run_id: str) -> tuple[Succession, ...]:
+    """For the rollback of a finished run whose journal knows only the operator. Their stand-ins run the new version."""
+    if not (release := snapshot.release):
+        return ()
+    attempts = Attempts(live, release, run_id)
+    if not (attempts.upgraded and (deployed := attempts.deployed_by_us())):
+        return ()
+    now, earlier = (
+        Manifest(live, manifest.parse(records.read(live, revision)[1].manifest), release.namespace)
+        for revision in (deployed, attempts.earlier())
+    )
+    operator: list[Ref] = []
+    if known := snapshot.succession and snapshot.succession.after:
+        operator = [
+            known.deployment,
+            *(kinds.SERVICE.ref(name, known.deployment.namespace) for name in known.selectors),
+        ]
+    backwards, _ = find(live, now, earlier, {}, operator, ())
+    return tuple(each.model_copy(update={"before": each.after, "after": each.before}) for each in backwards)
 
 
 def heir_of(live: Live, deployment: Obj, old: Manifest, new: Manifest) -> Ref | None:

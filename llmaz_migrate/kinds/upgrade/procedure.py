@@ -32,7 +32,7 @@ from llmaz_migrate.kinds.procedure import (
     Standing,
     Tryout,
 )
-from llmaz_migrate.kinds.upgrade import installed, inventory, release_health, rights, saved
+from llmaz_migrate.kinds.upgrade import controllers, installed, inventory, release_health, rights, saved
 from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.applied import installer as by_apply
 from llmaz_migrate.kinds.upgrade.applied.survey import surveyed
@@ -155,8 +155,11 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         self._rendering = survey.rendering
         return drafting.with_change(survey, survey.snapshot(partial(self._new_move, live)))
 
-    def turned(self, run: Run, direction: Direction) -> Run:
+    def turned(self, run: Run, direction: Direction, live: Live) -> Run:
         snapshot = snapshot_of(run, ReleaseSnapshot)
+        if run.state == "applied" and "controllers" not in run.snapshot:  # as 0.1.0 wrote it
+            found = [each.model_dump(mode="json") for each in controllers.found_late(live, snapshot, run.id)]
+            run = run.model_copy(update={"snapshot": run.snapshot | {"controllers": found}})
         if snapshot.applied and direction != run.direction:
             names = [step.name for step in self.steps(snapshot, run.direction)]
             applied = by_apply.turned(snapshot.applied, names, run.checkpoint, run.direction == "forward")

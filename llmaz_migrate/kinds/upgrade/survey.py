@@ -232,8 +232,9 @@ class UpgradeSurvey:
         before = action.prepared(self._actions("before"), live)
         after, doomed = action.prepared(self._actions("after"), live, before), action.doomed(before)
         adopted = self._adopted(doomed | {member.ref for member in move.snapshot.moved.members} if move else doomed)
+        of_operator = [member.ref for member in side.members] if side else []
         others, rolled = controllers.find(
-            live, self.installed, self.rendered, self._heirs, side, [each.ref for each in adopted]
+            live, self.installed, self.rendered, self._heirs, of_operator, [each.ref for each in adopted]
         )
         causes = restarts.causes(live, self.path, self._plan, self.recorded, documents)
         protected = tuple(dict.fromkeys((*self._always_protected, *self.dropped())))
