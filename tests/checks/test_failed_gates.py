@@ -20,6 +20,7 @@ def test_an_image_that_cannot_be_pulled_fails_at_once_and_is_rolled_back_unnotic
     assert seen.harm == [] and unprotected(cluster) == before
 
 
+@pytest.mark.slow
 def test_a_pod_that_crashes_fails_at_once_and_one_that_finds_no_node_is_quoted_while_it_waits(cluster):
     with pytest.raises(MigrateError, match=r"stage failed.*CrashLoopBackOff"):
         move(cluster, {"image": "example.com/crash:1"})
@@ -37,6 +38,7 @@ def test_a_pod_that_crashes_fails_at_once_and_one_that_finds_no_node_is_quoted_w
     assert "Insufficient cpu" in told[0]
 
 
+@pytest.mark.slow
 def test_a_replica_set_that_may_make_no_pod_is_quoted_and_the_run_can_stop_and_go_on(cluster):
     obstacle = quota(cluster, "limits", {"limits.cpu": "8"})
 

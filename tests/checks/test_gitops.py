@@ -34,6 +34,7 @@ def run_printed(cluster, text, label):
         cluster.kubectl(*shlex.split(part)[1:])
 
 
+@pytest.mark.slow
 def test_argo_cd_must_be_paused_and_finds_no_stray_afterwards(cluster):
     mark(cluster, annotations={TRACKING_ID: "platform:apps/Deployment:elsewhere/copied-from"})
     assert findings(cluster) == {}

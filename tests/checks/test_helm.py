@@ -33,6 +33,7 @@ class Release:
         (self.client.replace if number <= len(self.history()) else self.client.create)(body)
 
 
+@pytest.mark.slow
 def test_the_newest_record_is_not_taken_for_the_truth(helm_cluster):
     release = Release(helm_cluster)
     assert findings(helm_cluster) == {}
@@ -52,6 +53,7 @@ def test_the_newest_record_is_not_taken_for_the_truth(helm_cluster):
     assert "lws-webhook-service" in helm_cluster.helm("get", "manifest", "llmaz", "-n", NEW).stdout
 
 
+@pytest.mark.slow
 def test_size_adoption_and_a_missing_record_are_seen_beforehand(helm_cluster):
     release = Release(helm_cluster)
     create(helm_cluster, kinds.NAMESPACE.new("team"))

@@ -3,6 +3,8 @@
 import signal
 import threading
 
+import pytest
+
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.leases import holder_of, is_lasting_fence
 from tests.crash.moves import TARGET, lives_only_in
@@ -48,6 +50,7 @@ def failing_from(cluster, write, fault, *arguments, **env):
         return run(cluster, "apply", "--yes", *arguments, kubeconfig=kubeconfig, expect=1, **env)
 
 
+@pytest.mark.slow
 def test_every_way_of_stopping_says_what_to_run_and_that_works(cluster):
     before = cluster.dump()
     with light_witness(cluster) as seen:

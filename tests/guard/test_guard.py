@@ -102,6 +102,7 @@ def test_a_kill_during_the_trial_leaves_the_pods_safe(cluster, then):
         cluster.wait_until(lambda: not {*uids(cluster, kinds.POD, "default")} & {*cluster.pods})
 
 
+@pytest.mark.slow
 def test_the_plan_says_when_there_is_no_guard_and_a_saved_one_stays_current(cluster, tmp_path):
     def steps(*flags, **options):
         proposed = proposal(cluster, HARMLESS, *flags, **options)

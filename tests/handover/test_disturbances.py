@@ -1,5 +1,8 @@
 """Other writers, silent API servers and a request to stop."""
 
+import json
+from contextlib import closing
+
 import pytest
 
 from llmaz_migrate.engine.clusters import Clusters
@@ -11,6 +14,7 @@ from llmaz_migrate.model.objects import name_of
 from tests.checks.helpers import NEW, OLD, migrator, move
 from tests.crash.relay import relayed
 from tests.kube.relays import answer, forward, reset
+from tests.releases import scenarios as shop
 from tests.support.cluster import CHART
 
 QUICK = {"api-server-wait": 0.3}
@@ -76,3 +80,19 @@ def test_a_migrator_that_was_stopped_can_go_on(cluster):
         tool.apply(tool.plan())
 
     assert tool.rollback().result == "rolled back"
+
+
+def test_a_migrator_renders_a_chart_again_once_it_was_edited(sandbox, monkeypatch):
+    def settings(colour):
+        return kinds.CONFIG_MAP.new("settings", data={"colour": colour})
+
+    with closing(shop.installed(sandbox, shop.chart("1.0.0", settings("red")))) as cluster:
+        for name, value in cluster.environment().items():
+            monkeypatch.setenv(name, value)
+        tool, chart = migrator(cluster), shop.chart("2.0.0", settings("green"))
+        tool.plan_upgrade(str(chart))
+        (chart / "templates/0.yaml").write_text(json.dumps(settings("blue"), indent=1))
+
+        tool.apply(tool.plan_upgrade(str(chart)))
+
+        assert cluster.client.get(kinds.CONFIG_MAP.ref("settings", shop.HOME))["data"] == {"colour": "blue"}

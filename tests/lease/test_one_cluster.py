@@ -64,7 +64,8 @@ def test_the_api_server_leaves_the_connections_that_it_kept_to_the_old_pods(clus
     cluster.client.create(kinds.NAMESPACE.new(NEW))
     old = cluster.lws_pods()
     assert not as_if_minutes_later(cluster).failure_of_request()
-    run(cluster, "apply", *ARGUMENTS, "--yes", "--until=reroute")
+    # The observer's next request would leave a connection to the new pods.
+    run(cluster, "apply", *ARGUMENTS, "--yes", "--until=reroute", "--set=probe-interval=1h")
     assert set(map(name_of, old)) < set(map(name_of, cluster.lws_pods()))
 
     # With no endpoint left, only a connection from before could still be answered.

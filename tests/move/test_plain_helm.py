@@ -83,7 +83,8 @@ def test_reused_values_drop_lws_but_no_workload(moved):
     assert cluster.client.get(kinds.CRD.ref(lws.CRD_NAME))
 
 
-@pytest.mark.parametrize("helm_cluster", [4, pytest.param(3, marks=slow)], indirect=True)
+@pytest.mark.parametrize("helm_cluster", [3, 4], indirect=True)
+@slow
 def test_after_a_rollback_helm_has_the_old_manifest_and_can_run_the_old_chart(helm_cluster, moved):
     def manifest():
         lines = helm_cluster.helm("get", "manifest", "llmaz", "--namespace=llmaz-system").stdout.splitlines()

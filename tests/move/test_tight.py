@@ -21,9 +21,8 @@ def tight(sandbox, make_cluster):
     return make
 
 
-@pytest.mark.parametrize(
-    "until", ["clean-up", *(pytest.param(step, marks=pytest.mark.slow) for step in ("stage", "drain"))]
-)
+@pytest.mark.parametrize("until", ["stage", "drain", "clean-up"])
+@pytest.mark.slow
 def test_replicas_are_traded_one_for_one_and_back(tight, until):
     cluster = tight(replicas=2)
     before = users_objects(cluster)

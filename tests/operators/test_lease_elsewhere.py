@@ -43,6 +43,7 @@ def test_a_lease_that_stays_is_left_to_its_own_election(install, namespace, opti
     assert [subject["namespace"] for subject in bound] == [TARGET]
 
 
+@pytest.mark.slow
 def test_a_lease_in_a_third_namespace_joins_the_pods_and_goes_back(install):
     cluster = install(electing_in("default"))
     before = comparable(cluster.dump(), "original")

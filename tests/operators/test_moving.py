@@ -85,6 +85,7 @@ def test_cert_manager_gives_the_copy_a_new_ca_and_no_request_or_read_fails(insta
     assert cluster.recorded(addons.CERTIFICATE)["spec"]["dnsNames"] == [HOST]
 
 
+@pytest.mark.slow
 def test_a_static_certificate_needs_a_supplied_one_whose_ca_is_proven_on_the_conversion_webhook(install):
     objects = manifest("static")
     objects.without(kinds.MUTATING_WEBHOOKS)

@@ -44,10 +44,9 @@ def field_owners(cluster):
     }
 
 
-@pytest.mark.parametrize(
-    ("major", "and_back"), [(3, False), *(pytest.param(major, True, marks=pytest.mark.slow) for major in (3, 4))]
-)
-def test_the_page_ends_where_apply_does_and_its_way_back_where_rollback_does(sandbox, person, major, and_back):
+@pytest.mark.slow
+@pytest.mark.parametrize("major", [3, 4])
+def test_the_page_ends_where_apply_does_and_its_way_back_where_rollback_does(sandbox, person, major):
     cluster = Cluster.fresh_from_helm(sandbox, major)
     reader = person(cluster)
     assert "llmaz-migrate rollback" not in reader.page.partition("## Afterwards")[2]
@@ -55,18 +54,16 @@ def test_the_page_ends_where_apply_does_and_its_way_back_where_rollback_does(san
         reader.follow(reader.forward)
     moved = end_state(cluster)
     assert (going.harm, cluster.leading_namespaces()) == ([], ["llmaz-system"])
-    if and_back:
-        with cluster.witness() as returning:
-            reader.follow(reader.back)
-        returned = end_state(cluster)
-        assert (returning.harm, cluster.leading_namespaces()) == ([], [lws.HOME])
+    with cluster.witness() as returning:
+        reader.follow(reader.back)
+    returned = end_state(cluster)
+    assert (returning.harm, cluster.leading_namespaces()) == ([], [lws.HOME])
 
     cluster = Cluster.fresh_from_helm(sandbox, major)
     cluster.migrate("apply", "--yes")
     assert moved == end_state(cluster)
-    if and_back:
-        cluster.migrate("rollback", "--yes")
-        assert returned == end_state(cluster)
+    cluster.migrate("rollback", "--yes")
+    assert returned == end_state(cluster)
 
 
 def with_secrets(objects):

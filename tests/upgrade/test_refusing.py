@@ -126,6 +126,7 @@ def test_an_upgrade_that_lws_would_not_come_through_is_refused(sandbox, tmp_path
         assert not client.get(kinds.NAMESPACE.ref("llmaz-migrate"))
 
 
+@pytest.mark.slow
 def test_flux_must_be_paused_and_is_told_what_to_change(sandbox):
     with closing(installed(sandbox, "0.1.2")) as cluster:
         add_crd(cluster, crd("HelmRelease", "helm.toolkit.fluxcd.io", "v2"))
