@@ -39,7 +39,7 @@ class ControlPlane:
         self.processes = ProcessGroup()
         self.folder = self.processes.folder
         self.kubeconfig = self.folder / "kubeconfig"
-        self._kept = False
+        self._kept = self._was_down = False
         try:
             self._start()
         except BaseException:
@@ -69,6 +69,17 @@ class ControlPlane:
 
     def stop_api_server(self) -> None:
         self.processes.stop(_API_SERVER)
+        self._was_down = True
+
+    def recover(self) -> None:
+        """After an outage the controllers back off for up to a minute, so they start anew."""
+        if not self.processes.runs(_API_SERVER):
+            self.start_api_server()
+        if self._was_down:
+            self.processes.stop("kube-controller-manager")
+            self.processes.stop("kube-scheduler")
+            self.start_controllers()
+            self._was_down = False
 
     def start_api_server(self) -> None:
         self.processes.start(

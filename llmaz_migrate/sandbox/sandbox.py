@@ -24,8 +24,7 @@ class Sandbox(ControlPlane):
 
     def reset(self, keep: Collection[Ref] = ()) -> None:
         """Remove all that was made since the start, but for `keep`."""
-        if not self.processes.runs("kube-apiserver"):
-            self.start_api_server()
+        self.recover()
         self._sweeper.sweep(self._stop_programs, keep)
         self.client.replace(node.node_object(self._cpu))
         self.set_cpu(self._cpu)

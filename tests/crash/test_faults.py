@@ -120,4 +120,5 @@ def test_a_move_outlasts_a_restart_of_the_api_server(cluster, step):
 
     assert outcome.result == "applied"
     lives_only_in(TARGET, cluster)
-    assert (seen.two_leaders, seen.lost_workloads) == ([], 0)
+    # By the model's own record: the restart can hide the old pod's end from a watch, which then assumes the worst.
+    assert (seen.recorded_overlaps(), seen.lost_workloads) == ([], 0)
