@@ -29,6 +29,7 @@ def second_configuration(cluster, name):
     return kinds.VALIDATING_WEBHOOKS.new(name, webhooks=[model, foreign])
 
 
+@pytest.mark.slow
 def test_what_others_add_before_or_during_the_move_is_kept_and_followed_both_ways(cluster):
     client, ours = cluster.client, account(lws.DEPLOYMENT_NAME, OLD)
 

@@ -30,6 +30,7 @@ def helm_at(cluster, is_the_moment):
     return listener
 
 
+@pytest.mark.slow
 def test_the_old_side_is_not_stopped_once_helm_has_run_during_the_wait(helm_cluster):
     cluster, leader = helm_cluster, name_of(helm_cluster.leader())
     listener = helm_at(cluster, lambda event: event.kind == "waited" and "see the switch" in event.text)

@@ -61,7 +61,8 @@ def test_the_next_chart_takes_over_what_was_moved(moved, target):
     assert_works_as(cluster, lws.DEPLOYMENT_NAME, target)
 
 
-@pytest.mark.parametrize("helm_cluster", [3, pytest.param(4, marks=slow)], indirect=True)
+@pytest.mark.parametrize("helm_cluster", [3, 4], indirect=True)
+@slow
 def test_a_chart_that_renames_lws_leaves_no_orphan_and_helm_can_return_to_our_revision(moved):
     cluster = moved()
     history = json.loads(helm(cluster, "history", "--output=json"))

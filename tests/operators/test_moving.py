@@ -65,6 +65,7 @@ def test_an_unknown_operator_moves_with_all_that_belongs_to_it_and_comes_back_as
     assert comparable(cluster.dump(), "original") == before
 
 
+@pytest.mark.slow
 def test_cert_manager_gives_the_copy_a_new_ca_and_no_request_or_read_fails(install):
     cluster = install(manifest("cert-manager"), helm=True)
     get = cluster.client.get

@@ -135,7 +135,8 @@ def test_another_releases_object_is_refused_by_name_unless_a_plan_hands_it_over(
         assert owner_and_record() == ("giver", True) and uids(cluster, kinds.CONFIG_MAP, HOME) == before
 
 
-@pytest.mark.parametrize("major", [3, slow(4)])
+@pytest.mark.parametrize("major", [3, 4])
+@pytest.mark.slow
 def test_a_deployment_with_a_new_selector_always_has_a_pod_behind_its_service_and_a_filled_secret_stays(sandbox, major):
     def serving(version, labels):
         service = kinds.SERVICE.new("web", spec={"selector": labels, "ports": [{"port": 80}]})
