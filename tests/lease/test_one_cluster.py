@@ -86,6 +86,17 @@ def test_the_api_server_leaves_the_connections_that_it_kept_to_the_old_pods(clus
         cluster.wait_until(lambda: "left idle have closed" in tool.output, "the rollback to wait", seconds=120)
 
 
+def test_a_run_that_turns_round_leads_requests_back_before_the_rollout_can_end_a_pod(cluster):
+    cluster.client.create(kinds.NAMESPACE.new(NEW))
+    with as_if_minutes_later(cluster).witness() as seen:
+        run(cluster, "apply", *ARGUMENTS, "--yes", "--until=reroute")
+        output = run(cluster, "rollback", "--yes")
+    writes = [f"patch {WEBHOOKS}", "patch ValidatingWebhookConfiguration", f"patch {DEPLOYMENT}"]
+    assert sorted(writes, key=output.index) == writes, output
+    assert seen.harm == []
+    leads_in(lws.HOME, cluster)
+
+
 @pytest.mark.slow
 def test_a_flag_that_the_operator_ignores_ends_in_a_rollback(cluster):
     cluster.client.create(kinds.NAMESPACE.new(NEW))

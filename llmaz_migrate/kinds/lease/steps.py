@@ -15,7 +15,7 @@ from llmaz_migrate.kinds.lease.standby import StandingBy
 from llmaz_migrate.model.actions import Actions, Change, update
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, labels_of
-from llmaz_migrate.model.pods import TEMPLATE_HASH, template_of
+from llmaz_migrate.model.pods import TEMPLATE_HASH, is_ready, template_of
 from llmaz_migrate.operators.flags import with_flag
 from llmaz_migrate.operators.references import hooks
 
@@ -72,6 +72,9 @@ def _stand_by(move: LeaseMove, live: Live) -> Actions:
             if TEMPLATE_HASH not in selectors.selector_of(service):  # else it leads to pods that are known to serve
                 pinned = selectors.pinned(service, _hash(handover.old, live))
                 yield from selectors.select(service, pinned, "only the pods that serve now, for the time being")
+        # A run that turns round: with the flag back, the rollout ends the pods that never counted as available.
+        if services and any(map(is_ready, handover.new.pods(live))):
+            yield from reroute(move, live)
         yield from _set_flag(move, live)
     yield StandingBy(move, None if services else float(move.parameters["ready-wait"]))
     # A rollback before the switch must not hang on a flaw of the pods that it is about to end.
