@@ -125,17 +125,7 @@ class Harness:
         self._state = "original"
 
     def _relayed(self, command, case):
-        trap = _Trap(case)
-        with (
-            relayed(self._cluster.kubeconfig, trap.treat) as kubeconfig,
-            Tool(self._cluster, *self._commands[command], kubeconfig=kubeconfig) as trap.tool,
-        ):
-            trap.armed.set()
-            code = trap.tool.wait(None)
-        if case and code == 0:
-            raise NotReached(f"it wrote only {trap.made}")
-        assert code == (-signal.SIGKILL if case else 0), f"exited {code}:\n{trap.tool.output}"
-        return trap
+        return trapped(self._cluster, self._commands[command], case)
 
     def _judged(self, command):
         state, journal = _ENDS_IN[command], Journal(self._cluster.client, STATE_NAMESPACE)
@@ -146,6 +136,21 @@ class Harness:
         assert set(left) == ({"applied"} if state == "applied" else set()), left
         self._state = state
         return comparable(self._cluster.dump(), state)
+
+
+def trapped(cluster, arguments, case):
+    """Runs a command, and kills it at the write of `case` if there is one."""
+    trap = _Trap(case)
+    with (
+        relayed(cluster.kubeconfig, trap.treat) as kubeconfig,
+        Tool(cluster, *arguments, kubeconfig=kubeconfig) as trap.tool,
+    ):
+        trap.armed.set()
+        code = trap.tool.wait(None)
+    if case and code == 0:
+        raise NotReached(f"it wrote only {trap.made}")
+    assert code == (-signal.SIGKILL if case else 0), f"exited {code}:\n{trap.tool.output}"
+    return trap
 
 
 class _Trap:

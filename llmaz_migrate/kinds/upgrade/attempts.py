@@ -1,6 +1,6 @@
 """The revisions that one upgrade leaves in a release's history, and how far they say it has come."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from llmaz_migrate.errors import StepFailed
@@ -57,7 +57,7 @@ class Attempts:
                 continue
             holder, record = records.read(self.live, revision)
             if (kind := self._kind(revision)) == _SCAFFOLD:
-                yield delete(holder, "only `helm rollback` needed it")
+                yield delete(holder, "only Helm's run needed it")
                 continue
             status = "failed" if revision.pending else revision.status
             chart = dig(record.release, "chart", "metadata", "version")
@@ -75,23 +75,24 @@ class Attempts:
         fails on an object that exists but is not in there. So the second holds all that any attempt may have left,
         but for the objects `spared` and new volumes, which Helm would delete.
         """
-        holder, earlier = records.read(self.live, self.earlier())
-        holder = merged(holder, {"metadata": {"labels": {RUN_LABEL: self.run_id}}})
-        attempted = (records.read(self.live, revision)[1] for revision, kind in self._own() if kind == _UPGRADE)
-        brought = (document for record in attempted for document in manifest.parse(record.manifest) if document.obj)
+        brought = self._documents(revision for revision, kind in self._own() if kind == _UPGRADE)
         every = [*wanted, *(each for each in brought if each.obj["kind"] not in kinds.VOLUMES)]
         namespace = self.release.namespace
         doomed = (each for each in every if each.obj and not any(each.is_for(ref, namespace) for ref in spared))
-        by_object = {identity(document.ref(namespace)): document for document in doomed}
-        union = "".join(f"---\n{document.text}\n" for document in by_object.values())
-        bare_chart = {"metadata": dig(earlier.release, "chart", "metadata")}
-        number, description = self._history()[-1].number + 1, self._signed(f"{_SCAFFOLD} for a rollback")
-        contents: list[Obj] = [{"manifest": manifest.render(wanted)}, {"manifest": union, "chart": bare_chart}]
-        bodies = (
-            revisions.stored(self.live, holder, earlier.release | fields, number + offset, "superseded", description)
-            for offset, fields in enumerate(contents)
-        )
-        return number, [create(body, "a temporary record for `helm rollback`") for body in bodies]
+        earlier, number = self.earlier(), self._history()[-1].number + 1
+        return number, [
+            self._scaffold(earlier, {"manifest": manifest.render(wanted)}, number, "superseded"),
+            self._scaffold(earlier, self._union(earlier, doomed), number + 1, "superseded"),
+        ]
+
+    def scaffold_after_rollback(self) -> Iterator[Change]:
+        """`helm upgrade` starts from the deployed record, so it would leave what a cut-off rollback has put back."""
+        history = self._history()
+        if not (base := records.in_force(history, history[-1].number)):
+            return
+        if cut_off := [each for each, kind in self._own() if kind == _ROLLBACK and each.number > base.number]:
+            fields = self._union(base, self._documents((base, *cut_off)))
+            yield self._scaffold(base, fields, history[-1].number + 1, "deployed")
 
     def deployed_by_us(self) -> Revision | None:
         latest = self._own()[-1:]
@@ -112,6 +113,25 @@ class Attempts:
         if revision.begun_by == self.run_id:
             return known or _UPGRADE
         return known if revisions.signature(self.run_id) in description else None
+
+    def _documents(self, of: Iterable[Revision]) -> Iterator[Document]:
+        texts = (records.read(self.live, revision)[1].manifest for revision in of)
+        return (document for text in texts for document in manifest.parse(text) if document.obj)
+
+    def _union(self, like: Revision, documents: Iterable[Document]) -> Obj:
+        """A record's fields. An object's last document counts, and the chart's files make room."""
+        by_object = {identity(document.ref(self.release.namespace)): document for document in documents}
+        return {
+            "manifest": "".join(f"---\n{document.text}\n" for document in by_object.values()),
+            "chart": {"metadata": dig(records.read(self.live, like)[1].release, "chart", "metadata")},
+        }
+
+    def _scaffold(self, like: Revision, fields: Obj, number: int, status: str) -> Change:
+        holder, record = records.read(self.live, like)
+        holder = merged(holder, {"metadata": {"labels": {RUN_LABEL: self.run_id}}})
+        description = self._signed(f"{_SCAFFOLD} for Helm's next run")
+        body = revisions.stored(self.live, holder, record.release | fields, number, status, description)
+        return create(body, "a temporary record for Helm's next run")
 
     def _signed(self, description: str) -> str:
         return f"{description} ({revisions.signature(self.run_id)})"

@@ -91,6 +91,7 @@ class ByHelm(Installer):
         yield from immutable.remove(live, self.snapshot.replaced, self.forward)
         if self.forward:
             yield from hooks.provide(live, self.snapshot.for_hooks, self.run_id)
+            yield from attempts.scaffold_after_rollback()
             upgrade = HelmUpgrade(self.helm, self.archive(), self.snapshot.chart, adjustments, self.run_id)
             yield hooks.Watched(upgrade, live, self.snapshot.hooks)
         else:

@@ -1,0 +1,47 @@
+"""A run that is killed while Helm works, and is finished the other way."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import name_of
+from tests.crash.harness import Case, trapped
+from tests.crash.tool import run
+from tests.releases.scenarios import HOME, NAME, ROLLBACK, chart, crd, custom, installed, settings
+from tests.upgrade.scenarios import slow
+
+ORDER = custom("Order", "v1")
+RECORD = f"PUT {HOME}/secrets/sh.helm.release.v1.{NAME}.vN"  # Helm's, once it has changed every object
+
+
+def shop(size):
+    own = f"only-in-{size}"
+    objects = settings(own), settings("both", **{own: "1"}), ORDER.new("one", spec={"size": size})
+    return chart(f"{size}.0.0", *objects, crds=[crd("Order", "v1")])
+
+
+def is_at(size, cluster):
+    client, own = cluster.client, f"only-in-{size}"
+    assert {*map(name_of, client.list(kinds.CONFIG_MAP, HOME))} - {"kube-root-ca.crt"} == {own, "both"}
+    assert client.get(kinds.CONFIG_MAP.ref("both", HOME))["data"] == {own: "1"}
+    assert client.get(ORDER.ref("one", HOME))["spec"] == {"size": size}
+    *earlier, latest = json.loads(cluster.helm("history", NAME, f"--namespace={HOME}", "--output=json").stdout)
+    assert (latest["status"], latest["chart"]) == ("deployed", f"{NAME}-{size}.0.0")
+    assert not [each for each in earlier if each["status"] == "deployed" or "Scaffold" in each["description"]]
+
+
+@pytest.mark.parametrize(("major", "when"), [(3, "before"), slow(3, "after"), slow(4, "before"), slow(4, "after")])
+def test_nothing_stays_of_the_version_that_helm_was_putting_in_place(sandbox, major, when):
+    upgrade = ("upgrade", shop(2), "--yes")
+    with closing(installed(sandbox, shop(1), major=major)) as cluster:
+        run(cluster, *upgrade)
+        trapped(cluster, ROLLBACK, Case("rollback", when, RECORD, 1, "apply"))
+        run(cluster, *upgrade)
+        is_at(2, cluster)
+
+        trapped(cluster, ROLLBACK, Case("rollback", when, RECORD, 1, "apply"))
+        trapped(cluster, upgrade, Case("apply", when, RECORD, 1, "rollback"))
+        run(cluster, *ROLLBACK)
+        is_at(1, cluster)
