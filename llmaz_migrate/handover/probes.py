@@ -29,9 +29,11 @@ def serving(deployment: Ref, hooks: Sequence[Hook], *, alone: bool, following: b
         yield Routed(deployment, tuple(sorted({hook.service for hook in hooks})), exclusively=alone)
 
 
-def answering(deployment: Ref, hooks: Sequence[Hook], *, following: bool = False) -> Iterator[PodsAnswer]:
+def answering(
+    deployment: Ref, hooks: Sequence[Hook], template_hash: str = "", *, following: bool = False
+) -> Iterator[PodsAnswer]:
     if paths := {(hook.protocol, hook.service, hook.port, hook.path): hook for hook in hooks}:
-        yield (FollowersAnswer if following else PodsAnswer)(deployment, tuple(paths.values()))
+        yield (FollowersAnswer if following else PodsAnswer)(deployment, tuple(paths.values()), template_hash)
 
 
 def admitting(live: Live, side: Side, probe: Probe | None) -> Actions:

@@ -49,10 +49,12 @@ class PodsAnswer(Gate):
 
     deployment: Ref
     hooks: tuple[Hook, ...]
+    template_hash: str = ""  # only that ReplicaSet's pods count
 
     @property
     def reason(self) -> str:
-        return f"the API server gets an answer from every pod of {self.deployment}"
+        which = f" in the ReplicaSet {self.template_hash}" * bool(self.template_hash)
+        return f"the API server gets an answer from every pod of {self.deployment}{which}"
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield Permission("create", "", "pods/proxy", self.deployment.namespace)
@@ -60,7 +62,7 @@ class PodsAnswer(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         namespace = self.deployment.namespace
-        if not (pods := live_pods(live, self.deployment)):
+        if not (pods := _pods(live, self.deployment, self.template_hash)):
             return waiting("there is no pod")
         services = {name_of(service): service for service in live.find(kinds.SERVICE, namespace)}
         questions = []
@@ -103,8 +105,7 @@ class Routed(Gate):
         yield Permission("list", kinds.ENDPOINT_SLICE.group, "endpointslices", self.deployment.namespace)
 
     def check(self, live: Live, waited: float) -> Verdict:
-        pods = live_pods(live, self.deployment)
-        ours = {name_of(pod) for pod in pods if self.template_hash in ("", labels_of(pod)[TEMPLATE_HASH])}
+        ours = set(map(name_of, _pods(live, self.deployment, self.template_hash)))
         for service in self.services:
             behind = ready_endpoints(live, kinds.SERVICE.ref(service, self.deployment.namespace))
             if not behind & ours:
@@ -112,6 +113,10 @@ class Routed(Gate):
             if self.exclusively and (strangers := behind - ours):
                 return waiting(f"Service {service} also leads to {', '.join(sorted(strangers))}")
         return DONE
+
+
+def _pods(live: Live, deployment: Ref, template_hash: str) -> list[Obj]:
+    return [pod for pod in live_pods(live, deployment) if template_hash in ("", labels_of(pod)[TEMPLATE_HASH])]
 
 
 def ready_endpoints(live: Live, service: Ref) -> set[str]:

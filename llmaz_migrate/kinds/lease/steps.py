@@ -74,12 +74,19 @@ def _stand_by(move: LeaseMove, live: Live) -> Actions:
                 yield from selectors.select(service, pinned, "only the pods that serve now, for the time being")
         # A run that turns round: with the flag back, the rollout ends the pods that never counted as available.
         if services and any(map(is_ready, handover.new.pods(live))):
+            yield from _answering(move, live, _hash(handover.new, live) or "")
             yield from reroute(move, live)
         yield from _set_flag(move, live)
     yield StandingBy(move, None if services else float(move.parameters["ready-wait"]))
-    # A rollback before the switch must not hang on a flaw of the pods that it is about to end.
-    if services and handover.old.replica_sets(live) and not _new_pods_serve(move, live):
-        yield from probes.answering(move.deployment, hooks(live, move.deployment.namespace, services))
+    if services and handover.old.replica_sets(live):
+        yield from _answering(move, live)
+
+
+def _answering(move: LeaseMove, live: Live, template_hash: str = "") -> Actions:
+    """A rollback before the switch must not hang on a flaw of the pods that it is about to end."""
+    if not _new_pods_serve(move, live):
+        called = hooks(live, move.deployment.namespace, move.snapshot.services)
+        yield from probes.answering(move.deployment, called, template_hash)
 
 
 def _set_flag(move: LeaseMove, live: Live) -> Iterator[Change]:
