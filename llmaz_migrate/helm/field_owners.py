@@ -9,7 +9,7 @@ from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.merge import parts
-from llmaz_migrate.model.objects import Obj, dig
+from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 
 # Left with no owner, so that it outlives a chart that does not render it.
@@ -18,13 +18,17 @@ _KEEP = {"metadata": {"annotations": dict.fromkeys(marks.KEEP)}}
 
 def settle_owners(live: Live, name: str, namespace: str, driver: Driver | None = None) -> Iterator[Change]:
     """Call after the last write to the release's objects. Does nothing for a release that Helm 3 made."""
-    record = records.deployed_record(live, name, namespace, driver)
-    if not (record and record.server_side):
+    history = records.history(live, name, namespace, driver)
+    if not ((base := records.standing(history)) and records.read(live, base)[1].server_side):
         return
-    for document in manifest.parse(record.manifest):
-        kind = document.ref("").kind if document.obj else None
-        if kind and live.serves(kind) and (found := live.get(document.ref(namespace if live.namespaced(kind) else ""))):
-            yield from yield_to("helm", found, document.obj)
+    declared: dict[Ref, Obj] = {}
+    for revision in history[history.index(base) :]:  # a run of Helm that was cut off has left objects too
+        for document in manifest.parse(records.read(live, revision)[1].manifest):
+            if document.obj and live.serves(kind := document.ref("").kind):
+                declared.setdefault(document.ref(namespace if live.namespaced(kind) else ""), document.obj)
+    for ref, obj in declared.items():
+        if found := live.get(ref):
+            yield from yield_to("helm", found, obj)
 
 
 def yield_to(manager: str, found: Obj, declared: Obj, *, exactly: bool = False) -> Iterator[Change]:

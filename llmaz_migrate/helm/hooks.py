@@ -29,6 +29,10 @@ class Hook:
         return bool(self.events & {"pre-install", "post-install"})
 
     @property
+    def on_rollback(self) -> bool:
+        return bool(self.events & {"pre-rollback", "post-rollback"})
+
+    @property
     def replaces_its_last_run(self) -> bool:
         return "before-hook-creation" in (_words(self.obj, _DELETE_POLICY) or {"before-hook-creation"})
 

@@ -112,6 +112,11 @@ def in_force(revisions: list[Revision], number: int) -> Revision | None:
     return next((revision for revision in earlier if revision.status in ("deployed", "superseded")), None)
 
 
+def standing(revisions: list[Revision]) -> Revision | None:
+    """The deployed one. Helm leaves none if it dies between its last two writes: then the one that it superseded."""
+    return deployed(revisions) or (in_force(revisions, revisions[-1].number) if revisions else None)
+
+
 def read(live: Live, revision: Revision) -> tuple[Obj, Record]:
     holder = live.get(revision.ref)
     stored = dig(holder, "data", "release")

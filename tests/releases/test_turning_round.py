@@ -1,4 +1,4 @@
-"""A run that is killed while Helm works, and is finished the other way."""
+"""A run that fails or is killed while Helm works, and is finished the other way."""
 
 import json
 from contextlib import closing
@@ -6,10 +6,22 @@ from contextlib import closing
 import pytest
 
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import name_of
+from llmaz_migrate.model.objects import is_terminating, name_of
 from tests.crash.harness import Case, trapped
-from tests.crash.tool import run
-from tests.releases.scenarios import HOME, NAME, ROLLBACK, chart, crd, custom, installed, settings
+from tests.crash.tool import Tool, run
+from tests.releases.scenarios import (
+    HOME,
+    NAME,
+    ROLLBACK,
+    apply,
+    chart,
+    chart_version,
+    crd,
+    crd_ref,
+    custom,
+    installed,
+    settings,
+)
 from tests.upgrade.scenarios import slow
 
 ORDER = custom("Order", "v1")
@@ -45,3 +57,29 @@ def test_nothing_stays_of_the_version_that_helm_was_putting_in_place(sandbox, ma
         trapped(cluster, upgrade, Case("apply", when, RECORD, 1, "rollback"))
         run(cluster, *ROLLBACK)
         is_at(1, cluster)
+
+
+def test_a_rollback_that_fails_on_a_kind_that_is_gone_does_not_block_the_way_forward(sandbox):
+    upgrade = ("upgrade", chart("2.0.0", settings("flags")), "--yes")
+    with closing(installed(sandbox, chart("0.1.0", settings("flags")), objects=[crd("Order", "v1")])) as cluster:
+        apply(cluster, ORDER.new("of-a-user", HOME))  # waits for the kind
+        first = chart("1.0.0", settings("flags"), ORDER.new("one"))
+        cluster.helm("upgrade", NAME, first, f"--namespace={HOME}")
+        run(cluster, *upgrade)
+        cluster.kubectl("delete", "crd", crd_ref("Order").name)
+        assert "helm rollback failed" in run(cluster, *ROLLBACK, expect=1)
+        run(cluster, *upgrade)
+        assert chart_version(cluster) == "2.0.0"
+
+
+def test_a_hook_of_the_rollback_is_called_off(sandbox):
+    ref = kinds.POD.ref("downgrade", HOME)
+    spec = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "example.com/idle:1"}]}
+    hook = kinds.POD.new(ref.name, metadata={"annotations": {"helm.sh/hook": "pre-rollback"}}, spec=spec)
+    upgrade = ("upgrade", chart("2.0.0", settings("flags", a="2")), "--yes")
+    with closing(installed(sandbox, chart("1.0.0", settings("flags", a="1"), hook))) as cluster:
+        run(cluster, *upgrade)
+        with Tool(cluster, *ROLLBACK):
+            cluster.wait_until(lambda: cluster.client.get(ref), "the hook, which never ends")
+        run(cluster, *upgrade)
+        assert not (found := cluster.client.get(ref)) or is_terminating(found)

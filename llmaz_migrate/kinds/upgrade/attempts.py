@@ -87,12 +87,16 @@ class Attempts:
 
     def scaffold_after_rollback(self) -> Iterator[Change]:
         """`helm upgrade` starts from the deployed record, so it would leave what a cut-off rollback has put back."""
-        history = self._history()
-        if not (base := records.in_force(history, history[-1].number)):
-            return
-        if cut_off := [each for each, kind in self._own() if kind == _ROLLBACK and each.number > base.number]:
-            fields = self._union(base, self._documents((base, *cut_off)))
-            yield self._scaffold(base, fields, history[-1].number + 1, "deployed")
+        if (cut_off := self.cut_off_rollbacks()) and (base := records.standing(self._history())):
+            # A kind that is no longer served may be why the rollback failed, and would fail the upgrade too.
+            put_back = (each for each in self._documents(cut_off) if self.live.serves(each.ref("").kind))
+            fields = self._union(base, (*self._documents([base]), *put_back))
+            yield self._scaffold(base, fields, self._history()[-1].number + 1, "deployed")
+
+    def cut_off_rollbacks(self) -> list[Revision]:
+        """Those that no whole run of Helm has followed."""
+        base = records.standing(self._history())
+        return [each for each, kind in self._own() if kind == _ROLLBACK and base and each.number > base.number]
 
     def deployed_by_us(self) -> Revision | None:
         latest = self._own()[-1:]

@@ -52,7 +52,10 @@ class ByHelm(Installer):
     def prepare(self, live: Live) -> Actions:
         attempts = self._attempts(live)
         yield from attempts.claim()
-        if not self.forward and not attempts.at_rest:
+        if self.forward:
+            for _, record in (records.read(live, each) for each in attempts.cut_off_rollbacks()):
+                yield from hooks.call_off(live, hooks.of_rollback(live, record, self.release.namespace))
+        elif not attempts.at_rest:
             yield from hooks.call_off(live, self.snapshot.hooks)
 
     def install(self, live: Live) -> Actions:

@@ -1,12 +1,15 @@
 """A chart's upgrade hooks: what they need is made before Helm runs, and they are watched while it does."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from llmaz_migrate.errors import MigrateError, StepFailed
-from llmaz_migrate.helm.hooks import goes_after_success
+from llmaz_migrate.helm import manifest
+from llmaz_migrate.helm.hooks import goes_after_success, hook_in, pod_template
+from llmaz_migrate.helm.records import Record
+from llmaz_migrate.kinds.upgrade.hook_needs import placed
 from llmaz_migrate.kinds.upgrade.steps.hook_gate import has_finished, progress
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Change, Task, create, delete
@@ -35,11 +38,19 @@ def tidy(live: Live, bodies: Sequence[Obj], run_id: str, forward: bool) -> Itera
             yield delete(found, "it was made for a hook")
 
 
-def call_off(live: Live, hooks: Sequence[Ref]) -> Iterator[Change]:
+def of_rollback(live: Live, record: Record, namespace: str) -> Iterator[Ref]:
+    """The Jobs and Pods that Helm starts for it."""
+    documents = (each for stored in record.release.get("hooks") or () for each in manifest.parse(stored["manifest"]))
+    for hook in filter(None, map(hook_in, documents)):
+        if hook.on_rollback and pod_template(hook.obj):
+            yield Ref.of(placed(live, hook.obj, namespace))
+
+
+def call_off(live: Live, hooks: Iterable[Ref]) -> Iterator[Change]:
     """One that has finished stays, for its log."""
     for found in filter(None, map(live.get, hooks)):
         if not (has_finished(found) or is_terminating(found)):
-            yield delete(found, "this hook of the upgrade could otherwise still run after the rollback")
+            yield delete(found, "this hook is for the other direction, and could otherwise still run")
 
 
 @dataclass(frozen=True)
