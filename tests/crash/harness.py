@@ -5,12 +5,13 @@ import random
 import re
 import signal
 import threading
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import product, takewhile
 
 from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.objects import annotations_of, labels_of
+from llmaz_migrate.model.objects import annotations_of, labels_of, name_of
 from tests.crash.relay import TAKE_LOCK, relayed, write_of
 from tests.crash.tool import Tool, run
 from tests.kube.relays import pass_on, reset
@@ -18,6 +19,7 @@ from tests.kube.relays import pass_on, reset
 STATE_NAMESPACE = "llmaz-migrate"
 _ENDS_IN = {"apply": "applied", "rollback": "original"}
 _STARTS_IN = {"apply": "original", "rollback": "applied"}
+_REVISIONS_KEPT = 4
 
 
 @dataclass(frozen=True)
@@ -134,8 +136,19 @@ class Harness:
             journal.remove(each)
         left = [each.state for each in journal.runs()]
         assert set(left) == ({"applied"} if state == "applied" else set()), left
+        if not left:
+            self._shorten_history()
         self._state = state
         return comparable(self._cluster.dump(), state)
+
+    def _shorten_history(self):
+        """Helm reads every revision at each call, so each case would be slower than the last."""
+        client, releases = self._cluster.client, defaultdict(list)
+        for record in client.list(kinds.SECRET, labels="owner=helm,status!=deployed", metadata_only=True):
+            releases[record["metadata"]["namespace"], labels_of(record)["name"]].append(record)
+        for (namespace, _), records in releases.items():
+            for record in sorted(records, key=lambda each: int(labels_of(each)["version"]))[:-_REVISIONS_KEPT]:
+                client.delete(kinds.SECRET.ref(name_of(record), namespace))
 
 
 def trapped(cluster, arguments, case):
