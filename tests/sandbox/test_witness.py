@@ -1,6 +1,7 @@
 """The witness sees each kind of harm, and none where there is none."""
 
 import json
+import re
 
 import pytest
 
@@ -78,6 +79,7 @@ def test_an_outage_is_counted_and_so_is_the_time_with_no_leader(cluster):
         cluster.wait_until(lambda: seen.refused > 3)
 
     assert all("failed calling webhook" in cause for cause in seen.failures)
+    assert re.match(r"\d+ of \d+ requests failed, after up to \d+\.\d\d s: .*failed calling webhook", seen.harm[0])
     assert "no pod led afterwards" in seen.harm
     assert seen.longest_without_leader >= 1
 

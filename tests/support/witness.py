@@ -29,6 +29,7 @@ class Witness:
         self._client, self._folder, self._leader_within = client.fork(), sandbox_folder, leader_within
         self._done = threading.Event()
         self._outcomes: list[str] = []
+        self._slowest: dict[str, float] = {}
         self.unanswered = 0  # the API server itself was away, which is no fault of a webhook
         self.two_leaders: list[tuple[str, str]] = []
         self.longest_without_leader = 0.0  # seconds between two renewals
@@ -71,7 +72,11 @@ class Witness:
     @property
     def harm(self) -> list[str]:
         return [
-            *(f"{count} of {self.requests} requests failed: {cause}" for cause, count in self.failures.items()),
+            *(
+                # One that took longer than api-server-wait may have been on its way before the switch.
+                f"{count} of {self.requests} requests failed, after up to {self._slowest[cause]:.2f} s: {cause}"
+                for cause, count in self.failures.items()
+            ),
             *(f"{old} and {new} led at once" for old, new in self.two_leaders),
             *([f"{self.lost_workloads} workload objects were lost"] if self.lost_workloads else []),
             *([] if self.leading_afterwards else ["no pod led afterwards"]),
@@ -84,10 +89,14 @@ class Witness:
             self._done.wait(_PAUSE_S)
 
     def _request(self, _number: int = 0) -> None:
+        began = time.monotonic()
         try:
-            self._outcomes.append(failure_of_request(self._client))
+            outcome = failure_of_request(self._client)
         except Unreachable:
             self.unanswered += 1
+            return
+        self._slowest[outcome] = max(self._slowest.get(outcome, 0), time.monotonic() - began)
+        self._outcomes.append(outcome)
 
     def _conclude(self) -> None:
         finished = time.monotonic()
