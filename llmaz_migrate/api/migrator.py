@@ -21,7 +21,8 @@ from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.dry_run import Trial, dry_run
 from llmaz_migrate.engine.journal import Journal, snapshot_of
 from llmaz_migrate.engine.reading import Reading
-from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.errors import BadInput, MigrateError, Refused
+from llmaz_migrate.handover.health import leaderless
 from llmaz_migrate.kinds.procedure import AnyProcedure, ChartRequest, Health, Setting, every_kind, procedure_for
 from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.kube.errors import Forbidden
@@ -189,6 +190,10 @@ class Migrator:
             health = Health({"Found": absent.cause})
         if unfinished:
             health = replace(health, facts=health.facts | procedure.holds(reading, unfinished.id))
+        if unfinished and "Leader" not in health.facts:
+            with suppress(MigrateError):  # the runs are worth showing even if the journal was edited
+                leases = procedure.watched(snapshot_of(unfinished, procedure.snapshot_type)).leases
+                health = replace(health, facts=health.facts | leaderless(reading, leases))
         held = reading.get(LEASE.ref(lock.NAME, self._state_namespace))
         holder = "" if has_lapsed(reading, held) else holder_of(held)
         runs = tuple(map(_summary, proposer.runs))

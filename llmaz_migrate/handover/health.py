@@ -8,7 +8,7 @@ from llmaz_migrate.handover.gates.pods import RunningNow
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Gate
 from llmaz_migrate.model.findings import Findings, error
-from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence, leader
+from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence, is_idle, leader
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, name_of
 from llmaz_migrate.model.pods import is_holder, pods_of
@@ -60,6 +60,14 @@ def holder_in_words(live: Live, lease: Obj, deployments: Iterable[Ref]) -> str:
     ):
         return f"held by {holder}"
     return f"expired, and its last holder {holder} has stopped"
+
+
+def leaderless(live: Live, leases: Sequence[Ref]) -> dict[str, str]:
+    """For a run's own Leases. One that was released names no pod, so only the run can tell whose it is."""
+    found = {ref: lease for ref in leases if (lease := live.get(ref))}
+    in_use = {ref.name for ref, lease in found.items() if not is_idle(live, lease)}
+    idle = [str(ref) for ref in found if ref.name not in in_use]
+    return {"Leader": f"Nobody leads by {some(idle)}"} if idle else {}
 
 
 def leadership(live: Live, side: Side) -> Findings:

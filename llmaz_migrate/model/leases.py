@@ -31,6 +31,11 @@ def is_fence(lease: Obj | None) -> bool:
     return holder_of(lease) == FENCE_HOLDER
 
 
+def is_idle(live: Live, lease: Obj | None) -> bool:
+    """Whether nobody leads by it. Like `has_lapsed`, only for reports."""
+    return is_fence(lease) or not holder_of(lease) or has_lapsed(live, lease)
+
+
 def is_lasting_fence(lease: Obj | None) -> bool:
     return is_fence(lease) and bool(dig(lease, "spec", "leaseDurationSeconds") == FENCE_SECONDS)
 

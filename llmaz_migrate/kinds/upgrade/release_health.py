@@ -34,7 +34,7 @@ def of(live: Live, plan: ReleasePlan, release: str | None, *, probe: bool) -> He
     for lease in _leases(live, own):
         ref = Ref.of(lease)
         facts[f"Lease {ref.namespace}/{ref.name}"] = health.holder_in_words(live, lease, [*own, *stand_ins])
-        if not holder_of(lease) or has_lapsed(live, lease):
+        if has_lapsed(live, lease):
             facts["Leader"] = f"Nobody leads by {ref}: its controller acts on no change for now"
             findings.append(error("no-leader", f"Nobody holds {ref}.", "See what is unfinished: llmaz-migrate status"))
     for found in filter(None, map(live.get, own if probe else ())):
