@@ -6,6 +6,7 @@ It drops a slash at the end of the path when it calls, so that slash makes a sec
 """
 
 import math
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
@@ -24,8 +25,10 @@ from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, selects
 from llmaz_migrate.operators.references import CALLER_KINDS, callers, calls, hooks_of
 
 # On a caller, "PODS,respelled" or "PODS,as-declared": for which pods its paths were last changed, and how they stand.
+# After "respelled" comes a checksum of the declared paths, by which we see that somebody has put them back.
 _REDIALLED = f"{marks.PREFIX}/redialled"
 _RESPELLED, _AS_DECLARED = "respelled", "as-declared"
+_PUT_BACK = "unknown pods"
 # On a pod: when the second client, which is still connected to it, was last used.
 LAST_REDIALLED = f"{marks.PREFIX}/last-redialled"
 _IDLE_SECONDS = 100  # an API server closes an idle connection after 90 s, and sees our write a little late
@@ -73,7 +76,8 @@ class Callers:
         done_for, spelling = self._state(obj)
         if done_for == pods or not self._keeps_connections(obj):
             return obj
-        return self._marked(self._respelled(obj), f"{pods},{_AS_DECLARED if spelling == _RESPELLED else _RESPELLED}")
+        now = _AS_DECLARED if spelling == _RESPELLED else f"{_RESPELLED},{self._checksum(obj)}"
+        return self._marked(self._respelled(obj), f"{pods},{now}")
 
     def as_declared(self, obj: Obj) -> Obj:
         done_for, spelling = self._state(obj)
@@ -113,8 +117,12 @@ class Callers:
         return caller
 
     def _state(self, obj: Obj) -> tuple[str, str]:
-        pods, _, spelling = annotations_of(obj).get(_REDIALLED + self.suffix, "").partition(",")
-        return pods, spelling
+        pods, spelling, declared, *_ = f"{annotations_of(obj).get(_REDIALLED + self.suffix, '')},,".split(",")
+        return (_PUT_BACK, _AS_DECLARED) if declared and declared == self._checksum(obj) else (pods, spelling)
+
+    def _checksum(self, caller: Obj) -> str:
+        paths = [service.get("path") or "" for service in self._called(caller)]
+        return f"{zlib.crc32(repr(paths).encode()):08x}"
 
     def _marked(self, caller: Obj, mark: str | None) -> Obj:
         result: Obj = merged(caller, {"metadata": {"annotations": {_REDIALLED + self.suffix: mark}}})

@@ -11,14 +11,28 @@ from llmaz_migrate.api import MigrateError, Migrator
 from llmaz_migrate.handover.redial import Callers
 from llmaz_migrate.helm.manifest import parse
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.sandbox.lws import terms
 from tests.crash.harness import check_sample
 from tests.crash.tool import run
 from tests.formats.unfinished import store_journal, stored_journal
 from tests.handover.scenarios import ANOTHER_CONTROLLER, OPERATOR, live_paths, paths_in, runs, set_up, with_widgets
-from tests.support.widgets import HOME, NAME, SECRET, SERVICE, WIDGET
+from tests.support.widgets import HOME, LEASE, NAME, SECRET, SERVICE, WIDGET
 from tests.support.widgets.manifest import definition, manifest
 from tests.upgrade.scenarios import NO_LWS, ROLLBACK, found, helm, proposal, slow, unwrapped
+
+
+def test_status_says_that_nobody_leads_by_a_lease_that_the_run_has_released(sandbox):
+    with closing(set_up(sandbox)) as cluster:
+        run(cluster, *ANOTHER_CONTROLLER.arguments, "--until=stand-in")
+        assert "Nobody leads" not in unwrapped(run(cluster, "status"))
+        for each in cluster.client.list(kinds.DEPLOYMENT, HOME):
+            cluster.client.patch(Ref.of(each), {"spec": {"replicas": 0}})
+        cluster.wait_until(lambda: not cluster.pods(HOME), "the pods to end")
+        lease = kinds.LEASE.ref(LEASE, HOME)
+        cluster.client.patch(lease, {"spec": {"holderIdentity": "", "leaseDurationSeconds": 1}})
+
+        assert f"Nobody leads by {lease}" in unwrapped(run(cluster, "status"))
 
 
 @pytest.mark.parametrize("major", [4, slow(3)])
@@ -158,6 +172,24 @@ def test_two_controllers_behind_one_configuration_are_redialled_apart():
     assert spelled(both) == ["/x/", "/"] and first.redialled(both, "new") == both
     assert spelled(first.as_declared(both)) == ["/x", "/"]
     assert second.as_declared(first.as_declared(both))["webhooks"] == declared["webhooks"]
+
+
+@pytest.mark.parametrize("path", ["/x", "/x/", None])
+def test_paths_that_somebody_has_put_back_count_as_declared(path):
+    declared, callers = configuration(a=path), Callers("here", ("a",))
+    put_back = callers.redialled(declared, "new") | {"webhooks": declared["webhooks"]}
+
+    again = callers.redialled(put_back, "new")
+
+    assert spelled(again) != [path]
+    assert callers.as_declared(put_back)["webhooks"] == callers.as_declared(again)["webhooks"] == declared["webhooks"]
+    assert not callers.as_declared(put_back)["metadata"].get("annotations")
+
+
+def test_a_path_whose_annotation_has_no_checksum_is_restored():
+    respelled = configuration(a="/x/")
+    respelled["metadata"]["annotations"] = {"llmaz-migrate.io/redialled": "stand-in,respelled"}
+    assert spelled(Callers("here", ("a",)).as_declared(respelled)) == ["/x"]
 
 
 def test_a_path_that_an_earlier_release_respelled_with_no_annotation_is_restored():
