@@ -18,6 +18,7 @@ from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import storage
 from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.revisions import foreign_since
 from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
@@ -95,6 +96,10 @@ class Setting:
     release: str | None = None
     kubeconfig: str | None = None
     context: str | None = None
+
+    @property
+    def minds_helm(self) -> bool:
+        return "helm-changed" not in self.skipped_checks
 
 
 @dataclass(frozen=True, slots=True)
@@ -228,6 +233,13 @@ class Procedure(ABC, Generic[P, S]):
             raise Refused(
                 cause if release else f"{cause} {storage.unreadable()}".strip(), "Correct --release, or leave it out."
             )
+
+    def written_by_another(self, mark: ReleaseMark | None, live: Live) -> str:
+        """A sentence, if the release has a later revision that is not this run's."""
+        run_id = self.setting.run_id
+        if mark and (foreign := foreign_since(live, mark.name, mark.namespace, mark.revision, run_id, mark.driver)):
+            return f"Somebody else wrote revision {foreign[-1].number} of the release {mark.name} during this run."
+        return ""
 
     def advice(
         self,

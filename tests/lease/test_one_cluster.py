@@ -25,6 +25,7 @@ from tests.lease.scenarios import (
     set_up,
 )
 from tests.support.cluster import CHART, with_flags
+from tests.upgrade.scenarios import unwrapped
 
 WEBHOOKS = kinds.SERVICE.ref(lws.SERVICE_NAME, lws.HOME)
 
@@ -107,6 +108,44 @@ def test_a_flag_that_the_operator_ignores_ends_in_a_rollback(cluster):
     assert seen.harm == []
     leads_in(lws.HOME, cluster)
     assert comparable(cluster.dump(), "original") == before
+
+
+def test_the_old_leader_is_not_stopped_once_helm_has_run(sandbox):
+    with closing(set_up(sandbox)) as cluster:
+        leader, before = name_of(cluster.leader()), comparable(cluster.dump(), "original")
+        run(cluster, "apply", *ARGUMENTS, "--yes", "--until=reroute")
+        cluster.helm("rollback", "llmaz", "1", "--namespace=llmaz-system")
+
+        said = unwrapped(run(cluster, "apply", "--yes", expect=1))
+
+        assert "revision 2 appeared during the run" in said and "was rolled back" in said
+        assert name_of(cluster.leader()) == leader and not cluster.failure_of_request()
+        recorded_in(lws.HOME, cluster)
+        assert comparable(cluster.dump(), "original") == before
+
+
+@pytest.mark.slow
+def test_the_outcome_tells_of_a_helm_that_the_run_was_told_to_ignore(sandbox):
+    with closing(set_up(sandbox)) as cluster:
+        run(cluster, "apply", *ARGUMENTS, "--yes", "--until=stage")
+        cluster.helm("rollback", "llmaz", "1", "--namespace=llmaz-system")
+
+        said = unwrapped(run(cluster, "apply", "--yes", "--skip-check=helm-changed"))
+
+        assert "Somebody else wrote revision 2" in said
+        recorded_in(NEW, cluster)
+
+
+@pytest.mark.slow
+def test_new_pods_that_cannot_start_again_do_not_prolong_the_time_with_no_leader(cluster):
+    cluster.client.create(kinds.NAMESPACE.new(NEW))
+    run(cluster, "apply", *ARGUMENTS, "--yes", "--until=drain", "--set=takeover-wait=2")
+    cluster.scale(0)
+    cluster.wait_until(lambda: not cluster.lws_pods())
+
+    said = unwrapped(run(cluster, "apply", "--yes", "--on-failure=stop", expect=1))
+
+    assert "after 2 s" in said and "gave up" not in said
 
 
 def test_what_would_be_unsafe_is_refused_by_name(cluster):

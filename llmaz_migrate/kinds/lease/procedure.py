@@ -13,7 +13,7 @@ from llmaz_migrate.kinds.lease.finish import clean_up, hand_over, verify
 from llmaz_migrate.kinds.lease.plan import LeasePlan
 from llmaz_migrate.kinds.lease.snapshot import LeaseMove, LeaseSetting, LeaseSnapshot, rollout_of
 from llmaz_migrate.kinds.lease.steps import drain, reroute, stage, switch_leases
-from llmaz_migrate.kinds.procedure import Health, Outline, Procedure, Settled, installed_by
+from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Settled, installed_by
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.findings import Finding, error
@@ -127,6 +127,14 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
     def watched(self, snapshot: LeaseSnapshot) -> Scope:
         return Scope((snapshot.deployment,), (snapshot.original.lease, snapshot.moved.lease))
 
+    def remarks(self, snapshot: LeaseSnapshot, live: Live) -> Iterator[NextStep]:
+        if written := self.written_by_another(snapshot.release, live):
+            yield NextStep(
+                f"{written} If it put back the earlier {snapshot.flag}, pods were replaced out of turn and requests "
+                "may have been refused. See whether the Lease is still where this run put it:",
+                "llmaz-migrate status",
+            )
+
     def health(self, live: Live, *, probe: bool) -> Health:
         self._deployment(live)
         ref, cluster = self._ref, leases.lease_cluster(live, self.parameters)
@@ -161,7 +169,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             yield from gitops.check(live, [found], change)
 
     def _move(self, snapshot: LeaseSnapshot, direction: Direction) -> LeaseMove:
-        return LeaseMove(snapshot, direction, self.setting.run_id, self.parameters)
+        return LeaseMove(snapshot, direction, self.setting.run_id, self.parameters, self.setting.minds_helm)
 
 
 def _notices(snapshot: LeaseSnapshot) -> Iterator[str]:

@@ -74,6 +74,7 @@ class LeaseMove:
     direction: Direction
     run_id: str
     parameters: Parameters
+    minds_helm: bool = True  # False: go on although Helm has run meanwhile
 
     @property
     def deployment(self) -> Ref:

@@ -10,6 +10,7 @@ from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.handover import lease_grants, probes, selectors
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.pod_set import PodSet
+from llmaz_migrate.helm.gates import HelmUntouched
 from llmaz_migrate.kinds.lease.snapshot import LeaseMove, with_rollout
 from llmaz_migrate.kinds.lease.standby import StandingBy
 from llmaz_migrate.model.actions import Actions, Change, update
@@ -42,10 +43,12 @@ def drain(move: LeaseMove, live: Live) -> Actions:
     handover = move.handover
     # Hours may lie between two steps, in which the new pods may have failed or somebody may have undone our work.
     if handover.old.exists(live):
+        yield from _undisturbed(move)
         yield from _stand_by(move, live)
         if move.snapshot.services and not _new_pods_serve(move, live):
             yield from reroute(move, live)
         yield from handover.check_rights()
+        yield from _undisturbed(move)  # again, since the pods may have taken minutes
     yield from handover.stop_old(live, _set_flag(move, live) if move.snapshot.strategy == "recreate" else None)
 
 
@@ -53,12 +56,19 @@ def switch_leases(move: LeaseMove, live: Live) -> Actions:
     yield from drain(move, live)
     snapshot, lease = move.snapshot, move.target.lease
     suspicion = f"Does {snapshot.flag} set the Lease's namespace, and may the operator write {lease}? See its log."
-    started = [StandingBy(move, ready_wait=0)]
+    # Surged pods have stood by already, so to wait for them again would only prolong the time with no leader.
+    started = [StandingBy(move, ready_wait=0)] if snapshot.strategy == "recreate" else []
     yield from move.handover.elect(live, started, float(move.parameters["takeover-wait"]), suspicion)
     found = _deployment(move, live)
     yield from update(found, with_rollout(found, snapshot.rollout), "its own rollout settings again")
     for service in _services(move, live):
         yield from selectors.select(service, selectors.pinned(service, None), "the rollout is over")
+
+
+def _undisturbed(move: LeaseMove) -> Actions:
+    """Helm puts back the chart's flag and paths, and with them the connections to the old pods."""
+    if move.direction == "forward" and move.snapshot.release and move.minds_helm:
+        yield HelmUntouched(move.snapshot.release, move.run_id)
 
 
 def _stand_by(move: LeaseMove, live: Live) -> Actions:
@@ -72,7 +82,7 @@ def _stand_by(move: LeaseMove, live: Live) -> Actions:
             if TEMPLATE_HASH not in selectors.selector_of(service):  # else it leads to pods that are known to serve
                 pinned = selectors.pinned(service, _hash(handover.old, live))
                 yield from selectors.select(service, pinned, "only the pods that serve now, for the time being")
-        # A run that turns round: with the flag back, the rollout ends the pods that never counted as available.
+        # In a rollback before drain: with the flag back, the rollout ends the pods that were never available.
         if services and any(map(is_ready, handover.new.pods(live))):
             yield from _answering(move, live, _hash(handover.new, live) or "")
             yield from reroute(move, live)

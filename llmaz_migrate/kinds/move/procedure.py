@@ -12,7 +12,6 @@ from llmaz_migrate.handover import health
 from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import records, releases
-from llmaz_migrate.helm.revisions import foreign_since
 from llmaz_migrate.kinds.move import read_ahead
 from llmaz_migrate.kinds.move.checks import lease_place, pointers, portability, since
 from llmaz_migrate.kinds.move.checks.groups import GROUPS
@@ -36,7 +35,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.images import Image
-from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence
+from llmaz_migrate.model.leases import is_idle
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, labels_of, name_of
 from llmaz_migrate.model.observed import Scope
@@ -180,12 +179,10 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         return Scope(tuple(side.deployment for side in sides), tuple(leases), frozenset(groups))
 
     def remarks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[NextStep]:
-        mark, run_id = snapshot.release, self.setting.run_id
-        if mark and (foreign := foreign_since(live, mark.name, mark.namespace, mark.revision, run_id, mark.driver)):
+        if written := self.written_by_another(snapshot.release, live):
             yield NextStep(
-                f"Somebody else wrote revision {foreign[-1].number} of the release {mark.name} during this run. If it "
-                f"pointed the webhooks back at {snapshot.original.namespace}, requests were refused until this run "
-                "pointed them here again. Because of that revision, the way back is now:",
+                f"{written} If it pointed the webhooks back at {snapshot.original.namespace}, requests were refused "
+                "until this run pointed them here again. Because of that revision, the way back is now:",
                 "llmaz-migrate rollback --skip-check helm-changed",
             )
 
@@ -200,7 +197,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         for each in found:
             holder = health.holder_in_words(live, each, copies)
             facts[f"Lease in {Ref.of(each).namespace}"] = f"{name_of(each)}, {holder}"
-        if found and all(is_fence(each) or not holder_of(each) or has_lapsed(live, each) for each in found):
+        if found and all(is_idle(live, each) for each in found):
             facts["Leader"] = f"Nobody leads: {self._name} acts on no change for now"
         return Health(facts, tuple(health.check(live, side, self.plan.operator.probe)) if probe else ())
 
@@ -243,7 +240,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         return deployment
 
     def _move(self, snapshot: MoveSnapshot, direction: Direction) -> Move:
-        wait, minds_helm = float(self.parameters["api-server-wait"]), "helm-changed" not in self.setting.skipped_checks
+        wait, minds_helm = float(self.parameters["api-server-wait"]), self.setting.minds_helm
         fence_wait = 0 if self.plan.operator.respects_fence else float(self.parameters["fence-wait"])
         return Move(snapshot, direction, self.setting.run_id, wait, minds_helm, fence_wait, self.stand_in)
 

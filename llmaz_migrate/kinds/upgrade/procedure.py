@@ -322,7 +322,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             return by_apply.ByApply(snapshot, snapshot.applied, forward, partial(self._rendered, snapshot))
         if not (release := snapshot.release):
             return None
-        helm, minds_helm = replace(self._helm, driver=release.driver), "helm-changed" not in self.setting.skipped_checks
+        helm, minds_helm = replace(self._helm, driver=release.driver), self.setting.minds_helm
         return ByHelm(
             snapshot, release, forward, self.setting.run_id, helm, partial(self._fetched, snapshot), minds_helm
         )
