@@ -11,7 +11,7 @@ def check(run: Run, snapshot: Frozen, namespace: str, at_risk: tuple[str, ...]) 
     if namespace in at_risk:
         yield error(
             "state-namespace",
-            f"The journal would be kept in {namespace}, which the move, its rollback or Helm may delete.",
+            f"The journal would be kept in {namespace}, which the run, its rollback or Helm may delete.",
             "Choose a namespace of its own with --state-namespace.",
         )
     try:

@@ -73,7 +73,7 @@ def remove(live: Live, replaced: Sequence[Replaced], forward: bool) -> Actions:
 
 
 def restore(live: Live, replaced: Sequence[Replaced], release: ReleaseMark, forward: bool) -> Actions:
-    """For a run that turned round after it had removed them, and before Helm had made them anew."""
+    """For a run that changed direction after it had removed them, and before Helm had made them anew."""
     for each in replaced:
         if (found := live.get(each.ref)) and is_terminating(found):
             yield Gone(each.ref)

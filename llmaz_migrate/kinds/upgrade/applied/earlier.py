@@ -23,7 +23,7 @@ class Applied(Frozen):
     digest: str
     """Of the chart or the manifests."""
     state: Literal["earlier", "mixed", "later"] = "earlier"
-    """Of the objects, when the run began or last turned round."""
+    """Of the objects, when the run began or last changed direction."""
     has_turned: bool = False
 
 

@@ -97,7 +97,7 @@ class ByApply(Installer):
 
 
 def turned(how: Applied, steps: Sequence[str], checkpoint: str | None, forward: bool) -> Applied:
-    """With the state in which a run leaves the objects when it turns round after `checkpoint`."""
+    """With the state in which a run leaves the objects when it changes direction after `checkpoint`."""
     done, at, target = (
         steps.index(checkpoint) if checkpoint else -1,
         steps.index(STEP),
