@@ -22,7 +22,7 @@ SCENARIOS = {
     "release": TO_0_1_4,
     "separate": SEPARATE,
 }
-IN_CI = {("config-paused-1", "forward"), ("protect-paused-1", "backward")}
+IN_CI = {("config-paused-1", "forward"), ("protect-paused-1", "backward"), ("move-paused-1", "forward")}
 CASES = [
     pytest.param(folder.name, direction, marks=[] if (folder.name, direction) in IN_CI else [pytest.mark.slow])
     for folder in sorted(SAMPLES.glob("*-paused-*"))

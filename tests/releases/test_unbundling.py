@@ -7,7 +7,7 @@ import pytest
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import lws
-from tests.crash.harness import check_sample
+from tests.crash.harness import Case, check_sample, trapped
 from tests.crash.scenario import Scenario
 from tests.crash.tool import run
 from tests.upgrade.scenarios import HOME, ROLLBACK, chart, helm, installed, runs, slow, values
@@ -41,10 +41,11 @@ def is_bundled(cluster):
 
 
 IN_PLACE = Scenario(set_up, partial(is_apart, HOME), is_bundled, unbundling())
+MID_SPLIT = Case("apply", "after", f"POST {HOME}/secrets/sh.helm.release.v1.lws.vN", 1, "apply")
 
 
 @pytest.mark.parametrize(("major", "namespace"), [(3, HOME), slow(4, HOME), slow(3, "apart"), slow(4, "apart")])
-def test_it_can_be_undone_and_outlives_llmaz(sandbox, major, namespace):
+def test_it_outlives_llmaz_after_a_kill_or_a_rollback(sandbox, major, namespace):
     with closing(set_up(sandbox, major)) as cluster:
         workloads, arguments = cluster.workload_uids(), unbundling(f"--to-namespace={namespace}")
         with cluster.witness() as seen:
@@ -52,6 +53,8 @@ def test_it_can_be_undone_and_outlives_llmaz(sandbox, major, namespace):
                 run(cluster, *arguments)
                 run(cluster, *ROLLBACK)
                 is_bundled(cluster)
+            else:
+                trapped(cluster, arguments, MID_SPLIT)
             run(cluster, *arguments)
             is_apart(namespace, cluster)
             assert "a release of its own already" in run(cluster, *arguments)

@@ -207,6 +207,7 @@ def test_list_and_values_read_the_installed_release(helm_cluster, tmp_path, monk
     assert file.read_text() == "mine: 1\n"
 
 
-@pytest.mark.parametrize("scenario", [slow(SEPARATE), CONFIGURE, slow(PROTECT)], ids=["separate", "config", "protect"])
-def test_a_killed_repair_is_finished_by_either_command(sandbox, scenario):
-    check_sample(scenario, sandbox, seed=1)
+@pytest.mark.parametrize("most", [1, slow(4)])
+@pytest.mark.parametrize("scenario", [SEPARATE, CONFIGURE, PROTECT], ids=["separate", "config", "protect"])
+def test_a_killed_repair_is_finished_by_either_command(sandbox, scenario, most):
+    check_sample(scenario, sandbox, seed=1, most=most)
