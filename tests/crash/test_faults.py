@@ -122,3 +122,16 @@ def test_a_move_outlasts_a_restart_of_the_api_server(cluster, step):
     lives_only_in(TARGET, cluster)
     # By the model's own record: the restart can hide the old pod's end from a watch, which then assumes the worst.
     assert (seen.recorded_overlaps(), seen.lost_workloads) == ([], 0)
+
+
+def test_a_lost_question_to_a_follower_is_not_taken_for_a_webhook_that_only_the_leader_serves(cluster):
+    holder = cluster.client.get(kinds.LEASE.ref(lws.LEASE_NAME, lws.HOME))["spec"]["holderIdentity"].partition("_")[0]
+    asked = count()
+
+    def lossy(exchange):
+        to_follower = "/proxy/" in exchange.path and holder not in exchange.path
+        (reset if to_follower and next(asked) < 2 else forward)(exchange)
+
+    with relayed(cluster.kubeconfig, lossy) as kubeconfig:
+        assert "leader-only-webhooks" not in run(cluster, "plan", kubeconfig=kubeconfig)
+    assert next(asked) > 2

@@ -17,6 +17,8 @@ from llmaz_migrate.operators.companions import autoscalers_of
 from llmaz_migrate.operators.leases import held_by
 from llmaz_migrate.operators.references import CALLER_KINDS, client_configs, hooks, service_in, url_host
 
+_TRIES = 3  # a question that the network lost says nothing about the pod
+
 
 def check(subject: Subject) -> Findings:
     for each in (_bound_to_place, _owners, _election, _followers, _outside_addresses, _mentions):
@@ -105,7 +107,7 @@ def _followers(subject: Subject) -> Findings:
     def answers(pod: Obj) -> bool:
         return bool(port and live.ask_pod(Ref.of(pod), port, hook.path, review_for(hook, side.namespace)).ok)
 
-    if answers(head) and not any(map(answers, followers)):
+    if answers(head) and not any(answers(pod) for _ in range(_TRIES) for pod in followers):
         yield error(
             "leader-only-webhooks",
             f"Only the leader {name_of(head)} serves the webhooks, so no copy can serve before it leads.",
