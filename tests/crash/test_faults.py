@@ -8,7 +8,7 @@ import pytest
 
 from llmaz_migrate.api import Migrator
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import annotations_of, labels_of
+from llmaz_migrate.model.objects import annotations_of, labels_of, name_of
 from llmaz_migrate.sandbox import lws
 from tests.crash.moves import TARGET, lives_only_in
 from tests.crash.relay import RELEASE_LOCK, TAKE_LOCK, relayed, write_of
@@ -125,11 +125,10 @@ def test_a_move_outlasts_a_restart_of_the_api_server(cluster, step):
 
 
 def test_a_lost_question_to_a_follower_is_not_taken_for_a_webhook_that_only_the_leader_serves(cluster):
-    holder = cluster.client.get(kinds.LEASE.ref(lws.LEASE_NAME, lws.HOME))["spec"]["holderIdentity"].partition("_")[0]
-    asked = count()
+    leader, asked = name_of(cluster.leader()), count()
 
     def lossy(exchange):
-        to_follower = "/proxy/" in exchange.path and holder not in exchange.path
+        to_follower = "/proxy/" in exchange.path and leader not in exchange.path
         (reset if to_follower and next(asked) < 2 else forward)(exchange)
 
     with relayed(cluster.kubeconfig, lossy) as kubeconfig:
