@@ -1,10 +1,14 @@
 """What move-operator will not move, and says so before it writes."""
 
 from datetime import timedelta
+from itertools import count
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import pki
-from tests.support.widgets import HOME, NAME
+from tests.crash.relay import relayed
+from tests.crash.tool import run
+from tests.kube.relays import forward, reset
+from tests.support.widgets import HOME, LEASE, NAME
 from tests.support.widgets.cluster import MOVE
 from tests.support.widgets.manifest import manifest
 
@@ -53,3 +57,12 @@ def test_leader_only_webhooks_a_stale_ca_and_a_host_port_are_found_beforehand(in
     found = cluster.findings()
 
     assert {"leader-only-webhooks", "ca-mismatch", "host-port"} <= found.keys()
+    holder = cluster.client.get(kinds.LEASE.ref(LEASE, HOME))["spec"]["holderIdentity"].partition("_")[0]
+    asked = count()
+
+    def lossy(exchange):
+        to_leader = "/proxy/" in exchange.path and holder in exchange.path
+        (reset if to_leader and next(asked) < 2 else forward)(exchange)
+
+    with relayed(cluster.kubeconfig, lossy) as kubeconfig:
+        assert "leader-only-webhooks" in run(cluster, "plan", *MOVE, kubeconfig=kubeconfig, expect=3)

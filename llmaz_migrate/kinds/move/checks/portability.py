@@ -105,9 +105,10 @@ def _followers(subject: Subject) -> Findings:
     port = pod_port(service, head["spec"], hook.port) if service else None
 
     def answers(pod: Obj) -> bool:
-        return bool(port and live.ask_pod(Ref.of(pod), port, hook.path, review_for(hook, side.namespace)).ok)
+        review = review_for(hook, side.namespace)
+        return bool(port and any(live.ask_pod(Ref.of(pod), port, hook.path, review).ok for _ in range(_TRIES)))
 
-    if answers(head) and not any(answers(pod) for _ in range(_TRIES) for pod in followers):
+    if answers(head) and not any(map(answers, followers)):
         yield error(
             "leader-only-webhooks",
             f"Only the leader {name_of(head)} serves the webhooks, so no copy can serve before it leads.",
