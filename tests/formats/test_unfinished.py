@@ -5,6 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import annotations_of
+from llmaz_migrate.sandbox import lws
 from tests.crash.moves import SURGE
 from tests.formats.freeze import SAMPLES
 from tests.formats.unfinished import pause, put_in_place, stored_journal
@@ -22,12 +25,20 @@ SCENARIOS = {
     "release": TO_0_1_4,
     "separate": SEPARATE,
 }
+REDIALLED = "llmaz-migrate.io/redialled"
 IN_CI = {("config-paused-1", "forward"), ("protect-paused-1", "backward"), ("move-paused-1", "forward")}
 CASES = [
     pytest.param(folder.name, direction, marks=[] if (folder.name, direction) in IN_CI else [pytest.mark.slow])
     for folder in sorted(SAMPLES.glob("*-paused-*"))
     for direction in ("forward", "backward")
 ]
+
+
+def forget_the_redial(cluster):
+    """0.1.0 respelled the paths, and left no annotation."""
+    for ref in (kinds.MUTATING_WEBHOOKS.ref(lws.MUTATING_NAME), kinds.VALIDATING_WEBHOOKS.ref(lws.VALIDATING_NAME)):
+        assert REDIALLED in annotations_of(cluster.client.get(ref))
+        cluster.client.patch(ref, {"metadata": {"annotations": {REDIALLED: None}}})
 
 
 @pytest.mark.parametrize(("sample", "direction"), CASES)
@@ -37,11 +48,11 @@ def test_a_paused_run_of_a_release_ends_in_either_direction(sandbox, sample, dir
     with closing(scenario.set_up(sandbox)) as cluster:
         if sample.startswith("release"):  # its own snapshot must decide how the operator moves
             pause(scenario, cluster, "protect")
-            placed = put_in_place(frozen | {"checkpoint": "protect"}, cluster)
-            pause(scenario, cluster, frozen["checkpoint"])
-        else:
-            pause(scenario, cluster, frozen["checkpoint"])
-            placed = put_in_place(frozen, cluster)
+            put_in_place(frozen | {"checkpoint": "protect"}, cluster)
+        pause(scenario, cluster, frozen["checkpoint"])
+        placed = put_in_place(frozen, cluster)
+        if frozen["checkpoint"] == "stand-in":
+            forget_the_redial(cluster)
 
         with scenario.watch(cluster) as seen:
             cluster.migrate(*(scenario.arguments if forward else scenario.rollback))

@@ -10,13 +10,14 @@ from llmaz_migrate.model.objects import Ref
 from tests.crash.harness import STATE_NAMESPACE
 from tests.support.cluster import ROOT
 
-# The command `upgrade` has no --until.
+# The command `upgrade` of 0.1.0 has no --until.
 _PAUSED_UPGRADE = """
 import sys
 from llmaz_migrate.api import Migrator
 migrator = Migrator()
 migrator.apply(migrator.plan_upgrade(sys.argv[1]), until=sys.argv[2])
 """
+_ITS_TIMINGS = "from tests.support.cluster import QUICK; print(QUICK, end='')"  # a release refuses later parameters
 
 
 def pause(scenario, cluster, step, source=ROOT):
@@ -25,7 +26,9 @@ def pause(scenario, cluster, step, source=ROOT):
     words = ["-m", "llmaz_migrate", command, *arguments, f"--until={step}"]
     if command == "upgrade":
         words = ["-c", _PAUSED_UPGRADE, arguments[0], step]
-    cluster.run(sys.executable, "-P", *words, env={"PYTHONPATH": str(source.absolute())})
+    env = {"PYTHONPATH": str(source.absolute())}
+    timings = cluster.run(sys.executable, "-P", "-c", _ITS_TIMINGS, env=env).stdout
+    cluster.run(sys.executable, "-P", *words, env=env | {"LLMAZ_MIGRATE_SET": timings})
     stored = stored_journal(cluster)
     assert (stored["checkpoint"], stored["finished"]) == (step, False)
 
