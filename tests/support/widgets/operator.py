@@ -14,7 +14,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model import kinds
@@ -43,7 +43,8 @@ def run(container):
         return _signed(pair, f"{widgets.SERVICE}.{container.namespace}.svc") if option("sign", "") else pair
 
     def listen():
-        routes = {"/default": _default, "/convert": _convert, f"/apis/{widgets.REPORTS}": _discovery}
+        default = partial(_default, container.name)
+        routes = {"/default": default, "/convert": _convert, f"/apis/{widgets.REPORTS}": _discovery}
         container.ports[8443] = https(container.folder, certificate, routes)
 
     if option("serve", "always") == "always":
@@ -68,11 +69,11 @@ def run(container):
     return int(not container.stopping.is_set())
 
 
-def _default(review):
+def _default(pod, review):
     if not (request := review.get("request")):  # kubectl sends it in chunks, which the model does not read
         return {}
     if request["kind"]["kind"] == widgets.WIDGET.name:
-        patch = json.dumps([{"op": "add", "path": "/spec/defaulted", "value": True}])
+        patch = json.dumps([{"op": "add", "path": "/spec/defaulted", "value": pod}])
         response = {"allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(patch.encode()).decode()}
     else:
         response = {"allowed": False, "status": {"code": 400, "message": "not a Widget"}}
