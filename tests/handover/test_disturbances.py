@@ -1,6 +1,7 @@
 """Other writers, silent API servers and a request to stop."""
 
 import json
+import re
 from contextlib import closing
 
 import pytest
@@ -13,11 +14,15 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import name_of
 from tests.checks.helpers import NEW, OLD, migrator, move
 from tests.crash.relay import relayed
+from tests.crash.tool import run
+from tests.handover.scenarios import ANOTHER_CONTROLLER, runs, set_up, with_widgets
 from tests.kube.relays import answer, forward, reset
 from tests.releases import scenarios as shop
 from tests.support.cluster import CHART
+from tests.upgrade.scenarios import NO_LWS, ROLLBACK, helm, slow, unwrapped
 
 QUICK = {"api-server-wait": 0.3}
+NO_LWS_IN_EITHER = (NO_LWS, "--set=leaderWorkerSet.enabled=false")
 
 
 def helm_at(cluster, is_the_moment):
@@ -97,3 +102,35 @@ def test_a_migrator_renders_a_chart_again_once_it_was_edited(sandbox, monkeypatc
         tool.apply(tool.plan_upgrade(str(chart)))
 
         assert cluster.client.get(kinds.CONFIG_MAP.ref("settings", shop.HOME))["data"] == {"colour": "blue"}
+
+
+@pytest.mark.parametrize("finished", [False, slow(True)])
+def test_a_rollback_does_not_run_beneath_a_chart_that_somebody_else_installed(sandbox, finished):
+    upgrade, skip = ANOTHER_CONTROLLER.arguments, "--skip-check=helm-changed"
+    with closing(set_up(sandbox)) as cluster:
+        run(cluster, *upgrade, "--until=stand-in")
+        helm(cluster, "upgrade", "llmaz", with_widgets("0.1.3"), *NO_LWS_IN_EITHER)
+        if finished:
+            run(cluster, *upgrade, skip)
+
+        said = unwrapped(run(cluster, *ROLLBACK, skip, expect=3))
+
+        assert "image-changed" in said and "Revision 2" in said
+        if not finished:
+            run(cluster, *re.search("`llmaz-migrate (.*?)`", said)[1].split(), "--yes")
+        runs("0.1.3", cluster)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["0.1.2", "0.1.3"])
+def test_a_rollback_goes_on_where_somebody_elses_helm_has_left_the_earlier_chart(sandbox, version):
+    with closing(set_up(sandbox)) as cluster:
+        run(cluster, *ANOTHER_CONTROLLER.arguments, "--until=stand-in")
+        helm(cluster, "upgrade", "llmaz", with_widgets(version), *NO_LWS_IN_EITHER)
+        assert "keep what it changed" in unwrapped(run(cluster, *ROLLBACK, expect=3))
+        if version == "0.1.3":
+            helm(cluster, "rollback", "llmaz", "1")
+
+        run(cluster, *ROLLBACK, "--skip-check=helm-changed")
+
+        runs("0.1.2", cluster)

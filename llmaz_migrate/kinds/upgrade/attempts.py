@@ -50,6 +50,14 @@ class Attempts:
             "Without it there is no way back. Finish the upgrade: llmaz-migrate apply",
         )
 
+    def other_chart(self) -> Revision | None:
+        """The revision that a rollback would end on, if its chart is not the one that the run found."""
+        history = self._history()
+        found = records.in_force(history, self.release.revision)
+        if not found or not (left := records.standing(history) if self.at_rest else self.earlier()):
+            return None
+        return left if self._chart(left) != self._chart(found) else None
+
     def claim(self) -> Iterator[Change]:
         """Sign what our Helm wrote. It is dead by now, so what it left pending has failed."""
         for revision in self._history():
@@ -118,6 +126,9 @@ class Attempts:
             return known or _UPGRADE
         return known if revisions.signature(self.run_id) in description else None
 
+    def _chart(self, revision: Revision) -> Obj:
+        return dict(dig(records.read(self.live, revision)[1].release, "chart", "metadata", default={}))
+
     def _documents(self, of: Iterable[Revision]) -> Iterator[Document]:
         texts = (records.read(self.live, revision)[1].manifest for revision in of)
         return (document for text in texts for document in manifest.parse(text) if document.obj)
@@ -127,7 +138,7 @@ class Attempts:
         by_object = {identity(document.ref(self.release.namespace)): document for document in documents}
         return {
             "manifest": "".join(f"---\n{document.text}\n" for document in by_object.values()),
-            "chart": {"metadata": dig(records.read(self.live, like)[1].release, "chart", "metadata")},
+            "chart": {"metadata": self._chart(like)},
         }
 
     def _scaffold(self, like: Revision, fields: Obj, number: int, status: str) -> Change:

@@ -32,13 +32,7 @@ def check(plan: ReleasePlan, snapshot: ReleaseSnapshot, forward: bool, live: Liv
         snapshot.pauses_owners if forward or snapshot.pauses_owners else None,
     )
     if release := snapshot.release:
-        if since := foreign_since(live, release.name, release.namespace, release.revision, run_id, release.driver):
-            yield error(
-                "helm-changed",
-                f"Revision {since[-1].number} of the release {release.name} was written by somebody else since this "
-                "run began.",
-                "To go on and lose what it changed, add --skip-check helm-changed.",
-            )
+        yield from _helm_since(Attempts(live, release, run_id), forward)
     elif applied := snapshot.applied:
         yield from _replaced_since(snapshot, applied, live) if not forward else ()
     elif not forward and (version := installed.installed_version(live, release_plans())) and version >= plan.number:
@@ -48,6 +42,29 @@ def check(plan: ReleasePlan, snapshot: ReleaseSnapshot, forward: bool, live: Liv
             "rollback would undo that beneath the new chart.",
             "Go back in Git instead. To move the operator first: llmaz-migrate apply --to-namespace NS",
         )
+
+
+def _helm_since(attempts: Attempts, forward: bool) -> Findings:
+    live, release = attempts.live, attempts.release
+    if not (
+        since := foreign_since(live, release.name, release.namespace, release.revision, attempts.run_id, release.driver)
+    ):
+        return
+    if not forward and (other := attempts.other_chart()):
+        yield error(
+            "image-changed",
+            f"Revision {other.number} of the release {release.name} has a chart that somebody else installed since "
+            "this run began. A rollback would keep that chart, and undo the run's other steps beneath it.",
+            "Undo that revision first. Or finish the upgrade, with `llmaz-migrate apply --skip-check helm-changed`."
+            if attempts.at_rest
+            else "Stay on this version. `llmaz-migrate status` says whether the upgrade has to be finished.",
+        )
+    stays = not forward and attempts.at_rest
+    yield error(
+        "helm-changed",
+        f"Revision {since[-1].number} of the release {release.name} was written by somebody else since this run began.",
+        f"To go on and {'keep' if stays else 'lose'} what it changed, add --skip-check helm-changed.",
+    )
 
 
 def _replaced_since(snapshot: ReleaseSnapshot, applied: Applied, live: Live) -> Findings:
