@@ -154,7 +154,7 @@ class Executor:
                 verdict = gate.check(live, waited)
                 if verdict.state == "done":
                     seconds = time.monotonic() - wait.began
-                    self.listener(Event("waited", self._step, gate.reason, verdict.detail, seconds))
+                    self.listener(Event("waited", self._step, verdict.detail or gate.reason, seconds=seconds))
                     return wait
                 if verdict.state == "failed" or (waited >= self.gate_timeout and not gate.ends_by_itself):
                     how = "failed" if verdict.state == "failed" else f"gave up after {self.gate_timeout:g} s"

@@ -49,6 +49,11 @@ class Verdict:
 DONE = Verdict("done")
 
 
+def unproven(said: str) -> Verdict:
+    """Passes without having seen what the gate waits for. The run reports `said` in place of the gate's reason."""
+    return Verdict("done", said)
+
+
 def waiting(detail: str) -> Verdict:
     return Verdict("waiting", detail)
 

@@ -18,7 +18,6 @@ class Progress:
     def __init__(self, screen: Screen, *, as_json: bool, verbose: bool) -> None:
         self._screen = screen
         self._as_json = as_json
-        self._verbose = verbose
         self._has_bar = screen.console.is_terminal and not as_json
         self._detailed = verbose or not screen.console.is_terminal  # a log should have every write
         self._writes = 0
@@ -78,7 +77,7 @@ class Progress:
         elif event.kind == "step":
             line((event.step, "bold"))
         elif event.kind in ("task", "write"):
-            line(event.text, (f": {event.detail}" if self._verbose and event.detail else "", "dim"), indent=2)
+            line(event.text, (f": {event.detail}" if event.detail else "", "dim"), indent=2)
         elif event.kind == "wait":
             line(_waiting(event), indent=2)
         elif event.kind == "waited":

@@ -44,11 +44,13 @@ def test_its_webhook_conversion_api_and_lease_pass_to_a_stand_in_and_on(sandbox,
         with cluster.witness() as seen:
             migrator.apply(migrator.plan_upgrade(chart), until="helm")
             assert live_paths(cluster) == ["/convert/", "/default"]  # Helm has left each one respelled
-            run(cluster, "upgrade", chart, "--yes")
+            log = run(cluster, "upgrade", chart, "--yes")
             runs("0.1.3", cluster)
             run(cluster, *ROLLBACK)
 
         assert seen.harm == []
+        assert f"patch {OPERATOR}-stand-in-1: stop the old controller" in log
+        assert log.partition("\nverify\n")[2].count(f"ok: the pods of {OPERATOR} are ready") == 1
         runs("0.1.2", cluster)
         led = sorted(
             (t for t in terms.recorded(sandbox.folder) if t.began > cluster.installed_at), key=lambda t: t.began

@@ -7,7 +7,9 @@ import pytest
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
-from llmaz_migrate.handover.gates.leader import StoppedLeading
+from llmaz_migrate.handover.gates.leader import FenceWatched, MayLead, StoppedLeading
+from llmaz_migrate.handover.gates.objects import Gone
+from llmaz_migrate.handover.gates.pods import PodsEnded
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.leases import FENCE_HOLDER
 from llmaz_migrate.model.objects import Ref, name_of
@@ -63,6 +65,25 @@ def test_a_leader_that_was_unready_and_then_deleted_by_force_does_not_count_as_s
         return StoppedLeading(CONTROLLER, f"{name_of(pod)}_id", since, 15).check(live, waited).state
 
     assert (state(ended, 0), state(forced, 0), state(forced, 15)) == ("done", "waiting", "done")
+
+
+def test_a_gate_that_passes_without_proof_says_so(cluster):
+    live, absent = ClusterLive(Clusters(str(cluster.kubeconfig), None)), kinds.DEPLOYMENT.ref("absent", OLD)
+    (lease,) = map(Ref.of, cluster.client.list(kinds.LEASE, OLD))
+    since, holder = live.bookmark(kinds.POD, OLD), f"{name_of(cluster.leader())}_id"
+
+    def said(gate):
+        verdict = gate.check(live, 15)
+        assert verdict.state == "done"
+        return verdict.detail
+
+    assert f"2 pods of {CONTROLLER} did not end" in said(PodsEnded(CONTROLLER, 15))
+    assert "still being deleted" in said(Gone(CONTROLLER, 15))
+    assert "was not seen to end" in said(StoppedLeading(CONTROLLER, holder, since, 15))
+    assert "cannot be checked" in said(MayLead((CONTROLLER, lease), (absent, lease)))
+    assert "somebody has taken" in said(FenceWatched(lease, 15))
+    proven = (PodsEnded(absent, 15), Gone(absent, 15), MayLead((CONTROLLER, lease), (CONTROLLER, lease)))
+    assert list(map(said, proven)) == ["", "", ""]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
 from llmaz_migrate.model.kinds import POD, SERVICE_ACCOUNT
 from llmaz_migrate.model.leases import holder_of, is_fence, leader, renewal_of
 from llmaz_migrate.model.live import Live, Permission
@@ -26,14 +26,14 @@ class StoppedLeading(Gate):
 
     @property
     def reason(self) -> str:
-        return f"the old leader has ended (at most {self.seconds:g} s)"
+        return f"the old leader of {self.deployment} has ended (at most {self.seconds:g} s)"
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield Permission("watch", "", "pods", self.deployment.namespace)
 
     def check(self, live: Live, waited: float) -> Verdict:
         if waited >= self.seconds:
-            return DONE
+            return unproven(f"the old leader of {self.deployment} was not seen to end, but its Lease has run out")
         namespace = self.deployment.namespace
         pods = (pod for pod in live.find(POD, namespace, labels=TEMPLATE_HASH) if is_holder(pod, self.holder))
         if pod := next(pods, None):
@@ -72,8 +72,10 @@ class MayLead(Gate):
         return f"the pods of {self.new[0]} have the rights to lead"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        if _may_hold(live, *self.new) is not False or not _may_hold(live, *self.old):
+        if may := _may_hold(live, *self.new):
             return DONE
+        if may is None or not _may_hold(live, *self.old):
+            return unproven(f"going on, though the rights of {self.new[0]} to lead cannot be checked")
         cause = f"their ServiceAccount may not get and update {self.new[1]}. Is its RoleBinding missing?"
         return failed(cause) if waited >= _RBAC_CACHE_SECONDS else waiting(cause)
 
@@ -100,7 +102,9 @@ class FenceWatched(Gate):
         return f"the new pods have left {self.lease} alone for {self.seconds:g} s"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        return DONE if waited >= self.seconds or not is_fence(live.get(self.lease)) else waiting("")
+        if not is_fence(live.get(self.lease)):
+            return unproven(f"stopped watching {self.lease}, which somebody has taken")
+        return DONE if waited >= self.seconds else waiting("")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
 from llmaz_migrate.model.bodies import content
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating
@@ -23,7 +23,11 @@ class Gone(Gate):
         return f"{self.ref} is gone"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        return waiting("it is being deleted") if waited < self.at_most and live.get(self.ref) else DONE
+        if not live.get(self.ref):
+            return DONE
+        if waited < self.at_most:
+            return waiting("it is being deleted")
+        return unproven(f"going on, though {self.ref} is still being deleted")
 
 
 def lasting(live: Live, ref: Ref) -> Generator[Gone, None, Obj | None]:

@@ -6,10 +6,11 @@ from typing import ClassVar
 
 from llmaz_migrate.handover.gates.pod_admission import SOON_OVER
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
 from llmaz_migrate.model.pods import is_ready, live_pods, pods_of
+from llmaz_migrate.model.words import counted
 
 _KUBELET_SLACK_SECONDS = 15
 _HOPELESS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff")
@@ -102,4 +103,8 @@ class PodsEnded(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         surplus = len(pods_of(live, self.deployment)) - self.leaving
-        return DONE if surplus <= 0 or waited >= self.at_most else waiting(f"{surplus} left")
+        if surplus <= 0:
+            return DONE
+        if waited < self.at_most:
+            return waiting(f"{surplus} left")
+        return unproven(f"going on, though {counted(surplus, 'pod')} of {self.deployment} did not end in time")

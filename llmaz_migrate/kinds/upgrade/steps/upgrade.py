@@ -79,10 +79,9 @@ class Upgrade:
             yield from each.stand_in.remove_rights(live)
 
     def verify(self, live: Live) -> Actions:
-        if self.forward:
-            yield from map(Running, (*filter(None, [self.snapshot.controller]), *self.snapshot.deployments))
-        else:
-            yield from map(Running, self.snapshot.deployments_before)
+        snapshot, handed_over = self.snapshot, {each.target.deployment for each in self.replacements}
+        deployments = (snapshot.controller, *snapshot.deployments) if self.forward else snapshot.deployments_before
+        yield from (Running(each) for each in deployments if each and each not in handed_over)
         yield SideBySide(tuple(each.verify(live) for each in self.replacements))
         for before in self.snapshot.census:
             if change := census.change_since(live, before):
