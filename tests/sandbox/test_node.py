@@ -6,6 +6,8 @@ from llmaz_migrate.kube.errors import ApiError
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, dig, name_of
 from llmaz_migrate.sandbox import load, lws
+from llmaz_migrate.sandbox.node.host import Host
+from llmaz_migrate.sandbox.node.pod import RunningPod
 
 
 def start_pod(cluster, image="example.com/idle:1", **spec):
@@ -35,6 +37,26 @@ def test_a_pod_waits_for_its_secret_and_reports_its_end_before_it_goes(cluster):
     last = next(obj for event, obj in changes if event == "DELETED")
     assert last["status"]["phase"] == "Succeeded"
     assert last["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"] == 0
+
+
+def test_a_pod_that_is_deleted_as_it_reports_its_start_ends_cleanly(control_plane):
+    client, host = control_plane.client, Host(control_plane.folder)
+    spec = {"nodeName": "none", "containers": [{"name": "main", "image": "example.com/idle:1"}]}
+    control_plane.wait_for(lambda: client.get(kinds.SERVICE_ACCOUNT.ref("default", "default")), "the pod's account")
+    made = client.create(kinds.POD.new("early", "default", spec=spec))
+    running, version = RunningPod(host, made, "198.18.0.1", {}), client.version_of_list(kinds.POD)
+
+    def delete_during_a_report(method):
+        if method == "PATCH":
+            client.delete(running.ref)
+            running.observe(client.get(running.ref), False)
+
+    host.client.guard = delete_during_a_report
+    running.thread.start()
+
+    changes = client.watch(kinds.POD, "default", resource_version=version, seconds=60)
+    last = next(obj for event, obj in changes if event == "DELETED" and name_of(obj) == "early")
+    assert last["status"]["phase"] == "Succeeded"
 
 
 def test_a_missing_image_shows_in_the_status_and_in_an_event(cluster):

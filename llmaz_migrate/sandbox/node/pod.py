@@ -122,11 +122,11 @@ class RunningPod:
     def _run_once(self) -> int:
         self.container = container = Container(self._host, self._pod, self._turn_ready)
         try:
+            if self._deleted.is_set():  # from here on, a deletion finds the container and signals it
+                return _KILLED
             self._status.probe_passes = dig(container.spec, "readinessProbe", "httpGet", "path") != ASKS_THE_PROGRAM
             self._status.running()
             self._report()
-            if self._deleted.is_set():
-                return _KILLED
             code = program_for(container.spec["image"], self._programs)(container)
             return _KILLED if container.killed.is_set() else code
         except Exception:  # a program's crash is its exit
