@@ -41,9 +41,9 @@ class Client(Session):
         if kind not in self._resources:
             with suppress(NotFound):
                 self._discover(kind.api_version)
-        if kind not in self._resources:
+        if not (resource := self._resources.get(kind)):
             raise NotFound(404, "NotFound", f"this cluster does not serve {kind.name} in {kind.api_version}")
-        return self._resources[kind]
+        return resource
 
     def serves(self, kind: Kind) -> bool:
         try:
@@ -110,7 +110,7 @@ class Client(Session):
         token, restarts = "", 0
         while True:
             try:
-                reply = self.request("GET", path, query=query | {"continue": token}, accept=accept)
+                reply = self._page(kind, path, query | {"continue": token}, accept)
             except ApiError as error:
                 if error.status != 410 or not token or restarts == _LIST_RESTARTS:
                     raise
@@ -238,7 +238,16 @@ class Client(Session):
 
     def _first_page(self, kind: Kind, namespace: str) -> Obj:
         path = self.path(kind, namespace)
-        return _expect(self.request("GET", path, query={"limit": "1"}, accept=_METADATA_ONLY), "metadata", path)
+        return _expect(self._page(kind, path, {"limit": "1"}, _METADATA_ONLY), "metadata", path)
+
+    def _page(self, kind: Kind, path: str, query: dict[str, str], accept: str) -> Obj:
+        try:
+            return self.request("GET", path, query=query, accept=accept)
+        except NotFound:
+            if kind not in BUILT_IN:  # its CRD may have gone since we asked
+                self._resources.pop(kind, None)
+                self.resource(kind)
+            raise
 
     def _path_of(self, ref: Ref) -> str:
         # With a part missing the path would name the whole collection, and a delete would empty it.

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.kube.client import connect
 from llmaz_migrate.kube.errors import ApiError, Conflict, Forbidden, NotFound
 from llmaz_migrate.kube.resources import BUILT_IN
 from llmaz_migrate.model import kinds
@@ -90,7 +91,7 @@ def test_the_built_in_table_agrees_with_the_server(client):
     assert set(BUILT_IN.values()) <= set(client.resources()[0])
 
 
-def test_a_kind_is_found_once_its_crd_is_installed(client, control_plane, namespace):
+def test_a_kind_is_served_only_while_its_crd_is_installed(client, control_plane, namespace):
     kind = Kind(f"{namespace}.test/v1", "Goose")
     assert not client.serves(kind)
     assert not client.serves(Kind(kinds.POD.api_version, "Goose"))
@@ -102,7 +103,12 @@ def test_a_kind_is_found_once_its_crd_is_installed(client, control_plane, namesp
     control_plane.wait_for(lambda: client.serves(kind), "the CRD")
 
     assert client.path(kind, "ignored", "a") == f"/apis/{kind.api_version}/geese/a"
+
     client.delete(Ref.of(crd))
+    control_plane.wait_for(lambda: not connect(str(control_plane.kubeconfig)).serves(kind), "the CRD to go")
+    with pytest.raises(NotFound, match="does not serve Goose"):
+        list(client.list(kind))
+    assert not client.serves(kind)
 
 
 def test_a_watch_gives_events_as_they_come(client, namespace):
