@@ -202,3 +202,22 @@ def test_a_rollback_waits_for_a_deployment_that_it_brings_back(sandbox):
     ) as cluster:
         run(cluster, "upgrade", chart("2.0.0"), "--yes")
         assert f"ok: the pods of Deployment {HOME}/web are ready" in run(cluster, *ROLLBACK)
+
+
+@pytest.mark.parametrize("major", [4, slow(3)])
+def test_what_holds_data_is_kept_though_only_somebody_elses_revision_has_it(sandbox, major):
+    claim = Kind("v1", "PersistentVolumeClaim").new(
+        "till", spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    )
+    extras = (crd("Order", "v1"), kinds.NAMESPACE.new("archive"), claim, settings("extra"))
+    upgrade = ("upgrade", chart("2.0.0", settings("usual"), crd("Item", "v1")), "--yes")
+    with closing(installed(sandbox, chart("1.0.0", settings("usual")), major=major)) as cluster:
+        run(cluster, *upgrade, "--until=protect")
+        cluster.helm("upgrade", NAME, chart("1.1.0", settings("usual"), *extras), f"--namespace={HOME}")
+        apply(cluster, custom("Order", "v1").new("first", HOME))
+        holders = (custom("Order", "v1").ref("first", HOME), Ref.of(extras[1]), Ref.of(claim).kind.ref("till", HOME))
+
+        run(cluster, *upgrade, "--skip-check=helm-changed")
+
+        assert chart_version(cluster) == "2.0.0" and not cluster.client.get(kinds.CONFIG_MAP.ref("extra", HOME))
+        assert [ref for ref in holders if not (obj := cluster.client.get(ref)) or is_terminating(obj)] == []

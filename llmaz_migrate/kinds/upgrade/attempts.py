@@ -50,6 +50,9 @@ class Attempts:
             "Without it there is no way back. Finish the upgrade: llmaz-migrate apply",
         )
 
+    def standing(self) -> Revision | None:
+        return records.standing(self._history())
+
     def other_chart(self) -> Revision | None:
         """The revision that a rollback would end on, if its chart is not the one that the run found."""
         history = self._history()
@@ -95,7 +98,7 @@ class Attempts:
 
     def scaffold_after_rollback(self) -> Iterator[Change]:
         """`helm upgrade` starts from the deployed record, so it would leave what a cut-off rollback has put back."""
-        if (cut_off := self.cut_off_rollbacks()) and (base := records.standing(self._history())):
+        if (cut_off := self.cut_off_rollbacks()) and (base := self.standing()):
             # A kind that is no longer served may be why the rollback failed, and would fail the upgrade too.
             put_back = (each for each in self._documents(cut_off) if self.live.serves(each.ref("").kind))
             fields = self._union(base, (*self._documents([base]), *put_back))
@@ -103,7 +106,7 @@ class Attempts:
 
     def cut_off_rollbacks(self) -> list[Revision]:
         """Those that no whole run of Helm has followed."""
-        base = records.standing(self._history())
+        base = self.standing()
         return [each for each, kind in self._own() if kind == _ROLLBACK and base and each.number > base.number]
 
     def deployed_by_us(self) -> Revision | None:

@@ -1,6 +1,6 @@
 """What Helm will do to each object of a release, once the run's earlier steps have done theirs."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,6 +38,9 @@ class Manifest:
 
     def same(self, ref: Ref) -> Ref | None:
         return self._by_identity.get(identity(ref))
+
+    def dropped_by(self, new: "Manifest", of_kinds: Collection[str]) -> list[Ref]:
+        return [ref for ref in self.refs if ref.kind.name in of_kinds and not new.same(ref)]
 
     def heir(self, ref: Ref, taken: Callable[[Ref], object] = lambda _: None) -> Ref | None:
         """The object itself, or else the only one of its kind that has its name elsewhere, or with a prefix."""

@@ -318,14 +318,14 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         return self._surveyed
 
     def _installer(self, snapshot: ReleaseSnapshot, forward: bool) -> Installer | None:
+        rendering = partial(self._rendered, snapshot)
         if snapshot.applied:
-            return by_apply.ByApply(snapshot, snapshot.applied, forward, partial(self._rendered, snapshot))
+            return by_apply.ByApply(snapshot, snapshot.applied, forward, rendering)
         if not (release := snapshot.release):
             return None
         helm, minds_helm = replace(self._helm, driver=release.driver), self.setting.minds_helm
-        return ByHelm(
-            snapshot, release, forward, self.setting.run_id, helm, partial(self._fetched, snapshot), minds_helm
-        )
+        archive = partial(self._fetched, snapshot)
+        return ByHelm(snapshot, release, forward, self.setting.run_id, helm, archive, rendering, minds_helm)
 
     def _guard_steps(
         self, snapshot: ReleaseSnapshot, installer: Installer, forward: bool, wait: float

@@ -36,7 +36,6 @@ from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, downgrade, number_of
 from llmaz_migrate.kinds.upgrade.release_values import ReleaseValues, Settings
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.snapshot import NestedMove, ReleaseSnapshot, Succession
-from llmaz_migrate.kinds.upgrade.succession import document_for
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
@@ -301,12 +300,9 @@ class UpgradeSurvey:
         )
         return {(dig(each, "spec", "group"), dig(each, "spec", "names", "kind")) for each in crds}
 
-    def dropped(self) -> Iterator[Ref]:
+    def dropped(self) -> list[Ref]:
         """The CRDs and Namespaces that Helm would delete."""
-        for document in self.recorded:
-            holds_others = document.obj.get("kind") in (kinds.CRD.name, kinds.NAMESPACE.name)
-            if holds_others and not document_for(self.rendering.documents, document.ref(""), ""):
-                yield document.ref("").kind.ref(document.ref("").name)
+        return self.installed.dropped_by(self.rendered, (kinds.CRD.name, kinds.NAMESPACE.name))
 
     # A product that bundles an operator has more to say in these.
 

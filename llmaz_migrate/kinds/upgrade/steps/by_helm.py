@@ -7,22 +7,26 @@ from llmaz_migrate.helm import lending, manifest, records
 from llmaz_migrate.helm.archive import Archive
 from llmaz_migrate.helm.field_owners import settle_owners
 from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
+from llmaz_migrate.helm.keep import keep
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.helm.revisions import signature
+from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.upgrade import adoption, immutable
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted, with_selectors
 from llmaz_migrate.kinds.upgrade.attempts import Attempts, HelmRan
+from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.kinds.upgrade.helm_tasks import HelmRollback, HelmUpgrade
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.steps import hooks
 from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, amend
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 
 
@@ -34,6 +38,7 @@ class ByHelm(Installer):
     run_id: str
     helm: Helm
     archive: Callable[[], Archive]  # only going forward needs the chart
+    rendering: Callable[[], Rendering]
     minds_helm: bool
 
     def is_at_rest(self, live: Live) -> bool:
@@ -85,6 +90,7 @@ class ByHelm(Installer):
         yield from self.undisturbed()
         adjustments = Adjustments.of(self.snapshot, self.forward, detour=True)
         if self.forward:
+            yield from keep(live, self._unprotected(live))
             yield from adoption.take(live, adopted, release, self.run_id)
             edits = {each.ref: each.without for each in self.snapshot.filled}
             said = f"Certificates are left to their controller ({signature(self.run_id)})"
@@ -104,6 +110,14 @@ class ByHelm(Installer):
             yield HelmRollback(self.helm, release, number, self.snapshot.chart)
         yield from attempts.claim()
         yield HelmRan(release, self.run_id, self.forward)
+
+    def _unprotected(self, live: Live) -> list[Ref]:
+        """What holds data and Helm would delete. `protect` cannot know of a revision that somebody else wrote later."""
+        if self.minds_helm or not (standing := self._attempts(live).standing()):
+            return []
+        recorded = manifest.parse(records.read(live, standing)[1].manifest)
+        old, new = (Manifest(live, each, self.release.namespace) for each in (recorded, self.rendering().documents))
+        return old.dropped_by(new, kinds.HOLD_DATA)
 
     def _restate(self, covered: Sequence[Replacement], live: Live) -> Iterator[Change]:
         """In place: a revision that still led to a stand-in would be a trap for `helm rollback`."""
