@@ -31,6 +31,10 @@ class Record(Deferred):
         return str(self.release.get("manifest", ""))
 
     @property
+    def chart_metadata(self) -> Obj:
+        return dict(dig(self.release, "chart", "metadata", default={}))
+
+    @property
     def description(self) -> str:
         return str(dig(self.release, "info", "description", default=""))
 

@@ -90,6 +90,6 @@ def _about(live: Live, revision: Revision) -> Obj:
     key = revision.ref, dig(live.get(revision.ref), "metadata", "uid", default="")
     if key not in _CHARTS:
         with suppress(MigrateError):  # a damaged record is no reason not to upgrade another release
-            release = records.read(live, revision)[1].release
-            _CHARTS[key] = dig(release, "chart", "metadata", default={}) | {"namespace": release.get("namespace")}
+            record = records.read(live, revision)[1]
+            _CHARTS[key] = record.chart_metadata | {"namespace": record.release.get("namespace")}
     return _CHARTS.get(key, {})

@@ -7,7 +7,7 @@ from llmaz_migrate.helm.release import Driver, ReleaseMark
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend, create
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
+from llmaz_migrate.model.objects import Obj, Ref, labels_of
 from llmaz_migrate.model.patches import merged
 
 
@@ -34,8 +34,8 @@ def foreign_since(
 def _chart_and_values(live: Live, revisions: list[Revision], number: int) -> tuple[Obj, Obj] | None:
     if not (revision := in_force(revisions, number)):
         return None
-    release = read(live, revision)[1].release
-    return dig(release, "chart", "metadata"), release.get("config") or {}
+    record = read(live, revision)[1]
+    return record.chart_metadata, record.release.get("config") or {}
 
 
 def append(live: Live, release: ReleaseMark, fields: Obj, description: str) -> Iterator[Change]:

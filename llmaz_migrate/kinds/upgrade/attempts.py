@@ -12,7 +12,7 @@ from llmaz_migrate.kinds.upgrade.fates import identity
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Change, Gate, Verdict, amend, create, delete, failed
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 
 # Descriptions begin with these words. Helm's own for a rollback does too.
@@ -71,7 +71,7 @@ class Attempts:
                 yield delete(holder, "only Helm's run needed it")
                 continue
             status = "failed" if revision.pending else revision.status
-            chart = dig(record.release, "chart", "metadata", "version")
+            chart = record.chart_metadata.get("version")
             said = record.description if revision.status == "failed" else f"{kind} to the chart {chart}"
             signed = Record(merged(record.release, {"info": {"status": status, "description": self._signed(said)}}))
             patch = {"metadata": {"labels": {"status": status, RUN_LABEL: None}}, "data": {"release": signed}}
@@ -130,7 +130,7 @@ class Attempts:
         return known if revisions.signature(self.run_id) in description else None
 
     def _chart(self, revision: Revision) -> Obj:
-        return dict(dig(records.read(self.live, revision)[1].release, "chart", "metadata", default={}))
+        return records.read(self.live, revision)[1].chart_metadata
 
     def _documents(self, of: Iterable[Revision]) -> Iterator[Document]:
         texts = (records.read(self.live, revision)[1].manifest for revision in of)

@@ -88,7 +88,7 @@ class ReleaseValues:
 
     def _outdated(self) -> Iterator[str]:
         """What the two charts alone tell of the release's values."""
-        values, old, new = self.combined({}), dig(self.record.release, "chart", "metadata"), self.request.archive.chart
+        values, old, new = self.combined({}), self.record.chart_metadata, self.request.archive.chart
         told = [paths.split(key) for plan in self._reached for key in plan.values.dropped]
         for path in gone_keys(self.defaults_before, new.defaults):
             if paths.at(values, path) not in (ABSENT, None) and not paths.is_under(path, told):

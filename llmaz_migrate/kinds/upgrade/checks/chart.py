@@ -77,7 +77,7 @@ def _restarts(snapshot: ReleaseSnapshot) -> Findings:
 
 
 def _other_chart(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
-    has, wanted = dig(survey.record.release, "chart", "metadata", "name"), survey.request.plan.release.product
+    has, wanted = survey.record.chart_metadata.get("name"), survey.request.plan.release.product
     if not snapshot.controller and has != wanted:
         yield error(
             "other-chart",

@@ -50,16 +50,16 @@ def _helm_since(attempts: Attempts, forward: bool) -> Findings:
         since := foreign_since(live, release.name, release.namespace, release.revision, attempts.run_id, release.driver)
     ):
         return
+    stays = not forward and attempts.at_rest
     if not forward and (other := attempts.other_chart()):
         yield error(
             "image-changed",
             f"Revision {other.number} of the release {release.name} has a chart that somebody else installed since "
             "this run began. A rollback would keep that chart, and undo the run's other steps beneath it.",
             "Undo that revision first. Or finish the upgrade, with `llmaz-migrate apply --skip-check helm-changed`."
-            if attempts.at_rest
+            if stays
             else "Stay on this version. `llmaz-migrate status` says whether the upgrade has to be finished.",
         )
-    stays = not forward and attempts.at_rest
     yield error(
         "helm-changed",
         f"Revision {since[-1].number} of the release {release.name} was written by somebody else since this run began.",

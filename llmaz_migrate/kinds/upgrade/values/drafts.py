@@ -13,7 +13,6 @@ from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, ends_of, number_of, pa
 from llmaz_migrate.kinds.upgrade.values.diff import diff
 from llmaz_migrate.kinds.upgrade.values.files import FileRewriter
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import dig
 from llmaz_migrate.model.words import some, suggest
 from llmaz_migrate.text.plain import dump
 from llmaz_migrate.text.reader import TextFile, read_file
@@ -76,7 +75,7 @@ def of_release(
         raise Refused(
             f"Helm has no deployed revision of {name} in {namespace}. {storage.unreadable()}".strip(), _NAME_A_FILE
         )
-    about = dig(record.release, "chart", "metadata", default={})
+    about = record.chart_metadata
     by_chart = number_of(about.get("version"), about.get("appVersion"), plans)
     if not (version := start or (installed.installed_version(live, plans, name) if plans[-1].operator else by_chart)):
         raise Refused(f"The image of the release {name} does not tell its version.", "State it: --from VERSION")
