@@ -83,13 +83,16 @@ class Handover:
         old_pods_run = bool(self.old.pods(live))
         if (old_pods_run and not never_left) or callers.are_redialled(live):
             if old_pods_run:
-                yield Elapsed(self.api_server_wait, "every node has had time to see the new endpoints")
+                seen = f"every node has had time to see the endpoints of {self.new.deployment}"
+                yield Elapsed(self.api_server_wait, seen)
             yield from callers.redial(live, name)
         if old_pods_run:
             yield self.switch_seen()
 
     def switch_seen(self) -> Elapsed:
-        return Elapsed(self.api_server_wait, "every API server has had time to see the switch")
+        return Elapsed(
+            self.api_server_wait, f"every API server has had time to see the switch to {self.new.deployment}"
+        )
 
     # lead
 

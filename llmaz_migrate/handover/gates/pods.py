@@ -99,7 +99,7 @@ class PodsEnded(Gate):
 
     @property
     def reason(self) -> str:
-        return f"the {'surplus ' if self.leaving else ''}pods of {self.deployment} have ended"
+        return f"no {'surplus ' if self.leaving else ''}pod of {self.deployment} is left"
 
     def check(self, live: Live, waited: float) -> Verdict:
         surplus = len(pods_of(live, self.deployment)) - self.leaving
