@@ -204,6 +204,10 @@ def test_a_rollback_waits_for_a_deployment_that_it_brings_back(sandbox):
         assert f"ok: the pods of Deployment {HOME}/web are ready" in run(cluster, *ROLLBACK)
 
 
+def lost(cluster, refs):
+    return [ref for ref in refs if not (obj := cluster.client.get(ref)) or is_terminating(obj)]
+
+
 @pytest.mark.parametrize("major", [4, slow(3)])
 def test_what_holds_data_is_kept_though_only_somebody_elses_revision_has_it(sandbox, major):
     claim = Kind("v1", "PersistentVolumeClaim").new(
@@ -220,4 +224,32 @@ def test_what_holds_data_is_kept_though_only_somebody_elses_revision_has_it(sand
         run(cluster, *upgrade, "--skip-check=helm-changed")
 
         assert chart_version(cluster) == "2.0.0" and not cluster.client.get(kinds.CONFIG_MAP.ref("extra", HOME))
-        assert [ref for ref in holders if not (obj := cluster.client.get(ref)) or is_terminating(obj)] == []
+        assert lost(cluster, holders) == []
+
+
+@pytest.mark.slow
+def test_a_namespace_that_helm_is_not_shown_is_kept_though_somebody_elses_helm_took_it_in(sandbox):
+    archive = kinds.NAMESPACE.new("archive")
+    new = chart("2.0.0", settings("usual"), archive)
+    with closing(installed(sandbox, chart("1.0.0", settings("usual")), objects=[archive])) as cluster:
+        run(cluster, "upgrade", new, "--yes", "--until=protect")
+        cluster.helm("upgrade", NAME, new, f"--namespace={HOME}", "--take-ownership")
+
+        run(cluster, "upgrade", new, "--yes", "--skip-check=helm-changed")
+
+        assert lost(cluster, [Ref.of(archive)]) == []
+
+
+@pytest.mark.parametrize("major", [3, slow(4)])
+def test_a_rollback_leaves_new_crds_and_namespaces_after_somebody_elses_helm_took_their_mark(sandbox, major):
+    new = chart("2.0.0", settings("usual"), settings("extra"), crd("Order", "v1"), kinds.NAMESPACE.new("archive"))
+    holders = (custom("Order", "v1").ref("first", HOME), kinds.NAMESPACE.ref("archive"))
+    with closing(installed(sandbox, chart("1.0.0", settings("usual")), major=major)) as cluster:
+        run(cluster, "upgrade", new, "--yes")
+        apply(cluster, custom("Order", "v1").new("first", HOME))
+        cluster.helm("upgrade", NAME, new, f"--namespace={HOME}")
+
+        run(cluster, *ROLLBACK, "--skip-check=helm-changed")
+
+        assert chart_version(cluster) == "1.0.0" and not cluster.client.get(kinds.CONFIG_MAP.ref("extra", HOME))
+        assert lost(cluster, holders) == []

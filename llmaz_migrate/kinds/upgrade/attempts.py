@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import manifest, records, revisions
@@ -53,6 +54,11 @@ class Attempts:
     def standing(self) -> Revision | None:
         return records.standing(self._history())
 
+    def foreign(self) -> list[Revision]:
+        """Those that somebody else has written since the run began."""
+        of = self.release
+        return revisions.foreign_since(self.live, of.name, of.namespace, of.revision, self.run_id, of.driver)
+
     def other_chart(self) -> Revision | None:
         """The revision that a rollback would end on, if its chart is not the one that the run found."""
         history = self._history()
@@ -84,11 +90,19 @@ class Attempts:
 
         The first is the earlier record with the manifest `wanted`. Helm compares that with the newest record, and
         fails on an object that exists but is not in there. So the second holds all that any attempt may have left,
-        but for the objects `spared` and new volumes, which Helm would delete.
+        but for the objects `spared` and new ones that hold data, which Helm would delete. A `keep` annotation is no
+        guard for these: anybody's plain `helm upgrade` takes it off.
         """
-        brought = self._documents(revision for revision, kind in self._own() if kind == _UPGRADE)
-        every = [*wanted, *(each for each in brought if each.obj["kind"] not in kinds.VOLUMES)]
         namespace = self.release.namespace
+        brought = self._documents(revision for revision, kind in self._own() if kind == _UPGRADE)
+        staying = {identity(each.ref(namespace)) for each in wanted if each.obj}
+
+        def is_left_alone(document: Document) -> bool:
+            ref = document.ref(namespace)
+            is_new = identity(ref) not in staying
+            return ref.kind.name in (kinds.HOLD_DATA if is_new else kinds.VOLUMES)
+
+        every = [*wanted, *filterfalse(is_left_alone, brought)]
         doomed = (each for each in every if each.obj and not any(each.is_for(ref, namespace) for ref in spared))
         earlier, number = self.earlier(), self._history()[-1].number + 1
         return number, [

@@ -4,7 +4,6 @@ from llmaz_migrate.crds.folder import spec_digest
 from llmaz_migrate.crds.versions import kind_in
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import records
-from llmaz_migrate.helm.revisions import foreign_since
 from llmaz_migrate.kinds.upgrade import installed
 from llmaz_migrate.kinds.upgrade.applied.earlier import Applied, images_in
 from llmaz_migrate.kinds.upgrade.attempts import Attempts
@@ -45,10 +44,8 @@ def check(plan: ReleasePlan, snapshot: ReleaseSnapshot, forward: bool, live: Liv
 
 
 def _helm_since(attempts: Attempts, forward: bool) -> Findings:
-    live, release = attempts.live, attempts.release
-    if not (
-        since := foreign_since(live, release.name, release.namespace, release.revision, attempts.run_id, release.driver)
-    ):
+    release = attempts.release
+    if not (since := attempts.foreign()):
         return
     stays = not forward and attempts.at_rest
     if not forward and (other := attempts.other_chart()):

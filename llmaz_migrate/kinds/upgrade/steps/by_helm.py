@@ -90,7 +90,6 @@ class ByHelm(Installer):
         yield from self.undisturbed()
         adjustments = Adjustments.of(self.snapshot, self.forward, detour=True)
         if self.forward:
-            yield from keep(live, self._unprotected(live))
             yield from adoption.take(live, adopted, release, self.run_id)
             edits = {each.ref: each.without for each in self.snapshot.filled}
             said = f"Certificates are left to their controller ({signature(self.run_id)})"
@@ -101,6 +100,7 @@ class ByHelm(Installer):
         if self.forward:
             yield from hooks.provide(live, self.snapshot.for_hooks, self.run_id)
             yield from attempts.scaffold_after_rollback()
+            yield from keep(live, self._unprotected(attempts, adjustments))
             upgrade = HelmUpgrade(self.helm, self.archive(), self.snapshot.chart, adjustments, self.run_id)
             yield hooks.Watched(upgrade, live, self.snapshot.hooks)
         else:
@@ -111,12 +111,13 @@ class ByHelm(Installer):
         yield from attempts.claim()
         yield HelmRan(release, self.run_id, self.forward)
 
-    def _unprotected(self, live: Live) -> list[Ref]:
+    def _unprotected(self, attempts: Attempts, adjustments: Adjustments) -> list[Ref]:
         """What holds data and Helm would delete. `protect` cannot know of a revision that somebody else wrote later."""
-        if self.minds_helm or not (standing := self._attempts(live).standing()):
+        if not (attempts.foreign() and (standing := attempts.standing())):
             return []
-        recorded = manifest.parse(records.read(live, standing)[1].manifest)
-        old, new = (Manifest(live, each, self.release.namespace) for each in (recorded, self.rendering().documents))
+        live, namespace = attempts.live, self.release.namespace
+        old = Manifest(live, manifest.parse(records.read(live, standing)[1].manifest), namespace)
+        new = Manifest(live, adjusted(self.rendering().documents, adjustments), namespace)
         return old.dropped_by(new, kinds.HOLD_DATA)
 
     def _restate(self, covered: Sequence[Replacement], live: Live) -> Iterator[Change]:
