@@ -38,12 +38,13 @@ class Client(Session):
 
     def resource(self, kind: Kind) -> Resource:
         # Absence is never remembered: a CRD may be installed at any time.
-        if kind not in self._resources:
-            with suppress(NotFound):
-                self._discover(kind.api_version)
-        if not (resource := self._resources.get(kind)):
-            raise NotFound(404, "NotFound", f"this cluster does not serve {kind.name} in {kind.api_version}")
-        return resource
+        if known := self._resources.get(kind):
+            return known
+        with suppress(NotFound):
+            for resource in self._discover(kind.api_version):
+                if resource.kind == kind:
+                    return resource
+        raise NotFound(404, "NotFound", f"this cluster does not serve {kind.name} in {kind.api_version}")
 
     def serves(self, kind: Kind) -> bool:
         try:
