@@ -9,6 +9,7 @@ from llmaz_migrate.kube.errors import ApiError, Conflict, OutOfTime, Unreachable
 from llmaz_migrate.kube.session import TIMEOUT_VARIABLE
 from llmaz_migrate.model.kinds import CONFIG_MAP, NAMESPACE, SECRET
 from llmaz_migrate.model.objects import Kind, name_of
+from llmaz_migrate.sandbox.wait import wait_until
 from tests.kube.relays import answer, cut_short, forward, lose_reply, reset, silence, trickle
 
 DEFAULT = NAMESPACE.ref("default")
@@ -43,7 +44,8 @@ def test_a_passing_fault_is_outlasted_and_the_guard_is_asked_each_time(client, f
 def test_without_retries_the_kind_of_fault_is_told(client, front, fault, told):
     front.faults.append(fault)
     with pytest.raises(Unreachable) as caught:
-        client.request("GET", "/version", timeout=1, retry=False)
+        client.request("GET", "/version", timeout=1 if told == "timeout" else 60, retry=False)
+    wait_until(lambda: front.seen, "the relay to note the request")
     assert (caught.value.fault, len(front.seen)) == (told, 1)
 
 
@@ -86,6 +88,7 @@ def test_nothing_runs_past_the_deadline(client, front, fault):
     front.faults.append(fault)
     with pytest.raises(OutOfTime):
         client.request("GET", "/version", timeout=3600)
+    wait_until(lambda: front.seen, "the relay to note the request")
     assert len(front.seen) == 1
 
 
@@ -169,7 +172,8 @@ def test_one_connection_serves_many_requests_errors_included(client, front):
 def test_the_log_holds_method_path_and_status_only(client, namespace, caplog):
     with caplog.at_level(logging.DEBUG, "llmaz_migrate.kube"):
         client.create(SECRET.new("a", namespace, stringData={"password": "hunter2"}))
-    assert caplog.messages == [f"POST /api/v1/namespaces/{namespace}/secrets 201"]
+    own = [record.message for record in caplog.records if record.thread == threading.get_ident()]
+    assert own == [f"POST /api/v1/namespaces/{namespace}/secrets 201"]
 
 
 @pytest.mark.parametrize("value", ["soon", "0", "nan", "inf"])

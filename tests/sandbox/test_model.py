@@ -79,9 +79,13 @@ def test_an_overwritten_leader_exits_and_nobody_leads_until_the_lease_is_let_go(
     leader = Ref.of(cluster.leader())
     fence = {"holderIdentity": "fence", "leaseDurationSeconds": 10**8, "renewTime": "2001-01-01T00:00:00.000000Z"}
 
+    def restarts():
+        return cluster.client.get(leader)["status"]["containerStatuses"][0]["restartCount"]
+
+    before = restarts()
     cluster.client.patch(LEASE, {"spec": fence})
 
-    cluster.wait_until(lambda: cluster.client.get(leader)["status"]["containerStatuses"][0]["restartCount"])
+    cluster.wait_until(lambda: restarts() > before)
     assert not cluster.reconciles(seconds=3)
     assert cluster.lease()["spec"]["holderIdentity"] == "fence"
     cluster.client.patch(LEASE, {"spec": {"holderIdentity": ""}})

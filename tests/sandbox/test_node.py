@@ -39,8 +39,10 @@ def test_a_pod_waits_for_its_secret_and_reports_its_end_before_it_goes(cluster):
     assert last["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"] == 0
 
 
-def test_a_pod_that_is_deleted_as_it_reports_its_start_ends_cleanly(control_plane):
+def test_a_pod_that_is_deleted_as_it_reports_its_start_ends_cleanly(control_plane, request):
     client, host = control_plane.client, Host(control_plane.folder)
+    for kind in (kinds.SECRET, kinds.CONFIG_MAP):
+        request.addfinalizer(host.mirror(kind).close)
     spec = {"nodeName": "none", "containers": [{"name": "main", "image": "example.com/idle:1"}]}
     control_plane.wait_for(lambda: client.get(kinds.SERVICE_ACCOUNT.ref("default", "default")), "the pod's account")
     made = client.create(kinds.POD.new("early", "default", spec=spec))

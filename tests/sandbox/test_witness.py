@@ -37,7 +37,7 @@ def test_a_leader_that_ends_and_is_succeeded_is_not_two_leaders(cluster):
         first = Ref.of(cluster.leader())
         cluster.client.delete(first)
         cluster.wait_until(lambda: cluster.client.get(first) is None)
-        cluster.client.patch(LEASE, {"spec": {"holderIdentity": ""}})
+        cluster.wait_until(lambda: not cluster.lease()["spec"]["holderIdentity"].startswith(first.name))
 
     assert seen.two_leaders == []
     assert Ref.of(cluster.leader()) != first

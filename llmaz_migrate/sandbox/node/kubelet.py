@@ -2,6 +2,7 @@
 
 import ipaddress
 import itertools
+import threading
 
 from llmaz_migrate.kube.mirror import Mirror
 from llmaz_migrate.model.kinds import POD
@@ -18,6 +19,7 @@ class Kubelet:
     def __init__(self, host: Host, programs: dict[str, str]) -> None:
         self._host, self._programs = host, programs
         self._pods: dict[str, RunningPod] = {}
+        self._starting = threading.Lock()
         self._addresses = (str(_POD_NETWORK[1 + n % (_POD_NETWORK.num_addresses - 2)]) for n in itertools.count())
         Mirror(host.client, POD, self._observe)
 
@@ -33,7 +35,8 @@ class Kubelet:
         return next(("".join(f"{line}\n" for line in pod.container.log) for pod in named if pod.container), None)
 
     def kill_all(self) -> None:
-        pods = self.pods()
+        with self._starting:
+            pods = self.pods()
         for pod in pods:
             pod.kill()
         for pod in pods:
@@ -46,7 +49,8 @@ class Kubelet:
         elif dig(pod, "spec", "nodeName") == NAME and not gone:
             running = RunningPod(self._host, pod, next(self._addresses), self._programs)
             running.observe(pod, gone)
-            running.thread.start()
-            self._pods[uid] = running
+            with self._starting:
+                running.thread.start()
+                self._pods[uid] = running
         if gone:
             self._pods = {key: each for key, each in self._pods.items() if not each.is_over()}

@@ -127,6 +127,8 @@ class RunningPod:
             self._status.probe_passes = dig(container.spec, "readinessProbe", "httpGet", "path") != ASKS_THE_PROGRAM
             self._status.running()
             self._report()
+            if container.killed.is_set():
+                return _KILLED
             code = program_for(container.spec["image"], self._programs)(container)
             return _KILLED if container.killed.is_set() else code
         except Exception:  # a program's crash is its exit
