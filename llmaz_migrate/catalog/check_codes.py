@@ -16,6 +16,7 @@ CODES = (
     "ca-mismatch",
     "certificate-unknown",
     "certificate-unusable",
+    "claim-not-expanded",
     "config-changed",
     "config-missing",
     "config-restarts",

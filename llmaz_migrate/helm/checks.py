@@ -3,9 +3,13 @@
 from datetime import datetime, timedelta
 
 from llmaz_migrate.helm import records, storage
-from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.helm.records import Revision
+from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.model.findings import Finding, Findings, error, warning
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj, Ref, dig
+
+_DEAD_AFTER = timedelta(hours=1)
 
 
 def other_driver(obj: Obj) -> Findings:
@@ -20,28 +24,42 @@ def other_driver(obj: Obj) -> Findings:
 
 
 def history(live: Live, name: str, namespace: str) -> Findings:
+    """For a plan that edits the deployed revision, and runs no Helm."""
     revisions = records.history(live, name, namespace)
     latest, deployed = revisions[-1], records.deployed(revisions)
     what = f"Revision {latest.number} of the release {name}"
-    helm = f"{storage.prefix(storage.driver_of(latest.ref.kind))}helm"
-    look = f"{helm} history {name} --namespace {namespace}"
-    way_back = f"{helm} rollback {name} {deployed.number} --namespace {namespace}" if deployed else look
+    upgrade = f"llmaz-migrate upgrade CHART --release {name} -n {namespace}"
     if latest.pending:
-        age = timedelta(seconds=max(int((live.now() - datetime.fromisoformat(latest.created)).total_seconds()), 0))
-        yield error(
-            "helm-pending",
-            f"{what} has been {latest.status} for {age} (since {latest.created}).",
-            f"Wait for Helm to finish. If it died: {way_back}",
-        )
+        yield _pending(live, latest, name, f"If it died, first upgrade to the installed chart: {upgrade}")
     elif not deployed:
         yield error(
             "helm-not-deployed",
             f"{what} is {latest.status}, and none is deployed, so no record says what runs.",
-            f"Upgrade or roll back the release until a revision is deployed. See: {look}",
+            f"First upgrade to the installed chart: {upgrade}",
         )
     elif latest != deployed:
         yield warning(
             "helm-failed",
             f"{what} is {latest.status}. Ours builds on revision {deployed.number}, which is deployed.",
-            f"If the later one changed some objects, first make them agree: {way_back}",
+            f"If the later one changed some objects, first upgrade to the installed chart: {upgrade}",
         )
+
+
+def alive(live: Live, release: ReleaseMark) -> Findings:
+    """Helm has no heartbeat, so only its age tells that a pending revision is dead. An uninstall has no age."""
+    latest = records.history(live, release.name, release.namespace, release.driver)[-1]
+    if latest.pending and (_age(live, latest) < _DEAD_AFTER or latest.status == "uninstalling"):
+        yield _pending(live, latest, release.name, "If it died, declare that: --skip-check helm-pending")
+
+
+def _pending(live: Live, revision: Revision, name: str, if_dead: str) -> Finding:
+    what = f"Revision {revision.number} of the release {name}"
+    cause = f"{what} has been {revision.status} for {_age(live, revision)}."
+    if revision.status == "uninstalling":
+        cause = f"{what} is being uninstalled."
+    return error("helm-pending", cause, f"Wait for Helm to finish. {if_dead}")
+
+
+def _age(live: Live, revision: Revision) -> timedelta:
+    began = dig(records.read(live, revision)[1].release, "info", "last_deployed") or revision.created
+    return timedelta(seconds=max(int((live.now() - datetime.fromisoformat(began)).total_seconds()), 0))

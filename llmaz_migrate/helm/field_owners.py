@@ -38,9 +38,8 @@ def yield_to(manager: str, found: Obj, declared: Obj, *, exactly: bool = False) 
     """
     entries = dig(found, "metadata", "managedFields", default=[])
     ours = [entry for entry in entries if entry["manager"] == marks.FIELD_MANAGER]
-    blank = {"manager": manager, "operation": "Apply", "apiVersion": found["apiVersion"], "fieldsType": "FieldsV1"}
-    its = next((entry for entry in entries if (entry["manager"], entry["operation"]) == (manager, "Apply")), blank)
-    if not (ours or (exactly and its is not blank)):
+    its = _entry_of(manager, found)
+    if not (ours or (exactly and its in entries)):
         return
     others = [entry for entry in entries if entry not in (*ours, its)]
     if exactly:
@@ -49,6 +48,25 @@ def yield_to(manager: str, found: Obj, declared: Obj, *, exactly: bool = False) 
         its = merged(its, {"fieldsV1": _named_in(merged(declared, _KEEP), entry["fieldsV1"])})
     if ours or its not in entries:
         yield from amend(found, {"metadata": {"managedFields": [its, *others]}}, f"{manager} owns what it declares")
+
+
+def assign(manager: str, found: Obj, fields: Obj) -> Iterator[Change]:
+    """It comes to own these fields, which the server filled in, so that its next apply removes them."""
+
+    def named(value: Any) -> Obj:
+        return {f"f:{key}": named(inner) for key, inner in value.items()} if isinstance(value, dict) else {}
+
+    its = _entry_of(manager, found)
+    others = [entry for entry in dig(found, "metadata", "managedFields", default=[]) if entry != its]
+    if (owner := merged(its, {"fieldsV1": named(fields)})) != its:
+        why = f"so that {manager} removes the defaults that no longer apply"
+        yield from amend(found, {"metadata": {"managedFields": [owner, *others]}}, why)
+
+
+def _entry_of(manager: str, found: Obj) -> Obj:
+    entries = dig(found, "metadata", "managedFields", default=[])
+    blank = {"manager": manager, "operation": "Apply", "apiVersion": found["apiVersion"], "fieldsType": "FieldsV1"}
+    return next((entry for entry in entries if (entry["manager"], entry["operation"]) == (manager, "Apply")), blank)
 
 
 def leave_to_appliers(found: Obj, like: Obj) -> Iterator[Change]:

@@ -6,7 +6,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, amend
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.marks import KEEP
-from llmaz_migrate.model.objects import Ref
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of
 
 
 def keep(live: Live, refs: Iterable[Ref], more: Mapping[str, str] = {}) -> Actions:
@@ -23,3 +23,12 @@ def keep(live: Live, refs: Iterable[Ref], more: Mapping[str, str] = {}) -> Actio
                 {"metadata": {"annotations": KEEP | {**more}}},
                 "Helm keeps it even when a chart stops rendering it",
             )
+
+
+def unkeep(live: Live, refs: Iterable[Ref]) -> Actions:
+    for found in filter(None, map(live.get, refs)):
+        yield from amend(found, {"metadata": {"annotations": dict.fromkeys(KEEP)}}, "the release has it again")
+
+
+def is_kept(obj: Obj | None) -> bool:
+    return KEEP.items() <= annotations_of(obj or {}).items()

@@ -2,17 +2,21 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
-from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
+from llmaz_migrate.model.patches import merged
 from llmaz_migrate.text.plain import load_plain
 from llmaz_migrate.text.splice import splice
 
-_SEPARATOR = re.compile(r"^(?=---[ \t]*\r?$)", re.MULTILINE)
+_SEPARATOR = re.compile(r"^(?=---(?:[ \t]+#.*)?[ \t]*\r?$)", re.MULTILINE)
 # A CRD's schemas are megabytes that no edit concerns, so they are set aside unparsed.
 _SCHEMAS = re.compile(r"^  versions:\n(?:(?:   |  - |[ ]*(?=\n))[^\n]*\n)+", re.MULTILINE)
 _SOURCE = re.compile(r"^# Source: (.*)$", re.MULTILINE)
+_OF_A_DOCUMENT = ("helm.sh/hook", "postrenderer.helm.sh/")  # annotations that Helm reads on a List, not on its items
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +61,8 @@ class Document:
 
 @lru_cache(maxsize=4)
 def parse(manifest: str) -> tuple[Document, ...]:
-    return tuple(_document(text) for text in _SEPARATOR.split(manifest) if text)
+    """Helm applies a List item by item, so each item becomes a document."""
+    return tuple(document for text in _SEPARATOR.split(manifest) if text for document in _documents(text))
 
 
 def document_of(obj: Obj) -> Document:
@@ -83,9 +88,33 @@ def _in_place_of(schemas: str) -> str:
     return f"  versions: [{', '.join('set-aside' for each in dashes if each == dashes[0])}]\n"
 
 
-def _document(text: str) -> Document:
+def _documents(text: str) -> Iterator[Document]:
     schemas = _SCHEMAS.search(text) if "\nkind: CustomResourceDefinition\n" in text else None
     outline = text[: schemas.start()] + _in_place_of(schemas.group()) + text[schemas.end() :] if schemas else text
     obj = load_plain(outline)
+    if _is_list(obj) and (items := list(_items(obj))):
+        source = f"{named[0]}\n" if (named := _SOURCE.search(text)) else ""
+        for item in items:
+            yield Document(document_of(item).text.replace("\n", f"\n{source}", 1), "", _if_complete(item))
+    else:
+        yield Document(outline, schemas.group() if schemas else "", {} if _is_list(obj) else _if_complete(obj))
+
+
+def _if_complete(obj: Any) -> Obj:
     complete = dig(obj, "apiVersion") and dig(obj, "kind") and dig(obj, "metadata", "name") is not None
-    return Document(outline, schemas.group() if schemas else "", obj if complete else {})
+    return obj if complete else {}
+
+
+def _is_list(obj: Any) -> bool:
+    """A custom kind may end in List too, as AccessList does."""
+    kind = str(dig(obj, "kind"))
+    return kind == "List" or (kind.endswith("List") and "items" in obj)
+
+
+def _items(of: Obj) -> Iterator[Obj]:
+    """An item of a ConfigMapList need not say that it is a ConfigMap."""
+    implied = {"apiVersion": of.get("apiVersion"), "kind": of["kind"].removesuffix("List")}
+    shared = {key: value for key, value in annotations_of(of).items() if key.startswith(_OF_A_DOCUMENT)}
+    for item in (implied | each for each in of.get("items") or () if isinstance(each, dict)):
+        item = merged(item, {"metadata": {"annotations": shared}}) if shared else item
+        yield from _items(item) if _is_list(item) else [item]

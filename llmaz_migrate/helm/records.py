@@ -111,9 +111,11 @@ def deployed(revisions: list[Revision]) -> Revision | None:
 
 
 def in_force(revisions: list[Revision], number: int) -> Revision | None:
-    """The one that was deployed when `number` was the newest."""
-    earlier = (revision for revision in reversed(revisions) if revision.number <= number)
-    return next((revision for revision in earlier if revision.status in ("deployed", "superseded")), None)
+    """The one that was deployed when `number` was the newest. If none ever was, the newest, on which Helm builds."""
+    earlier = [revision for revision in reversed(revisions) if revision.number <= number]
+    return next(
+        (each for each in earlier if each.status in ("deployed", "superseded")), earlier[0] if earlier else None
+    )
 
 
 def standing(revisions: list[Revision]) -> Revision | None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter, methodcaller
 
+import semver
 from packaging.version import InvalidVersion, Version
 
 from llmaz_migrate.errors import MigrateError, Refused
@@ -42,7 +43,7 @@ def every(live: Live, name: str | None = None, namespace: str | None = None) -> 
             histories.setdefault((labels_of(stub)["name"], revision.ref.namespace), []).append(revision)
     ordered = {key: sorted(each, key=attrgetter("number")) for key, each in histories.items()}
     current = {
-        key: records.deployed(each) or each[-1] for key, each in ordered.items() if each[-1].status != "uninstalled"
+        key: records.standing(each) or each[-1] for key, each in ordered.items() if each[-1].status != "uninstalled"
     }
     live.read_ahead(methodcaller("get", revision.ref) for revision in current.values())
     found = {}
@@ -78,11 +79,22 @@ def chosen(live: Live, chart: str, name: str | None, namespace: str | None) -> I
 
 
 def chart_number(text: str) -> Version | None:
-    """Of a chart's version or appVersion. A suffix that only SemVer knows is left out."""
-    for spelling in (text, re.split("[-+_]", text)[0]):
+    """Of a chart's version or appVersion, as plans number them. A suffix that only SemVer knows is left out."""
+    for spelling in (text.partition("+")[0], re.split("[-+_]", text)[0]):
         with suppress(InvalidVersion):
-            return Version(spelling)
+            if not (number := Version(spelling)).is_postrelease:  # SemVer's 1.2.0-1 comes before 1.2.0
+                return number
     return None
+
+
+def is_downgrade(before: str, after: str) -> bool:
+    """By SemVer's order. As Helm does, it takes a leading v, leading zeros and missing parts."""
+    plain = (re.sub(r"\b0+(?=\d)", "", each.removeprefix("v")) for each in (before, after))
+    try:
+        old, new = (semver.Version.parse(each, optional_minor_and_patch=True) for each in plain)
+    except ValueError:  # an appVersion or an image's tag may be any text
+        return False
+    return bool(new < old)
 
 
 def _about(live: Live, revision: Revision) -> Obj:

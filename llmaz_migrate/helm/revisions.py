@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
-from llmaz_migrate.helm.records import Record, Revision, deployed, history, in_force, read
+from llmaz_migrate.helm.records import Record, Revision, deployed, history, in_force, read, standing
 from llmaz_migrate.helm.release import Driver, ReleaseMark
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend, create
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, labels_of
 from llmaz_migrate.model.patches import merged
+
+# The description of a revision that Helm wrote for a run begins with one of these. Helm's own for a rollback does too.
+UPGRADE, ROLLBACK = "Upgrade", "Rollback"
 
 
 def signature(run_id: str) -> str:
@@ -50,6 +53,37 @@ def append(live: Live, release: ReleaseMark, fields: Obj, description: str) -> I
         # The successor first: with two deployed revisions Helm takes the later, with none it is stuck.
         yield create(body, f"Helm revision {number}: {description}")
     yield from supersede(live, release)
+
+
+def unfinished(live: Live, revisions: list[Revision]) -> list[Revision]:
+    """The failed and pending ones that no whole run of Helm has followed, oldest first. Each may have left objects."""
+    found: list[Revision] = []
+    if not any(each.pending or each.status == "failed" for each in revisions):
+        return found
+    for revision in reversed(revisions):
+        if revision.pending or revision.status == "failed":
+            found.insert(0, revision)
+        elif _is_by_helm(read(live, revision)[1].description):
+            break
+    return found
+
+
+def _is_by_helm(description: str) -> bool:
+    return signature("") not in description or description.startswith((UPGRADE, ROLLBACK))
+
+
+def recover(live: Live, release: ReleaseMark, run_id: str, forward: bool) -> Iterator[Change]:
+    """A pending revision that the run found is dead, or a check would have refused. Helm does not go on from it."""
+    for revision in history(live, release.name, release.namespace, release.driver):
+        if revision.pending and revision.number <= release.revision:
+            yield from set_status(live, revision, "failed")
+    revisions = history(live, release.name, release.namespace, release.driver)
+    untouched = forward and revisions and revisions[-1].number == release.revision
+    if untouched and not deployed(revisions) and (base := standing(revisions)):
+        holder, record = read(live, base)
+        said = f"Goes on from revision {base.number} ({signature(run_id)})"
+        body = stored(live, holder, record.release, release.revision + 1, "deployed", said)
+        yield create(body, f"Helm revision {release.revision + 1}: a deployed copy of revision {base.number}")
 
 
 def supersede(live: Live, release: ReleaseMark) -> Iterator[Change]:

@@ -1,17 +1,19 @@
 """What a chart renders."""
 
 import base64
+import io
 import json
 import re
+import tarfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache
 
 import yaml
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.helm import flags, hooks, manifest, post_renderer
+from llmaz_migrate.helm import flags, hooks, manifest, post_renderer, storage
 from llmaz_migrate.helm.archive import Archive
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.flags import Command
@@ -23,6 +25,8 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import dig, name_of
 
 _KUBERNETES = "1.34.0"  # some builds of Helm assume 1.20, which charts refuse
+# Helm renders the deepest template first, and all charts share one .Release.
+_FIRST_TEMPLATE = f"templates/{'0/' * 40}revision.yaml"
 _IN_CRDS_FOLDER = re.compile(r"[^/]+((?:/charts/[^/]+)*)/crds/")
 
 
@@ -38,12 +42,12 @@ class Rendering:
         return Rendering((*self.crds, *self.documents), self.hooks, (), {})
 
 
-def render(helm: Helm, archive: Archive, chart: Chart, *, as_install: bool = False) -> Rendering:
+def render(helm: Helm, archive: Archive, chart: Chart, *, revision: int = 1, as_install: bool = False) -> Rendering:
     """With the user's post-renderer and the owner's overlay, and without our own edits."""
     if archive.objects:
         rendering = Rendering(tuple(map(manifest.document_of, archive.objects)), (), (), {})
     else:
-        rendering = _by_helm(helm, archive, chart, as_install)
+        rendering = _by_helm(helm, _for_revision(archive, revision), chart, as_install)
     overlay = chart.overlay
     return replace(rendering, documents=overlay.on(rendering.documents, chart.namespace)) if overlay else rendering
 
@@ -100,15 +104,30 @@ def arguments(work: Workdir, archive: Archive, chart: Chart, command: Command) -
 
 
 def _template(helm: Helm, work: Workdir, words: list[str], variables: dict[str, str] | None = None) -> str:
-    run = partial(helm.run, work, "template", "--skip-tests", pulse=lambda: None, **variables or {})
+    """With the cluster's `lookup` and Capabilities.
+
+    With its records in memory, Helm does not look up each object. It would fail on a kind that the upgrade brings,
+    and on an object that is to be adopted.
+    """
+    in_memory = {storage.VARIABLE: "memory", "HELM_MEMORY_DRIVER_DATA": str(work.file("releases.yaml", "[]"))}
     with_cluster = ["--dry-run=server", *(["--validate"] if helm.major() == 3 else [])]
-    try:
-        return run(*with_cluster, *words)
-    except HelmFailed as failure:
-        # The kind may be one that the upgrade brings, and an object in the way is none of rendering's business.
-        if not re.search("no matches for kind|cannot be imported into the current release", str(failure)):
-            raise
-        return run(*words)
+    environment = in_memory | (variables or {})
+    return helm.run(work, "template", "--skip-tests", *with_cluster, *words, pulse=lambda: None, **environment)
+
+
+@lru_cache(maxsize=2)
+def _for_revision(archive: Archive, revision: int) -> Archive:
+    """`helm template` has no flag for .Release.Revision, so one more template sets it."""
+    if revision == 1:
+        return archive
+    setter = f'{{{{- $_ := set .Release "Revision" {revision} -}}}}'
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as packed:
+        for path, content in (archive.chart.files | {_FIRST_TEMPLATE: setter.encode()}).items():
+            entry = tarfile.TarInfo(f"chart/{path}")
+            entry.size = len(content)
+            packed.addfile(entry, io.BytesIO(content))
+    return Archive(buffer.getvalue())
 
 
 def _sorted(output: str) -> Rendering:

@@ -1,10 +1,14 @@
 """Facts about pods."""
 
-from llmaz_migrate.model.kinds import POD
+from llmaz_migrate.model.kinds import CRON_JOB, POD, ROLLING
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of
 
 TEMPLATE_HASH = "pod-template-hash"  # tells one ReplicaSet's pods from all others
+POD_SPEC_AT = {
+    **dict.fromkeys(ROLLING, ("spec", "template", "spec")),
+    CRON_JOB: ("spec", "jobTemplate", "spec", "template", "spec"),
+}
 
 
 def belongs_to(pod: Obj, deployment: str) -> bool:
@@ -31,6 +35,11 @@ def live_pods(live: Live, deployment: Ref) -> list[Obj]:
 def is_ready(pod: Obj) -> bool:
     conditions = dig(pod, "status", "conditions", default=[])
     return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
+
+
+def container_statuses(pod: Obj) -> list[Obj]:
+    fields = ("initContainerStatuses", "containerStatuses")
+    return [status for field in fields for status in dig(pod, "status", field, default=[])]
 
 
 def is_holder(pod: Obj, holder: str) -> bool:

@@ -75,7 +75,7 @@ class PodsAnswer(Gate):
         live.read_ahead(ask for _, _, ask in questions)
         for hook, pod, ask in questions:
             if not _came_from_handler(answer := ask(live), hook):
-                if stuck := why_stuck(pod):  # it was ready for a moment before it crashed
+                if stuck := why_stuck(live, pod):  # it was ready for a moment before it crashed
                     return failed(stuck)
                 return waiting(f"pod {name_of(pod)}, {hook.path}: {diagnosed(answer.message)}")
         return DONE

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+from llmaz_migrate.handover.gates import logs
 from llmaz_migrate.handover.gates.pod_admission import SOON_OVER
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
-from llmaz_migrate.model.pods import is_ready, live_pods, pods_of
+from llmaz_migrate.model.pods import container_statuses, is_ready, live_pods, pods_of
 from llmaz_migrate.model.words import counted
 
 _KUBELET_SLACK_SECONDS = 15
+_LOG_AFTER_SECONDS = 20  # a pod that is only starting has nothing to say
 _HOPELESS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff")
 
 
@@ -48,30 +50,35 @@ class RunningNow(Running):
     awaits_controller: ClassVar[bool] = False
 
 
-def shortfall(live: Live, status: Obj, pending: list[Obj], progress: str, waited: float) -> Verdict:
-    """Whether a Deployment that has too few pods may still get them."""
-    if refusal := _refusal_in(status):
+def shortfall(
+    live: Live, status: Obj, pending: list[Obj], progress: str, waited: float, restarts_allowed: int = 0
+) -> Verdict:
+    """Whether a workload that has too few pods may still get them."""
+    refusal = _refusal_in(status)
+    if "forbidden" in refusal and not any(sign in refusal for sign in SOON_OVER):
         return failed(f"its ReplicaSet cannot create pods: {refusal}")
-    if stuck := next(filter(None, map(why_stuck, pending)), None):
+    if stuck := next(filter(None, (why_stuck(live, pod, restarts_allowed) for pod in pending)), None):
         return failed(stuck)
-    trouble = next(filter(None, (last_warning(live, pod) for pod in pending)), "") if waited > 2 else ""
-    return waiting(progress + (f"; {trouble}" if trouble else ""))
+    troubles = [progress, refusal and f"its ReplicaSet cannot create pods: {refusal}"]
+    if waited > 2:
+        troubles.append(next(filter(None, (last_warning(live, pod) for pod in pending)), ""))
+    if waited > _LOG_AFTER_SECONDS:
+        troubles += (logs.quoted(live, pod) for pod in pending[:1])
+    return waiting("; ".join(filter(None, troubles)))
 
 
 def _refusal_in(status: Obj) -> str:
-    for condition in status.get("conditions", []):
-        message = str(condition.get("message", ""))
-        passing = any(sign in message for sign in SOON_OVER)
-        if condition["type"] == "ReplicaFailure" and "forbidden" in message and not passing:
-            return message
-    return ""
+    failures = (each for each in status.get("conditions", []) if each["type"] == "ReplicaFailure")
+    return next((str(each.get("message", "")) for each in failures), "")
 
 
-def why_stuck(pod: Obj) -> str:
-    for field in ("initContainerStatuses", "containerStatuses"):
-        for status in dig(pod, "status", field, default=[]):
-            if (state := dig(status, "state", "waiting", default={})).get("reason") in _HOPELESS:
-                return f"pod {name_of(pod)}: {state['reason']}: {state.get('message', status['image'])}"
+def why_stuck(live: Live, pod: Obj, restarts_allowed: int = 0) -> str:
+    for status in container_statuses(pod):
+        state = dig(status, "state", "waiting", default={})
+        may_recover = state.get("reason") == "CrashLoopBackOff" and status.get("restartCount", 0) < restarts_allowed
+        if state.get("reason") in _HOPELESS and not may_recover:
+            said = f"pod {name_of(pod)}: {state['reason']}: {state.get('message', status['image'])}"
+            return "; ".join(filter(None, (said, logs.quoted(live, pod))))
     return ""
 
 

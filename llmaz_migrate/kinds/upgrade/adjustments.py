@@ -37,8 +37,9 @@ class Adjustments(Frozen):
     release_namespace: str
     overlay: Overlay | None = None
     """Only for the post-renderer, which gets the chart's objects without it."""
-    keeps: bool = True
-    """Whether Helm is told to keep CRDs and Namespaces."""
+    keeps: bool = False
+    """Whether Helm is told to keep every CRD and Namespace, as a move's revisions tell it."""
+    kept: tuple[Ref, ...] = ()
     deployment: Ref | None = None
     replicas: int = 0
     pod_labels: dict[str, str] = Field(default_factory=dict)
@@ -58,7 +59,8 @@ class Adjustments(Frozen):
             release_namespace=snapshot.chart.namespace,
             left_out=snapshot.left_out if forward else (),
             filled=snapshot.filled,
-            keeps=not snapshot.applied,
+            keeps=snapshot.has_operator and not snapshot.applied,
+            kept=snapshot.kept,
             detours=tuple(Detour(callers=each.callers, selector=each.stand_in.selector) for each in covered),
         )
         if not (succession := snapshot.succession):
@@ -75,7 +77,7 @@ class Adjustments(Frozen):
 
 def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
     wanted = (each for each in documents if not any(each.is_for(ref, how.release_namespace) for ref in how.left_out))
-    documents = [document.saying(_kept(document.obj)) if how.keeps else document for document in wanted]
+    documents = [each.saying(merged(each.obj, marks.KEEP_PATCH)) if _is_kept(each, how) else each for each in wanted]
     for filled in how.filled:
         documents = [
             each.saying(filled.without(each.obj)) if each.is_for(filled.ref, how.release_namespace) else each
@@ -124,10 +126,9 @@ def with_selectors(
     return [document.saying(edited(document)) for document in documents]
 
 
-def _kept(obj: Obj) -> Obj:
-    holds_users_objects = obj.get("kind") in (kinds.CRD.name, kinds.NAMESPACE.name)
-    result: Obj = merged(obj, marks.KEEP_PATCH) if holds_users_objects else obj
-    return result
+def _is_kept(document: Document, how: Adjustments) -> bool:
+    holds_users_objects = document.obj.get("kind") in (kinds.CRD.name, kinds.NAMESPACE.name)
+    return holds_users_objects and (how.keeps or any(document.is_for(ref, "") for ref in how.kept))
 
 
 def _undisturbed(deployment: Obj, labels: dict[str, str], how: Adjustments) -> Obj:

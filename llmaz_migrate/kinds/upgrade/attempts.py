@@ -9,6 +9,8 @@ from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import RUN_LABEL, Record, Revision
 from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.revisions import ROLLBACK, UPGRADE
+from llmaz_migrate.kinds.upgrade import baseline
 from llmaz_migrate.kinds.upgrade.fates import identity
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Change, Gate, Verdict, amend, create, delete, failed
@@ -16,8 +18,7 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 
-# Descriptions begin with these words. Helm's own for a rollback does too.
-_UPGRADE, _ROLLBACK, _SCAFFOLD = "Upgrade", "Rollback", "Scaffold"
+_SCAFFOLD = "Scaffold"  # begins the description of a temporary record
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,13 @@ class Attempts:
     @property
     def upgraded(self) -> bool:
         latest = self._own()[-1:]
-        return any(revision.status == "deployed" and kind == _UPGRADE for revision, kind in latest)
+        return any(revision.status == "deployed" and kind == UPGRADE for revision, kind in latest)
 
     @property
     def at_rest(self) -> bool:
         """Whether the release's objects are wholly the earlier chart's."""
         ran = [(revision, kind) for revision, kind in self._own() if kind]
-        return all(kind == _ROLLBACK and revision.status in ("deployed", "superseded") for revision, kind in ran[-1:])
+        return all(kind == ROLLBACK and revision.status in ("deployed", "superseded") for revision, kind in ran[-1:])
 
     def helm_must_run(self, forward: bool) -> bool:
         return not (self.upgraded if forward else self.at_rest)
@@ -85,16 +86,15 @@ class Attempts:
         if self._own():  # Helm may have died between its last two writes
             yield from revisions.supersede(self.live, self.release)
 
-    def scaffolds(self, wanted: list[Document], spared: Collection[Ref]) -> tuple[int, list[Change]]:
-        """Two records for `helm rollback`, which takes no post-renderer, and the number to give it.
+    def to_roll_back(self, wanted: list[Document], spared: Collection[Ref]) -> list[Document]:
+        """What `helm rollback` is to compare `wanted` with. It fails on an object that exists but is not in there.
 
-        The first is the earlier record with the manifest `wanted`. Helm compares that with the newest record, and
-        fails on an object that exists but is not in there. So the second holds all that any attempt may have left,
-        but for the objects `spared` and new ones that hold data, which Helm would delete. A `keep` annotation is no
-        guard for these: anybody's plain `helm upgrade` takes it off.
+        So this is all that any attempt may have left, but for the objects `spared` and new ones that hold data, which
+        Helm would delete. A `keep` annotation is no guard for these: anybody's plain `helm upgrade` takes it off.
         """
         namespace = self.release.namespace
-        brought = self._documents(revision for revision, kind in self._own() if kind == _UPGRADE)
+        left = baseline.left_by_unfinished(self.live, self.release, wanted)
+        brought = self._documents(revision for revision, kind in self._own() if kind == UPGRADE)
         staying = {identity(each.ref(namespace)) for each in wanted if each.obj}
 
         def is_left_alone(document: Document) -> bool:
@@ -102,26 +102,30 @@ class Attempts:
             is_new = identity(ref) not in staying
             return ref.kind.name in (kinds.HOLD_DATA if is_new else kinds.VOLUMES)
 
-        every = [*wanted, *filterfalse(is_left_alone, brought)]
+        every = [*wanted, *filterfalse(is_left_alone, (*left, *brought))]
         doomed = (each for each in every if each.obj and not any(each.is_for(ref, namespace) for ref in spared))
+        return baseline.combined(self.live, doomed, namespace)
+
+    def rollback_scaffolds(self, wanted: list[Document], compared: list[Document]) -> tuple[int, list[Change]]:
+        """Two records for `helm rollback`, which takes no post-renderer, and the number to give it.
+
+        The first is the earlier record with the manifest `wanted`. Helm compares that with the newest record.
+        """
         earlier, number = self.earlier(), self._history()[-1].number + 1
         return number, [
             self._scaffold(earlier, {"manifest": manifest.render(wanted)}, number, "superseded"),
-            self._scaffold(earlier, self._union(earlier, doomed), number + 1, "superseded"),
+            self._scaffold(earlier, self._only(earlier, compared), number + 1, "superseded"),
         ]
 
-    def scaffold_after_rollback(self) -> Iterator[Change]:
-        """`helm upgrade` starts from the deployed record, so it would leave what a cut-off rollback has put back."""
-        if (cut_off := self.cut_off_rollbacks()) and (base := self.standing()):
-            # A kind that is no longer served may be why the rollback failed, and would fail the upgrade too.
-            put_back = (each for each in self._documents(cut_off) if self.live.serves(each.ref("").kind))
-            fields = self._union(base, (*self._documents([base]), *put_back))
-            yield self._scaffold(base, fields, self._history()[-1].number + 1, "deployed")
+    def upgrade_scaffold(self, compared: list[Document]) -> Iterator[Change]:
+        """`helm upgrade` compares with the deployed record, so a temporary one is deployed where that is not enough."""
+        if (base := self.standing()) and compared != list(self._documents([base])):
+            yield self._scaffold(base, self._only(base, compared), self._history()[-1].number + 1, "deployed")
 
     def cut_off_rollbacks(self) -> list[Revision]:
         """Those that no whole run of Helm has followed."""
         base = self.standing()
-        return [each for each, kind in self._own() if kind == _ROLLBACK and base and each.number > base.number]
+        return [each for each, kind in self._own() if kind == ROLLBACK and base and each.number > base.number]
 
     def deployed_by_us(self) -> Revision | None:
         latest = self._own()[-1:]
@@ -138,9 +142,9 @@ class Attempts:
 
     def _kind(self, revision: Revision) -> str | None:
         description = records.read(self.live, revision)[1].description
-        known = next((word for word in (_UPGRADE, _ROLLBACK, _SCAFFOLD) if description.startswith(word)), "")
+        known = next((word for word in (UPGRADE, ROLLBACK, _SCAFFOLD) if description.startswith(word)), "")
         if revision.begun_by == self.run_id:
-            return known or _UPGRADE
+            return known or UPGRADE
         return known if revisions.signature(self.run_id) in description else None
 
     def _chart(self, revision: Revision) -> Obj:
@@ -150,13 +154,9 @@ class Attempts:
         texts = (records.read(self.live, revision)[1].manifest for revision in of)
         return (document for text in texts for document in manifest.parse(text) if document.obj)
 
-    def _union(self, like: Revision, documents: Iterable[Document]) -> Obj:
-        """A record's fields. An object's last document counts, and the chart's files make room."""
-        by_object = {identity(document.ref(self.release.namespace)): document for document in documents}
-        return {
-            "manifest": "".join(f"---\n{document.text}\n" for document in by_object.values()),
-            "chart": {"metadata": self._chart(like)},
-        }
+    def _only(self, like: Revision, documents: list[Document]) -> Obj:
+        """A record's fields. The chart's files make room."""
+        return {"manifest": manifest.render(documents), "chart": {"metadata": self._chart(like)}}
 
     def _scaffold(self, like: Revision, fields: Obj, number: int, status: str) -> Change:
         holder, record = records.read(self.live, like)

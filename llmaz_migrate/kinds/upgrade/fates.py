@@ -9,7 +9,7 @@ from llmaz_migrate.kinds.upgrade.hook_needs import placed
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.merge import three_way
-from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
 from llmaz_migrate.model.patches import merged, patch_between
 
 Identity = tuple[str, str, str, str]
@@ -79,10 +79,12 @@ def fates(live: Live, old: Manifest, new: Manifest, moved: Iterable[Ref], heirs:
         yield Fate(ref, old.obj(ref) or {}, live.get(ref) if live.serves(ref.kind) else None, heir, patched)
 
 
+def is_custom(live: Live, kind: Kind) -> bool:
+    return kind.is_custom and any(dig(crd, "spec", "group") == kind.group for crd in live.find(kinds.CRD))
+
+
 def applied(live: Live, found: Obj, recorded: Obj | None, wanted: Obj, server_side: bool) -> Obj:
     """The object as Helm's patch leaves it. Helm 3 patches a custom resource without looking at the live one."""
-    kind = Ref.of(wanted).kind
-    custom = any(dig(crd, "spec", "group") == kind.group for crd in live.find(kinds.CRD))
-    if custom and recorded and not server_side:
+    if is_custom(live, Ref.of(wanted).kind) and recorded and not server_side:
         return dict(merged(found, patch_between(recorded, wanted)))
     return dict(three_way(found, recorded, wanted))

@@ -15,6 +15,8 @@ from llmaz_migrate.kinds.upgrade.adjustments import Adjustments
 from llmaz_migrate.model.actions import Task
 
 _KEEP_HISTORY = "--history-max=0"  # a rollback needs the earlier record
+# Not --wait: it would hang on a StatefulSet's stuck pod, which the step `verify` replaces.
+_OF_THE_UPGRADE = ("--no-hooks", "--timeout", "--qps", "--burst-limit")
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class HelmRollback(Task):
     release: ReleaseMark
     revision: int
     chart: Chart = field(repr=False)
+    server_side: bool
 
     @property
     def why(self) -> str:
@@ -63,9 +66,14 @@ class HelmRollback(Task):
     def run(self, pulse: Callable[[], None]) -> None:
         release = self.release
         words = [_KEEP_HISTORY, f"--namespace={release.namespace}", "--", release.name, str(self.revision)]
+        given = ["=".join(flag) for flag in self.chart.flags if flag[0] in _OF_THE_UPGRADE]
+        # As Helm 3 does. A rollback that stopped at another manager's field could never be finished.
+        forced = ["--force-conflicts"] * (self.server_side and self.helm.major() > 3)
         with workdir() as work:
             try:
-                self.helm.run(work, "rollback", *_apply_method(self.helm, self.chart), *words, pulse=pulse)
+                self.helm.run(
+                    work, "rollback", *given, *(_apply_method(self.helm, self.chart) or forced), *words, pulse=pulse
+                )
             except HelmFailed as failure:
                 raise StepFailed(f"helm rollback failed: {failure}") from None
 

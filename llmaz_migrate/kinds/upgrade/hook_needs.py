@@ -9,6 +9,7 @@ from llmaz_migrate.helm.hooks import Hook, pod_template
 from llmaz_migrate.helm.records import ownership_marks
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
@@ -50,6 +51,17 @@ class UpgradeHooks:
         """The Jobs and Pods among them."""
         found = (hook for hook in self.rendering.hooks if hook.on_upgrade and pod_template(hook.obj))
         return [(self.ref(hook), hook) for hook in found]
+
+    @cached_property
+    def existing(self) -> list[Obj]:
+        """The live objects that Helm deletes or changes, to make its hooks. A Job or a Pod only runs again."""
+        refs = (Ref.of(obj) for obj in self.objects if not pod_template(obj))
+        return [found for ref in refs if self.live.serves(ref.kind) and (found := self.live.get(ref))]
+
+    @property
+    def replaced(self) -> list[Obj]:
+        """Those of them that a rollback can put back."""
+        return [declared(each) for each in self.existing if each["kind"] not in kinds.HOLD_DATA]
 
     @cached_property
     def needs(self) -> list[Need]:

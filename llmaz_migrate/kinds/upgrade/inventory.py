@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from llmaz_migrate.crds.folder import spec_digest
 from llmaz_migrate.helm import records
+from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.kinds.upgrade.snapshot import Inventory, ReleaseSnapshot
-from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of, name_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of
 from llmaz_migrate.model.words import counted
 
 _UID_CHARACTERS = 8
@@ -25,7 +26,7 @@ def outlined(live: Live, written: Iterable[Ref], protected: Iterable[Ref]) -> In
         namespaces=tuple(sorted({ref.namespace for ref in refs} - {""})),
         outside=tuple(ref for ref in refs if not (ref.namespace or exists(ref))),
         uids=(),
-        unmarked=tuple(ref for ref in protected if not _is_kept(live.get(ref))),
+        unmarked=tuple(ref for ref in protected if not is_kept(live.get(ref))),
     )
 
 
@@ -47,8 +48,10 @@ def left(live: Live, snapshot: ReleaseSnapshot, restored: Iterable[Ref]) -> Iter
     since = (Ref.of(obj) for obj in (*outside, *inside) if obj and not is_terminating(obj))
     if others := [str(ref) for ref in since if (ref.kind.name, ref.name) not in names]:
         yield f"Made since the upgrade began, by a hook, a subchart or somebody else: {', '.join(others)}"
-    if marked := [str(ref) for ref in inventory.unmarked if _is_kept(live.get(ref))]:
+    if marked := [str(ref) for ref in inventory.unmarked if is_kept(live.get(ref))]:
         yield f"The annotation helm.sh/resource-policy: keep, on {', '.join(marked)}"
+    if grown := [str(each.ref) for each in snapshot.grown if (pvc := live.get(each.ref)) and not each.is_smaller(pvc)]:
+        yield f"The larger size of {', '.join(grown)}, since a claim cannot shrink"
     if succession := snapshot.succession:
         side = snapshot.move.snapshot.original if snapshot.move else succession.resting
         for service in side.of_kind(kinds.SERVICE):
@@ -73,7 +76,3 @@ def _contents(live: Live, inventory: Inventory) -> Iterator[Obj]:
 
 def _uid(obj: Obj) -> str:
     return str(obj["metadata"].get("uid", ""))[:_UID_CHARACTERS]
-
-
-def _is_kept(obj: Obj | None) -> bool:
-    return marks.KEEP.items() <= annotations_of(obj or {}).items()

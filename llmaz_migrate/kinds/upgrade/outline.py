@@ -107,7 +107,8 @@ def _notices(snapshot: ReleaseSnapshot, forward: bool, trial: float) -> Iterator
             "user's own change waits that long."
         )
         yield ("It does not cover a restart after the trial, pods that the controller deletes itself, or a rollback.")
-    elif forward and (snapshot.controllers or snapshot.rolled) and not (snapshot.controller or snapshot.plans):
+    has_controller = snapshot.controllers or snapshot.rolled or snapshot.guard
+    if forward and has_controller and snapshot.path[1:] and not (snapshot.controller or snapshot.plans):
         yield "No plan knows this version, so whether its controller restarts workloads is not known. See its notes."
     if forward and not snapshot.installs:
         yield "This only prepares the cluster for an ordinary sync. To have it do the whole upgrade: --apply-objects"
@@ -115,6 +116,11 @@ def _notices(snapshot: ReleaseSnapshot, forward: bool, trial: float) -> Iterator
         yield f"Helm replaces the pods of {some(snapshot.new_pods, 20)}, by their own rollout."
     for each in snapshot.replaced:
         yield f"{each}." + " Its pods run on meanwhile." * (each.ref.kind in immutable.KEEP_PODS)
+    if forward and snapshot.unfinished:
+        numbers = some(snapshot.unfinished)
+        yield f"Helm did not finish revision {numbers}. What it left is removed, but for CRDs, namespaces and volumes."
+    for claim in (each for each in snapshot.grown if forward and not each.obstacle):
+        yield f"{claim.ref} is expanded to {claim.size}. A rollback cannot shrink it."
     if forward and snapshot.versions:
         yield "A rollback stores the objects in the earlier version again. It first names those that no longer fit."
     if forward:

@@ -17,7 +17,7 @@ from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import manifest, post_renderer, records, releases
 from llmaz_migrate.helm.archive import Archive, fetched_again
-from llmaz_migrate.helm.keep import keep
+from llmaz_migrate.helm.keep import unkeep
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.templates import Rendering, render
 from llmaz_migrate.kinds.move.plan import MovePlan
@@ -32,7 +32,17 @@ from llmaz_migrate.kinds.procedure import (
     Standing,
     Tryout,
 )
-from llmaz_migrate.kinds.upgrade import controllers, installed, inventory, release_health, rights, saved
+from llmaz_migrate.kinds.upgrade import (
+    claims,
+    controllers,
+    installed,
+    inventory,
+    protection,
+    release_health,
+    rights,
+    saved,
+    webhooks,
+)
 from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.applied import installer as by_apply
 from llmaz_migrate.kinds.upgrade.applied.survey import surveyed
@@ -58,6 +68,7 @@ from llmaz_migrate.kinds.upgrade.steps.by_helm import ByHelm
 from llmaz_migrate.kinds.upgrade.steps.crds import CrdSteps
 from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer, Upgrade
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
@@ -66,10 +77,12 @@ from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.run import Direction, Parameters, Run
 from llmaz_migrate.operators import census
-from llmaz_migrate.operators.gitops import NEVER_PRUNED
 
 # The upgrade makes these itself, with the change that is right for it.
-_NOT_THE_MOVES = ("gitops-", "helm-changed", "helm-no-record", "image-changed", "edited-since", "operator-replaced")
+_NOT_THE_MOVES = (
+    *("gitops-", "image-changed", "edited-since", "operator-replaced"),
+    *("helm-changed", "helm-no-record", "helm-pending", "helm-failed", "helm-not-deployed"),
+)
 
 Surveyor = Callable[[Live, Helm, Request, str | None], UpgradeSurvey]
 
@@ -146,7 +159,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
 
     def discover(self, live: Live) -> ReleaseSnapshot | Settled:
         survey = self.survey(live)
-        if not survey.has_work:
+        if not (survey.has_work or survey.unfinished):
             return Settled(f"{self.plan.release.product} is at v{survey.versions[-1]} already.")
         saved.require_same(survey)
         if by_hand := next((plan.by_hand for plan in reversed(survey.path) if plan.by_hand), None):
@@ -224,7 +237,9 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         counts = tuple(census.take(live, workload) for workload in workloads)
         found = snapshot.inventory and inventory.taken(live, snapshot.inventory)
         guard = snapshot.guard and guarded_owners.noted(live, snapshot.guard)
-        return snapshot.model_copy(update={"census": counts, "inventory": found, "guard": guard})
+        failing = tuple(webhooks.failing(live, snapshot.services)) if snapshot.services else ()
+        noted = {"census": counts, "inventory": found, "guard": guard, "failing_before": failing}
+        return snapshot.model_copy(update=noted)
 
     def watched(self, snapshot: ReleaseSnapshot) -> Scope:
         own = snapshot.successions
@@ -234,7 +249,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             *(each.before.deployment for each in own),
             *(StandIn(each.stand_in).deployment for each in own if each.stand_in),
             *snapshot.awaited,
-            *snapshot.deployments_before,
+            *(ref for ref in snapshot.deployments_before if ref.kind == kinds.DEPLOYMENT),
             *(snapshot.guard.controllers if snapshot.guard else ()),
         )
         leases = (*moved.leases, *(lease for each in own for lease in (*each.leases, each.resting.election) if lease))
@@ -259,8 +274,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
 
     def _in_cluster(self, snapshot: ReleaseSnapshot, direction: Direction) -> list[Step]:
         forward, move = direction == "forward", snapshot.move
-        from_pruning = NEVER_PRUNED if snapshot.applied and snapshot.owners else {}
-        protect = Step("protect", partial(keep, refs=snapshot.protected, more=from_pruning))
+        protect = Step("protect", partial(protection.protect, snapshot, self.setting.run_id, forward))
         moving = self._mover(snapshot, move).steps(move.snapshot, direction) if move else []
         moving = [replace(step, name=f"move-{step.name}") for step in moving]
         wait, run_id = float(self.parameters["api-server-wait"]), self.setting.run_id
@@ -270,7 +284,9 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         store = [Step("storage", of_crds.store, undo_on_failure=False)] if snapshot.versions else []
         if not (installer := self._installer(snapshot, forward)):
             return [protect, *moving, *([*make_way, crds] if forward else [])]
-        upgrade = Upgrade(snapshot, Replacement.all_of(snapshot, forward, wait), forward, installer)
+        answering = [webhooks.WebhooksAnswer(snapshot.services, snapshot.failing_before)] * bool(snapshot.services)
+        replacements, patience = Replacement.all_of(snapshot, forward, wait), float(self.parameters["gate-timeout"])
+        upgrade = Upgrade(snapshot, replacements, forward, installer, patience, answering)
         moving = [replace(step, actions=partial(upgrade.before_helm, step.actions)) for step in moving]
         put_up, take_down = self._guard_steps(snapshot, installer, forward, wait)
         around_helm = [
@@ -287,7 +303,12 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         before = [Step("before", partial(upgrade.before_helm, acting) if forward else acting)] if first else []
         after, verify = [Step("after", partial(run_or_undo, last))] if last else [], Step("verify", upgrade.verify)
         if forward:
+            # Last, since a claim cannot shrink again.
+            growing = [each for each in snapshot.grown if not each.obstacle]
+            store += [Step("claims", partial(claims.grow, growing), undo_on_failure=False)] * bool(growing)
             return [protect, *before, *moving, *make_way, crds, *around_helm, verify, *take_down, *after, *store]
+        marked = protection.needless_after_rollback(snapshot)
+        take_down += [Step("unprotect", partial(unkeep, refs=marked))] * bool(marked)
         return [protect, *after, *make_way, *around_helm, crds, *(moving or [verify]), *store, *before, *take_down]
 
     def outline(self, snapshot: ReleaseSnapshot, direction: Direction) -> Outline:
@@ -358,7 +379,8 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
 
     def _rendered(self, snapshot: ReleaseSnapshot) -> Rendering:
         if not self._rendering:
-            rendering = render(self._helm, self._fetched(snapshot), snapshot.chart)
+            revision = snapshot.release.revision + 1 if snapshot.release else 1
+            rendering = render(self._helm, self._fetched(snapshot), snapshot.chart, revision=revision)
             self._rendering = rendering.as_applied() if snapshot.applied else rendering
         return self._rendering
 

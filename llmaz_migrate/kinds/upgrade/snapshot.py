@@ -10,10 +10,12 @@ from llmaz_migrate.kinds.move.snapshot import MoveSnapshot
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared
 from llmaz_migrate.kinds.upgrade.adoption import Adopted
 from llmaz_migrate.kinds.upgrade.applied.earlier import Applied
+from llmaz_migrate.kinds.upgrade.claims import Claim
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard
 from llmaz_migrate.kinds.upgrade.immutable import Replaced
 from llmaz_migrate.kinds.upgrade.owner.change import GitChange
 from llmaz_migrate.kinds.upgrade.placeholders import Filled
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import Parameters
@@ -151,9 +153,11 @@ class ReleaseSnapshot(Frozen):
     before: tuple[Prepared, ...] = ()
     after: tuple[Prepared, ...] = ()
     deployments: tuple[Ref, ...] = ()
-    """Others whose new pods must become ready."""
+    """Other workloads, of any kind, whose new pods must become ready."""
     deployments_before: tuple[Ref, ...] = ()
-    """Those whose pods a rollback brings back, and that were ready."""
+    """The workloads whose pods a rollback brings back."""
+    ready_before: dict[str, int] = Field(default_factory=dict)
+    """For each of these that had unready pods when the run began, how many were ready."""
     new_pods: tuple[Ref, ...] = ()
     """The release's workloads that get Helm's ordinary rollout."""
     plans: tuple[str, ...] = ()
@@ -174,6 +178,22 @@ class ReleaseSnapshot(Frozen):
     patches: tuple[Obj, ...] = ()
     """What the owner's next apply would undo."""
     git: GitChange | None = None
+    kept: tuple[Ref, ...] = ()
+    """The CRDs that the plan protect-crds has annotated in the release's record."""
+    replaced_by_hooks: tuple[Obj, ...] = ()
+    """As they were before Helm made them anew as hooks of the upgrade."""
+    unfinished: tuple[int, ...] = ()
+    """The failed and pending revisions that the run found, and cleans up after."""
+    services: tuple[Ref, ...] = ()
+    """Of either version. The webhooks and APIServices behind them must answer at the end."""
+    failing_before: tuple[str, ...] = ()
+    """The names of those that did not when the run began."""
+    grown: tuple[Claim, ...] = ()
+
+    @property
+    def has_operator(self) -> bool:
+        """Whether a move plan describes a part of the release."""
+        return bool(self.controller or self.succession)
 
     @property
     def installs(self) -> bool:
@@ -190,7 +210,7 @@ class ReleaseSnapshot(Frozen):
         return [
             *filter(None, [self.controller]),
             *(each.after.deployment for each in self.successions),
-            *self.deployments,
+            *(ref for ref in self.deployments if ref.kind == kinds.DEPLOYMENT),
         ]
 
     @property

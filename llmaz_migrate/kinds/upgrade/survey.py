@@ -10,16 +10,25 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.handover.gates.pods import RunningNow
-from llmaz_migrate.helm import flags, manifest, records, releases
+from llmaz_migrate.helm import flags, manifest, records, releases, revisions
 from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.release import ReleaseMark
-from llmaz_migrate.helm.releases import Installed, chart_number
+from llmaz_migrate.helm.releases import Installed, is_downgrade
 from llmaz_migrate.helm.templates import Rendering, render
 from llmaz_migrate.kinds.move.plan import MovePlan
-from llmaz_migrate.kinds.upgrade import adoption, controllers, immutable, inventory, placeholders, restarts
+from llmaz_migrate.kinds.upgrade import (
+    adoption,
+    baseline,
+    claims,
+    controllers,
+    immutable,
+    inventory,
+    placeholders,
+    restarts,
+)
 from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted
@@ -36,9 +45,10 @@ from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, downgrade, number_of
 from llmaz_migrate.kinds.upgrade.release_values import ReleaseValues, Settings
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.snapshot import NestedMove, ReleaseSnapshot, Succession
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.merge import says_no_more
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.operators import gitops
@@ -111,13 +121,22 @@ class UpgradeSurvey:
 
     @cached_property
     def record(self) -> records.Record:
+        """The one that Helm builds on."""
+        base = records.standing(self.history)
+        return records.read(self.live, base)[1] if base else records.Record({})
+
+    @cached_property
+    def history(self) -> list[records.Revision]:
         release = self.release
-        record = release and records.deployed_record(self.live, release.name, release.namespace, release.driver)
-        return record or records.Record({})
+        return records.history(self.live, release.name, release.namespace, release.driver) if release else []
+
+    @cached_property
+    def unfinished(self) -> list[records.Revision]:
+        return revisions.unfinished(self.live, self.history)
 
     @cached_property
     def recorded(self) -> tuple[Document, ...]:
-        return manifest.parse(self.record.manifest)
+        return baseline.of(self.live, self.release) if self.release else ()
 
     @cached_property
     def values(self) -> ReleaseValues:
@@ -245,6 +264,9 @@ class UpgradeSurvey:
         replaced = tuple(self._replaced(operator, [each.ref for each in adopted]))
         # A plan that deletes one of these says what the run does anyway, and with no pod lost.
         spared = {each.before.deployment for each in (operator, *others) if each} | {each.ref for each in replaced}
+        every = {*self.installed.refs, *self.rendered.refs}
+        changing = () if self._new_controller else tuple(ref for ref in self._changing() if ref not in handed_over)
+        restored = () if self._new_controller else tuple(self._restored(changing, [operator, *others]))
         guard = self._guard([each for each in (operator, *others) if each])
         owners = gitops.owners(live, self.managed)
         unguarded = guard_survey.obstacle(live, guard) if guard else ""
@@ -283,8 +305,14 @@ class UpgradeSurvey:
             filled=tuple(placeholders.find(live, self.installed, self.rendered)),
             before=tuple(each.sparing(spared) for each in before),
             after=after,
-            deployments=() if self._new_controller else tuple(filter(self._must_become_ready, new_pods)),
-            deployments_before=() if self._new_controller else tuple(self._ready_before(new_pods, spared)),
+            deployments=changing,
+            deployments_before=restored,
+            ready_before=self._ready_of_degraded({*changing, *restored}),
+            kept=tuple(self._protected_on_request()),
+            replaced_by_hooks=tuple(hooks.replaced) if hooks else (),
+            unfinished=tuple(each.number for each in self.unfinished),
+            services=() if self._new_controller else tuple(sorted(ref for ref in every if ref.kind == kinds.SERVICE)),
+            grown=tuple(claim for each in replaced for claim in claims.to_grow(live, each)),
             new_pods=tuple(ref for ref in new_pods if self.installed.same(ref)),
             plans=tuple(plan.name for plan in self.path),
             afterwards=tuple(
@@ -373,8 +401,7 @@ class UpgradeSurvey:
 
     def _refuse_downgrade(self) -> None:
         before, after = self.versions[0], self.versions[-1]
-        numbers = chart_number(before), chart_number(after)
-        if self._found.chart == self._product and numbers[0] and numbers[1] and numbers[1] < numbers[0]:
+        if self._found.chart == self._product and is_downgrade(before, after):
             raise downgrade(before, after)
 
     def _actions(self, when: str) -> Iterator[PlanAction]:
@@ -403,17 +430,32 @@ class UpgradeSurvey:
             if dig(new.obj(ref), "spec", "template") != dig(old.obj(old.same(ref)), "spec", "template"):
                 yield ref
 
-    def _ready_before(self, new_pods: Collection[Ref], handled: Collection[Ref]) -> Iterator[Ref]:
-        for ref in (ref for ref in self.installed.refs if ref in new_pods or not self.rendered.same(ref)):
-            if ref not in handled and self.live.get(ref) and self._must_become_ready(ref):
+    def _changing(self) -> Iterator[Ref]:
+        """The workloads that get new pods, or more."""
+        new_pods = set(self._with_new_pods())
+        for ref in (ref for ref in self.rendered.refs if ref.kind in kinds.ROLLING):
+            if ref in new_pods or not says_no_more(self.rendered.whole(ref)["spec"], dig(self.live.get(ref), "spec")):
                 yield ref
 
-    def _must_become_ready(self, ref: Ref) -> bool:
-        """One that is broken already, or paused, must not keep the upgrade from ending."""
-        if ref.kind != kinds.DEPLOYMENT or dig(self.rendered.obj(self.rendered.same(ref)), "spec", "paused"):
-            return False
-        found = self.live.get(ref)
-        return not found or (not found["spec"].get("paused") and RunningNow(ref).check(self.live, 0).state == "done")
+    def _restored(self, changing: Collection[Ref], successions: Iterable[Succession | None]) -> Iterator[Ref]:
+        handed_over = {each.before.deployment for each in successions if each}
+        known = self.manifest(manifest.parse(self.record.manifest))  # without what only a failed revision has
+        for ref in (ref for ref in known.refs if ref.kind in kinds.ROLLING and ref not in handed_over):
+            if (ref in changing or not self.rendered.same(ref)) and self.live.get(ref):
+                yield ref
+
+    def _ready_of_degraded(self, refs: Iterable[Ref]) -> dict[str, int]:
+        counts = {ref: workloads.counts(found) for ref in sorted(refs) if (found := self.live.get(ref))}
+        return {str(ref): each.ready for ref, each in counts.items() if each.ready < each.wanted}
+
+    def _protected_on_request(self) -> list[Ref]:
+        """Helm would take the annotation off again, since the chart does not have it."""
+        old, new = self.installed, self.rendered
+        marked = [ref for ref in new.refs if ref.kind == kinds.CRD and is_kept(old.obj(old.same(ref)))]
+        losing = [ref for ref in marked if not is_kept(new.obj(ref))]
+        said = (records.read(self.live, each)[1].description for each in reversed(self.history))
+        last = next((each for each in said if each.startswith("protect-crds")), "") if losing else ""
+        return losing if last and "rolled back" not in last else []
 
     def _others_namespaces(self, move: NestedMove | None) -> Iterator[Ref]:
         """Helm would refuse them, and in the release they would go with `helm uninstall`."""
@@ -438,7 +480,11 @@ class UpgradeSurvey:
         return chart.model_copy(update={"release": self.name, "namespace": self.namespace, "overlay": overlay})
 
     def _rendered(self, chart: Chart) -> Rendering:
-        return render(self.helm, self.request.archive, chart)
+        if not self.release:
+            return render(self.helm, self.request.archive, chart)
+        # The run first writes a deployed revision where there is none, and a temporary one for what failed ones left.
+        ours = (not records.deployed(self.history)) + (self.recorded != manifest.parse(self.record.manifest))
+        return render(self.helm, self.request.archive, chart, revision=self.release.revision + ours + 1)
 
 
 def _spelled(value: object) -> str:

@@ -9,9 +9,9 @@ from llmaz_migrate.engine.dry_run import DryRun, Trial
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.handover.gates.pod_admission import is_undecided, try_pod
-from llmaz_migrate.helm import flags, manifest, records
+from llmaz_migrate.helm import flags, records
 from llmaz_migrate.helm.program import HelmFailed
-from llmaz_migrate.kinds.upgrade import adoption
+from llmaz_migrate.kinds.upgrade import adoption, baseline
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments
 from llmaz_migrate.kinds.upgrade.fates import Manifest, applied
 from llmaz_migrate.kinds.upgrade.helm_tasks import HelmUpgrade
@@ -20,11 +20,10 @@ from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.kube.errors import Conflict
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import create, update
-from llmaz_migrate.model.findings import Finding, Findings, error, warning
+from llmaz_migrate.model.findings import Finding, Findings, error
 from llmaz_migrate.model.merge import says_no_more
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.words import counted, some
 
 HELM_STEP = "helm"
 _BY_HELM = "Helm writes it"
@@ -66,29 +65,13 @@ class Acceptance:
                     _REMEDY_FOR_CONFLICTS if _CONFLICT.search(trial.detail) else _REMEDY,
                 )
         yield from self._helms_verdict()
-        # A later write to an object was as good as tried with the first.
-        untried = [each for each in self.trials if each.result == "not sent" and each.change.verb != "delete"]
-        tried = {each.change.target for each in self.trials if each.result != "not sent"}
-        reasons: dict[str, list[Ref]] = {}
-        for trial in untried:
-            if trial.change.target not in tried:
-                tried.add(trial.change.target)
-                reasons.setdefault(trial.detail, []).append(trial.change.target)
-        if reasons:
-            lines = [f"{some(refs, 50)}: {why}" for why, refs in reasons.items()]
-            total = counted(sum(map(len, reasons.values())), "object")
-            yield warning(
-                "unchecked",
-                "\n".join([f"The API server cannot be asked about {total} yet:", *lines]),
-                "If it rejects one, the run is rolled back.",
-            )
 
     @cached_property
     def record(self) -> records.Record | HelmFailed | None:
         """What Helm's own dry run says. It stops at the first fault, so it is spared those that our steps remove."""
         survey, release = self.survey, self.snapshot.release
         history = records.history(self.reading, survey.name, survey.namespace, release.driver) if release else []
-        if not records.deployed(history) or history[-1].pending or self._in_the_way:
+        if not history or history[-1].pending or self._in_the_way:
             return None
         if history[-1].ref.namespace != survey.namespace:  # Helm cannot see it until the run lends it a copy
             return None
@@ -124,10 +107,8 @@ class Acceptance:
     @cached_property
     def _old(self) -> Manifest:
         """A move rewrites the record."""
-        record = records.deployed_record(
-            self._before_helm, self.survey.name, self.survey.namespace, self.survey.helm.driver
-        )
-        return self.survey.manifest(manifest.parse(record.manifest) if record else ())
+        release = self.snapshot.release
+        return self.survey.manifest(baseline.of(self._before_helm, release) if release else ())
 
     @cached_property
     def _in_the_way(self) -> dict[Ref, Finding]:
@@ -185,6 +166,8 @@ class Acceptance:
         if found and before:
             recorded = self._old.whole(same) if (same := self._old.same(ref)) else None
             after = applied(self.reading, found, recorded, wanted, server_side)
+            # The apply works only once the run has made Helm the owner of these.
+            server_side &= not baseline.contradicting(found, recorded or {}, wanted)
             changes = (
                 [] if says_no_more(after, found) and says_no_more(found, after) else [*update(found, after, _BY_HELM)]
             )

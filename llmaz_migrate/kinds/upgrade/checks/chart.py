@@ -7,6 +7,7 @@ from packaging.version import Version
 from llmaz_migrate.crds.versions import kind_in
 from llmaz_migrate.helm import checks
 from llmaz_migrate.helm.records import owner_of
+from llmaz_migrate.kinds.upgrade import claims
 from llmaz_migrate.kinds.upgrade.applied import checks as applied_checks
 from llmaz_migrate.kinds.upgrade.applied.survey import AppliedSurvey
 from llmaz_migrate.kinds.upgrade.checks import crds, hooks, losses, operator, plans
@@ -41,11 +42,9 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     if survey.declared and survey.installs:
         yield from owner_checks.check(survey, survey.declared)
     if snapshot.release:
-        yield from checks.history(survey.live, snapshot.release.name, snapshot.release.namespace)
+        yield from checks.alive(survey.live, snapshot.release)
     if isinstance(survey, OperatorSurvey):
         yield from operator.check(survey, snapshot)
-    if snapshot.release and not survey.record.release:  # never deployed, so there is nothing to compare the chart with
-        return
     yield from plans.check(survey, snapshot)
     yield from _other_chart(survey, snapshot)
     yield from _deletions(survey, snapshot)
@@ -54,6 +53,7 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     yield from hooks.check(survey)
     yield from losses.check(Losses(survey, snapshot))
     yield from losses.claims(snapshot.replaced)
+    yield from claims.check(snapshot.grown)
     yield from not_handed_over(snapshot)
     yield from _restarts(snapshot)
     yield from guard_survey.check(survey.live, snapshot.guard, snapshot.unguarded)

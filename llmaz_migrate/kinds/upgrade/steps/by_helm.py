@@ -1,11 +1,11 @@
 """Having Helm install a version. Its history tells how far that has come."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 from llmaz_migrate.helm import lending, manifest, records
 from llmaz_migrate.helm.archive import Archive
-from llmaz_migrate.helm.field_owners import settle_owners
+from llmaz_migrate.helm.field_owners import assign, settle_owners
 from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.keep import keep
 from llmaz_migrate.helm.manifest import Document
@@ -14,7 +14,7 @@ from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds import record_edits
-from llmaz_migrate.kinds.upgrade import adoption, immutable
+from llmaz_migrate.kinds.upgrade import adoption, baseline, immutable
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted, with_selectors
 from llmaz_migrate.kinds.upgrade.attempts import Attempts, HelmRan
 from llmaz_migrate.kinds.upgrade.fates import Manifest
@@ -99,17 +99,35 @@ class ByHelm(Installer):
         yield from immutable.remove(live, self.snapshot.replaced, self.forward)
         if self.forward:
             yield from hooks.provide(live, self.snapshot.for_hooks, self.run_id)
-            yield from attempts.scaffold_after_rollback()
+            wanted = adjusted(self.rendering().documents, adjustments)
+            compared = yield from self._with_defaults(attempts, baseline.of(live, release), wanted)
+            yield from attempts.upgrade_scaffold(compared)
             yield from keep(live, self._unprotected(attempts, adjustments))
             upgrade = HelmUpgrade(self.helm, self.archive(), self.snapshot.chart, adjustments, self.run_id)
             yield hooks.Watched(upgrade, live, self.snapshot.hooks)
         else:
-            earlier = manifest.parse(records.read(live, attempts.earlier())[1].manifest)
-            number, scaffolds = attempts.scaffolds(adjusted(earlier, adjustments), [each.ref for each in adopted])
+            earlier = records.read(live, attempts.earlier())[1]
+            wanted = adjusted(manifest.parse(earlier.manifest), adjustments)
+            left = attempts.to_roll_back(wanted, [each.ref for each in adopted])
+            number, scaffolds = attempts.rollback_scaffolds(
+                wanted, (yield from self._with_defaults(attempts, left, wanted))
+            )
+            yield from hooks.restore(live, self.snapshot.replaced_by_hooks)
             yield from scaffolds
-            yield HelmRollback(self.helm, release, number, self.snapshot.chart)
+            yield HelmRollback(self.helm, release, number, self.snapshot.chart, earlier.server_side)
         yield from attempts.claim()
         yield HelmRan(release, self.run_id, self.forward)
+
+    def _with_defaults(
+        self, attempts: Attempts, compared: Sequence[Document], wanted: Sequence[Document]
+    ) -> Generator[Change, None, list[Document]]:
+        """Helm removes a field if its record has it, or on the server if it owns it."""
+        live, standing = attempts.live, attempts.standing()
+        old, new = (Manifest(live, each, self.release.namespace) for each in (compared, wanted))
+        defaults = baseline.defaulted(live, old, new)
+        for ref in defaults if standing and records.read(live, standing)[1].server_side else ():
+            yield from assign("helm", live.get(ref) or {}, defaults[ref])
+        return baseline.with_fields(old, defaults)
 
     def _unprotected(self, attempts: Attempts, adjustments: Adjustments) -> list[Ref]:
         """What holds data and Helm would delete. `protect` cannot know of a revision that somebody else wrote later."""

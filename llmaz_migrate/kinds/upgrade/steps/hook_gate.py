@@ -1,10 +1,12 @@
 """Why a hook does not finish. Helm itself only says that its time ran out."""
 
+from llmaz_migrate.handover.gates import logs
 from llmaz_migrate.handover.gates.pods import last_warning, why_stuck
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Verdict, failed, waiting
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.pods import container_statuses
 
 
 def has_finished(hook: Obj) -> bool:
@@ -24,12 +26,12 @@ def progress(live: Live, hook: Obj) -> Verdict:
         refusal = last_warning(live, hook)
         return failed(f"it has no pod ({refusal})") if "FailedCreate" in refusal else waiting(refusal)
     pod = max(pods, key=lambda each: each["metadata"]["creationTimestamp"])
-    fields = ("initContainerStatuses", "containerStatuses")
-    for status in (status for field in fields for status in dig(pod, "status", field, default=[])):
+    for status in container_statuses(pod):
         ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
         if code := dig(ended, "exitCode"):
             log = f"kubectl --namespace {ref.namespace} logs {name_of(pod)} --container {status['name']}"
-            return waiting(f"its pod {name_of(pod)} ended with the code {code} ({ended.get('reason')}). See: {log}")
-    if stuck := why_stuck(pod):
+            why = logs.quoted(live, pod) or f"see: {log}"
+            return waiting(f"its pod {name_of(pod)} ended with the code {code} ({ended.get('reason')}); {why}")
+    if stuck := why_stuck(live, pod):
         return failed(stuck)
     return waiting(last_warning(live, pod) or f"its pod {name_of(pod)} is still {dig(pod, 'status', 'phase')}")

@@ -6,16 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from llmaz_migrate.errors import MigrateError, StepFailed
+from llmaz_migrate.handover.gates.objects import Gone
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.hooks import goes_after_success, hook_in, pod_template
 from llmaz_migrate.helm.records import Record
+from llmaz_migrate.kinds.upgrade import immutable
 from llmaz_migrate.kinds.upgrade.hook_needs import placed
 from llmaz_migrate.kinds.upgrade.steps.hook_gate import has_finished, progress
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.actions import Change, Task, create, delete
+from llmaz_migrate.model.actions import Actions, Change, Task, amend, create, delete
+from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.patches import merged, patch_between
 
 _LOOK_EVERY_SECONDS = 1
 # Longer than a controller takes to see a new account, and much shorter than Helm's 5 minutes.
@@ -36,6 +39,22 @@ def tidy(live: Live, bodies: Sequence[Obj], run_id: str, forward: bool) -> Itera
         found = live.get(Ref.of(body)) if goes else None
         if found and annotations_of(found).get(marks.MADE_BY_RUN) == run_id and not is_terminating(found):
             yield delete(found, "it was made for a hook")
+
+
+def restore(live: Live, bodies: Sequence[Obj]) -> Actions:
+    """Helm's rollback knows no hook's object, though the manifest may rest on one, as a caBundle on a Secret."""
+    why = "as it was before a hook of the upgrade replaced it"
+    for body in (each for each in bodies if live.serves(Ref.of(each).kind)):
+        found = live.get(Ref.of(body))
+        if found and declared(found) != body and _must_be_remade(found, body):
+            yield delete(found, "it cannot be changed back in place")
+            yield Gone(Ref.of(body))
+            found = None
+        yield from amend(found, patch_between(declared(found), body), why) if found else [create(body, why)]
+
+
+def _must_be_remade(found: Obj, body: Obj) -> bool:
+    return bool(found.get("immutable") or found.get("type") != body.get("type") or immutable.changed(found, body))
 
 
 def of_rollback(live: Live, record: Record, namespace: str) -> Iterator[Ref]:

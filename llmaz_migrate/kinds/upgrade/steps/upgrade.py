@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from llmaz_migrate.handover.gates.pods import Running
+from llmaz_migrate.handover.gates.rollout import RolledOut, awaited
 from llmaz_migrate.kinds.upgrade.replacement import Replacement, hand_over
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
-from llmaz_migrate.model import marks
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, amend
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import annotations_of
@@ -47,6 +48,8 @@ class Upgrade:
     replacements: Sequence[Replacement]  # the operator's first
     forward: bool
     installer: Installer
+    patience: float  # with a rollout that makes no progress
+    last_gates: Sequence[Gate]
 
     def before_helm(self, actions: Callable[[Live], Actions], live: Live) -> Actions:
         """For steps that, once Helm or the stand-in has begun, would revive or remove what it has replaced."""
@@ -80,9 +83,15 @@ class Upgrade:
 
     def verify(self, live: Live) -> Actions:
         snapshot, handed_over = self.snapshot, {each.target.deployment for each in self.replacements}
-        deployments = (snapshot.controller, *snapshot.deployments) if self.forward else snapshot.deployments_before
-        yield from (Running(each) for each in deployments if each and each not in handed_over)
+        if self.forward and snapshot.controller and snapshot.controller not in handed_over:
+            yield Running(snapshot.controller)
+        # A Deployment may be unable to start until a StatefulSet is back.
+        workloads = snapshot.deployments if self.forward else snapshot.deployments_before
+        for ref in sorted(workloads, key=lambda ref: ref.kind == kinds.DEPLOYMENT):
+            has_data = self.forward and ref in snapshot.new_pods
+            yield from awaited(live, RolledOut(ref, self.patience, snapshot.ready_before.get(str(ref)), has_data))
         yield SideBySide(tuple(each.verify(live) for each in self.replacements))
+        yield from self.last_gates
         for before in self.snapshot.census:
             if change := census.change_since(live, before):
                 yield Note(change)

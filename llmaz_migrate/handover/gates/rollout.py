@@ -1,0 +1,117 @@
+"""A workload's own rollout, which may take as long as it likes while it makes progress."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.handover.gates.pods import last_warning, shortfall
+from llmaz_migrate.model import kinds, workloads
+from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, delete, failed, unproven, waiting
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.pods import container_statuses, is_ready
+
+_PATIENCE_IF_DEGRADED = 30  # a pod that was unready before can hold a rollout up for good
+_RESTARTS_ALLOWED = 2  # a pod may crash while another workload of the release restarts
+
+
+def awaited(live: Live, gate: "RolledOut") -> Actions:
+    """A StatefulSet never replaces a pod that is stuck on an earlier template, so that is done here."""
+    if gate.workload.kind == kinds.STATEFUL_SET:
+        yield _Observed(gate.workload)
+        if (found := live.get(gate.workload)) and found.get("status"):
+            yield from (delete(pod, "it is stuck on the template that is gone") for pod in _stuck(live, found))
+    yield gate
+
+
+def _stuck(live: Live, stateful_set: Obj) -> Iterator[Obj]:
+    spec = stateful_set["spec"]
+    first = workloads.first_to_update(spec) + dig(spec, "ordinals", "start", default=0)
+    for pod in workloads.pods(live, stateful_set):
+        is_due = int(name_of(pod).rpartition("-")[2]) >= first and not workloads.is_updated(pod, stateful_set)
+        # One of the revision that ran before may be recovering its data. That of a rollout that never ended is not.
+        is_settled = workloads.revision_of(pod) == dig(stateful_set, "status", "currentRevision")
+        runs = all(dig(each, "state", "running") for each in dig(pod, "status", "containerStatuses", default=[{}]))
+        if is_due and not is_ready(pod) and not (is_settled and runs):
+            yield pod
+
+
+@dataclass(frozen=True)
+class _Observed(Gate):
+    workload: Ref
+
+    @property
+    def reason(self) -> str:
+        return f"the controller of {self.workload} has seen it"
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        yield Permission("list", "", "pods", self.workload.namespace)
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        found = live.get(self.workload)
+        return waiting("its status is of an earlier generation") if found and not workloads.is_observed(found) else DONE
+
+
+@dataclass
+class RolledOut(Gate):
+    ends_by_itself: ClassVar[bool] = True
+    workload: Ref
+    patience: float  # with no progress
+    ready_before: int | None = None  # only where some pods were unready before the run
+    has_data: bool = False  # whether its claims, if it has any, hold the earlier version's data
+    _best: float = field(default=float("-inf"), init=False, compare=False)
+    _progressed_at: float = field(default=0, init=False, compare=False)
+
+    @property
+    def reason(self) -> str:
+        return f"the pods of {self.workload} are ready"
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        yield from (Permission("list", "", resource, self.workload.namespace) for resource in ("events", "pods"))
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        if not (found := live.get(self.workload)):
+            return failed(f"{self.workload} was deleted")
+        if not workloads.is_observed(found):
+            return (failed if waited >= self.patience else waiting)("its controller has not seen it yet")
+        if (now := workloads.counts(found)).is_done:
+            return DONE
+        if now.ready - now.outdated > self._best:
+            self._best, self._progressed_at = now.ready - now.outdated, waited
+        stalled, progress = waited - self._progressed_at, f"{now.ready} of {now.wanted} pods ready"
+        if self.ready_before is not None and now.ready >= min(self.ready_before, now.wanted):
+            if not now.outdated or stalled >= min(self.patience, _PATIENCE_IF_DEGRADED):
+                return unproven(f"going on with {progress} in {self.workload}, which had unready pods before the run")
+            return waiting(progress)
+        pods = workloads.pods(live, found)
+        unready = [pod for pod in pods if not is_ready(pod)]
+        progress += f", {now.outdated} still to be replaced" * bool(now.outdated)
+        verdict = shortfall(live, found["status"], unready, progress, waited, _RESTARTS_ALLOWED)
+        if stalled >= self.patience and verdict.state != "failed":
+            said = shortfall(live, found["status"], unready, progress, float("inf"), _RESTARTS_ALLOWED).detail
+            said += f"; {refusal}" if not unready and (refusal := last_warning(live, found)) else ""
+            verdict = failed(f"no progress for {self.patience:g} s: {said}")
+        elif self.ready_before is not None:  # a pod that is stuck may be the one that was before
+            verdict = waiting(verdict.detail)
+        if verdict.state == "failed" and self.has_data and (writers := _on_claims(found, pods)):
+            raise MigrateError(
+                f"{self.workload} is stuck: {verdict.detail}",
+                f"The new version has run on the volumes of {', '.join(writers)}, and may have changed their data, so "
+                "the run does not go back by itself. Roll back if the earlier version can read that data, or once you "
+                "have restored it.",
+            )
+        return verdict
+
+
+def _on_claims(workload: Obj, pods: list[Obj]) -> list[str]:
+    """The new pods of a StatefulSet in which a container has started with a claim."""
+    if workload["kind"] != kinds.STATEFUL_SET.name:
+        return []
+    return [
+        name_of(pod)
+        for pod in pods
+        if workloads.is_updated(pod, workload)
+        and any("persistentVolumeClaim" in volume for volume in pod["spec"].get("volumes", []))
+        and any(each.get("lastState") or not dig(each, "state", "waiting") for each in container_statuses(pod))
+    ]
