@@ -5,7 +5,7 @@ import io
 import json
 import re
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -42,18 +42,29 @@ class Rendering:
         return Rendering((*self.crds, *self.documents), self.hooks, (), {})
 
 
-def render(helm: Helm, archive: Archive, chart: Chart, *, revision: int = 1, as_install: bool = False) -> Rendering:
-    """With the user's post-renderer and the owner's overlay, and without our own edits."""
+def render(
+    helm: Helm,
+    archive: Archive,
+    chart: Chart,
+    *,
+    revision: int = 1,
+    as_install: bool = False,
+    capabilities: tuple[str, Sequence[str]] | None = None,
+) -> Rendering:
+    """With the user's post-renderer and the owner's overlay, and without our own edits.
+
+    `capabilities` are a Kubernetes version and API versions, in place of the cluster's.
+    """
     if archive.objects:
         rendering = Rendering(tuple(map(manifest.document_of, archive.objects)), (), (), {})
     else:
-        rendering = _by_helm(helm, _for_revision(archive, revision), chart, as_install)
+        mode = [*([] if as_install else ["--is-upgrade"]), *_capabilities(helm, capabilities)]
+        rendering = _by_helm(helm, _for_revision(archive, revision), chart, mode)
     overlay = chart.overlay
     return replace(rendering, documents=overlay.on(rendering.documents, chart.namespace)) if overlay else rendering
 
 
-def _by_helm(helm: Helm, archive: Archive, chart: Chart, as_install: bool) -> Rendering:
-    mode = [] if as_install else ["--is-upgrade"]
+def _by_helm(helm: Helm, archive: Archive, chart: Chart, mode: list[str]) -> Rendering:
     with _as_bad_input(chart), workdir() as work:
         words = [*mode, *arguments(work, archive, chart, "template")]
         plain = _sorted(_template(helm, work, ["--include-crds", *words]))
@@ -86,7 +97,7 @@ def as_written(helm: Helm, record: Record) -> tuple[Document, ...]:
         values = work.file("values.json", json.dumps(release.get("config") or {}, ensure_ascii=False))
         words = [f"--namespace={release['namespace']}", f"--values={values}", "--", release["name"], str(about.parent)]
         try:
-            return _sorted(_template(helm, work, ["--is-upgrade", *words])).documents
+            return _sorted(_template(helm, work, ["--is-upgrade", *_capabilities(helm), *words])).documents
         except (HelmFailed, yaml.YAMLError):  # as when it calls a subchart's helper
             return ()
 
@@ -103,16 +114,22 @@ def arguments(work: Workdir, archive: Archive, chart: Chart, command: Command) -
     return [*own, *flags.for_command(chart.flags, command), "--", chart.release, str(packed)]
 
 
-def _template(helm: Helm, work: Workdir, words: list[str], variables: dict[str, str] | None = None) -> str:
-    """With the cluster's `lookup` and Capabilities.
+def _capabilities(helm: Helm, given: tuple[str, Sequence[str]] | None = None) -> list[str]:
+    if not given:
+        return ["--dry-run=server", *(["--validate"] if helm.major() == 3 else [])]
+    # Helm 3 has `lookup` with these too. Helm 4 would take the cluster's in their place.
+    flagged = [f"--kube-version={given[0]}", *(f"--api-versions={each}" for each in given[1])]
+    return [*flagged, *(["--dry-run=server"] if helm.major() == 3 else [])]
 
-    With its records in memory, Helm does not look up each object. It would fail on a kind that the upgrade brings,
-    and on an object that is to be adopted.
+
+def _template(helm: Helm, work: Workdir, words: list[str], variables: dict[str, str] | None = None) -> str:
+    """With its records in memory, Helm still asks the cluster for `lookup` and Capabilities, but for no object.
+
+    Otherwise it would fail on a kind that the upgrade brings, and on an object that is to be adopted.
     """
     in_memory = {storage.VARIABLE: "memory", "HELM_MEMORY_DRIVER_DATA": str(work.file("releases.yaml", "[]"))}
-    with_cluster = ["--dry-run=server", *(["--validate"] if helm.major() == 3 else [])]
     environment = in_memory | (variables or {})
-    return helm.run(work, "template", "--skip-tests", *with_cluster, *words, pulse=lambda: None, **environment)
+    return helm.run(work, "template", "--skip-tests", *words, pulse=lambda: None, **environment)
 
 
 @lru_cache(maxsize=2)

@@ -40,7 +40,7 @@ def test_the_newest_record_is_not_taken_for_the_truth(helm_cluster):
 
     release.write(2, "pending-upgrade", manifest="")
     pending = findings(helm_cluster)["helm-pending"]
-    assert "pending-upgrade for 0:" in pending and f"helm rollback llmaz 1 --namespace {NEW}" in pending
+    assert "pending-upgrade for 0:" in pending and "helm rollback" not in pending
 
     release.write(1, "failed")
     release.write(2, "failed", manifest="")

@@ -10,7 +10,8 @@ PROGRAMS = {
 }
 
 
-def crash(_container):
+def crash(container):
+    container.log.append("fatal: cannot reach hunter2-hunter2")
     return 1
 
 

@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import flags, manifest, records, releases, revisions
+from llmaz_migrate.helm.capabilities import with_new_crds
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.helm.manifest import Document
@@ -484,7 +485,7 @@ class UpgradeSurvey:
             return render(self.helm, self.request.archive, chart)
         # The run first writes a deployed revision where there is none, and a temporary one for what failed ones left.
         ours = (not records.deployed(self.history)) + (self.recorded != manifest.parse(self.record.manifest))
-        return render(self.helm, self.request.archive, chart, revision=self.release.revision + ours + 1)
+        return with_new_crds(self.live, self.helm, self.request.archive, chart, self.release.revision + ours + 1)
 
 
 def _spelled(value: object) -> str:

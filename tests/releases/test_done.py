@@ -1,0 +1,122 @@
+"""A run ends with 0 only once the workloads are ready and the webhooks answer."""
+
+import base64
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+from llmaz_migrate.model import kinds, workloads
+from llmaz_migrate.model.objects import Kind, dig
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.pods import is_ready
+from llmaz_migrate.sandbox import pki
+from tests.crash.tool import run
+from tests.releases.scenarios import HOME, ROLLBACK, apply, chart, chart_version, installed, pods
+from tests.support.widgets import HOME as WIDGETS
+from tests.support.widgets.manifest import manifest
+from tests.upgrade.scenarios import found, proposal, unwrapped
+
+IMPATIENT = "--set=gate-timeout=4"
+ROLLING, ON_DELETE = ({"updateStrategy": {"type": each}} for each in ("RollingUpdate", "OnDelete"))
+PARTITIONED = {"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 2}}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "status", "done"),
+    [
+        ("Deployment", {}, {"replicas": 3, "updatedReplicas": 3, "readyReplicas": 3}, True),
+        ("Deployment", {}, {"replicas": 4, "updatedReplicas": 3, "readyReplicas": 3}, False),
+        ("Deployment", {"paused": True}, {"replicas": 3, "readyReplicas": 2}, True),
+        ("StatefulSet", ROLLING, {"updatedReplicas": 2, "readyReplicas": 3}, False),
+        ("StatefulSet", ROLLING, {"updatedReplicas": 3, "readyReplicas": 2}, False),
+        ("StatefulSet", PARTITIONED, {"updatedReplicas": 1, "readyReplicas": 3}, True),
+        ("StatefulSet", ON_DELETE, {"readyReplicas": 3}, True),
+        ("DaemonSet", ROLLING, {"desiredNumberScheduled": 2, "updatedNumberScheduled": 1, "numberReady": 2}, False),
+        ("DaemonSet", ON_DELETE, {"desiredNumberScheduled": 2, "numberReady": 2}, True),
+        ("DaemonSet", ROLLING, {}, True),
+    ],
+)
+def test_a_rollout_is_done_by_its_kinds_own_rules(kind, spec, status, done):
+    workload = Kind("apps/v1", kind).new("a", spec={"replicas": 3} | spec, status=status)
+    assert workloads.counts(workload).is_done == done
+
+
+def workload(kind, spec=None, **pod):
+    return merged(pods(kind, "store", {"app": "store"}, **spec or {}), {"spec": {"template": {"spec": pod}}})
+
+
+def ready(cluster):
+    return [is_ready(pod) for pod in cluster.client.list(kinds.POD, HOME)]
+
+
+def test_a_stateful_set_that_is_stuck_is_brought_back(sandbox):
+    with closing(installed(sandbox, chart("1.0.0", workload(kinds.STATEFUL_SET)), "--wait")) as cluster:
+        stuck = chart("2.0.0", workload(kinds.STATEFUL_SET, nodeSelector={"pool": "none"}))
+        assert "FailedScheduling" in run(cluster, "upgrade", stuck, "--yes", IMPATIENT, expect=1)
+        assert chart_version(cluster) == "1.0.0" and ready(cluster) == [True]
+
+
+@pytest.mark.slow
+def test_pods_that_were_unready_before_are_no_failure(sandbox):
+    broken = partial(workload, kinds.STATEFUL_SET, nodeSelector={"pool": "none"})
+    with closing(installed(sandbox, chart("1.0.0", broken()))) as cluster:
+        run(cluster, "upgrade", chart("2.0.0", broken(hostname="other")), "--yes")
+        assert chart_version(cluster) == "2.0.0"
+
+
+@pytest.mark.slow
+def test_a_failure_quotes_the_pods_log_without_its_secrets(sandbox):
+    secret = kinds.SECRET.new("database", stringData={"dsn": "hunter2-hunter2"})
+    volumes = [{"name": "database", "secret": {"secretName": "database"}}]
+    crashing = workload(
+        kinds.DEPLOYMENT, containers=[{"name": "main", "image": "example.com/crash:1"}], volumes=volumes
+    )
+    with closing(installed(sandbox, chart("1.0.0", workload(kinds.DEPLOYMENT), secret), "--wait")) as cluster:
+        said = unwrapped(run(cluster, "upgrade", chart("2.0.0", crashing, secret), "--yes", expect=1))
+        assert "cannot reach" in said and "hunter2" not in said
+        assert chart_version(cluster) == "1.0.0" and ready(cluster) == [True]
+
+
+def storing(version, size, image="example.com/idle:1"):
+    claim = {"storageClassName": "disk", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
+    spec = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}]}
+    return chart(version, workload(kinds.STATEFUL_SET, spec, containers=[{"name": "main", "image": image}]))
+
+
+@pytest.mark.slow
+def test_a_claim_grows_where_it_can_and_a_new_version_that_has_run_on_it_is_not_rolled_back_unasked(sandbox):
+    disk = kinds.STORAGE_CLASS.new("disk", provisioner="example.com/disk")
+    spec = {"storageClassName": "disk", "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"]}
+    volume = Kind("v1", "PersistentVolume").new(
+        "a", spec=spec | {"csi": {"driver": "example.com", "volumeHandle": "a"}}
+    )
+    with closing(installed(sandbox, storing("1.0.0", "1Gi"), objects=[disk, volume])) as cluster:
+        data = kinds.VOLUME_CLAIM.ref("data-store-0", HOME)
+        cluster.wait_until(lambda: cluster.client.get(data), "the claim")
+        bound = {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}  # the sandbox runs no binder
+        cluster.client.patch(data, {"metadata": bound, "spec": {"volumeName": "a"}})
+        cluster.client.patch(data, {"status": {"phase": "Bound"}}, subresource="status")
+        cluster.wait_until(lambda: ready(cluster) == [True], "the pod", seconds=60)
+        assert "data-store-0" in found(proposal(cluster, storing("2.0.0", "2Gi")), "claim-not-expanded")[0]
+
+        apply(cluster, disk | {"allowVolumeExpansion": True})
+        run(cluster, "upgrade", storing("2.0.0", "2Gi"), "--yes")
+        assert dig(cluster.client.get(data), "spec", "resources", "requests", "storage") == "2Gi"
+
+        said = run(cluster, "upgrade", storing("3.0.0", "2Gi", "example.com/crash:1"), "--yes", expect=1)
+        assert chart_version(cluster) == "3.0.0" and "llmaz-migrate rollback" in unwrapped(said)
+        run(cluster, *ROLLBACK)
+        assert chart_version(cluster) == "2.0.0" and ready(cluster) == [True]
+
+
+def test_a_run_that_leaves_a_webhook_untrusted_goes_back(sandbox):
+    objects = manifest("static")
+    first = chart("1.0.0", kinds.NAMESPACE.new(WIDGETS), *objects)
+    webhook = objects.one(kinds.MUTATING_WEBHOOKS)["webhooks"][0]
+    webhook["clientConfig"]["caBundle"] = base64.b64encode(pki.authority("stranger").certificate).decode()
+    with closing(installed(sandbox, first, "--wait")) as cluster:
+        cluster.wait_until(lambda: "Healthy" in run(cluster, "verify", "--release=shop", expect=None), "the webhook")
+        second = chart("2.0.0", kinds.NAMESPACE.new(WIDGETS), *objects)
+        assert "x509" in run(cluster, "upgrade", second, "--yes", IMPATIENT, expect=1)
+        assert chart_version(cluster) == "1.0.0"
