@@ -26,6 +26,8 @@ def says_no_more(wanted: Any, found: Any) -> bool:
         return len(wanted) == len(found) and all(map(says_no_more, wanted, found))
     if found is None:  # the server leaves out what is empty
         return not wanted
+    if wanted is None:  # and fills in some that are
+        return found == ""
     if _QUANTITY.fullmatch(str(wanted)) and _QUANTITY.fullmatch(str(found)):
         return quantity(wanted) == quantity(found)
     return str(wanted) == str(found)

@@ -10,9 +10,10 @@ from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, delete, failed, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
-from llmaz_migrate.model.pods import container_statuses, is_ready
+from llmaz_migrate.model.pods import container_statuses, is_ready, template_of
 
 _PATIENCE_IF_DEGRADED = 30  # a pod that was unready before can hold a rollout up for good
+_STEADY_SECONDS = 2  # with no readiness probe, a container is ready in the moment before it crashes
 _RESTARTS_ALLOWED = 2  # a pod may crash while another workload of the release restarts
 
 
@@ -61,6 +62,7 @@ class RolledOut(Gate):
     ready_before: int | None = None  # only where some pods were unready before the run
     has_data: bool = False  # whether its claims, if it has any, hold the earlier version's data
     _best: float = field(default=float("-inf"), init=False, compare=False)
+    _ready_since: float = field(default=float("inf"), init=False, compare=False)
     _progressed_at: float = field(default=0, init=False, compare=False)
 
     @property
@@ -76,7 +78,10 @@ class RolledOut(Gate):
         if not workloads.is_observed(found):
             return (failed if waited >= self.patience else waiting)("its controller has not seen it yet")
         if (now := workloads.counts(found)).is_done:
-            return DONE
+            self._ready_since = min(self._ready_since, waited)
+            is_steady = waited - self._ready_since >= _STEADY_SECONDS or _has_probes(found)
+            return DONE if is_steady or not now.wanted else waiting("they have no readiness probe, and may yet crash")
+        self._ready_since = float("inf")
         if now.ready - now.outdated > self._best:
             self._best, self._progressed_at = now.ready - now.outdated, waited
         stalled, progress = waited - self._progressed_at, f"{now.ready} of {now.wanted} pods ready"
@@ -102,6 +107,10 @@ class RolledOut(Gate):
                 "have restored it.",
             )
         return verdict
+
+
+def _has_probes(workload: Obj) -> bool:
+    return all("readinessProbe" in each for each in template_of(workload)["spec"]["containers"])
 
 
 def _on_claims(workload: Obj, pods: list[Obj]) -> list[str]:

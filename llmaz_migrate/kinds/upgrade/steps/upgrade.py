@@ -11,7 +11,7 @@ from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, amend
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import annotations_of
+from llmaz_migrate.model.objects import Ref, annotations_of
 from llmaz_migrate.operators import census
 
 
@@ -87,14 +87,18 @@ class Upgrade:
             yield Running(snapshot.controller)
         # A Deployment may be unable to start until a StatefulSet is back.
         workloads = snapshot.deployments if self.forward else snapshot.deployments_before
-        for ref in sorted(workloads, key=lambda ref: ref.kind == kinds.DEPLOYMENT):
-            has_data = self.forward and ref in snapshot.new_pods
-            yield from awaited(live, RolledOut(ref, self.patience, snapshot.ready_before.get(str(ref)), has_data))
+        for is_deployment in (False, True):
+            chosen = (ref for ref in workloads if (ref.kind == kinds.DEPLOYMENT) == is_deployment)
+            yield SideBySide(tuple(awaited(live, self._rolled_out(ref)) for ref in chosen))
         yield SideBySide(tuple(each.verify(live) for each in self.replacements))
         yield from self.last_gates
         for before in self.snapshot.census:
             if change := census.change_since(live, before):
                 yield Note(change)
+
+    def _rolled_out(self, ref: Ref) -> RolledOut:
+        has_data = self.forward and ref in self.snapshot.new_pods
+        return RolledOut(ref, self.patience, self.snapshot.ready_before.get(str(ref)), has_data)
 
     @property
     def _of_operator(self) -> Sequence[Replacement]:
