@@ -15,6 +15,7 @@ from datetime import datetime
 
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.selectors import selector_of, services
+from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, amend, update
 from llmaz_migrate.model.leases import timestamp
@@ -22,7 +23,7 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, annotations_of, labels_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, selects
-from llmaz_migrate.operators.references import CALLER_KINDS, callers, calls, hooks_of
+from llmaz_migrate.operators.references import CALLER_KINDS, callers, calls, client_configs, hooks_of
 
 # On a caller, "PODS,respelled" or "PODS,as-declared": for which pods its paths were last changed, and how they stand.
 # After "respelled" comes a checksum of the declared paths, by which we see that somebody has put them back.
@@ -60,9 +61,13 @@ class Callers:
                 yield from amend(pod, noted, "a run that ends this pod soon must wait for idle connections to close")
         for caller in self.find(live):
             yield from update(caller, self.as_declared(caller), "its paths as they were declared")
-        for crd in callers(live, self.namespace, self.services):
-            if self._state(crd)[0] and not self._keeps_connections(crd):
-                yield from update(crd, self._marked(crd, None), "Helm has left it one version, and its declared path")
+        for former in self._former_callers(live):
+            # The chart may have given it other paths since they were respelled.
+            respelled = annotations_of(former)[_REDIALLED + self.suffix].endswith(
+                self._checksum(self._respelled(former))
+            )
+            wanted = self._marked(self._respelled(former) if respelled else former, None)
+            yield from update(former, wanted, "the API server no longer calls this controller for it")
 
     def are_redialled(self, live: Live) -> bool:
         return any(self._state(caller)[0] for caller in self.find(live))
@@ -97,6 +102,14 @@ class Callers:
         is_caller = any(obj.get("kind") == kind.name for kind in CALLER_KINDS)
         hooks = hooks_of(obj, self.namespace, self.services) if is_caller else ()
         return any(hook.protocol != "api" and not hook.domain for hook in hooks)
+
+    def _former_callers(self, live: Live) -> Iterator[Obj]:
+        """Marked, and then left with one version or no webhook of ours. Another release's run uses the same mark."""
+        releases = set(map(owner_of, services(live, self.namespace, self.services))) - {None}
+        for obj in (obj for kind in CALLER_KINDS for obj in live.find(kind)):
+            is_ours = calls(obj, self.namespace, self.services) or not client_configs(obj) or owner_of(obj) in releases
+            if is_ours and self._state(obj)[0] and not self._keeps_connections(obj):
+                yield obj
 
     def _pods(self, live: Live, *, selected: bool) -> Iterator[Obj]:
         chosen = [selector_of(service) for service in services(live, self.namespace, self.services)]
