@@ -91,6 +91,22 @@ def patching(actions: Iterable[Prepared]) -> Edit:
     return lambda obj: dict(reduce(merged, by_uid.get(obj["metadata"].get("uid"), ()), obj))
 
 
+def unpatching(actions: Sequence[Prepared]) -> Edit:
+    """Gives an object as the undoing of their patches will leave it."""
+    by_uid: dict[str, list[tuple[Patch, Obj]]] = {}
+    for each in reversed(actions):
+        if patch := each.action.patch:
+            for entry in each.saved:
+                by_uid.setdefault(entry["object"]["metadata"]["uid"], []).append((patch, entry))
+
+    def undone(obj: Obj) -> Obj:
+        for patch, entry in by_uid.get(obj["metadata"].get("uid"), ()):
+            obj = patch.undone(obj, entry) or obj
+        return obj
+
+    return undone
+
+
 def doomed(actions: Iterable[Prepared]) -> set[Ref]:
     return {Ref.of(body) for each in actions if each.action.delete for body in each.saved}
 

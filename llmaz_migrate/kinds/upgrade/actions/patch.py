@@ -5,10 +5,12 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from llmaz_migrate.crds.versions import kind_in
 from llmaz_migrate.kinds.upgrade.actions.verb import Edit, Fields, Objects, Rename, Saved, Verb
 from llmaz_migrate.kinds.upgrade.values.renames import Renaming
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Note, update
-from llmaz_migrate.model.findings import Findings, warning
+from llmaz_migrate.model.findings import Findings, error
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged, patch_between
@@ -46,13 +48,20 @@ class Patch(Objects, Verb):
         )
 
     def findings(self, live: Live, why: str) -> Findings:
-        if not live.serves(self.of_kind):
-            yield warning(
-                "no-way-back",
-                f"A plan patches each {self.kind} in {self.api_version}, which the cluster does not serve yet. "
-                "A rollback cannot undo that patch.",
-                "If the cluster has such objects, name a version that both charts serve in the plan.",
-            )
+        """Objects that cannot be read in the plan's version cannot be saved. With none, there is nothing to undo."""
+        for crd in () if live.serves(self.of_kind) else live.find(kinds.CRD):
+            kind = kind_in(crd)
+            if kind and (kind.group, kind.name) == (self.of_kind.group, self.kind) and live.count(kind):
+                yield error(
+                    "no-way-back",
+                    f"A plan patches each {self.kind} in {self.api_version}, which the cluster does not serve yet. "
+                    "A rollback could not undo that patch.",
+                    "Name a version in the plan that is served today. Or save the objects, and add "
+                    "--skip-check no-way-back.",
+                )
+
+    def undone(self, found: Obj, entry: Obj) -> Obj | None:
+        return self._replayed(found, entry["patch"], entry["undo"])
 
     def apply(self, live: Live, saved: Saved, why: str) -> Actions:
         # The new CRD may have pruned a field that is to be renamed. Its value is in the saved patch.
@@ -66,7 +75,7 @@ class Patch(Objects, Verb):
 
     def undo(self, live: Live, saved: Saved) -> Actions:
         for entry, found in _found(live, saved):
-            if wanted := self._replayed(found, entry["patch"], entry["undo"]):
+            if wanted := self.undone(found, entry):
                 yield from update(found, wanted, "as it was before the plan patched it")
             else:
                 yield Note(f"{Ref.of(found)} was edited after the plan patched it, so it is left as it is.")
