@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from llmaz_migrate.crds.schemas import bare, pruned, schema_of
-from llmaz_migrate.crds.versions import Versions, has_webhook, kind_in
+from llmaz_migrate.crds.schemas import bare, new_rules, pruned, schema_of, spelled
+from llmaz_migrate.crds.versions import Versions, has_webhook, holder_of, kind_in
 from llmaz_migrate.model.live import Cause, Judge, Live
-from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, name_of
 
 _PAGE = 500
 _MOST_NAMED = 50
@@ -34,6 +34,37 @@ class Misfits:
         return "\n".join([*self.lines, *[f"and {more} more"] * bool(more)])
 
 
+@dataclass(frozen=True)
+class Way:
+    """Objects that are read as `kind`, under the schema `now`, and that the schema `then` must take."""
+
+    kind: Kind
+    now: Obj
+    stored_as: str
+    then: Obj
+
+
+def ways(live: Live, found: Obj, wanted: Obj) -> Iterator[Way]:
+    """Those whose schemas differ."""
+    now, later = Versions.of(found), Versions.of(wanted)
+    holder = holder_of(found, wanted)
+    # With no conversion, another version's schema would hide fields that are stored.
+    sources = [holder] if has_webhook(found) and holder in now.served else [now.storage, holder, *now.served]
+    pairs = [(sources, holder)]
+    if not has_webhook(wanted):
+        pairs.append((sources, later.storage))
+    elif has_webhook(found):
+        pairs.append(([later.storage], later.storage))
+    seen = set()
+    for names, stored_as in pairs:
+        readable = ((name, kind_in(found, name)) for name in names if name in now.served)
+        name, kind = next(((name, kind) for name, kind in readable if kind and live.serves(kind)), ("", None))
+        before, after = bare(schema_of(found, name)), bare(schema_of(wanted, stored_as))
+        if kind and before and after and before != after and (name, stored_as) not in seen:
+            seen.add((name, stored_as))
+            yield Way(kind, before, stored_as, after)
+
+
 @dataclass
 class Fit:
     """`edited` gives an object as the run will have made it."""
@@ -47,29 +78,22 @@ class Fit:
     invalid: Misfits = field(default_factory=Misfits)
 
     def tried(self) -> "Fit":
-        for read_as, stored_as in self._ways():
-            kind, now, then = (
-                kind_in(self.found, read_as),
-                schema_of(self.found, read_as),
-                schema_of(self.wanted, stored_as),
-            )
-            if kind and now and then and bare(now) != bare(then) and not (self.pruned.number or self.invalid.number):
-                objects = map(self.edited, self.live.scan(kind))
+        for way in ways(self.live, self.found, self.wanted):
+            if not (self.pruned.number or self.invalid.number):
+                objects = map(self.edited, self.live.scan(way.kind))
                 while page := list(islice(objects, _PAGE)):
-                    self._try(page, bare(now), bare(then))
+                    self._try(page, way.now, way.then)
         return self
 
-    def _ways(self) -> list[tuple[str, str]]:
-        """The versions in which an object can be read today, each with the version whose schema must then take it."""
-        now, later = Versions.of(self.found), Versions.of(self.wanted)
-        holder = now.holder(later)
-        source = holder if holder in now.names else now.storage
-        ways = [(source, holder)]
-        if later.storage in now.served and has_webhook(self.wanted):
-            ways.append((later.storage, later.storage))
-        elif not has_webhook(self.wanted):
-            ways.append((source, later.storage))
-        return [way for way in dict.fromkeys(ways) if way[0] in now.served]
+    def under_new_rules(self) -> list[str]:
+        """The fields in use that get a CEL rule, which only an API server can try."""
+        found = {
+            spelled(path) or "the whole object"
+            for way in ways(self.live, self.found, self.wanted)
+            for obj in self.live.scan(way.kind)
+            for path in new_rules(self.edited(obj), way.now, way.then)
+        }
+        return sorted(found)
 
     def _try(self, page: list[Obj], now: Obj, then: Obj) -> None:
         by_name = "x-kubernetes-validations" in then or bool(dig(then, "properties", "metadata", "properties"))

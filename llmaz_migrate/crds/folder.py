@@ -7,11 +7,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from llmaz_migrate.crds.gates import Established
-from llmaz_migrate.crds.versions import Versions, outline_of, stored_versions
+from llmaz_migrate.crds.schemas import as_stored
+from llmaz_migrate.crds.versions import Versions, has_webhook, outline_of, stored_versions
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import Record
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Change, Note, amend, create
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
@@ -54,7 +55,13 @@ def restore_crds(live: Live, earlier: Callable[[str], Obj | None], digests: Mapp
 
 def conform(found: Obj, wanted: Obj, why: str) -> Iterator[Change]:
     """A file in crds/ is no template, so it cannot know where the conversion webhook is."""
-    spec = wanted["spec"] | {"names": dict.fromkeys(("shortNames", "categories")) | wanted["spec"]["names"]}
+    names = wanted["spec"]["names"]
+    spec = wanted["spec"] | {"names": names | {key: names.get(key) or None for key in ("shortNames", "categories")}}
+    if "preserveUnknownFields" in spec:
+        spec["preserveUnknownFields"] = spec["preserveUnknownFields"] or None
+    converts = has_webhook(found) and len(found["spec"]["versions"]) > 1
+    if converts and "conversion" not in spec and "f:strategy" in set_by_chart(found, "spec", "conversion"):
+        spec["conversion"] = {"strategy": "None"}
     address = dig(found, "spec", "conversion", "webhook", "clientConfig")
     if address and dig(spec, "conversion", "webhook"):
         spec["conversion"] = merged(spec["conversion"], {"webhook": {"clientConfig": None}})
@@ -65,6 +72,13 @@ def conform(found: Obj, wanted: Obj, why: str) -> Iterator[Change]:
     return amend(found, {"spec": spec}, why)
 
 
+def set_by_chart(crd: Obj, *path: str) -> set[str]:
+    """The keys of managedFields below `path` that Helm or an earlier upgrade wrote."""
+    entries = dig(crd, "metadata", "managedFields", default=[])
+    ours = (each for each in entries if each["manager"] in ("helm", marks.FIELD_MANAGER))
+    return {key for each in ours for key in dig(each, "fieldsV1", *(f"f:{name}" for name in path), default={})}
+
+
 def _without_defaults(versions: list[Obj]) -> list[Obj]:
     """The API server leaves out what is false or empty, where a chart may spell it."""
 
@@ -73,4 +87,7 @@ def _without_defaults(versions: list[Obj]) -> list[Obj]:
             return {key: trimmed(inner) for key, inner in value.items() if inner or key == "status"}
         return list(map(trimmed, value)) if isinstance(value, list) else value
 
-    return [trimmed(each | {"schema": None}) | {"schema": each.get("schema")} for each in versions]
+    return [
+        trimmed(each | {"schema": None}) | {"schema": as_stored(dig(each, "schema", "openAPIV3Schema"))}
+        for each in versions
+    ]

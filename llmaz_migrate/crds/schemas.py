@@ -1,7 +1,7 @@
 """What a CRD's schema does to the objects that are stored under it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +10,12 @@ from llmaz_migrate.model.objects import Obj, dig
 
 _OF_EVERY_OBJECT = ("apiVersion", "kind", "metadata")
 _HOLDS_SCHEMAS = ("items", "additionalProperties", "allOf", "anyOf", "oneOf", "not")
+_RULES = "x-kubernetes-validations"
+_TAKES_ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}
+# The API server keeps these even where they are false, zero or empty.
+_KEPT_IF_EMPTY = ("default", "example", "min", "max", "multipleOf", "items", "additionalProperties", "not")
+
+FieldPath = tuple[str | None, ...]  # None stands for each item of a list
 
 
 def schema_of(crd: Obj, version: str) -> Obj | None:
@@ -18,24 +24,79 @@ def schema_of(crd: Obj, version: str) -> Obj | None:
 
 
 def pruned(obj: Obj, now: Obj, then: Obj) -> set[str]:
+    return set(map(spelled, pruned_paths(obj, now, then)))
+
+
+def pruned_paths(obj: Obj, now: Obj, then: Obj) -> Iterator[FieldPath]:
     """The fields that the schema `then` has no place for, but for the status and for the defaults of `now`."""
-    declared = {key: value for key, value in obj.items() if key not in (*_OF_EVERY_OBJECT, "status")}
-    return {path.removeprefix(".") for path in _pruned(declared, now, then, "")}
+    return _pruned(_declared(obj), now, then, ())
 
 
-def _pruned(value: Any, now: Obj, then: Obj, path: str) -> Iterator[str]:
+def spelled(path: FieldPath) -> str:
+    return "".join("[]" if key is None else f".{key}" for key in path).removeprefix(".")
+
+
+def _declared(obj: Obj) -> Obj:
+    return {key: value for key, value in obj.items() if key not in (*_OF_EVERY_OBJECT, "status")}
+
+
+def _pruned(value: Any, now: Obj, then: Obj, path: FieldPath) -> Iterator[FieldPath]:
     if isinstance(value, list) and "items" in then:
         for item in value:
-            yield from _pruned(item, now.get("items", {}), then["items"], f"{path}[]")
+            yield from _pruned(item, now.get("items", {}), then["items"], (*path, None))
     elif isinstance(value, dict):
         for key, inner in value.items():
             if then.get("x-kubernetes-embedded-resource") and key in _OF_EVERY_OBJECT:
                 continue
             present, earlier = _field(now, key) or {}, _field(then, key)
             if earlier is not None:
-                yield from _pruned(inner, present, earlier, f"{path}.{key}")
+                yield from _pruned(inner, present, earlier, (*path, key))
             elif not (then.get("x-kubernetes-preserve-unknown-fields") or _is_default(inner, present)):
-                yield f"{path}.{key}"
+                yield (*path, key)
+
+
+def new_rules(obj: Obj, now: Obj, then: Obj) -> Iterator[FieldPath]:
+    """The object's fields to which `then` adds a CEL rule. One that names `oldSelf` judges only a change."""
+    return _new_rules(_declared(obj), now, then, ())
+
+
+def _new_rules(value: Any, now: Obj, then: Obj, path: FieldPath) -> Iterator[FieldPath]:
+    known = {each["rule"] for each in now.get(_RULES) or []}
+    added = (each for each in then.get(_RULES) or [] if each["rule"] not in known)
+    if any(each.get("optionalOldSelf") or not re.search(r"\boldSelf\b", each["rule"]) for each in added):
+        yield path
+    fields = value.items() if isinstance(value, dict) else ()
+    for key, inner in ((None, item) for item in value) if isinstance(value, list) else fields:
+        if later := subschema(then, (key,)):
+            yield from _new_rules(inner, subschema(now, (key,)) or {}, later, (*path, key))
+
+
+def subschema(schema: Obj, path: FieldPath) -> Obj | None:
+    if not path:
+        return schema
+    inner = schema.get("items") if path[0] is None else _field(schema, path[0])
+    return None if inner is None else subschema(inner, path[1:])
+
+
+def with_field(schema: Obj, path: FieldPath, added: Obj) -> Obj:
+    """Unchanged if it has that field, or no object to hold it.
+
+    The field gets no default, which would show in other objects, and no CEL rule, whose cost may depend on limits that
+    this schema lacks.
+    """
+    key, rest = path[0], path[1:]
+    if (inner := subschema(schema, (key,))) is None:
+        if rest or key is None or schema.get("type") != "object":
+            return schema
+        wider = _filtered(added, lambda keyword, _: keyword not in ("description", _RULES))
+        wider.pop("default", None)
+    elif not rest or (wider := with_field(inner, rest, added)) == inner:
+        return schema
+    if key is None:
+        return schema | {"items": wider}
+    if schema.get("additionalProperties"):
+        return schema | {"additionalProperties": wider}
+    return schema | {"properties": dig(schema, "properties", default={}) | {key: wider or _TAKES_ANYTHING}}
 
 
 def _field(schema: Obj, key: str) -> Obj | None:
@@ -51,15 +112,24 @@ def _is_default(value: Any, schema: Obj) -> bool:
 
 def bare(schema: Any) -> Any:
     """Without its prose, which judges no object."""
+    return _filtered(as_stored(schema), lambda keyword, _: keyword != "description")
+
+
+def as_stored(schema: Any) -> Any:
+    """The API server leaves out what is false or empty, where a chart may spell it."""
+    return _filtered(schema, lambda key, value: bool(value) or (value is not None and key.startswith(_KEPT_IF_EMPTY)))
+
+
+def _filtered(schema: Any, keeps: Callable[[str, Any], bool]) -> Any:
     if isinstance(schema, list):
-        return list(map(bare, schema))
+        return [_filtered(each, keeps) for each in schema]
     if not isinstance(schema, dict):
         return schema
-    kept = {key: value for key, value in schema.items() if key != "description"}
-    kept |= {key: bare(kept[key]) for key in _HOLDS_SCHEMAS if key in kept}
-    return kept | (
-        {"properties": {key: bare(each) for key, each in kept["properties"].items()}} if "properties" in kept else {}
-    )
+    kept = {key: value for key, value in schema.items() if keeps(key, value)}
+    kept |= {key: _filtered(kept[key], keeps) for key in _HOLDS_SCHEMAS if key in kept}
+    if kept.get("properties"):
+        kept["properties"] = {key: _filtered(each, keeps) for key, each in kept["properties"].items()}
+    return kept
 
 
 def faults_by_schema(schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
@@ -104,6 +174,6 @@ def _is_tighter(keyword: str, old: Any, new: Any) -> bool:
         return old is None or bool(new > old if keyword.startswith("min") else new < old)
     if keyword == "enum":
         return old is None or any(each not in new for each in old)
-    if keyword == "x-kubernetes-validations":
+    if keyword == _RULES:
         return not {each["rule"] for each in new} <= {each["rule"] for each in old or []}
     return keyword in ("type", "pattern") and new != old

@@ -1,11 +1,11 @@
 """Taking stored objects from one version of a CRD to another. No CRD or object is deleted, so each keeps its UID."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from llmaz_migrate.crds.folder import conform
-from llmaz_migrate.crds.versions import Versions, has_webhook, kind_in, outline_of, stored_versions
+from llmaz_migrate.crds.versions import Versions, has_webhook, holder_of, kind_in, outline_of, stored_versions
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Actions, Change, Gate, Sweep, amend
@@ -15,19 +15,34 @@ from llmaz_migrate.model.patches import merged
 
 # On a CRD, "GENERATION,POSITION": how far its objects have been written again since its spec last changed.
 _PROGRESS = f"{marks.PREFIX}/rewritten"
+_NO_CONVERSION = {"strategy": "None"}
+
+
+def is_in_the_way(found: Obj, wanted: Obj) -> bool:
+    """Whether objects must be written again before the CRD can become `wanted`."""
+    now, later = Versions.of(found), Versions.of(wanted)
+    last_to_convert = has_webhook(found) and not has_webhook(wanted) and holder_of(found, wanted) == later.storage
+    return bool(now.dropped_by(later)) or (last_to_convert and stored_versions(found) != [later.storage])
 
 
 def make_way(live: Live, wanted: Iterable[Obj], settled: Gate) -> Actions:
     """Serve the versions of both CRDs, so that both controllers work, and store nothing in one that goes."""
-    dropping = {}
+    lasting = {}
     for crd in wanted:
         if found := live.get(Ref.of(crd)):
-            if Versions.of(found).dropped_by(Versions.of(crd)):
-                dropping[name_of(crd)] = Versions.of(crd).names
+            if is_in_the_way(found, crd):
+                lasting[name_of(crd)] = Versions.of(crd).names
             yield from _gather(live, found, crd, settled)
             if found := live.get(Ref.of(crd)):
                 yield from conform(found, _bridge(found, crd), "serve the old and the new versions side by side")
-    yield from rewrite(live, dropping, settled)
+    yield from rewrite(live, lasting, settled)
+
+
+def start_converting(found: Obj, wanted: Obj) -> Iterator[Change]:
+    """Serve the versions that `make_way` held back, with their webhook. Late, since only the new pods answer it."""
+    if _needs_conversion(wanted) and not has_webhook(found):
+        bridge = _bridge(found, wanted, wanted["spec"]["conversion"])
+        yield from conform(found, bridge, "serve the new versions, with their conversion webhook")
 
 
 def rewrite(live: Live, lasting: Mapping[str, Collection[str]], settled: Gate) -> Actions:
@@ -53,20 +68,26 @@ def _gather(live: Live, found: Obj, wanted: Obj, settled: Gate) -> Actions:
         yield from rewrite(live, {name_of(found): Versions.of(found).names}, settled)
 
 
-def _bridge(found: Obj, wanted: Obj) -> Obj:
+def _bridge(found: Obj, wanted: Obj, conversion: Obj | None = None) -> Obj:
     now, later = Versions.of(found), Versions.of(wanted)
-    holder, going = now.holder(later), now.dropped_by(later)
+    holder = holder_of(found, wanted)
     carried = holder not in now.names  # only the apiVersion changes
-    versions = [dict(each) for each in (*wanted["spec"]["versions"], *found["spec"]["versions"])]
-    versions = [each for at, each in enumerate(versions) if at < len(later.names) or each["name"] in going]
-    for each in versions:
-        name = each["name"]
+    conversion = conversion or (_NO_CONVERSION if carried else found["spec"].get("conversion", _NO_CONVERSION))
+    # With no conversion, a write through a version that renames a field would erase it.
+    held_back = _needs_conversion(wanted) and conversion["strategy"] != "Webhook"
+    old, new = ({each["name"]: each for each in crd["spec"]["versions"]} for crd in (found, wanted))
+    versions = []
+    for name, each in (new | {name: old[name] for name in now.dropped_by(later)}).items():
         unconverted = carried and has_webhook(found) and name != now.storage
-        each["served"] = name in (holder, *later.served) or (name in now.served and not unconverted)
-        each["storage"] = name == holder
-    converts = wanted if has_webhook(wanted) and not going else found
-    conversion = {"strategy": "None"} if carried else converts["spec"].get("conversion", {"strategy": "None"})
+        served = name == holder or (name in later.served and not held_back) or (name in now.served and not unconverted)
+        as_it_is = held_back and name != holder and name in now.served
+        versions.append((old[name] if as_it_is else each) | {"served": served, "storage": name == holder})
     return wanted | {"spec": wanted["spec"] | {"versions": versions, "conversion": conversion}}
+
+
+def _needs_conversion(crd: Obj) -> bool:
+    versions = Versions.of(crd)
+    return has_webhook(crd) and len({versions.storage, *versions.served}) > 1
 
 
 def _is_mixed(crd: Obj) -> bool:

@@ -31,6 +31,13 @@ class Versions(Frozen):
         return common[0] if common else later.storage
 
 
+def holder_of(found: Obj, wanted: Obj) -> str:
+    """The version to store objects in meanwhile. A conversion webhook that goes must first bring them to the last."""
+    now, later = Versions.of(found), Versions.of(wanted)
+    loses_webhook = has_webhook(found) and not has_webhook(wanted)
+    return later.storage if loses_webhook and later.storage in now.served else now.holder(later)
+
+
 def kind_in(crd: Obj, version: str = "") -> Kind | None:
     """By default in the stored version, which takes no conversion. None if the CRD serves nothing."""
     versions, spec = Versions.of(crd), crd["spec"]

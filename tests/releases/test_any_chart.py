@@ -38,7 +38,7 @@ def test_crds_objects_in_the_way_and_a_plans_actions_go_forward_and_back(sandbox
         before = cluster.dump()
         said = unwrapped(run(cluster, "upgrade", SECOND, "--yes", expect=3))
         assert f"ConfigMap {HOME}/found, which exists and belongs to no release" in said and "--adopt" in said
-        assert "scratch CRD" in said and "Item is no longer served in v1alpha1" in said
+        assert "Item is no longer served in v1alpha1" in said
         cluster.wait_until(lambda: cluster.dump() == before, "the scratch CRD to go")
 
         assert "Warn the cashiers." in run(cluster, *EVERY_STEP.arguments)

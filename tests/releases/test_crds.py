@@ -93,7 +93,7 @@ def test_only_a_change_that_touches_a_live_object_is_refused_and_it_names_the_ob
 
 
 @pytest.mark.slow
-def test_without_the_right_to_make_a_crd_the_schema_judges_and_says_so(sandbox, tmp_path):
+def test_without_the_right_to_make_a_crd_the_schema_judges_and_a_new_cel_rule_is_refused(sandbox, tmp_path):
     with closing(installed(sandbox, chart("1.0.0", crds=[crd("Order", "v1")]), objects=ORDERS)) as cluster:
         cluster.kubectl("create", "clusterrole", "reader", "--verb=get,list,watch,patch", "--resource=*.*")
         cluster.kubectl("create", "clusterrolebinding", "reader", "--clusterrole=reader", "--user=reader")
@@ -103,7 +103,9 @@ def test_without_the_right_to_make_a_crd_the_schema_judges_and_says_so(sandbox, 
         source = later(fields=SIZED | {"size": {"type": "integer", "maximum": 5}})
         proposed = proposal(cluster, source, expect=3, kubeconfig=kubeconfig)
         assert f"Order {HOME}/big: spec.size" in found(proposed, "objects-invalid")[0]
-        assert "without its CEL rules" in found(proposed, "schema-only")[0] and not found(proposed, "scratch-crd")
+        assert not found(proposed, "schema-only")
+        (untried,) = found(proposal(cluster, later(**SMALL), expect=3, kubeconfig=kubeconfig), "schema-only")
+        assert untried.startswith("error") and f"{crd_ref('Order')}: spec" in untried
 
 
 @pytest.mark.slow

@@ -238,7 +238,7 @@ def test_a_wrappers_global_config_is_recorded_under_its_subchart(sandbox, tmp_pa
 
 
 @pytest.mark.slow
-def test_a_rollback_names_the_objects_whose_fields_it_prunes(sandbox, tmp_path):
+def test_a_rollback_names_the_objects_whose_fields_it_keeps(sandbox, tmp_path):
     def with_fields(version, **fields):
         spec = {"type": "object", "properties": {"replicas": {"type": "integer"}, **fields}}
         definitions = [crd(kind, "example.com") for kind in ("Templated", "Filed")]
@@ -259,5 +259,5 @@ def test_a_rollback_names_the_objects_whose_fields_it_prunes(sandbox, tmp_path):
         said = run(cluster, "rollback", expect=2)
 
         assert "Templated default/modern: spec.policy\n" in said and "Filed default/odd: spec.mode\n" in said
-        assert "default/plain" not in said and said.index("fields-pruned") < said.index("no terminal to ask on")
+        assert "default/plain" not in said and said.index("fields-kept") < said.index("no terminal to ask on")
         run(cluster, *ROLLBACK)

@@ -1,49 +1,134 @@
 """What a change of CRDs does to the objects in them, and to their clients."""
 
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 
 from llmaz_migrate.crds.fit import Fit
-from llmaz_migrate.crds.folder import conform
+from llmaz_migrate.crds.folder import conform, spec_digest
 from llmaz_migrate.crds.schemas import faults_by_schema
-from llmaz_migrate.crds.versions import has_webhook, kind_in
+from llmaz_migrate.crds.versions import Versions, has_webhook, kind_in, outline_of
+from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.reading import Reading
-from llmaz_migrate.engine.scratch import GROUP, Scratch
-from llmaz_migrate.helm import records
+from llmaz_migrate.engine.scratch import Scratch, remove_leftovers
+from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.helm import manifest, records, releases
 from llmaz_migrate.kinds.upgrade.actions.action import patching
-from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot, VersionChange
+from llmaz_migrate.kinds.upgrade.actions.verb import Edit
+from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
-from llmaz_migrate.model.findings import Finding, Findings, error, warning
+from llmaz_migrate.kube.errors import Forbidden
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed
+from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, name_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
 from llmaz_migrate.model.words import counted, some
+
+_FOR_CEL = "Run this as a user who may."
 
 
 def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     live, changes = survey.live, survey.crds
     others = ((live.get(each.ref("")), each) for each in survey.rendering.crds if name_of(each.obj) not in changes.own)
-    if differing := [name_of(crd) for crd, brought in others if crd and any(conform(crd, brought.whole(), ""))]:
+    differing: dict[str, list[str]] = {}
+    for crd in (crd for crd, brought in others if crd and any(conform(crd, brought.whole(), ""))):
+        differing.setdefault(changes.why_not_own(crd), []).append(name_of(crd))
+    for why, names in differing.items():
         yield warning(
             "crd-shared",
-            f"The chart brings other versions of {some(differing)}. They did not come with this release, so they "
-            "are left as they are.",
+            f"The chart brings other versions of {some(names)}. Each is left as it is, since {why}.",
             "Compare them with the output of `helm show crds`, and upgrade them if the chart needs that.",
         )
-    uncopied = (name for name in changes.changed if name in changes.own and name not in snapshot.crds_before)
-    if lost := [name for name in uncopied if not changes.is_recorded(name)]:
-        yield warning(
+    if lost := changes.uncopied:
+        yield error(
             "no-way-back",
-            f"The journal has no room for a copy of {some(lost)}, so a rollback leaves them upgraded.",
-            f"To keep a copy yourself: kubectl get crd {' '.join(lost)} --output=yaml",
+            f"The journal has no room for copies of {some(lost)}, so a rollback could not restore them.",
+            f"Keep a copy yourself: kubectl get crd {' '.join(lost)} --output=yaml\nThen add --skip-check no-way-back.",
         )
+    yield from _dropped_versions(live, snapshot, forward=True)
     for each in snapshot.versions:
-        yield from _clients(live, each, *changes.changed[each.name])
+        found, wanted = changes.changed[each.name]
+        unconverted = each.templated and has_webhook(wanted) and {*each.before.names} & {*each.after.names}
+        if (kind := kind_in(found)) and unconverted and each.after.storage not in each.before.names:
+            yield warning(
+                "new-webhook",
+                f"Helm has {kind.name} stored in {each.after.storage}, to which only the new controller can convert. "
+                "Writes of that kind fail for a few seconds around Helm's run.",
+                "Choose a time when nobody writes them.",
+            )
 
 
 def fit(survey: UpgradeSurvey, snapshot: ReleaseSnapshot, reading: Reading) -> Findings:
     """The objects are taken as the plans' patches will leave them."""
-    edited = patching((*snapshot.before, *snapshot.after))
-    fits, remarks = _tried(reading, survey.crds.changed.values(), edited)
+    fits, untried = _tried(reading, survey.crds.changed.values(), patching((*snapshot.before, *snapshot.after)))
+    yield from _refusals(fits)
+    if untried:
+        yield error("schema-only", untried, f"{_FOR_CEL} To go on without those rules: --skip-check schema-only")
+
+
+@dataclass(frozen=True)
+class StillFit(Gate):
+    """The same checks just before CRDs change, for objects that were written meanwhile."""
+
+    snapshot: ReleaseSnapshot = field(repr=False)
+    skipped: Collection[str]
+    wanted: Sequence[Obj] = field(repr=False)
+
+    @property
+    def reason(self) -> str:
+        return "the live objects are known to fit the new CRDs"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        edited = patching((*self.snapshot.before, *self.snapshot.after))
+        pairs = [(found, crd) for crd in self.wanted if (found := live.get(Ref.of(crd)))]
+        # A scratch CRD takes seconds, so only where the schema alone is in doubt.
+        quick = [Fit(live, *pair, faults_by_schema, edited).tried() for pair in pairs]
+        doubted = [(each.found, each.wanted) for each in quick if each.invalid.number or each.under_new_rules()]
+        fits = _tried(live, doubted, edited, in_a_step=True)[0] if "objects-invalid" not in self.skipped else []
+        faults = (
+            *(each for each in _refusals(quick) if each.code == "fields-pruned"),
+            *(each for each in _refusals(fits) if each.code == "objects-invalid"),
+        )
+        said = [f"{each.code}: {each.cause}\n{each.remedy}" for each in faults if each.code not in self.skipped]
+        return failed("\n".join(said)) if said else DONE
+
+
+def on_the_way_back(
+    snapshot: ReleaseSnapshot, live: Live, names: Iterable[str], earlier: Callable[[str], Obj | None]
+) -> Findings:
+    """No object makes it refuse, since a failed upgrade must be undone."""
+    fields, pairs = KeptFields(snapshot, live), []
+    for name in names:
+        kept = fields.of(name, earlier)
+        if not (kept and (found := live.get(kinds.CRD.ref(name)))) or spec_digest(found) == snapshot.crds.get(name):
+            continue
+        pairs.append((found, kept.crd))
+        if kept.fields.number:
+            cause = f"The earlier {Ref.of(found)} lacks fields that {counted(kept.fields.number, 'object')} set."
+            remedy = "The earlier controller does not know them. It may restart pods, or drop them as it writes."
+            yield warning("fields-kept", f"{cause} The CRD keeps them:\n{kept.fields}", f"{remedy} {_to_save(found)}")
+        if kept.dropped.number:
+            cause = f"The earlier {Ref.of(found)} has another type where {counted(kept.dropped.number, 'object')} set:"
+            yield warning("fields-pruned", f"{cause}\n{kept.dropped}", f"Going back drops them. {_to_save(found)}")
+    if snapshot.crds_changed and isinstance(live, ClusterLive):  # as after a kill in `StillFit`
+        remove_leftovers(live.clusters.home)
+    fits, untried = _tried(live, pairs, fields.unpatched)
+    for each in (each for each in fits if each.invalid.number):
+        cause = f"The earlier {Ref.of(each.found)} finds {counted(each.invalid.number, 'object')} invalid:"
+        remedy = f"They stay, and later writes to them may be refused. {_to_save(each.found)}"
+        yield warning("objects-invalid", f"{cause}\n{each.invalid}", remedy)
+    if untried:
+        yield warning("schema-only", untried, _FOR_CEL)
+    yield from (each for each in _dropped_versions(live, snapshot, forward=False) if each.severity == "error")
+
+
+def _to_save(crd: Obj) -> str:
+    return f"To save them first: kubectl get {name_of(crd)} --all-namespaces --output=yaml"
+
+
+def _refusals(fits: Iterable[Fit]) -> Findings:
     for each in fits:
         crd = Ref.of(each.found)
         if each.pruned.number:
@@ -53,67 +138,71 @@ def fit(survey: UpgradeSurvey, snapshot: ReleaseSnapshot, reading: Reading) -> F
         if each.invalid.number:
             cause = f"The new {crd} would find {counted(each.invalid.number, 'object')} invalid:"
             yield error("objects-invalid", f"{cause}\n{each.invalid}", "Correct those fields, then run this again.")
-    yield from remarks
-
-
-def fit_on_the_way_back(live: Live, pairs: Iterable[tuple[Obj, Obj]]) -> Findings:
-    """Never refused, since a failed upgrade must be undone."""
-    fits, remarks = _tried(live, pairs, lambda obj: obj)
-    for each in fits:
-        crd = Ref.of(each.found)
-        save = f"To save them first: kubectl get {crd.name} --all-namespaces --output=yaml"
-        if each.pruned.number:
-            cause = f"The earlier {crd} has no place for fields that {counted(each.pruned.number, 'object')} set:"
-            remedy = f"Going back drops them, and can restart those objects' pods. {save}"
-            yield warning("fields-pruned", f"{cause}\n{each.pruned}", remedy)
-        if each.invalid.number:
-            cause = f"The earlier {crd} finds {counted(each.invalid.number, 'object')} invalid:"
-            yield warning(
-                "objects-invalid",
-                f"{cause}\n{each.invalid}",
-                f"They stay, and later writes to them may be refused. {save}",
-            )
-    yield from remarks
 
 
 def _tried(
-    live: Live, pairs: Iterable[tuple[Obj, Obj]], edited: Callable[[Obj], Obj]
-) -> tuple[list[Fit], list[Finding]]:
-    if not isinstance(live, Reading):  # in the midst of a run, or of a rehearsal
-        return [Fit(live, found, wanted, faults_by_schema, edited).tried() for found, wanted in pairs], []
+    live: Live, pairs: Iterable[tuple[Obj, Obj]], edited: Edit, *, in_a_step: bool = False
+) -> tuple[list[Fit], str]:
+    """With the CEL rules that bear on a live object and could not be tried, in words."""
+    if not (isinstance(live, ClusterLive) and (in_a_step or isinstance(live, Reading))):  # a rehearsal, or a failure
+        return [Fit(live, found, wanted, faults_by_schema, edited).tried() for found, wanted in pairs], ""
     with closing(Scratch(live, faults_by_schema)) as scratch:
         fits = [Fit(live, found, wanted, scratch.faults, edited).tried() for found, wanted in pairs]
-    remarks = []
-    if scratch.made:
-        made = f"{counted(len(scratch.made), 'scratch CRD')} in {GROUP}"
-        cause = f"To let the API server judge the live objects, each plan and dry run makes and removes {made}."
-        remarks.append(warning("scratch-crd", cause, "It holds no object. There is nothing for you to do."))
-    if scratch.obstacle:
-        cause = f"The live objects were judged by the schema alone, without its CEL rules: {scratch.obstacle}"
-        remarks.append(warning("schema-only", cause, "For the API server's own verdict, run this as a user who may."))
-    return fits, remarks
+    ruled = ((each.found, each.under_new_rules()) for each in (fits if scratch.obstacle else ()))
+    lines = [f"{Ref.of(crd)}: {some(paths)}" for crd, paths in ruled if paths]
+    cause = f"CEL rules that are new to these fields in use could not be tried, since {scratch.obstacle}:"
+    return fits, "\n".join([cause, *lines]) if lines else ""
 
 
-def _clients(live: Live, change: VersionChange, found: Obj, wanted: Obj) -> Findings:
-    before, after, kind = change.before, change.after, kind_in(found)
-    if kind and (gone := [name for name in before.served if name not in after.served]):
-        owners = {records.owner_of(obj) for obj in live.scan(kind, metadata_only=True)}
-        holders = sorted(f"{owner[0]} in {owner[1]}" for owner in owners if owner)
-        helm = (
-            f" Helm cannot upgrade a release whose record names it; these hold such objects: {some(holders)}."
-            * bool(holders)
-        )
-        yield warning(
+def _dropped_versions(live: Live, snapshot: ReleaseSnapshot, *, forward: bool) -> Findings:
+    gone: dict[Kind, Kind] = {}  # each with the kind in which its objects stay
+    readable, lines = [], []
+    for change in snapshot.versions:
+        after = change.after if forward else change.before
+        if not ((crd := outline_of(live, change.name)) and (kind := kind_in(crd))):
+            continue
+        if names := [name for name in Versions.of(crd).served if name not in after.served]:
+            stays = Kind(f"{kind.group}/{after.storage}", kind.name)
+            gone |= {Kind(f"{kind.group}/{name}", kind.name): stays for name in names}
+            readable.append(kind)
+            lines.append(f"{kind.name} is no longer served in {some(names)}. Its objects stay, in {stays.api_version}.")
+    if not gone:
+        return
+    yield warning(
+        "version-dropped",
+        "\n".join(lines),
+        "Requests in such a version are refused from then on. Change the apiVersion in your manifests and clients.",
+    )
+    own = snapshot.chart.release, snapshot.chart.namespace
+    if broken := list(_naming(live, sorted(_releases(live, readable) - {own}), gone)):
+        yield error(
             "version-dropped",
-            f"{kind.name} is no longer served in {some(gone)}. Its objects stay, in {after.storage}, but requests in "
-            f"the old version are refused from then on.{helm}",
-            f"Change the apiVersion in your manifests and clients to {kind.group}/{after.storage}.",
+            "\n".join(["Helm could no longer upgrade or uninstall these releases, whose manifests name it:", *broken]),
+            "First upgrade them to an apiVersion that stays. If none is served yet, add --skip-check version-dropped, "
+            "and then correct their records with the plugin helm-mapkubeapis.",
         )
-    unconverted = change.templated and has_webhook(wanted) and {*before.names} & {*after.names}
-    if kind and unconverted and after.storage not in before.names:
-        yield warning(
-            "new-webhook",
-            f"Helm has {kind.name} stored in {after.storage}, to which only the new controller can convert. Writes "
-            "of that kind fail for a few seconds around Helm's run.",
-            "Choose a time when nobody writes them.",
-        )
+
+
+def _releases(live: Live, of_kinds: Iterable[Kind]) -> set[tuple[str, str]]:
+    """Without the right to list every release, those that hold such objects."""
+    with suppress(Forbidden):
+        return {(each.name, each.namespace) for each in releases.every(live)}
+    objects = (obj for kind in of_kinds for obj in live.scan(kind, metadata_only=True))
+    return set(filter(None, map(records.owner_of, objects)))
+
+
+def _naming(live: Live, candidates: Iterable[tuple[str, str]], gone: Collection[Kind]) -> Iterator[str]:
+    for name, namespace in candidates:
+        text = ""
+        try:
+            history = records.history(live, name, namespace)
+            if history:
+                text = records.read(live, records.deployed(history) or history[-1])[1].manifest
+        except Forbidden:
+            yield f"{name} in {namespace}: it holds such objects, and you may not read its record"
+        except MigrateError:  # Helm cannot read a damaged record either
+            continue
+        if any(kind.api_version in text for kind in gone):
+            named = {Ref.of(each.obj).kind for each in manifest.parse(text) if each.obj}.intersection(gone)
+            if named:
+                yield f"{name} in {namespace}: {some(f'{kind.name} in {kind.api_version}' for kind in sorted(named))}"

@@ -1,7 +1,5 @@
 """What has changed since an upgrade began that bears on resuming it, or on rolling it back."""
 
-from llmaz_migrate.crds.folder import spec_digest
-from llmaz_migrate.crds.versions import kind_in
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import records
 from llmaz_migrate.kinds.upgrade import installed
@@ -16,7 +14,6 @@ from llmaz_migrate.kinds.upgrade.steps.crds import EarlierCrds
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import name_of
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.operators import gitops
 
@@ -105,16 +102,7 @@ def misfits(snapshot: ReleaseSnapshot, attempts: Attempts | None, live: Live) ->
     except StepFailed:  # the steps say that there is no way back
         return
     names = dict.fromkeys((*snapshot.crds, *(() if attempts and attempts.at_rest else earlier.templated)))
-    in_use = (
-        name_of(crd)
-        for crd in live.find(kinds.CRD)
-        if name_of(crd) in names and (kind := kind_in(crd)) and live.serves(kind) and live.count(kind)
-    )
-    found = filter(None, (live.get(kinds.CRD.ref(name)) for name in in_use))
-    changed = (crd for crd in found if spec_digest(crd) != snapshot.crds.get(name_of(crd)))
-    yield from crds.fit_on_the_way_back(
-        live, [(crd, wanted) for crd in changed if (wanted := earlier.get(name_of(crd)))]
-    )
+    yield from crds.on_the_way_back(snapshot, live, names, earlier.get)
 
 
 def fate(model: Restarting) -> str:

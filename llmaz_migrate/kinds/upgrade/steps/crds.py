@@ -1,12 +1,12 @@
 """The steps of an upgrade that concern CRDs and their stored objects, in either direction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from llmaz_migrate.crds import folder, stored
+from llmaz_migrate.crds import copies, folder, metadata, stored
 from llmaz_migrate.crds.folder import in_crds_folder
-from llmaz_migrate.crds.versions import Versions, outline_of
+from llmaz_migrate.crds.versions import Versions, has_webhook, outline_of
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.field_owners import settle_owners
@@ -14,11 +14,13 @@ from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds.upgrade.attempts import Attempts
+from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot, VersionChange
+from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Actions, Change
+from llmaz_migrate.model.actions import Actions, Change, Gate, Note
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, name_of
+from llmaz_migrate.model.objects import Obj, Ref, name_of
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class EarlierCrds:
     record: Record
 
     def get(self, name: str) -> Obj | None:
-        if spec := self.snapshot.crds_before.get(name):
+        if spec := self.snapshot.crds_before.get(name) or copies.unpacked(self.snapshot.crds_packed).get(name):
             return kinds.CRD.new(name, spec=spec)
         adopted = (each.body for each in self.snapshot.adopted if each.ref == kinds.CRD.ref(name))
         recorded = (
@@ -51,23 +53,43 @@ class CrdSteps:
     run_id: str
     rendering: Callable[[], Rendering]  # only going forward needs the chart
     api_server_wait: float
+    still_fit: Callable[[Sequence[Obj]], Gate]  # whether the live objects fit these CRDs
 
     def make_way(self, live: Live) -> Actions:
-        """Helm may change the versions of a template's CRD by itself, as long as none goes."""
-        due = [each for each in self.snapshot.versions if not each.templated or self._drops(live, each)]
-        wanted = (self._wanted(live, each.name) for each in due if self._target(each) != self._now(live, each))
-        return stored.make_way(live, list(filter(None, wanted)), self._settled)
+        """Helm may change the versions of a template's CRD by itself, as long as no object has to be written first."""
+        wanted = list(self._bridged(live))
+        yield from self._check_again(live, wanted)
+        yield from stored.make_way(live, wanted, self._settled)
 
     def apply(self, live: Live) -> Actions:
+        snapshot = self.snapshot
         if self.forward:
-            later = {each.name for each in self.snapshot.versions}  # by `store`
-            yield from folder.upgrade_crds(live, self.rendering().crds, self.snapshot.crds.keys() - later)
+            now = snapshot.crds.keys() - {each.name for each in snapshot.versions}  # the others by `store`
+            yield from self._check_again(live, self._all_wanted(live, now.intersection(snapshot.crds_changed)))
+            yield from folder.upgrade_crds(live, self.rendering().crds, now)
         else:
-            yield from folder.restore_crds(live, partial(self._wanted, live), self.snapshot.crds)
-            yield from self._settle_owners(live) if self.snapshot.crds else ()
+            yield from folder.restore_crds(live, partial(self._wanted, live), snapshot.crds)
+        for name, changes in snapshot.crds_metadata.items():
+            if found := outline_of(live, name):
+                yield from (metadata.apply if self.forward else metadata.undo)(found, changes)
+        if not self.forward:
+            yield from self._name_kept_fields(live)
+            yield from self._settle_owners(live) if snapshot.crds else ()
+
+    def install(self, installer: Installer, live: Live) -> Actions:
+        """In the installer's step, so that a resumed run looks again."""
+        if installer.must_run(live):
+            templated = {*self.snapshot.crds_changed} - self.snapshot.crds.keys()
+            templated |= {each.name for each in self.snapshot.versions if each.templated}
+            yield from self._check_again(live, self._all_wanted(live, templated))
+            for wanted in filter(has_webhook, self._bridged(live)):
+                if found := live.get(Ref.of(wanted)):
+                    yield from stored.start_converting(found, wanted)
+        yield from installer.install(live)
 
     def store(self, live: Live) -> Actions:
         """Once the controller that can convert them serves."""
+        yield from self._check_again(live, self._all_wanted(live, {each.name for each in self.snapshot.versions}))
         for each in self.snapshot.versions:
             # It may have the right versions, and still the bridge's conversion or schemas.
             found, wanted = live.get(kinds.CRD.ref(each.name)), self._wanted(live, each.name)
@@ -80,16 +102,39 @@ class CrdSteps:
     def _target(self, change: VersionChange) -> Versions:
         return change.after if self.forward else change.before
 
-    def _now(self, live: Live, change: VersionChange) -> Versions:
-        return Versions.of(crd) if (crd := outline_of(live, change.name)) else self._target(change)
+    def _bridged(self, live: Live) -> Iterator[Obj]:
+        """As wanted, the CRDs that pass through a state with the versions of both."""
+        for each in self.snapshot.versions:
+            found = outline_of(live, each.name)
+            if not (found and (wanted := self._wanted(live, each.name))):
+                continue
+            differs = Versions.of(found) != self._target(each)
+            if stored.is_in_the_way(found, wanted) or (differs and not each.templated):
+                yield wanted
 
-    def _drops(self, live: Live, change: VersionChange) -> bool:
-        return bool(self._now(live, change).dropped_by(self._target(change)))
+    def _check_again(self, live: Live, wanted: Iterable[Obj]) -> Iterator[Gate]:
+        """Objects may have been written since the checks. Going back, `_wanted` has a place for their fields."""
+        pairs = ((live.get(Ref.of(crd)), crd) for crd in (wanted if self.forward else ()))
+        if changing := [crd for found, crd in pairs if found and any(folder.conform(found, crd, ""))]:
+            yield self.still_fit(changing)
+
+    def _name_kept_fields(self, live: Live) -> Iterator[Note]:
+        for name in self.snapshot.crds_changed:
+            kept = KeptFields(self.snapshot, live).of(name, partial(self._earlier, live))
+            if kept and kept.fields.number:
+                yield Note(f"{kinds.CRD.ref(name)} keeps these fields, which the earlier one lacks:\n{kept.fields}")
+
+    def _all_wanted(self, live: Live, names: Collection[str]) -> Iterator[Obj]:
+        return filter(None, (self._wanted(live, name) for name in sorted(names)))
 
     def _wanted(self, live: Live, name: str) -> Obj | None:
         if self.forward:
             documents = (*self.rendering().documents, *self.rendering().crds)
             return next((each.whole() for each in documents if each.is_for(kinds.CRD.ref(name), "")), None)
+        kept = KeptFields(self.snapshot, live).of(name, partial(self._earlier, live))
+        return kept.crd if kept else self._earlier(live, name)
+
+    def _earlier(self, live: Live, name: str) -> Obj | None:
         release = self.snapshot.release
         record = records.read(live, Attempts(live, release, self.run_id).earlier())[1] if release else Record({})
         return EarlierCrds(self.snapshot, record).get(name)
