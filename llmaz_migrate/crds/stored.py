@@ -64,7 +64,7 @@ def rewrite(live: Live, lasting: Mapping[str, Collection[str]], settled: Gate) -
 
 def _gather(live: Live, found: Obj, wanted: Obj, settled: Gate) -> Actions:
     """With no version in common, no webhook converts. So the old one first brings all objects to one version."""
-    if not {*Versions.of(found).names} & {*Versions.of(wanted).names} and _is_mixed(found):
+    if not Versions.of(found).shares(Versions.of(wanted)) and _is_mixed(found):
         yield from rewrite(live, {name_of(found): Versions.of(found).names}, settled)
 
 

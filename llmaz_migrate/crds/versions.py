@@ -23,6 +23,9 @@ class Versions(Frozen):
     def dropped_by(self, later: "Versions") -> list[str]:
         return [name for name in self.names if name not in later.names]
 
+    def shares(self, other: "Versions") -> bool:
+        return not {*self.names}.isdisjoint(other.names)
+
     def holder(self, later: "Versions") -> str:
         """The version to store objects in while this CRD becomes `later`: one that both have, if there is one."""
         common = [

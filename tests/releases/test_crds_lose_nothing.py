@@ -203,10 +203,15 @@ def test_crds_that_are_larger_than_the_journal_are_restored_or_else_refused(sand
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("earlier", [("v1beta1",), ("v1beta1", "v1alpha1")])
-def test_a_new_version_is_served_only_with_its_conversion_webhook(sandbox, earlier):
-    upgrade = "upgrade", chart("2.0.0", crds=[converted(crd("Order", "v1beta1", "v1"))]), "--yes"
-    with closing(installed(sandbox, chart("1.0.0", crds=[crd("Order", *earlier)]))) as cluster:
+@pytest.mark.parametrize(
+    ("earlier", "templated"), [(("v1beta1",), False), (("v1beta1", "v1alpha1"), False), (("v1beta1", "v1alpha1"), True)]
+)
+def test_a_new_version_is_served_only_with_its_conversion_webhook(sandbox, earlier, templated):
+    def shop(version, definition):
+        return chart(version, definition) if templated else chart(version, crds=[definition])
+
+    upgrade = "upgrade", shop("2.0.0", converted(crd("Order", "v1beta1", "v1"))), "--yes"
+    with closing(installed(sandbox, shop("1.0.0", crd("Order", *earlier)))) as cluster:
         apply(cluster, custom("Order", "v1beta1").new("one", HOME, spec={"size": 1}))
         before = cluster.client.get(crd_ref("Order"))["spec"]
         for step, converts in (("crds", False), ("helm", True)):

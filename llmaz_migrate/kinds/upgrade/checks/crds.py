@@ -50,7 +50,7 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     yield from _dropped_versions(live, snapshot, forward=True)
     for each in snapshot.versions:
         found, wanted = changes.changed[each.name]
-        unconverted = each.templated and has_webhook(wanted) and {*each.before.names} & {*each.after.names}
+        unconverted = each.templated and has_webhook(wanted) and each.before.shares(each.after)
         if (kind := kind_in(found)) and unconverted and each.after.storage not in each.before.names:
             yield warning(
                 "new-webhook",

@@ -57,7 +57,7 @@ class CrdSteps:
 
     def make_way(self, live: Live) -> Actions:
         """Helm may change the versions of a template's CRD by itself, as long as no object has to be written first."""
-        wanted = list(self._bridged(live))
+        wanted = list(self._bridged(live, self.snapshot.versions))
         yield from self._check_again(live, wanted)
         yield from stored.make_way(live, wanted, self._settled)
 
@@ -82,7 +82,9 @@ class CrdSteps:
             templated = {*self.snapshot.crds_changed} - self.snapshot.crds.keys()
             templated |= {each.name for each in self.snapshot.versions if each.templated}
             yield from self._check_again(live, self._all_wanted(live, templated))
-            for wanted in filter(has_webhook, self._bridged(live)):
+            # Helm sets a template's webhook itself, but would not put back one that the bridge has switched off.
+            ours = (each for each in self.snapshot.versions if not (each.templated and each.before.shares(each.after)))
+            for wanted in filter(has_webhook, self._bridged(live, ours)):
                 if found := live.get(Ref.of(wanted)):
                     yield from stored.start_converting(found, wanted)
         yield from installer.install(live)
@@ -102,9 +104,9 @@ class CrdSteps:
     def _target(self, change: VersionChange) -> Versions:
         return change.after if self.forward else change.before
 
-    def _bridged(self, live: Live) -> Iterator[Obj]:
+    def _bridged(self, live: Live, changes: Iterable[VersionChange]) -> Iterator[Obj]:
         """As wanted, the CRDs that pass through a state with the versions of both."""
-        for each in self.snapshot.versions:
+        for each in changes:
             found = outline_of(live, each.name)
             if not (found and (wanted := self._wanted(live, each.name))):
                 continue
