@@ -29,6 +29,7 @@ CODES = (
     "disruption-budget",
     "edited-since",
     "fence-left",
+    "fields-kept",
     "fields-pruned",
     "flag-mismatch",
     "flag-unclear",
@@ -103,7 +104,6 @@ CODES = (
     "rights-move",
     "rollout-unfinished",
     "schema-only",
-    "scratch-crd",
     "second-copy",
     "service-selects-copy",
     "service-selects-neighbour",
@@ -129,11 +129,12 @@ CODES = (
     "webhook-changed",
     "webhook-url",
 )
+RETIRED = ("scratch-crd",)  # no check reports these any more, and scripts may still skip them
 
 
 def known(codes: Iterable[str]) -> frozenset[str]:
     given = frozenset(codes)
-    if unknown := sorted(given.difference(CODES)):
+    if unknown := sorted(given.difference(CODES, RETIRED)):
         raise BadInput(
             f"--skip-check: no check has the code {unknown[0]!r}.{suggest(unknown[0], CODES)}",
             "Use the code that stands before the finding, as `llmaz-migrate plan` prints it.",

@@ -23,12 +23,22 @@ class Versions(Frozen):
     def dropped_by(self, later: "Versions") -> list[str]:
         return [name for name in self.names if name not in later.names]
 
+    def shares(self, other: "Versions") -> bool:
+        return not {*self.names}.isdisjoint(other.names)
+
     def holder(self, later: "Versions") -> str:
         """The version to store objects in while this CRD becomes `later`: one that both have, if there is one."""
         common = [
             name for name in (self.storage, later.storage, *self.served) if name in self.names and name in later.names
         ]
         return common[0] if common else later.storage
+
+
+def holder_of(found: Obj, wanted: Obj) -> str:
+    """The version to store objects in meanwhile. A conversion webhook that goes must first bring them to the last."""
+    now, later = Versions.of(found), Versions.of(wanted)
+    loses_webhook = has_webhook(found) and not has_webhook(wanted)
+    return later.storage if loses_webhook and later.storage in now.served else now.holder(later)
 
 
 def kind_in(crd: Obj, version: str = "") -> Kind | None:

@@ -5,7 +5,7 @@ import io
 import json
 import re
 import tarfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -100,10 +100,6 @@ def as_written(helm: Helm, record: Record) -> tuple[Document, ...]:
             return _sorted(_template(helm, work, ["--is-upgrade", *_capabilities(helm), *words])).documents
         except (HelmFailed, yaml.YAMLError):  # as when it calls a subchart's helper
             return ()
-
-
-def has_subchart(recorded: Iterable[Document], folder: str) -> bool:
-    return any(f"{folder}/templates/" in document.source for document in recorded)
 
 
 def arguments(work: Workdir, archive: Archive, chart: Chart, command: Command) -> list[str]:

@@ -42,7 +42,7 @@ def left(live: Live, snapshot: ReleaseSnapshot, restored: Iterable[Ref]) -> Iter
         yield f"{counted(len(new), 'new CRD')}, since deleting one deletes its objects: {', '.join(new)}"
     found = ((name, live.get(kinds.CRD.ref(name))) for name in snapshot.crds)
     if changed := [name for name, crd in found if crd and spec_digest(crd) != snapshot.crds[name]]:
-        yield f"CRDs that are not as they were, for want of an earlier copy that fits: {', '.join(changed)}"
+        yield f"CRDs that are not as they were, as where objects set fields that they lacked: {', '.join(changed)}"
     outside = (live.get(ref) for ref in inventory.outside if ref.kind != kinds.CRD)
     inside = (obj for obj in _contents(live, inventory) if _uid(obj) not in uids)
     since = (Ref.of(obj) for obj in (*outside, *inside) if obj and not is_terminating(obj))

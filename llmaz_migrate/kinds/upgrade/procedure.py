@@ -278,7 +278,8 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         moving = self._mover(snapshot, move).steps(move.snapshot, direction) if move else []
         moving = [replace(step, name=f"move-{step.name}") for step in moving]
         wait, run_id = float(self.parameters["api-server-wait"]), self.setting.run_id
-        of_crds = CrdSteps(snapshot, forward, run_id, partial(self._rendered, snapshot), wait)
+        still_fit = partial(crd_checks.StillFit, snapshot, self.setting.skipped_checks)
+        of_crds = CrdSteps(snapshot, forward, run_id, partial(self._rendered, snapshot), wait, still_fit)
         crds, run_or_undo = Step("crds", of_crds.apply), action.apply if forward else action.undo
         make_way = [Step("make-way", of_crds.make_way)] if snapshot.versions else []
         store = [Step("storage", of_crds.store, undo_on_failure=False)] if snapshot.versions else []
@@ -292,7 +293,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         around_helm = [
             Step("stand-in", upgrade.start_stand_in),
             *put_up,
-            Step(HELM_STEP if snapshot.release else by_apply.STEP, installer.install),
+            Step(HELM_STEP if snapshot.release else by_apply.STEP, partial(of_crds.install, installer)),
             Step("take-over", upgrade.take_over),
         ]
         # Only the earlier CRD has a place for what a patch took away, so every patch is undone last.

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from llmaz_migrate.catalog.plan import Advice
+from llmaz_migrate.crds.metadata import MetadataChange
 from llmaz_migrate.crds.versions import Versions
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.release import ReleaseMark
@@ -145,7 +146,12 @@ class ReleaseSnapshot(Frozen):
     rolled: tuple[str, ...] = ()
     """For each one that cannot be, why."""
     crds_before: dict[str, Obj] = Field(default_factory=dict)
-    """The specs of `crds` as found, as far as the journal has room."""
+    """The specs of `crds` as found, if the journal has room."""
+    crds_packed: str = ""
+    """Otherwise the same, as `crds.copies` packs them."""
+    crds_changed: tuple[str, ...] = ()
+    """Those whose spec changes, in crds/ or in the templates."""
+    crds_metadata: dict[str, tuple[MetadataChange, ...]] = Field(default_factory=dict)
     versions: tuple[VersionChange, ...] = ()
     adopted: tuple[Adopted, ...] = ()
     replaced: tuple[Replaced, ...] = ()

@@ -220,9 +220,9 @@ class UpgradeSurvey:
 
     @cached_property
     def crds(self) -> CrdChanges:
-        owner = self.name, self.namespace
+        owner, chart = (self.name, self.namespace), self.request.archive.chart.metadata
         return CrdChanges(
-            self.live, self.record, self.installed, self.rendered, self.rendering, owner, self._own_folders
+            self.live, self.record, self.installed, self.rendered, self.rendering, owner, self._own_folders, chart
         )
 
     @property
@@ -287,6 +287,9 @@ class UpgradeSurvey:
             protected=protected,
             crds=self.crds.digests,
             crds_before=self.crds.copies,
+            crds_packed=self.crds.packed,
+            crds_changed=tuple(self.crds.changed),
+            crds_metadata=self.crds.metadata,
             versions=self.crds.versions,
             move=move,
             succession=operator,

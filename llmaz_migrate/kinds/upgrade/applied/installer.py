@@ -12,6 +12,7 @@ from llmaz_migrate.kinds.upgrade import immutable
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted
 from llmaz_migrate.kinds.upgrade.applied.earlier import Applied, as_declared, recorded_in
 from llmaz_migrate.kinds.upgrade.fates import Manifest, applied
+from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer
@@ -75,7 +76,9 @@ class ByApply(Installer):
 
     def _declared(self, live: Live) -> Manifest:
         earlier = (manifest.document_of(obj) for obj in self.how.earlier)
-        documents = self.rendering().documents if self.forward else tuple(earlier)
+        documents = (
+            self.rendering().documents if self.forward else KeptFields(self.snapshot, live).in_documents(earlier)
+        )
         return Manifest(live, documents, self.snapshot.chart.namespace)
 
     def _apply(self, live: Live, wanted: Obj, declared: Obj) -> Iterator[Change]:

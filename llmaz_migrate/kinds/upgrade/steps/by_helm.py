@@ -19,6 +19,7 @@ from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted, with_
 from llmaz_migrate.kinds.upgrade.attempts import Attempts, HelmRan
 from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.kinds.upgrade.helm_tasks import HelmRollback, HelmUpgrade
+from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.steps import hooks
@@ -107,11 +108,11 @@ class ByHelm(Installer):
             yield hooks.Watched(upgrade, live, self.snapshot.hooks)
         else:
             earlier = records.read(live, attempts.earlier())[1]
-            wanted = adjusted(manifest.parse(earlier.manifest), adjustments)
+            restored = KeptFields(self.snapshot, live).in_documents(manifest.parse(earlier.manifest))
+            wanted = adjusted(restored, adjustments)
             left = attempts.to_roll_back(wanted, [each.ref for each in adopted])
-            number, scaffolds = attempts.rollback_scaffolds(
-                wanted, (yield from self._with_defaults(attempts, left, wanted))
-            )
+            compared = yield from self._with_defaults(attempts, left, wanted)
+            number, scaffolds = attempts.rollback_scaffolds(wanted, compared)
             yield from hooks.restore(live, self.snapshot.replaced_by_hooks)
             yield from scaffolds
             yield HelmRollback(self.helm, release, number, self.snapshot.chart, earlier.server_side)
