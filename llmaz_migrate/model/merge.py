@@ -27,7 +27,7 @@ def says_no_more(wanted: Any, found: Any) -> bool:
     if found is None:  # the server leaves out what is empty
         return not wanted
     if wanted is None:  # and fills in some that are
-        return found == ""
+        return bool(found == "")
     if _QUANTITY.fullmatch(str(wanted)) and _QUANTITY.fullmatch(str(found)):
         return quantity(wanted) == quantity(found)
     return str(wanted) == str(found)
