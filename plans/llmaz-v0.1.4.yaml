@@ -30,6 +30,8 @@ operator:
 values:
   renames:
     - {old: leaderWorkerSet.controller.replicas, new: lws.replicaCount}
+  flipped:
+    - {key: prometheus.enabled, was: true}
   known:
     - fullnameOverride
     - nameOverride

@@ -14,9 +14,7 @@ from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import flags
 from llmaz_migrate.model.words import suggest
 
-_REUSE = ("--reuse-values", "--reset-then-reuse-values")
 _NOT_NEEDED = {
-    **dict.fromkeys(_REUSE, "the release's values are carried over, on top of the new chart's defaults"),
     **dict.fromkeys(("--atomic", "--rollback-on-failure", "--cleanup-on-fail"), "a failed upgrade is rolled back"),
     **dict.fromkeys(("--install", "-i", "--create-namespace"), "only a release that exists is upgraded"),
     **dict.fromkeys(("--hide-notes", "--hide-secret", "--render-subchart-notes"), "Helm's output is not shown"),
@@ -28,7 +26,6 @@ _NOT_PASSED_ON = {
     **dict.fromkeys(("--dependency-update", "--take-ownership", "--skip-crds"), False),
 }
 _RELEASE_NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
-_PAIR = r"(?:\\.|\{[^}]*\}|[^,])+"  # Helm ends none at an escaped comma, or inside a list
 _MAY_BE_SECRET = ("--set", "--password", "--username", "--post-renderer-args")
 _HIDDEN = "HIDDEN"
 _ONLY_AS_SPELLED = ("probe-interval", "restart-trial")  # a chart may have a value probeInterval
@@ -74,7 +71,7 @@ def _parts(flag: Argument) -> Iterator[Argument]:
     if flag.name == "--values" and not os.path.exists(value):
         yield from (replace(flag, value=path) for path in value.split(","))
     elif flag.name == "--set" and value:
-        pairs = re.findall(_PAIR, value)
+        pairs = re.findall(flags.PAIR, value)
         ours = [pair for pair in pairs if _is_parameter(pair.partition("=")[0].strip(), flag.after_dashes)]
         for pair in ours:
             yield (
@@ -99,10 +96,7 @@ def _is_parameter(key: str, after_dashes: bool) -> bool:
 
 
 def _refuse_others(typed: list[Argument], taken: set[str]) -> None:
-    def is_spare(flag: Argument) -> bool:  # after the dashes it is meant for Helm itself, where it does harm
-        return flag.name in _NOT_NEEDED and not (flag.after_dashes and flag.name in _REUSE)
-
-    others = [each for each in typed if each.name and each.name not in taken and not is_spare(each)]
+    others = [each for each in typed if each.name and each.name not in taken and each.name not in _NOT_NEEDED]
     if not others:
         return
     reasons = dict.fromkeys(_NOT_PASSED_ON, "") | flags.refused()
@@ -134,7 +128,7 @@ def _without_secret(argument: Argument, *, first: bool) -> Argument:
     if value is None:
         return argument
     if argument.name in ("--set", "--set-string"):
-        pairs = [pair.partition("=") for pair in re.findall(_PAIR, value)]
+        pairs = [pair.partition("=") for pair in re.findall(flags.PAIR, value)]
         value = ",".join(f"{key}={_HIDDEN}" if equals else _HIDDEN for key, equals, _ in pairs)
     elif argument.name.startswith(_MAY_BE_SECRET) or not (argument.name or (first and not argument.after_dashes)):
         value = _HIDDEN

@@ -20,7 +20,7 @@ def upgrade(
     helm_flags: Annotated[list[str] | None, Argument(metavar="[HELM_FLAGS]", help="Passed on to Helm.")] = None,
     version: Annotated[str | None, Option(metavar="V", help="The chart's version. Default: the latest.")] = None,
     values: Annotated[
-        list[Path] | None, Option("--values", "-f", metavar="FILE", help="On top of the release's values. Repeatable.")
+        list[Path] | None, Option("--values", "-f", metavar="FILE", help="A file of values. Repeatable.")
     ] = None,
     namespace: Annotated[
         str | None, Option("--namespace", "-n", metavar="NS", help="The release's namespace. Found if left out.")
@@ -50,6 +50,9 @@ def upgrade(
 
     It runs your own Helm, and takes Helm's flags before or after a `--`. After it, --timeout is Helm's. Run it again
     to resume.
+
+    The release's earlier values stay, unless you give --reset-values. If -f leaves one of them out, choose between
+    that and --reuse-values.
 
     \b
     Examples:

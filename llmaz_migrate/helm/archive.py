@@ -16,7 +16,6 @@ from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.flags import for_command
 from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
 from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.model.patches import merged
 from llmaz_migrate.text.plain import load_plain
 
 
@@ -47,8 +46,8 @@ class ChartFiles:
 
     @cached_property
     def defaults(self) -> Obj:
-        """Its values over those of its subcharts."""
-        return dict(merged({key: subchart.defaults for key, subchart in self.subcharts.items()}, self.values))
+        """Its values over those of its subcharts. A key whose default is null is one that it has."""
+        return _over({key: subchart.defaults for key, subchart in self.subcharts.items()}, self.values)
 
     def find(self, name: str) -> tuple[tuple[str, ...], "ChartFiles"] | None:
         """The innermost chart of that name, and the path of its values. A wrapper may bear the same name."""
@@ -128,6 +127,11 @@ def fetched_again(helm: Helm, chart: Chart) -> Archive:
             "Put it back, or run `llmaz-migrate upgrade` with the place where that chart is now.",
         )
     return archive
+
+
+def _over(below: Obj, above: Obj) -> Obj:
+    both = (key for key in above if isinstance(above[key], dict | None) and isinstance(below.get(key), dict))
+    return below | above | {key: _over(below[key], above[key] or {}) for key in both}
 
 
 def _unpacked(content: bytes) -> ChartFiles:

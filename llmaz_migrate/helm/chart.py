@@ -1,6 +1,7 @@
 """A chart, with the values and flags that it is rendered with."""
 
 from llmaz_migrate.helm.overlay import Overlay
+from llmaz_migrate.helm.pins import Pin
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.redaction import without_credentials
 
@@ -20,6 +21,8 @@ class Chart(Frozen):
     """Where the user's post-renderer runs."""
     overlay: Overlay | None = None
     """Of the GitOps tool that owns the release."""
+    pins: tuple[Pin, ...] = ()
+    """Generated passwords, as the release has them."""
 
     @property
     def shown(self) -> str:

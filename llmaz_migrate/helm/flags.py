@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.model.redaction import HIDDEN, is_sensitive
 from llmaz_migrate.model.words import suggest
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT, Path
@@ -32,13 +33,14 @@ _TO_FETCH = _FILES | {
 }
 _TO_RENDER = _SETTERS | {"--enable-dns", "--skip-schema-validation", "--disable-openapi-validation"}
 _TO_RUN = _TO_RENDER | _LIMITS | {"--wait", "--wait-for-jobs", "--no-hooks", "--force-conflicts"}
-_ACCEPTED = _TO_FETCH | _TO_RUN | _POST_RENDERER
+# Helm never gets these: it is always given all the values, under their new names.
+FOR_EARLIER_VALUES = ("--reset-values", "--reuse-values", "--reset-then-reuse-values")
+_ACCEPTED = _TO_FETCH | _TO_RUN | _POST_RENDERER | {*FOR_EARLIER_VALUES}
 _TAKEN_BY = {"fetch": _TO_FETCH, "template": _TO_RENDER, "upgrade": _TO_RUN}
+PAIR = r"(?:\\.|\{[^}]*\}|[^,])+"  # Helm ends none at an escaped comma, or inside a list
+_USUAL_FORM = r"KEY=VALUE, with \, for a comma in the value"
+_FORMS = {"--set-json": "KEY=JSON", "--set-literal": "KEY=VALUE", "--set-file": "KEY=PATH, of a file that can be read"}
 _NEVER = {
-    ("--reset-values",): "The release's values are carried over. To drop one, set it to null.",
-    ("--reuse-values", "--reset-then-reuse-values"): (
-        "The release's values are carried over under their new names. Reused as they are, they can delete a CRD."
-    ),
     ("--atomic", "--rollback-on-failure", "--cleanup-on-fail"): "A failed upgrade is rolled back without it.",
     ("--force", "--force-replace"): "It replaces webhook configurations and Secrets, and their certificates with them.",
     ("--values", "-f", "--version", "--dry-run", "--kubeconfig"): "Give it to llmaz-migrate, before the `--`.",
@@ -75,6 +77,42 @@ def post_renderer(flags: Sequence[Flag]) -> list[str]:
 def is_on(flags: Iterable[Flag], name: str) -> bool:
     given = [flag[1:] for flag in flags if flag[0] == name]
     return bool(given) and "".join(given[-1]).lower() not in ("false", "f", "0")
+
+
+def resets(flags: Iterable[Flag]) -> bool:
+    """As under Helm, it wins over the flags that reuse."""
+    return is_on(flags, "--reset-values")
+
+
+def says_of_earlier_values(flags: Sequence[Flag]) -> bool:
+    return any(is_on(flags, name) for name in FOR_EARLIER_VALUES)
+
+
+def without_values(complaint: str, flags: Iterable[Flag]) -> str:
+    """Helm quotes a flag that it cannot parse, and a value that a schema rejects."""
+    if unparsed := re.search(r"failed parsing (--set[a-z-]*)", complaint):
+        return f"Helm cannot read a {unparsed[1]}. It takes {_FORMS.get(unparsed[1], _USUAL_FORM)}."
+    for key, value in values_set(flags):
+        if is_sensitive(key) and isinstance(value, str) and len(value) > 3:
+            complaint = complaint.replace(value, HIDDEN)
+    return complaint
+
+
+def way_past_schema(complaint: str, flags: Iterable[Flag]) -> str:
+    if "specifications of the schema" not in complaint or resets(flags):
+        return ""
+    return " To drop one of the release's earlier values, give the others with -f, and add --reset-values."
+
+
+def paths_set(flags: Iterable[Flag]) -> Iterator[Path]:
+    """Each key that is given a value, with its list indexes. Whatever was below it is replaced."""
+    for name, text in setting(flags):
+        if name == "--set-json" and (pairs := _json_pairs(text)):
+            yield from (path for above, value in pairs for path in ([above] if above else paths.leaves(value)))
+            continue
+        for pair in re.findall(PAIR, text)[: 1 if name in ("--set-literal", "--set-json") else None]:
+            steps = re.findall(r"\[(\d+)\]|((?:\\.|[^.\[])+)", re.split(r"(?<!\\)=", pair)[0])
+            yield tuple(int(index) if index else re.sub(r"\\(.)", r"\1", key) for index, key in steps)
 
 
 def files_set(flags: Iterable[Flag]) -> list[str]:

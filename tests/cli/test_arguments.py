@@ -41,7 +41,7 @@ def refusal(line):
     ("typed", "meant"),
     [
         ("llmaz ./c", {"release": "llmaz"}),
-        ("-i llmaz ./c -nai --create-namespace --atomic --reuse-values", {"release": "llmaz", "namespace": "ai"}),
+        ("-i llmaz ./c -nai --create-namespace --atomic", {"release": "llmaz", "namespace": "ai"}),
         ("./c --set a.b=c", {"helm_flags": ["--set=a.b=c"]}),
         ("./c --set gate-timeout=60", {"timings": ["gate-timeout=60"]}),
         ("./c --set gate-timout=60", {"timings": ["gate-timout=60"]}),
@@ -92,7 +92,7 @@ def test_every_command_takes_kubectls_spellings(typed, meant):
     ("typed", "offered"),
     [
         ("upgrade llmaz 'my chart' --force --history-max 5 --yes", "upgrade llmaz 'my chart' --yes"),
-        ("upgrade ./c --reset-values -- --timeout 1m", "upgrade ./c -- --timeout=1m"),
+        ("upgrade ./c --force -- --timeout 1m", "upgrade ./c -- --timeout=1m"),
         ("-n ai --context 'a b' status", "status '--context=a b'"),
     ],
 )

@@ -170,11 +170,9 @@ def test_a_mirror_in_a_value_that_is_no_longer_read_is_refused_and_deletions_are
     with closing(installed_from(sandbox, 3, old, NO_LWS, "--set=web.image.repository=mirror.corp/web")) as cluster:
         proposed = proposal(cluster, new, expect=3)
 
-        (lost,), (data,), (dropped,) = (
-            found(proposed, code) for code in ("setting-lost", "data-dropped", "objects-dropped")
-        )
+        (lost,), (data,) = (found(proposed, code) for code in ("setting-lost", "data-dropped"))
         assert lost.startswith("error") and "To keep it: --set web.image.name=mirror.corp/web" in lost
-        assert "PersistentVolumeClaim llmaz-system/data" in data and "ConfigMap llmaz-system/note." in dropped
+        assert "PersistentVolumeClaim llmaz-system/data" in data and "llmaz-system/note" in proposed["facts"]["Deletes"]
         asked = proposal(cluster, new, "--set=web.image.name=other.corp/web", "--skip-check=data-dropped")
         assert not found(asked, "setting-lost")
 
@@ -185,9 +183,9 @@ def test_a_default_that_flips_is_pinned_or_named_and_old_names_are_renamed_howev
     (file := tmp_path / "old.yaml").write_text("backendRuntime: {enable: false}\n")
     with closing(installed_from(sandbox, 3, old, "--set=leaderWorkerSet.enabled=false")) as cluster:
         turned_off = proposal(cluster, new, "--set=prometheus.enable=false")
-        assert "Sets" not in turned_off["facts"] and found(turned_off, "objects-dropped")
+        assert "Sets" not in turned_off["facts"] and "monitor" in turned_off["facts"]["Deletes"]
 
-        said = run(cluster, "upgrade", new, "--yes", f"--values={file}")
+        said = run(cluster, "upgrade", new, "--yes", f"--values={file}", "--reuse-values")
 
         assert "prometheus.enabled=true" in said and "The default of trace changes from false to true" in said
         assert "ignores" not in said and cluster.client.get(kinds.CONFIG_MAP.ref("monitor", HOME))

@@ -54,7 +54,6 @@ def test_bad_input_gets_its_cause(sandbox, tmp_path, major):
             ([good, "--version=0.0.10"], "is the chart 0.0.9"),
             ([good, "-f", broken], "broken.yaml:"),
             ([good, "--to-namespace=Not_One"], "--to-namespace"),
-            ([good, "--", "--reuse-values"], "can delete a CRD"),
             ([good, "--", "--set"], "needs a value"),
             ([good, "--", "--wiat"], "Did you mean '--wait'"),
             ([good, "second"], "is not a flag"),

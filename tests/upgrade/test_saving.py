@@ -65,7 +65,7 @@ def test_the_diff_shows_images_values_and_manifests_and_no_secret(sandbox):
 def test_a_saved_upgrade_holds_no_secret_and_runs_only_on_the_same_cluster_and_chart(sandbox, tmp_path):
     source, saved = edited_chart(tmp_path, "0.1.3", "Chart.yaml"), tmp_path / "upgrade.json"
     (file := tmp_path / "values.yaml").write_text("global: {word: oldsesame}\n")
-    save = ("upgrade", source, f"--out={saved}", f"--values={file}", "--set=global.other=newsesame")
+    save = ("upgrade", source, f"--out={saved}", f"--values={file}", "--reuse-values", "--set=global.other=newsesame")
     with closing(without_lws(sandbox, 3)) as cluster:
         run(cluster, *save, "--yes")
         assert len(history(cluster)) == 1 and not leaked(saved.read_text())

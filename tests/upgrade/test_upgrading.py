@@ -55,7 +55,7 @@ def test_an_upgrade_and_its_rollback_go_unnoticed(sandbox, tmp_path, major, targ
     given = {"leaderWorkerSet": {"enable": True}, "prometheus": {"enable": False}, "global": AWKWARD}
     (file := tmp_path / "given.json").write_text(json.dumps(given, ensure_ascii=False).replace("\u2028", r"\u2028"))
     (more := tmp_path / "more.yaml").write_text("backendRuntime:\n  install: false\n  enable: false\n")
-    upgrade = ("upgrade", chart(target), f"--to-namespace={namespace}", f"--values={more}")
+    upgrade = ("upgrade", chart(target), f"--to-namespace={namespace}", f"--values={more}", "--reuse-values")
     with closing(installed(sandbox, "0.1.2", major, f"--values={file}")) as cluster:
         theirs = cluster.client.create(kinds.CONFIG_MAP.new("theirs", lws.HOME))
         before = objects(cluster)

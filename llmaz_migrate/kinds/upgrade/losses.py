@@ -1,5 +1,6 @@
 """What the user has set on a release's objects and an upgrade would undo, with the value that keeps each."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,19 +9,23 @@ from typing import Any
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import templates
+from llmaz_migrate.helm.pins import decoded
+from llmaz_migrate.kinds.upgrade import deletions
 from llmaz_migrate.kinds.upgrade.fates import Fate, Manifest, applied
-from llmaz_migrate.kinds.upgrade.settings import Field, Settings, Undone, fields_of, has, repository
+from llmaz_migrate.kinds.upgrade.settings import PLACEMENT, Field, Settings, Undone, fields_of, has, repository
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.merge import by_key
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import Path
 from llmaz_migrate.text.plain import dump
 
 _MOST_GUESSES = 3  # each takes a rendering
+# A template that uses one of these may render something else today than it did.
+_DEPENDS_ON_THE_MOMENT = re.compile(r"\b(?:lookup|now|sha256sum)\b|\.Release\.(?:Revision|Is)|\.Capabilities")
 # What charts commonly call the value for a field, beside the field's own name.
 _ALSO_CALLED = {
     "replicas": ("replicaCount",),
@@ -48,19 +53,28 @@ class Losses:
 
     def settings(self) -> list[Loss]:
         found = [Loss(fate, undone) for fate in self._fates for undone in self._undone(fate)]
-        return self._with_keepers([loss for loss in found if not self._is_asked_for(loss)])
+        found = [loss for loss in found if not self._is_asked_for(loss) and not self._is_the_charts(loss)]
+        return self._with_keepers(found)
 
-    def deleted(self) -> list[Fate]:
+    @property
+    def deletes(self) -> tuple[Ref, ...]:
         """With nothing in their place."""
-        return [fate for fate in self._fates if fate.found and not fate.heir]
+        return tuple(fate.ref for fate in self.going if not fate.heir)
 
-    def replaced(self) -> list[Fate]:
-        return [fate for fate in self._fates if fate.found and fate.heir and not fate.patched]
+    @property
+    def going(self) -> list[Fate]:
+        """Deleted, or made anew under another name."""
+        return [fate for fate in self._fates if fate.found and not fate.patched and not _is_kept(fate)]
+
+    def lost_with(self, fate: Fate) -> list[str]:
+        is_asked_for = not fate.heir and bool(self.survey.unasked.same(fate.ref))
+        return list(deletions.lost_with(self.survey.live, fate, self._new.obj(fate.heir), is_asked_for))
 
     def revived(self) -> list[Ref]:
         """Those that somebody deleted, or a post-renderer took out, and that Helm would make again."""
         old, new = self.survey.installed, self._new
-        taken_out = (new.heir(ref, old.same) for ref in self._written.refs if not old.heir(ref))
+        missing = (ref for ref in self._written.refs if not old.heir(ref) and self._is_always_rendered(ref))
+        taken_out = (new.heir(ref, old.same) for ref in missing)
         deleted = (fate.heir for fate in self._fates if not fate.found)
         return [ref for ref in (*taken_out, *deleted) if ref and ref.kind != kinds.NAMESPACE]
 
@@ -79,8 +93,62 @@ class Losses:
 
     @cached_property
     def _given(self) -> set[str]:
-        values = self.survey.record.release.get("config") or {}
-        return {value for path in paths.leaves(values) if isinstance(value := paths.at(values, path), str)}
+        return _texts_in(self.survey.record.release.get("config") or {})
+
+    @cached_property
+    def _defaults(self) -> set[str]:
+        return _texts_in(dig(self.survey.record.release, "chart", "values", default={}))
+
+    @cached_property
+    def _written_again(self) -> Manifest:
+        return self.survey.manifest(templates.as_written(self.survey.helm, self.survey.record))
+
+    @cached_property
+    def _has_lost_comments(self) -> bool:
+        """Helm begins each file's objects with the file's name, and most post-renderers drop that. Flux's is known."""
+        return not (self.survey.declared or any(each.source for each in self.survey.recorded))
+
+    def _is_foreign(self, loss: Loss) -> bool:
+        """Where pods run, in words that neither the installed templates nor any values have."""
+        document, release = self.survey.installed.refs[loss.fate.ref], self.survey.record.release
+        if document.subchart or not ({*PLACEMENT} - {"affinity"}).intersection(loss.undone.field):
+            return False
+        known = dump([release.get("config"), dig(release, "chart", "values")]) + "".join(self._templates.values())
+        items = loss.undone.now if isinstance(loss.undone.now, list) else [loss.undone.now]
+        texts = (text for item in items for text in _texts_in({"item": item}))
+        return any(text not in known and self.survey.name not in text for text in texts)
+
+    @cached_property
+    def _templates(self) -> dict[str, str]:
+        files = dig(self.survey.record.release, "chart", "templates", default=[])
+        return {each["name"]: decoded(each.get("data") or "") for each in files}
+
+    def _template(self, ref: Ref) -> str:
+        """With the named templates that it includes."""
+        files = self._templates
+        pieces = (piece for text in files.values() for piece in re.split(r'\bdefine\s+"', text)[1:])
+        named = {piece.partition('"')[0]: piece for piece in pieces}
+        texts = [files.get(self._written.refs[ref].source.partition("/")[2], "")]
+        for text in texts:
+            texts += [named.pop(name) for name in re.findall(r'"([^"]+)"', text) if name in named]
+        return "\n".join(texts)
+
+    def _is_always_rendered(self, ref: Ref) -> bool:
+        return not _DEPENDS_ON_THE_MOMENT.search(self._template(ref)) and bool(self._written_again.same(ref))
+
+    def _is_the_charts(self, loss: Loss) -> bool:
+        """Where the record differs from a new rendering of its chart, only some differences show a post-renderer."""
+        undone, ref = loss.undone, self._written.heir(loss.fate.ref, self.survey.installed.same)
+        if undone.origin == "unknown":
+            return bool(self.survey.release) and not (self._has_lost_comments or self._is_foreign(loss))
+        if undone.origin != "post-renderer" or not ref:
+            return False
+        again = self._written_again.obj(self._written_again.same(ref))
+        if _at(self._written.obj(ref), undone.field) != _at(again, undone.field):
+            return True
+        if self._has_lost_comments or {"image", *PLACEMENT} & {*undone.field}:
+            return False
+        return bool(_DEPENDS_ON_THE_MOMENT.search(self._template(ref)))
 
     def _undone(self, fate: Fate) -> Iterator[Undone]:
         if not (fate.found and (wanted := self._new.obj(fate.heir))):
@@ -89,7 +157,7 @@ class Losses:
             wanted = applied(self.survey.live, fate.found, fate.recorded, wanted, self.survey.server_side)
         ours = self.snapshot.succession.pod_labels if self.snapshot.succession else {}
         written = self._written.obj(self._written.heir(fate.ref, self.survey.installed.same))
-        for undone in Settings(fate.found, fate.recorded, written, self._given).undone_by(wanted):
+        for undone in Settings(fate.found, fate.recorded, written, self._given, self._defaults).undone_by(wanted):
             if (undone.field[-1], undone.now) not in ours.items():
                 yield undone
 
@@ -133,6 +201,15 @@ class Losses:
         else:
             found = _for_field(known, undone.field, loss.fate.found or {})
         return (((*(scope or ()), *path), value) for path, value in found)
+
+
+def _is_kept(fate: Fate) -> bool:
+    marked = marks.KEEP.items() <= annotations_of(fate.found or {}).items()
+    return marked or fate.ref.kind in (kinds.CRD, kinds.NAMESPACE)
+
+
+def _texts_in(values: Obj) -> set[str]:
+    return {value for path in paths.leaves(values) if isinstance(value := paths.at(values, path), str)}
 
 
 def _depth(path: Path) -> tuple[int, str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 
+from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import flags
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.records import Record
@@ -15,9 +16,11 @@ from llmaz_migrate.kinds.upgrade.values import cautions, rewrite
 from llmaz_migrate.kinds.upgrade.values.renames import Renaming
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.words import some
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT, Path
 from llmaz_migrate.text.plain import dump, load_plain
+from llmaz_migrate.text.splice import same
 
 Settings = dict[Path, Any]
 _SWITCHES = ("enabled", "enable")
@@ -32,6 +35,8 @@ class ReleaseValues:
     """Where the product's values lie in the installed chart. Empty unless that is a wrapper."""
 
     owners_flags: tuple[flags.Flag, ...] = ()
+    is_declared: bool = False
+    """By a GitOps owner. Its values are in Git, and a file only adds to them."""
 
     @property
     def renames(self) -> dict[str, str]:
@@ -39,13 +44,57 @@ class ReleaseValues:
 
     def chart(self, settings: Mapping[Path, Any]) -> Chart:
         """With all that the user has given."""
+        self._require_one_reading(settings)
+        return self._chart(settings)
+
+    def dropped(self, settings: Mapping[Path, Any]) -> list[Path]:
+        """The release's values that have an effect, and that nothing given to this upgrade sets."""
+        by_flag, defaults = [*flags.paths_set(self._flags)], self.request.archive.chart.defaults
+        given = {*settings, *by_flag, *(path for each in self._rewrites[1:] for path in _set_in(each.values))}
+        earlier, above = self._earlier.values, {path[:length] for path in given for length in range(len(path))}
+
+        def left_out(path: Path) -> Iterator[Path]:
+            value, default = paths.at(earlier, path), paths.at(defaults, path)
+            if path in given:
+                return
+            if isinstance(value, dict) or (isinstance(value, list) and path in above):
+                for key in value if isinstance(value, dict) else range(len(value)):
+                    yield from left_out((*path, key))
+            elif path not in above and not same(value, None if default is ABSENT else default):
+                yield path
+
+        return list(left_out(()))
+
+    def _require_one_reading(self, settings: Mapping[Path, Any]) -> None:
+        """Given a file, Helm drops the earlier values, and we keep them. A saved plan was reviewed with its own."""
+        chart, is_saved = self.request.chart, any(self.request.as_saved)
+        if not chart.values or flags.says_of_earlier_values(chart.flags) or self.is_declared or is_saved:
+            return
+        if keys := [paths.joined(path) for path in self.dropped(settings) if not self._is_a_plans(path)]:
+            raise Refused(
+                f"The release has values that your files leave out: {some(keys, 50)}.",
+                "To drop them, as Helm would, add --reset-values. To keep them, add --reuse-values.",
+            )
+
+    def _is_a_plans(self, path: Path) -> bool:
+        """What an earlier run has set is in nobody's file."""
+        key = paths.joined(path[len(self.request.under) :])
+        for plan in self._reached:
+            pins = {each.key: each.was for each in plan.values.flipped}
+            pins |= {each.avoid.value: each.avoid.text for each in plan.restarts if each.avoid}
+            as_it_runs = (plan.operator.namespace_value, plan.operator.replicas_value) if plan.operator else ()
+            if key in as_it_runs or pins.get(key, ABSENT) == paths.at(self._earlier.values, path):
+                return True
+        return False
+
+    def _chart(self, settings: Mapping[Path, Any]) -> Chart:
         values = (*self._layers(settings), *(each.text for each in self._rewrites[1:]))
         return self.request.chart.model_copy(update={"values": values, "flags": self._flags})
 
     def unasked(self, settings: Mapping[Path, Any]) -> Chart:
         """As if the user had given nothing."""
         given = (
-            *flags.with_keys_renamed(self.owners_flags, self.renames),
+            *flags.with_keys_renamed(self._owners_flags, self.renames),
             *flags.not_editing(self.request.chart.flags),
         )
         return self.request.chart.model_copy(update={"values": self._layers(settings), "flags": given})
@@ -56,15 +105,17 @@ class ReleaseValues:
 
     def combined(self, settings: Mapping[Path, Any]) -> Obj:
         """Without those of --set, which only Helm can read."""
-        return dict(reduce(merged, (load_plain(text) or {} for text in self.chart(settings).values), {}))
+        return dict(reduce(merged, (load_plain(text) or {} for text in self._chart(settings).values), {}))
 
     @cached_property
     def pinned(self) -> Settings:
-        """Defaults that must not change by themselves: a wrapper's under old names, and a switch that goes off."""
+        """Defaults that must not change by themselves: a wrapper's under old names, and those that a plan keeps."""
         renamed = {each.new for each in self._renamings}
-        kept = {path: was for path, was in self._flipped if path in renamed or (was and path[-1] in _SWITCHES)}
+        kept = {path: was for path, was in self._flipped if path in renamed}
         flips = (each for plan in reversed(self.path) for each in plan.values.flipped)
         told = {self.request.under + paths.split(each.key): each.was for each in flips}
+        if self.request.plan.operator:  # its plans reach back to charts from before the key
+            told = {path: was for path, was in told.items() if (path, was) in self._flipped}
         return {path: value for path, value in (kept | told | self._wrappers).items() if not self._is_decided(path)}
 
     @property
@@ -77,7 +128,7 @@ class ReleaseValues:
         yield from (said for rewrite in self._rewrites for said in rewrite.warnings if said not in settled)
         yield from self._outdated() if not self.request.plan.operator else ()
         for path, was in self._flipped:
-            if path not in self.pinned and path not in self._decided:
+            if not (path in self.pinned or path in self._decided or self._is_in_part_that_is_off(path)):
                 key, old, new = paths.joined(path), str(was).lower(), str(not was).lower()
                 yield f"The default of {key} changes from {old} to {new}. To keep what you have, set it to {old}."
 
@@ -99,6 +150,16 @@ class ReleaseValues:
             if pins and path not in self._by_flag:
                 yield f"{paths.joined(path)} names the installed version. Set it to null, or that image stays."
 
+    def _is_in_part_that_is_off(self, path: Path) -> bool:
+        """Before or after the upgrade. Then the part's own switch is all there is to tell."""
+        switches = [(*path[:length], name) for length in range(1, len(path)) for name in _SWITCHES]
+        others = [each for each in switches if each != path and each not in self._by_flag]
+        return any(paths.at(values, each) is False for values in self._over_both_defaults for each in others)
+
+    @cached_property
+    def _over_both_defaults(self) -> list[Obj]:
+        return [merged(each, self.combined({})) for each in (self.defaults_before, self.request.archive.chart.defaults)]
+
     def _is_decided(self, path: Path) -> bool:
         return any(key[: len(path)] == path for key in self._decided)
 
@@ -117,9 +178,13 @@ class ReleaseValues:
     def _by_flag(self) -> list[Path]:
         return [paths.split(key) for key, _ in flags.values_set(self._flags)]
 
+    @property
+    def _owners_flags(self) -> tuple[flags.Flag, ...]:
+        return () if flags.resets(self.request.chart.flags) else self.owners_flags
+
     @cached_property
     def _flags(self) -> tuple[flags.Flag, ...]:
-        return flags.with_keys_renamed((*self.owners_flags, *self.request.chart.flags), self.renames)
+        return flags.with_keys_renamed((*self._owners_flags, *self.request.chart.flags), self.renames)
 
     @cached_property
     def _flipped(self) -> list[tuple[Path, bool]]:
@@ -137,7 +202,11 @@ class ReleaseValues:
         """The release's own values, then each of the user's files."""
         under, texts = self.request.under, self.request.chart.values
         files = (rewrite.rewritten(text, self.path, under=under, earlier=self._passed) for text in texts)
-        return [self._carried(self.record.release.get("config") or {}), *files]
+        return [self._carried({}) if flags.resets(self.request.chart.flags) else self._earlier, *files]
+
+    @cached_property
+    def _earlier(self) -> rewrite.Rewrite:
+        return self._carried(self.record.release.get("config") or {})
 
     def _carried(self, values: Obj) -> rewrite.Rewrite:
         old, new = self.was_under, self.request.under
@@ -172,6 +241,11 @@ def gone_keys(old: Obj, new: Obj, above: Path = ()) -> Iterator[Path]:
             yield (*above, key)
         elif isinstance(value, dict) and isinstance(new[key], dict):
             yield from gone_keys(value, new[key], (*above, key))
+
+
+def _set_in(values: Obj) -> Iterator[Path]:
+    """An empty mapping replaces nothing."""
+    return (path for path in paths.leaves(values) if paths.at(values, path) != {})
 
 
 def _tree(keys: Iterable[Path], value: Any) -> Obj:

@@ -44,6 +44,8 @@ class Request:
         decisive = [self.chart.version, self.chart.values, flags.setting(self.chart.flags), self.to_namespace]
         if command := flags.post_renderer(self.chart.flags):
             decisive.append((os.path.basename(command[0]), *command[1:]))
+        if flags.resets(self.chart.flags):  # the other two change no result
+            decisive.append("--reset-values")
         return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()
 
 

@@ -1,7 +1,7 @@
 """The settings of one object that are not its chart's own, and which of them an upgrade undoes."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from llmaz_migrate.model.merge import by_key, owned, says_no_more
 from llmaz_migrate.model.objects import Obj, annotations_of, dig
 
 Field = tuple[str, ...]  # an item of a list is "[its key]"
-Origin = Literal["edit", "post-renderer", "values", "chart", "unknown"]
+Origin = Literal["edit", "post-renderer", "values", "unknown"]
 
 _WITH_FIELDS_OF_THEIR_OWN = ("containers", "initContainers", "webhooks")
 # Where pods run. None of these has a default, so whoever finds one knows that somebody set it.
@@ -76,6 +76,7 @@ class Settings:
     recorded: Obj
     written: Obj | None  # as the installed chart renders it; None where that is not known
     given: set[str]  # the texts in the release's values
+    defaults: Collection[str] = ()  # and those in the installed chart's
 
     def undone_by(self, after: Obj) -> Iterator[Undone]:
         then = fields_of(after)
@@ -98,14 +99,26 @@ class Settings:
             yield Undone(field, origin, now, then)
 
     def _image(self, field: Field, now: str, then: str) -> Iterator[Undone]:
-        """A new tag is what an upgrade is for, and a digest is kept. Another repository is always worth a word."""
+        """A new tag is what an upgrade is for, and a digest is kept. The chart may move its own images, too."""
         origin = self._origin(field, same=_same_image)
         if repository(now) != repository(then):
-            given = any(text and repository(now).startswith(repository(text)) for text in self.given)
-            usual: Origin = "values" if given else "chart" if self.written else "unknown"
-            yield Undone(field, origin or usual, now, then)
+            if origin := origin or self._origin_of_repository(repository(now), repository(then)):
+                yield Undone(field, origin, now, then)
         elif origin and not _same_image(now, then):
             yield Undone(field, origin, now, then)
+
+    def _origin_of_repository(self, now: str, then: str) -> Origin | None:
+        given = [repository(text) for text in self.given if text]
+        if any(f"{now}/".startswith(f"{text}/") and not f"{then}/".startswith(f"{text}/") for text in given):
+            return "values"
+        if self.written:
+            return None
+        # The defaults have the image, and nothing has its registry: a post-renderer has put that there.
+        defaults, host = [repository(text) for text in self.defaults if text], registry(now)
+        known = any("/" in text and now.endswith(text[text.index("/") :]) for text in defaults)
+        return (
+            "post-renderer" if known and host and not any(host in text for text in (*given, *defaults)) else "unknown"
+        )
 
     def _origin(self, field: Field, same: Any = says_no_more) -> Origin | None:
         now, recorded, written = self._live.get(field), self._recorded.get(field), self._written.get(field)

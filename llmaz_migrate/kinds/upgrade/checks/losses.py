@@ -6,22 +6,21 @@ import shlex
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from llmaz_migrate.kinds.upgrade.fates import Fate
 from llmaz_migrate.kinds.upgrade.immutable import Replaced
 from llmaz_migrate.kinds.upgrade.losses import Loss, Losses
+from llmaz_migrate.kinds.upgrade.passwords import Passwords
 from llmaz_migrate.kinds.upgrade.settings import PLACEMENT, Field, Undone, registry, repository
-from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
-from llmaz_migrate.model.objects import annotations_of, dig, name_of
+from llmaz_migrate.model.objects import dig, name_of
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.words import counted, some
 
 _WHO = {
     "edit": "set on the live object",
     "post-renderer": "set by a post-renderer",
-    "values": "from a value that the new chart does not read",
-    "chart": "the installed chart's own",
-    "unknown": "set by a post-renderer, or the installed subchart's own",
+    "values": "from a value that the upgrade drops, or the new chart does not read",
+    "unknown": "yours, or the installed version's own",
 }
 # Any other value may be a password.
 _FIT_TO_SHOW = {*PLACEMENT, "image", "replicas", "resources", "priorityClassName", "securityContext", "imagePullPolicy"}
@@ -46,6 +45,7 @@ def check(losses: Losses) -> Findings:
             "Turn that off in your values, or give your post-renderer again.",
         )
     yield from _deletions(losses)
+    yield from _passwords(losses.survey.passwords)
 
 
 def claims(replaced: Iterable[Replaced]) -> Findings:
@@ -63,27 +63,41 @@ def claims(replaced: Iterable[Replaced]) -> Findings:
 
 
 def _deletions(losses: Losses) -> Findings:
-    deleted, replaced = (
-        [fate.ref for fate in fates if not _is_kept(fate)] for fates in (losses.deleted(), losses.replaced())
-    )
-    if volumes := [ref for ref in (*deleted, *replaced) if ref.kind.name in kinds.VOLUMES]:
+    if volumes := [fate.ref for fate in losses.going if fate.ref.kind.name in kinds.VOLUMES]:
         yield error(
             "data-dropped",
             f"The chart no longer renders {some(volumes, 50)}, so Helm would delete the data.",
             "Turn on the part of the chart that renders it, or annotate it with helm.sh/resource-policy=keep.",
         )
-    if others := [ref for ref in deleted if ref not in volumes]:
-        yield warning(
-            "objects-dropped",
-            f"Helm deletes what the chart no longer renders: {some(others, 50)}.",
-            "To keep one, turn on that part of the chart, or give the post-renderer that added it.",
+    for fate in losses.going if losses.snapshot.installs else ():
+        if reasons := losses.lost_with(fate):
+            ref = fate.ref
+            kind = ".".join(filter(None, (ref.kind.name.lower(), ref.kind.group)))
+            words = [kind, ref.name, *(["-n", ref.namespace] if ref.namespace else [])]
+            yield error(
+                "objects-dropped",
+                f"The chart no longer renders {ref}, which {', and '.join(reasons)}. "
+                "A rollback would not bring that back.",
+                f"Turn on the part of the chart that renders it. Or keep it: kubectl annotate {shlex.join(words)} "
+                "helm.sh/resource-policy=keep\nTo delete it: --skip-check objects-dropped",
+            )
+
+
+def _passwords(passwords: Passwords) -> Findings:
+    if passwords.unkept:
+        yield error(
+            "password-changes",
+            "\n".join(
+                ["The chart generates a password that cannot be kept:", *(f"{each}." for each in passwords.unkept)]
+            ),
+            "Give the present password in your values. To go on with a new one: --skip-check password-changes",
         )
-
-
-def _is_kept(fate: Fate) -> bool:
-    return (
-        fate.ref.kind in (kinds.CRD, kinds.NAMESPACE) or marks.KEEP.items() <= annotations_of(fate.found or {}).items()
-    )
+    if passwords.were_fixed:
+        yield warning(
+            "password-changes",
+            f"The chart now generates {some(passwords.were_fixed, 50)}, where the installed one has a fixed text.",
+            "If a database or a client has stored the present one, give it in your values.",
+        )
 
 
 def _order(loss: Loss) -> tuple[str, bool]:
@@ -93,7 +107,7 @@ def _order(loss: Loss) -> tuple[str, bool]:
 def _is_grave(loss: Loss) -> bool:
     """Without it, the new pods may not be pulled, placed or let in."""
     undone = loss.undone
-    if undone.now is None or undone.origin == "chart":
+    if undone.now is None:
         return False
     if undone.field[-1] == "image" and undone.then:
         elsewhere = registry(undone.now) != registry(undone.then)
