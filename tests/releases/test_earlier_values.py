@@ -47,8 +47,8 @@ def test_a_job_is_given_the_flag(sandbox):
 
 
 def test_what_a_rollback_cannot_bring_back_is_not_deleted_and_the_charts_own_changes_are_no_loss(sandbox):
-    def web(image, **more):
-        deployment = pods(kinds.DEPLOYMENT, "web", {"app": "web"}, replicas=0)
+    def web(image, name="web", **more):
+        deployment = pods(kinds.DEPLOYMENT, name, {"app": name}, replicas=0)
         deployment["spec"]["template"]["spec"]["containers"][0] |= {"image": image, **more}
         return deployment
 
@@ -58,7 +58,13 @@ def test_what_a_rollback_cannot_bring_back_is_not_deleted_and_the_charts_own_cha
     moment = [{"name": "FIRST", "value": "{{ .Release.IsInstall }}"}]
     old = chart("1.0.0", *dropped, web("old.example.com/web:1", env=moment), crds=[definition])
     new = chart("2.0.0", web("new.example.com/web:2"), crds=[definition])
-    with closing(installed(sandbox, old)) as cluster:
+    for folder, image, more in ((old, "old.example.com/db:1", {"env": moment}), (new, "new.example.com/db:2", {})):
+        mirrored = web("{{ .Values.registry | default `example.com` }}/job:1", name="job")
+        (folder / "templates/job.yaml").write_text(json.dumps(mirrored, indent=1))
+        (subchart := folder / "charts/db/templates").mkdir(parents=True)
+        (subchart / "db.yaml").write_text(json.dumps(web(image, name="db", **more), indent=1))
+        (subchart.parent / "Chart.yaml").write_text("{apiVersion: v2, name: db, version: 1.0.0}")
+    with closing(installed(sandbox, old, "--set=registry=mirror.corp")) as cluster:
         uid = cluster.client.get(order.ref("owner", HOME))["metadata"]["uid"]
         owned = pods(kinds.STATEFUL_SET, "store", {"app": "store"}, replicas=0)
         owner = {"apiVersion": order.api_version, "kind": "Order", "name": "owner", "uid": uid}
@@ -72,3 +78,5 @@ def test_what_a_rollback_cannot_bring_back_is_not_deleted_and_the_charts_own_cha
         assert all(f"{HOME}/{name}," in refused for name in ("filled", "edited", "owner")) and "plain" not in refused
         assert f"Secret {HOME}/plain" in proposed["facts"]["Deletes"] and "s3cret" not in json.dumps(proposed)
         assert not found(proposed, "setting-lost")
+        (lost,) = found(proposal(cluster, new, "--reset-values", expect=3), "setting-lost")
+        assert lost.startswith("error") and "mirror.corp/job" in lost
