@@ -92,6 +92,7 @@ CODES = (
     "owned",
     "owner-disagrees",
     "owner-renders-otherwise",
+    "password-changes",
     "plan-unfit",
     "pod-refused",
     "pods-deleted",

@@ -59,7 +59,9 @@ def job(
 def job_upgrade(
     common: Common,
     chart: Annotated[str, Argument(metavar="[RELEASE] CHART", help="In a public registry, or a file.")],
-    helm_flags: Annotated[list[str] | None, Argument(metavar="[HELM_FLAGS]", help="Refused: use -f.")] = None,
+    helm_flags: Annotated[
+        list[str] | None, Argument(metavar="[HELM_FLAGS]", help="Only --reset-values or --reuse-values.")
+    ] = None,
     version: Annotated[str | None, Option(metavar="V", help="The chart's version. Default: the latest.")] = None,
     values: Annotated[list[str] | None, Option("--values", "-f", metavar="FILE", help="Repeatable.")] = None,
     namespace: Annotated[str | None, Option("--namespace", "-n", metavar="NS", help="The release's namespace.")] = None,
@@ -80,14 +82,17 @@ def job_upgrade(
     """
     from llmaz_migrate.catalog.parameters import assignments
     from llmaz_migrate.cli.session import session
+    from llmaz_migrate.helm import flags
     from llmaz_migrate.job.request import Request, UpgradeRequest
 
     with session(common) as current:
-        if helm_flags or common.plans:
+        if {*(helm_flags or ())} - {*flags.FOR_EARLIER_VALUES} or common.plans:
             raise BadInput("A Job takes neither Helm's flags nor --plans.", "Put values into a file, and give -f FILE.")
         switches = {"allow_restarts": allow_restarts, "adopt": adopt}
         switches |= {"pause_owner": pause_owner, "apply_objects": apply_objects}
-        asked = UpgradeRequest(chart, version, tuple(values or ()), namespace, to_namespace, switches)
+        asked = UpgradeRequest(
+            chart, version, tuple(values or ()), namespace, to_namespace, switches, (*(helm_flags or ()),)
+        )
         skipped, given = tuple(common.skip_check or ()), assignments(timings or [])
         request = Request(
             None, {**given}, common.state_namespace, common.release, skipped, image, rbac_only=rbac_only, upgrade=asked

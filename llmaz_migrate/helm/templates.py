@@ -13,7 +13,7 @@ from functools import lru_cache
 import yaml
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.helm import flags, hooks, manifest, post_renderer, storage
+from llmaz_migrate.helm import flags, hooks, manifest, pins, post_renderer, storage
 from llmaz_migrate.helm.archive import Archive
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.flags import Command
@@ -60,8 +60,8 @@ def render(
     else:
         mode = [*([] if as_install else ["--is-upgrade"]), *_capabilities(helm, capabilities)]
         rendering = _by_helm(helm, _for_revision(archive, revision), chart, mode)
-    overlay = chart.overlay
-    return replace(rendering, documents=overlay.on(rendering.documents, chart.namespace)) if overlay else rendering
+    documents = chart.overlay.on(rendering.documents, chart.namespace) if chart.overlay else rendering.documents
+    return replace(rendering, documents=tuple(pins.pinned(documents, chart.pins, chart.namespace)))
 
 
 def _by_helm(helm: Helm, archive: Archive, chart: Chart, mode: list[str]) -> Rendering:
@@ -92,6 +92,7 @@ def as_written(helm: Helm, record: Record) -> tuple[Document, ...]:
         for file in (*(chart.get("templates") or []), *(chart.get("files") or [])):
             if not re.match(r"/|crds/|charts/|requirements\.|(.*/)?\.\./", file["name"]):
                 work.file(f"chart/{file['name']}", base64.b64decode(file["data"] or ""))
+        work.file(f"chart/{_FIRST_TEMPLATE}", _setting_revision(release.get("version") or 1))
         about = work.file("chart/Chart.yaml", json.dumps(dig(chart, "metadata", default={}) | {"dependencies": []}))
         work.file("chart/values.yaml", json.dumps(chart.get("values") or {}, ensure_ascii=False))
         values = work.file("values.json", json.dumps(release.get("config") or {}, ensure_ascii=False))
@@ -128,15 +129,18 @@ def _template(helm: Helm, work: Workdir, words: list[str], variables: dict[str, 
     return helm.run(work, "template", "--skip-tests", *words, pulse=lambda: None, **environment)
 
 
+def _setting_revision(revision: int) -> bytes:
+    """`helm template` has no flag for .Release.Revision, so one more template sets it."""
+    return b'{{- $_ := set .Release "Revision" %d -}}' % revision
+
+
 @lru_cache(maxsize=2)
 def _for_revision(archive: Archive, revision: int) -> Archive:
-    """`helm template` has no flag for .Release.Revision, so one more template sets it."""
     if revision == 1:
         return archive
-    setter = f'{{{{- $_ := set .Release "Revision" {revision} -}}}}'
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as packed:
-        for path, content in (archive.chart.files | {_FIRST_TEMPLATE: setter.encode()}).items():
+        for path, content in (archive.chart.files | {_FIRST_TEMPLATE: _setting_revision(revision)}).items():
             entry = tarfile.TarInfo(f"chart/{path}")
             entry.size = len(content)
             packed.addfile(entry, io.BytesIO(content))
@@ -165,11 +169,12 @@ def _as_bad_input(chart: Chart) -> Iterator[None]:
         yield
     except (HelmFailed, yaml.YAMLError) as failure:
         cause = str(failure) if isinstance(failure, HelmFailed) else "its output is not YAML"
+        cause, way_on = flags.without_values(cause, chart.flags), flags.way_past_schema(cause, chart.flags)
         culprits = (
             "the chart, the values or the post-renderer"
             if flags.post_renderer(chart.flags)
             else "the chart or the values"
         )
         raise BadInput(
-            f"The chart {chart.shown} cannot be rendered: {cause}", f"Correct {culprits}, and run this again."
+            f"The chart {chart.shown} cannot be rendered: {cause}", f"Correct {culprits}, and run this again.{way_on}"
         ) from None

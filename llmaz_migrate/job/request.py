@@ -27,6 +27,7 @@ class UpgradeRequest:
     namespace: str | None
     to_namespace: str | None
     switches: dict[str, bool]  # by the names that `plan_upgrade` has
+    helm_flags: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if os.path.isdir(self.chart) or without_credentials(self.chart) != self.chart:
@@ -49,6 +50,7 @@ class UpgradeRequest:
         yield from (f"--values={path}" for name, path in inside.items() if name.startswith("values"))
         yield from [f"--to-namespace={self.to_namespace}"] * bool(self.to_namespace)
         yield from (f"--{name.replace('_', '-')}" for name, given in self.switches.items() if given)
+        yield from self.helm_flags
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Request:
 
     def _of_upgrade(self, migrator: Migrator, asked: UpgradeRequest) -> Proposal:
         given: dict[str, Any] = {"version": asked.version, "to_namespace": asked.to_namespace, **asked.switches}
+        given["helm_flags"] = asked.helm_flags
         return migrator.plan_upgrade(
             asked.chart, values_files=asked.values_files, timings=self.parameters, namespace=asked.namespace, **given
         )

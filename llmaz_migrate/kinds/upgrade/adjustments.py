@@ -12,7 +12,7 @@ from llmaz_migrate.errors import BadInput
 from llmaz_migrate.handover import stand_in
 from llmaz_migrate.handover.redial import Callers
 from llmaz_migrate.handover.selectors import Selector, selecting
-from llmaz_migrate.helm import manifest
+from llmaz_migrate.helm import manifest, pins
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.kinds.upgrade.placeholders import Filled
@@ -49,6 +49,7 @@ class Adjustments(Frozen):
     left_out: tuple[Ref, ...] = ()
     """Objects that Helm is not to see."""
     filled: tuple[Filled, ...] = ()
+    passwords: tuple[pins.Pin, ...] = ()
 
     @staticmethod
     def of(snapshot: ReleaseSnapshot, forward: bool, detour: bool = False) -> "Adjustments":
@@ -61,6 +62,7 @@ class Adjustments(Frozen):
             filled=snapshot.filled,
             keeps=snapshot.has_operator and not snapshot.applied,
             kept=snapshot.kept,
+            passwords=snapshot.chart.pins if forward else snapshot.pins_back,
             detours=tuple(Detour(callers=each.callers, selector=each.stand_in.selector) for each in covered),
         )
         if not (succession := snapshot.succession):
@@ -78,6 +80,7 @@ class Adjustments(Frozen):
 def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
     wanted = (each for each in documents if not any(each.is_for(ref, how.release_namespace) for ref in how.left_out))
     documents = [each.saying(merged(each.obj, marks.KEEP_PATCH)) if _is_kept(each, how) else each for each in wanted]
+    documents = pins.pinned(documents, how.passwords, how.release_namespace)
     for filled in how.filled:
         documents = [
             each.saying(filled.without(each.obj)) if each.is_for(filled.ref, how.release_namespace) else each
@@ -144,7 +147,9 @@ def main(adjustments_file: str) -> None:
     how = Adjustments.model_validate_json(Path(adjustments_file).read_bytes())
     try:
         rendered = manifest.parse(sys.stdin.buffer.read().decode())
-        documents = adjusted(how.overlay.on(rendered, how.release_namespace) if how.overlay else rendered, how)
+        rendered = how.overlay.on(rendered, how.release_namespace) if how.overlay else rendered
+        pins.require_fields(rendered, how.passwords, how.release_namespace)
+        documents = adjusted(rendered, how)
     except (LookupError, BadInput) as fault:
         sys.exit(str(fault))
     sys.stdout.buffer.write(manifest.render(documents).encode())

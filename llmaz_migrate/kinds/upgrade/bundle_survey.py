@@ -107,6 +107,8 @@ class BundleSurvey(OperatorSurvey):
         """Within one version, only if what the user gave makes the chart render something else."""
         if self.path or not self.release:
             return bool(self.path)
+        if self.values.dropped(self.settings) and flags.resets(self._chart.flags):
+            return True
         if not flags.post_renderer(self._chart.flags):
             return self._unasked != self.rendering
         old, new = self.installed, self.rendered

@@ -155,6 +155,7 @@ class Differences:
             for packed in dig(secret, "data", default={}).values():
                 with suppress(ValueError):
                     found.add(base64.b64decode(str(packed)).decode())
+        found |= {*self.survey.passwords.texts}
         found |= {line.strip() for text in found for line in text.splitlines()}  # a chart may indent them
         names = {str(dig(obj, "metadata", "name")) for obj in self._objects_of_both}
         texts = {text for text in found - names - {"true", "false"} if len(text) >= _SHORTEST_SECRET}

@@ -64,6 +64,8 @@ def outline(
         "Hands over": ", ".join(each.operator for each in snapshot.successions if each.stand_in),
         "Adopts" if forward else "Gives back": some((each.ref for each in snapshot.adopted), 50),
         "Keeps": some(snapshot.protected, 50) * (forward and not snapshot.controller),
+        "Keeps the passwords in": some(snapshot.passwords_in, 50) * forward,
+        "Deletes": some(snapshot.deletes, 50) * forward,
         "Storage": f"{', '.join(sorted(ways))}: {some((each.name for each in changed), 20)}" * bool(changed),
         "Fixed waits": f"{waits * wait + trial:g} s ({waits} x api-server-wait{', and restart-trial' * guarded})"
         * bool(waits),

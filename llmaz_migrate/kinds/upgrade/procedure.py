@@ -56,6 +56,7 @@ from llmaz_migrate.kinds.upgrade.guard import owners as guarded_owners
 from llmaz_migrate.kinds.upgrade.guard import policy
 from llmaz_migrate.kinds.upgrade.guard.steps import GuardSteps
 from llmaz_migrate.kinds.upgrade.installed import move_plan_of
+from llmaz_migrate.kinds.upgrade.losses import Losses
 from llmaz_migrate.kinds.upgrade.operator_survey import OperatorSurvey
 from llmaz_migrate.kinds.upgrade.outline import outline
 from llmaz_migrate.kinds.upgrade.owner import drafting, git_file
@@ -166,7 +167,8 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
             names: Parameters = {"release": survey.name, "release-namespace": survey.namespace}
             raise Refused(by_hand.text, shlex.join(filled(word, names) for word in by_hand.command))
         self._rendering = survey.rendering
-        return drafting.with_change(survey, survey.snapshot(partial(self._new_move, live)))
+        snapshot = survey.snapshot(partial(self._new_move, live))
+        return drafting.with_change(survey, snapshot.model_copy(update={"deletes": Losses(survey, snapshot).deletes}))
 
     def turned(self, run: Run, direction: Direction, live: Live) -> Run:
         snapshot = snapshot_of(run, ReleaseSnapshot)

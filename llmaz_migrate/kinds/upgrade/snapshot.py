@@ -6,6 +6,7 @@ from llmaz_migrate.catalog.plan import Advice
 from llmaz_migrate.crds.metadata import MetadataChange
 from llmaz_migrate.crds.versions import Versions
 from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.pins import Pin
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.kinds.move.snapshot import MoveSnapshot
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared
@@ -156,6 +157,11 @@ class ReleaseSnapshot(Frozen):
     adopted: tuple[Adopted, ...] = ()
     replaced: tuple[Replaced, ...] = ()
     filled: tuple[Filled, ...] = ()
+    pins_back: tuple[Pin, ...] = ()
+    """Generated passwords that a rollback keeps, where Helm's record has others."""
+    passwords_in: tuple[Ref, ...] = ()
+    deletes: tuple[Ref, ...] = ()
+    """What the chart no longer renders."""
     before: tuple[Prepared, ...] = ()
     after: tuple[Prepared, ...] = ()
     deployments: tuple[Ref, ...] = ()

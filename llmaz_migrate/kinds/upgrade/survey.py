@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.helm import flags, manifest, records, releases, revisions
+from llmaz_migrate.helm import flags, manifest, pins, records, releases, revisions
 from llmaz_migrate.helm.capabilities import with_new_crds
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.keep import is_kept
@@ -27,6 +27,7 @@ from llmaz_migrate.kinds.upgrade import (
     controllers,
     immutable,
     inventory,
+    passwords,
     placeholders,
     restarts,
 )
@@ -143,7 +144,8 @@ class UpgradeSurvey:
     def values(self) -> ReleaseValues:
         given = self.declared.flags if self.declared and self.installs else ()
         rest = self.request.chart.model_copy(update={"values": self.request.chart.values[len(self.in_git) :]})
-        return ReleaseValues(replace(self.request, chart=rest), self._with_values, self.path, self._was_under, given)
+        request, is_declared = replace(self.request, chart=rest), bool(self.declared)
+        return ReleaseValues(request, self._with_values, self.path, self._was_under, given, is_declared)
 
     @property
     def in_git(self) -> list[str]:
@@ -172,15 +174,28 @@ class UpgradeSurvey:
 
     @cached_property
     def rendering(self) -> Rendering:
-        self.live.read_ahead([lambda ahead: ahead.find(kinds.CRD)])  # while Helm renders
-        return self._rendered(self._chart)
+        documents = pins.pinned(self._unpinned.documents, self.passwords.pins, self.namespace)
+        return replace(self._unpinned, documents=tuple(documents))
 
     def twice(self) -> tuple[Rendering, Rendering]:
-        return self.rendering, self._rendered(self._chart)
+        return self._unpinned, self._rendered(self._asked)
+
+    @cached_property
+    def passwords(self) -> passwords.Passwords:
+        if not (self.installs and passwords.may_generate(self.request.archive.chart, self._asked)):
+            return passwords.Passwords()
+        old, record = (self.installed, self.record) if self.release else (self.manifest(()), records.Record({}))
+        runs_hooks = bool(self.release) and not flags.is_on(self._asked.flags, "--no-hooks")
+        return passwords.find(self.twice(), old, record, runs_hooks)
 
     @cached_property
     def installed(self) -> Manifest:
         return self.manifest(self.recorded)
+
+    @cached_property
+    def deployed(self) -> Manifest:
+        """`installed`, without what failed revisions have left."""
+        return self.manifest(manifest.parse(self.record.manifest))
 
     @cached_property
     def rendered(self) -> Manifest:
@@ -307,6 +322,8 @@ class UpgradeSurvey:
             adopted=adopted,
             replaced=replaced,
             filled=tuple(placeholders.find(live, self.installed, self.rendered)),
+            pins_back=self.passwords.pins_back,
+            passwords_in=self.passwords.kept_in,
             before=tuple(each.sparing(spared) for each in before),
             after=after,
             deployments=changing,
@@ -443,8 +460,7 @@ class UpgradeSurvey:
 
     def _restored(self, changing: Collection[Ref], successions: Iterable[Succession | None]) -> Iterator[Ref]:
         handed_over = {each.before.deployment for each in successions if each}
-        known = self.manifest(manifest.parse(self.record.manifest))  # without what only a failed revision has
-        for ref in (ref for ref in known.refs if ref.kind in kinds.ROLLING and ref not in handed_over):
+        for ref in (ref for ref in self.deployed.refs if ref.kind in kinds.ROLLING and ref not in handed_over):
             if (ref in changing or not self.rendered.same(ref)) and self.live.get(ref):
                 yield ref
 
@@ -471,13 +487,22 @@ class UpgradeSurvey:
                 yield ref
 
     @cached_property
-    def _chart(self) -> Chart:
+    def _asked(self) -> Chart:
         return self._here(self.values.chart(self.settings))
+
+    @cached_property
+    def _unpinned(self) -> Rendering:
+        self.live.read_ahead([lambda ahead: ahead.find(kinds.CRD)])  # while Helm renders
+        return self._rendered(self._asked)
+
+    @cached_property
+    def _chart(self) -> Chart:
+        return self._asked.model_copy(update={"pins": self.passwords.pins})
 
     @cached_property
     def _unasked(self) -> Rendering:
         chart = self._here(self.values.unasked(self.settings if self.path else self._settings(None)))
-        return self.rendering if chart == self._chart else self._rendered(chart)
+        return self.rendering if chart == self._asked else self._rendered(chart)
 
     def _here(self, chart: Chart) -> Chart:
         overlay = self.declared.overlay(self.managed[0]) if self.declared and self.installs else None

@@ -30,7 +30,7 @@ def restart_care(snapshot: ReleaseSnapshot) -> str:
 
 def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
     for said in snapshot.warnings:
-        yield warning("values", said, "To change a value, add -f FILE, or -- --set KEY=VALUE.")
+        yield warning("values", said, "To change a value, add --set KEY=VALUE.")
     yield from gitops.check(
         survey.live,
         [*survey.managed, *(each.body for each in snapshot.adopted)],
