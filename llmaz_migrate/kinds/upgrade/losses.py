@@ -59,10 +59,8 @@ class Losses:
     def _is_a_failed_revisions(self, loss: Loss) -> bool:
         if not self.survey.unfinished or loss.undone.origin == "edit":
             return False
-        deployed = self.survey.deployed
-        return _at(deployed.obj(deployed.same(loss.fate.ref)), loss.undone.field) != _at(
-            loss.fate.recorded, loss.undone.field
-        )
+        deployed, field = self.survey.deployed, loss.undone.field
+        return bool(_at(deployed.obj(deployed.same(loss.fate.ref)), field) != _at(loss.fate.recorded, field))
 
     @property
     def deletes(self) -> tuple[Ref, ...]:
