@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -17,22 +18,44 @@ T = TypeVar("T")
 _AT_ONCE = 24
 
 
+class _Pool:
+    """Of daemon threads, since those of a ThreadPoolExecutor would hold up an exit on Ctrl-C."""
+
+    def __init__(self) -> None:
+        self._queued: deque[Callable[[], object]] = deque()
+        self._workers = 0
+        self._lock = threading.Lock()
+
+    def submit(self, work: Callable[[], object]) -> None:
+        with self._lock, suppress(RuntimeError):  # with no room for a thread, each read is made when it is needed
+            self._queued.append(work)
+            if self._workers < _AT_ONCE:
+                threading.Thread(target=self._work, daemon=True).start()
+                self._workers += 1
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._queued:
+                    self._workers -= 1
+                    return
+                work = self._queued.popleft()
+            with suppress(Exception):  # whoever needs the answer meets the same error
+                work()
+
+
 class Reading(ClusterLive):
     def __init__(self, clusters: Clusters) -> None:
         super().__init__(clusters)
         self._answers: dict[Hashable, Future[Any]] = {}
         self._slots = threading.Semaphore(_AT_ONCE)
+        self._pool = _Pool()
 
     def read_ahead(self, reads: Iterable[Callable[[Live], object]]) -> None:
         plain = Reading(self.clusters)  # a subclass must not note a read that may turn out needless
-        plain._answers, plain._slots = self._answers, self._slots
-
-        def run(read: Callable[[Live], object]) -> None:
-            with suppress(Exception):  # whoever needs the answer meets the same error
-                read(plain)
-
-        for read in reads:  # no pool, whose threads would hold up an exit on Ctrl-C
-            threading.Thread(target=run, args=(read,), daemon=True).start()
+        plain._answers, plain._slots, plain._pool = self._answers, self._slots, self._pool
+        for read in reads:
+            self._pool.submit(partial(read, plain))
 
     def serves(self, kind: Kind) -> bool:
         return self._once(("serves", kind), partial(super().serves, kind))
