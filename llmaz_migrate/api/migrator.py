@@ -8,38 +8,43 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 
-from llmaz_migrate.api.proposer import Proposer, graded, is_of_this_job, new_run_id, not_again, prepared
+from llmaz_migrate.api.advice import Advice
+from llmaz_migrate.api.health import Examination
+from llmaz_migrate.api.history import History, reopened
+from llmaz_migrate.api.proposer import Proposer, is_of_this_job, new_run_id, not_again, prepared
 from llmaz_migrate.api.results import Outcome, Proposal, Report, RunSummary, Status
-from llmaz_migrate.api.runner import OnFailure, Runner, ways_on
+from llmaz_migrate.api.runner import OnFailure, Runner
 from llmaz_migrate.api.saved import SavedPlan
 from llmaz_migrate.catalog import check_codes, loader
 from llmaz_migrate.catalog.kinds import FOR_CHARTS, class_of
 from llmaz_migrate.catalog.parameters import TIMINGS, Parameter, read_given, resolve
 from llmaz_migrate.catalog.plan import Plan
-from llmaz_migrate.engine import lock, scratch
+from llmaz_migrate.engine import scratch, state
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.dry_run import Trial, dry_run
-from llmaz_migrate.engine.journal import Journal, snapshot_of
+from llmaz_migrate.engine.journal import DEFAULT_NAMESPACE, Journal
 from llmaz_migrate.engine.reading import Reading
-from llmaz_migrate.errors import BadInput, MigrateError, Refused
-from llmaz_migrate.handover.health import leaderless
-from llmaz_migrate.kinds.procedure import AnyProcedure, ChartRequest, Health, Setting, every_kind, procedure_for
+from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.kinds.procedure import AnyProcedure, ChartRequest, Health, Setting
 from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.diff import Diff
-from llmaz_migrate.model.events import Listener
-from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.kinds import LEASE
-from llmaz_migrate.model.leases import has_lapsed, holder_of
+from llmaz_migrate.model.events import Event, Listener
+from llmaz_migrate.model.findings import Finding, warning
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.observed import Scope, Span
 from llmaz_migrate.model.run import Run, Value
+from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import in_utc
 from llmaz_migrate.observe import evidence
 from llmaz_migrate.observe.evidence import Evidence
 from llmaz_migrate.observe.observer import Observer
+from llmaz_migrate.operators import bundling
 
-_STATE_NAMESPACE = {"--state-namespace": Parameter(type="namespace", description="where the journal is kept")}
+_NAMESPACES = {
+    "--state-namespace": Parameter(type="namespace", description="where the journal is kept"),
+    "--namespace": Parameter(type="namespace", description="where the release is"),
+}
 
 
 class Migrator:
@@ -50,21 +55,27 @@ class Migrator:
         kubeconfig: str | None = None,
         context: str | None = None,
         *,
-        state_namespace: str = "llmaz-migrate",
+        state_namespace: str = DEFAULT_NAMESPACE,
         release: str | None = None,
+        namespace: str | None = None,
         skip_checks: Iterable[str] = (),
         timeout: float | None = None,
         on_event: Listener = lambda _: None,
     ) -> None:
-        read_given(_STATE_NAMESPACE, {"--state-namespace": state_namespace})
+        read_given(
+            _NAMESPACES, {"--state-namespace": state_namespace} | ({"--namespace": namespace} if namespace else {})
+        )
         self._state_namespace = state_namespace
-        self._setting = Setting("", {}, check_codes.known(skip_checks), release, kubeconfig, context)
+        self._setting = Setting("", {}, check_codes.known(skip_checks), release, kubeconfig, context, namespace)
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._on_event = on_event
         self._stop = threading.Event()
 
     def plan(self, plan: Plan | SavedPlan | None = None, parameters: Mapping[str, Value] | None = None) -> Proposal:
-        """What `apply` would do: finish the unfinished run, or else start `plan` (by default the catalog's)."""
+        """What `apply` would do: finish the unfinished run, or else start `plan`.
+
+        With no plan and no parameter, that is the move of lws, and only where llmaz bundles lws.
+        """
         given = dict(parameters or {})
         if isinstance(plan, SavedPlan):
             if fixed := given.keys() - TIMINGS.keys():
@@ -81,12 +92,28 @@ class Migrator:
             proposer = self._proposer()
         except Forbidden as refusal:
             raise self._proposer([]).without_journal(procedure or self._prepared(plan, given), refusal) from refusal
-        if unfinished := proposer.unfinished:
-            return proposer.resumed(unfinished, plan, given)
+        if rest := proposer.finishing(procedure if plan else None, given):
+            return rest
+        if not procedure and (why := self._nothing_by_default(proposer)):
+            return proposer.nothing_to_do(why)
         proposal = proposer.new(procedure or self._prepared(plan, given))
-        if proposal.refused and self._proposer().unfinished:  # a run began meanwhile, and the checks saw its work
-            return self.plan(plan, given)
+        if proposal.refused and {run.id for run in self._proposer().unfinished} - {
+            run.id for run in proposer.unfinished
+        }:
+            return self.plan(plan, given)  # a run began meanwhile, and the checks may have seen its work
+        if proposal.work and not Selection(None, self._setting.namespace).covers(proposal.work.subject):
+            raise Refused(
+                f"This is not about {proposer.selection}: {proposal.outline.title}.",
+                "Correct -n, or leave it out. To choose where an operator goes, give --to-namespace.",
+            )
         return proposal
+
+    def plan_resume(self, run_id: str, parameters: Mapping[str, Value] | None = None) -> Proposal:
+        """What `apply RUN` would do: the rest of that run, or nothing if it has finished."""
+        proposer = self._proposer()
+        run = proposer.history.named(run_id, proposer.selection)
+        assert run
+        return proposer.resumed(run, parameters or {})
 
     def validate(self, plan: Plan | None = None, parameters: Mapping[str, Value] | None = None) -> None:
         """Raise BadInput for parameters that no cluster would accept. Sends no request."""
@@ -110,17 +137,16 @@ class Migrator:
     ) -> Proposal:
         """What `upgrade` would do: finish the unfinished upgrade, or else start one to `chart`."""
         given = read_given(TIMINGS, timings or {}, " For a Helm value of `upgrade`, end with: -- --set KEY=VALUE")
+        namespace = namespace or self._setting.namespace
         asked = ChartRequest(chart, version, values_files, helm_flags, to_namespace, allow_restarts, namespace, adopt)
         file = git_file and os.path.abspath(git_file)
         asked = replace(asked, pause_owner=pause_owner, apply_objects=apply_objects, git_file=file or None)
         procedure: AnyProcedure = class_of(FOR_CHARTS, "procedure").for_chart(self._setting, asked)
         proposer = self._proposer()
+        proposer = replace(proposer, setting=replace(proposer.setting, namespace=namespace))
         procedure = procedure.within(replace(proposer.setting, run_id=new_run_id(), parameters=resolve(TIMINGS, given)))
         scratch.remove_leftovers(self._clusters.home)
-        if run := proposer.unfinished:
-            same = run.plan["name"] == procedure.plan.name
-            return proposer.resumed(procedure.resuming(run) if same else run, procedure.plan, given)
-        return proposer.new(procedure)
+        return proposer.finishing(procedure, given) or proposer.new(procedure)
 
     def diff(self, proposal: Proposal) -> Diff:
         """What a new upgrade changes in images, values and manifests."""
@@ -131,7 +157,7 @@ class Migrator:
         raise Refused(f"Only an upgrade that has not begun has a diff: {proposal.outline.title}", "Leave out --diff.")
 
     def plan_rollback(self, run_id: str | None = None, timings: Mapping[str, Value] | None = None) -> Proposal:
-        """What undoing a run would do: by default the unfinished one, or else the latest."""
+        """What undoing a run would do: by default the selected releases' unfinished one, or else their latest."""
         given = read_given(TIMINGS, timings or {})
         proposer = self._proposer()
         scratch.remove_leftovers(self._clusters.home)
@@ -142,10 +168,16 @@ class Migrator:
         if not proposal.work:
             return Outcome("nothing to do", proposal.outline.title)
         proposal.raise_if_refused()
-        outcome = self._runner().carry_out(proposal.work, until, on_failure)
+        advice = Advice(proposal.work.run, proposal.release, self._state_namespace)
+
+        def on_event(event: Event) -> None:
+            self._on_event(replace(event, text=advice.text(event.text)))
+
+        with advice.in_failures():
+            outcome = self._runner(on_event).carry_out(proposal.work, until, on_failure)
         if outcome.result == "rolled back" and is_of_this_job(proposal.work.run):
             raise not_again(proposal.work.run)
-        return outcome
+        return replace(outcome, afterwards=advice.steps(outcome.afterwards))
 
     def rollback(self, run_id: str | None = None) -> Outcome:
         return self.apply(self.plan_rollback(run_id))
@@ -153,58 +185,48 @@ class Migrator:
     def dry_run(self, proposal: Proposal) -> list[Trial]:
         """Send the Proposal's writes as a server-side dry run."""
         proposal.raise_if_unfit_for_dry_run()
-        if proposal.work and proposal.work.tryout:
-            return list(proposal.work.tryout.trials)
-        return list(dry_run(self._clusters, proposal.steps))
+        if not (work := proposal.work):
+            return []
+        run = work.run.model_copy(update={"snapshot": work.snapshot.model_dump(mode="json")})
+        own = state.trials(self._clusters, Journal(self._clusters.home, self._state_namespace), run)
+        return [*(work.tryout.trials if work.tryout else dry_run(self._clusters, proposal.steps)), *own]
 
     def stop(self) -> None:
         """Ask a run in progress to stop at the next safe point. Safe in a signal handler or another thread."""
         self._stop.set()
 
     def verify(self, plan: Plan | None = None, parameters: Mapping[str, Value] | None = None) -> Health:
-        """Probe what a plan is about, as it is now."""
-        procedure = self._prepared(plan, parameters or {})
-        reading = Reading(self._clusters)
+        """Probe each selected release, or what a plan is about, as it is now."""
+        procedure = self._prepared(plan, parameters or {}) if plan or parameters else None
+        unread: list[Finding] = []
         try:
-            health = procedure.health(reading, probe=True)
-        except Refused:  # with no lws here, the user means what was upgraded last
-            if plan or parameters or not (runs := self._proposer().runs):
-                raise
-            procedure = self._prepared(loader.from_stored(runs[-1].plan), runs[-1].parameters)
-            health = procedure.health(reading, probe=True)
-        kinds = every_kind() if procedure.plan.name == loader.DEFAULT_PLAN else ()  # then it is about the products too
-        unmet = [finding for kind in kinds for finding in kind.unmet(reading, self._setting.release)]
-        agreed = self._agreement(reading)
-        return Health(health.facts | agreed.facts, graded((*health.findings, *unmet, *agreed.findings), procedure))
+            proposer = self._proposer()
+        except Forbidden as refusal:  # the journal holds keys, so few may read it
+            proposer, cause = self._proposer([]), f"Whether a run is unfinished is not known: {refusal.message}"
+            unread.append(warning("unchecked", cause, "Run this as a user who may read that."))
+        health = Examination(proposer, self.reading()).verified(procedure)
+        return replace(health, findings=(*health.findings, *unread))
 
     def status(self) -> Status:
         proposer = self._proposer()
-        reading, unfinished = Reading(proposer.clusters), proposer.unfinished
-        latest = unfinished or next(reversed(proposer.runs), None)
-        procedure = (
-            self._prepared(loader.from_stored(latest.plan), latest.parameters) if latest else self._prepared(None, {})
+        runs, ways_on = (
+            _summaries(proposer),
+            (way for run in proposer.unfinished for way in proposer.advice(run).ways_on),
         )
-        try:
-            health = procedure.health(reading, probe=False)
-        except Refused as absent:
-            health = Health({"Found": absent.cause})
-        if unfinished:
-            health = replace(health, facts=health.facts | procedure.holds(reading, unfinished.id))
-        if unfinished and "Leader" not in health.facts:
-            with suppress(MigrateError):  # the runs are worth showing even if the journal was edited
-                leases = procedure.watched(snapshot_of(unfinished, procedure.snapshot_type)).leases
-                health = replace(health, facts=health.facts | leaderless(reading, leases))
-        held = reading.get(LEASE.ref(lock.NAME, self._state_namespace))
-        holder = "" if has_lapsed(reading, held) else holder_of(held)
-        runs = tuple(map(_summary, proposer.runs))
-        return Status(proposer.cluster, runs, holder, health, ways_on(unfinished) if unfinished else ())
+        ids = {run.id for run in runs}
+        holders = (
+            each.identity for each in proposer.holders if each.run in ids or not (each.run and proposer.selection)
+        )
+        health = Examination(proposer, self.reading()).facts()
+        return Status(proposer.cluster, runs, "; ".join(holders), health, tuple(ways_on))
 
     def report(self, run_id: str | None = None) -> Report:
-        """What a run did and saw: by default the unfinished one, or else the latest."""
+        """What a run did and saw: by default the selected releases' unfinished one, or else their latest."""
         proposer = self._proposer()
-        if not (run := proposer.named(run_id)):
-            raise Refused("The journal has no run to report on.", "Check the context and --state-namespace.")
-        procedure, snapshot = _reopened(run)
+        if not (run := proposer.history.named(run_id, proposer.selection)):
+            of = f" of {proposer.selection}" if proposer.selection else ""
+            raise Refused(f"The journal has no run{of} to report on.", "Check the context and --state-namespace.")
+        procedure, snapshot = reopened(run)
         versions = procedure.outline(snapshot, "forward").versions
         if versions and run.state == "rolled back":
             versions = versions[0], f"{versions[0]} again, not {versions[1]}" if len({*versions}) > 1 else versions[0]
@@ -228,15 +250,16 @@ class Migrator:
         return Reading(self._clusters)
 
     def runs(self) -> tuple[RunSummary, ...]:
-        return tuple(map(_summary, self._proposer().runs))
+        return _summaries(self._proposer())
 
     def finished_runs(self) -> list[RunSummary]:
-        return [_summary(run) for run in self._proposer().runs if run.finished]
+        return [run for run in self.runs() if run.state in ("applied", "rolled back")]
 
     def forget(self, run_ids: Iterable[str]) -> None:
         """Remove finished runs from the journal. They can no longer be rolled back."""
-        runner, wanted = self._runner(), set(run_ids)
-        with runner.locked(float(resolve(TIMINGS, {})["lock-duration"])) as held:
+        runner, wanted, history = self._runner(self._on_event), set(run_ids), self._proposer().history
+        claims = {claim for run in history.runs if run.id in wanted for claim in history.subject(run).claims}
+        with runner.locked(float(resolve(TIMINGS, {})["lock-duration"]), claims) as held:
             for run in runner.journal.runs():
                 if run.id in wanted and run.finished:
                     held.ensure_held()
@@ -248,20 +271,31 @@ class Migrator:
         clusters.limit(self._deadline)
         return clusters
 
-    def _agreement(self, reading: Reading) -> Health:
-        with suppress(Forbidden):  # the journal holds keys, so few may read it
-            for run in (run for run in self._proposer().runs[-1:] if run.finished):
-                procedure, snapshot = _reopened(run)
-                return procedure.agreement(snapshot, run.direction, reading)
-        return Health({})
+    def _nothing_by_default(self, proposer: Proposer) -> str:
+        """Why a command with no plan has nothing to do. Empty where it is to move the operator."""
+        plan, reading = loader.load(loader.DEFAULT_PLAN), self.reading()
+        with suppress(Forbidden):  # the move then lists all that may not be read
+            if not bundling.is_bundled(reading, plan, proposer.selection):
+                of = f" of {proposer.selection}" if proposer.selection else ""
+                offer = f" To move lws, name its plan: llmaz-migrate apply {plan.name}"
+                return f"No run{of} is unfinished." + offer * bool(bundling.operators(reading, plan))
+        return ""
 
     def _restored(self, saved: SavedPlan, stored: Obj, given: Mapping[str, Value]) -> Proposal:
         proposer, timings = self._proposer(), read_given(TIMINGS, saved.parameters | dict(given))
         plan = loader.from_stored(saved.plan)
         saved.require_cluster(proposer.cluster)
-        if unfinished := proposer.unfinished:
-            return proposer.resumed(unfinished, plan, timings)
-        procedure = prepared(plan, timings, replace(proposer.setting, run_id=new_run_id()))
+        release = saved.release
+        if proposer.selection.release not in (None, release.release):
+            raise Refused(f"The plan was saved for {release}.", "Correct --release, or leave it out.")
+        setting = replace(
+            proposer.setting, release=release.release, namespace=release.namespace or self._setting.namespace
+        )
+        proposer = replace(proposer, setting=setting)
+        procedure = prepared(plan, timings, replace(setting, run_id=new_run_id()))
+        if rest := proposer.finishing(procedure, timings):
+            return rest
+        proposer.require_none_unfinished(procedure)
         proposal = proposer.new(procedure.restored(stored, Reading(proposer.clusters), saved.again))
         saved.require_current(proposal)
         return proposal
@@ -276,17 +310,17 @@ class Migrator:
         runs = Journal(clusters.home, namespace).runs() if runs is None else runs
         # By name, since Helm reads the kubeconfig anew, and its current context may change meanwhile.
         setting = replace(self._setting, context=None if identity.context == IN_CLUSTER else identity.context)
-        return Proposer(clusters, identity, runs, setting, namespace)
+        return Proposer(clusters, identity, History(runs), setting, namespace)
 
-    def _runner(self) -> Runner:
+    def _runner(self, listener: Listener) -> Runner:
         clusters = self._clusters
-        return Runner(clusters, Journal(clusters.home, self._state_namespace), self._on_event, self._stop)
+        return Runner(clusters, Journal(clusters.home, self._state_namespace), listener, self._stop)
 
 
-def _reopened(run: Run) -> tuple[AnyProcedure, Frozen]:
-    procedure = procedure_for(loader.from_stored(run.plan), Setting(run.id, run.parameters))
-    return procedure, snapshot_of(run, procedure.snapshot_type)
+def _summaries(proposer: Proposer) -> tuple[RunSummary, ...]:
+    def summary(run: Run) -> RunSummary:
+        of = Selection.of(proposer.history.subject(run))
+        own = run.id, run.plan["name"], run.title, run.started_at, run.state, run.checkpoint
+        return RunSummary(*own, of.release, of.namespace, proposer.holder_of(run))
 
-
-def _summary(run: Run) -> RunSummary:
-    return RunSummary(run.id, run.plan["name"], run.title, run.started_at, run.state, run.checkpoint)
+    return tuple(map(summary, proposer.runs))

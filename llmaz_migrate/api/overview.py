@@ -22,6 +22,8 @@ from llmaz_migrate.helm import releases
 from llmaz_migrate.helm.releases import Installed
 from llmaz_migrate.kinds.procedure import Setting, Settled, Standing, every_kind, procedure_for
 from llmaz_migrate.kube.errors import Forbidden, OutOfTime
+from llmaz_migrate.model.subject import Selection
+from llmaz_migrate.operators import bundling
 
 _FIRST_ANSWER_SECONDS = 3
 
@@ -49,19 +51,20 @@ def overview(migrator: Migrator, release: str | None = None) -> Overview:
     try:
         live = migrator.reading()
         cluster = _first_answer(live)
-        if release:
-            require_release(live, release)
+        require_release(migrator, Selection(release))
         versions = {name: version for kind in every_kind() for name, version in kind.versions(live, release).items()}
         runs = _runs(migrator)
         standings = tuple(_standing(live, plan, versions, runs, release) for plan in plans)
-        return Overview(standings, versions, "", cluster, tuple(_lines(live, release, standings)))
+        return Overview(standings, versions, "", cluster, tuple(_lines(live, release, standings, runs)))
     except NoSuchRelease:
         raise
     except MigrateError as failure:
         return Overview(tuple(Standing(plan, "unknown") for plan in plans), {}, failure.cause)
 
 
-def _lines(live: Reading, name: str | None, standings: Sequence[Standing]) -> Iterator[ReleaseLine]:
+def _lines(
+    live: Reading, name: str | None, standings: Sequence[Standing], runs: Sequence[RunSummary]
+) -> Iterator[ReleaseLine]:
     with suppress(Forbidden):  # the records hold values, so few may read them
         found = releases.every(live, name)
         for each in found:
@@ -73,7 +76,11 @@ def _lines(live: Reading, name: str | None, standings: Sequence[Standing]) -> It
             choice = f" {shlex.join(['--release', each.name, '-n', each.namespace])}"
             command = due[-1] + choice * any(one.chart == each.chart and one != each for one in found) if due else ""
             stuck = shlex.join(["helm", "history", each.name, "-n", each.namespace])
-            yield ReleaseLine(each, command if each.status == "deployed" else stuck)
+            states = (run.state for run in runs if (run.release, run.namespace) == (each.name, each.namespace))
+            if {"applying", "rolling back"} & {*states}:
+                yield ReleaseLine(each, f"llmaz-migrate status{choice}")
+            else:
+                yield ReleaseLine(each, command if each.status == "deployed" else stuck)
 
 
 def _first_answer(live: Reading) -> ClusterIdentity:
@@ -98,7 +105,12 @@ def _standing(
 ) -> Standing:
     own = [run for run in runs if run.plan == plan.name and run.state != "rolled back"]
     if own and own[-1].state != "applied":
-        return Standing(plan, "unfinished", f"Run {own[-1].id} stopped while {own[-1].state}.", "llmaz-migrate status")
+        return Standing(
+            plan,
+            "unfinished",
+            f"Run {own[-1].id} {'is' if own[-1].lock_holder else 'stopped while'} {own[-1].state}.",
+            "llmaz-migrate status",
+        )
     setting = Setting("", {}, release=release)
     try:
         if known := procedure_for(plan, setting).standing(live, versions):
@@ -124,4 +136,8 @@ def _standing(
         return Standing(plan, "done", found.text)
     if own and procedure.once_is_enough:
         return Standing(plan, "done", f"Run {own[-1].id}: {own[-1].title}.")
+    if plan.name == loader.DEFAULT_PLAN and not bundling.is_bundled(live, plan, Selection(release)):
+        return Standing(
+            plan, "on request", f"{loader.DEFAULT_PRODUCT} did not install it, so no upgrade asks for this."
+        )
     return Standing(plan, "to do", f"{procedure.outline(found, 'forward').title}.", command)

@@ -5,17 +5,20 @@ import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from llmaz_migrate.api import permissions
+from llmaz_migrate.api.advice import Advice
+from llmaz_migrate.api.history import History, cluster_scoped, in_common, subject_of
 from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import TIMINGS, read_given, resolve
 from llmaz_migrate.catalog.plan import Plan
-from llmaz_migrate.engine import state
+from llmaz_migrate.engine import lock, state
 from llmaz_migrate.engine.clusters import ClusterIdentity, Clusters
 from llmaz_migrate.engine.executor import remaining
 from llmaz_migrate.engine.journal import snapshot_of
+from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.needs import NotedReading, ReadingPastRefusals, for_state
 from llmaz_migrate.engine.permissions import CannotLook, lacking
 from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
@@ -24,7 +27,11 @@ from llmaz_migrate.kinds.procedure import AnyProcedure, Outline, Setting, Settle
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.findings import Finding, errors
+from llmaz_migrate.model.kinds import LEASE
+from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.run import ATTEMPT_VARIABLE, Direction, Run, Value
+from llmaz_migrate.model.subject import Selection, Subject
+from llmaz_migrate.model.words import some
 
 
 def prepared(plan: Plan, given: Mapping[str, Value], setting: Setting) -> AnyProcedure:
@@ -66,21 +73,71 @@ def graded(findings: Iterable[Finding], procedure: AnyProcedure) -> tuple[Findin
 class Proposer:
     clusters: Clusters
     cluster: ClusterIdentity
-    runs: list[Run]
+    history: History
     setting: Setting
     state_namespace: str
 
     @property
-    def unfinished(self) -> Run | None:
-        return next((run for run in self.runs if not run.finished), None)
+    def selection(self) -> Selection:
+        return self.setting.selection
+
+    @property
+    def runs(self) -> list[Run]:
+        """Of the selected releases."""
+        return self.history.selected(self.selection)
+
+    @property
+    def unfinished(self) -> list[Run]:
+        return [run for run in self.runs if not run.finished]
+
+    @cached_property
+    def holders(self) -> list[lock.Holder]:
+        """Those that look alive."""
+        live = ClusterLive(self.clusters)
+        with suppress(Forbidden):
+            found = lock.holders(live.get(LEASE.ref(lock.NAME, self.state_namespace)))
+            return [each for each in found if not each.has_lapsed(live.now())]
+        return []
+
+    def holder_of(self, run: Run) -> str:
+        """An earlier llmaz-migrate does not say which run it works on."""
+        on_it = (each for each in self.holders if each.run == run.id or (each.claims is None and not run.finished))
+        return next((each.identity for each in on_it), "")
+
+    def advice(self, run: Run) -> Advice:
+        return Advice(run, Selection.of(self.history.subject(run)), self.state_namespace)
+
+    def way_on(self, run: Run) -> str:
+        """For one who meets an unfinished run."""
+        if holder := self.holder_of(run):
+            said = f"It is in progress: {holder} holds its lock. Wait for it to end. See: llmaz-migrate status"
+        else:
+            said = "Finish it with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`."
+        return self.advice(run).text(said)
 
     def nothing_to_do(self, why: str) -> Proposal:
         return Proposal(self.cluster, Outline(why))
 
+    def finishing(self, asked: AnyProcedure | None, given: Mapping[str, Value]) -> Proposal | None:
+        """The rest of the unfinished run that the same command began, if there is one. With no plan, of any plan."""
+        same = [run for run in self.unfinished if not _difference(run, asked, given)]
+        if len(same) > 1:
+            raise Refused(
+                f"Several runs are unfinished: {some((f'{run.id} ({run.title})' for run in same), 20)}.",
+                "Name one: llmaz-migrate apply RUN. Or choose its release with --release and -n.",
+            )
+        return self.resumed(same[0], given, asked) if same else None
+
     def new(self, procedure: AnyProcedure) -> Proposal:
         if undone := next((run for run in self.runs if run.state == "rolled back" and is_of_this_job(run)), None):
             raise not_again(undone)
+        self.require_none_unfinished(procedure)
         return self._permitted(partial(self._new, procedure))
+
+    def require_none_unfinished(self, asked: AnyProcedure) -> None:
+        """Of a release that is named. Of any other, only a discovery tells which one is meant."""
+        if self.selection.release and self.unfinished:
+            raise self._in_the_way(self.unfinished[0], _unlike(self.unfinished[0], asked))
 
     def without_journal(self, procedure: AnyProcedure, refusal: Forbidden) -> CannotLook:
         """The journal may hide an unfinished run, so nothing is proposed."""
@@ -105,13 +162,25 @@ class Proposer:
         return CannotLook(refusal.message, missing)
 
     def _new(self, procedure: AnyProcedure, reading: NotedReading) -> Proposal:
-        snapshot = procedure.discover(reading)
+        try:
+            snapshot = procedure.discover(reading)
+        except Refused as refusal:
+            for run in self.unfinished:
+                refusal.remedy += (
+                    f"\nIf this is the work of run {run.id} ({run.title}), which is unfinished: {self.way_on(run)}"
+                )
+            raise
         if isinstance(snapshot, Settled):
+            for run in self.unfinished:  # it may look settled only because that run is halfway
+                if _product(run.plan) == _product(procedure.plan.model_dump()):
+                    raise self._in_the_way(run, _unlike(run, procedure))
             return self.nothing_to_do(snapshot.text)
+        subject = procedure.subject(snapshot)
+        self._require_at_rest(subject, procedure)
         outline = procedure.outline(snapshot, "forward")
         run = Run(
             id=procedure.setting.run_id,
-            number=max((run.number for run in self.runs), default=0) + 1,
+            number=max((run.number for run in self.history.runs), default=0) + 1,
             title=outline.title,
             started_at=f"{reading.now():%Y-%m-%dT%H:%M:%SZ}",
             plan=procedure.plan.model_dump(mode="json"),
@@ -125,43 +194,71 @@ class Proposer:
         steps = _rehearsed(reading, procedure.steps(snapshot, "forward"), findings)
         tryout = procedure.try_out(snapshot, steps, reading) if steps else None
         findings += graded(tryout.findings, procedure) if tryout else ()
-        work = Work(run, procedure, snapshot, reading, self.runs, tryout)
+        shared = cluster_scoped((*outline.found, *_written(steps), *(tryout.examined if tryout else ())))
+        run = run.model_copy(update={"shared": tuple(sorted(shared))})
+        self._require_at_rest(subject := subject_of(run, procedure, snapshot), procedure)
+        work = Work(run, procedure, snapshot, reading, self.history.runs, subject, tryout)
         return Proposal(self.cluster, outline, findings, steps, work)
 
-    def resumed(self, run: Run, plan: Plan | None, given: Mapping[str, Value]) -> Proposal:
-        if plan and plan.name != run.plan["name"]:
-            raise _in_the_way(run, f"the plan {run.plan['name']}")
-        for name, value in read_given(loader.from_stored(run.plan).all_parameters, given).items():
-            if name not in TIMINGS and run.parameters.get(name) != value:
-                raise _in_the_way(run, f"{name}={run.parameters[name]}" if name in run.parameters else f"no {name}")
+    def _require_at_rest(self, subject: Subject, asked: AnyProcedure | None = None) -> None:
+        for run in (run for run in self.history.overlapping(subject) if not run.finished):
+            if subject.has_history_of(other := self.history.subject(run)):
+                raise self._in_the_way(run, _unlike(run, asked))
+            raise self._in_the_way(run, f"it uses {some(in_common(subject.shared, other.shared))} too")
+
+    def _in_the_way(self, run: Run, why: str) -> Refused:
+        return Refused(f"Run {run.id} ({run.title}) is unfinished, and {why}.", self.way_on(run))
+
+    def resumed(self, run: Run, given: Mapping[str, Value], asked: AnyProcedure | None = None) -> Proposal:
+        if run.finished:
+            return self.nothing_to_do(f"Run {run.id} ({run.title}) has been {run.state} already.")
+        if difference := _difference(run, None, given):
+            raise self._in_the_way(run, f"it has {difference}")
+        try:
+            run = asked.resuming(run) if asked else run
+        except Refused as refusal:
+            remedy = self.way_on(run) if self.holder_of(run) else self.advice(run).text(refusal.remedy)
+            raise Refused(refusal.cause, remedy) from None
         # A pod that was killed in a rollback is followed by one that finishes the rollback.
         return self.continued(run, run.direction if is_of_this_job(run) else "forward", given)
 
-    def named(self, run_id: str | None) -> Run | None:
-        """By default the unfinished one, or else the latest."""
-        named = (run for run in reversed(self.runs) if run_id in (None, run.id))
-        run = self.unfinished if run_id is None and self.unfinished else next(named, None)
-        if run is None and run_id is not None:
-            raise Refused(f"The journal has no run {run_id!r}.", "See its runs: llmaz-migrate status")
-        return run
-
     def rolled_back(self, run_id: str | None, given: Mapping[str, Value]) -> Proposal:
-        standing = [run for run in self.runs if run.state != "rolled back"]
-        run = self.named(run_id)
-        if run is None:
-            return self.nothing_to_do("The journal has no run to roll back.")
+        if not (run := self.history.named(run_id, self.selection)):
+            of = f" of {self.selection}" if self.selection else ""
+            return self.nothing_to_do(f"The journal has no run{of} to roll back.")
+        subject = self.history.subject(run)
+        standing = [each for each in self.history.of(subject) if each.state != "rolled back"]
+        undo_last = self.advice(standing[-1]).text("llmaz-migrate rollback") if standing else ""
         if run not in standing:
-            earlier = f" To undo the run before it: llmaz-migrate rollback {standing[-1].id}" if standing else ""
-            return self.nothing_to_do(f"Run {run.id} has been rolled back already.{earlier}")
+            earlier = f" To undo the run before it: {undo_last}" if standing else ""
+            return self.nothing_to_do(f"Run {run.id} ({run.title}) has been rolled back already.{earlier}")
         if run is not standing[-1]:
             raise Refused(
                 f"Run {standing[-1].id} ({standing[-1].title}) came after run {run.id}.",
-                f"Roll that back first: llmaz-migrate rollback {standing[-1].id}",
+                f"Roll that back first: {undo_last}",
             )
-        return self.continued(run, "backward", given)
+        if run.finished:
+            self._require_at_rest(subject)
+        proposal = self.continued(run, "backward", given)
+        self._require_unused(run, cluster_scoped(_written(proposal.steps)))
+        return proposal
+
+    def _require_unused(self, run: Run, undone: frozenset[str]) -> None:
+        """A release that was upgraded later may rely on what this run made of a CRD that they share."""
+        runs = self.history.runs
+        for later in reversed(runs[runs.index(run) + 1 :]):
+            if later.state != "rolled back" and (shared := in_common(undone, self.history.subject(later).shared)):
+                raise Refused(
+                    f"Run {later.id} ({later.title}) came after run {run.id}, and relies on {some(shared)}, which "
+                    "this rollback would change.",
+                    self.advice(later).text("Roll that back first: llmaz-migrate rollback"),
+                )
 
     def continued(self, run: Run, direction: Direction, given: Mapping[str, Value]) -> Proposal:
-        return self._permitted(partial(self._continued, run, direction, given))
+        advice = self.advice(run)
+        with advice.in_failures():
+            proposal = self._permitted(partial(self._continued, run, direction, given))
+        return replace(proposal, findings=advice.findings(proposal.findings))
 
     def _continued(self, run: Run, direction: Direction, given: Mapping[str, Value], reading: NotedReading) -> Proposal:
         plan = loader.from_stored(run.plan)
@@ -170,13 +267,31 @@ class Proposer:
         run = procedure.turned(run, direction, reading)
         snapshot = snapshot_of(run, procedure.snapshot_type)
         findings = graded(procedure.rechecks(snapshot, direction, reading), procedure)
-        return Proposal(
-            self.cluster,
-            procedure.outline(snapshot, direction),
-            findings,
-            _rehearsed(reading, remaining(procedure.steps(snapshot, direction), run), findings),
-            Work(run, procedure, snapshot, reading, self.runs),
-        )
+        steps = _rehearsed(reading, remaining(procedure.steps(snapshot, direction), run), findings)
+        subject = subject_of(run, procedure, snapshot)
+        subject = replace(subject, shared=subject.shared | cluster_scoped(_written(steps)))
+        work = Work(run, procedure, snapshot, reading, self.history.runs, subject)
+        return Proposal(self.cluster, procedure.outline(snapshot, direction), findings, steps, work)
+
+
+def _written(steps: Sequence[StepPreview]) -> list[Ref]:
+    return [change.target for step in steps for change in step.changes]
+
+
+def _product(plan: Obj) -> str:
+    """The plans for all versions of a chart are about the same releases."""
+    return str(dig(plan, "release", "product") or plan["name"])
+
+
+def _difference(run: Run, asked: AnyProcedure | None, given: Mapping[str, Value]) -> str:
+    """What the run has that was not asked for now. Timings may differ."""
+    declared = loader.from_stored(run.plan).all_parameters
+    if asked and asked.plan.name != run.plan["name"]:
+        return f"the plan {run.plan['name']}"
+    for name in sorted(given.keys() - TIMINGS.keys()):
+        if name not in declared or run.parameters.get(name) != read_given(declared, {name: given[name]})[name]:
+            return f"{name}={run.parameters[name]}" if name in run.parameters else f"no {name}"
+    return ""
 
 
 def _rehearsed(reading: NotedReading, steps: Sequence[Step], findings: Sequence[Finding]) -> tuple[StepPreview, ...]:
@@ -189,8 +304,6 @@ def _rehearsed(reading: NotedReading, steps: Sequence[Step], findings: Sequence[
         raise Refused(failure.cause, failure.remedy) from failure
 
 
-def _in_the_way(run: Run, difference: str) -> Refused:
-    return Refused(
-        f"Run {run.id} ({run.title}) is unfinished, and it has {difference}.",
-        "Finish it with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`.",
-    )
+def _unlike(run: Run, asked: AnyProcedure | None) -> str:
+    difference = _difference(run, asked, asked.setting.parameters) if asked else ""
+    return f"it has {difference}" if difference else "it is about the same release"

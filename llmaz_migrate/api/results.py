@@ -10,6 +10,7 @@ from llmaz_migrate.kinds.procedure import AnyProcedure, Health, NextStep, Outlin
 from llmaz_migrate.model.findings import ChecksFailed, Finding, errors
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.run import Run
+from llmaz_migrate.model.subject import Selection, Subject
 from llmaz_migrate.observe.evidence import Evidence
 
 
@@ -22,6 +23,7 @@ class Work:
     snapshot: Frozen
     reading: Reading
     journal_seen: list[Run]
+    subject: Subject
     tryout: Tryout | None = None
 
     @property
@@ -47,6 +49,10 @@ class Proposal:
     def resumes(self) -> str | None:
         """The run that this continues or rolls back."""
         return self.work.run.id if self.work and not self.work.is_new else None
+
+    @property
+    def release(self) -> Selection:
+        return Selection.of(self.work.subject) if self.work else Selection()
 
     @property
     def continues(self) -> bool:
@@ -115,6 +121,10 @@ class RunSummary:
     started_at: str
     state: str
     checkpoint: str | None
+    release: str | None = None
+    namespace: str | None = None
+    lock_holder: str = ""
+    """The process that is working on it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,15 +2,18 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NoReturn
 
+from llmaz_migrate.api.advice import ways_on
+from llmaz_migrate.api.history import History
 from llmaz_migrate.api.proposer import graded
 from llmaz_migrate.api.recorder import Recorder
 from llmaz_migrate.api.results import Outcome, Seen, Work
+from llmaz_migrate.engine import state
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.events import Announcer
 from llmaz_migrate.engine.executor import Executor, remaining, stop_if_asked
@@ -18,7 +21,7 @@ from llmaz_migrate.engine.journal import Journal, require_room, snapshot_of
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.lock import Lock, LockLost
 from llmaz_migrate.errors import BadInput, MigrateError, Refused, StepFailed
-from llmaz_migrate.kinds.procedure import NextStep
+from llmaz_migrate.kube.errors import ApiError
 from llmaz_migrate.model.events import Event, Listener
 from llmaz_migrate.model.findings import errors
 from llmaz_migrate.model.run import Run
@@ -27,13 +30,7 @@ from llmaz_migrate.observe.observer import Observer
 
 OnFailure = Literal["rollback", "stop"]
 _HASTY_COUNT_SECONDS, _LAST_WRITE_SECONDS = 1, 2
-
-
-def ways_on(run: Run) -> tuple[NextStep, NextStep]:
-    finish, undo = NextStep("To finish it:", "llmaz-migrate apply"), NextStep("To undo it:", "llmaz-migrate rollback")
-    if run.direction == "forward":
-        return finish, undo
-    return NextStep("To finish the rollback:", undo.command), NextStep("To go forward again:", finish.command)
+_DENIED = (400, 403, 422)  # by RBAC, a quota, a policy or a webhook
 
 
 def _where_it_stopped(run: Run) -> str:
@@ -50,13 +47,13 @@ class Runner:
     _left: tuple[str, ...] = ()  # by a rollback that has finished
 
     @contextmanager
-    def locked(self, seconds: float) -> Iterator[Lock]:
+    def locked(self, seconds: float, claims: Iterable[str] | None, run_id: str = "") -> Iterator[Lock]:
         began, deadline = time.monotonic(), self.clusters.home.deadline
 
         def while_waiting(holder: str) -> None:
             self.listener(Event("wait", "lock", "the lock is free", f"held by {holder}", time.monotonic() - began))
 
-        lock = Lock(self.clusters.home, self.journal.namespace, seconds)
+        lock = Lock(self.clusters.home, self.journal.namespace, seconds, claims, run_id)
         self.clusters.limit(deadline, lambda _: stop_if_asked(self.stop))
         try:
             self.journal.make_namespace()
@@ -66,6 +63,16 @@ class Runner:
             self.stop.clear()  # it was meant for this run, and not for the next
             self.clusters.limit(deadline)
             lock.release()
+
+    def _still_current(self, work: Work) -> Work:
+        """Under the lock. Runs on other releases may have come since it was planned."""
+        runs = self.journal.runs()
+        if History(runs).overlapping(work.subject) != History(work.journal_seen).overlapping(work.subject):
+            raise Refused("Another run has changed the cluster since this one was planned.", "Run this again.")
+        if not work.is_new:
+            return work
+        run = work.run.model_copy(update={"number": max((each.number for each in runs), default=0) + 1})
+        return replace(work, run=run)
 
     def carry_out(self, work: Work, until: str | None, on_failure: OnFailure) -> Outcome:
         began, procedure, run = time.monotonic(), work.procedure, work.run
@@ -107,11 +114,8 @@ class Runner:
             from_rest = all(run.finished for run in work.journal_seen if run.id == work.run.id)
             recorder = Recorder(observer, work.run, from_rest, announce)
             try:
-                with self.locked(float(timings["lock-duration"])) as lock:
-                    if self.journal.runs() != work.journal_seen:
-                        raise Refused(
-                            "Another run has changed the cluster since this one was planned.", "Run this again."
-                        )
+                with self.locked(float(timings["lock-duration"]), work.subject.claims, work.run.id) as lock:
+                    work = self._still_current(work)
                     timeout, recorder.pulse = float(timings["gate-timeout"]), partial(stop_if_asked, self.stop)
                     executor = Executor(
                         self.clusters, self.journal, lock, recorder, self.stop, timeout, recorder.so_far
@@ -126,6 +130,8 @@ class Runner:
                     raise _with_advice(failure, *said, *_as_lines(executor.run)) from failure
                 if isinstance(failure, Refused):
                     raise
+                if isinstance(failure, ApiError) and failure.status in _DENIED:  # only our own writes come so early
+                    raise Refused(failure.cause, state.remedy(self.journal.namespace)) from failure
                 raise _with_advice(failure, "No step was begun. To go on, run the same command again.") from failure
 
     def _watched(

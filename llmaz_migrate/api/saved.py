@@ -15,9 +15,10 @@ from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.redaction import is_secret
 from llmaz_migrate.model.run import Parameters
+from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import some
 from llmaz_migrate.text.writer import write_atomically
 
@@ -67,6 +68,12 @@ class SavedPlan(Frozen):
         self.require_cluster(proposal.cluster)
         if proposal.has_work and not proposal.resumes and (changes := differences(self.read, fingerprints(proposal))):
             raise Refused(f"The saved plan is stale: {some(changes, 20)}.", self.again)
+
+    @property
+    def release(self) -> Selection:
+        """That of an upgrade."""
+        namespace = dig(self.upgrade, "release", "namespace") or dig(self.upgrade, "namespace")
+        return Selection(dig(self.upgrade, "name"), namespace)
 
     @property
     def again(self) -> str:

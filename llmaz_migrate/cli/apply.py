@@ -4,9 +4,20 @@ from enum import StrEnum
 from functools import partial
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from llmaz_migrate.cli.options import Assignments, Choices, Common, DryRun, PlanName, Until, Yes, spread
+from llmaz_migrate.cli.options import (
+    Assignments,
+    Choices,
+    Common,
+    DryRun,
+    Namespace,
+    PlanOrRun,
+    RunId,
+    Until,
+    Yes,
+    spread,
+)
 
 
 class OnFailure(StrEnum):
@@ -18,35 +29,34 @@ class OnFailure(StrEnum):
 def apply(
     choices: Choices,
     common: Common,
-    name: PlanName = None,
+    name: PlanOrRun = None,
+    namespace: Namespace = None,
     yes: Yes = False,
     dry_run: DryRun = False,
     until: Until = None,
     on_failure: Annotated[OnFailure, Option(help="What to do when a step fails.")] = OnFailure.rollback,
 ) -> None:
-    """Carry out a plan, or finish the unfinished run.
+    """Carry out a plan, or finish a run.
 
     \b
     Examples:
       llmaz-migrate apply
+      llmaz-migrate apply 3fa85f64
       llmaz-migrate apply --to-namespace test-system --dry-run
       llmaz-migrate apply --yes --until stage
     """
-    from llmaz_migrate import api
-    from llmaz_migrate.cli.session import applying, parameters, session
+    from llmaz_migrate.cli.session import session
 
-    with session(common, markdown=dry_run) as current:
-        proposal = current.migrator.plan(api.load(name) if name else None, parameters(choices))
-        current.command = applying(name, choices)
+    with session(common, namespace, markdown=dry_run) as current:
+        proposal = current.propose(name, choices)
         current.carry_out(proposal, yes=yes, dry_run=dry_run, until=until, on_failure=on_failure.value)
 
 
 @spread
 def rollback(
     common: Common,
-    run: Annotated[
-        str | None, Argument(metavar="RUN", help="From `status`. Default: the unfinished, or the latest.")
-    ] = None,
+    run: RunId = None,
+    namespace: Namespace = None,
     yes: Yes = False,
     dry_run: DryRun = False,
     timings: Assignments = None,
@@ -56,17 +66,17 @@ def rollback(
     \b
     Examples:
       llmaz-migrate rollback
-      llmaz-migrate rollback --dry-run
+      llmaz-migrate rollback --release cert-manager --dry-run
     """
     from llmaz_migrate.catalog.parameters import assignments
     from llmaz_migrate.cli.session import session
 
-    with session(common) as current:
+    with session(common, namespace) as current:
         current.carry_out(current.migrator.plan_rollback(run, assignments(timings or [])), yes=yes, dry_run=dry_run)
 
 
 @spread
-def forget(common: Common, yes: Yes = False) -> None:
+def forget(common: Common, namespace: Namespace = None, yes: Yes = False) -> None:
     """Remove the journals of finished runs. Rollback ends there.
 
     \b
@@ -77,7 +87,7 @@ def forget(common: Common, yes: Yes = False) -> None:
     from llmaz_migrate.model.words import counted
     from llmaz_migrate.report import data, views
 
-    with session(common) as current:
+    with session(common, namespace) as current:
         runs = [run.id for run in current.migrator.finished_runs()]
         if runs:
             there = f" in {views.named(current.cluster)}" if current.cluster else ""

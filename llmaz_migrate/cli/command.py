@@ -53,7 +53,9 @@ class Command(TyperCommand):
     def respelled(self, words: list[str], options: Options, *, quiet: bool) -> list[str]:
         """The same request, in the words that this command declares."""
         arguments = [replace(each, after_dashes=False) for each in options.read(words, {})]
-        if namespaced := [each for each in arguments if each.name in _NAMESPACE_FLAGS]:
+        if namespaced := [
+            each for each in arguments if each.name in _NAMESPACE_FLAGS and each.name not in options.takes_value
+        ]:
             instead = ", ".join(name for name in options.takes_value if re.fullmatch("--(to|from|state)-names.*", name))
             raise BadInput(
                 f"{self.name} takes no {namespaced[0].name}: it looks in every namespace."

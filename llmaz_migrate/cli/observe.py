@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
-from typer import Argument, Context, Exit, Option
+from typer import Context, Exit, Option
 
 from llmaz_migrate.cli.command import Command
-from llmaz_migrate.cli.options import Common, Format, spread
+from llmaz_migrate.cli.options import Common, Format, Namespace, RunId, spread
 from llmaz_migrate.errors import BadInput
 
 if TYPE_CHECKING:
@@ -29,20 +29,19 @@ class ObserveCommand(Command):
 @spread
 def report(
     common: Common,
-    run: Annotated[
-        str | None, Argument(metavar="RUN", help="From `status`. Default: the unfinished, or the latest.")
-    ] = None,
+    run: RunId = None,
+    namespace: Namespace = None,
 ) -> None:
     """Show what a run did, and what the cluster's users saw of it.
 
     \b
     Examples:
       llmaz-migrate report
-      llmaz-migrate report -o markdown > report.md
+      llmaz-migrate report --release cert-manager -o markdown > report.md
     """
     from llmaz_migrate.cli.session import session
 
-    with session(common, markdown=True) as current:
+    with session(common, namespace, markdown=True) as current:
         _show(current, current.migrator.report(run))
 
 

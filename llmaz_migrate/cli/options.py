@@ -24,7 +24,19 @@ def _plans_beginning(incomplete: str) -> list[str]:
 
 PlanName = Annotated[
     str | None,
-    Argument(metavar="PLAN", help="A built-in plan or a file. Default: move-lws.", autocompletion=_plans_beginning),
+    Argument(metavar="PLAN", help="A built-in plan or a file.", autocompletion=_plans_beginning),
+]
+PlanOrRun = Annotated[
+    str | None,
+    Argument(
+        metavar="PLAN",
+        help="A built-in plan, a file, or a run. Default: the unfinished run, or move-lws where llmaz bundles lws.",
+        autocompletion=_plans_beginning,
+    ),
+]
+RunId = Annotated[str | None, Argument(metavar="RUN", help="From `status`. Default: the unfinished, or the latest.")]
+Namespace = Annotated[
+    str | None, Option("--namespace", "-n", metavar="NS", help="The release's namespace. Found if left out.")
 ]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Send the writes as a server-side dry run.")]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from llmaz_migrate.cli.options import Choices, Common, PlanName, spread
+from llmaz_migrate.cli.options import Choices, Common, Namespace, PlanOrRun, spread
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
 
 if TYPE_CHECKING:
@@ -25,7 +25,8 @@ _WORST_FIRST = {
 def plan(
     choices: Choices,
     common: Common,
-    name: PlanName = None,
+    name: PlanOrRun = None,
+    namespace: Namespace = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Save the plan, for `apply FILE`.")] = None,
     check: Annotated[bool, Option("--check", help="Only the summary; exit 4 if there is work to do.")] = False,
     diff: Annotated[bool, Option("--diff", help="Add all that was found, and each write with its diff.")] = False,
@@ -43,17 +44,15 @@ def plan(
       llmaz-migrate plan --to-namespace test-system --out move.json
       llmaz-migrate plan --check --context eu --context us
     """
-    from llmaz_migrate import api
-    from llmaz_migrate.cli.session import applying, parameters, session
+    from llmaz_migrate.cli.session import session
 
     several = all_contexts or len(common.contexts or []) > 1
-    with session(common, markdown=not several) as current:
+    with session(common, namespace, markdown=None if several else True) as current:
         if several:
             if out or not check:
                 raise BadInput("Several clusters can only be checked.", "Use --check without --out, or one --context.")
             raise Exit(_check_many(current, name, choices, all_contexts))
-        proposal = current.migrator.plan(api.load(name) if name else None, parameters(choices))
-        current.command = applying(name, choices)
+        proposal = current.propose(name, choices)
         current.preview(proposal, out, objects=not check, details=diff)
         if check and proposal.has_work:
             raise Exit(WORK_TO_DO)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from typing import TypeVar
 
 import typer
 
-from llmaz_migrate.api import Diff, Migrator, Proposal, SavedPlan
+from llmaz_migrate.api import Diff, Migrator, Proposal, SavedPlan, load
 from llmaz_migrate.api.runner import OnFailure
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import assignments, seconds
@@ -25,6 +26,7 @@ from llmaz_migrate.errors import BadInput, MigrateError, Refused
 from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.run import Parameters
+from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.report import data, upgrade_diff, views
 from llmaz_migrate.report.progress import Progress
 from llmaz_migrate.report.screen import Screen
@@ -42,6 +44,10 @@ def parameters(choices: Choices) -> Parameters:
     return given
 
 
+def is_run_id(name: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{8}", name)) and name not in loader.known() and not os.path.exists(name)
+
+
 def applying(plan: str | None, choices: Choices) -> list[str]:
     """The command that carries a plan out."""
     given = (f"--set={name}={'true' if value is True else value}" for name, value in parameters(choices).items())
@@ -49,8 +55,8 @@ def applying(plan: str | None, choices: Choices) -> list[str]:
 
 
 class Session:
-    def __init__(self, common: Common) -> None:
-        self.common = common
+    def __init__(self, common: Common, namespace: str | None) -> None:
+        self.common, self.namespace = common, namespace
         self.confirmed = False
         self.diff: Diff | None = None  # shown with the proposal, or in JSON with the result
         self.command: list[str] = []  # that carries out the proposal, for a change request
@@ -84,7 +90,7 @@ class Session:
         if self.common.release:
             from llmaz_migrate.api.releases import require_release
 
-            require_release(migrator.reading(), self.common.release)
+            require_release(migrator, Selection(self.common.release, self.namespace))
         return migrator
 
     @cached_property
@@ -108,10 +114,21 @@ class Session:
             context,
             state_namespace=common.state_namespace,
             release=common.release,
+            namespace=self.namespace,
             skip_checks=[code for codes in common.skip_check or [] for code in codes.split(",")],
             timeout=self.timeout,
             on_event=self.progress,
         )
+
+    def propose(self, name: str | None, choices: Choices) -> Proposal:
+        """For a plan, a saved plan or a run."""
+        given = parameters(choices)
+        self.command = applying(name, choices)
+        if name and is_run_id(name):
+            return self.migrator.plan_resume(name, given)
+        plan = load(name) if name else None
+        saved_upgrade = isinstance(plan, SavedPlan) and plan.upgrade  # it knows its release, which Helm may not
+        return (self.unchecked_migrator if saved_upgrade else self.migrator).plan(plan, given)
 
     def show(self, result: T, as_data: Callable[[T], Obj], as_text: Callable[[Screen, T], None]) -> None:
         self.progress.close()
@@ -149,10 +166,13 @@ class Session:
         where = [f"--kubeconfig={common.kubeconfig}"] * bool(common.kubeconfig)
         where += [f"--context={context}"] * (context != IN_CLUSTER)
         where += [f"--state-namespace={common.state_namespace}"] * (common.state_namespace != Common().state_namespace)
-        more = [f"--release={common.release}"] * bool(common.release)
+        if release := proposal.release:  # so that `apply` and `rollback` take up no other release's run
+            where += [f"--release={release.release}", f"--namespace={release.namespace}"]
+        more = [f"--release={common.release}"] * bool(common.release and not release)
         more += [f"--plans={each}" for each in common.plans or ()]
         more += [f"--skip-check={each}" for each in common.skip_check or ()]
-        print(change_request.page(proposal, [self.command[0], *more, *self.command[1:]], where, trials), end="")
+        rest = [word for word in self.command[1:] if word not in where]
+        print(change_request.page(proposal, [self.command[0], *more, *rest], where, trials), end="")
 
     def _show_diff(self) -> None:
         if self.diff and not self.as_json:
@@ -192,7 +212,8 @@ class Session:
             if dry_run:
                 return self._dry_run(proposal)
             proposal.raise_if_refused()
-            self.confirm("Go ahead?", yes)
+            undoes = proposal.work and proposal.work.run.direction == "backward" and proposal.release
+            self.confirm(f"This rolls back {proposal.release}. Go ahead?" if undoes else "Go ahead?", yes)
             self._blank_line()
         with self._stopping_safely():
             outcome = self.unchecked_migrator.apply(proposal, until=until, on_failure=on_failure)
@@ -257,15 +278,18 @@ def _load_plans(folders: list[str]) -> None:
 
 
 @contextmanager
-def session(common: Common, *, markdown: bool = False) -> Iterator[Session]:
-    """The one place where an error becomes a message and an exit code."""
-    current = Session(common)
+def session(common: Common, namespace: str | None = None, *, markdown: bool | None = None) -> Iterator[Session]:
+    """The one place where an error becomes a message and an exit code.
+
+    `markdown` is whether the command prints that as it was called, and None if it never does.
+    """
+    current = Session(common, namespace)
     try:
         with _interruptible(current):
             if current.as_markdown and not markdown:
                 raise BadInput(
                     "Only `plan`, a dry run of `apply` or `upgrade`, and `report` print Markdown.",
-                    "Leave out -o markdown, or add --dry-run.",
+                    "Leave out -o markdown." if markdown is None else "Leave out -o markdown, or add --dry-run.",
                 )
             if common.plans:
                 _load_plans(common.plans)

@@ -4,42 +4,43 @@ from functools import partial
 
 from typer import Exit
 
-from llmaz_migrate.cli.options import Choices, Common, PlanName, spread
+from llmaz_migrate.cli.options import Choices, Common, Namespace, PlanName, spread
 
 
 @spread
-def status(common: Common) -> None:
+def status(common: Common, namespace: Namespace = None) -> None:
     """Show who leads, the runs so far and what to run next.
 
     \b
     Examples:
       llmaz-migrate status
-      llmaz-migrate status -o json
+      llmaz-migrate status --release cert-manager -o json
     """
     from llmaz_migrate.cli.session import session
     from llmaz_migrate.report import data, views
 
-    with session(common) as current:
+    with session(common, namespace) as current:
         current.show(current.migrator.status(), data.status, views.status)
 
 
 @spread
-def verify(choices: Choices, common: Common, name: PlanName = None) -> None:
-    """Check that the operator is healthy.
+def verify(choices: Choices, common: Common, name: PlanName = None, namespace: Namespace = None) -> None:
+    """Check that a release is healthy, or each release.
 
-    Probes admission, endpoints, the leader and references. Changes nothing.
+    Looks at workloads, leaders and unfinished runs, and calls the webhooks. With a plan, it checks what that is about.
+    Changes nothing.
 
     \b
     Examples:
       llmaz-migrate verify
-      llmaz-migrate verify -o json
+      llmaz-migrate verify --release cert-manager -n cert-manager
     """
     from llmaz_migrate.catalog import loader
     from llmaz_migrate.cli.session import parameters, session
     from llmaz_migrate.model.findings import errors
     from llmaz_migrate.report import data, views
 
-    with session(common) as current:
+    with session(common, namespace) as current:
         health = current.migrator.verify(loader.load(name) if name else None, parameters(choices))
         current.show(
             health, partial(data.health, cluster=current.cluster), partial(views.health, cluster=current.cluster)

@@ -20,6 +20,7 @@ from llmaz_migrate.model.observed import Stretch
 from llmaz_migrate.model.run import Run
 
 _S = TypeVar("_S", bound=Frozen)
+DEFAULT_NAMESPACE = "llmaz-migrate"
 _LABEL = f"{marks.PREFIX}/journal"
 _LIMIT = 1024 * 1024  # of a Secret's data
 _ROOM_TO_GROW = 1024  # for checkpoints
@@ -29,7 +30,13 @@ _OURS = {marks.MANAGED_BY: "llmaz-migrate"}
 
 
 def _packed(run: Run) -> bytes:
-    return gzip.compress(run.model_dump_json(exclude={"stretches", *([] if run.job else ["job"])}).encode(), mtime=0)
+    return gzip.compress(
+        run.model_dump_json(exclude={"stretches", "shared", *([] if run.job else ["job"])}).encode(), mtime=0
+    )
+
+
+def _packed_shared(run: Run) -> bytes:
+    return gzip.compress("\n".join(run.shared).encode(), mtime=0) if run.shared else b""
 
 
 def encode(run: Run) -> str:
@@ -37,11 +44,13 @@ def encode(run: Run) -> str:
 
 
 def _data(run: Run) -> dict[str, str]:
-    """What was seen has a key of its own, which an earlier release ignores. It must never stop a run."""
-    packed, stretches = _packed(run), list(run.stretches)
-    while stretches and len(packed) + len(seen := gzip.compress(_STRETCHES.dump_json(stretches), mtime=0)) > _LIMIT:
+    """An earlier release ignores the keys beside `run`. What was seen must never stop a run."""
+    shared, stretches = _packed_shared(run), list(run.stretches)
+    size = len(_packed(run)) + len(shared)
+    while stretches and size + len(seen := gzip.compress(_STRETCHES.dump_json(stretches), mtime=0)) > _LIMIT:
         del stretches[0]
-    return {"run": encode(run), "seen": base64.b64encode(seen).decode() if stretches else ""}
+    seen_text = base64.b64encode(seen).decode() if stretches else ""
+    return {"run": encode(run), "seen": seen_text, "shared": base64.b64encode(shared).decode()}
 
 
 def _stretches(secret: Obj) -> tuple[Stretch, ...]:
@@ -51,7 +60,7 @@ def _stretches(secret: Obj) -> tuple[Stretch, ...]:
 
 
 def require_room(run: Run) -> None:
-    if (size := len(_packed(run)) + _ROOM_TO_GROW) > _LIMIT:
+    if (size := len(_packed(run)) + len(_packed_shared(run)) + _ROOM_TO_GROW) > _LIMIT:
         raise Refused(
             f"The journal of this run would take {size // 1024} KiB, and a Secret holds {_LIMIT // 1024} KiB.",
             "It keeps each object that `llmaz-migrate plan` lists. Make the largest Secrets or ConfigMaps smaller.",
@@ -66,7 +75,8 @@ def decode(secret: Obj) -> Run:
                 f"{Ref.of(secret)} is a journal of format {stored['format']}, which a newer llmaz-migrate wrote.",
                 "Install the newer version.",
             )
-        return Run.model_validate(stored | {"stretches": _stretches(secret)})
+        shared = gzip.decompress(base64.b64decode(dig(secret, "data", "shared", default=""))).decode().splitlines()
+        return Run.model_validate(stored | {"stretches": _stretches(secret), "shared": shared})
     except _DAMAGE:
         # Not chained: a validation error quotes its input, which holds keys.
         raise Refused(
@@ -100,12 +110,19 @@ class Journal:
         for secret in self._client.list(SECRET, self.namespace, labels=_LABEL):
             runs.append(run := decode(secret))
             self._stored[run.id] = secret
-        return sorted(runs, key=lambda run: run.number)
+        return sorted(runs, key=lambda run: (run.number, run.started_at, run.id))
 
     def make_namespace(self) -> None:
         if self._client.get(NAMESPACE.ref(self.namespace)) is None:
             with suppress(Conflict):
-                self._client.create(NAMESPACE.new(self.namespace, metadata={"labels": _OURS}))
+                self._client.create(self.new_namespace())
+
+    def new_namespace(self) -> Obj:
+        return NAMESPACE.new(self.namespace, metadata={"labels": _OURS})
+
+    def new_secret(self, run: Run) -> Obj:
+        ref, metadata = self.ref(run), {"labels": {**_OURS, _LABEL: "true"}}
+        return SECRET.new(ref.name, ref.namespace, metadata=metadata, type=_LABEL, data=_data(run))
 
     def save(self, run: Run) -> None:
         """By compare-and-swap. Others may label the Secret, and if they delete it, it is made again."""
@@ -118,7 +135,7 @@ class Journal:
                     f"Somebody else changed the journal, {ref}.", "See where things stand: llmaz-migrate status"
                 )
             try:
-                found = self._write(ref, data, found)
+                found = self._write(run, data, found)
                 break
             except (Conflict, NotFound) as refusal:
                 if isinstance(refusal, NotFound) and not found:  # the namespace itself is gone
@@ -126,12 +143,11 @@ class Journal:
                 found = self._client.get(ref)
         self._stored[run.id] = found or {}
 
-    def _write(self, ref: Ref, data: Obj, found: Obj | None) -> Obj:
+    def _write(self, run: Run, data: Obj, found: Obj | None) -> Obj:
         if found:
             version = {"resourceVersion": found["metadata"]["resourceVersion"]}
-            return self._client.patch(ref, {"metadata": version, "data": data})
-        metadata = {"labels": {**_OURS, _LABEL: "true"}}
-        return self._client.create(SECRET.new(ref.name, ref.namespace, metadata=metadata, type=_LABEL, data=data))
+            return self._client.patch(self.ref(run), {"metadata": version, "data": data})
+        return self._client.create(self.new_secret(run))
 
     def remove(self, run: Run) -> None:
         with suppress(NotFound):

@@ -1,10 +1,58 @@
 """Whether the journal can be kept."""
 
-from llmaz_migrate.engine.journal import require_room
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from llmaz_migrate.engine import lock
+from llmaz_migrate.engine.clusters import Clusters
+from llmaz_migrate.engine.dry_run import DryRun, Trial
+from llmaz_migrate.engine.journal import Journal, require_room
 from llmaz_migrate.errors import Refused
+from llmaz_migrate.kube.client import Client
+from llmaz_migrate.kube.errors import Conflict
+from llmaz_migrate.model.actions import amend, create, update
 from llmaz_migrate.model.findings import Findings, error
 from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.kinds import LEASE, NAMESPACE
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import Run
+
+_STEP = "journal"
+
+
+def remedy(namespace: str) -> str:
+    return (
+        f"The journal and the lock are kept in the namespace {namespace}. Create it yourself so that the cluster's "
+        "policies admit them, or name another with --state-namespace."
+    )
+
+
+def trials(clusters: Clusters, journal: Journal, run: Run) -> Iterator[Trial]:
+    """A dry run of what a run writes before its first step."""
+    home, secret = clusters.home, journal.new_secret(run)
+    stored, lease = home.get(journal.ref(run)), home.get(LEASE.ref(lock.NAME, journal.namespace))
+    taken, tried = lock.Lock(home, journal.namespace, 1).taken(lease), []
+    with DryRun(clusters) as dry:
+        if not home.get(NAMESPACE.ref(journal.namespace)):
+            tried.append(dry.of(_STEP, create(journal.new_namespace(), "for the journal and the lock")))
+        if lease:  # as the lock does it, since a run needs no right to patch a Lease
+            put = partial(_put, home, taken)
+            tried += (dry.of(_STEP, change, put) for change in update(lease, taken, "the lock"))
+        else:
+            tried.append(dry.of(_STEP, create(taken, "the lock")))
+        changes = amend(stored, {"data": secret["data"]}, "the journal") if stored else [create(secret, "the journal")]
+        tried += (dry.of(_STEP, change) for change in changes)
+    for trial in tried:
+        advised = f"{trial.detail.rstrip('.')}. {remedy(journal.namespace)}"
+        yield replace(trial, detail=advised) if trial.result == "rejected" else trial
+
+
+def _put(client: Client, obj: Obj) -> None:
+    ref = Ref.of(obj)
+    with suppress(Conflict):  # a holder has renewed it meanwhile
+        client.request("PUT", client.path(ref.kind, ref.namespace, ref.name), obj, query={"dryRun": "All"})
 
 
 def check(run: Run, snapshot: Frozen, namespace: str, at_risk: tuple[str, ...]) -> Findings:

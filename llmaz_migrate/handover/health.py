@@ -1,17 +1,18 @@
 """Whether an operator is healthy where it is now."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.endpoints import ready_endpoints
-from llmaz_migrate.handover.gates.pods import RunningNow
+from llmaz_migrate.handover.gates.pods import RunningNow, shortfall
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Gate
-from llmaz_migrate.model.findings import Findings, error
+from llmaz_migrate.model.actions import DONE, Gate, Verdict
+from llmaz_migrate.model.findings import Finding, Findings, error
 from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence, is_idle, leader
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, name_of
-from llmaz_migrate.model.pods import is_holder, pods_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.pods import is_holder, is_ready, live_pods, pods_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.installation import Probe, Side
 from llmaz_migrate.operators.references import CALLER_KINDS, client_configs, hooks, service_in
@@ -24,14 +25,31 @@ def serving(live: Live, side: Side, probe: Probe | None) -> Findings:
 
 
 def answers(
-    live: Live, deployment: Ref, services: Sequence[str], more: Iterable[object] = (), alone: bool = False
+    live: Live, workload: Ref, services: Sequence[str], more: Iterable[object] = (), alone: bool = False
 ) -> Findings:
-    look = f"Look at its pods: kubectl --namespace {deployment.namespace} describe pods"
-    called = hooks(live, deployment.namespace, services)
-    for gate in (RunningNow(deployment), *probes.serving(deployment, called, alone=alone), *more):
-        if isinstance(gate, Gate) and (verdict := gate.check(live, _LONG_ENOUGH)).state != "done":
-            yield error("not-serving", f"{deployment} does not serve: {verdict.detail}", look)
-            return
+    """Of a Deployment, StatefulSet or DaemonSet."""
+    called = hooks(live, workload.namespace, services)
+    gates = (gate for gate in (*probes.serving(workload, called, alone=alone), *more) if isinstance(gate, Gate))
+    verdicts = chain([_readiness(live, workload)], (gate.check(live, _LONG_ENOUGH) for gate in gates))
+    if fault := next((verdict for verdict in verdicts if verdict.state != "done"), None):
+        yield not_serving(workload, fault.detail)
+
+
+def not_serving(ref: Ref, why: str) -> Finding:
+    look = f"Look at its pods: kubectl --namespace {ref.namespace} describe pods"
+    return error("not-serving", f"{ref} does not serve: {why}", look)
+
+
+def _readiness(live: Live, workload: Ref) -> Verdict:
+    if workload.kind == kinds.DEPLOYMENT:
+        return RunningNow(workload).check(live, _LONG_ENOUGH)
+    found = live.get(workload)
+    wanted = dig(found, "status", "desiredNumberScheduled", default=dig(found, "spec", "replicas", default=0))
+    pods = live_pods(live, workload)
+    unready = [pod for pod in pods if not is_ready(pod)]
+    if (ready := len(pods) - len(unready)) >= wanted:
+        return DONE
+    return shortfall(live, {}, unready, f"{ready} of {wanted} pods ready", _LONG_ENOUGH)
 
 
 def separation(live: Live, side: Side) -> Findings:
@@ -81,9 +99,7 @@ def leadership(live: Live, side: Side) -> Findings:
         if ref == own or not holder:
             continue
         if is_fence(lease):
-            yield error(
-                "fence-left", f"{ref} is fenced.", "Finish the run: llmaz-migrate apply, or llmaz-migrate rollback"
-            )
+            yield error("fence-left", f"{ref} is fenced.", "Finish or undo its run: llmaz-migrate status")
         elif any(is_holder(pod, holder) for pod in live.find(kinds.POD, ref.namespace, metadata_only=True)):
             yield error("two-leaders", f"{holder} leads too, by {ref}.", "Scale the copy that is not in use to zero.")
 

@@ -104,9 +104,8 @@ class Request:
         elif self.upgrade:
             yield from self.upgrade.arguments(getattr(work.snapshot, "chart"))  # noqa: B009
         else:
-            yield "apply"
-            if self.plan:
-                yield self.plan if self.plan_text is None else workload.PLAN_PATH
+            unnamed = work.run.plan["name"] if work.is_new else work.run.id  # so that it takes up no other run
+            yield from ("apply", (self.plan or unnamed) if self.plan_text is None else workload.PLAN_PATH)
         yield from ("--yes", f"--state-namespace={self.state_namespace}")
         yield from (f"--set={name}={value}" for name, value in self.parameters.items())
         yield from (f"--skip-check={code}" for code in self.checks_to_skip)

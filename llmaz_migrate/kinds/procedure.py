@@ -27,6 +27,7 @@ from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.run import Direction, Parameters, Run
+from llmaz_migrate.model.subject import Selection, Subject
 
 P = TypeVar("P", bound=Plan)
 S = TypeVar("S", bound=Frozen)
@@ -96,6 +97,11 @@ class Setting:
     release: str | None = None
     kubeconfig: str | None = None
     context: str | None = None
+    namespace: str | None = None
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.release, self.namespace)
 
     @property
     def minds_helm(self) -> bool:
@@ -210,6 +216,12 @@ class Procedure(ABC, Generic[P, S]):
     def watched(self, snapshot: S) -> Scope:
         """The controllers that the run could disturb."""
         return Scope()
+
+    def subject(self, snapshot: S) -> Subject:
+        """Whose history the run belongs to. From the snapshot alone, so that it holds for every journal."""
+        mark: ReleaseMark | None = getattr(snapshot, "release", None)
+        objects = self.watched(snapshot).deployments or self.outline(snapshot, "forward").found
+        return Subject(((mark.name, mark.namespace),) if mark else (), frozenset(objects))
 
     def at_start(self, snapshot: S, live: Live) -> S:
         """Add what is too costly for a preview."""

@@ -30,6 +30,8 @@ class Run(Frozen):
     finished: bool = False
     job: str = ""
     """The UID of the Job that began it."""
+    shared: tuple[str, ...] = ()
+    """The cluster-scoped objects that it writes or relies on, which another release may use too."""
     stretches: tuple[Stretch, ...] = ()
 
     @property

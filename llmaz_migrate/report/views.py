@@ -143,11 +143,11 @@ def status(screen: Screen, status: Status) -> None:
     for run in status.runs:
         unfinished = run.state in ("applying", "rolling back")
         state = f"{run.state}, after {run.checkpoint or 'no checkpoint'}" if unfinished else run.state
-        screen.line(
-            f"{run.id}  {run.started_at}  {run.title}: ", (state, "bold yellow" if unfinished else "green"), indent=2
-        )
-    if status.afterwards and not status.lock_holder:
-        screen.line(("This run has stopped: no process is working on it.", "bold yellow"))
+        release = f"{run.namespace}/{run.release}  " if run.release else ""
+        style = "bold yellow" if unfinished else "green"
+        screen.line(f"{run.id}  {run.started_at}  {release}{run.title}: ", (state, style), indent=2)
+        if unfinished and not run.lock_holder:
+            screen.line(("This run has stopped: no process is working on it.", "bold yellow"), indent=4)
     next_steps(screen, status.afterwards)
 
 

@@ -93,7 +93,7 @@ def test_every_command_takes_kubectls_spellings(typed, meant):
     [
         ("upgrade llmaz 'my chart' --force --history-max 5 --yes", "upgrade llmaz 'my chart' --yes"),
         ("upgrade ./c --reset-values -- --timeout 1m", "upgrade ./c -- --timeout=1m"),
-        ("-n ai --context 'a b' status", "status '--context=a b'"),
+        ("-A --context 'a b' status", "status '--context=a b'"),
     ],
 )
 def test_a_flag_that_cannot_work_gets_the_command_without_it(typed, offered):

@@ -31,8 +31,10 @@ def test_an_answer_that_the_wrong_cluster_would_give_names_the_cluster(sandbox):
         (0, "forget", "--yes"),
         (0, "list"),
         (3, "rollback", "0123abcd"),
-        (3, "apply", "--yes"),
-        (3, "verify"),
+        (0, "apply", "--yes"),
+        (3, "apply", "move-lws", "--yes"),
+        (0, "verify"),
+        (3, "verify", "-n", "default"),
     ]:
         assert f"{endpoint.context} ({endpoint.server})" in run(cluster, *command, expect=code), command
         assert json.loads(run(cluster, *command, "-o", "json", expect=code))["cluster"]["server"] == endpoint.server

@@ -43,7 +43,7 @@ def test_wrong_flags_and_files(cluster, tmp_path):
     assert cluster.dump() == before
 
     cluster.client.delete(kinds.DEPLOYMENT.ref("lws-controller-manager", "lws-system"))
-    assert "lws is not installed" in refusal(cluster, "apply", "--yes", expect=3)
+    assert "lws is not installed" in refusal(cluster, "apply", "move-lws", "--yes", expect=3)
     assert cluster.client.get(kinds.NAMESPACE.ref("llmaz-migrate")) is None
 
 

@@ -46,7 +46,8 @@ def test_rollback_works_from_a_checkpoint(cluster, migrate, checkpoint):
         migrate("rollback", "--yes")
 
     assert (status["runs"][-1]["state"], status["runs"][-1]["checkpoint"]) == ("applying", checkpoint)
-    assert [step["command"] for step in status["afterwards"]] == ["llmaz-migrate apply", "llmaz-migrate rollback"]
+    ways_on = [f"llmaz-migrate {command} {status['runs'][-1]['id']}" for command in ("apply", "rollback")]
+    assert [step["command"] for step in status["afterwards"]] == ways_on
     assert seen.harm == []
     assert users_objects(cluster) == before
 

@@ -100,7 +100,7 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
         return ProtectSnapshot(release=release, owner=name, exposed=tuple(exposed), safe=tuple(safe))
 
     def _chosen(self, live: Live, crds: dict[str, Obj]) -> tuple[str, str]:
-        wanted, namespace = self.setting.release, self.parameters.get("release-namespace")
+        wanted, namespace = self.setting.release, self.parameters.get("release-namespace", self.setting.namespace)
         owners = {owner for crd in crds.values() if (owner := records.owner_of(crd))}
         if not wanted:
             usual = records.owner_of(crds.get(self.plan.usual_crd or "", {}))
@@ -114,7 +114,7 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
             where = f" in {namespace}" if namespace else ""
             raise Refused(f"There is no release {wanted}{where}. Found: {_listed(owners)}.", "Correct --release.")
         if len(named) > 1:
-            raise Refused(f"Several releases have that name: {_listed(named)}.", "Add --set release-namespace=NS.")
+            raise Refused(f"Several releases have that name: {_listed(named)}.", "Add -n NAMESPACE.")
         return named.pop()
 
 

@@ -36,6 +36,7 @@ from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.model.run import Direction
+from llmaz_migrate.model.subject import Subject
 from llmaz_migrate.model.words import counted
 from llmaz_migrate.operators.product import image_version
 from llmaz_migrate.text import paths
@@ -198,6 +199,10 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
 
     def watched(self, snapshot: UnbundleSnapshot) -> Scope:
         return self._upgrade(snapshot).watched(snapshot.upgrade)
+
+    def subject(self, snapshot: UnbundleSnapshot) -> Subject:
+        both = tuple((each.name, each.namespace) for each in (snapshot.split.parent, snapshot.split.child))
+        return replace(self._upgrade(snapshot).subject(snapshot.upgrade), releases=both)
 
     def health(self, live: Live, *, probe: bool) -> Health:
         plan = installed.move_plan_of(release_plans(self.plan.product)[-1])

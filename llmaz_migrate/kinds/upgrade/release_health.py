@@ -1,35 +1,83 @@
-"""How the controllers of a chart's releases stand."""
+"""How the workloads and webhooks of releases stand."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from operator import methodcaller
 
+from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.handover import health, stand_in
-from llmaz_migrate.helm import records
+from llmaz_migrate.handover.gates.diagnosis import diagnosed
+from llmaz_migrate.helm import manifest, records, releases
 from llmaz_migrate.kinds.procedure import Health
 from llmaz_migrate.kinds.upgrade import installed
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
+from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.findings import Finding, error
+from llmaz_migrate.model.findings import Finding, Findings, error
 from llmaz_migrate.model.leases import has_lapsed, holder_of
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, labels_of, name_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, parent_of
+from llmaz_migrate.model.subject import ReleaseName, Selection
+from llmaz_migrate.observe import probes
 from llmaz_migrate.operators.deployments import services_for
+from llmaz_migrate.operators.references import client_configs, service_in
+
+_INSTANCE = "app.kubernetes.io/instance"
+Workloads = Mapping[ReleaseName | None, Sequence[Ref]]  # None: applied without Helm, under no name that is known
 
 
-def of(live: Live, plan: ReleasePlan, release: str | None, *, probe: bool) -> Health:
-    owners = [owner for owner in installed.releases_of(live, plan) if release in (None, owner[0])]
-    stubs = list(live.find(kinds.DEPLOYMENT, metadata_only=True))
-    own = [Ref.of(stub) for stub in stubs if records.owner_of(stub) in owners]
-    if not (owners or plan.operator):  # applied without Helm
-        named = (
-            each for each in stubs if plan.release.product in name_of(each) and stand_in.LABEL not in labels_of(each)
-        )
-        if not (own := list(map(Ref.of, named))):
-            raise Refused(
-                f"No Helm release here has the chart {plan.release.product}.", "Check the context and --release."
-            )
-    stand_ins = [Ref.of(stub) for stub in stubs if stand_in.LABEL in labels_of(stub)]
-    facts = {"Release": ", ".join(f"{name} in {namespace}" for name, namespace in owners)} if owners else {}
+def of(live: Live, plan: ReleasePlan, selection: Selection, *, probe: bool) -> Health:
+    """The releases of a plan's chart."""
+    owners, stubs = list(filter(selection.has, installed.releases_of(live, plan))), _workloads(live)
+    if owners or plan.operator:
+        return _judged(live, {each: _owned(stubs, each) for each in owners}, probe)
+    if not (named := [Ref.of(each) for each in stubs if plan.release.product in name_of(each)]):
+        raise Refused(f"No Helm release here has the chart {plan.release.product}.", "Check the context and --release.")
+    return _judged(live, {None: named}, probe)
+
+
+def of_selected(live: Live, selection: Selection, known: Mapping[ReleaseName, Iterable[Ref]], *, probe: bool) -> Health:
+    """Whatever their charts. `known` has what runs found of a release, which counts where Helm has left no marks."""
+    stubs = _workloads(live)
+    owners = {owner for each in stubs if (owner := records.owner_of(each))}
+    with suppress(Forbidden):  # the records hold values, so few may read them
+        owners |= {(each.name, each.namespace) for each in releases.every(live, selection.release)}
+    found: dict[ReleaseName | None, list[Ref]] = {
+        each: _owned(stubs, each) for each in sorted(owners) if selection.has(each)
+    }
+    for stub in (each for each in stubs if not records.owner_of(each)):
+        ref = Ref.of(stub)
+        labelled = labels_of(stub).get(_INSTANCE, ""), ref.namespace  # all that a GitOps tool's rendering leaves
+        release = next((name for name, refs in known.items() if ref in refs), labelled)
+        if release not in owners and (release in known or (selection.release and selection.has(release))):
+            found.setdefault(release, []).append(ref)
+    return _judged(live, found, probe)
+
+
+def _workloads(live: Live) -> list[Obj]:
+    """Not those that a controller made, which may have copied their owner's marks."""
+    others = (
+        live.find_if_readable(kind, metadata_only=True) or [] for kind in kinds.ROLLING if kind != kinds.DEPLOYMENT
+    )
+    stubs = (stub for listed in (live.find(kinds.DEPLOYMENT, metadata_only=True), *others) for stub in listed)
+    return [
+        each for each in stubs if not (parent_of(each) or is_terminating(each) or stand_in.LABEL in labels_of(each))
+    ]
+
+
+def _owned(stubs: Iterable[Obj], release: ReleaseName) -> list[Ref]:
+    return [Ref.of(each) for each in stubs if records.owner_of(each) == release]
+
+
+def _judged(live: Live, workloads: Workloads, probe: bool) -> Health:
+    names = ", ".join(f"{each[0]} in {each[1]}" for each in workloads if each)
+    own = [ref for refs in workloads.values() for ref in refs]
+    stand_ins = [
+        Ref.of(each) for each in live.find(kinds.DEPLOYMENT, metadata_only=True) if stand_in.LABEL in labels_of(each)
+    ]
+    facts = {"Release": names} if names else {}
     findings: list[Finding] = []
     for lease in _leases(live, own):
         ref = Ref.of(lease)
@@ -37,14 +85,83 @@ def of(live: Live, plan: ReleasePlan, release: str | None, *, probe: bool) -> He
         if has_lapsed(live, lease):
             facts["Leader"] = f"Nobody leads by {ref}: its controller acts on no change for now"
             findings.append(error("no-leader", f"Nobody holds {ref}.", "See what is unfinished: llmaz-migrate status"))
-    for found in filter(None, map(live.get, own if probe else ())):
-        findings += health.answers(live, Ref.of(found), [name_of(each) for each in services_for(live, found)])
-    return Health(facts, tuple(findings) if probe else ())
+    if not probe:
+        return Health(facts)
+    live.read_ahead(methodcaller("get", ref) for ref in own)
+    for release, refs in workloads.items():
+        findings += _faults(live, release, refs)
+    return Health(facts, tuple(findings))
 
 
-def _leases(live: Live, deployments: Sequence[Ref]) -> Iterator[Obj]:
+def _faults(live: Live, release: ReleaseName | None, workloads: Sequence[Ref]) -> Findings:
+    """Of one release."""
+    services, faults = set(_called(live, release)), list[Finding]()
+    for found in filter(None, map(live.get, workloads)):
+        ref, own = Ref.of(found), services_for(live, found)
+        services |= {*map(Ref.of, own)}
+        if found["spec"].get("replicas") == 0 and not _may_have_no_pods(live, release, ref):
+            scale = f"kubectl --namespace {ref.namespace} scale {ref.kind.name.lower()}/{ref.name} --replicas=N"
+            faults.append(error("not-serving", f"{ref} is scaled to 0.", f"If no run is unfinished: {scale}"))
+        elif found["spec"].get("replicas") != 0:
+            faults += health.answers(live, ref, list(map(name_of, own)))
+    yield from faults or _failed_calls(live, services)
+
+
+def _may_have_no_pods(live: Live, release: ReleaseName | None, workload: Ref) -> bool:
+    """Whether the chart says so, or an autoscaler decides."""
+    scalers = (
+        each for each in live.find_if_readable(kinds.AUTOSCALER) or [] if Ref.of(each).namespace == workload.namespace
+    )
+    targets = (
+        each["spec"]["scaleTargetRef"] for each in scalers if parent_of(each) or each["spec"].get("minReplicas") == 0
+    )
+    if any((each["kind"], each["name"]) == (workload.kind.name, workload.name) for each in targets):
+        return True
+    with suppress(Forbidden):
+        if release and (record := records.deployed_record(live, *release)):
+            own = (each for each in manifest.parse(record.manifest) if each.is_for(workload, release[1]))
+            return any(dig(each.obj, "spec", "replicas") == 0 for each in own)
+    return False
+
+
+def _called(live: Live, release: ReleaseName | None) -> Iterator[Ref]:
+    """The Services that the release's webhook configurations name, which may be gone or select no pod."""
+    for kind in (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS) if release else ():
+        configs = (
+            config for each in live.find(kind) if records.owner_of(each) == release for config in client_configs(each)
+        )
+        yield from (
+            kinds.SERVICE.ref(each["name"], each["namespace"]) for each in filter(None, map(service_in, configs))
+        )
+
+
+def _failed_calls(live: Live, services: set[Ref]) -> Findings:
+    """Through the API server, as a user's request goes. A pod's own answer says nothing of the CA or the Service."""
+    if not services:
+        return
+    assert isinstance(live, ClusterLive)
+    client = live.clusters.home
+    every = probes.webhooks(client)
+    found = probes.find(client, [each for each in every if each.service in services], every)
+    for service, objects in found.by_service.items():
+        for answer in map(partial(probes.send, client), objects):
+            if (failed := probes.failed_webhook(answer)) is not None and failed not in found.strangers:
+                yield health.not_serving(service, diagnosed(answer.message))
+                break
+
+
+def _leases(live: Live, workloads: Sequence[Ref]) -> Iterator[Obj]:
     """By the name of their last holder, whose pod may be gone. Of a renamed Lease, only the one in use."""
-    every = live.find_if_readable(kinds.LEASE) or []
-    for deployment in deployments:
-        held = [each for each in every if holder_of(each).startswith(f"{deployment.name}-")]
+    every, names = live.find_if_readable(kinds.LEASE) or [], list(map(Ref.of, _workloads(live)))
+    for workload in workloads:
+        held = [each for each in every if _is_last_holder(workload, each, names)]
         yield from [each for each in held if not has_lapsed(live, each)] or held
+
+
+def _is_last_holder(workload: Ref, lease: Obj, every: Sequence[Ref]) -> bool:
+    """Another release's workload may have the same name, or one that begins with it."""
+    holder, home = holder_of(lease), Ref.of(lease).namespace
+    if not holder.startswith(f"{workload.name}-"):
+        return False
+    fitting = [each for each in (workload, *every) if holder.startswith(f"{each.name}-")]
+    return workload == max(fitting, key=lambda each: (len(each.name), each.namespace == home))

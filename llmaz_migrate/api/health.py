@@ -1,0 +1,105 @@
+"""How the selected releases stand: what `verify` judges, and `status` shows."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from llmaz_migrate.api.history import reopened
+from llmaz_migrate.api.proposer import Proposer, graded, prepared
+from llmaz_migrate.catalog import loader
+from llmaz_migrate.catalog.kinds import FOR_CHARTS, class_of
+from llmaz_migrate.engine.journal import snapshot_of
+from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.errors import MigrateError, Refused
+from llmaz_migrate.handover.health import leaderless
+from llmaz_migrate.helm.records import owner_of
+from llmaz_migrate.kinds.procedure import AnyProcedure, Health, every_kind
+from llmaz_migrate.model.findings import error
+from llmaz_migrate.model.objects import Ref
+from llmaz_migrate.model.run import Run
+from llmaz_migrate.model.subject import ReleaseName
+from llmaz_migrate.operators import bundling
+
+
+@dataclass(frozen=True)
+class Examination:
+    proposer: Proposer
+    reading: Reading
+
+    def verified(self, procedure: AnyProcedure | None) -> Health:
+        """What `procedure` is about, or else each selected release."""
+        default = prepared(loader.load(loader.DEFAULT_PLAN), {}, self.proposer.setting)
+        parts = [procedure.health(self.reading, probe=True)] if procedure else self._everything(default, probe=True)
+        if not parts and not self.proposer.unfinished:
+            where = f" in {namespace}" if (namespace := self.proposer.selection.namespace) else ""
+            raise Refused(f"There is no release to verify{where}.", "Check the context, --release and -n.")
+        selection = self.proposer.selection
+        elsewhere = selection.namespace and not (selection.release or self._is_selected(default))
+        if (procedure or default).plan.name == default.plan.name and not elsewhere:  # then it is about the products too
+            unmet = (each for kind in every_kind() for each in kind.unmet(self.reading, self.proposer.setting.release))
+            parts.append(Health({}, tuple(unmet)))
+        health = _joined([*parts, *self._agreements(), *map(self._unfinished, self.proposer.unfinished)])
+        return replace(health, findings=graded(health.findings, procedure or default))
+
+    def facts(self) -> Health:
+        """Of what each unfinished run is about, or else the latest. With no run, of the releases."""
+        proposer = self.proposer
+        if runs := proposer.unfinished or proposer.runs[-1:]:
+            return _joined(map(self._facts_of, runs))
+        default = prepared(loader.load(loader.DEFAULT_PLAN), {}, proposer.setting)
+        return _joined(self._everything(default, probe=False) or [Health({"Found": "No Helm release"})])
+
+    def _everything(self, default: AnyProcedure, *, probe: bool) -> list[Health]:
+        proposer, of_charts = self.proposer, class_of(FOR_CHARTS, "procedure")
+        known: dict[ReleaseName, frozenset[Ref]] = {}
+        for subject in map(proposer.history.subject, proposer.runs):
+            known |= dict.fromkeys(filter(proposer.selection.has, subject.releases), subject.objects)
+        parts = [of_charts.health_of_releases(self.reading, proposer.selection, known, probe=probe)]
+        if self._is_selected(default):
+            parts.append(default.health(self.reading, probe=probe))
+        for run in proposer.runs[-1:] if not any(each.facts for each in parts) else ():  # an operator with no release
+            with suppress(Refused):
+                parts.append(self._procedure(run).health(self.reading, probe=probe))
+        return [each for each in parts if each.facts]
+
+    def _is_selected(self, default: AnyProcedure) -> bool:
+        """Whether the operator of the default plan, which knows more checks of it, is among what was asked for."""
+        selection, found = self.proposer.selection, bundling.operators(self.reading, default.plan)
+        return any(selection.has(owner_of(each) or ("", Ref.of(each).namespace)) for each in found)
+
+    def _procedure(self, run: Run) -> AnyProcedure:
+        return prepared(loader.from_stored(run.plan), run.parameters, self.proposer.setting)
+
+    def _facts_of(self, run: Run) -> Health:
+        procedure = self._procedure(run)
+        try:
+            facts = procedure.health(self.reading, probe=False).facts
+        except Refused as absent:
+            facts = {"Found": absent.cause}
+        if not run.finished:
+            facts = facts | procedure.holds(self.reading, run.id)
+        if not run.finished and "Leader" not in facts:
+            with suppress(MigrateError):  # the runs are worth showing even if the journal was edited
+                facts |= leaderless(self.reading, procedure.watched(snapshot_of(run, procedure.snapshot_type)).leases)
+        return Health(facts)
+
+    def _agreements(self) -> Iterator[Health]:
+        """After the latest run of each release."""
+        history = self.proposer.history
+        for run in self.proposer.runs:
+            if run.finished and history.of(history.subject(run))[-1] is run:
+                procedure, snapshot = reopened(run)
+                yield procedure.agreement(snapshot, run.direction, self.reading)
+
+    def _unfinished(self, run: Run) -> Health:
+        cause = f"Run {run.id} ({run.title}) is unfinished."
+        return Health({}, (error("run-unfinished", cause, self.proposer.way_on(run)),))
+
+
+def _joined(parts: Iterable[Health]) -> Health:
+    """Two parts may each have a fact of one label, such as their Release."""
+    listed, facts = list(parts), dict[str, list[str]]()
+    for label, fact in (pair for part in listed for pair in part.facts.items()):
+        facts.setdefault(label, []).append(fact)
+    findings = tuple(dict.fromkeys(finding for part in listed for finding in part.findings))
+    return Health({label: "\n".join(dict.fromkeys(each)) for label, each in facts.items()}, findings)

@@ -1,0 +1,88 @@
+"""The journal's runs, by the release that each belongs to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from llmaz_migrate.catalog import loader
+from llmaz_migrate.engine.journal import snapshot_of
+from llmaz_migrate.errors import MigrateError, Refused
+from llmaz_migrate.handover.probes import CONFIGURATION
+from llmaz_migrate.kinds.procedure import AnyProcedure, Setting, procedure_for
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.kinds import NAMESPACE
+from llmaz_migrate.model.objects import Ref
+from llmaz_migrate.model.run import Run
+from llmaz_migrate.model.subject import Selection, Subject
+
+
+def reopened(run: Run) -> tuple[AnyProcedure, Frozen]:
+    procedure = procedure_for(loader.from_stored(run.plan), Setting(run.id, run.parameters))
+    return procedure, snapshot_of(run, procedure.snapshot_type)
+
+
+def cluster_scoped(refs: Iterable[Ref]) -> frozenset[str]:
+    """But for namespaces, which releases share without harm."""
+    return frozenset(str(ref) for ref in refs if not ref.namespace and ref.kind != NAMESPACE)
+
+
+def in_common(one: frozenset[str], other: frozenset[str]) -> list[str]:
+    """Each move makes the probe's configuration anew, so only the lock keeps them from it."""
+    return sorted(one & other - {str(CONFIGURATION)})
+
+
+def subject_of(run: Run, procedure: AnyProcedure, snapshot: Frozen) -> Subject:
+    subject = procedure.subject(snapshot)
+    return replace(subject, shared=subject.shared.union(run.shared, cluster_scoped(subject.objects)))
+
+
+@dataclass(frozen=True)
+class History:
+    runs: list[Run]
+    """Of the whole cluster, oldest first."""
+
+    def subject(self, run: Run) -> Subject:
+        return self._subjects[run.id]
+
+    def selected(self, selection: Selection) -> list[Run]:
+        """With the runs that know no release, as under Argo CD, and are about the same objects."""
+        if not selection:
+            return self.runs
+        named = [each for each in self._subjects.values() if selection.covers(each)]
+        return [
+            run
+            for run in self.runs
+            if (own := self.subject(run)) in named or (not own.releases and any(map(own.has_history_of, named)))
+        ]
+
+    def of(self, subject: Subject) -> list[Run]:
+        return [run for run in self.runs if subject.has_history_of(self.subject(run))]
+
+    def overlapping(self, subject: Subject) -> list[Run]:
+        """Its own history, and the runs of releases with which it shares an object."""
+        others = ((run, self.subject(run)) for run in self.runs)
+        return [
+            run for run, other in others if subject.has_history_of(other) or in_common(subject.shared, other.shared)
+        ]
+
+    def named(self, run_id: str | None, selection: Selection) -> Run | None:
+        """By default the latest that is unfinished, or else the latest."""
+        runs = self.selected(selection)
+        if run_id is None:
+            return next(reversed([run for run in runs if not run.finished] or runs), None)
+        if not (found := next((run for run in self.runs if run.id == run_id), None)):
+            raise Refused(f"The journal has no run {run_id!r}.", "See its runs: llmaz-migrate status")
+        if found not in runs:
+            raise Refused(f"Run {run_id} ({found.title}) is not of {selection}.", "Leave out --release and -n.")
+        return found
+
+    @cached_property
+    def _subjects(self) -> dict[str, Subject]:
+        return {run.id: _stored_subject(run) for run in self.runs}
+
+
+def _stored_subject(run: Run) -> Subject:
+    try:
+        return subject_of(run, *reopened(run))
+    except MigrateError:  # the runs are worth showing even if a journal was edited
+        return Subject()
