@@ -155,7 +155,9 @@ class Session:
                 self.out.line()
                 self.out.line(("Add --diff for each write.", "dim"))
         if out and not self.as_json:
-            self.err.heading(f"Saved to {out}, for `llmaz-migrate apply`." if saving else f"{out} was not written.")
+            self.err.heading(
+                f"Saved to {out}, for `llmaz-migrate apply FILE`." if saving else f"{out} was not written."
+            )
         if proposal.refused:
             raise typer.Exit(Refused.exit_code)
 

@@ -22,7 +22,7 @@ def test_a_fleet_is_checked_at_once_and_a_dead_cluster_costs_only_its_own_row(cl
         ]
         fleet = tmp_path / "kubeconfig"
         fleet.write_text(yaml.safe_dump({part: [each[part] for each in entries] for part in entries[0]}))
-        check = ("plan", "--check", "--kubeconfig", fleet)
+        check = ("plan", "move-lws", "--check", "--kubeconfig", fleet)
         listed = json.loads(cluster.migrate(*check, "--all-contexts", "--timeout=10", "-o", "json", expect=1).stdout)
     table = cluster.migrate(*check, "--context=[old]", "--context=empty", expect=3).stdout
     cluster.migrate(*check, "--context=[old]", "--context=empty", "--to-namespace=No", expect=2)

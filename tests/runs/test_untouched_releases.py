@@ -1,7 +1,10 @@
 """Commands on releases that no run has touched."""
 
+import sys
 import threading
 from contextlib import closing
+
+import pytest
 
 from llmaz_migrate.api import Migrator
 from llmaz_migrate.engine.clusters import Clusters
@@ -9,7 +12,7 @@ from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import charts, install, lws
 from tests.crash.tool import run
-from tests.releases.scenarios import HOME, NAME, chart, installed, pods
+from tests.releases.scenarios import HOME, NAME, chart, installed, pods, settings
 
 
 def faults(cluster, release=None):
@@ -61,3 +64,11 @@ def test_reading_ahead_takes_a_bounded_number_of_threads(control_plane):
     Reading(Clusters(str(control_plane.kubeconfig), None)).read_ahead([read] * 1000)
     go.set()
     assert all(done.acquire(timeout=60) for _ in range(1000)) and len(threads) <= 24
+
+
+@pytest.mark.slow
+def test_a_chart_of_1000_objects_is_planned_in_4_gb_of_address_space(sandbox):
+    many = "{{- range until 1000 }}\n---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c{{ . }}\n{{- end }}"
+    with closing(installed(sandbox, chart("1.0.0", many))) as cluster:
+        limited = ("sh", "-c", 'ulimit -v 4000000; exec "$@"', "-", sys.executable, "-m", "llmaz_migrate")
+        cluster.run(*limited, "upgrade", chart("2.0.0", many, settings("more")), "--dry-run", timeout=600)
