@@ -104,6 +104,7 @@ CODES = (
     "restarts",
     "rights-move",
     "rollout-unfinished",
+    "run-unfinished",
     "schema-only",
     "second-copy",
     "service-selects-copy",

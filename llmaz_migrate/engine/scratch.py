@@ -80,8 +80,8 @@ class Scratch:
             try:
                 with ThreadPoolExecutor(_AT_ONCE) as pool:
                     return list(pool.map(partial(self._causes, plural), bodies))
-            except NotFound:
-                if time.monotonic() > give_up:
+            except ApiError as refusal:  # a run on another release may be deleting it as a leftover
+                if time.monotonic() > give_up or not (refusal.status == 404 or "terminating" in refusal.message):
                     raise
                 time.sleep(0.3)
 

@@ -4,6 +4,7 @@ It shares the original's Secret and Lease, so there is one CA and one leader. It
 delete the original's.
 """
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -71,7 +72,8 @@ def objects_for(live: Live, found: Side, resting: Side, suffix: str, settings: S
 
     `settings` are ConfigMaps that Helm will change. It gets copies, since its version may not read the new ones.
     """
-    label = {LABEL: f"true{suffix}"}
+    # Services select by it alone, and another release in the namespace may have a stand-in at the same time.
+    label = {LABEL: f"of-{hashlib.sha256(resting.deployment.name.encode()).hexdigest()[:12]}{suffix}"}
 
     def renamed(obj: Obj, *fields: str) -> Obj:
         ref, metadata = Ref.of(obj), {"labels": label | {marks.MANAGED_BY: marks.FIELD_MANAGER}}

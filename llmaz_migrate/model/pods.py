@@ -1,8 +1,8 @@
 """Facts about pods."""
 
-from llmaz_migrate.model.kinds import CRON_JOB, POD, ROLLING
+from llmaz_migrate.model.kinds import CRON_JOB, DAEMON_SET, POD, ROLLING, STATEFUL_SET
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, parent_of
 
 TEMPLATE_HASH = "pod-template-hash"  # tells one ReplicaSet's pods from all others
 POD_SPEC_AT = {
@@ -24,6 +24,9 @@ def has_ended(pod: Obj) -> bool:
 
 def pods_of(live: Live, deployment: Ref) -> list[Obj]:
     """Its pods that may still run, terminating ones included."""
+    if deployment.kind in (STATEFUL_SET, DAEMON_SET):
+        owned = ((pod, parent_of(pod) or {}) for pod in live.find(POD, deployment.namespace) if not has_ended(pod))
+        return [pod for pod, by in owned if (by.get("kind"), by.get("name")) == (deployment.kind.name, deployment.name)]
     pods = live.find(POD, deployment.namespace, labels=TEMPLATE_HASH)
     return [pod for pod in pods if belongs_to(pod, deployment.name) and not has_ended(pod)]
 

@@ -32,7 +32,7 @@ def page(proposal: Proposal) -> str:
     if proposal.resumes:
         raise Refused(
             f"Run {proposal.resumes} is unfinished, and a runbook starts from a cluster at rest.",
-            "Finish it with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`.",
+            f"Finish it with `llmaz-migrate apply {proposal.resumes}`, or undo it with `rollback {proposal.resumes}`.",
         )
     proposal.raise_if_refused()
     if work.procedure.plan.kind not in _KINDS:

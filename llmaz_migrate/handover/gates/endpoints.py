@@ -116,7 +116,7 @@ class Routed(Gate):
 
 
 def _pods(live: Live, deployment: Ref, template_hash: str) -> list[Obj]:
-    return [pod for pod in live_pods(live, deployment) if template_hash in ("", labels_of(pod)[TEMPLATE_HASH])]
+    return [pod for pod in live_pods(live, deployment) if template_hash in ("", labels_of(pod).get(TEMPLATE_HASH))]
 
 
 def ready_endpoints(live: Live, service: Ref) -> set[str]:

@@ -259,7 +259,7 @@ def ends_of(start: str | Version | None, end: str | Version, plans: list[Release
 def downgrade(installed: object, wanted: object) -> BadInput:
     return BadInput(
         f"v{wanted} is older than v{installed}, and a downgrade is not supported.",
-        "To undo an upgrade that llmaz-migrate made: llmaz-migrate rollback",
+        "To undo an upgrade that llmaz-migrate made: llmaz-migrate rollback --release NAME",
     )
 
 

@@ -77,6 +77,7 @@ from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.run import Direction, Parameters, Run
+from llmaz_migrate.model.subject import ReleaseName, Selection, Subject
 from llmaz_migrate.operators import census
 
 # The upgrade makes these itself, with the change that is right for it.
@@ -116,6 +117,17 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
     @classmethod
     def unmet(cls, live: Live, release: str | None) -> Iterator[Finding]:
         return requirements.of_installed(live, release)
+
+    @classmethod
+    def health_of_releases(
+        cls, live: Reading, selection: Selection, known: Mapping[ReleaseName, frozenset[Ref]], *, probe: bool
+    ) -> Health:
+        return release_health.of_selected(live, selection, known, probe=probe)
+
+    def subject(self, snapshot: ReleaseSnapshot) -> Subject:
+        crds = (kinds.CRD.ref(name) for name in (*snapshot.crds, *(each.name for each in snapshot.versions)))
+        release = snapshot.chart.release, snapshot.chart.namespace
+        return Subject((release,), frozenset(self.watched(snapshot).deployments or ()), frozenset(map(str, crds)))
 
     def holds(self, live: Live, run_id: str) -> dict[str, str]:
         return policy.standing(live, run_id)
@@ -323,7 +335,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         )
 
     def health(self, live: Live, *, probe: bool) -> Health:
-        of_release = release_health.of(live, self.plan, self.setting.release, probe=probe and not self.plan.operator)
+        of_release = release_health.of(live, self.plan, self.setting.selection, probe=probe and not self.plan.operator)
         if not self.plan.operator:
             return of_release
         health = self._move_procedure(move_plan_of(self.plan), {}).health(live, probe=probe)
