@@ -1,6 +1,5 @@
 """What Flux or Argo CD does to a chart's objects before it applies them."""
 
-import json
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, annotations_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import redacted
+from llmaz_migrate.text.plain import dump_json
 
 _PLACE = "llmaz-migrate.io/document"
 
@@ -26,6 +26,8 @@ class Overlay(Frozen):
     """Labels and annotations for every object."""
     tracked_by: str = ""
     """The Application that Argo CD's tracking annotation names."""
+    capabilities: tuple[str, ...] = ()
+    """Helm's flags that describe the cluster. With them, the chart is rendered as an install, and with no `lookup`."""
 
     def on(self, documents: Sequence[Document], namespace: str) -> tuple[Document, ...]:
         present = [each for each in documents if each.obj]
@@ -59,8 +61,8 @@ def _kustomized(documents: list[Document], kustomization: Obj) -> list[Document]
     """Each document keeps its text where it can, and with it the comment that names its template."""
     numbered = (merged(each.obj, {"metadata": {"annotations": {_PLACE: str(at)}}}) for at, each in enumerate(documents))
     with workdir() as work:
-        work.file("all.yaml", "".join(f"---\n{json.dumps(obj, ensure_ascii=False)}\n" for obj in numbered))
-        work.file("kustomization.yaml", json.dumps(kustomization | {"resources": ["all.yaml"]}))
+        work.file("all.yaml", "".join(f"---\n{dump_json(obj)}\n" for obj in numbered))
+        work.file("kustomization.yaml", dump_json(kustomization | {"resources": ["all.yaml"]}))
         results = {
             int(annotations_of(obj)[_PLACE]): obj for each in parse(built(str(work.folder))) if (obj := each.whole())
         }

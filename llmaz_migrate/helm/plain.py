@@ -6,7 +6,9 @@ import os
 import tarfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -18,7 +20,7 @@ from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import without_credentials
-from llmaz_migrate.text.plain import load_all_plain
+from llmaz_migrate.text.plain import dump_json, load_all_plain
 from llmaz_migrate.text.reader import explained, read_text
 
 FILE = "manifests.plain"
@@ -50,7 +52,7 @@ def packed(reference: str) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for path, value in files.items():
-            content, entry = json.dumps(value).encode(), tarfile.TarInfo(f"chart/{path}")
+            content, entry = dump_json(value).encode(), tarfile.TarInfo(f"chart/{path}")
             entry.size = len(content)
             archive.addfile(entry, io.BytesIO(content))
     return buffer.getvalue()
@@ -67,10 +69,18 @@ def product_in(objects: Iterable[Obj]) -> tuple[str, str]:
     return "manifests", "0"
 
 
+def _documents(text: str) -> list[Any]:
+    """As kubectl reads: JSON by its own rules, under which more text is valid."""
+    if text.lstrip().startswith("{"):
+        with suppress(json.JSONDecodeError):
+            text = dump_json(json.loads(text))
+    return load_all_plain(text)
+
+
 def _objects(text: str, source: str) -> Iterator[Obj]:
     with explained(source, text):
         try:
-            documents = [each for each in load_all_plain(text) if each is not None]
+            documents = [each for each in _documents(text) if each is not None]
         except (yaml.reader.ReaderError, RecursionError, ValueError):
             raise BadInput(f"{source} is not valid YAML.", "Check that it is the right file.") from None
     for number, document in enumerate(documents, 1):

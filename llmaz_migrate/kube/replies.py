@@ -11,6 +11,7 @@ from typing import Any
 from llmaz_migrate.kube.errors import ApiError, Conflict, Forbidden, NotFound
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.redaction import HIDDEN
+from llmaz_migrate.text.plain import dump_json
 
 _CLASSES = {403: Forbidden, 404: NotFound, 409: Conflict}
 _REMEDIES = {
@@ -64,4 +65,4 @@ def _spellings(secret: Any) -> Iterator[str]:
             with suppress(ValueError):
                 forms.append(base64.b64decode(value).decode())
             for form in forms:
-                yield from (form, json.dumps(form)[1:-1], *form.splitlines())
+                yield from (form, json.dumps(form)[1:-1], dump_json(form)[1:-1], *form.splitlines())

@@ -1,6 +1,5 @@
 """Requests that outlast passing faults, and never the deadline."""
 
-import json
 import logging
 import math
 import os
@@ -18,6 +17,7 @@ from llmaz_migrate.kube.config import Endpoint
 from llmaz_migrate.kube.errors import ApiError, NoCredentials, OutOfTime, Unreachable
 from llmaz_migrate.kube.transport import Response, Transport
 from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.text.plain import dump_json
 
 JSON = "application/json"
 TIMEOUT_VARIABLE = "LLMAZ_MIGRATE_REQUEST_TIMEOUT"
@@ -77,7 +77,7 @@ class Session:
         target = f"{call.path}?{urlencode(query)}" if query else call.path
         headers, content = {"Accept": call.accept}, None
         if call.body is not None:
-            headers["Content-Type"], content = call.content_type, json.dumps(call.body).encode()
+            headers["Content-Type"], content = call.content_type, dump_json(call.body).encode()
         credentials, renewed = self.endpoint.credentials, False
         while True:
             identity = credentials.current(min(_SIGN_IN_SECONDS, self._time_left()))

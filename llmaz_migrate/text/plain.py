@@ -1,5 +1,6 @@
 """Plain values to and from YAML that every reader takes the same way."""
 
+import json
 import re
 from typing import Any
 
@@ -12,6 +13,8 @@ _STR = "tag:yaml.org,2002:str"
 _TYPED_IN_GO = re.compile(
     r"[yYnN]|[-+]?(0[oOxXbB][0-9a-fA-F_]+|(\.[0-9_]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?)"
 )
+# What JSON leaves bare, and YAML refuses or takes for a line break.
+_NOT_BARE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _ODD_BREAK = re.compile("[\x85\u2028\u2029]")
 
 
@@ -63,6 +66,11 @@ def dump_to_show(mapping: dict[str, Any]) -> str:
 def dump_inline(value: Any) -> str:
     """On one line, and safe inside brackets too."""
     return _emit([value], _OneLineDumper, flow=True).strip()[1:-1]
+
+
+def dump_json(value: Any) -> str:
+    """JSON that a YAML parser reads the same. Those refuse the surrogate pairs by which JSON escapes an emoji."""
+    return _NOT_BARE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
 def _emit(value: Any, dumper: type[Any], flow: bool) -> str:

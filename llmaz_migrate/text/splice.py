@@ -1,6 +1,5 @@
 """Edit YAML text so that it says something else, and keep every byte that need not change."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +11,7 @@ import yaml
 
 from llmaz_migrate.text.layout import BLOCK_STYLES, Layout, changed_runs, indented
 from llmaz_migrate.text.nodes import Builder, Node, compose, is_merge_key
-from llmaz_migrate.text.plain import dump, dump_inline, load_plain
+from llmaz_migrate.text.plain import dump, dump_inline, dump_json, load_plain
 
 _Edit = tuple[int, int, str]  # start, end, new text
 _BUILDER = Builder()
@@ -250,13 +249,13 @@ class _Editor:
             if style == "'":
                 return "'" + wanted.replace("'", "''") + "'"
             if style == '"':
-                return json.dumps(wanted, ensure_ascii=False)
+                return dump_json(wanted)
         return block.rstrip("\n") or self._inline(wanted)
 
     def _inline(self, value: Any) -> str:
         """JSON stays JSON."""
         if re.match(r'[\s\[]*\{\s*"', self._text):
-            return json.dumps(value, ensure_ascii=False)
+            return dump_json(value)
         return dump_inline(value)
 
 
