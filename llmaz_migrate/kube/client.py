@@ -53,8 +53,8 @@ class Client(Session):
             return False
         return True
 
-    def resources(self) -> tuple[builtins.list[Resource], builtins.list[str]]:
-        """Every resource in its preferred version, and the group-versions that could not be read."""
+    def resources(self, *, every_version: bool = False) -> tuple[builtins.list[Resource], builtins.list[str]]:
+        """Every resource, by default in its preferred version, and the group-versions that could not be read."""
         groups = _expect(self.request("GET", "/apis"), "groups", "/apis")["groups"]
         versions = ["v1", *(version for group in groups for version in versions_of(group))]
         hasty = self.fork()
@@ -72,7 +72,8 @@ class Client(Session):
         preferred: dict[tuple[str, str], Resource] = {}
         for served in found.values():
             for resource in served or []:
-                preferred.setdefault((resource.kind.group, resource.plural), resource)
+                where = resource.kind.api_version if every_version else resource.kind.group
+                preferred.setdefault((where, resource.plural), resource)
         return [*preferred.values()], [version for version, served in found.items() if served is None]
 
     def resources_of(self, group: str) -> builtins.list[Resource]:

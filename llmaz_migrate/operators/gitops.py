@@ -142,12 +142,18 @@ def _by_keys(declared: Any, patch: Obj) -> Obj:
     return result
 
 
+def tracked_by(obj: Obj) -> str:
+    """The Application in its tracking annotation. Argo CD disregards one that names another object: it was copied."""
+    ref = Ref.of(obj)
+    tracked, _, identity = annotations_of(obj).get(TRACKING_ID, "").partition(":")
+    place = f":{ref.namespace}/{ref.name}" if ref.namespace else f"/{ref.name}"
+    return tracked if identity.startswith(f"{ref.kind.group}/{ref.kind.name}:") and identity.endswith(place) else ""
+
+
 def _argo(live: Live, obj: Obj) -> Iterator[Owner]:
     ref, labels = Ref.of(obj), labels_of(obj)
-    tracked, _, identity = annotations_of(obj).get(TRACKING_ID, "").partition(":")
     lacked = "list applications.argoproj.io"
-    # Argo CD disregards an annotation that names another object: it was copied.
-    if identity.startswith(f"{ref.kind.group}/{ref.kind.name}:") and identity.endswith(f"/{ref.name}"):
+    if tracked := tracked_by(obj):
         namespace, _, name = tracked.rpartition("_")
         found = _applications(live, tracked)
         unseen = replace(_argo_owner(name, namespace or "argocd", None), lacked=lacked * (found is None))

@@ -111,7 +111,7 @@ def test_under_an_application_of_an_application_set(sandbox, tmp_path):
         spec = {
             "source": {"chart": NAME, "targetRevision": "1.0.0", "helm": helm},
             "destination": {"server": "https://kubernetes.default.svc", "namespace": HOME},
-            "syncPolicy": {"automated": {}},
+            "syncPolicy": {"automated": {"prune": True}},
         }
         owner = {key: generator[key] for key in ("apiVersion", "kind")} | {
             "name": "stores",
@@ -143,7 +143,7 @@ def test_under_an_application_of_an_application_set(sandbox, tmp_path):
 
         (paused,) = annotations_of(client.get(Ref.of(app)))
         assert client.get(Ref.of(generator))["spec"]["preservedFields"]["annotations"] == [paused]
-        assert client.get(Ref.of(app))["spec"]["syncPolicy"]["automated"] == {"enabled": False}
+        assert client.get(Ref.of(app))["spec"]["syncPolicy"]["automated"] == {"enabled": False, "prune": True}
         (ignored,) = client.get(Ref.of(generator))["spec"]["ignoreApplicationDifferences"]
         assert ignored == {"name": "store", "jsonPointers": ["/spec/syncPolicy/automated/enabled"]}
         assert '{"automated": {"enabled": null}}' in said
@@ -170,7 +170,8 @@ def test_a_kustomization_keeps_its_other_software(sandbox):
         spec = {"suspend": True, "postBuild": {"substitute": {"a": "b"}}}
         owner = client.create(kind.new("all", "default", spec=spec, status={"inventory": {"entries": entries}}))
         origin = {f"{kind.group}/name": "all", f"{kind.group}/namespace": "default"}
-        client.patch(OPERATOR, {"metadata": {"labels": origin}})
+        for ref in (OPERATOR, old):
+            client.patch(ref, {"metadata": {"labels": origin}})
         arguments, path = ("upgrade", manifests("2.0.0"), "--dry-run"), with_kubectl(cluster)
         assert "has postBuild, which this run cannot follow" in run(cluster, *arguments, expect=3, **path)
 

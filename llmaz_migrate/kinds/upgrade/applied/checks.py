@@ -21,6 +21,13 @@ def check(survey: AppliedSurvey) -> Findings:
                 f"{Ref.of(found)} belongs to {f'the Helm release {release.name}' if release else others[0]}.",
                 "Upgrade that with its chart, or take the object out of these manifests.",
             )
+    for why in dict.fromkeys(survey.not_pruned.values()):
+        refs = [ref for ref, its in survey.not_pruned.items() if its == why]
+        yield warning(
+            "not-pruned",
+            f"Not in the new version, and not deleted, since {why}: {some(refs, 50)}.",
+            "Afterwards, delete what you no longer need.",
+        )
     if strays := survey.strays():
         yield warning(
             "not-pruned",

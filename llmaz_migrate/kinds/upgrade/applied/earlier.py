@@ -1,10 +1,11 @@
 """What was applied before, read back from the live objects."""
 
+import base64
 import json
 from contextlib import suppress
 from typing import Literal
 
-from llmaz_migrate.model import marks
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.merge import owned
@@ -25,6 +26,8 @@ class Applied(Frozen):
     state: Literal["earlier", "mixed", "later"] = "earlier"
     """Of the objects, when the run began or last changed direction."""
     has_turned: bool = False
+    pruned: tuple[Obj, ...] = ()
+    """Those of `earlier` that the new version lacks, with all that others have put in them."""
 
 
 def applier_of(obj: Obj) -> tuple[str, bool]:
@@ -54,7 +57,15 @@ def recorded_in(obj: Obj, manager: str) -> Obj | None:
     """What was declared, if anything tells."""
     entries = dig(obj, "metadata", "managedFields", default=[])
     own = next((each for each in entries if (each["manager"], each["operation"]) == (manager, "Apply")), None)
-    return owned(obj, own["fieldsV1"] or {".": {}}) if own else last_applied(obj)
+    return owned(_with_string_data(obj), own["fieldsV1"] or {".": {}}) if own else last_applied(obj)
+
+
+def _with_string_data(obj: Obj) -> Obj:
+    """managedFields name a Secret's stringData, which the server stores as data."""
+    if obj["kind"] != kinds.SECRET.name:
+        return obj
+    data = dig(obj, "data", default={})
+    return obj | {"stringData": {key: base64.b64decode(each).decode(errors="replace") for key, each in data.items()}}
 
 
 def as_declared(obj: Obj, manager: str) -> Obj:

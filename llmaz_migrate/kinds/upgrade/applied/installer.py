@@ -5,21 +5,24 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from llmaz_migrate.crds.gates import Established
+from llmaz_migrate.handover.gates.objects import lasting
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.field_owners import yield_to
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds.upgrade import immutable
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted
+from llmaz_migrate.kinds.upgrade.applied import pruning
 from llmaz_migrate.kinds.upgrade.applied.earlier import Applied, as_declared, recorded_in
 from llmaz_migrate.kinds.upgrade.fates import Manifest, applied
 from llmaz_migrate.kinds.upgrade.replacement import Replacement
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.actions import Actions, Change, create, delete, update
+from llmaz_migrate.model.actions import Actions, Change, Note, create, delete, update
+from llmaz_migrate.model.bodies import content, remade
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.merge import says_no_more
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, is_terminating, labels_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating
 from llmaz_migrate.model.patches import merged
 
 STEP = "apply"
@@ -58,12 +61,21 @@ class ByApply(Installer):
             yield Established(names)
         # Anew, since the cluster may only now know which kinds have no namespace.
         wanted, declared = replace(wanted), replace(declared)
+        pruned = {Ref.of(each): each for each in self.how.pruned}
         for ref in sorted((ref for ref in wanted.refs if ref not in first), key=lambda ref: ref.kind in _LAST):
-            yield from self._apply(live, wanted.whole(ref), declared.whole(ref))
+            if ref not in pruned or wanted.whole(ref) != declared.whole(ref):
+                yield from self._apply(live, wanted.whole(ref), declared.whole(ref))
+            elif not (yield from lasting(live, ref)):
+                again = create(remade(pruned[ref]), "as it was before it was pruned")
+                yield again if self.how.server_side else replace(again, manager=self.how.manager)
         others = map(Ref.of, self.how.earlier) if self.forward else self.how.later
         for ref in (ref for ref in others if not wanted.same(ref) and ref.kind.name not in kinds.HOLD_DATA):
             found = live.get(ref) if live.serves(ref.kind) else None
-            if found and not (is_terminating(found) or _is_kept(found)):
+            if not found or is_terminating(found) or pruning.exemption(found):
+                continue
+            if ref in pruned and _holds_data(ref.kind) and content(found) != content(pruned[ref]):
+                yield Note(f"{ref} stays: it has changed since the run began, and a rollback could not restore that.")
+            else:
                 yield delete(found, "this version does not have it")
 
     def settle(self, live: Live, covered: Sequence[Replacement]) -> Actions:
@@ -107,7 +119,5 @@ def turned(how: Applied, steps: Sequence[str], checkpoint: str | None, forward: 
     return how.model_copy(update={"state": state, "has_turned": True})
 
 
-def _is_kept(obj: Obj) -> bool:
-    said = annotations_of(obj) | labels_of(obj)
-    by_argo = "Prune=false" in said.get("argocd.argoproj.io/sync-options", "")
-    return by_argo or marks.KEEP.items() <= said.items() or said.get("kustomize.toolkit.fluxcd.io/prune") == "disabled"
+def _holds_data(kind: Kind) -> bool:
+    return kind in (kinds.SECRET, kinds.CONFIG_MAP) or (kind.is_custom and not kind.group.endswith(".k8s.io"))

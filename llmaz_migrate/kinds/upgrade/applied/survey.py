@@ -1,7 +1,8 @@
 """The Snapshot of an upgrade with no Helm record. The live objects stand in for the record."""
 
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cached_property
 from operator import methodcaller
 
@@ -10,11 +11,13 @@ from llmaz_migrate.helm import manifest, plain, records, releases
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.hooks import Hook
 from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.releases import Installed
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds.move.moved_manifest import moved
 from llmaz_migrate.kinds.move.survey import side_of
+from llmaz_migrate.kinds.upgrade.applied import pruning
 from llmaz_migrate.kinds.upgrade.applied.earlier import Applied, applier_of, as_declared, images_in
 from llmaz_migrate.kinds.upgrade.bundle_survey import BundleSurvey, release_name
 from llmaz_migrate.kinds.upgrade.fates import Manifest, identity
@@ -22,7 +25,7 @@ from llmaz_migrate.kinds.upgrade.owner.change import source_in
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.snapshot import NestedMove
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import bodies, kinds
 from llmaz_migrate.model.addons import APPLICATION
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.merge import says_no_more
@@ -30,7 +33,10 @@ from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of
 from llmaz_migrate.model.pods import selects, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import gitops
+from llmaz_migrate.operators.deployments import services_for
+from llmaz_migrate.operators.leases import held_by
 from llmaz_migrate.operators.product import chart_version
+from llmaz_migrate.operators.references import callers
 from llmaz_migrate.text import paths
 
 _INSTANCE = "app.kubernetes.io/instance"
@@ -55,11 +61,38 @@ class AppliedSurvey(UpgradeSurvey):
 
     @cached_property
     def recorded(self) -> tuple[Document, ...]:
-        """Those that the new version has too, and those that are shown to be the old one's."""
+        """Those that the new version has too, and those of the old one that are pruned."""
+        objects = (obj for ref, obj in self._present.items() if ref not in self.not_pruned)
+        return tuple(manifest.document_of(as_declared(obj, self._applier[0])) for obj in objects)
+
+    @cached_property
+    def not_pruned(self) -> dict[Ref, str]:
+        """What the new version lacks and the owner would keep, each with the reason."""
+        # A CRD or Namespace is never deleted, and must be known so that the run marks it.
+        dropped = {
+            ref: obj
+            for ref, obj in self._present.items()
+            if not self.rendered.same(ref) and ref.kind not in (kinds.CRD, kinds.NAMESPACE)
+        }
+        owner, superseded = self.declared.owner if self.declared else None, set(self._superseded(dropped))
+        reasons = ((ref, pruning.obstacle(owner, obj, self._applier[0])) for ref, obj in dropped.items())
+        return {ref: why for ref, why in reasons if why and ref not in superseded}
+
+    @cached_property
+    def _present(self) -> dict[Ref, Obj]:
         refs = {identity(ref): ref for ref in (*self._listed(), *self._behind_services(), *self.rendered.refs)}
         self.live.read_ahead(methodcaller("get", ref) for ref in refs.values())
-        found = (obj for ref in refs.values() if self.live.serves(ref.kind) and (obj := self.live.get(ref)))
-        return tuple(manifest.document_of(as_declared(obj, self._applier[0])) for obj in found)
+        return {ref: obj for ref in refs.values() if self.live.serves(ref.kind) and (obj := self.live.get(ref))}
+
+    def _superseded(self, dropped: dict[Ref, Obj]) -> Iterator[Ref]:
+        """A controller that gets another name, and what calls it. Left, it would lead, or refuse requests."""
+        behind = set(self._behind_services())
+        for ref in (ref for ref in dropped if ref.kind == kinds.DEPLOYMENT):
+            if ref in behind or self.rendered.heir(ref, self._present.get):
+                services = services_for(self.live, dropped[ref])
+                called_by = list(callers(self.live, ref.namespace, list(map(name_of, services))))
+                if called_by or held_by(self.live, ref):
+                    yield from (ref, *map(Ref.of, (*services, *called_by)))
 
     @cached_property
     def managed(self) -> list[Obj]:
@@ -107,13 +140,17 @@ class AppliedSurvey(UpgradeSurvey):
             obj for kind, namespace in sorted(places) for obj in self.live.find(kind, namespace, metadata_only=True)
         )
         alike = (obj for obj in found if kin & labels_of(obj).items() and applier_of(obj) == self._applier)
-        return [Ref.of(obj) for obj in alike if not (self.installed.same(Ref.of(obj)) or parent_of(obj))]
+        known = set(map(identity, self._present))
+        return [Ref.of(obj) for obj in alike if not (identity(Ref.of(obj)) in known or parent_of(obj))]
 
     def applied(self, move: NestedMove | None) -> Applied:
         documents = list(self.recorded)
         if move:
             documents = [each for document in documents for each in moved(document, move.snapshot, self.namespace)]
+        dropped = (ref for ref in self.installed.refs if not self.rendered.same(ref))
+        pruned = filter(None, (self.live.get(ref) for ref in dropped if ref.kind.name not in kinds.HOLD_DATA))
         return Applied(
+            pruned=tuple(map(bodies.declared, pruned)),
             manager=self._applier[0],
             server_side=self._applier[1],
             earlier=tuple(each.obj for each in documents),
@@ -143,6 +180,22 @@ class AppliedSurvey(UpgradeSurvey):
         synced = dig(self._application, "status", "sync", "revision") if dig(self._source, "chart") else None
         return Installed(self.name, self.namespace, "deployed", self._product, version or synced or by_image, by_image)
 
+    def _here(self, chart: Chart) -> Chart:
+        chart = super()._here(chart)
+        if self.request.archive.objects:
+            return chart
+        overlay = (chart.overlay or Overlay()).model_copy(update={"capabilities": self._capabilities})
+        return chart.model_copy(update={"overlay": overlay})
+
+    @cached_property
+    def _capabilities(self) -> tuple[str, ...]:
+        """As Argo CD gives them to `helm template`: the Application's own, or else the cluster's."""
+        given = self.declared.helm if self.declared else {}
+        served = {each for kind in self.live.served_kinds() for each in (kind.api_version, "/".join(astuple(kind)))}
+        version = given.get("kubeVersion") or re.split("[-+]", self.live.server_version())[0].removeprefix("v")
+        apis = given.get("apiVersions") or sorted(served)
+        return f"--kube-version={version}", *(f"--api-versions={each}" for each in apis)
+
     def _rendered(self, chart: Chart) -> Rendering:
         rendering = super()._rendered(chart).as_applied()
         if not (self.declared and self.declared.ref.kind == APPLICATION):
@@ -153,7 +206,7 @@ class AppliedSurvey(UpgradeSurvey):
 
     def _listed(self) -> Iterator[Ref]:
         """An owner may hold other software too, unless this chart is its one source."""
-        if not (declared := self.declared) or declared.owner["spec"].get("prune") is False:
+        if not (declared := self.declared):
             return
         alone = declared.source and not (self.request.archive.objects or declared.owner["spec"].get("sources", [])[1:])
         for ref in (ref for ref in declared.inventory if self.live.serves(ref.kind)):
@@ -225,6 +278,10 @@ class AppliedBundleSurvey(AppliedSurvey, BundleSurvey):
         side = side_of(self.live, self.move_plan.operator, self.operator) if self.operator else None
         own = (each.ref for each in side.members if not each.stays) if side else ()
         return iter((Ref.of(self.controller), *own))
+
+    def _superseded(self, dropped: dict[Ref, Obj]) -> Iterator[Ref]:
+        yield from self._behind_services()
+        yield from super()._superseded(dropped)
 
 
 def _instance(deployment: Obj) -> str | None:
