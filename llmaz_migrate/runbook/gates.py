@@ -17,8 +17,11 @@ from llmaz_migrate.handover.gates.pod_admission import PodsAdmitted
 from llmaz_migrate.handover.gates.pods import PodsEnded, Running
 from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.revisions import signature
+from llmaz_migrate.kinds.move.steps.edits import NoEditLost
+from llmaz_migrate.kinds.move.user_edits import compared, is_filled
 from llmaz_migrate.model.actions import Gate
 from llmaz_migrate.model.objects import Ref
+from llmaz_migrate.operators.companions import AUTOSCALERS
 from llmaz_migrate.runbook.script import Script
 from llmaz_migrate.runbook.unfit import NotByHand
 
@@ -56,6 +59,14 @@ def _unedited(gate: Unedited, script: Script) -> Commands:
         if ref not in script.made:  # the page keeps a copy of what it makes
             script.save(ref)
         yield script.call("unedited", ref)
+
+
+def _no_edit_lost(gate: NoEditLost, script: Script) -> Commands:
+    members = (each for each in compared(gate.move) if not is_filled(gate.move.source, each))
+    for ref in (each.ref for each in members if each.ref.kind not in AUTOSCALERS):
+        if ref not in script.made:
+            script.save(ref)
+        yield script.call("no_edit_lost", ref)
 
 
 def _uncalled(gate: Uncalled, script: Script) -> Commands:
@@ -143,6 +154,7 @@ _RENDERINGS: dict[type[Gate], Callable[[Any, Script], Commands]] = {
     HelmUntouched: _helm_untouched,
     Leading: _leading,
     MayLead: _left_to_the_next,
+    NoEditLost: _no_edit_lost,
     OnlyLeader: _only_leader,
     PodsAdmitted: _left_to_the_next,
     PodsAnswer: _pods_answer,

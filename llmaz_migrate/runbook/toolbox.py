@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from llmaz_migrate.kinds.move.user_edits import BOOKKEEPING_KEYS, CONTROLLER_MANAGERS
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.leases import FENCE_HOLDER, FENCE_SECONDS
 from llmaz_migrate.runbook.shell_words import NEWLINE_DEFINITION, word
@@ -14,6 +15,8 @@ _JQ_CONSTANTS = {
     "run_mark": marks.MADE_BY_RUN,
     "former_holder_mark": marks.FORMER_HOLDER,
     "keep_mark": next(iter(marks.KEEP)),
+    "controller_managers": CONTROLLER_MANAGERS,
+    "bookkeeping_keys": BOOKKEEPING_KEYS,
     "fence_holder": FENCE_HOLDER,
     "fence_seconds": FENCE_SECONDS,
 }

@@ -61,8 +61,8 @@ def test_a_revived_old_side_is_called_no_more_before_it_is_stopped_and_a_late_ro
         return {finding.code: finding.cause for finding in migrator(cluster).plan_rollback().findings}
 
     assert obstacles() == {}
-    client.patch(COPY, {"spec": {"replicas": 3, "minReadySeconds": 1}})
-    assert f"{COPY} (spec.minReadySeconds, spec.replicas)" in obstacles()["edited-since"]
+    client.patch(COPY, {"spec": {"replicas": 3, "minReadySeconds": 1}}, manager="user")
+    assert f"{COPY} (spec.minReadySeconds)" in obstacles()["edited-since"]
 
     client.delete(COPY)
     cluster.wait_until(lambda: not cluster.lws_pods(NEW))

@@ -242,7 +242,8 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
     def _move(self, snapshot: MoveSnapshot, direction: Direction) -> Move:
         wait, minds_helm = float(self.parameters["api-server-wait"]), self.setting.minds_helm
         fence_wait = 0 if self.plan.operator.respects_fence else float(self.parameters["fence-wait"])
-        return Move(snapshot, direction, self.setting.run_id, wait, minds_helm, fence_wait, self.stand_in)
+        minds_edits = "edited-since" not in self.setting.skipped_checks
+        return Move(snapshot, direction, self.setting.run_id, wait, minds_helm, fence_wait, self.stand_in, minds_edits)
 
 
 def _findings(check: Check, subject: Subject, live: Live) -> list[Finding]:

@@ -66,6 +66,7 @@ class Move:
     fence_wait: float = 0  # 0: the operator is known to respect a fence
     stand_in: StandIn | None = None
     """In an upgrade: it does the work of the moved Deployment, which gets no pods since Helm is about to replace it."""
+    minds_edits: bool = True  # False: delete the source's objects although users have edited them
 
     @property
     def forward(self) -> bool:

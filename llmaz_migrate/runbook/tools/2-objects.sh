@@ -120,6 +120,13 @@ unedited() {
     --slurpfile was "$(saved_file "$1")" --arg object "$1"
 }
 
+# no_edit_lost OBJECT: before it is deleted.
+no_edit_lost() {
+  get "$1" | require 'values | . as $now | select(editable($now) != ($was[0] | editable($now)))
+    | "\($object) was edited. Make that edit in the other namespace, delete this object, and paste the block again."' \
+    --slurpfile was "$(saved_file "$1")" --arg object "$1"
+}
+
 # still OBJECT PATH: what the way back would restore must not be out of date.
 still() (
   [ -e "$(saved_file "$1")" ] || exit 0

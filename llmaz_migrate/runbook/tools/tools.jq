@@ -9,6 +9,11 @@ def declared:
   | if .kind == "Service" and .spec.clusterIP != "None" then del(.spec.clusterIP, .spec.clusterIPs) else . end;
 def comparable:
   declared | del(.metadata, .secrets, .spec.replicas) | if .kind == "Service" then del(.spec.selector) else . end;
+def editable($now):
+  [$now.metadata.managedFields[]? | select(.manager | test(controller_managers)) | .fieldsV1["f:metadata"][]? | keys[][2:]]
+  as $theirs
+  | [comparable, .spec.selector, (.metadata["labels", "annotations"] // {}
+    | with_entries(select(.key | (test(bookkeeping_keys) or IN($theirs[])) | not)))];
 def difference($new):
   if type == "object" and ($new | type) == "object"
   then . as $old | reduce (. + $new | keys[] | select($old[.] != $new[.])) as $key

@@ -1,23 +1,20 @@
 """What has changed since a run began that makes it unsafe to resume or to roll back."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
-from llmaz_migrate.handover.gates.objects import edits
-from llmaz_migrate.helm.records import history
 from llmaz_migrate.helm.revisions import foreign_since
 from llmaz_migrate.kinds.move.checks.installation import owners
 from llmaz_migrate.kinds.move.snapshot import Move
+from llmaz_migrate.kinds.move.user_edits import UserEdits, ways_on
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.findings import Findings, error
+from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.leases import holder_of
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating
+from llmaz_migrate.model.objects import Obj, Ref, is_terminating
 from llmaz_migrate.model.pods import belongs_to, images_of, is_holder
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.certificates import part
-from llmaz_migrate.operators.companions import AUTOSCALERS
 
 
 def check(move: Move, live: Live) -> Findings:
@@ -42,12 +39,13 @@ def check(move: Move, live: Live) -> Findings:
             f"{moved.deployment} now runs {', '.join(images_of(found))}; a rollback would bring back the old image.",
             back,
         )
-    elif not live.get(snapshot.original.deployment) and (edited := list(_edits(move, live))):
-        yield error(
-            "edited-since",
-            f"A rollback would undo what was edited after the move: {some(edited, 10)}.",
-            f"{back}. Or lose the edits: --skip-check edited-since",
-        )
+    elif edited := UserEdits(move, live).at_risk():
+        cause = f"A rollback would undo what was edited after it was copied: {some(edited, 10)}."
+        # While the old side exists, a rollback must be free to bring it back. It stops before it deletes the copies.
+        if live.get(snapshot.original.deployment):
+            yield warning("edited-since", f"{cause} It will stop before clean-up.", ways_on(move))
+        else:
+            yield error("edited-since", cause, f"{back}. Or lose the edits: --skip-check edited-since")
     if successor := _successor(move, live):
         yield error(
             "operator-replaced",
@@ -59,25 +57,6 @@ def check(move: Move, live: Live) -> Findings:
     restored = original and not live.get(original) and not (secret and secret.issued)  # cert-manager's has its own CA
     if secret and restored and (found := live.get(secret.ref)) and part(found, "ca.crt") != part(secret.body, "ca.crt"):
         yield error("ca-changed", f"The CA in {secret.ref} was replaced; the saved certificate is not trusted.", back)
-
-
-def _edits(move: Move, live: Live) -> Iterator[str]:
-    side, release = move.snapshot.moved, move.snapshot.release
-    revisions = history(live, release.name, release.namespace, release.driver) if release else []
-    if release and any(each.begun_by for each in revisions if each.number > release.revision):
-        return  # an upgrade and its rollback have rewritten the objects in Helm's own way
-    for member in side.members:
-        # The cluster fills in a Service's ports and a token, and a rotator the certificate.
-        filled = member.ref.kind == kinds.SERVICE or member.ref == side.certificate or member.issued
-        if member.stays or filled or (member.ref.kind == kinds.SECRET and not member.body.get("data")):
-            continue
-        found = live.get(member.ref)
-        fields = edits(member.body, found)
-        by_hand = member.ref == side.deployment and not any(map(side.of_kind, AUTOSCALERS))
-        if by_hand and dig(found, "spec", "replicas") not in (None, 0, side.replicas):
-            fields.append("spec.replicas")
-        if fields:
-            yield f"{member.ref} ({', '.join(fields)})"
 
 
 def _successor(move: Move, live: Live) -> Ref | None:

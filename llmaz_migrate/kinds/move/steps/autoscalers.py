@@ -1,6 +1,7 @@
 """While the operator moves, only the run scales it: an autoscaler could end a proven pod, or revive a drained one."""
 
 from llmaz_migrate.kinds.move.snapshot import Move
+from llmaz_migrate.kinds.move.steps import edits
 from llmaz_migrate.kinds.move.steps.members import ensure, is_ours
 from llmaz_migrate.model.actions import Actions, delete
 from llmaz_migrate.model.live import Live
@@ -16,6 +17,7 @@ def _of(side: Side) -> list[Member]:
 def suspend(move: Move, live: Live) -> Actions:
     for member in _of(move.source):
         if (found := live.get(member.ref)) and is_ours(move.source, found) and not is_terminating(found):
+            yield from edits.put_aside(move, live, member)
             yield delete(found, f"it would scale against the move; it is made again in {move.target.namespace}")
 
 

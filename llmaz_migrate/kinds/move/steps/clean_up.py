@@ -4,6 +4,7 @@ from llmaz_migrate.handover.gates.objects import Gone, Uncalled
 from llmaz_migrate.handover.gates.pods import PodsEnded
 from llmaz_migrate.helm.field_owners import leave_to_appliers, settle_owners
 from llmaz_migrate.kinds.move.snapshot import Move
+from llmaz_migrate.kinds.move.steps import edits
 from llmaz_migrate.kinds.move.steps.members import is_ours
 from llmaz_migrate.kinds.move.steps.recreate_webhooks import repoint
 from llmaz_migrate.kinds.move.steps.stage import share_bindings
@@ -24,6 +25,7 @@ def clean_up(move: Move, live: Live) -> Actions:
     if source.services and dig(live.get(old.deployment), "spec", "replicas"):  # revived, and perhaps called
         yield move.handover.switch_seen()
     yield Uncalled(source.namespace, source.services)
+    yield from edits.carry_over(move, live)
     for member in () if move.snapshot.release else source.members:
         copy = move.target.counterpart(member.ref)
         if copy and not copy.stays and (old_one := live.get(member.ref)) and (new_one := live.get(copy.ref)):

@@ -1,0 +1,181 @@
+"""What users have changed in the objects that a move is about to delete, told by the fields' managers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from llmaz_migrate.helm import manifest, records
+from llmaz_migrate.kinds.move.snapshot import Move
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.bodies import declared
+from llmaz_migrate.model.images import Image
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.merge import by_key, owned
+from llmaz_migrate.model.objects import Obj, dig
+from llmaz_migrate.model.pods import TEMPLATE_HASH, containers_of, template_of
+from llmaz_migrate.operators.companions import AUTOSCALERS
+from llmaz_migrate.operators.installation import Member, Side
+
+Path = tuple[str, ...]
+Fields = dict[Path, Any]  # None: removed
+REPLICAS = ("spec", "replicas")
+# Both patterns serve the runbook's jq too. What Argo CD and Flux write comes from a user.
+CONTROLLER_MANAGERS = "^(?!argocd|helm|kustomize).*(controller|operator|manager|injector|keda)"
+BOOKKEEPING_KEYS = (
+    "^(llmaz-migrate[.]io/|(meta[.]helm[.]sh|(kubectl|deployment)[.]kubernetes[.]io)/"
+    "|argocd[.]argoproj[.]io/(tracking-id|instance)|(helm|kustomize)[.]toolkit[.]fluxcd[.]io/name)"
+)
+_NOT_EDITED = (("secrets",), ("metadata", "finalizers"), ("metadata", "ownerReferences"), ("metadata", "namespace"))
+
+
+def compared(move: Move) -> list[Member]:
+    return [each for each in move.source.members if not each.stays]
+
+
+def is_filled(side: Side, member: Member) -> bool:
+    """A Secret whose data comes from a rotator, cert-manager or the cluster."""
+    empty = member.ref.kind == kinds.SECRET and not member.body.get("data")
+    return empty or member.issued or member.ref == side.certificate
+
+
+def _is_metadata(path: Path) -> bool:
+    return path[:2] in (("metadata", "labels"), ("metadata", "annotations"))
+
+
+def ways_on(move: Move) -> str:
+    return (
+        f"Make the same edit in {move.target.namespace}, and run this again. "
+        "Or go on without it: --skip-check edited-since"
+    )
+
+
+@dataclass(frozen=True)
+class UserEdits:
+    move: Move
+    live: Live
+
+    def of(self, member: Member) -> Fields:
+        """Since it was copied."""
+        if not (found := self.live.get(member.ref)):
+            return {}
+        before, now = _fields(member.body), _fields(declared(found))
+        managed: dict[str, set[Path]] = defaultdict(set)  # what admission or a default has set has no manager
+        for entry in dig(found, "metadata", "managedFields", default=[]):
+            managed[self._writer(entry)].update(_fields(owned(found, entry.get("fieldsV1") or {".": {}})))
+        edits = {path: value for path, value in now.items() if path in managed["user"] and value != before.get(path)}
+        if is_filled(self.move.source, member):
+            return {path: value for path, value in edits.items() if _is_metadata(path)}
+        # A removal has no manager either. Beside a controller's fields it is taken for that controller's.
+        theirs = {path[:-1] for path in managed["controller"] if path[1:-1] or path[0] != "spec"}
+        gone = (path for path, value in before.items() if value and path not in now and path[:-1] not in theirs)
+        edits |= {path: None for path in gone if not self._may_have_removed(member, path)}
+        if self.move.stand_in or not now.get(REPLICAS):  # the upgrade decides how many pods run, or none does
+            edits.pop(REPLICAS, None)
+        return edits
+
+    def lacking(self, member: Member) -> Fields:
+        """Those that the other side does not have."""
+        edits, there = self.of(member), self._there(member)
+        return {path: value for path, value in edits.items() if there.get(path) not in (value, self._moved(value))}
+
+    def carried(self, member: Member) -> Fields:
+        """Those that are safe to repeat on the other side: they restart no pod, and overwrite no edit there."""
+        if not (other := self.move.target.counterpart(member.ref)) or other.stays:
+            return {}
+        there, untouched = self._there(member), _fields(other.body)
+        return {
+            path: value
+            for path, value in self.lacking(member).items()
+            if member.ref.kind in AUTOSCALERS
+            or path == REPLICAS
+            or (_is_metadata(path) and there.get(path) == untouched.get(path))
+        }
+
+    def at_risk(self) -> list[str]:
+        """In words, those that would go with the source's objects. No value is told."""
+        lost = ((each.ref, self.lacking(each).keys() - self.carried(each).keys()) for each in compared(self.move))
+        return [f"{ref} ({', '.join(sorted(map(_spelled, paths)))})" for ref, paths in lost if paths]
+
+    def _there(self, member: Member) -> Fields:
+        """The other side's object, or what it will be made from."""
+        ref, target = member.ref, self.move.target
+        found, other = self.live.get(ref.kind.ref(ref.name, target.namespace)), target.counterpart(ref)
+        return _fields(found or (other.body if other else {}))
+
+    def _moved(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(self._moved, value))
+        if isinstance(value, dict):
+            return {key: self._moved(inner) for key, inner in value.items()}
+        old, new = self.move.source.namespace, self.move.target.namespace
+        return re.sub(rf"(?<![\w-]){re.escape(old)}(?![\w-])", new, value) if isinstance(value, str) else value
+
+    def _writer(self, entry: Obj) -> Literal["user", "controller", "run"]:
+        manager = entry["manager"]
+        if manager in self._own_programs or re.search(CONTROLLER_MANAGERS, manager):
+            return "controller"
+        if manager == "helm":
+            return "run" if self._is_rewritten or not self.move.minds_helm else "user"
+        noted = dig(entry, "fieldsV1", "f:metadata", "f:annotations", f"f:{marks.LAST_APPLIED}") is not None
+        applied = self._is_rewritten and not self.move.snapshot.release and (noted or entry["operation"] == "Apply")
+        return "run" if applied or manager == marks.FIELD_MANAGER else "user"
+
+    def _may_have_removed(self, member: Member, path: Path) -> bool:
+        """An upgrade's rollback restores only what is declared, and a stand-in has a selector of its own."""
+        release = self.move.snapshot.release
+        if not self._is_rewritten:
+            return False
+        if not release or self.move.stand_in:
+            return True
+        documents = (each for each in self._recorded if each.is_for(member.ref, release.namespace))
+        return not any(path in _fields(each.obj) for each in documents)
+
+    @cached_property
+    def _recorded(self) -> tuple[manifest.Document, ...]:
+        release = self.move.snapshot.release
+        record = release and records.deployed_record(self.live, release.name, release.namespace, release.driver)
+        return manifest.parse(record.manifest if record else "")
+
+    @cached_property
+    def _is_rewritten(self) -> bool:
+        """Whether an upgrade and its rollback may have written the copies anew."""
+        move, release = self.move, self.move.snapshot.release
+        if move.forward or not release:
+            return bool(move.stand_in_for(move.source))
+        revisions = records.history(self.live, release.name, release.namespace, release.driver)
+        return any(each.begun_by for each in revisions if each.number > release.revision)
+
+    @cached_property
+    def _own_programs(self) -> set[str]:
+        """client-go names a field manager after the program."""
+        containers = list(containers_of(template_of(self.move.source.controller)["spec"]))
+        images = (Image.parse(each["image"]).repository for each in containers)
+        commands = (each["command"][0] for each in containers if each.get("command"))
+        return {each.rpartition("/")[2] for each in (*images, *commands)} - {"kubectl", "helm"}
+
+
+def _fields(obj: Obj) -> Fields:
+    return {path: value for path, value in _leaves(obj, ()) if not _is_bookkeeping(path)}
+
+
+def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaves(inner, (*path, key))
+    elif (items := by_key(path[-1], value)) is not None:
+        for key, item in items.items():
+            yield from _leaves(item, (*path, f"[{key}]"))
+    elif value is not None:
+        yield path, value
+
+
+def _is_bookkeeping(path: Path) -> bool:
+    of_a_tool = path[-1] == TEMPLATE_HASH or re.search(BOOKKEEPING_KEYS, path[-1])
+    return bool(of_a_tool) or path[:1] in _NOT_EDITED or path[:2] in _NOT_EDITED
+
+
+def _spelled(path: Path) -> str:
+    return ".".join(path).replace(".[", "[")
