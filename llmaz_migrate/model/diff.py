@@ -28,6 +28,14 @@ class ObjectChange:
     verb: str  # create, change, delete, or keep: it leaves the release, and stays
     was: Ref | None  # its predecessor, if that has another name or namespace
     lines: tuple[str, ...]  # each begins with "+", "-" or a space
+    schema: tuple[str, ...] = ()  # of a CRD: what changes in its versions, in words
+
+
+@dataclass(frozen=True, slots=True)
+class RbacChange:
+    object: Ref  # a role or a binding
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,3 +43,4 @@ class Diff:
     images: tuple[ImageChange, ...]
     values: tuple[ValueChange, ...]
     objects: tuple[ObjectChange, ...]
+    rbac: tuple[RbacChange, ...] = ()

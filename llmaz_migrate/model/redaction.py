@@ -5,9 +5,10 @@ from typing import Any
 
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Change, Deferred
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj, Ref, dig
 
 HIDDEN = "(hidden)"
+HIDDEN_NEW = "(hidden, new)"
 _SENSITIVE = r"(?:token|secret|passw(?:or)?d|passphrase|credential|(?:api|access|private)[-_]?key|auth(?:orization)?\b)"
 _SENSITIVE_NAME = re.compile(
     rf"{_SENSITIVE}|(?:^|[._-])(?:pwd|salt)$|_(?:key|pass|dsn)$|webhook_?url|(?-i:(?<=[a-z])(?<!topology)Key$)",
@@ -52,6 +53,38 @@ def sides(change: Change) -> tuple[Obj | None, Obj | None]:
 def masked(obj: Obj) -> Obj:
     """A whole object, fit to be shown."""
     return _side(obj, obj["kind"] == kinds.SECRET.name) or {}
+
+
+def with_changes_marked(before: Any, after: Any, shown_before: Any, shown: Any) -> Any:
+    """`shown` is `after` masked. What its mask would make look the same as before reads HIDDEN_NEW."""
+    if before == after:
+        return shown
+    sides = before, after, shown_before
+    if isinstance(shown, dict) and all(isinstance(each, dict) for each in sides):
+        return {
+            key: with_changes_marked(before.get(key), after.get(key), shown_before.get(key), inner)
+            for key, inner in shown.items()
+        }
+    if isinstance(shown, list) and all(isinstance(each, list) for each in sides):
+        return [_item_marked(before, item, shown_before, its) for item, its in zip(after, shown, strict=True)]
+    if not (isinstance(shown, str) and isinstance(shown_before, str) and HIDDEN in shown_before):
+        return shown
+    old, new, rows_before, rows = (str(each).split("\n") for each in (*sides, shown))
+    if len(rows) == len(new) > 1:
+        changed = (row in rows_before and line not in old for line, row in zip(new, rows, strict=True))
+        return "\n".join(
+            row.replace(HIDDEN, HIDDEN_NEW) if each else row for row, each in zip(rows, changed, strict=True)
+        )
+    differs = shown == shown_before or (len(new) > 1 and {*old} - {*rows_before} != {*new} - {*rows})
+    return shown.replace(HIDDEN, HIDDEN_NEW) if differs else shown
+
+
+def _item_marked(before: list[Any], item: Any, shown_before: list[Any], shown: Any) -> Any:
+    name = dig(item, "name")
+    for old, its in zip(before, shown_before, strict=True) if item not in before else ():
+        if its == shown or (name and dig(old, "name") == name):
+            return with_changes_marked(old, item, its, shown)
+    return shown
 
 
 def is_sensitive(name: str) -> bool:

@@ -6,10 +6,17 @@ from collections.abc import Iterator, Sequence
 
 from llmaz_migrate.api.results import Proposal
 from llmaz_migrate.engine.dry_run import Trial
-from llmaz_migrate.model.words import roughly
+from llmaz_migrate.engine.rehearsal import StepPreview
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Gate
+from llmaz_migrate.model.diff import Diff, ImageChange, ValueChange
+from llmaz_migrate.model.words import roughly, some
 from llmaz_migrate.report import changes
 from llmaz_migrate.report.markdown import bullets, code, document, literal, prose, table
 from llmaz_migrate.report.views import named
+
+_LONGEST_CELL = 200
+_OF_A_CRD = {"create": "new", "change": "the same schemas; see --diff", "keep": "leaves the release, and stays"}
 
 
 def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trials: Sequence[Trial] | None) -> str:
@@ -22,7 +29,9 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
         return shlex.join(["llmaz-migrate", words[0], *where, *words[1:]])
 
     takes = {"Takes": f"{roughly(outline.seconds)}, and longer where images must be pulled"}
-    steps = [(step.name, "; ".join(changes.lines(step)) or "checks only") for step in proposal.steps]
+    work = proposal.work
+    diff = work.procedure.diff(work.snapshot, work.reading) if work and work.is_new else None
+    steps = [(step.name, does) for step in proposal.steps if (does := _does(step))]
     return document(
         [
             f"# {prose(outline.title)}",
@@ -31,6 +40,7 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
             "## The change",
             table(("Step", "Does"), steps),
             _tried(trials) if trials is not None else "",
+            *(_contents(diff) if diff else ()),
             "## Risks",
             bullets(_risks(proposal, trials or ())) or "The checks found none.",
             "## Commands",
@@ -44,6 +54,51 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
             code(typed("rollback")),
         ]
     )
+
+
+def _does(step: StepPreview) -> str:
+    return "; ".join(changes.lines(step)) or "checks only" * any(isinstance(each, Gate) for each in step.actions)
+
+
+def _contents(diff: Diff) -> Iterator[str]:
+    def sides(change: ImageChange | ValueChange) -> list[str]:
+        return [_short("(none)" if each is None else each) for each in (change.before, change.after)]
+
+    crds = [each for each in diff.objects if each.object.kind == kinds.CRD]
+    others = [each for each in diff.objects if each not in crds]
+    by_verb = {
+        verb: [each.object for each in others if each.verb == verb] for verb in ("create", "change", "delete", "keep")
+    }
+    sections: list[tuple[str, tuple[str, ...], list[Sequence[str]]]] = [
+        (
+            "Images",
+            ("Object", "Container", "Before", "After"),
+            [(str(each.object), each.container, *sides(each)) for each in diff.images],
+        ),
+        (
+            "Values",
+            ("Key", "Before", "After"),
+            [(each.key + " (default)" * (each.source == "default"), *sides(each)) for each in diff.values],
+        ),
+        (
+            "CRDs",
+            ("Name", "Change"),
+            [(each.object.name, "; ".join(each.schema) or _OF_A_CRD[each.verb]) for each in crds],
+        ),
+        (
+            "RBAC",
+            ("Object", "Added", "Removed"),
+            [(str(each.object), "; ".join(each.added), "; ".join(each.removed)) for each in diff.rbac],
+        ),
+        ("Other objects", ("Change", "Objects"), [(verb, some(refs, 50)) for verb, refs in by_verb.items() if refs]),
+    ]
+    for title, columns, rows in sections:
+        yield f"### {title}"
+        yield table(columns, rows) if rows else "No change."
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}..."
 
 
 def _risks(proposal: Proposal, trials: Sequence[Trial]) -> Iterator[str]:

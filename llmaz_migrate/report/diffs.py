@@ -3,7 +3,7 @@
 from llmaz_migrate.model.actions import Change
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.redaction import sides
+from llmaz_migrate.model.redaction import sides, with_changes_marked
 from llmaz_migrate.text.lines import changed_lines
 from llmaz_migrate.text.plain import dump_to_show
 
@@ -16,6 +16,7 @@ def lines(change: Change) -> list[str]:
     before, after = sides(change)
     if after is None:
         return []
+    after = with_changes_marked(change.before, change.after, before, after)
     wanted = after if before is None else merged(before, after)
     return changed_lines(_yaml(before), _yaml(wanted))
 

@@ -20,6 +20,12 @@ def as_text(screen: Screen, diff: Diff) -> None:
     for value in diff.values:
         key = f"{value.key} (default)" if value.source == "default" else value.key
         screen.line(f"{key}: ", _change(value.before, value.after), indent=2, wrap=False)
+    if diff.rbac:
+        screen.heading("RBAC")
+    for rights in diff.rbac:
+        screen.line(str(rights.object), indent=2)
+        for row in (*(f"+ {each}" for each in rights.added), *(f"- {each}" for each in rights.removed)):
+            screen.line((row, COLOURS[row[0]]), indent=6)
     screen.heading("Manifests" if diff.objects else "No manifest changes.")
     for change in diff.objects:
         sign, colour = _VERB[change.verb]
@@ -33,6 +39,7 @@ def as_data(diff: Diff) -> Obj:
     return {
         "images": [asdict(each) | {"object": data.reference(each.object)} for each in diff.images],
         "values": list(map(asdict, diff.values)),
+        "rbac": [asdict(each) | {"object": data.reference(each.object)} for each in diff.rbac],
         "objects": [
             asdict(each) | {"object": data.reference(each.object), "was": each.was and data.reference(each.was)}
             for each in diff.objects

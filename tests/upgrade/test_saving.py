@@ -51,7 +51,7 @@ def test_the_diff_shows_images_values_and_manifests_and_no_secret(sandbox):
         assert "manager: inftyai/llmaz:v0.1.2 -> inftyai/llmaz:v0.1.3" in said and "global.colour: red -> blue" in said
         assert {each["key"]: (each["before"], each["after"]) for each in diff["values"]} == {
             "global.colour": ("red", "blue"),
-            "global.word": ("(hidden)", "(hidden)"),
+            "global.word": ("(hidden)", "(hidden, new)"),
             "global.other": (None, "(hidden)"),
             "leaderWorkerSet.enable": ("false", None),
             "leaderWorkerSet.enabled": (None, "false"),

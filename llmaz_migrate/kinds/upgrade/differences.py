@@ -8,15 +8,24 @@ from functools import cached_property
 from typing import Any
 
 from llmaz_migrate.helm import flags
+from llmaz_migrate.kinds.upgrade import rbac_changes, schema_changes
 from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.kinds.upgrade.settings import fields_of
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.diff import Diff, ImageChange, ObjectChange, ValueChange
+from llmaz_migrate.model.diff import Diff, ImageChange, ObjectChange, RbacChange, ValueChange
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.redaction import HIDDEN, is_sensitive, masked, names_a_secret
+from llmaz_migrate.model.redaction import (
+    HIDDEN,
+    HIDDEN_NEW,
+    is_sensitive,
+    masked,
+    names_a_secret,
+    redacted,
+    with_changes_marked,
+)
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.lines import changed_lines
 from llmaz_migrate.text.paths import ABSENT, Path
@@ -24,6 +33,8 @@ from llmaz_migrate.text.plain import dump_inline, dump_to_show
 
 # These change on every object in every upgrade.
 _UNVERSIONED = {"metadata": {"labels": dict.fromkeys(("helm.sh/chart", "app.kubernetes.io/version"))}}
+# Also where they lie under a key such as secretController.
+_NEVER_SECRET = ("image", "registry", "repository", "tag", "digest", "cpu", "memory", "port", "replicas")
 _SHORTEST_SECRET = 4  # hiding a shorter text wherever it occurs would leave nothing to read
 
 
@@ -34,7 +45,7 @@ class Differences:
     values: Obj  # those that the release will have
 
     def all(self) -> Diff:
-        return Diff(tuple(self._images()), tuple(self._values()), tuple(self._objects()))
+        return Diff(tuple(self._images()), tuple(self._values()), tuple(self._objects()), tuple(self._rbac()))
 
     @cached_property
     def _new(self) -> Manifest:
@@ -74,22 +85,24 @@ class Differences:
 
     def _value(self, path: Path, old: Obj, new: Obj, source: Any) -> Iterator[ValueChange]:
         if (before := paths.at(old, path)) != (after := paths.at(new, path)):
-            shown = (None if each is ABSENT else dump_inline(self.fit_to_show(path, each)) for each in (before, after))
+            was, now = (each if each is ABSENT else self.fit_to_show(path, each) for each in (before, after))
+            now = with_changes_marked(before, after, was, now)
+            shown = (None if each is ABSENT else _inline(each) for each in (was, now))
             yield ValueChange(paths.joined(path), source, *shown)
 
     def fit_to_show(self, path: Path, value: Any) -> Any:
-        """Any value may be a password. A text is shown only if the manifests show it anyway."""
+        """Any value may be a password. A text is shown only if the manifests or a chart's defaults show it anyway."""
         if isinstance(value, dict):
             return {key: self.fit_to_show((*path, value.get("name"), key), inner) for key, inner in value.items()}
         if isinstance(value, list):
             return [self.fit_to_show(path, item) for item in value]
         if value in (None, "") or isinstance(value, bool):
             return value
-        return (
-            value
-            if not _is_private(path) and str(value) in self._visible and self._scrubbed(value) == value
-            else HIDDEN
-        )
+        if self._scrubbed(value) != value:
+            return HIDDEN
+        if path and (path[-1], str(value)) in self._defaults:
+            return redacted(value) if path[-1] in _NEVER_SECRET or not _holds_secret(path, value) else HIDDEN
+        return value if not _is_private(path) and str(value) in self._visible else HIDDEN
 
     def _objects(self) -> Iterator[ObjectChange]:
         old = self.survey.installed
@@ -97,28 +110,31 @@ class Differences:
             before, after = (
                 merged(each, _UNVERSIONED) if each else None for each in (old.obj(was), self._new.obj(now))
             )
-            schemas = bool(was and now and old.refs[was].schemas) and _versions(old, was) != _versions(self._new, now)
-            if (ref := now or was) and (before != after or schemas):
+            schema = self._schema(old.whole(was), self._new.whole(now)) if was and now else ()
+            if (ref := now or was) and (before != after or schema):
                 lines = self._lines(before, after) if now else []
                 stays = ref.kind in (kinds.CRD, kinds.NAMESPACE)
                 verb = "create" if not was else "change" if now else "keep" if stays else "delete"
-                yield ObjectChange(
-                    ref, verb, was if was != ref else None, (*lines, *[" (its schemas change)"] * schemas)
-                )
+                yield ObjectChange(ref, verb, was if was != ref else None, (*lines, *_as_lines(schema)), schema)
         for document in self.survey.rendering.crds:
             if not (found := self.survey.live.get(ref := document.ref(""))):
                 yield ObjectChange(ref, "create", None, ())
-            elif ref.name in self.snapshot.crds and found["spec"]["versions"] != document.whole()["spec"]["versions"]:
-                yield ObjectChange(ref, "change", None, (" (its schemas change)",))
+            elif ref.name in self.snapshot.crds and (schema := self._schema(found, document.whole())):
+                yield ObjectChange(ref, "change", None, _as_lines(schema), schema)
+
+    def _schema(self, before: Obj, after: Obj) -> tuple[str, ...]:
+        return tuple(schema_changes.between(before, after)) if after["kind"] == kinds.CRD.name else ()
+
+    def _rbac(self) -> Iterator[RbacChange]:
+        for was, now in self._pairs:
+            added, removed = rbac_changes.between(self.survey.installed.obj(was), self._new.obj(now))
+            if (ref := now or was) and (added or removed):
+                yield RbacChange(ref, tuple(self._scrubbed(added)), tuple(self._scrubbed(removed)))
 
     def _lines(self, before: Obj | None, after: Obj | None) -> list[str]:
-        shown = self._masked(after)
-        for field in ("data", "stringData") if before and after and after["kind"] == kinds.SECRET.name else ():
-            changed = (key for key, value in dig(after, field, default={}).items() if dig(before, field, key) != value)
-            shown |= {field: shown[field] | dict.fromkeys(changed, "(hidden, new)")} if shown.get(field) else {}
-        return changed_lines(
-            *(dump_to_show(each).splitlines() if each else [] for each in (self._masked(before), shown))
-        )
+        was = self._masked(before)
+        now = with_changes_marked(before, after, was, self._masked(after))
+        return changed_lines(*(dump_to_show(each).splitlines() if each else [] for each in (was, now)))
 
     def _masked(self, obj: Obj | None) -> Obj:
         if obj and obj["kind"] == kinds.CRD.name:
@@ -142,6 +158,11 @@ class Differences:
         return [each.obj for side in (self.survey.installed, self._new) for each in side.refs.values()]
 
     @cached_property
+    def _defaults(self) -> set[tuple[str, str]]:
+        charts = self.survey.values.defaults_before, self.survey.request.archive.chart.defaults
+        return {(path[-1], str(value)) for each in charts for path, value in _scalars(each, ())}
+
+    @cached_property
     def _visible(self) -> str:
         return "\n".join(str(text) for obj in self._objects_of_both for _, text in _scalars(self._masked(obj), ()))
 
@@ -161,8 +182,12 @@ class Differences:
         return sorted(texts | {base64.b64encode(text.encode()).decode() for text in texts}, key=len, reverse=True)
 
 
-def _versions(manifest: Manifest, ref: Ref | None) -> Any:
-    return dig(manifest.whole(ref), "spec", "versions") if ref else None
+def _as_lines(said: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f" ({each})" for each in said)
+
+
+def _inline(value: Any) -> str:
+    return HIDDEN_NEW if value == HIDDEN_NEW else dump_inline(value)
 
 
 def _is_private(path: Path) -> bool:

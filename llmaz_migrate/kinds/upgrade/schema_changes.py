@@ -1,0 +1,60 @@
+"""What changes in a CRD's versions, in a few words."""
+
+from collections.abc import Iterator
+
+from llmaz_migrate.crds.schemas import bare, narrowed
+from llmaz_migrate.model.objects import Obj, dig
+from llmaz_migrate.model.words import some
+
+_MOST = 5
+
+
+def between(before: Obj, after: Obj) -> Iterator[str]:
+    old, new = ({each["name"]: each for each in dig(crd, "spec", "versions", default=[])} for crd in (before, after))
+    yield from (f"{name} is removed" for name in old if name not in new)
+    for name, version in new.items():
+        if name not in old:
+            yield f"{name} is added" + ", and is the storage version" * bool(version.get("storage"))
+        elif version != old[name] and (said := list(_of_version(old[name], version))):
+            yield from (f"{name}: {each}" for each in said)
+
+
+def _of_version(old: Obj, new: Obj) -> Iterator[str]:
+    for flag, word in (("served", "served"), ("storage", "the storage version"), ("deprecated", "deprecated")):
+        if bool(old.get(flag)) != bool(new.get(flag)):
+            yield f"{'now' if new.get(flag) else 'no longer'} {word}"
+    for part in ("subresources", "additionalPrinterColumns", "selectableFields"):
+        if (old.get(part) or None) != (new.get(part) or None):
+            yield f"other {part}"
+    was, now = (dig(each, "schema", "openAPIV3Schema", default={}) for each in (old, new))
+    if was == now:
+        return
+    earlier, later = dict(_fields(was, "")), dict(_fields(now, ""))
+    added, removed = _outermost(later, earlier), _outermost(earlier, later)
+    stricter = [each for each in narrowed(was, now) if not each.endswith(" is removed")]
+    defaults = [
+        path for path in later if path in earlier and later[path].get("default") != earlier[path].get("default")
+    ]
+    listed = {"removes ": removed, "": stricter, "another default for ": defaults, "adds ": added}
+    if said := [lead + some(paths, _MOST) for lead, paths in listed.items() if paths]:
+        yield from said
+    else:
+        yield "only descriptions change" if bare(was) == bare(now) else "the same fields, with other validation"
+
+
+def _fields(schema: Obj, path: str) -> Iterator[tuple[str, Obj]]:
+    for key, inner in dig(schema, "properties", default={}).items():
+        yield (below := f"{path}.{key}" if path else str(key)), inner or {}
+        yield from _fields(inner, below)
+    for key in ("items", "additionalProperties"):
+        if isinstance(dig(schema, key), dict):
+            yield from _fields(schema[key], f"{path}[]")
+
+
+def _outermost(fields: dict[str, Obj], others: dict[str, Obj]) -> list[str]:
+    """Of those that `others` lack, the shallowest first."""
+    found: list[str] = []
+    for path in (path for path in fields if path not in others):
+        if not (found and path.startswith((f"{found[-1]}.", f"{found[-1]}["))):
+            found.append(path)
+    return sorted(found, key=lambda path: path.count("."))
