@@ -76,3 +76,14 @@ def test_edits_are_still_told_once_an_upgrade_was_made_and_rolled_back(helm_clus
     assert obstacles() == []
     cluster.client.patch(COPY, {"spec": {"minReadySeconds": 1}}, manager="kubectl-edit")
     assert obstacles() == ["edited-since"]
+
+
+@pytest.mark.slow
+def test_an_edited_autoscaler_comes_back_edited(cluster):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": CONTROLLER.name}
+    spec = {"scaleTargetRef": target, "minReplicas": 2, "maxReplicas": 3}
+    cluster.client.create(kinds.AUTOSCALER.new("lws", OLD, spec=spec))
+    move(cluster, until="verify")
+    cluster.client.patch(kinds.AUTOSCALER.ref("lws", NEW), {"spec": {"maxReplicas": 9}}, manager="kubectl-edit")
+    roll_back(cluster)
+    assert cluster.client.get(kinds.AUTOSCALER.ref("lws", OLD))["spec"]["maxReplicas"] == 9

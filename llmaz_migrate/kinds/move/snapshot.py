@@ -53,6 +53,11 @@ class MoveSnapshot(Frozen):
     bundled_with: dict[str, str] = Field(default_factory=dict)
     """The product that came with the operator, with its chart's word for its version, or an empty text."""
 
+    @property
+    def hand_over_prefix(self) -> str:
+        """Of the description of a Helm revision that a move appends."""
+        return f"{self.operator} is in "
+
 
 @dataclass(frozen=True, slots=True)
 class Move:

@@ -143,10 +143,11 @@ class UserEdits:
     def _is_rewritten(self) -> bool:
         """Whether an upgrade and its rollback may have written the copies anew."""
         move, release = self.move, self.move.snapshot.release
-        if move.forward or not release:
+        if move.forward or move.stand_in or not release:
             return bool(move.stand_in_for(move.source))
         revisions = records.history(self.live, release.name, release.namespace, release.driver)
-        return any(each.begun_by for each in revisions if each.number > release.revision)
+        later = (records.read(self.live, each)[1] for each in revisions if each.number > release.revision)
+        return any(not each.description.startswith(move.snapshot.hand_over_prefix) for each in later)
 
     @cached_property
     def _own_programs(self) -> set[str]:

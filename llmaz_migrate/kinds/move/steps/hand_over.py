@@ -32,7 +32,7 @@ def hand_over(move: Move, live: Live) -> Actions:
         documents = [
             moved for document in documents for moved in moved_manifest.moved(document, snapshot, release.namespace)
         ]
-    description = f"{snapshot.operator} is in {move.target.namespace} ({revisions.signature(move.run_id)})"
+    description = f"{snapshot.hand_over_prefix}{move.target.namespace} ({revisions.signature(move.run_id)})"
     fields = {"manifest": manifest.render(documents)}
     yield from revisions.append(live, release, fields, description)
 
