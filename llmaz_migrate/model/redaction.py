@@ -24,6 +24,7 @@ _IN_TEXT = (
 )
 _USERINFO = re.compile(r"(?<=://)[^/\s]+@")  # a token often stands there alone
 _ASSIGNMENT = re.compile(rf"({_SENSITIVE}[\"']?\s*[=:]\s*)\S[^\n]*", re.IGNORECASE)
+_COMMON_LABELS = ("/component", "/name", "/instance", "/version", "/part-of", "/managed-by")  # whatever their domain
 _ALWAYS = ("caBundle", marks.LAST_APPLIED, "managedFields")
 
 
@@ -88,7 +89,7 @@ def _item_marked(before: list[Any], item: Any, shown_before: list[Any], shown: A
 
 
 def is_sensitive(name: str) -> bool:
-    return bool(_SENSITIVE_NAME.search(name))
+    return bool(_SENSITIVE_NAME.search(name)) and not name.endswith(_COMMON_LABELS)
 
 
 def names_a_secret(name: str) -> bool:

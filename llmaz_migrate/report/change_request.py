@@ -1,7 +1,7 @@
 """A Proposal as a page to paste into a change request."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from llmaz_migrate.api.results import Proposal
@@ -16,7 +16,11 @@ from llmaz_migrate.report.markdown import bullets, code, document, literal, pros
 from llmaz_migrate.report.views import named
 
 _LONGEST_CELL = 200
-_OF_A_CRD = {"create": "new", "change": "the same schemas; see --diff", "keep": "leaves the release, and stays"}
+_OF_A_CRD = {
+    "create": "new",
+    "change": "other fields than the schemas; see --diff",
+    "keep": "leaves the release, and stays",
+}
 
 
 def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trials: Sequence[Trial] | None) -> str:
@@ -64,8 +68,10 @@ def _contents(diff: Diff) -> Iterator[str]:
     def sides(change: ImageChange | ValueChange) -> list[str]:
         return [_short("(none)" if each is None else each) for each in (change.before, change.after)]
 
-    crds = [each for each in diff.objects if each.object.kind == kinds.CRD]
-    others = [each for each in diff.objects if each not in crds]
+    crds = defaultdict(list)
+    for crd in (each for each in diff.objects if each.object.kind == kinds.CRD):
+        crds["; ".join(crd.schema) or _OF_A_CRD[crd.verb]].append(crd.object.name)
+    others = [each for each in diff.objects if each.object.kind != kinds.CRD]
     by_verb = {
         verb: [each.object for each in others if each.verb == verb] for verb in ("create", "change", "delete", "keep")
     }
@@ -83,7 +89,7 @@ def _contents(diff: Diff) -> Iterator[str]:
         (
             "CRDs",
             ("Name", "Change"),
-            [(each.object.name, "; ".join(each.schema) or _OF_A_CRD[each.verb]) for each in crds],
+            [(some(names, 50), said) for said, names in crds.items()],
         ),
         (
             "RBAC",
