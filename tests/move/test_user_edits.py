@@ -38,6 +38,7 @@ def test_an_edit_of_the_old_objects_after_drain_is_not_lost(cluster):
     assert [each.code for each in migrator(cluster).plan_rollback().findings] == ["edited-since"]
 
 
+@pytest.mark.slow
 def test_a_rollback_before_clean_up_restores_service_and_keeps_the_edited_copy(cluster):
     client = cluster.client
     move(cluster, until="verify")
