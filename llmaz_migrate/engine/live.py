@@ -47,6 +47,9 @@ class ClusterLive:
     def server_version(self) -> str:
         return str(self.clusters.home.request("GET", "/version").get("gitVersion", ""))
 
+    def served_kinds(self) -> list[Kind]:
+        return [each.kind for each in self._impatient().resources(every_version=True)[0]]
+
     def find_if_readable(
         self, kind: Kind, *, labels: str = "", fields: str = "", metadata_only: bool = False
     ) -> list[Obj] | None:

@@ -1,28 +1,28 @@
 """A chart may ask .Capabilities for a kind of its own crds/ folder. By the time Helm runs, that is served."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm.archive import Archive, ChartFiles
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.helm.templates import Rendering, render
-from llmaz_migrate.model import kinds
+from llmaz_migrate.helm.templates import Rendering, capability_flags, render
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.objects import Kind, Obj
 
 
 def with_new_crds(live: Live, helm: Helm, archive: Archive, chart: Chart, revision: int) -> Rendering:
     """Helm takes API versions either from the cluster or from flags. So two renderings by flags show what they add."""
     rendering = render(helm, archive, chart, revision=revision)
     asked_for = [each for each in rendering.crds if _asks_for(archive.chart, each.obj["spec"]["group"])]
-    served = {version for crd in live.find(kinds.CRD) for version in _api_versions(crd)} if asked_for else set()
-    if not (new := {version for each in asked_for for version in _api_versions(each.whole())} - served):
+    if not (new := [kind for each in asked_for for kind in _kinds_in(each.whole()) if not live.serves(kind)]):
         return rendering
+    version, served = live.server_version(), api_versions(live.served_kinds())
     try:
         before, after = (
-            render(helm, archive, chart, revision=revision, capabilities=(live.server_version(), sorted(each)))
-            for each in (served, served | new)
+            render(helm, archive, chart, revision=revision, capabilities=capability_flags(version, sorted(each)))
+            for each in (served, served | api_versions(new))
         )
     except BadInput:  # it fails without `lookup`, which Helm 4 has only with the cluster's Capabilities
         return rendering
@@ -38,7 +38,13 @@ def _asks_for(chart: ChartFiles, group: str) -> bool:
     return own or any(_asks_for(each, group) for each in chart.subcharts.values())
 
 
-def _api_versions(crd: Obj) -> set[str]:
+def api_versions(served: Iterable[Kind]) -> set[str]:
+    """As .Capabilities.APIVersions has them."""
+    return {each for kind in served for each in (kind.api_version, f"{kind.api_version}/{kind.name}")}
+
+
+def _kinds_in(crd: Obj) -> list[Kind]:
     spec = crd["spec"]
-    served = [f"{spec['group']}/{each['name']}" for each in spec["versions"] if each.get("served")]
-    return {*served, *(f"{each}/{spec['names']['kind']}" for each in served)}
+    return [
+        Kind(f"{spec['group']}/{each['name']}", spec["names"]["kind"]) for each in spec["versions"] if each["served"]
+    ]

@@ -1,6 +1,5 @@
 """A release's manifest, edited so that every byte that need not change stays."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Any
 
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.text.plain import load_plain
+from llmaz_migrate.text.plain import dump_json, load_plain
 from llmaz_migrate.text.splice import splice
 
 _SEPARATOR = re.compile(r"^(?=---(?:[ \t]+#.*)?[ \t]*\r?$)", re.MULTILINE)
@@ -66,7 +65,7 @@ def parse(manifest: str) -> tuple[Document, ...]:
 
 
 def document_of(obj: Obj) -> Document:
-    return Document(f"---\n{json.dumps(obj, ensure_ascii=False)}\n", "", obj)
+    return Document(f"---\n{dump_json(obj)}\n", "", obj)
 
 
 def render(documents: list[Document]) -> str:

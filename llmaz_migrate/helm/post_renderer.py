@@ -1,6 +1,5 @@
 """Helm takes one post-renderer, so the user's and ours run from one script, the user's first."""
 
-import json
 import os
 import platform
 import shlex
@@ -18,7 +17,7 @@ from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.program import Helm, Workdir
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, dig
-from llmaz_migrate.text.plain import load_plain
+from llmaz_migrate.text.plain import dump_json, load_plain
 
 _PLUGIN = "llmaz-migrate-post-renderer"
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -42,7 +41,7 @@ def installed(helm: Helm, work: Workdir, chart: Chart, ours: Frozen | None) -> t
         "runtime": "subprocess",
         "runtimeConfig": {"platformCommand": [{"command": "/bin/sh", "args": [str(script)]}]},
     }
-    plugins = work.file(f"plugins/{_PLUGIN}/plugin.yaml", json.dumps(plugin)).parents[1]
+    plugins = work.file(f"plugins/{_PLUGIN}/plugin.yaml", dump_json(plugin)).parents[1]
     return [f"--post-renderer={_PLUGIN}"], {"HELM_PLUGINS": str(plugins)}
 
 

@@ -2,10 +2,9 @@
 
 import base64
 import io
-import json
 import re
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -23,6 +22,7 @@ from llmaz_migrate.helm.program import Helm, HelmFailed, Workdir, workdir
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import dig, name_of
+from llmaz_migrate.text.plain import dump_json
 
 _KUBERNETES = "1.34.0"  # some builds of Helm assume 1.20, which charts refuse
 # Helm renders the deepest template first, and all charts share one .Release.
@@ -49,14 +49,16 @@ def render(
     *,
     revision: int = 1,
     as_install: bool = False,
-    capabilities: tuple[str, Sequence[str]] | None = None,
+    capabilities: Sequence[str] = (),
 ) -> Rendering:
     """With the user's post-renderer and the owner's overlay, and without our own edits.
 
-    `capabilities` are a Kubernetes version and API versions, in place of the cluster's.
+    `capabilities` come from `capability_flags`, and take the place of the cluster's.
     """
     if archive.objects:
         rendering = Rendering(tuple(map(manifest.document_of, archive.objects)), (), (), {})
+    elif chart.overlay and chart.overlay.capabilities:
+        rendering = _by_helm(helm, archive, chart, [*chart.overlay.capabilities])
     else:
         mode = [*([] if as_install else ["--is-upgrade"]), *_capabilities(helm, capabilities)]
         rendering = _by_helm(helm, _for_revision(archive, revision), chart, mode)
@@ -93,9 +95,9 @@ def as_written(helm: Helm, record: Record) -> tuple[Document, ...]:
             if not re.match(r"/|crds/|charts/|requirements\.|(.*/)?\.\./", file["name"]):
                 work.file(f"chart/{file['name']}", base64.b64decode(file["data"] or ""))
         work.file(f"chart/{_FIRST_TEMPLATE}", _setting_revision(release.get("version") or 1))
-        about = work.file("chart/Chart.yaml", json.dumps(dig(chart, "metadata", default={}) | {"dependencies": []}))
-        work.file("chart/values.yaml", json.dumps(chart.get("values") or {}, ensure_ascii=False))
-        values = work.file("values.json", json.dumps(release.get("config") or {}, ensure_ascii=False))
+        about = work.file("chart/Chart.yaml", dump_json(dig(chart, "metadata", default={}) | {"dependencies": []}))
+        work.file("chart/values.yaml", dump_json(chart.get("values") or {}))
+        values = work.file("values.json", dump_json(release.get("config") or {}))
         words = [f"--namespace={release['namespace']}", f"--values={values}", "--", release["name"], str(about.parent)]
         try:
             return _sorted(_template(helm, work, ["--is-upgrade", *_capabilities(helm), *words])).documents
@@ -111,12 +113,15 @@ def arguments(work: Workdir, archive: Archive, chart: Chart, command: Command) -
     return [*own, *flags.for_command(chart.flags, command), "--", chart.release, str(packed)]
 
 
-def _capabilities(helm: Helm, given: tuple[str, Sequence[str]] | None = None) -> list[str]:
+def capability_flags(kubernetes: str, api_versions: Iterable[str]) -> tuple[str, ...]:
+    return f"--kube-version={kubernetes}", *(f"--api-versions={each}" for each in api_versions)
+
+
+def _capabilities(helm: Helm, given: Sequence[str] = ()) -> list[str]:
     if not given:
         return ["--dry-run=server", *(["--validate"] if helm.major() == 3 else [])]
     # Helm 3 has `lookup` with these too. Helm 4 would take the cluster's in their place.
-    flagged = [f"--kube-version={given[0]}", *(f"--api-versions={each}" for each in given[1])]
-    return [*flagged, *(["--dry-run=server"] if helm.major() == 3 else [])]
+    return [*given, *(["--dry-run=server"] if helm.major() == 3 else [])]
 
 
 def _template(helm: Helm, work: Workdir, words: list[str], variables: dict[str, str] | None = None) -> str:

@@ -54,6 +54,9 @@ class Live(Protocol):
 
     def server_version(self) -> str: ...
 
+    def served_kinds(self) -> list[Kind]:
+        """In every version, as far as discovery answers."""
+
     def find_if_readable(
         self, kind: Kind, *, labels: str = "", fields: str = "", metadata_only: bool = False
     ) -> list[Obj] | None:

@@ -53,6 +53,11 @@ class MoveSnapshot(Frozen):
     bundled_with: dict[str, str] = Field(default_factory=dict)
     """The product that came with the operator, with its chart's word for its version, or an empty text."""
 
+    @property
+    def hand_over_prefix(self) -> str:
+        """Of the description of a Helm revision that a move appends."""
+        return f"{self.operator} is in "
+
 
 @dataclass(frozen=True, slots=True)
 class Move:
@@ -66,6 +71,7 @@ class Move:
     fence_wait: float = 0  # 0: the operator is known to respect a fence
     stand_in: StandIn | None = None
     """In an upgrade: it does the work of the moved Deployment, which gets no pods since Helm is about to replace it."""
+    minds_edits: bool = True  # False: delete the source's objects although users have edited them
 
     @property
     def forward(self) -> bool:
