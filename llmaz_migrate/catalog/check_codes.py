@@ -27,6 +27,7 @@ CODES = (
     "deployment-changed",
     "deployment-owned",
     "disruption-budget",
+    "drift",
     "edited-since",
     "fence-left",
     "fields-kept",

@@ -6,12 +6,12 @@ from itertools import chain
 from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.endpoints import ready_endpoints
 from llmaz_migrate.handover.gates.pods import RunningNow, shortfall
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.actions import DONE, Gate, Verdict
 from llmaz_migrate.model.findings import Finding, Findings, error
 from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence, is_idle, leader
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.objects import Obj, Ref, name_of
 from llmaz_migrate.model.pods import is_holder, is_ready, live_pods, pods_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.installation import Probe, Side
@@ -43,13 +43,10 @@ def not_serving(ref: Ref, why: str) -> Finding:
 def _readiness(live: Live, workload: Ref) -> Verdict:
     if workload.kind == kinds.DEPLOYMENT:
         return RunningNow(workload).check(live, _LONG_ENOUGH)
-    found = live.get(workload)
-    wanted = dig(found, "status", "desiredNumberScheduled", default=dig(found, "spec", "replicas", default=0))
-    pods = live_pods(live, workload)
-    unready = [pod for pod in pods if not is_ready(pod)]
-    if (ready := len(pods) - len(unready)) >= wanted:
+    if not (found := live.get(workload)) or (now := workloads.counts(found)).ready >= now.wanted:
         return DONE
-    return shortfall(live, {}, unready, f"{ready} of {wanted} pods ready", _LONG_ENOUGH)
+    unready = [pod for pod in live_pods(live, workload) if not is_ready(pod)]
+    return shortfall(live, {}, unready, f"{now.ready} of {now.wanted} pods ready", _LONG_ENOUGH)
 
 
 def separation(live: Live, side: Side) -> Findings:

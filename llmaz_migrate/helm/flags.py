@@ -14,7 +14,7 @@ from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT, Path
 
 Flag = tuple[str, ...]
-Command = Literal["fetch", "template", "upgrade"]
+Command = Literal["fetch", "template", "upgrade", "rollback"]
 
 _FILES = {"--ca-file", "--cert-file", "--key-file", "--keyring", "--registry-config", "--repository-config"}
 _SETTERS = {"--set", "--set-string", "--set-json", "--set-literal", "--set-file"}
@@ -36,7 +36,9 @@ _TO_RUN = _TO_RENDER | _LIMITS | {"--wait", "--wait-for-jobs", "--no-hooks", "--
 # Helm never gets these: it is always given all the values, under their new names.
 FOR_EARLIER_VALUES = ("--reset-values", "--reuse-values", "--reset-then-reuse-values")
 _ACCEPTED = _TO_FETCH | _TO_RUN | _POST_RENDERER | {*FOR_EARLIER_VALUES}
-_TAKEN_BY = {"fetch": _TO_FETCH, "template": _TO_RENDER, "upgrade": _TO_RUN}
+# Not --wait: it would hang on a StatefulSet's stuck pod, which the run replaces only after Helm.
+_TO_ROLL_BACK = _LIMITS | {"--no-hooks"}
+_TAKEN_BY = {"fetch": _TO_FETCH, "template": _TO_RENDER, "upgrade": _TO_RUN, "rollback": _TO_ROLL_BACK}
 PAIR = r"(?:\\.|\{[^}]*\}|[^,])+"  # Helm ends none at an escaped comma, or inside a list
 _USUAL_FORM = r"KEY=VALUE, with \, for a comma in the value"
 _FORMS = {"--set-json": "KEY=JSON", "--set-literal": "KEY=VALUE", "--set-file": "KEY=PATH, of a file that can be read"}

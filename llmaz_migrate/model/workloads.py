@@ -4,9 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, is_terminating, labels_of, parent_of
-from llmaz_migrate.model.pods import has_ended, live_pods
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, labels_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,17 +25,6 @@ def counts(workload: Obj) -> Counts:
 def is_observed(workload: Obj) -> bool:
     """Until then, its status is of the spec before."""
     return bool(dig(workload, "status", "observedGeneration", default=0) >= workload["metadata"]["generation"])
-
-
-def pods(live: Live, workload: Obj) -> list[Obj]:
-    """Without those that are ending."""
-    ref = Ref.of(workload)
-    if ref.kind == kinds.DEPLOYMENT:
-        return live_pods(live, ref)
-    labels = dig(workload, "spec", "selector", "matchLabels", default={})
-    selected = live.find(kinds.POD, ref.namespace, labels=",".join(map("=".join, labels.items())))
-    own = (pod for pod in selected if dig(parent_of(pod), "uid") == dig(workload, "metadata", "uid"))
-    return [pod for pod in own if not (is_terminating(pod) or has_ended(pod))]
 
 
 def revision_of(pod: Obj) -> str:

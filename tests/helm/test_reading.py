@@ -2,7 +2,8 @@
 
 import pytest
 
-from llmaz_migrate.helm import manifest
+from llmaz_migrate.helm import manifest, notes
+from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.releases import chart_number, is_downgrade
 
 A, B = ("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}" % name for name in "ab")  # noqa: UP031
@@ -53,3 +54,17 @@ def test_build_metadata_and_text_have_no_order(pair):
 
 def test_a_suffix_does_not_put_a_chart_past_the_plan_for_its_version():
     assert chart_number("1.2.0-1") == chart_number("1.2.0+f3a9c1e") == chart_number("1.2.0")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Log in with s3cr3t-value", "Log in with (hidden)"),
+        ("  Admin password: Xk3v9Qw2", "  Admin password: (hidden)"),
+        ("export PASSWORD=$(kubectl get secret db)", "export PASSWORD=$(kubectl get secret db)"),
+        ("\x1b[2JDone", "[2JDone"),
+    ],
+)
+def test_a_charts_notes_show_commands_and_no_password(text, shown):
+    record = Record({"info": {"notes": text}, "config": {"auth": {"password": "s3cr3t-value"}}})
+    assert notes.shown(record) == shown

@@ -1,6 +1,7 @@
 """A run ends with 0 only once the workloads are ready and the webhooks answer."""
 
 import base64
+import json
 from contextlib import closing
 from functools import partial
 
@@ -12,10 +13,10 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import is_ready
 from llmaz_migrate.sandbox import pki
 from tests.crash.tool import run
-from tests.releases.scenarios import HOME, ROLLBACK, apply, chart, chart_version, installed, pods
+from tests.releases.scenarios import HOME, ROLLBACK, apply, chart, chart_version, installed, pods, settings
 from tests.support.widgets import HOME as WIDGETS
 from tests.support.widgets.manifest import manifest
-from tests.upgrade.scenarios import found, proposal, unwrapped
+from tests.upgrade.scenarios import found, proposal, slow, unwrapped
 
 IMPATIENT = "--set=gate-timeout=4"
 ROLLING, ON_DELETE = ({"updateStrategy": {"type": each}} for each in ("RollingUpdate", "OnDelete"))
@@ -120,3 +121,32 @@ def test_a_run_that_leaves_a_webhook_untrusted_goes_back(sandbox):
         second = chart("2.0.0", kinds.NAMESPACE.new(WIDGETS), *objects)
         assert "x509" in run(cluster, "upgrade", second, "--yes", IMPATIENT, expect=1)
         assert chart_version(cluster) == "1.0.0"
+
+
+@pytest.mark.parametrize("major", [3, slow(4)])
+def test_verify_sees_edits_and_a_rollback_keeps_those_made_since_the_upgrade(sandbox, major):
+    def shop(version, *more):
+        secret = kinds.SECRET.new("login", stringData={"password": "first-password"})
+        return chart(version, settings("shown", level="info", version=version), secret, *more)
+
+    second = shop("2.0.0", settings("added", a="1"), settings("plain", a="1"))
+    (second / "templates/NOTES.txt").write_text("Mind the [step].\nLog in with first-password")
+    with closing(installed(sandbox, shop("1.0.0"), major=major)) as cluster:
+
+        def edit(kind, name, patch):
+            cluster.kubectl("patch", kind, name, f"--namespace={HOME}", f"--patch={json.dumps(patch)}")
+
+        said = run(cluster, "upgrade", second, "--yes")
+        assert "Mind the [step]." in said and "first-password" not in said
+        run(cluster, "verify", "--release=shop")
+        edit("configmap", "shown", {"data": {"level": "debug", "version": "mine"}})
+        edit("configmap", "added", {"data": {"mine": "kept"}})
+        edit("secret", "login", {"stringData": {"password": "rotated"}})
+        assert "drift" in run(cluster, "verify", "--release=shop", expect=1)
+
+        assert "edited-since" in run(cluster, *ROLLBACK, expect=3)
+        run(cluster, *ROLLBACK, "--skip-check=edited-since")
+        data = {each["metadata"]["name"]: each["data"] for each in cluster.client.list(kinds.CONFIG_MAP, HOME)}
+        assert (data["shown"], data["added"]["mine"]) == ({"level": "debug", "version": "1.0.0"}, "kept")
+        password = cluster.client.get(kinds.SECRET.ref("login", HOME))["data"]["password"]
+        assert "plain" not in data and base64.b64decode(password) == b"rotated"

@@ -6,7 +6,7 @@ import pytest
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.objects import annotations_of, labels_of
 from llmaz_migrate.model.pods import template_of
-from llmaz_migrate.sandbox import lws
+from llmaz_migrate.sandbox import install, lws
 from tests.crash.scenario import light_witness
 from tests.crash.tool import run
 from tests.support.cluster import Cluster
@@ -22,6 +22,7 @@ from tests.upgrade.scenarios import (
     edited_chart,
     history,
     installed,
+    proposal,
     slow,
     unwrapped,
 )
@@ -161,11 +162,12 @@ def test_where_argo_cd_renders_the_chart_no_helm_record_is_written(sandbox):
         assert not [secret for secret in client.list(kinds.SECRET) if labels_of(secret).get("owner") == "helm"]
 
 
-def test_a_release_whose_install_failed_is_refused_with_the_cause(sandbox):
+def test_a_release_whose_install_failed_is_built_on(sandbox):
     sandbox.reset()
     invalid = "apiVersion: v1\nkind: Service\nmetadata: {name: invalid}\nspec: {ports: [{port: 99999}]}\n"
     first = chart("0.1.2", invalid=invalid)
     with closing(Cluster(sandbox.kubeconfig, sandbox, 4)) as cluster:  # Helm 4 goes on past an invalid object
         cluster.helm("install", "llmaz", first, f"--namespace={HOME}", "--create-namespace", expect=1)
 
-        assert "helm-not-deployed" in refusal(cluster, chart("0.1.3"), expect=3)
+        install.await_serving(cluster.client)
+        assert not [each for each in proposal(cluster, chart("0.1.3"))["findings"] if each["severity"] == "error"]

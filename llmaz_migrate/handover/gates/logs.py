@@ -6,7 +6,7 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.pods import container_statuses
 from llmaz_migrate.model.redaction import redacted
-from llmaz_migrate.model.secret_texts import texts_in, without
+from llmaz_migrate.model.secret_texts import found_in, without
 from llmaz_migrate.operators.members import read_by
 
 _LINES, _CHARACTERS = 5, 600
@@ -22,7 +22,7 @@ def quoted(live: Live, pod: Obj) -> str:
         return ""
     refs = {kind.ref(name, Ref.of(pod).namespace) for kind, name in read_by(pod["spec"]) if kind == kinds.SECRET}
     try:
-        secrets = [text for found in filter(None, map(live.get, refs)) for text in texts_in(found)]
+        secrets = found_in(filter(None, map(live.get, refs)), [pod["spec"]])
     except MigrateError:
         return ""
     lines = [line.strip() for line in redacted(without(log, secrets)).splitlines() if line.strip()]

@@ -10,7 +10,7 @@ from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, delete, failed, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
-from llmaz_migrate.model.pods import container_statuses, is_ready, template_of
+from llmaz_migrate.model.pods import container_statuses, is_ready, live_pods, template_of
 
 _PATIENCE_IF_DEGRADED = 30  # a pod that was unready before can hold a rollout up for good
 _STEADY_SECONDS = 2  # with no readiness probe, a container is ready in the moment before it crashes
@@ -29,7 +29,7 @@ def awaited(live: Live, gate: "RolledOut") -> Actions:
 def _stuck(live: Live, stateful_set: Obj) -> Iterator[Obj]:
     spec = stateful_set["spec"]
     first = workloads.first_to_update(spec) + dig(spec, "ordinals", "start", default=0)
-    for pod in workloads.pods(live, stateful_set):
+    for pod in live_pods(live, Ref.of(stateful_set)):
         is_due = int(name_of(pod).rpartition("-")[2]) >= first and not workloads.is_updated(pod, stateful_set)
         # One of the revision that ran before may be recovering its data. That of a rollout that never ended is not.
         is_settled = workloads.revision_of(pod) == dig(stateful_set, "status", "currentRevision")
@@ -89,7 +89,7 @@ class RolledOut(Gate):
             if not now.outdated or stalled >= min(self.patience, _PATIENCE_IF_DEGRADED):
                 return unproven(f"going on with {progress} in {self.workload}, which had unready pods before the run")
             return waiting(progress)
-        pods = workloads.pods(live, found)
+        pods = live_pods(live, self.workload)
         unready = [pod for pod in pods if not is_ready(pod)]
         progress += f", {now.outdated} still to be replaced" * bool(now.outdated)
         verdict = shortfall(live, found["status"], unready, progress, waited, _RESTARTS_ALLOWED)

@@ -127,6 +127,9 @@ class Attempts:
         base = self.standing()
         return [each for each, kind in self._own() if kind == ROLLBACK and base and each.number > base.number]
 
+    def last_upgrade(self) -> Revision | None:
+        return next((revision for revision, kind in reversed(self._own()) if kind == UPGRADE), None)
+
     def deployed_by_us(self) -> Revision | None:
         latest = self._own()[-1:]
         return next((revision for revision, kind in latest if kind and revision.status == "deployed"), None)

@@ -16,7 +16,7 @@ from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.hooks import goes_after_success
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.helm.releases import chart_number
+from llmaz_migrate.helm.releases import is_downgrade
 from llmaz_migrate.helm.templates import Rendering, render_offline
 from llmaz_migrate.kinds.upgrade import immutable
 from llmaz_migrate.kinds.upgrade.fates import Identity, identity
@@ -80,8 +80,8 @@ class ChartChanges:
 
     def __post_init__(self) -> None:
         for field in ("version", "appVersion"):
-            before, after = (chart_number(str(side.about.get(field))) for side in (self.old, self.new))
-            if before and after and after < before:
+            before, after = (str(side.about.get(field)).removeprefix("v") for side in (self.old, self.new))
+            if is_downgrade(before, after):
                 raise BadInput(f"--to-chart has the {field} {after}, which is before {before}.", "Swap the two charts.")
             if before != after:
                 break

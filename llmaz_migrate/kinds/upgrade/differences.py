@@ -1,8 +1,6 @@
 """What an upgrade changes in images, values and manifests, fit to be shown."""
 
-import base64
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,17 +13,16 @@ from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.diff import Diff, ImageChange, ObjectChange, RbacChange, ValueChange
-from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import (
     HIDDEN,
     HIDDEN_NEW,
-    is_sensitive,
     masked,
-    names_a_secret,
     redacted,
     with_changes_marked,
 )
+from llmaz_migrate.model.secret_texts import found_in, holds_secret, is_private, scalars, without
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.lines import changed_lines
 from llmaz_migrate.text.paths import ABSENT, Path
@@ -35,7 +32,6 @@ from llmaz_migrate.text.plain import dump_inline, dump_to_show
 _UNVERSIONED = {"metadata": {"labels": dict.fromkeys(("helm.sh/chart", "app.kubernetes.io/version"))}}
 # Also where they lie under a key such as secretController.
 _NEVER_SECRET = ("image", "registry", "repository", "tag", "digest", "cpu", "memory", "port", "replicas")
-_SHORTEST_SECRET = 4  # hiding a shorter text wherever it occurs would leave nothing to read
 
 
 @dataclass(frozen=True)
@@ -101,8 +97,8 @@ class Differences:
         if self._scrubbed(value) != value:
             return HIDDEN
         if path and (path[-1], str(value)) in self._defaults:
-            return redacted(value) if path[-1] in _NEVER_SECRET or not _holds_secret(path, value) else HIDDEN
-        return value if not _is_private(path) and str(value) in self._visible else HIDDEN
+            return redacted(value) if path[-1] in _NEVER_SECRET or not holds_secret(path, value) else HIDDEN
+        return value if not is_private(path) and str(value) in self._visible else HIDDEN
 
     def _objects(self) -> Iterator[ObjectChange]:
         old = self.survey.installed
@@ -144,14 +140,12 @@ class Differences:
     def _scrubbed(self, value: Any) -> Any:
         """A chart may also put a secret where no name gives it away, such as a URL or an argument."""
         if isinstance(value, dict):
-            return {key: HIDDEN if _holds_secret((key,), each) else self._scrubbed(each) for key, each in value.items()}
+            return {key: HIDDEN if holds_secret((key,), each) else self._scrubbed(each) for key, each in value.items()}
         if isinstance(value, list):
             return list(map(self._scrubbed, value))
         if isinstance(value, int) and str(value) in self._secrets:
             return HIDDEN
-        for secret in self._secrets if isinstance(value, str) else ():
-            value = value.replace(secret, HIDDEN)
-        return value
+        return without(value, self._secrets) if isinstance(value, str) else value
 
     @cached_property
     def _objects_of_both(self) -> list[Obj]:
@@ -160,27 +154,17 @@ class Differences:
     @cached_property
     def _defaults(self) -> set[tuple[str, str]]:
         charts = self.survey.values.defaults_before, self.survey.request.archive.chart.defaults
-        return {(path[-1], str(value)) for each in charts for path, value in _scalars(each, ())}
+        return {(path[-1], str(value)) for each in charts for path, value in scalars(each, ())}
 
     @cached_property
     def _visible(self) -> str:
-        return "\n".join(str(text) for obj in self._objects_of_both for _, text in _scalars(self._masked(obj), ()))
+        return "\n".join(str(text) for obj in self._objects_of_both for _, text in scalars(self._masked(obj), ()))
 
     @cached_property
     def _secrets(self) -> list[str]:
         by_flag = dict(flags.values_set(self.survey.request.chart.flags))  # which `values` lack if Helm gave none
         given = (self.values, self.survey.record.release.get("config") or {}, by_flag)
-        found = {str(text) for values in given for path, text in _scalars(values, ()) if _holds_secret(path, text)}
-        for secret in (obj for obj in self._objects_of_both if obj["kind"] == kinds.SECRET.name):
-            found |= set(map(str, dig(secret, "stringData", default={}).values()))
-            for packed in dig(secret, "data", default={}).values():
-                with suppress(ValueError):
-                    found.add(base64.b64decode(str(packed)).decode())
-        found |= {*self.survey.passwords.texts}
-        found |= {line.strip() for text in found for line in text.splitlines()}  # a chart may indent them
-        names = {str(dig(obj, "metadata", "name")) for obj in self._objects_of_both}
-        texts = {text for text in found - names - {"true", "false"} if len(text) >= _SHORTEST_SECRET}
-        return sorted(texts | {base64.b64encode(text.encode()).decode() for text in texts}, key=len, reverse=True)
+        return found_in(self._objects_of_both, given, self.survey.passwords.texts)
 
 
 def _as_lines(said: tuple[str, ...]) -> tuple[str, ...]:
@@ -189,24 +173,3 @@ def _as_lines(said: tuple[str, ...]) -> tuple[str, ...]:
 
 def _inline(value: Any) -> str:
     return HIDDEN_NEW if value == HIDDEN_NEW else dump_inline(value)
-
-
-def _is_private(path: Path) -> bool:
-    return any(isinstance(key, str) and is_sensitive(key) for key in path)
-
-
-def _holds_secret(path: Path, value: Any) -> bool:
-    is_text = value != "" and not isinstance(value, dict | list | bool | None)
-    return is_text and _is_private(path) and not any(names_a_secret(str(key)) for key in path)
-
-
-def _scalars(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
-    """An environment variable's name counts as part of its value's path."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _scalars(inner, (*path, value.get("name") if key == "value" else None, key))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _scalars(item, path)
-    else:
-        yield path, value

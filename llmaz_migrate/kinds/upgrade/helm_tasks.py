@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from llmaz_migrate.errors import StepFailed
-from llmaz_migrate.helm import post_renderer, templates
+from llmaz_migrate.helm import flags, post_renderer, templates
 from llmaz_migrate.helm.archive import Archive
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
@@ -15,8 +15,6 @@ from llmaz_migrate.kinds.upgrade.adjustments import Adjustments
 from llmaz_migrate.model.actions import Task
 
 _KEEP_HISTORY = "--history-max=0"  # a rollback needs the earlier record
-# Not --wait: it would hang on a StatefulSet's stuck pod, which the step `verify` replaces.
-_OF_THE_UPGRADE = ("--no-hooks", "--timeout", "--qps", "--burst-limit")
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class HelmRollback(Task):
     def run(self, pulse: Callable[[], None]) -> None:
         release = self.release
         words = [_KEEP_HISTORY, f"--namespace={release.namespace}", "--", release.name, str(self.revision)]
-        given = ["=".join(flag) for flag in self.chart.flags if flag[0] in _OF_THE_UPGRADE]
+        given = flags.for_command(self.chart.flags, "rollback")
         # As Helm 3 does. A rollback that stopped at another manager's field could never be finished.
         forced = ["--force-conflicts"] * (self.server_side and self.helm.major() > 3)
         with workdir() as work:

@@ -9,16 +9,17 @@ from typing import Any
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import templates
+from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.helm.pins import decoded
 from llmaz_migrate.kinds.upgrade import deletions
 from llmaz_migrate.kinds.upgrade.fates import Fate, Manifest, applied
 from llmaz_migrate.kinds.upgrade.settings import PLACEMENT, Field, Settings, Undone, fields_of, has, repository
 from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
-from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.merge import by_key
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
+from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import Path
 from llmaz_migrate.text.plain import dump
@@ -211,8 +212,7 @@ class Losses:
 
 
 def _is_kept(fate: Fate) -> bool:
-    marked = marks.KEEP.items() <= annotations_of(fate.found or {}).items()
-    return marked or fate.ref.kind in (kinds.CRD, kinds.NAMESPACE)
+    return is_kept(fate.found) or fate.ref.kind in (kinds.CRD, kinds.NAMESPACE)
 
 
 def _texts_in(values: Obj) -> set[str]:

@@ -15,16 +15,18 @@ from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.stand_in import StandIn
-from llmaz_migrate.helm import manifest, post_renderer, records, releases
+from llmaz_migrate.helm import manifest, notes, post_renderer, records, releases
 from llmaz_migrate.helm.archive import Archive, fetched_again
 from llmaz_migrate.helm.keep import unkeep
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.templates import Rendering, render
+from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.move.plan import MovePlan
 from llmaz_migrate.kinds.move.procedure import MoveProcedure
 from llmaz_migrate.kinds.procedure import (
     ChartRequest,
     Health,
+    NextStep,
     Outline,
     Procedure,
     Setting,
@@ -35,6 +37,7 @@ from llmaz_migrate.kinds.procedure import (
 from llmaz_migrate.kinds.upgrade import (
     claims,
     controllers,
+    edits,
     installed,
     inventory,
     protection,
@@ -240,6 +243,8 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         if snapshot.installs and not forward:
             yield from upgrade_checks.not_handed_over(snapshot)
             yield from since.misfits(snapshot, Attempts(live, release, run_id) if release else None, live)
+        if release and not forward and isinstance(live, Reading):  # not after a failure, when nobody is asked
+            yield from edits.check(snapshot, Attempts(live, release, run_id))
         yield from since.check(self.plan, snapshot, forward, live, run_id)
         if move := snapshot.move:
             found = self._mover(snapshot, move).rechecks(move.snapshot, direction, live)
@@ -269,9 +274,13 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         leases = (*moved.leases, *(lease for each in own for lease in (*each.leases, each.resting.election) if lease))
         return Scope(tuple(dict.fromkeys(deployments)), leases, moved.groups.union(snapshot.groups))
 
+    def remarks(self, snapshot: ReleaseSnapshot, live: Live) -> Iterator[NextStep]:
+        if (record := record_edits.deployed_record(live, snapshot.release)) and (said := notes.shown(record)):
+            yield NextStep(f"The chart's notes:\n{said}")
+
     def left_behind(self, snapshot: ReleaseSnapshot, live: Live) -> Iterator[str]:
         release = snapshot.release
-        record = release and records.deployed_record(live, release.name, release.namespace, release.driver)
+        record = record_edits.deployed_record(live, release)
         restored = [each.ref("") for each in manifest.parse(record.manifest if record else "") if each.obj]
         restored += map(Ref.of, snapshot.applied.earlier) if snapshot.applied else ()
         restored += action.doomed((*snapshot.before, *snapshot.after))

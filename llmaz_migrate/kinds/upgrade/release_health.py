@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from operator import methodcaller
 
-from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.handover import health, stand_in
-from llmaz_migrate.handover.gates.diagnosis import diagnosed
 from llmaz_migrate.helm import manifest, records, releases
 from llmaz_migrate.kinds.procedure import Health
-from llmaz_migrate.kinds.upgrade import installed
+from llmaz_migrate.kinds.upgrade import drift, installed, webhooks
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds
@@ -20,7 +17,6 @@ from llmaz_migrate.model.leases import has_lapsed, holder_of
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, parent_of
 from llmaz_migrate.model.subject import ReleaseName, Selection
-from llmaz_migrate.observe import probes
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.references import client_configs, service_in
 
@@ -105,6 +101,8 @@ def _faults(live: Live, release: ReleaseName | None, workloads: Sequence[Ref]) -
         elif found["spec"].get("replicas") != 0:
             faults += health.answers(live, ref, list(map(name_of, own)))
     yield from faults or _failed_calls(live, services)
+    with suppress(Forbidden):  # the records hold values, so few may read them
+        yield from drift.check(live, *release) if release else ()
 
 
 def _may_have_no_pods(live: Live, release: ReleaseName | None, workload: Ref) -> bool:
@@ -136,18 +134,9 @@ def _called(live: Live, release: ReleaseName | None) -> Iterator[Ref]:
 
 
 def _failed_calls(live: Live, services: set[Ref]) -> Findings:
-    """Through the API server, as a user's request goes. A pod's own answer says nothing of the CA or the Service."""
-    if not services:
-        return
-    assert isinstance(live, ClusterLive)
-    client = live.clusters.home
-    every = probes.webhooks(client)
-    found = probes.find(client, [each for each in every if each.service in services], every)
-    for service, objects in found.by_service.items():
-        for answer in map(partial(probes.send, client), objects):
-            if (failed := probes.failed_webhook(answer)) is not None and failed not in found.strangers:
-                yield health.not_serving(service, diagnosed(answer.message))
-                break
+    causes = webhooks.failing(live, services) if services else {}
+    for service, cause in dict(causes.values()).items():
+        yield health.not_serving(service, cause)
 
 
 def _leases(live: Live, workloads: Sequence[Ref]) -> Iterator[Obj]:

@@ -131,20 +131,17 @@ class Settings:
         if self.written is None:
             return "unknown" if usually_added else None
         agree = same(written, recorded) and same(recorded, written) if written and recorded else written == recorded
-        return None if agree or not (written or recorded) else "post-renderer"
+        if agree or not (written or recorded):
+            return None
+        return "edit" if field in self._edited else "post-renderer"  # a rollback records the edits that it keeps
 
     def _is_ours(self, field: Field) -> bool:
         """A copy that a move has made carries others' edits under our name."""
-        return marks.MADE_BY_RUN in annotations_of(self.found) or field in self._owned_by(ours=True)
+        return marks.MADE_BY_RUN in annotations_of(self.found) or field in _owned_by(self.found, ours=True)
 
     @cached_property
     def _edited(self) -> set[Field]:
-        return self._owned_by(ours=False)
-
-    def _owned_by(self, ours: bool) -> set[Field]:
-        entries = dig(self.found, "metadata", "managedFields", default=[])
-        chosen = [each for each in entries if (each["manager"] == marks.FIELD_MANAGER) == ours and not _installs(each)]
-        return {field for each in chosen for field, _ in _leaves(owned(self.found, each.get("fieldsV1", {})), ())}
+        return edited_fields(self.found)
 
     @cached_property
     def _live(self) -> dict[Field, Any]:
@@ -157,6 +154,21 @@ class Settings:
     @cached_property
     def _written(self) -> dict[Field, Any]:
         return fields_of(self.written)
+
+
+def edited_fields(found: Obj) -> set[Field]:
+    """Those that neither Helm nor this tool wrote last."""
+    return _owned_by(found, ours=False)
+
+
+def spelled(field: Field) -> str:
+    return ".".join(field).replace(".[", "[").removeprefix("spec.template.spec.")
+
+
+def _owned_by(found: Obj, ours: bool) -> set[Field]:
+    entries = dig(found, "metadata", "managedFields", default=[])
+    chosen = [each for each in entries if (each["manager"] == marks.FIELD_MANAGER) == ours and not _installs(each)]
+    return {field for each in chosen for field, _ in _leaves(owned(found, each.get("fieldsV1", {})), ())}
 
 
 def _installs(entry: Obj) -> bool:

@@ -25,6 +25,7 @@ from llmaz_migrate.kinds.upgrade import (
     baseline,
     claims,
     controllers,
+    drift,
     immutable,
     inventory,
     passwords,
@@ -252,6 +253,8 @@ class UpgradeSurvey:
         if self.path or self.versions[1:] or self.crds.differ or self.values.combined(self.settings) != config:
             return True
         old, new = self.installed, self.rendered
+        if any(drift.differences(self.live, old, [])):
+            return True
         filled = tuple(placeholders.find(self.live, old, new))
         how = Adjustments(
             release_namespace=self.namespace, filled=filled, left_out=tuple(self._others_namespaces(None))

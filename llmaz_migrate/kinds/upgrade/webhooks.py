@@ -14,22 +14,22 @@ from llmaz_migrate.model.words import some
 from llmaz_migrate.observe import probes
 
 
-def failing(live: Live, services: Collection[Ref]) -> dict[str, str]:
-    """By name, with the cause. It sends the observer's dry runs, so it sees what a user's request would meet."""
+def failing(live: Live, services: Collection[Ref]) -> dict[str, tuple[Ref, str]]:
+    """By name, with its Service and the cause. The observer's dry runs meet what a user's request would."""
     assert isinstance(live, ClusterLive)
     client, causes = live.clusters.home, {}
     every = probes.webhooks(client)
-    own = [each for each in every if each.service in services]
-    for objects in probes.find(client, own, every).by_service.values():
+    found = probes.find(client, [each for each in every if each.service in services], every)
+    for service, objects in found.by_service.items():
         for answer in (probes.send(client, obj) for obj in objects):
-            if (name := probes.failed_webhook(answer)) in {each.name for each in own}:
-                causes[str(name)] = diagnosed(redacted(answer.message))
-    for found in live.find(kinds.API_SERVICE):
-        service = dig(found, "spec", "service")
-        if service and kinds.SERVICE.ref(service["name"], service["namespace"]) in services:
-            for condition in dig(found, "status", "conditions", default=[]):
+            if (name := probes.failed_webhook(answer)) is not None and name not in found.strangers:
+                causes[name or "conversion"] = service, diagnosed(redacted(answer.message))
+    for each in live.find_if_readable(kinds.API_SERVICE) or ():
+        named = dig(each, "spec", "service")
+        if named and (service := kinds.SERVICE.ref(named["name"], named["namespace"])) in services:
+            for condition in dig(each, "status", "conditions", default=[]):
                 if condition["type"] == "Available" and condition["status"] != "True":
-                    causes[name_of(found)] = condition.get("message", "it is not available")
+                    causes[name_of(each)] = service, condition.get("message", "it is not available")
     return causes
 
 
@@ -43,11 +43,11 @@ class WebhooksAnswer(Gate):
         return "the API server can call the release's webhooks"
 
     def needs(self, live: Live) -> Iterator[Permission]:
-        for kind in (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.API_SERVICE):
+        for kind in (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS):
             yield Permission("list", kind.group, live.plural(kind))
 
     def check(self, live: Live, waited: float) -> Verdict:
         causes = failing(live, self.services)
         if new := [name for name in causes if name not in self.failing_before]:
-            return waiting(f"{new[0]}: {causes[new[0]]}")
+            return waiting(f"{new[0]}: {causes[new[0]][1]}")
         return unproven(f"going on, though {some(causes)} cannot be called, as before the run") if causes else DONE

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from llmaz_migrate.crds.gates import Established
 from llmaz_migrate.handover.gates.objects import lasting
 from llmaz_migrate.helm import manifest
-from llmaz_migrate.helm.field_owners import yield_to
+from llmaz_migrate.helm.field_owners import assign, yield_to
 from llmaz_migrate.helm.templates import Rendering
-from llmaz_migrate.kinds.upgrade import immutable
+from llmaz_migrate.kinds.upgrade import baseline, immutable
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted
 from llmaz_migrate.kinds.upgrade.applied import pruning
 from llmaz_migrate.kinds.upgrade.applied.earlier import Applied, as_declared, recorded_in
@@ -104,7 +104,11 @@ class ByApply(Installer):
             changes = [create(wanted, "this version has it")]
         else:
             recorded = None if recorded_in(found, how.manager) is None else as_declared(found, how.manager)
-            after = applied(live, found, recorded, wanted, server_side=True)
+            defaults = baseline.contradicting(found, recorded or {}, wanted)
+            if defaults and how.server_side:
+                yield from assign(how.manager, found, defaults)
+                found = live.get(ref) or found
+            after = applied(live, found, merged(recorded, defaults) if defaults else recorded, wanted, server_side=True)
             same = says_no_more(after, found) and says_no_more(found, after)
             changes = [] if same else list(update(found, after, "as this version has it"))
         for change in changes:

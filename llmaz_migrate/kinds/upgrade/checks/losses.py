@@ -9,7 +9,7 @@ from itertools import groupby
 from llmaz_migrate.kinds.upgrade.immutable import Replaced
 from llmaz_migrate.kinds.upgrade.losses import Loss, Losses
 from llmaz_migrate.kinds.upgrade.passwords import Passwords
-from llmaz_migrate.kinds.upgrade.settings import PLACEMENT, Field, Undone, registry, repository
+from llmaz_migrate.kinds.upgrade.settings import PLACEMENT, Undone, registry, repository, spelled
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.objects import dig, name_of
@@ -121,10 +121,10 @@ def _lines(losses: list[Loss]) -> Iterator[str]:
     for loss in losses:
         undone = loss.undone
         if whole := next((each for each in containers if undone.field[: len(each)] == each), None):
-            yield f"{_spelled(whole)} ({_WHO[undone.origin]}) is dropped."
+            yield f"{spelled(whole)} ({_WHO[undone.origin]}) is dropped."
             continue
         shown = loss.fate.ref.kind not in (kinds.SECRET, kinds.CONFIG_MAP) and bool(_FIT_TO_SHOW & set(undone.field))
-        yield f"{_spelled(undone.field)}{_change(undone, shown)}{_keeper(loss, shown)}"
+        yield f"{spelled(undone.field)}{_change(undone, shown)}{_keeper(loss, shown)}"
 
 
 def _change(undone: Undone, shown: bool) -> str:
@@ -145,10 +145,6 @@ def _keeper(loss: Loss, shown: bool) -> str:
     plain = type(value) is int or (isinstance(value, str) and re.fullmatch(r"[a-z][\w./:@-]*[./:-][\w./:@-]*", value))
     flag = f"--set {shlex.quote(f'{key}={value}')}" if plain else f"--set-json {shlex.quote(f'{key}={_json(value)}')}"
     return f" To keep it: {flag}"
-
-
-def _spelled(field: Field) -> str:
-    return ".".join(field).replace(".[", "[").removeprefix("spec.template.spec.")
 
 
 def _text(value: object) -> str:

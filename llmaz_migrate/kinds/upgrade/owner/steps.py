@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from llmaz_migrate.helm.releases import chart_number
+from llmaz_migrate.helm.releases import is_downgrade
 from llmaz_migrate.kinds.procedure import Health, NextStep
 from llmaz_migrate.kinds.upgrade.owner.change import GitChange
 from llmaz_migrate.kinds.upgrade.owner.declared import Declared
@@ -71,8 +71,7 @@ def _has_moved_on(git: GitChange, live: Live) -> bool:
     """Whether the owner has itself applied a later version since."""
     status = dig(live.get(git.owner), "status")
     last = dig(status, "operationState", "syncResult", "revision") or dig(status, "lastAttemptedRevision")
-    theirs, ours = chart_number(str(last)), chart_number(git.version)
-    return bool(theirs and ours and theirs > ours)
+    return is_downgrade(str(last), git.version)
 
 
 def _disagreements(git: GitChange, live: Live, applied: bool) -> Iterator[str]:

@@ -14,7 +14,7 @@ from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds import record_edits
-from llmaz_migrate.kinds.upgrade import adoption, baseline, immutable
+from llmaz_migrate.kinds.upgrade import adoption, baseline, edits, immutable
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted, with_selectors
 from llmaz_migrate.kinds.upgrade.attempts import Attempts, HelmRan
 from llmaz_migrate.kinds.upgrade.fates import Manifest
@@ -25,7 +25,7 @@ from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
 from llmaz_migrate.kinds.upgrade.steps import hooks
 from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Actions, Change, amend
+from llmaz_migrate.model.actions import Actions, Change, Note, amend
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
@@ -92,9 +92,9 @@ class ByHelm(Installer):
         adjustments = Adjustments.of(self.snapshot, self.forward, detour=True)
         if self.forward:
             yield from adoption.take(live, adopted, release, self.run_id)
-            edits = {each.ref: each.without for each in self.snapshot.filled}
+            blanked = {each.ref: each.without for each in self.snapshot.filled}
             said = f"Certificates are left to their controller ({signature(self.run_id)})"
-            yield from record_edits.record(live, release if edits else None, edits, said)
+            yield from record_edits.record(live, release if blanked else None, blanked, said)
         yield from settle_owners(live, release.name, release.namespace, release.driver)
         yield from lending.borrow(live, release)
         yield from immutable.remove(live, self.snapshot.replaced, self.forward)
@@ -109,8 +109,10 @@ class ByHelm(Installer):
         else:
             earlier = records.read(live, attempts.earlier())[1]
             restored = KeptFields(self.snapshot, live).in_documents(manifest.parse(earlier.manifest))
-            wanted = adjusted(restored, adjustments)
-            left = attempts.to_roll_back(wanted, [each.ref for each in adopted])
+            since = edits.Edits(self.snapshot, attempts)
+            wanted = since.kept_in(adjusted(restored, adjustments))
+            yield from map(Note, edits.named(since))
+            left = attempts.to_roll_back(wanted, [*(each.ref for each in adopted), *since.spared])
             compared = yield from self._with_defaults(attempts, left, wanted)
             number, scaffolds = attempts.rollback_scaffolds(wanted, compared)
             yield from hooks.restore(live, self.snapshot.replaced_by_hooks)

@@ -1,0 +1,119 @@
+"""What users have changed in a release's objects since its upgrade, and a rollback must not lose."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from operator import methodcaller
+from typing import Any
+
+from llmaz_migrate.helm import manifest, records
+from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.helm.pins import PEM
+from llmaz_migrate.kinds.upgrade import deletions
+from llmaz_migrate.kinds.upgrade.attempts import Attempts
+from llmaz_migrate.kinds.upgrade.fates import Fate, Manifest
+from llmaz_migrate.kinds.upgrade.settings import Field, edited_fields, fields_of, has, spelled
+from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.merge import by_key
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.words import some
+
+
+@dataclass(frozen=True)
+class Edits:
+    snapshot: ReleaseSnapshot
+    attempts: Attempts
+
+    def kept_in(self, earlier: Sequence[Document]) -> list[Document]:
+        """With each edit of a field that the upgrade did not change."""
+        documents = Manifest(self.attempts.live, earlier, self.attempts.release.namespace).refs
+        edited = {}
+        for ref, (found, kept, _) in self.by_object.items():
+            if kept and (document := documents.get(ref)):
+                obj = document.obj
+                for field in kept:
+                    obj = _with_field(obj, found, field)
+                edited[id(document)] = document.saying(obj)
+        return [edited.get(id(each), each) for each in earlier]
+
+    @cached_property
+    def by_object(self) -> dict[Ref, tuple[Obj, list[Field], list[Field]]]:
+        """The live object, the edited fields that a rollback keeps, and those that it undoes."""
+        live, earlier, later = self.attempts.live, self._earlier, self._later
+        # A hand-over, and making an object anew, go by what the run found.
+        ours = {each.ref for each in self.snapshot.replaced} | {e.before.deployment for e in self.snapshot.successions}
+        refs = [ref for ref in earlier.refs if ref.kind != kinds.CRD and later.same(ref) and live.serves(ref.kind)]
+        live.read_ahead(methodcaller("get", ref) for ref in refs)
+        result = {}
+        for ref, found in ((ref, found) for ref in refs if (found := live.get(ref))):
+            now, before, after = map(fields_of, (found, earlier.obj(ref), later.obj(later.same(ref))))
+            edited = [
+                field
+                for field in sorted(edited_fields(found) & before.keys() & now.keys())
+                if before[field] not in ("", "Cg==")
+                and not any(has(now[field], side.get(field)) for side in (before, after))
+                and not PEM.search(str(now[field]))  # it must go back together with its caBundle
+            ]
+            kept = [field for field in edited if before[field] == after.get(field) and ref not in ours]
+            if edited:
+                result[ref] = found, kept, [field for field in edited if field not in kept]
+        return result
+
+    @cached_property
+    def spared(self) -> list[Ref]:
+        """The objects that only the upgrade has, and with which data would go."""
+        live, later = self.attempts.live, self._later
+        new = (ref for ref in later.refs if not self._earlier.heir(ref) and live.serves(ref.kind))
+        fates = (Fate(ref, later.obj(ref) or {}, live.get(ref), None, patched=False) for ref in new)
+        return [each.ref for each in fates if each.found and any(deletions.lost_with(live, each, None, True))]
+
+    @cached_property
+    def _earlier(self) -> Manifest:
+        return self._of(self.attempts.earlier())
+
+    @cached_property
+    def _later(self) -> Manifest:
+        """Nothing where a move has a part in it, which sees to edits itself."""
+        return self._of(None if self.snapshot.has_operator else self.attempts.last_upgrade())
+
+    def _of(self, revision: records.Revision | None) -> Manifest:
+        live = self.attempts.live
+        text = records.read(live, revision)[1].manifest if revision else ""
+        return Manifest(live, manifest.parse(text), self.attempts.release.namespace)
+
+
+def check(snapshot: ReleaseSnapshot, attempts: Attempts) -> Findings:
+    if not attempts.upgraded:
+        return
+    undone = {ref: fields for ref, (_, _, fields) in Edits(snapshot, attempts).by_object.items() if fields}
+    for ref, fields in undone.items():
+        cause = f"Going back undoes an edit of {ref}, made since the upgrade: {some(map(spelled, fields))}."
+        if ref.kind in (kinds.SECRET, kinds.CONFIG_MAP):
+            yield error("edited-since", cause, "Save it, then add --skip-check edited-since.")
+        else:
+            yield warning("setting-lost", cause, "If the earlier version needs it too, make it again afterwards.")
+
+
+def named(edits: Edits) -> Iterator[str]:
+    for ref, (_, kept, _) in edits.by_object.items():
+        if kept:
+            yield f"{ref} keeps what was set since the upgrade: {some(map(spelled, kept))}"
+
+
+def _with_field(obj: Obj, found: Obj, field: Field) -> Obj:
+    if obj["kind"] == kinds.SECRET.name and field[0] == "data":
+        return dict(merged(obj, {"data": {field[1]: found["data"][field[1]]}, "stringData": {field[1]: None}}))
+    return dict(_copied(obj, found, field, ""))
+
+
+def _copied(into: Any, source: Any, field: Field, above: str) -> Any:
+    if not field:
+        return source
+    key, rest = field[0], field[1:]
+    if not isinstance(into, list):
+        return into | {key: _copied(into[key], source[key], rest, key)}
+    items, found = by_key(above, into) or {}, by_key(above, source) or {}
+    return [_copied(item, found[name], rest, "") if name == key[1:-1] else item for name, item in items.items()]
