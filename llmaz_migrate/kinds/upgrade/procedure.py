@@ -284,7 +284,7 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         restored = [each.ref("") for each in manifest.parse(record.manifest if record else "") if each.obj]
         restored += map(Ref.of, snapshot.applied.earlier) if snapshot.applied else ()
         restored += action.doomed((*snapshot.before, *snapshot.after))
-        restored += [each.ref for each in snapshot.adopted]
+        restored += [*(each.ref for each in snapshot.adopted), *map(Ref.of, snapshot.replaced_by_hooks)]
         restored += [member.ref for member in snapshot.move.snapshot.original.members] if snapshot.move else []
         yield from inventory.left(live, snapshot, restored)
         yield from of_owners.left(snapshot, live)
