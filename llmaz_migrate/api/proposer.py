@@ -210,6 +210,8 @@ class Proposer:
         return Refused(f"Run {run.id} ({run.title}) is unfinished, and {why}.", self.way_on(run))
 
     def resumed(self, run: Run, given: Mapping[str, Value], asked: AnyProcedure | None = None) -> Proposal:
+        if run.state == "rolled back" and is_of_this_job(run):
+            raise not_again(run)
         if run.finished:
             return self.nothing_to_do(f"Run {run.id} ({run.title}) has been {run.state} already.")
         if difference := _difference(run, None, given):
@@ -220,7 +222,10 @@ class Proposer:
             remedy = self.way_on(run) if self.holder_of(run) else self.advice(run).text(refusal.remedy)
             raise Refused(refusal.cause, remedy) from None
         # A pod that was killed in a rollback is followed by one that finishes the rollback.
-        return self.continued(run, run.direction if is_of_this_job(run) else "forward", given)
+        direction = run.direction if is_of_this_job(run) else "forward"
+        return self.continued(
+            run.model_copy(update={"job": os.environ.get(ATTEMPT_VARIABLE, run.job)}), direction, given
+        )
 
     def rolled_back(self, run_id: str | None, given: Mapping[str, Value]) -> Proposal:
         if not (run := self.history.named(run_id, self.selection)):

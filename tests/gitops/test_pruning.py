@@ -121,5 +121,5 @@ def test_an_upgrade_prunes_as_argo_cd_would_and_its_rollback_brings_the_data_bac
         assert {name_of(each) for each in client.list(kinds.SECRET, HOME)} == {"both", "busy", "ask", "made"}
         assert "not-pruned" in said and f"{HOME}/ask" in said and f"{HOME}/made" in said
 
-        run(cluster, *ROLLBACK)
+        run(cluster, *ROLLBACK, f"--release={NAME}")
         assert {name: data_of(name) for name in before} == before and "late" in data_of("busy")

@@ -310,3 +310,22 @@ def test_only_a_new_rule_on_a_field_in_use_needs_the_api_server(rule, spec, matt
         schema(properties={"a": TEXT | {"x-kubernetes-validations": [{"rule": each}]}}) for each in ("true", rule)
     )
     assert bool(list(new_rules({"spec": spec}, now, then))) == matters
+
+
+@pytest.mark.slow
+def test_a_crd_that_another_release_has_upgraded_further_is_left_as_it_is(sandbox):
+    own = settings("{{ .Release.Name }}", x="{{ .Values.x }}")
+    first, second = (chart(version, own, crds=[crd("Item", "v1")]) for version in ("1.0.0", "1.5.0"))
+    with closing(installed(sandbox, first)) as cluster:
+        cluster.helm("install", "twin", first, "--namespace=default")
+        run(
+            cluster,
+            "upgrade",
+            NAME,
+            chart("2.0.0", own, crds=[crd("Item", "v1", fields=SIZED | {"more": {"type": "string"}})]),
+            "--yes",
+        )
+        upgraded = cluster.client.get(crd_ref("Item"))["spec"]
+        for source in (first, second):
+            assert "crd-shared" in run(cluster, "upgrade", "twin", source, "--set=x=1", "--yes")
+            assert cluster.client.get(crd_ref("Item"))["spec"] == upgraded

@@ -1,6 +1,7 @@
 """Which of the cluster's CRDs an upgrade changes."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -10,12 +11,15 @@ from llmaz_migrate.crds import copies, metadata
 from llmaz_migrate.crds.folder import conform, in_crds_folder, spec_digest
 from llmaz_migrate.crds.metadata import MetadataChange
 from llmaz_migrate.crds.versions import Versions
-from llmaz_migrate.helm import records
+from llmaz_migrate.helm import records, releases
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import Record
+from llmaz_migrate.helm.releases import Installed, is_downgrade
 from llmaz_migrate.helm.templates import Rendering
+from llmaz_migrate.kinds.upgrade import schema_changes
 from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.kinds.upgrade.snapshot import VersionChange
+from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, dig, name_of
@@ -124,7 +128,29 @@ class CrdChanges:
         return {name_of(each.obj): each for each in in_crds_folder(self.record)}
 
     def why_not_own(self, crd: Obj) -> str:
-        """Empty for the release's own."""
+        """Empty for one that this upgrade is to change."""
+        return self._why_anothers(crd) or self._why_newer(crd)
+
+    def _why_newer(self, crd: Obj) -> str:
+        """Than the chart's, which would take fields away from those who have upgraded it."""
+        name = name_of(crd)
+        wanted = next(each for each in self.rendering.crds if name_of(each.obj) == name).whole()
+        if not (has := schema_changes.parts(crd)) - (brought := schema_changes.parts(wanted)):
+            return ""
+        if has > brought and (recorded := self._recorded(name)) and recorded.whole()["spec"] == wanted["spec"]:
+            return "it has more fields than the chart's, which this upgrade does not change"
+        return f"the release {self._ahead} has a later version of the chart" if self._ahead else ""
+
+    @cached_property
+    def _ahead(self) -> Installed | None:
+        with suppress(Forbidden):
+            for each in releases.every(self.live):
+                is_twin = each.chart == self.chart.get("name") and (each.name, each.namespace) != self.release
+                if is_twin and is_downgrade(each.chart_version, str(self.chart.get("version"))):
+                    return each
+        return None
+
+    def _why_anothers(self, crd: Obj) -> str:
         subchart = self.rendering.subcharts[name_of(crd)]
         if subchart in self.own_folders:
             return ""

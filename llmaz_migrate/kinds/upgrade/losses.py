@@ -74,6 +74,8 @@ class Losses:
         return [fate for fate in self._fates if fate.found and not fate.patched and not _is_kept(fate)]
 
     def lost_with(self, fate: Fate) -> list[str]:
+        if self.snapshot.applied and fate.ref.kind in (kinds.SECRET, kinds.CONFIG_MAP):
+            return []  # the journal has it whole
         is_asked_for = not fate.heir and bool(self.survey.unasked.same(fate.ref))
         return list(deletions.lost_with(self.survey.live, fate, self._new.obj(fate.heir), is_asked_for))
 

@@ -115,7 +115,8 @@ def _notices(snapshot: ReleaseSnapshot, forward: bool, trial: float) -> Iterator
     if forward and not snapshot.installs:
         yield "This only prepares the cluster for an ordinary sync. To have it do the whole upgrade: --apply-objects"
     if snapshot.new_pods:
-        yield f"Helm replaces the pods of {some(snapshot.new_pods, 20)}, by their own rollout."
+        who = "Helm" if snapshot.release else "The run"
+        yield f"{who} replaces the pods of {some(snapshot.new_pods, 20)}, by their own rollout."
     for each in snapshot.replaced:
         yield f"{each}." + " Its pods run on meanwhile." * (each.ref.kind in immutable.KEEP_PODS)
     if forward and snapshot.unfinished:

@@ -74,6 +74,7 @@ from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer, Upgrade
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Step
+from llmaz_migrate.model.addons import APPLICATION
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.live import Live, Permission
@@ -130,7 +131,10 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
     def subject(self, snapshot: ReleaseSnapshot) -> Subject:
         crds = (kinds.CRD.ref(name) for name in (*snapshot.crds, *(each.name for each in snapshot.versions)))
         release = snapshot.chart.release, snapshot.chart.namespace
-        return Subject((release,), frozenset(self.watched(snapshot).deployments or ()), frozenset(map(str, crds)))
+        # `upgrade --release` takes an Application's name too.
+        applications = ((each.name, release[1]) for each in snapshot.owners if each.kind == APPLICATION)
+        names = tuple(dict.fromkeys((release, *(applications if snapshot.applied else ()))))
+        return Subject(names, frozenset(self.watched(snapshot).deployments or ()), frozenset(map(str, crds)))
 
     def holds(self, live: Live, run_id: str) -> dict[str, str]:
         return policy.standing(live, run_id)

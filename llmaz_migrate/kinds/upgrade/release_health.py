@@ -73,17 +73,18 @@ def _judged(live: Live, workloads: Workloads, probe: bool) -> Health:
     stand_ins = [
         Ref.of(each) for each in live.find(kinds.DEPLOYMENT, metadata_only=True) if stand_in.LABEL in labels_of(each)
     ]
+    live.read_ahead(methodcaller("get", ref) for ref in own if probe)
     facts = {"Release": names} if names else {}
     findings: list[Finding] = []
-    for lease in _leases(live, own):
+    for lease in _leases(live, [ref for ref in own if not probe or dig(live.get(ref), "spec", "replicas") != 0]):
         ref = Ref.of(lease)
         facts[f"Lease {ref.namespace}/{ref.name}"] = health.holder_in_words(live, lease, [*own, *stand_ins])
         if has_lapsed(live, lease):
             facts["Leader"] = f"Nobody leads by {ref}: its controller acts on no change for now"
-            findings.append(error("no-leader", f"Nobody holds {ref}.", "See what is unfinished: llmaz-migrate status"))
+            remedy = "If its election was turned off, delete the Lease. See what is unfinished: llmaz-migrate status"
+            findings.append(error("no-leader", f"Nobody holds {ref}.", remedy))
     if not probe:
         return Health(facts)
-    live.read_ahead(methodcaller("get", ref) for ref in own)
     for release, refs in workloads.items():
         findings += _faults(live, release, refs)
     return Health(facts, tuple(findings))

@@ -19,6 +19,12 @@ def between(before: Obj, after: Obj) -> Iterator[str]:
             yield from (f"{name}: {each}" for each in said)
 
 
+def parts(crd: Obj) -> set[tuple[str, str]]:
+    """Each version, and each of its fields."""
+    schemas = {each["name"]: dig(each, "schema", "openAPIV3Schema", default={}) for each in crd["spec"]["versions"]}
+    return {(name, path) for name, schema in schemas.items() for path in ("", *dict(_fields(schema, "")))}
+
+
 def _of_version(old: Obj, new: Obj) -> Iterator[str]:
     for flag, word in (("served", "served"), ("storage", "the storage version"), ("deprecated", "deprecated")):
         if bool(old.get(flag)) != bool(new.get(flag)):
