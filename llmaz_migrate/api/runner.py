@@ -188,7 +188,8 @@ class Runner:
             executor.execute(run, procedure.steps(snapshot, "backward"))
         except MigrateError as second:
             kind = LockLost if isinstance(second, LockLost) else MigrateError
-            raise kind(f"{failure.cause}\nThe rollback did not finish: {second.cause}", second.remedy) from second
+            how = "did not finish" if executor.run and executor.run.direction == "backward" else "was not begun"
+            raise kind(f"{failure.cause}\nThe rollback {how}: {second.cause}", second.remedy) from second
         raise _RolledBack(failure.cause, failure.remedy) from failure
 
 

@@ -23,6 +23,7 @@ CODES = (
     "crd-dropped",
     "crd-shared",
     "crd-unprotected",
+    "data-changed",
     "data-dropped",
     "deployment-changed",
     "deployment-owned",

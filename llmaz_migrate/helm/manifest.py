@@ -15,7 +15,8 @@ _SEPARATOR = re.compile(r"^(?=---(?:[ \t]+#.*)?[ \t]*\r?$)", re.MULTILINE)
 # A CRD's schemas are megabytes that no edit concerns, so they are set aside unparsed.
 _SCHEMAS = re.compile(r"^  versions:\n(?:(?:   |  - |[ ]*(?=\n))[^\n]*\n)+", re.MULTILINE)
 _SOURCE = re.compile(r"^# Source: (.*)$", re.MULTILINE)
-_OF_A_DOCUMENT = ("helm.sh/hook", "postrenderer.helm.sh/")  # annotations that Helm reads on a List, not on its items
+# Annotations that Helm reads on a List, and not on its items.
+_OF_A_DOCUMENT = ("helm.sh/hook", "helm.sh/resource-policy", "postrenderer.helm.sh/")
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,24 +58,34 @@ def append(live: Live, release: ReleaseMark, fields: Obj, description: str) -> I
 def unfinished(live: Live, revisions: list[Revision]) -> list[Revision]:
     """The failed and pending ones that no whole run of Helm has followed, oldest first. Each may have left objects."""
     found: list[Revision] = []
-    if not any(each.pending or each.status == "failed" for each in revisions):
-        return found
-    for revision in reversed(revisions):
-        if revision.pending or revision.status == "failed":
+    suspects = {each for each in revisions if each.status == "failed"}.union(_mislabelled(revisions))
+    for revision in reversed(revisions) if suspects else ():
+        if revision in suspects:
             found.insert(0, revision)
         elif _is_by_helm(read(live, revision)[1].description):
             break
     return found
 
 
+def _mislabelled(revisions: list[Revision]) -> list[Revision]:
+    """Pending, or failed and then called superseded by a `helm rollback` that failed too, as under --atomic."""
+    later = revisions[revisions.index(current) + 1 :] if (current := deployed(revisions)) else []
+    hidden = (each for each in later if each.status == "superseded" and not each.begun_by)
+    return [*(each for each in revisions if each.pending), *hidden]
+
+
+def is_our_run_of_helm(description: str) -> bool:
+    return signature("") in description and description.startswith((UPGRADE, ROLLBACK))
+
+
 def _is_by_helm(description: str) -> bool:
-    return signature("") not in description or description.startswith((UPGRADE, ROLLBACK))
+    return signature("") not in description or is_our_run_of_helm(description)
 
 
 def recover(live: Live, release: ReleaseMark, run_id: str, forward: bool) -> Iterator[Change]:
     """A pending revision that the run found is dead, or a check would have refused. Helm does not go on from it."""
-    for revision in history(live, release.name, release.namespace, release.driver):
-        if revision.pending and revision.number <= release.revision:
+    for revision in _mislabelled(history(live, release.name, release.namespace, release.driver)):
+        if revision.number <= release.revision:
             yield from set_status(live, revision, "failed")
     revisions = history(live, release.name, release.namespace, release.driver)
     untouched = forward and revisions and revisions[-1].number == release.revision

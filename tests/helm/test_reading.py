@@ -3,6 +3,7 @@
 import pytest
 
 from llmaz_migrate.helm import manifest, notes
+from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.releases import chart_number, is_downgrade
 
@@ -68,3 +69,9 @@ def test_a_suffix_does_not_put_a_chart_past_the_plan_for_its_version():
 def test_a_charts_notes_show_commands_and_no_password(text, shown):
     record = Record({"info": {"notes": text}, "config": {"auth": {"password": "s3cr3t-value"}}})
     assert notes.shown(record) == shown
+
+
+def test_the_items_of_a_list_that_helm_keeps_are_kept():
+    marks = "{annotations: {helm.sh/resource-policy: keep}}"
+    (document,) = manifest.parse(f"{{apiVersion: v1, kind: List, metadata: {marks}, items: [{A}]}}")
+    assert is_kept(document.obj)

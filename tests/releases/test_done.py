@@ -8,9 +8,9 @@ from functools import partial
 import pytest
 
 from llmaz_migrate.model import kinds, workloads
-from llmaz_migrate.model.objects import Kind, dig
+from llmaz_migrate.model.objects import Kind, Ref, dig
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.pods import is_ready
+from llmaz_migrate.model.pods import images_of, is_ready
 from llmaz_migrate.sandbox import pki
 from tests.crash.tool import run
 from tests.releases.scenarios import HOME, ROLLBACK, apply, chart, chart_version, installed, pods, settings
@@ -18,6 +18,7 @@ from tests.support.widgets import HOME as WIDGETS
 from tests.support.widgets.manifest import manifest
 from tests.upgrade.scenarios import found, proposal, slow, unwrapped
 
+PORTS = "{apiVersion: v1, kind: ConfigMap, metadata: {name: ports}, data: {9000: 'web:80'} }"
 IMPATIENT = "--set=gate-timeout=4"
 ROLLING, ON_DELETE = ({"updateStrategy": {"type": each}} for each in ("RollingUpdate", "OnDelete"))
 PARTITIONED = {"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 2}}}
@@ -86,7 +87,8 @@ def storing(version, size, image="example.com/idle:1"):
 
 
 @pytest.mark.slow
-def test_a_claim_grows_where_it_can_and_a_new_version_that_has_run_on_it_is_not_rolled_back_unasked(sandbox):
+@pytest.mark.parametrize("flags", [(), ("--", "--wait", "--timeout=5s")])
+def test_a_claim_grows_and_a_new_version_that_has_run_on_it_is_not_rolled_back_unasked(sandbox, flags):
     disk = kinds.STORAGE_CLASS.new("disk", provisioner="example.com/disk")
     spec = {"storageClassName": "disk", "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"]}
     volume = Kind("v1", "PersistentVolume").new(
@@ -96,6 +98,7 @@ def test_a_claim_grows_where_it_can_and_a_new_version_that_has_run_on_it_is_not_
         data = kinds.VOLUME_CLAIM.ref("data-store-0", HOME)
         cluster.wait_until(lambda: cluster.client.get(data), "the claim")
         bound = {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}  # the sandbox runs no binder
+        cluster.client.patch(Ref.of(volume), {"metadata": {"finalizers": None}})
         cluster.client.patch(data, {"metadata": bound, "spec": {"volumeName": "a"}})
         cluster.client.patch(data, {"status": {"phase": "Bound"}}, subresource="status")
         cluster.wait_until(lambda: ready(cluster) == [True], "the pod", seconds=60)
@@ -105,8 +108,9 @@ def test_a_claim_grows_where_it_can_and_a_new_version_that_has_run_on_it_is_not_
         run(cluster, "upgrade", storing("2.0.0", "2Gi"), "--yes")
         assert dig(cluster.client.get(data), "spec", "resources", "requests", "storage") == "2Gi"
 
-        said = run(cluster, "upgrade", storing("3.0.0", "2Gi", "example.com/crash:1"), "--yes", expect=1)
-        assert chart_version(cluster) == "3.0.0" and "llmaz-migrate rollback" in unwrapped(said)
+        said = run(cluster, "upgrade", storing("3.0.0", "2Gi", "example.com/crash:1"), "--yes", *flags, expect=1)
+        assert images_of(cluster.client.get(kinds.STATEFUL_SET.ref("store", HOME))) == ["example.com/crash:1"]
+        assert "llmaz-migrate rollback" in unwrapped(said)
         run(cluster, *ROLLBACK)
         assert chart_version(cluster) == "2.0.0" and ready(cluster) == [True]
 
@@ -126,8 +130,8 @@ def test_a_run_that_leaves_a_webhook_untrusted_goes_back(sandbox):
 @pytest.mark.parametrize("major", [3, slow(4)])
 def test_verify_sees_edits_and_a_rollback_keeps_those_made_since_the_upgrade(sandbox, major):
     def shop(version, *more):
-        secret = kinds.SECRET.new("login", stringData={"password": "first-password"})
-        return chart(version, settings("shown", level="info", version=version), secret, *more)
+        secret = kinds.SECRET.new("login", stringData={"password": "first-password", "token": ""})
+        return chart(version, settings("shown", level="info", version=version), secret, PORTS, *more)
 
     second = shop("2.0.0", settings("added", a="1"), settings("plain", a="1"))
     (second / "templates/NOTES.txt").write_text("Mind the [step].\nLog in with first-password")
@@ -141,12 +145,63 @@ def test_verify_sees_edits_and_a_rollback_keeps_those_made_since_the_upgrade(san
         run(cluster, "verify", "--release=shop")
         edit("configmap", "shown", {"data": {"level": "debug", "version": "mine"}})
         edit("configmap", "added", {"data": {"mine": "kept"}})
-        edit("secret", "login", {"stringData": {"password": "rotated"}})
+        edit("secret", "login", {"stringData": {"password": "rotated", "token": "filled"}})
+        edit("configmap", "ports", {"data": {"9000": "other:80"}})
         assert "drift" in run(cluster, "verify", "--release=shop", expect=1)
 
         assert "edited-since" in run(cluster, *ROLLBACK, expect=3)
         run(cluster, *ROLLBACK, "--skip-check=edited-since")
         data = {each["metadata"]["name"]: each["data"] for each in cluster.client.list(kinds.CONFIG_MAP, HOME)}
         assert (data["shown"], data["added"]["mine"]) == ({"level": "debug", "version": "1.0.0"}, "kept")
-        password = cluster.client.get(kinds.SECRET.ref("login", HOME))["data"]["password"]
-        assert "plain" not in data and base64.b64decode(password) == b"rotated"
+        login = cluster.client.get(kinds.SECRET.ref("login", HOME))["data"]
+        assert {key: base64.b64decode(each) for key, each in login.items()} == {
+            "password": b"rotated",
+            "token": b"filled",
+        }
+        assert "plain" not in data and data["ports"] == {"9000": "other:80"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [kinds.DEPLOYMENT, kinds.STATEFUL_SET])
+def test_the_pods_of_a_failed_revision_are_no_excuse_when_it_is_tried_again(sandbox, kind):
+    stuck = chart("2.0.0", workload(kind, nodeSelector={"pool": "none"}))
+    with closing(installed(sandbox, chart("1.0.0", workload(kind)), "--wait")) as cluster:
+        cluster.helm("upgrade", "shop", stuck, f"--namespace={HOME}", "--wait", "--timeout=3s", expect=1)
+        run(cluster, "upgrade", stuck, "--yes", IMPATIENT, expect=1)
+        assert chart_version(cluster) == "1.0.0" and ready(cluster) == [True]
+
+
+@pytest.mark.slow
+def test_a_deployment_that_lacked_a_pod_before_still_fails_on_new_ones_that_crash(sandbox):
+    def web(image):
+        main = {"name": "main", "image": image, "resources": {"requests": {"cpu": "1"}}}
+        strategy = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
+        return workload(kinds.DEPLOYMENT, {"replicas": 3, "strategy": strategy}, containers=[main])
+
+    with closing(installed(sandbox, chart("1.0.0"))) as cluster:
+        sandbox.set_cpu("2")
+        cluster.helm("upgrade", "shop", chart("1.1.0", web("example.com/idle:1")), f"--namespace={HOME}")
+        cluster.wait_until(lambda: sorted(ready(cluster)) == [False, True, True], "two of three pods")
+        crashing = web("example.com/crash:1")
+        crashing["spec"]["template"]["spec"]["containers"][0].pop("resources")
+        run(cluster, "upgrade", chart("2.0.0", crashing), "--yes", "--set=gate-timeout=8", expect=1)
+        assert chart_version(cluster) == "1.1.0"
+
+
+@pytest.mark.slow
+def test_a_rollback_leaves_a_claim_that_has_grown(sandbox):
+    def claim(size):
+        spec = {"storageClassName": "grows", "accessModes": ["ReadWriteOnce"], "volumeName": "elsewhere"}
+        return kinds.VOLUME_CLAIM.new("data", HOME, spec=spec | {"resources": {"requests": {"storage": size}}})
+
+    def set_capacity(size):
+        status = {"status": {"phase": "Bound", "capacity": {"storage": size}}}
+        cluster.client.patch(Ref.of(claim(size)), status, subresource="status")
+
+    grows = kinds.STORAGE_CLASS.new("grows", provisioner="example.com/disk", allowVolumeExpansion=True)
+    with closing(installed(sandbox, chart("1.0.0", claim("1Gi")), objects=[grows])) as cluster:
+        set_capacity("1Gi")
+        run(cluster, "upgrade", chart("2.0.0", claim("2Gi")), "--yes")
+        set_capacity("2Gi")
+        run(cluster, *ROLLBACK)
+        assert chart_version(cluster) == "1.0.0"

@@ -160,3 +160,17 @@ def test_defaults_that_contradict_the_chart_go_and_a_rollback_restores_what_a_ho
         cluster.kubectl("patch", "deployment", "web", f"--namespace={HOME}", f"--patch={patch}")
         run(cluster, *ROLLBACK)
         assert state() == ("RollingUpdate", None, {"tls.crt": "b25l"})
+
+
+@pytest.mark.slow
+def test_a_revision_that_a_failed_atomic_rollback_calls_superseded_is_no_way_back(sandbox):
+    invalid = kinds.SERVICE.new("invalid", spec={"ports": [{"port": 99999}]})
+    shown = kinds.CONFIG_MAP.ref("shown", HOME)
+    with closing(installed(sandbox, chart("1.0.0", settings("shown", v="1"), settings("old")))) as cluster:
+        wrong = chart("2.0.0", settings("shown", v="wrong"), settings("stray"), invalid)
+        helm_upgrade(cluster, wrong, "--atomic", "--timeout=5s", expect=1)
+        assert "superseded" in cluster.helm("history", NAME, f"--namespace={HOME}").stdout
+        for words, value in ((("upgrade", chart("2.0.1", settings("shown", v="2")), "--yes"), "2"), (ROLLBACK, "1")):
+            run(cluster, *words)
+            assert cluster.client.get(shown)["data"] == {"v": value}
+            assert not cluster.client.get(kinds.CONFIG_MAP.ref("stray", HOME))

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from llmaz_migrate.errors import MigrateError
-from llmaz_migrate.handover.gates.pods import last_warning, shortfall
+from llmaz_migrate.handover.gates.pods import last_warning, shortfall, why_stuck
 from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, delete, failed, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
-from llmaz_migrate.model.pods import container_statuses, is_ready, live_pods, template_of
+from llmaz_migrate.model.pods import is_ready, live_pods, template_of
 
 _PATIENCE_IF_DEGRADED = 30  # a pod that was unready before can hold a rollout up for good
 _STEADY_SECONDS = 2  # with no readiness probe, a container is ready in the moment before it crashes
@@ -60,7 +59,6 @@ class RolledOut(Gate):
     workload: Ref
     patience: float  # with no progress
     ready_before: int | None = None  # only where some pods were unready before the run
-    has_data: bool = False  # whether its claims, if it has any, hold the earlier version's data
     _best: float = field(default=float("-inf"), init=False, compare=False)
     _ready_since: float = field(default=float("inf"), init=False, compare=False)
     _progressed_at: float = field(default=0, init=False, compare=False)
@@ -85,42 +83,24 @@ class RolledOut(Gate):
         if now.ready - now.outdated > self._best:
             self._best, self._progressed_at = now.ready - now.outdated, waited
         stalled, progress = waited - self._progressed_at, f"{now.ready} of {now.wanted} pods ready"
+        unready = [pod for pod in live_pods(live, self.workload) if not is_ready(pod)]
         if self.ready_before is not None and now.ready >= min(self.ready_before, now.wanted):
-            if not now.outdated or stalled >= min(self.patience, _PATIENCE_IF_DEGRADED):
-                return unproven(f"going on with {progress} in {self.workload}, which had unready pods before the run")
-            return waiting(progress)
-        pods = live_pods(live, self.workload)
-        unready = [pod for pod in pods if not is_ready(pod)]
+            if now.outdated and stalled < min(self.patience, _PATIENCE_IF_DEGRADED):
+                return waiting(progress)
+            # A Deployment keeps its earlier pods ready, however the new ones fail.
+            surges = now.outdated and self.ready_before and self.workload.kind == kinds.DEPLOYMENT
+            if surges and (stuck := next(filter(None, (why_stuck(live, pod) for pod in unready)), "")):
+                return failed(stuck)
+            return unproven(f"going on with {progress} in {self.workload}, which had unready pods before the run")
         progress += f", {now.outdated} still to be replaced" * bool(now.outdated)
-        verdict = shortfall(live, found["status"], unready, progress, waited, _RESTARTS_ALLOWED)
-        if stalled >= self.patience and verdict.state != "failed":
-            said = shortfall(live, found["status"], unready, progress, float("inf"), _RESTARTS_ALLOWED).detail
+        if stalled >= self.patience:
+            said = shortfall(live, found["status"], unready, progress, float("inf")).detail
             said += f"; {refusal}" if not unready and (refusal := last_warning(live, found)) else ""
-            verdict = failed(f"no progress for {self.patience:g} s: {said}")
-        elif self.ready_before is not None:  # a pod that is stuck may be the one that was before
-            verdict = waiting(verdict.detail)
-        if verdict.state == "failed" and self.has_data and (writers := _on_claims(found, pods)):
-            raise MigrateError(
-                f"{self.workload} is stuck: {verdict.detail}",
-                f"The new version has run on the volumes of {', '.join(writers)}, and may have changed their data, so "
-                "the run does not go back by itself. Roll back if the earlier version can read that data, or once you "
-                "have restored it.",
-            )
-        return verdict
+            return failed(f"no progress for {self.patience:g} s: {said}")
+        verdict = shortfall(live, found["status"], unready, progress, waited, _RESTARTS_ALLOWED)
+        # A pod that is stuck may be the one that was before.
+        return verdict if self.ready_before is None else waiting(verdict.detail)
 
 
 def _has_probes(workload: Obj) -> bool:
     return all("readinessProbe" in each for each in template_of(workload)["spec"]["containers"])
-
-
-def _on_claims(workload: Obj, pods: list[Obj]) -> list[str]:
-    """The new pods of a StatefulSet in which a container has started with a claim."""
-    if workload["kind"] != kinds.STATEFUL_SET.name:
-        return []
-    return [
-        name_of(pod)
-        for pod in pods
-        if workloads.is_updated(pod, workload)
-        and any("persistentVolumeClaim" in volume for volume in pod["spec"].get("volumes", []))
-        and any(each.get("lastState") or not dig(each, "state", "waiting") for each in container_statuses(pod))
-    ]

@@ -1,17 +1,21 @@
-"""A StatefulSet's claims, where its claim template asks for more. Kubernetes applies that only to new ones."""
+"""Volume claims: a new claim template does not reach them, they cannot shrink, and their data has no way back."""
 
 import json
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from llmaz_migrate.handover.gates.pods import why_stuck
+from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.kinds.upgrade.immutable import Replaced
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.actions import Actions, amend
-from llmaz_migrate.model.findings import Findings, warning
+from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.pods import container_statuses, live_pods
 from llmaz_migrate.model.quantities import quantity
 from llmaz_migrate.model.words import some
 
@@ -70,3 +74,34 @@ def grow(claims: Sequence[Claim], live: Live) -> Actions:
     for claim in claims:
         if (found := live.get(claim.ref)) and claim.is_smaller(found):
             yield from amend(found, claim.patch, "as its StatefulSet's claim template asks")
+
+
+def not_shrunk(live: Live, earlier: Iterable[Document], namespace: str) -> list[Document]:
+    """For a rollback, which the API server would otherwise reject."""
+
+    def sized(document: Document) -> Obj:
+        if document.obj.get("kind") == kinds.VOLUME_CLAIM.name and (found := live.get(document.ref(namespace))):
+            claim = Claim(ref=Ref.of(found), size=dig(found, *_SIZE), obstacle="")
+            return dict(merged(document.obj, claim.patch)) if claim.is_smaller(document.obj) else document.obj
+        return document.obj
+
+    return [each.saying(sized(each)) for each in earlier]
+
+
+def written_to(live: Live, changed: Iterable[Ref], is_asked_for: bool) -> Findings:
+    """Before a rollback: the StatefulSets that are stuck, though a new pod has run on their claims."""
+    for found in filter(None, (live.get(ref) for ref in changed if ref.kind == kinds.STATEFUL_SET)):
+        new = (pod for pod in live_pods(live, Ref.of(found)) if workloads.is_updated(pod, found))
+        if (writers := list(filter(_has_run_on_a_claim, new))) and not workloads.counts(found).is_done:
+            stuck = "".join(f"\n{said}" for pod in writers if (said := why_stuck(live, pod)))
+            cause = (
+                f"{Ref.of(found)} is not ready, and its new version has run on the volumes of "
+                f"{some(map(name_of, writers))}. It may have changed their data.{stuck}"
+            )
+            remedy = "Go back only if the earlier version can read that data, or once you have restored it."
+            yield warning("data-changed", cause, remedy) if is_asked_for else error("data-changed", cause, remedy)
+
+
+def _has_run_on_a_claim(pod: Obj) -> bool:
+    started = (each.get("lastState") or not dig(each, "state", "waiting") for each in container_statuses(pod))
+    return any("persistentVolumeClaim" in each for each in pod["spec"].get("volumes", [])) and any(started)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from operator import methodcaller
 from typing import Any
 
-from llmaz_migrate.helm import manifest, records
+from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.kinds.upgrade.settings import Field, edited_fields, fields_of, has, spelled
 from llmaz_migrate.model import kinds
@@ -23,9 +23,11 @@ def check(live: Live, name: str, namespace: str) -> Findings:
     if not (base := records.standing(history)):
         return
     upgrade = f"llmaz-migrate upgrade CHART --release {name} -n {namespace}"
+    suspects = [each for each in history if each.status == "failed" and each != base]
+    if revisions.is_our_run_of_helm(records.read(live, base)[1].description):  # which has removed what they left
+        suspects = [each for each in suspects if each.number > base.number]
     declared, *failed = (
-        Manifest(live, manifest.parse(records.read(live, each)[1].manifest), namespace)
-        for each in (base, *(each for each in history if each.status == "failed" and each != base))
+        Manifest(live, manifest.parse(records.read(live, each)[1].manifest), namespace) for each in (base, *suspects)
     )
     for ref, fields in differences(live, declared, failed):
         what = f"differs from revision {base.number} in {some(map(spelled, fields))}" if fields else "is missing"

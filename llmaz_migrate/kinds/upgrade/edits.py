@@ -9,7 +9,8 @@ from typing import Any
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.pins import PEM
-from llmaz_migrate.kinds.upgrade import deletions
+from llmaz_migrate.kinds.upgrade import deletions, placeholders
+from llmaz_migrate.kinds.upgrade.adjustments import Adjustments
 from llmaz_migrate.kinds.upgrade.attempts import Attempts
 from llmaz_migrate.kinds.upgrade.fates import Fate, Manifest
 from llmaz_migrate.kinds.upgrade.settings import Field, edited_fields, fields_of, has, spelled
@@ -20,6 +21,8 @@ from llmaz_migrate.model.merge import by_key
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.words import some
+
+_SECRET_PARTS = ("data", "stringData")
 
 
 @dataclass(frozen=True)
@@ -49,18 +52,19 @@ class Edits:
         live.read_ahead(methodcaller("get", ref) for ref in refs)
         result = {}
         for ref, found in ((ref, found) for ref in refs if (found := live.get(ref))):
-            now, before, after = map(fields_of, (found, earlier.obj(ref), later.obj(later.same(ref))))
-            edited = [
-                field
-                for field in sorted(edited_fields(found) & before.keys() & now.keys())
-                if before[field] not in ("", "Cg==")
-                and not any(has(now[field], side.get(field)) for side in (before, after))
-                and not PEM.search(str(now[field]))  # it must go back together with its caBundle
-            ]
-            kept = [field for field in edited if before[field] == after.get(field) and ref not in ours]
+            before, after = map(fields_of, (earlier.obj(ref), later.obj(later.same(ref))))
+            declared = {**after, **before}
+            edited = [field for field in _edited(found, before, after) if declared.get(field) not in (None, "", "Cg==")]
+            kept = [field for field in edited if before.get(field) == after.get(field) and ref not in ours]
             if edited:
                 result[ref] = found, kept, [field for field in edited if field not in kept]
         return result
+
+    @cached_property
+    def without_filled(self) -> Adjustments:
+        """What both versions leave empty, and somebody has filled in, is left out of what Helm compares."""
+        filled = placeholders.find(self.attempts.live, self._later, self._earlier)
+        return Adjustments(release_namespace=self.attempts.release.namespace, filled=tuple(filled))
 
     @cached_property
     def spared(self) -> list[Ref]:
@@ -89,6 +93,9 @@ def check(snapshot: ReleaseSnapshot, attempts: Attempts) -> Findings:
     if not attempts.upgraded:
         return
     undone = {ref: fields for ref, (_, _, fields) in Edits(snapshot, attempts).by_object.items() if fields}
+    for body in (each for each in snapshot.replaced_by_hooks if attempts.live.serves(Ref.of(each).kind)):
+        if (found := attempts.live.get(Ref.of(body))) and (fields := _edited(found, fields_of(body))):
+            undone[Ref.of(body)] = fields
     for ref, fields in undone.items():
         cause = f"Going back undoes an edit of {ref}, made since the upgrade: {some(map(spelled, fields))}."
         if ref.kind in (kinds.SECRET, kinds.CONFIG_MAP):
@@ -103,9 +110,18 @@ def named(edits: Edits) -> Iterator[str]:
             yield f"{ref} keeps what was set since the upgrade: {some(map(spelled, kept))}"
 
 
+def _edited(found: Obj, *sides: dict[Field, Any]) -> list[Field]:
+    """To what none of `sides` has. A certificate must go back together with its caBundle."""
+    now = fields_of(found)
+    fields = (field for field in sorted(edited_fields(found) & now.keys()) if not PEM.search(str(now[field])))
+    return [field for field in fields if not any(has(now[field], side.get(field)) for side in sides)]
+
+
 def _with_field(obj: Obj, found: Obj, field: Field) -> Obj:
     if obj["kind"] == kinds.SECRET.name and field[0] == "data":
-        return dict(merged(obj, {"data": {field[1]: found["data"][field[1]]}, "stringData": {field[1]: None}}))
+        blank = {part: {key: None for key in obj.get(part) or () if str(key) == field[1]} for part in _SECRET_PARTS}
+        bare = merged(obj, {part: keys for part, keys in blank.items() if keys})
+        return dict(merged(bare, {"data": {field[1]: found["data"][field[1]]}}))
     return dict(_copied(obj, found, field, ""))
 
 
@@ -114,6 +130,6 @@ def _copied(into: Any, source: Any, field: Field, above: str) -> Any:
         return source
     key, rest = field[0], field[1:]
     if not isinstance(into, list):
-        return into | {key: _copied(into[key], source[key], rest, key)}
+        return {own: _copied(each, source[key], rest, key) if str(own) == key else each for own, each in into.items()}
     items, found = by_key(above, into) or {}, by_key(above, source) or {}
     return [_copied(item, found[name], rest, "") if name == key[1:-1] else item for name, item in items.items()]

@@ -247,8 +247,11 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         if snapshot.installs and not forward:
             yield from upgrade_checks.not_handed_over(snapshot)
             yield from since.misfits(snapshot, Attempts(live, release, run_id) if release else None, live)
-        if release and not forward and isinstance(live, Reading):  # not after a failure, when nobody is asked
+        is_asked_for = isinstance(live, Reading)  # and not the answer to a failure
+        if release and not forward and is_asked_for:
             yield from edits.check(snapshot, Attempts(live, release, run_id))
+        if not forward and (installer := self._installer(snapshot, forward)) and installer.must_run(live):
+            yield from claims.written_to(live, snapshot.new_pods, is_asked_for)
         yield from since.check(self.plan, snapshot, forward, live, run_id)
         if move := snapshot.move:
             found = self._mover(snapshot, move).rechecks(move.snapshot, direction, live)

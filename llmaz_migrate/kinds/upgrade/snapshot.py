@@ -170,6 +170,8 @@ class ReleaseSnapshot(Frozen):
     """The workloads whose pods a rollback brings back."""
     ready_before: dict[str, int] = Field(default_factory=dict)
     """For each of these that had unready pods when the run began, how many were ready."""
+    unproven: tuple[Ref, ...] = ()
+    """Those of them whose unready pods are a failed revision's, and so no excuse."""
     new_pods: tuple[Ref, ...] = ()
     """The release's workloads that get Helm's ordinary rollout."""
     plans: tuple[str, ...] = ()

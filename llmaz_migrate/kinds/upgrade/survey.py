@@ -332,6 +332,7 @@ class UpgradeSurvey:
             deployments=changing,
             deployments_before=restored,
             ready_before=self._ready_of_degraded({*changing, *restored}),
+            unproven=tuple(ref for ref in self._of_failed_revisions if ref.kind != kinds.DAEMON_SET),
             kept=tuple(self._protected_on_request()),
             replaced_by_hooks=tuple(hooks.replaced) if hooks else (),
             unfinished=tuple(each.number for each in self.unfinished),
@@ -456,10 +457,18 @@ class UpgradeSurvey:
 
     def _changing(self) -> Iterator[Ref]:
         """The workloads that get new pods, or more."""
-        new_pods = set(self._with_new_pods())
+        new_pods = {*self._with_new_pods(), *self._of_failed_revisions}
         for ref in (ref for ref in self.rendered.refs if ref.kind in kinds.ROLLING):
             if ref in new_pods or not says_no_more(self.rendered.whole(ref)["spec"], dig(self.live.get(ref), "spec")):
                 yield ref
+
+    @cached_property
+    def _of_failed_revisions(self) -> list[Ref]:
+        """The workloads whose pod template no deployed revision has had."""
+        known = self.deployed if records.deployed(self.history) else self.manifest(())
+        refs = (ref for ref in self.installed.refs if self.unfinished and ref.kind in kinds.ROLLING)
+        template = ("spec", "template")
+        return [r for r in refs if dig(self.installed.obj(r), *template) != dig(known.obj(known.same(r)), *template)]
 
     def _restored(self, changing: Collection[Ref], successions: Iterable[Succession | None]) -> Iterator[Ref]:
         handed_over = {each.before.deployment for each in successions if each}

@@ -9,7 +9,7 @@ from llmaz_migrate.handover.gates.objects import lasting
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.field_owners import assign, yield_to
 from llmaz_migrate.helm.templates import Rendering
-from llmaz_migrate.kinds.upgrade import baseline, immutable
+from llmaz_migrate.kinds.upgrade import baseline, claims, immutable
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted
 from llmaz_migrate.kinds.upgrade.applied import pruning
 from llmaz_migrate.kinds.upgrade.applied.earlier import Applied, as_declared, recorded_in
@@ -88,10 +88,11 @@ class ByApply(Installer):
 
     def _declared(self, live: Live) -> Manifest:
         earlier = (manifest.document_of(obj) for obj in self.how.earlier)
-        documents = (
-            self.rendering().documents if self.forward else KeptFields(self.snapshot, live).in_documents(earlier)
-        )
-        return Manifest(live, documents, self.snapshot.chart.namespace)
+        namespace = self.snapshot.chart.namespace
+        if self.forward:
+            return Manifest(live, self.rendering().documents, namespace)
+        restored = KeptFields(self.snapshot, live).in_documents(earlier)
+        return Manifest(live, claims.not_shrunk(live, restored, namespace), namespace)
 
     def _apply(self, live: Live, wanted: Obj, declared: Obj) -> Iterator[Change]:
         ref, how = Ref.of(wanted), self.how

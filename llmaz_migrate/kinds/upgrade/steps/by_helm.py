@@ -14,7 +14,7 @@ from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds import record_edits
-from llmaz_migrate.kinds.upgrade import adoption, baseline, edits, immutable
+from llmaz_migrate.kinds.upgrade import adoption, baseline, claims, edits, immutable
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted, with_selectors
 from llmaz_migrate.kinds.upgrade.attempts import Attempts, HelmRan
 from llmaz_migrate.kinds.upgrade.fates import Manifest
@@ -110,9 +110,10 @@ class ByHelm(Installer):
             earlier = records.read(live, attempts.earlier())[1]
             restored = KeptFields(self.snapshot, live).in_documents(manifest.parse(earlier.manifest))
             since = edits.Edits(self.snapshot, attempts)
-            wanted = since.kept_in(adjusted(restored, adjustments))
+            wanted = since.kept_in(claims.not_shrunk(live, adjusted(restored, adjustments), release.namespace))
             yield from map(Note, edits.named(since))
             left = attempts.to_roll_back(wanted, [*(each.ref for each in adopted), *since.spared])
+            wanted, left = (adjusted(each, since.without_filled) for each in (wanted, left))
             compared = yield from self._with_defaults(attempts, left, wanted)
             number, scaffolds = attempts.rollback_scaffolds(wanted, compared)
             yield from hooks.restore(live, self.snapshot.replaced_by_hooks)

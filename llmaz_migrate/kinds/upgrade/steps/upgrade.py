@@ -97,8 +97,8 @@ class Upgrade:
                 yield Note(change)
 
     def _rolled_out(self, ref: Ref) -> RolledOut:
-        has_data = self.forward and ref in self.snapshot.new_pods
-        return RolledOut(ref, self.patience, self.snapshot.ready_before.get(str(ref)), has_data)
+        is_strict = self.forward and ref in self.snapshot.unproven
+        return RolledOut(ref, self.patience, None if is_strict else self.snapshot.ready_before.get(str(ref)))
 
     @property
     def _of_operator(self) -> Sequence[Replacement]:
