@@ -146,6 +146,7 @@ class Builder:
 
     plain_as_text: bool = False
     allow_duplicates: bool = True
+    keys_as_text: bool = False
 
     def value(self, node: Node | None) -> Any:
         if node is None:
@@ -173,12 +174,21 @@ class Builder:
                 continue
             if not (key.target or key).is_scalar:
                 raise Invalid(key.line, "a key is a list or a mapping", "Quote a value that starts with { or [.")
-            name = self.value(key)
+            name = self._key_as_text(key.target or key) if self.keys_as_text else self.value(key)
             if name in own and not self.allow_duplicates:
                 cause = f"this key was given already on line {own[name][0].line}"
                 raise Invalid(key.line, cause, "Remove one of the two.")
             counted[name] = own[name] = (key, value)
         return counted
+
+    def _key_as_text(self, node: Node) -> str:
+        """As Helm has it, which turns YAML into JSON. To go-yaml, a bare y or n is a boolean too."""
+        name = self._scalar(node)
+        if name in ("y", "Y", "n", "N") and not (node.event.style or node.event.tag):
+            name = name in "yY"
+        if isinstance(name, float):
+            return f"{name:g}"
+        return str(name).lower() if isinstance(name, bool) else str(name)
 
     def _scalar(self, node: Node) -> Any:
         text, tag = node.event.value, node.event.tag

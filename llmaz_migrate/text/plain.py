@@ -50,6 +50,23 @@ def load_plain(text: str) -> Any:
     return Builder().value(compose(text))
 
 
+def load_values(text: str) -> Any:
+    """With keys as a chart and Helm's record have them: 8080 is "8080", and on is "true"."""
+    return Builder(keys_as_text=True).value(compose(text))
+
+
+def keyed_as_in(text: str, values: Any) -> Any:
+    """Undoes what `load_values` does to the keys of `text`, so that an edit of it finds them."""
+
+    def keyed(value: Any, typed: Any, as_text: Any) -> Any:
+        if not (isinstance(value, dict) and isinstance(typed, dict) and len(typed) == len(as_text)):
+            return value
+        keys = dict(zip(as_text, typed, strict=True))
+        return {keys.get(k, k): keyed(v, typed[keys[k]], as_text[k]) if k in keys else v for k, v in value.items()}
+
+    return keyed(values, load_plain(text), load_values(text))
+
+
 def load_all_plain(text: str) -> list[Any]:
     return [Builder().value(root) for root in compose_all(text) if root.end > root.start]
 

@@ -19,7 +19,7 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.words import some
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT, Path
-from llmaz_migrate.text.plain import dump, load_plain
+from llmaz_migrate.text.plain import dump, load_values
 from llmaz_migrate.text.splice import same
 
 Settings = dict[Path, Any]
@@ -105,7 +105,7 @@ class ReleaseValues:
 
     def combined(self, settings: Mapping[Path, Any]) -> Obj:
         """Without those of --set, which only Helm can read."""
-        return dict(reduce(merged, (load_plain(text) or {} for text in self._chart(settings).values), {}))
+        return dict(reduce(merged, (load_values(text) or {} for text in self._chart(settings).values), {}))
 
     @cached_property
     def pinned(self) -> Settings:

@@ -10,7 +10,7 @@ from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.text import lookalikes, reader
 from llmaz_migrate.text.nodes import MAX_FILE_VALUES
 from llmaz_migrate.text.paths import ABSENT, Path, at, split, without
-from llmaz_migrate.text.plain import dump, load_plain
+from llmaz_migrate.text.plain import dump, load_values
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ def rewritten(
     odd = lookalikes.warnings(text, source)
     warnings = (*odd, *_renamed(values, plans, under, earlier)[1], *cautions.about_hidden_keys(text))
     renamed = renamed_text(text, values, renamings(releases, under), read_by_chart(releases), under)
-    return Rewrite(renamed, values if renamed == text else load_plain(renamed), warnings)
+    return Rewrite(renamed, load_values(renamed) or {}, warnings)
 
 
 def renamings(plans: Sequence[ReleasePlan], under: Path = ()) -> list[Renaming]:
