@@ -23,16 +23,20 @@ class Pin(Frozen):
     """A Secret's key is always under `data`."""
     text: str = Field(repr=False)
     """In base64, since a Secret may hold any bytes."""
+    secrets: tuple[str, ...] = Field(default=(), repr=False)
+    """The generated parts of the text, in base64 too."""
+    with_certificates: bool = False
+    """Whether those in the text are held too. Otherwise they are each rendering's own."""
 
     def on(self, obj: Obj) -> Obj | None:
-        """None if it has no such field. Certificates in the field stay those of this rendering."""
+        """None if it has no such field."""
         in_secret = self.ref.kind == kinds.SECRET and self.path[0] == "data"
         as_string = in_secret and self.path[1] in (obj.get("stringData") or {})
         path = ("stringData", self.path[1]) if as_string else self.path
         if not isinstance(found := paths.at(obj, path), str):
             return None
         packed = in_secret and not as_string
-        renewed = iter(PEM.findall(decoded(found) if packed else found))
+        renewed = iter(() if self.with_certificates else PEM.findall(decoded(found) if packed else found))
         text = PEM.sub(lambda earlier: next(renewed, earlier[0]), decoded(self.text))
         return paths.with_value(obj, path, encoded(text) if packed else text)
 
@@ -45,6 +49,10 @@ def pinned(documents: Iterable[Document], pins: Sequence[Pin], namespace: str) -
         return obj
 
     return [document.saying(edited(document)) for document in documents]
+
+
+def secrets_in(pins: Iterable[Pin]) -> set[str]:
+    return {decoded(each) for pin in pins for each in pin.secrets}
 
 
 def require_fields(documents: Sequence[Document], pins: Sequence[Pin], namespace: str) -> None:

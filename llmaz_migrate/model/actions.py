@@ -1,8 +1,8 @@
 """What a step yields. Each is a value: the executor runs it, and reports show it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 from llmaz_migrate.model import marks
@@ -34,6 +34,7 @@ class Change:
     orphans: bool = False  # a delete that leaves the object's pods running
     manager: str = marks.FIELD_MANAGER
     applies: Obj | None = None  # is sent as a server-side apply. `after` then only foretells what that does
+    hidden: Collection[str] = field(default=(), repr=False, compare=False)  # secrets that no name gives away
 
     @property
     def verb(self) -> Literal["create", "patch", "delete"]:
@@ -136,6 +137,19 @@ class Step:
     name: str
     actions: Callable[[Live], Actions]
     undo_on_failure: bool = True  # False once the result stands and only tidying is left
+
+
+def hiding(step: Step, texts: Collection[str]) -> Step:
+    """The same step. No report of its Changes shows these texts."""
+
+    def marked(actions: Actions) -> Actions:
+        for action in actions:
+            if isinstance(action, SideBySide):
+                yield SideBySide(tuple(map(marked, action.lanes)))
+            else:
+                yield replace(action, hidden=texts) if isinstance(action, Change) else action
+
+    return replace(step, actions=lambda live: marked(step.actions(live))) if texts else step
 
 
 def create(obj: Obj, why: str, cluster: str = "") -> Change:

@@ -1,6 +1,7 @@
 """Nothing secret is ever shown."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from llmaz_migrate.model import kinds, marks
@@ -48,7 +49,8 @@ def sides(change: Change) -> tuple[Obj | None, Obj | None]:
     """A Change's before and after, fit to be shown."""
     whole_copy = change.target.kind == kinds.CONFIG_MAP and change.verb == "create"
     hide_data = is_secret(change.target) or whole_copy
-    return _side(change.before, hide_data), _side(change.after, hide_data)
+    before, after = (_hiding(each, change.hidden) for each in (change.before, change.after))
+    return _side(before, hide_data), _side(after, hide_data)
 
 
 def masked(obj: Obj) -> Obj:
@@ -95,6 +97,16 @@ def is_sensitive(name: str) -> bool:
 def names_a_secret(name: str) -> bool:
     """Its value is a Secret's name, and not what that holds."""
     return bool(_NAMES_A_SECRET.search(name))
+
+
+def _hiding(value: Any, texts: Collection[str]) -> Any:
+    if texts and isinstance(value, dict):
+        return {key: _hiding(inner, texts) for key, inner in value.items()}
+    if texts and isinstance(value, list):
+        return [_hiding(item, texts) for item in value]
+    for text in sorted(texts, key=len, reverse=True) if isinstance(value, str) else ():
+        value = value.replace(text, HIDDEN)
+    return value
 
 
 def _side(fields: Obj | None, hide_data: bool) -> Obj | None:

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 _PIECE = re.compile(r"[A-Za-z0-9]+|.", re.DOTALL)
 _LONGEST_COINCIDENCE = 6  # two UUIDs may share "-4abc-"
-_WORDS_OF_CONTEXT = (6, 3, 2, 1)
+_WORDS_OF_CONTEXT = 12
 _UNQUOTED = r"""[^\s"']+?"""
 
 
@@ -18,6 +18,13 @@ class Part:
     one: str
     other: str
     after: str  # and on to the next
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    value: str
+    at: int  # in the earlier text
+    words: int  # how many of those before it are the same
 
 
 def parts(one: str, other: str) -> list[Part]:
@@ -49,18 +56,18 @@ def in_same_places(found: list[Part], earlier: str) -> list[str] | None:
     return list(match.groups()) if (match := re.fullmatch(pattern, earlier)) else None
 
 
-def in_context(part: Part, earlier: str, now: str) -> str | None:
+def in_context(part: Part, earlier: str, now: str) -> Match | None:
     """The one text that follows the same words in `earlier`, and that `now` no longer has."""
     following = part.after[:1].strip("\r\n")
     end = re.escape(following) if following else r"[ \t]*\r?$"
     words = re.findall(r"[A-Za-z0-9]+[^A-Za-z0-9]*", part.before[-200:])
-    for count in _WORDS_OF_CONTEXT:
+    for count in range(min(len(words), _WORDS_OF_CONTEXT) or 1, 0, -1):
         context = r"\s+".join(map(re.escape, re.split(r"\s+", "".join(words[-count:]) or part.before)))
         start = f"(?<![A-Za-z0-9]){context}" if words else f"^{context}"
         for value in (f".{{{len(part.one)}}}", _UNQUOTED):
-            found = re.findall(f"{start}({value}){end}", earlier, re.MULTILINE)
-            if len(gone := {each for each in found if each not in now}) == 1:
-                return str(gone.pop())
+            found = re.finditer(f"{start}({value}){end}", earlier, re.MULTILINE)
+            if len(gone := {each[1]: each.start(1) for each in found if each[1] not in now}) == 1:
+                return Match(*gone.popitem(), count)
     return None
 
 

@@ -85,6 +85,19 @@ def with_renewed(earlier: str, drawn: str) -> str:
     return _RENEWED.sub(lambda found: next(renewed, found[0]), earlier)
 
 
+def with_certificates_of(source: str, text: str) -> str:
+    """All of `source`, if the two have not the same number of them."""
+    theirs = PEM.findall(source)
+    return PEM.sub(lambda _: theirs.pop(0), text) if len(theirs) == len(PEM.findall(text)) else source
+
+
+def shown_in(text: str, passwords: Iterable[str]) -> list[str]:
+    """The parts of `text` that give one of them away."""
+    plain = [form for each in passwords if len(each) >= _SHORTEST for form in forms(each)]
+    packed = (each for each in _BASE64.findall(text) if any(form in decoded(each) for form in plain))
+    return sorted({*(form for form in plain if form in text), *packed})
+
+
 def forms(text: str) -> Iterator[str]:
     """As Helm's functions commonly write it."""
     raw = _bytes(text)

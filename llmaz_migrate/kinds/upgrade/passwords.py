@@ -1,13 +1,14 @@
 """The passwords that a chart generates anew in each rendering, and the pins that keep their live values.
 
-Two renderings tell what is generated. Certificates and keys are renewed, as under Helm.
+Two renderings tell what is generated. Certificates and keys are renewed or kept, as under Helm.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Protocol
 
 from llmaz_migrate.helm.archive import ChartFiles
 from llmaz_migrate.helm.chart import Chart
@@ -17,7 +18,15 @@ from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.kinds.upgrade.hook_needs import placed
-from llmaz_migrate.kinds.upgrade.password_texts import Substitutions, blanked, forms, holds_any, with_renewed
+from llmaz_migrate.kinds.upgrade.password_texts import (
+    Substitutions,
+    blanked,
+    forms,
+    holds_any,
+    shown_in,
+    with_certificates_of,
+    with_renewed,
+)
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.redaction import is_sensitive
@@ -26,6 +35,7 @@ from llmaz_migrate.text.paths import Path
 
 _GENERATES = re.compile(rb"\b(?:rand[A-Z]|uuidv4|shuffle|gen[CPS]|now\b|encryptAES)")
 _CHECKSUM = re.compile(r"checksum|digest|(?:config|secret)s?[-_.]?(?:hash|sha)", re.IGNORECASE)
+_NO_PASSWORD = re.compile(r"(?:user|name|login|host|port|database|e?mail)$", re.IGNORECASE)
 _FORCES_ROLLOUT = re.compile(r"(?:^|[-_.])(?:roll(?:me|out)?|restart|(?:re)?deploy|nonce)(?:$|[-_.])", re.IGNORECASE)
 
 
@@ -74,6 +84,19 @@ class Text:
         return f"{self.name} of {self.ref}"
 
 
+class Unrecorded(Protocol):
+    """What else tells of the installed version, where Helm has no record. `new` is a rendering of the new one."""
+
+    def dropped(self, new: Manifest) -> Iterable[Ref]:
+        """The Secrets and ConfigMaps that it had."""
+
+    def strays(self, new: Manifest) -> Iterable[Ref]:
+        """Secrets that it may have had."""
+
+    def with_lookup(self) -> Manifest | None:
+        """The new version as Helm would render it. None if that fails."""
+
+
 def may_generate(files: ChartFiles, chart: Chart) -> bool:
     """Spares most charts a second rendering. Values count, since `tpl` renders them."""
     own = (content for path, content in files.files.items() if not path.startswith(("crds/", "charts/", "README")))
@@ -83,11 +106,17 @@ def may_generate(files: ChartFiles, chart: Chart) -> bool:
     )
 
 
-def find(renderings: tuple[Rendering, Rendering], old: Manifest, record: Record, runs_hooks: bool) -> Passwords:
+def find(
+    renderings: tuple[Rendering, Rendering],
+    old: Manifest,
+    record: Record,
+    runs_hooks: bool,
+    unrecorded: Unrecorded | None = None,
+) -> Passwords:
     """`old` is what Helm's record has, if there is one."""
     one, other = (replace(old, documents=each.documents) for each in renderings)
     hooks = [[hook for hook in each.hooks if hook.on_upgrade and runs_hooks] for each in renderings]
-    return _Search(one, other, old, _spelled_by(record)).result(*hooks)
+    return _Search(one, other, old, _Spelled(record), unrecorded).result(*hooks)
 
 
 def texts_of(obj: Obj | None) -> dict[Path, Text]:
@@ -101,10 +130,34 @@ def texts_of(obj: Obj | None) -> dict[Path, Text]:
     return {place: Text(ref, path, place, value) for path, place, value in _strings(obj, (), ())}
 
 
+class _Spelled:
+    """Which texts the installed release has in so many letters."""
+
+    def __init__(self, record: Record) -> None:
+        chart = record.release.get("chart") or {}
+        templates = (decoded(each.get("data") or "") for each in chart.get("templates") or ())
+        self._own = "\n".join([json.dumps(chart.get("values"), ensure_ascii=False), *templates])
+        self._given = json.dumps(record.release.get("config"), ensure_ascii=False)
+
+    def is_fixed(self, text: str) -> bool:
+        """The chart has it, and the user has not given it."""
+        return len(text) > 2 and self._has(self._own, text) and not self._has(self._given, text)
+
+    def anywhere(self, text: str) -> bool:
+        return self._has(self._own, text) or self._has(self._given, text)
+
+    @staticmethod
+    def _has(source: str, text: str) -> bool:
+        return any(re.search(rf"(?<!\w){re.escape(each)}(?!\w)", source) for each in (text, encoded(text)))
+
+
 class _Search:
-    def __init__(self, one: Manifest, other: Manifest, old: Manifest, is_fixed: Callable[[str], bool]) -> None:
+    def __init__(
+        self, one: Manifest, other: Manifest, old: Manifest, spelled: _Spelled, unrecorded: Unrecorded | None
+    ) -> None:
         self._one, self._old, self._live, self._known = one, old, one.live, Substitutions()
-        self._is_fixed = is_fixed
+        self._spelled, self._is_fixed, self._without_record = spelled, spelled.is_fixed, unrecorded
+        self._passwords: list[str] = []  # the live ones
         self._named_at_random = [ref for ref in one.refs if not other.same(ref)]
         self._before = {heir: ref for ref in old.refs if (heir := one.heir(ref, old.same))}
         self._found: dict[Ref, dict[Path, Text]] = {}
@@ -135,14 +188,18 @@ class _Search:
                 self._unkept += [f"{text} also has a value that must be drawn anew"] * (text in keeping)
             elif text in keeping or holds_any(text.value, known.new):
                 held[text] = value
+        certificates = self._certificates()
+        held |= {text: with_certificates_of(its, held.get(text, text.value)) for text, its in certificates.items()}
+        keeping |= {text for text, its in certificates.items() if self._has_live_certificate(text, its)}
         held |= self._checksums(held, {text.ref for text in keeping})
+        texts = (*self._passwords, *known.new)
         return Passwords(
-            pins=tuple(_pin(text.ref, text.path, value) for text, value in held.items()),
+            pins=tuple(_pin(text.ref, text.path, value, texts, text in certificates) for text, value in held.items()),
             pins_back=tuple(self._unrecorded()),
             kept_in=tuple(dict.fromkeys(text.ref for text in self._drawn if text in keeping)),
             unkept=tuple(dict.fromkeys(self._unkept)),
             were_fixed=tuple(dict.fromkeys(self._were_fixed)),
-            texts=(*known.kept.values(), *known.new),
+            texts=texts,
         )
 
     def _learn(self) -> None:
@@ -154,14 +211,19 @@ class _Search:
         for text in sources:
             self._learn_unchanged(text)
         for text in sources:
-            self._learn_in_context(text, [self._earlier(text) or ""])
-        for text in (text for text in sources if not self._earlier(text)):
-            self._learn_moved(text)
-        for text in (text for text in sources if text not in self._own):
+            in_list = [each for each in sources if (each.ref, each.place[:-1]) == (text.ref, text.place[:-1])]
+            together = in_list if isinstance(text.place[-1], int) else [text]
+            self._learn_in_context(dict.fromkeys(together, self._earlier(text, True) or ""))
+        self._learn_moved([text for text in sources if not self._earlier(text)])
+        sources = [text for text in sources if text not in self._own]
+        left = {part.one for text in sources for part in self._open(text)}
+        for text in sources:
             for part in self._open(text):
                 earlier, now = blanked(self._earlier(text, True) or ""), self._known.made_in(self._with_siblings(text))
                 if random_parts.has_lost_one_like(part, earlier, now):
                     self._unkept.append(f"{text} has changed, and its password cannot be told in the live one")
+                else:
+                    self._learn_from_any_secret(text, part, sum(len(each) == len(part.one) for each in left) == 1)
                 self._known.accept(part)
 
     def _learn_unchanged(self, text: Text) -> None:
@@ -177,32 +239,109 @@ class _Search:
         if kept and all(kept):
             self._own[text] = earlier if whole else with_renewed(earlier, text.value)
 
-    def _learn_in_context(self, text: Text, earlier: Iterable[str]) -> None:
-        before = self._earlier(text, True) or "\n".join(earlier)
-        for part in self._open(text) if before and text not in self._own else ():
-            now = self._known.made_in(self._with_siblings(text))
-            if isinstance(text.place[-1], int):
-                part = replace(part, before=now[: max(now.find(part.one), 0)])
-            if value := random_parts.in_context(part, blanked(before), now):
-                self._noted(text, part, value)
+    def _learn_in_context(self, earlier: Mapping[Text, str]) -> None:
+        """A live password goes to the part with the most words in common. Each one told may tell another."""
+        taken: set[tuple[str, int]] = set()
+        while True:
+            found = [each for each in self._matches(earlier) if (each[2].value, each[2].at) not in taken]
+            best: dict[tuple[str, int], dict[str, tuple[Text, random_parts.Part]]] = {}
+            for text, part, match in found:
+                if match.words == max(its.words for *_, its in found if (its.value, its.at) == (match.value, match.at)):
+                    best.setdefault((match.value, match.at), {}).setdefault(part.one, (text, part))
+            if not (told := next((key for key, parts in best.items() if len(parts) == 1), None)):
+                break
+            taken.add(told)
+            self._noted(*best[told].popitem()[1], told[0])
+        tied = (text for (value, _), parts in best.items() if not self._is_fixed(value) for text, _ in parts.values())
+        self._unkept += [f"{text} has one of several places that fit the same live password" for text in tied]
 
-    def _learn_moved(self, text: Text) -> None:
-        """Under another key, or in another object."""
-        if not (found := self._open(text)):
+    def _matches(self, earlier: Mapping[Text, str]) -> Iterator[tuple[Text, random_parts.Part, random_parts.Match]]:
+        for text, before in earlier.items():
+            for part in self._open(text) if before and text not in self._own else ():
+                now = self._known.made_in(self._with_siblings(text))
+                if isinstance(text.place[-1], int):
+                    part = replace(part, before=now[: max(now.find(part.one), 0)])
+                if match := random_parts.in_context(part, blanked(before), now):
+                    yield text, part, match
+
+    def _learn_moved(self, texts: Sequence[Text]) -> None:
+        """Under the same key in another object, or under another key in the same one."""
+        inside = {}
+        for text in texts:
+            if not (found := self._open(text)):
+                continue
+            named = [each for each in self._vanished if _plainly(each.name) == _plainly(text.name)]
+            beside = [each for each in self._vanished if each.ref == self._before.get(text.ref, text.ref)]
+            if found[0].one != text.value:
+                inside[text] = "\n".join(each.value for each in dict.fromkeys((*named, *beside)))
+                continue
+            beside = [each for each in beside if each.is_secret and not self._is_fixed(each.value)]
+            alike = {each.value for each in named or beside if named or len(each.value) == len(text.value)}
+            alike -= {*self._passwords}
+            near = (
+                each
+                for each in texts
+                if (_plainly(each.name) == _plainly(text.name) if named else each.ref == text.ref)
+            )
+            rivals = {part.one for each in near for part in self._open(each)}
+            if len(alike) == 1 and (len(rivals) == 1 or all(map(self._is_fixed, alike))):
+                self._noted(text, found[0], alike.pop())
+            elif alike or any(is_sensitive(each.name) and each.value not in self._passwords for each in beside):
+                self._unkept.append(f"{text} is new, and may be a password that the chart has renamed")
+        self._learn_in_context(inside)
+
+    def _learn_from_any_secret(self, text: Text, part: random_parts.Part, is_alone: bool) -> None:
+        """Under another key and in another object, so that only its length tells."""
+        if part.one in self._known.kept:
             return
-        named = [each for each in self._vanished() if _plainly(each.name) == _plainly(text.name)]
-        beside = [each for each in self._vanished() if each.ref == self._before.get(text.ref, text.ref)]
-        if found[0].one != text.value:
-            self._learn_in_context(text, (each.value for each in (*named, *beside)))
-            return
-        beside = [each for each in beside if each.is_secret and not self._is_fixed(each.value)]
-        alike = {each.value for each in named or beside if named or len(each.value) == len(text.value)}
-        alike -= {*self._known.kept.values()}
-        rivals = [each for each in self._drawn if each.ref == text.ref and not self._earlier(each) and self._open(each)]
-        if len(alike) == 1 and (named or len(rivals) == 1):
-            self._noted(text, found[0], alike.pop())
-        elif alike or any(is_sensitive(each.name) and each.value not in self._known.kept.values() for each in beside):
+        gone = [each for each in self._vanished if self._may_have_held(each, part)]
+        fitting = {each.value for each in gone if len(each.value) == len(part.one)}
+        if len(fitting) == 1 and is_alone and text.is_secret:
+            self._noted(text, part, fitting.pop())
+        elif gone or any(self._may_have_held(each, part) for each in self._strays):
             self._unkept.append(f"{text} is new, and may be a password that the chart has renamed")
+
+    def _may_have_held(self, gone: Text, part: random_parts.Part) -> bool:
+        if not gone.is_secret or _NO_PASSWORD.search(gone.name) or PEM.search(gone.value):
+            return False
+        is_whole = is_sensitive(gone.name) or len(gone.value) == len(part.one)
+        words = (each for each in re.findall("[A-Za-z0-9]+", gone.value) if len(each) == len(part.one))
+        return any(
+            each and not (each in self._passwords or self._spelled.anywhere(each) or each in self._rendered)
+            for each in ([gone.value] if is_whole else words)
+        )
+
+    @cached_property
+    def _rendered(self) -> str:
+        secrets = (ref for ref in self._one.refs if ref.kind in (kinds.SECRET, kinds.CONFIG_MAP))
+        return "\n".join(each.value for ref in secrets for each in texts_of(self._one.obj(ref)).values())
+
+    @cached_property
+    def _strays(self) -> list[Text]:
+        refs = self._without_record.strays(self._one) if self._without_record else ()
+        return [text for ref in refs for text in self._now(ref).values()]
+
+    def _certificates(self) -> dict[Text, str]:
+        """What `lookup` keeps. All are of one rendering, since a kept one may have signed a new one."""
+        drawn = [text for text in self._drawn if PEM.search(text.value)]
+        live = [text for text in drawn if PEM.search(self._earlier(text) or "")]
+        if not (self._without_record and drawn):
+            return {}
+        if not (seeing := self._without_record.with_lookup()):
+            self._unkept += [
+                f"{text} may be kept by `lookup`, and the chart fails to render with that" for text in live
+            ]
+            return {}
+        found = {}
+        for text in drawn:
+            # A chart may also leave out an object that it finds.
+            its = texts_of(seeing.obj(ref)) if (ref := seeing.same(text.ref)) else self._now(text.ref)
+            if text.place in its and PEM.search(its[text.place].value):
+                found[text] = its[text.place].value
+        return found
+
+    def _has_live_certificate(self, text: Text, value: str) -> bool:
+        return any(each in (self._earlier(text) or "") for each in PEM.findall(value))
 
     def _noted(self, text: Text, part: random_parts.Part, earlier: str) -> bool:
         """False for a password that was never generated: a chart that starts to generate it wants it changed."""
@@ -212,6 +351,7 @@ class _Search:
             self._were_fixed.append(str(text))
             return False
         self._known.learn(part, earlier)
+        self._passwords.append(earlier)
         return True
 
     def _recorded(self, ref: Ref) -> dict[Path, Text]:
@@ -236,17 +376,20 @@ class _Search:
     def _with_siblings(self, text: Text) -> str:
         return _joined(texts_of(self._one.obj(text.ref)), text.place)
 
-    def _vanished(self) -> Iterator[Text]:
+    @cached_property
+    def _vanished(self) -> list[Text]:
         """The keys and variables that the new chart has no longer."""
+        found, dropped = [], self._without_record.dropped(self._one) if self._without_record else ()
         heirs = {ref: heir for heir, ref in self._before.items()} or {ref: ref for ref in self._one.refs}
-        for ref in dict.fromkeys((*self._old.refs, *heirs)):
+        for ref in dict.fromkeys((*self._old.refs, *heirs, *dropped)):
             if ref.kind in (kinds.SECRET, kinds.CONFIG_MAP, *kinds.ROLLING):
                 staying = texts_of(self._one.obj(heirs.get(ref)))
                 recorded = self._recorded(ref) or self._now(ref)
                 for place, text in self._now(ref).items():
                     is_data = place[0] == "data" or (place[-1] == "value" and "env" in place)
                     if is_data and place in recorded and place not in staying and not PEM.search(text.value):
-                        yield text
+                        found.append(text)
+        return found
 
     def _names_one_at_random(self, value: str) -> bool:
         return any(ref.name in value for ref in self._named_at_random)
@@ -295,19 +438,6 @@ class _Search:
                 yield _pin(ref, (recorded or text).path, earlier)
 
 
-def _spelled_by(record: Record) -> Callable[[str], bool]:
-    """Whether the installed chart has this very text, and the user has not given it."""
-    chart = record.release.get("chart") or {}
-    templates = (decoded(each.get("data") or "") for each in chart.get("templates") or ())
-    own = "\n".join([json.dumps(chart.get("values"), ensure_ascii=False), *templates])
-    given = json.dumps(record.release.get("config"), ensure_ascii=False)
-
-    def spelled(text: str, source: str) -> bool:
-        return any(re.search(rf"(?<!\w){re.escape(each)}(?!\w)", source) for each in (text, encoded(text)))
-
-    return lambda text: len(text) > 2 and spelled(text, own) and not spelled(text, given)
-
-
 def _differing(one: Obj | None, other: Obj | None) -> Iterator[tuple[Text, str]]:
     twins = texts_of(other)
     for place, text in texts_of(one).items():
@@ -339,5 +469,6 @@ def _plainly(name: str) -> str:
     return re.sub("[^a-z0-9]", "", name.lower())
 
 
-def _pin(ref: Ref, path: Path, value: str) -> Pin:
-    return Pin(ref=ref, path=path, text=encoded(value))
+def _pin(ref: Ref, path: Path, value: str, passwords: Iterable[str] = (), with_certificates: bool = False) -> Pin:
+    secrets = tuple(map(encoded, shown_in(value, passwords)))
+    return Pin(ref=ref, path=path, text=encoded(value), secrets=secrets, with_certificates=with_certificates)

@@ -44,6 +44,7 @@ from llmaz_migrate.kinds.upgrade.guard.policy import Guard
 from llmaz_migrate.kinds.upgrade.hook_needs import UpgradeHooks
 from llmaz_migrate.kinds.upgrade.immutable import Replaced
 from llmaz_migrate.kinds.upgrade.owner.declared import Declared
+from llmaz_migrate.kinds.upgrade.passwords import Passwords
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, downgrade, number_of
 from llmaz_migrate.kinds.upgrade.release_values import ReleaseValues, Settings
 from llmaz_migrate.kinds.upgrade.request import Request
@@ -182,12 +183,14 @@ class UpgradeSurvey:
         return self._unpinned, self._rendered(self._asked)
 
     @cached_property
-    def passwords(self) -> passwords.Passwords:
+    def passwords(self) -> Passwords:
         if not (self.installs and passwords.may_generate(self.request.archive.chart, self._asked)):
-            return passwords.Passwords()
-        old, record = (self.installed, self.record) if self.release else (self.manifest(()), records.Record({}))
-        runs_hooks = bool(self.release) and not flags.is_on(self._asked.flags, "--no-hooks")
-        return passwords.find(self.twice(), old, record, runs_hooks)
+            return Passwords()
+        return self._passwords()
+
+    def _passwords(self) -> Passwords:
+        runs_hooks = not flags.is_on(self._asked.flags, "--no-hooks")
+        return passwords.find(self.twice(), self.installed, self.record, runs_hooks)
 
     @cached_property
     def installed(self) -> Manifest:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from operator import methodcaller
 
-from llmaz_migrate.errors import Refused
+from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import manifest, plain, records, releases
 from llmaz_migrate.helm.capabilities import api_versions
 from llmaz_migrate.helm.chart import Chart
@@ -15,14 +16,17 @@ from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.releases import Installed
-from llmaz_migrate.helm.templates import Rendering, capability_flags
+from llmaz_migrate.helm.templates import Rendering, capability_flags, render
 from llmaz_migrate.kinds.move.moved_manifest import moved
 from llmaz_migrate.kinds.move.survey import side_of
+from llmaz_migrate.kinds.upgrade import passwords
 from llmaz_migrate.kinds.upgrade.applied import pruning
 from llmaz_migrate.kinds.upgrade.applied.earlier import Applied, applier_of, as_declared, images_in
+from llmaz_migrate.kinds.upgrade.applied.traces import INSTANCE, Traces
 from llmaz_migrate.kinds.upgrade.bundle_survey import BundleSurvey, release_name
 from llmaz_migrate.kinds.upgrade.fates import Manifest, identity
 from llmaz_migrate.kinds.upgrade.owner.change import source_in
+from llmaz_migrate.kinds.upgrade.passwords import Passwords
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.snapshot import NestedMove
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
@@ -40,7 +44,6 @@ from llmaz_migrate.operators.product import chart_version
 from llmaz_migrate.operators.references import callers
 from llmaz_migrate.text import paths
 
-_INSTANCE = "app.kubernetes.io/instance"
 _HOOKS = {"argocd.argoproj.io/hook", "helm.sh/hook"}
 _KIN = ("app.kubernetes.io/part-of", "app.kubernetes.io/name")
 
@@ -203,6 +206,18 @@ class AppliedSurvey(UpgradeSurvey):
         rest = tuple(each for each in rendering.documents if each not in hooks)
         return replace(rendering, documents=rest, hooks=(*rendering.hooks, *(Hook(each.obj, ()) for each in hooks)))
 
+    def _passwords(self) -> Passwords:
+        traces = Traces(self.live, self.name, self.managed, tuple(self._listed()), self._with_lookup)
+        return passwords.find(self.twice(), self.manifest(()), self._with_values, False, traces)
+
+    def _with_lookup(self) -> Manifest | None:
+        overlay = self._asked.overlay and self._asked.overlay.model_copy(update={"capabilities": ()})
+        chart = self._asked.model_copy(update={"overlay": overlay})
+        for as_install in (False, True):  # some charts refuse an upgrade that is not given their passwords
+            with suppress(BadInput):
+                return self.manifest(render(self.helm, self.request.archive, chart, as_install=as_install).documents)
+        return None
+
     def _listed(self) -> Iterator[Ref]:
         """An owner may hold other software too, unless this chart is its one source."""
         if not (declared := self.declared):
@@ -284,7 +299,7 @@ class AppliedBundleSurvey(AppliedSurvey, BundleSurvey):
 
 
 def _instance(deployment: Obj) -> str | None:
-    return labels_of(deployment).get(_INSTANCE)
+    return labels_of(deployment).get(INSTANCE)
 
 
 def surveyed(live: Live, helm: Helm, request: Request, release: str | None) -> UpgradeSurvey:
