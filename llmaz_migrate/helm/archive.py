@@ -16,7 +16,7 @@ from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.flags import for_command
 from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
 from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.text.plain import load_plain
+from llmaz_migrate.text.plain import load_values
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class ChartFiles:
                     yield ChartFiles({k.removeprefix(folder): v for k, v in self.files.items() if k.startswith(folder)})
 
     def _yaml(self, path: str) -> Obj:
-        return dict(load_plain(self.files.get(path, b"").decode(errors="replace")) or {})
+        return dict(load_values(self.files.get(path, b"").decode(errors="replace")) or {})
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from llmaz_migrate.sandbox.wait import NeverHappened, wait_until
 
 # What could refuse or stall the sweep goes first, then what would make new pods.
 _FIRST = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.POLICY_BINDING, kinds.API_SERVICE)
-_NEXT = (kinds.DEPLOYMENT, kinds.REPLICA_SET)
+_NEXT = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET)
 _SELF_MANAGED = {"ComponentStatus", "Event", "IPAddress", "Node", "FlowSchema", "PriorityLevelConfiguration"}
 _IN_EVERY_NAMESPACE = {(kinds.SERVICE_ACCOUNT, "default"), (kinds.CONFIG_MAP, "kube-root-ca.crt")}
 

@@ -8,7 +8,7 @@ import pytest
 
 from llmaz_migrate.helm.records import ownership_marks
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import Ref, annotations_of, labels_of
+from llmaz_migrate.model.objects import Kind, Ref, annotations_of, labels_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.sandbox import install
 from tests.crash.tool import run
@@ -17,6 +17,7 @@ from tests.upgrade.scenarios import (
     HOME,
     NO_LWS,
     ROLLBACK,
+    add_crd,
     chart,
     crd,
     found,
@@ -73,12 +74,16 @@ def test_every_rejection_is_named_at_once_and_nothing_is_written(sandbox, tmp_pa
         ]
 
 
-def test_helms_own_dry_run_is_asked_too(sandbox, tmp_path):
-    """`helm template` always renders the first revision."""
-    source = chart("0.1.3", late='{{ if gt .Release.Revision 1 }}{{ fail "only in an upgrade" }}{{ end }}')
+def test_helms_own_dry_run_is_asked_too(sandbox):
+    """Only Helm knows that it cannot read a record with a kind that is gone."""
+    gone = crd("Relic", "example.com")
+    relic = json.dumps(Kind("example.com/v1", "Relic").new("one"), indent=1)
     with closing(without_lws(sandbox, 3)) as cluster:
-        (rejected,) = found(proposal(cluster, source, expect=3), "helm-rejected")
-    assert "only in an upgrade" in rejected
+        add_crd(cluster, gone)
+        cluster.helm("upgrade", "llmaz", chart("0.1.2", relic=relic), f"--namespace={HOME}", NO_LWS)
+        cluster.kubectl("delete", "crd", gone["metadata"]["name"])
+        (rejected,) = found(proposal(cluster, chart("0.1.3"), expect=3), "helm-rejected")
+    assert "Relic" in rejected
 
 
 def test_helm_4_stops_at_a_field_of_another_manager_unless_it_is_forced(sandbox):
@@ -98,9 +103,9 @@ def test_a_namespace_that_exists_stays_its_owners_when_the_chart_renders_it(sand
     rendered = [kinds.NAMESPACE.new(name, metadata={"labels": {"by": "chart"}}) for name in ("ai", "new")]
     source = bringing(tmp_path, *rendered, kinds.CONFIG_MAP.new("inside", "new"))
     with closing(installed_from(sandbox, 3, chart("0.1.2"), NO_LWS, namespace="ai")) as cluster:
-        said = run(cluster, "upgrade", source, "--yes")
+        assert "the namespace new does not exist yet" in run(cluster, "upgrade", source, "--dry-run")
+        run(cluster, "upgrade", source, "--yes")
 
-        assert "ConfigMap new/inside: the namespace new does not exist yet" in said
         own, made = (cluster.client.get(Ref.of(each)) for each in rendered)
         assert ("by" in labels_of(own), annotations_of(own), labels_of(made)["by"]) == (False, {}, "chart")
         assert "Namespace new" in run(cluster, *ROLLBACK).partition("The rollback left")[2]

@@ -15,7 +15,7 @@ from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.stand_in import StandIn
-from llmaz_migrate.helm import manifest, notes, post_renderer, records, releases
+from llmaz_migrate.helm import manifest, notes, pins, post_renderer, records, releases
 from llmaz_migrate.helm.archive import Archive, fetched_again
 from llmaz_migrate.helm.keep import unkeep
 from llmaz_migrate.helm.program import Helm
@@ -73,7 +73,7 @@ from llmaz_migrate.kinds.upgrade.steps.crds import CrdSteps
 from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer, Upgrade
 from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Step
+from llmaz_migrate.model.actions import Step, hiding
 from llmaz_migrate.model.addons import APPLICATION
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
@@ -300,7 +300,8 @@ class ReleaseProcedure(Procedure[ReleasePlan, ReleaseSnapshot]):
         pausing = [Step("pause", partial(of_owners.pause, snapshot))] if snapshot.owners else []
         git = snapshot.git if direction == "forward" else None
         editing = [Step("git-file", partial(git_file.edit, git), undo_on_failure=False)] if git and git.file else []
-        return [*pausing, *self._in_cluster(snapshot, direction), *editing]
+        secrets = pins.secrets_in(snapshot.chart.pins)
+        return [*pausing, *(hiding(step, secrets) for step in self._in_cluster(snapshot, direction)), *editing]
 
     def _in_cluster(self, snapshot: ReleaseSnapshot, direction: Direction) -> list[Step]:
         forward, move = direction == "forward", snapshot.move

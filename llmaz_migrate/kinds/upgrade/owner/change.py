@@ -15,7 +15,7 @@ from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT, Path
-from llmaz_migrate.text.plain import load_plain
+from llmaz_migrate.text.plain import keyed_as_in, load_plain, load_values
 from llmaz_migrate.text.splice import splice
 
 HELM_RELEASE = HELM_RELEASES[0].name
@@ -82,9 +82,9 @@ class GitChange(Frozen):
                 for each in renamed
             ]
         text = helm.get("values") if not helm.get("valuesObject") else None
-        inline = (load_plain(text) if text else helm.get("valuesObject")) or {}
+        inline = (load_values(text) if text else helm.get("valuesObject")) or {}
         if (values := self._values(inline, merged(inline, parameters.as_values(helm.get("parameters"))))) != inline:
-            helm |= {"values": splice(text, values)} if text else {"valuesObject": values}
+            helm |= {"values": splice(text, keyed_as_in(text, values))} if text else {"valuesObject": values}
         spec = paths.with_value(spec, (*at, "helm"), helm) if helm else spec
         ignored, options = spec.get("ignoreDifferences") or [], dig(spec, "syncPolicy", "syncOptions", default=[])
         if missing := [each for each in map(_ignoring, self.patches) if each not in ignored]:

@@ -21,7 +21,7 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.operators import gitops
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import Path
-from llmaz_migrate.text.plain import load_plain
+from llmaz_migrate.text.plain import load_values
 
 _COMMA, _ESCAPED = re.compile(r"(?<!\\),"), r"\\,"
 _BUILDS = ("decryption", "postBuild", "patches", "images", "components", "targetNamespace", "namePrefix", "nameSuffix")
@@ -186,7 +186,7 @@ def _at_path(target: str, text: str) -> Obj:
 
 def _mapping(text: str, source: str) -> Obj:
     try:
-        values = load_plain(text) or {}
+        values = load_values(text) or {}
     except yaml.YAMLError:
         values = None
     if not isinstance(values, dict):
