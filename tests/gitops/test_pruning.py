@@ -106,7 +106,10 @@ def test_an_upgrade_prunes_as_argo_cd_would_and_its_rollback_brings_the_data_bac
             {"group": ref.kind.group, "version": "v1", "kind": ref.kind.name, "namespace": HOME, "name": ref.name}
             for ref in map(Ref.of, objects)
         ]
-        spec = {"source": {"chart": NAME, "targetRevision": "1.0.0"}, "destination": {"namespace": HOME}}
+        spec = {
+            "source": {"chart": NAME, "targetRevision": "1.0.0", "helm": {"releaseName": "till"}},
+            "destination": {"namespace": HOME},
+        }
         status = {"resources": listed, "sync": {"revision": "1.0.0"}}
         client.create(merged(application(PRUNES), {"spec": spec, "status": status}))
         before = {name: data_of(name) for name in ("gone", "both")}

@@ -10,13 +10,14 @@ from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.handover import stand_in
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.patches import merged
 from llmaz_migrate.operators.installation import Side
 from tests.cli.test_habits import on_a_terminal
 from tests.crash.relay import relayed, write_of
 from tests.crash.test_two_runs import Pause
 from tests.crash.tool import Tool, run
 from tests.formats.freeze import SAMPLES
-from tests.releases.scenarios import HOME, ITEM, NAME, chart, chart_version, crd, installed, settings
+from tests.releases.scenarios import HOME, ITEM, NAME, chart, chart_version, crd, installed, pods, settings
 
 OLD, NEW = (chart(version, settings("{{ .Release.Name }}", v=version)) for version in ("1.0.0", "2.0.0"))
 TWIN = ("--release=twin", "-n", "default")
@@ -130,4 +131,17 @@ def test_the_dry_run_tries_the_journal_too(sandbox):
         own = [(each["object"]["kind"], each["result"]) for each in writes if each["step"] == "journal"]
         assert own == [("Lease", "accepted"), ("Secret", "accepted")]
         assert "add --dry-run" not in run(cluster, "rollback", "--dry-run", "-o", "markdown", expect=2)
+        assert chart_version(cluster) == "1.0.0"
+
+
+@pytest.mark.slow
+def test_a_job_that_resumes_a_run_does_not_succeed_once_that_run_is_rolled_back(sandbox):
+    stuck = merged(
+        pods(kinds.DEPLOYMENT, "web", {"app": "web"}), {"spec": {"template": {"spec": {"nodeName": "none"}}}}
+    )
+    with closing(installed(sandbox, OLD)) as cluster:
+        paused = data(cluster, "upgrade", chart("2.0.0", stuck), "--yes", "--until=protect")
+        resuming = ("apply", paused["run_id"], "--yes", "--set=gate-timeout=2")
+        run(cluster, *resuming, expect=1, LLMAZ_MIGRATE_JOB="one")
+        run(cluster, *resuming, expect=2, LLMAZ_MIGRATE_JOB="one")
         assert chart_version(cluster) == "1.0.0"

@@ -13,7 +13,6 @@ from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import flags, manifest, pins, records, releases, revisions
 from llmaz_migrate.helm.capabilities import with_new_crds
 from llmaz_migrate.helm.chart import Chart
-from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.release import ReleaseMark
@@ -30,7 +29,9 @@ from llmaz_migrate.kinds.upgrade import (
     inventory,
     passwords,
     placeholders,
+    protection,
     restarts,
+    webhooks,
 )
 from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
@@ -48,11 +49,11 @@ from llmaz_migrate.kinds.upgrade.passwords import Passwords
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, downgrade, number_of
 from llmaz_migrate.kinds.upgrade.release_values import ReleaseValues, Settings
 from llmaz_migrate.kinds.upgrade.request import Request
+from llmaz_migrate.kinds.upgrade.rollouts import Rollouts
 from llmaz_migrate.kinds.upgrade.snapshot import NestedMove, ReleaseSnapshot, Succession
-from llmaz_migrate.model import kinds, workloads
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import says_no_more
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.operators import gitops
@@ -281,14 +282,13 @@ class UpgradeSurvey:
         for_hooks = tuple(need.body for need in hooks.needs if need.body) if hooks else ()
         written = (*(each.ref("") for each in self.rendering.crds), *self.rendered.refs)
         written += tuple(map(Ref.of, (*for_hooks, *(hooks.objects if hooks else ()))))
-        handed_over = {each.after.deployment for each in (operator, *others) if each}
-        new_pods = [ref for ref in self._with_new_pods() if ref not in handed_over]
+        handed_over = {side.deployment for each in (operator, *others) if each for side in (each.before, each.after)}
+        was_deployed = not self.unfinished or bool(records.deployed(self.history))
+        rollouts = Rollouts(self.deployed, self.installed, self.rendered, handed_over, was_deployed)
         replaced = tuple(self._replaced(operator, [each.ref for each in adopted]))
         # A plan that deletes one of these says what the run does anyway, and with no pod lost.
         spared = {each.before.deployment for each in (operator, *others) if each} | {each.ref for each in replaced}
-        every = {*self.installed.refs, *self.rendered.refs}
-        changing = () if self._new_controller else tuple(ref for ref in self._changing() if ref not in handed_over)
-        restored = () if self._new_controller else tuple(self._restored(changing, [operator, *others]))
+        waits = not self._new_controller  # a bundle's plans say what must run
         guard = self._guard([each for each in (operator, *others) if each])
         owners = gitops.owners(live, self.managed)
         unguarded = guard_survey.obstacle(live, guard) if guard else ""
@@ -332,16 +332,16 @@ class UpgradeSurvey:
             passwords_in=self.passwords.kept_in,
             before=tuple(each.sparing(spared) for each in before),
             after=after,
-            deployments=changing,
-            deployments_before=restored,
-            ready_before=self._ready_of_degraded({*changing, *restored}),
-            unproven=tuple(ref for ref in self._of_failed_revisions if ref.kind != kinds.DAEMON_SET),
-            kept=tuple(self._protected_on_request()),
+            deployments=rollouts.forward if waits else (),
+            deployments_before=rollouts.backward if waits else (),
+            ready_before=rollouts.ready_of_degraded if waits else {},
+            unproven=tuple(ref for ref in rollouts.of_failed_revisions if ref.kind != kinds.DAEMON_SET),
+            kept=protection.on_request(self.history, self.installed, self.rendered),
             replaced_by_hooks=tuple(hooks.replaced) if hooks else (),
             unfinished=tuple(each.number for each in self.unfinished),
-            services=() if self._new_controller else tuple(sorted(ref for ref in every if ref.kind == kinds.SERVICE)),
+            services=webhooks.services(self.installed, self.rendered) if waits else (),
             grown=tuple(claim for each in replaced for claim in claims.to_grow(live, each)),
-            new_pods=tuple(ref for ref in new_pods if self.installed.same(ref)),
+            new_pods=tuple(ref for ref in rollouts.new_pods if self.installed.same(ref)),
             plans=tuple(plan.name for plan in self.path),
             afterwards=tuple(
                 each for plan in self.path if plan != self._plan and not plan.operator for each in plan.afterwards
@@ -451,46 +451,6 @@ class UpgradeSurvey:
             recorded, wanted = self.installed.obj(self.installed.same(ref)), self.rendered.whole(ref)
             if found and (fields := immutable.changed(found, wanted, recorded)):
                 yield Replaced(before=declared(found), after=wanted, fields=tuple(fields))
-
-    def _with_new_pods(self) -> Iterator[Ref]:
-        old, new = self.installed, self.rendered
-        for ref in (ref for ref in new.refs if ref.kind in (kinds.DEPLOYMENT, *immutable.KEEP_PODS)):
-            if dig(new.obj(ref), "spec", "template") != dig(old.obj(old.same(ref)), "spec", "template"):
-                yield ref
-
-    def _changing(self) -> Iterator[Ref]:
-        """The workloads that get new pods, or more."""
-        new_pods = {*self._with_new_pods(), *self._of_failed_revisions}
-        for ref in (ref for ref in self.rendered.refs if ref.kind in kinds.ROLLING):
-            if ref in new_pods or not says_no_more(self.rendered.whole(ref)["spec"], dig(self.live.get(ref), "spec")):
-                yield ref
-
-    @cached_property
-    def _of_failed_revisions(self) -> list[Ref]:
-        """The workloads whose pod template no deployed revision has had."""
-        known = self.deployed if records.deployed(self.history) else self.manifest(())
-        refs = (ref for ref in self.installed.refs if self.unfinished and ref.kind in kinds.ROLLING)
-        template = ("spec", "template")
-        return [r for r in refs if dig(self.installed.obj(r), *template) != dig(known.obj(known.same(r)), *template)]
-
-    def _restored(self, changing: Collection[Ref], successions: Iterable[Succession | None]) -> Iterator[Ref]:
-        handed_over = {each.before.deployment for each in successions if each}
-        for ref in (ref for ref in self.deployed.refs if ref.kind in kinds.ROLLING and ref not in handed_over):
-            if (ref in changing or not self.rendered.same(ref)) and self.live.get(ref):
-                yield ref
-
-    def _ready_of_degraded(self, refs: Iterable[Ref]) -> dict[str, int]:
-        counts = {ref: workloads.counts(found) for ref in sorted(refs) if (found := self.live.get(ref))}
-        return {str(ref): each.ready for ref, each in counts.items() if each.ready < each.wanted}
-
-    def _protected_on_request(self) -> list[Ref]:
-        """Helm would take the annotation off again, since the chart does not have it."""
-        old, new = self.installed, self.rendered
-        marked = [ref for ref in new.refs if ref.kind == kinds.CRD and is_kept(old.obj(old.same(ref)))]
-        losing = [ref for ref in marked if not is_kept(new.obj(ref))]
-        said = (records.read(self.live, each)[1].description for each in reversed(self.history))
-        last = next((each for each in said if each.startswith("protect-crds")), "") if losing else ""
-        return losing if last and "rolled back" not in last else []
 
     def _others_namespaces(self, move: NestedMove | None) -> Iterator[Ref]:
         """Helm would refuse them, and in the release they would go with `helm uninstall`."""
