@@ -41,9 +41,9 @@ def _declared(obj: Obj) -> Obj:
 
 
 def _pruned(value: Any, now: Obj, then: Obj, path: FieldPath) -> Iterator[FieldPath]:
-    if isinstance(value, list) and "items" in then:
-        for item in value:
-            yield from _pruned(item, now.get("items", {}), then["items"], (*path, None))
+    if isinstance(value, list) and ("items" in then or not then.get("x-kubernetes-preserve-unknown-fields")):
+        for item in value:  # where the schema has no list, its items lose every field
+            yield from _pruned(item, now.get("items", {}), then.get("items", {}), (*path, None))
     elif isinstance(value, dict):
         for key, inner in value.items():
             if then.get("x-kubernetes-embedded-resource") and key in _OF_EVERY_OBJECT:

@@ -13,7 +13,7 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import images_of, is_ready
 from llmaz_migrate.sandbox import pki
 from tests.crash.tool import run
-from tests.releases.scenarios import HOME, ROLLBACK, apply, chart, chart_version, installed, pods, settings
+from tests.releases.scenarios import HOME, ROLLBACK, apply, chart, chart_version, crd, custom, installed, pods, settings
 from tests.support.widgets import HOME as WIDGETS
 from tests.support.widgets.manifest import manifest
 from tests.upgrade.scenarios import found, proposal, slow, unwrapped
@@ -205,3 +205,30 @@ def test_a_rollback_leaves_a_claim_that_has_grown(sandbox):
         set_capacity("2Gi")
         run(cluster, *ROLLBACK)
         assert chart_version(cluster) == "1.0.0"
+
+
+@pytest.mark.slow
+def test_a_rollback_brings_back_an_edit_that_the_upgrade_undid(sandbox):
+    first, second = (chart(version, settings("shown", level="info", v=version)) for version in ("1.0.0", "2.0.0"))
+    shown = kinds.CONFIG_MAP.ref("shown", HOME)
+    with closing(installed(sandbox, first)) as cluster:
+        cluster.kubectl("patch", "configmap", "shown", f"--namespace={HOME}", '--patch={"data": {"level": "debug"}}')
+        assert "setting-lost" in run(cluster, "upgrade", second, "--yes")
+        assert cluster.client.get(shown)["data"] == {"level": "info", "v": "2.0.0"}
+        run(cluster, *ROLLBACK)
+        assert cluster.client.get(shown)["data"] == {"level": "debug", "v": "1.0.0"}
+        assert "set on the live object" in found(proposal(cluster, second), "setting-lost")[0]
+
+
+@pytest.mark.slow
+def test_a_rollback_that_would_drop_a_value_whose_type_changes_is_refused(sandbox):
+    def shop(version, size):
+        return chart(version, crds=[crd("Item", "v1", fields={"size": size})])
+
+    nested = {"type": "object", "properties": {"width": {"type": "integer"}}}
+    listed = {"type": "array", "items": {"type": "object", "properties": {"width": {"type": "integer"}}}}
+    with closing(installed(sandbox, shop("1.0.0", nested))) as cluster:
+        run(cluster, "upgrade", shop("2.0.0", listed), "--yes")
+        apply(cluster, item := custom("Item", "v1").new("one", HOME, spec={"size": [{"width": 1}]}))
+        assert "fields-pruned" in run(cluster, *ROLLBACK, expect=3)
+        assert cluster.client.get(Ref.of(item))["spec"] == item["spec"]

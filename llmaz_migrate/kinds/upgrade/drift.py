@@ -53,17 +53,17 @@ def _fields(found: Obj, declared: Obj | None, failed: list[Obj | None]) -> list[
     now, wanted, edited, left = fields_of(found), fields_of(declared), edited_fields(found), [*map(fields_of, failed)]
 
     def is_left_over(field: Field) -> bool:
-        return any(_is_set(each.get(field)) and has(now.get(field), each[field]) for each in left)
+        return any(is_set(each.get(field)) and has(now.get(field), each[field]) for each in left)
 
     def differs(field: Field) -> bool:
         if field not in wanted:
             return field not in edited and is_left_over(field)
-        is_set = _is_set(wanted[field]) and not _OF_CONTROLLERS.intersection(field)
-        return is_set and not has(now.get(field), wanted[field]) and (field in edited or is_left_over(field))
+        is_compared = is_set(wanted[field]) and not _OF_CONTROLLERS.intersection(field)
+        return is_compared and not has(now.get(field), wanted[field]) and (field in edited or is_left_over(field))
 
     return list(filter(differs, {**wanted, **now}))
 
 
-def _is_set(value: Any) -> bool:
+def is_set(value: Any) -> bool:
     """A chart leaves empty what its controller fills."""
     return value not in (None, "", "Cg==", {})

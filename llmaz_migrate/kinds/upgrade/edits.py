@@ -1,4 +1,4 @@
-"""What users have changed in a release's objects since its upgrade, and a rollback must not lose."""
+"""What users have changed in a release's objects, before its upgrade or since, and a rollback must not lose."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,10 +12,12 @@ from llmaz_migrate.helm.pins import PEM
 from llmaz_migrate.kinds.upgrade import deletions, placeholders
 from llmaz_migrate.kinds.upgrade.adjustments import Adjustments
 from llmaz_migrate.kinds.upgrade.attempts import Attempts
+from llmaz_migrate.kinds.upgrade.drift import is_set
 from llmaz_migrate.kinds.upgrade.fates import Fate, Manifest
 from llmaz_migrate.kinds.upgrade.settings import Field, edited_fields, fields_of, has, spelled
-from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.snapshot import Edited, ReleaseSnapshot
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.merge import by_key
 from llmaz_migrate.model.objects import Obj, Ref
@@ -31,16 +33,15 @@ class Edits:
     attempts: Attempts
 
     def kept_in(self, earlier: Sequence[Document]) -> list[Document]:
-        """With each edit of a field that the upgrade did not change."""
+        """With the edits that the upgrade undid, and each made since in a field that it did not change."""
         documents = Manifest(self.attempts.live, earlier, self.attempts.release.namespace).refs
-        edited = {}
-        for ref, (found, kept, _) in self.by_object.items():
-            if kept and (document := documents.get(ref)):
-                obj = document.obj
-                for field in kept:
-                    obj = _with_field(obj, found, field)
-                edited[id(document)] = document.saying(obj)
-        return [edited.get(id(each), each) for each in earlier]
+        since = (Edited(body=found, fields=tuple(kept)) for found, kept, _ in self.by_object.values())
+        edited: dict[int, Obj] = {}
+        for each in (*self.snapshot.edited, *since):
+            if document := documents.get(Ref.of(each.body)):
+                for field in each.fields:
+                    edited[id(document)] = _with_field(edited.get(id(document), document.obj), each.body, field)
+        return [each.saying(edited.get(id(each), each.obj)) for each in earlier]
 
     @cached_property
     def by_object(self) -> dict[Ref, tuple[Obj, list[Field], list[Field]]]:
@@ -53,8 +54,7 @@ class Edits:
         result = {}
         for ref, found in ((ref, found) for ref in refs if (found := live.get(ref))):
             before, after = map(fields_of, (earlier.obj(ref), later.obj(later.same(ref))))
-            declared = {**after, **before}
-            edited = [field for field in _edited(found, before, after) if declared.get(field) not in (None, "", "Cg==")]
+            edited = [field for field in _edited(found, before, after) if is_set({**after, **before}.get(field))]
             kept = [field for field in edited if before.get(field) == after.get(field) and ref not in ours]
             if edited:
                 result[ref] = found, kept, [field for field in edited if field not in kept]
@@ -87,6 +87,15 @@ class Edits:
         live = self.attempts.live
         text = records.read(live, revision)[1].manifest if revision else ""
         return Manifest(live, manifest.parse(text), self.attempts.release.namespace)
+
+
+def made_before(recorded: Manifest) -> Iterator[Edited]:
+    live = recorded.live
+    for ref in (ref for ref in recorded.refs if ref.kind != kinds.CRD and live.serves(ref.kind)):
+        if (found := live.get(ref)) and edited_fields(found):
+            said = fields_of(recorded.obj(ref))
+            if fields := tuple(field for field in _edited(found, said) if is_set(said.get(field))):
+                yield Edited(body=declared(found), fields=fields)
 
 
 def check(snapshot: ReleaseSnapshot, attempts: Attempts) -> Findings:

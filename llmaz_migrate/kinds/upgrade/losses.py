@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.helm import templates
+from llmaz_migrate.helm import revisions, templates
 from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.helm.pins import decoded
 from llmaz_migrate.kinds.upgrade import deletions
@@ -55,7 +55,16 @@ class Losses:
     def settings(self) -> list[Loss]:
         found = [Loss(fate, undone) for fate in self._fates for undone in self._undone(fate)]
         found = [loss for loss in found if not self._is_asked_for(loss) and not self._is_the_charts(loss)]
-        return self._with_keepers([loss for loss in found if not self._is_a_failed_revisions(loss)])
+        found = [loss for loss in found if not self._is_a_failed_revisions(loss)]
+        return self._with_keepers(list(map(self._with_true_origin, found)))
+
+    def _with_true_origin(self, loss: Loss) -> Loss:
+        """Our rollback records the edits that it keeps, where they look like a post-renderer's."""
+        said = self.survey.record.description
+        is_kept_edit = revisions.is_our_run_of_helm(said) and said.startswith(revisions.ROLLBACK)
+        if is_kept_edit and loss.undone.origin == "post-renderer" and not self._has_lost_comments:
+            return replace(loss, undone=replace(loss.undone, origin="edit"))
+        return loss
 
     def _is_a_failed_revisions(self, loss: Loss) -> bool:
         if not self.survey.unfinished or loss.undone.origin == "edit":

@@ -111,6 +111,13 @@ class VersionChange(Frozen):
     templated: bool
 
 
+class Edited(Frozen):
+    """An object whose declared fields somebody had changed before the run, which Helm then sets back."""
+
+    body: Obj
+    fields: tuple[tuple[str, ...], ...]
+
+
 class ReleaseSnapshot(Frozen):
     path: tuple[str, ...]
     """The product's versions, from the installed one to the target."""
@@ -203,6 +210,7 @@ class ReleaseSnapshot(Frozen):
     failing_before: tuple[str, ...] = ()
     """The names of those that did not when the run began."""
     grown: tuple[Claim, ...] = ()
+    edited: tuple[Edited, ...] = ()
 
     @property
     def has_operator(self) -> bool:

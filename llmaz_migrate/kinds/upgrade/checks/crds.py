@@ -98,7 +98,6 @@ class StillFit(Gate):
 def on_the_way_back(
     snapshot: ReleaseSnapshot, live: Live, names: Iterable[str], earlier: Callable[[str], Obj | None]
 ) -> Findings:
-    """No object makes it refuse, since a failed upgrade must be undone."""
     fields, pairs = KeptFields(snapshot, live), []
     for name in names:
         kept = fields.of(name, earlier)
@@ -111,7 +110,9 @@ def on_the_way_back(
             yield warning("fields-kept", f"{cause} The CRD keeps them:\n{kept.fields}", f"{remedy} {_to_save(found)}")
         if kept.dropped.number:
             cause = f"The earlier {Ref.of(found)} has another type where {counted(kept.dropped.number, 'object')} set:"
-            yield warning("fields-pruned", f"{cause}\n{kept.dropped}", f"Going back drops them. {_to_save(found)}")
+            remedy = f"Going back drops them. {_to_save(found)}\nThen add --skip-check fields-pruned."
+            # The answer to a failure must go on. A rollback that is asked for can wait.
+            yield (error if isinstance(live, Reading) else warning)("fields-pruned", f"{cause}\n{kept.dropped}", remedy)
     if snapshot.crds_changed and isinstance(live, ClusterLive):  # as after a kill in `StillFit`
         remove_leftovers(live.clusters.home)
     fits, untried = _tried(live, pairs, fields.unpatched)
