@@ -51,16 +51,21 @@ def yield_to(manager: str, found: Obj, declared: Obj, *, exactly: bool = False) 
 
 
 def assign(manager: str, found: Obj, fields: Obj) -> Iterator[Change]:
-    """It comes to own these fields, which the server filled in, so that its next apply removes them."""
+    """It comes to own these fields alone, so that its next apply removes them."""
 
     def named(value: Any) -> Obj:
         return {f"f:{key}": named(inner) for key, inner in value.items()} if isinstance(value, dict) else {}
 
-    its = _entry_of(manager, found)
-    others = [entry for entry in dig(found, "metadata", "managedFields", default=[]) if entry != its]
-    if (owner := merged(its, {"fieldsV1": named(fields)})) != its:
-        why = f"so that {manager} removes the defaults that no longer apply"
-        yield from amend(found, {"metadata": {"managedFields": [owner, *others]}}, why)
+    def without(owned: Obj, taken: Obj) -> Obj:
+        rest = {key: without(inner, taken[key]) if key in taken else inner for key, inner in owned.items()}
+        return {key: inner for key, inner in rest.items() if key not in taken or inner.keys() - {"."}}
+
+    entries, its, taken = dig(found, "metadata", "managedFields", default=[]), _entry_of(manager, found), named(fields)
+    others = [each | {"fieldsV1": without(each.get("fieldsV1", {}), taken)} for each in entries if each != its]
+    after = [merged(its, {"fieldsV1": taken}), *(each for each in others if each["fieldsV1"])]
+    if any(each not in entries for each in after) or len(after) != len(entries):
+        why = f"so that {manager} removes the fields that no longer apply"
+        yield from amend(found, {"metadata": {"managedFields": after}}, why)
 
 
 def _entry_of(manager: str, found: Obj) -> Obj:

@@ -1,5 +1,6 @@
 """The plan is of what Helm will really do, and nothing else changes."""
 
+import base64
 import json
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -11,6 +12,7 @@ from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, dig
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.sandbox import pki
 from tests.crash.tool import run
 from tests.releases.scenarios import (
     HOME,
@@ -174,3 +176,15 @@ def test_a_revision_that_a_failed_atomic_rollback_calls_superseded_is_no_way_bac
             run(cluster, *words)
             assert cluster.client.get(shown)["data"] == {"v": value}
             assert not cluster.client.get(kinds.CONFIG_MAP.ref("stray", HOME))
+
+
+@pytest.mark.slow
+def test_helm_4_ends_a_conversion_webhook_whose_ca_an_injector_owns(sandbox):
+    config = {"service": {"name": "none", "namespace": HOME}}
+    conversion = {"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": config}}
+    first = chart("1.0.0", merged(crd("Order", "v1"), {"spec": {"conversion": conversion}}))
+    bundle = {"clientConfig": {"caBundle": base64.b64encode(pki.authority("injected").certificate).decode()}}
+    with closing(installed(sandbox, first, major=4)) as cluster:
+        cluster.client.patch(crd_ref("Order"), {"spec": {"conversion": {"webhook": bundle}}}, manager="injector")
+        run(cluster, "upgrade", chart("2.0.0", crd("Order", "v1")), "--yes")
+        assert cluster.client.get(crd_ref("Order"))["spec"]["conversion"] == {"strategy": "None"}

@@ -16,6 +16,7 @@ from llmaz_migrate.model.pods import POD_SPEC_AT
 from llmaz_migrate.text import paths
 
 _ACCOUNT = ("serviceAccountName", "serviceAccount")  # the server fills each in from the other
+_CONVERSION = ("spec", "conversion", "webhook")
 _STRATEGY = {kinds.DEPLOYMENT: "strategy", kinds.STATEFUL_SET: "updateStrategy"}
 
 
@@ -74,14 +75,17 @@ def _said(document: Document) -> Obj:
 
 
 def defaulted(live: Live, old: Manifest, new: Manifest) -> dict[Ref, Obj]:
-    """By object, the fields that the server filled in, and that contradict the new manifest."""
-    pairs = ((ref, old.obj(old.same(ref))) for ref in new.refs if ref.kind in POD_SPEC_AT and old.same(ref))
-    found = {ref: contradicting(live.get(ref) or {}, recorded or {}, new.whole(ref)) for ref, recorded in pairs}
+    """By object, the fields that the server or a CA injector filled in, and that contradict the new manifest."""
+    found = {}
+    for ref in (ref for ref in new.refs if ref.kind in (*POD_SPEC_AT, kinds.CRD) and old.same(ref)):
+        recorded, wanted = old.obj(old.same(ref)) or {}, new.obj(ref) or {}
+        if ref.kind != kinds.CRD or _drops_conversion(recorded, wanted):
+            found[ref] = contradicting(live.get(ref) or {}, recorded, wanted)
     return {ref: fields for ref, fields in found.items() if fields}
 
 
 def contradicting(found: Obj, recorded: Obj, wanted: Obj) -> Obj:
-    """With their live values. An account would stay by its other spelling, and `rollingUpdate` would be rejected."""
+    """With their live values. An account would stay by its other spelling, and the others would be rejected."""
     kind, stale = Ref.of(wanted).kind, []
     if pod := POD_SPEC_AT.get(kind):
         now, before, after = ([dig(each, *pod, name) for name in _ACCOUNT] for each in (found, recorded, wanted))
@@ -89,12 +93,20 @@ def contradicting(found: Obj, recorded: Obj, wanted: Obj) -> Obj:
             stale += [(*pod, name) for name, given in zip(_ACCOUNT, after, strict=True) if not given]
     if kind in _STRATEGY and dig(wanted, "spec", _STRATEGY[kind], "type") not in (None, "RollingUpdate"):
         stale.append(("spec", _STRATEGY[kind], "rollingUpdate"))
+    if kind == kinds.CRD and _drops_conversion(recorded, wanted):
+        stale.append(_CONVERSION)
     fields: Obj = {}
     for path in (each for each in stale if dig(found, *each)):
         fields = paths.with_value(fields, path, dig(found, *path))
     return fields
 
 
+def _drops_conversion(recorded: Obj, wanted: Obj) -> bool:
+    return bool(dig(recorded, *_CONVERSION)) and not dig(wanted, *_CONVERSION)
+
+
 def with_fields(old: Manifest, fields: dict[Ref, Obj]) -> list[Document]:
-    edited = {id(each): each.saying(merged(each.obj, fields[ref])) for ref, each in old.refs.items() if ref in fields}
+    """A client-side patch removes a CRD's conversion whole anyway."""
+    due = ((each, fields[ref]) for ref, each in old.refs.items() if ref in fields and ref.kind != kinds.CRD)
+    edited = {id(each): each.saying(merged(each.obj, more)) for each, more in due}
     return [edited.get(id(each), each) for each in old.documents if each.obj]
