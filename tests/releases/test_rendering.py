@@ -188,3 +188,19 @@ def test_helm_4_ends_a_conversion_webhook_whose_ca_an_injector_owns(sandbox):
         cluster.client.patch(crd_ref("Order"), {"spec": {"conversion": {"webhook": bundle}}}, manager="injector")
         run(cluster, "upgrade", chart("2.0.0", crd("Order", "v1")), "--yes")
         assert cluster.client.get(crd_ref("Order"))["spec"]["conversion"] == {"strategy": "None"}
+
+
+@pytest.mark.slow
+def test_helm_4_takes_a_key_that_a_template_leaves_empty(sandbox):
+    def shop(version, box):
+        item = custom("Item", "v1").new("default", spec={"size": 1, "box": box})
+        fields = {"size": {"type": "integer"}, "box": {"type": "object", "properties": {"lid": {"type": "string"}}}}
+        return chart(version, item, crds=[crd("Item", "v1", fields=fields)])
+
+    with closing(installed(sandbox, shop("1.0.0", {"lid": "on"}), major=4)) as cluster:
+        for words, spec in (
+            (("upgrade", shop("2.0.0", None), "--yes"), {"size": 1}),
+            (ROLLBACK, {"size": 1, "box": {"lid": "on"}}),
+        ):
+            run(cluster, *words)
+            assert cluster.client.get(custom("Item", "v1").ref("default", HOME))["spec"] == spec

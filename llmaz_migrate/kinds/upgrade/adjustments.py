@@ -49,6 +49,7 @@ class Adjustments(Frozen):
     left_out: tuple[Ref, ...] = ()
     """Objects that Helm is not to see."""
     filled: tuple[Filled, ...] = ()
+    patches: tuple[tuple[Ref, Obj], ...] = ()
     passwords: tuple[pins.Pin, ...] = ()
 
     @staticmethod
@@ -84,6 +85,11 @@ def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
     for filled in how.filled:
         documents = [
             each.saying(filled.without(each.obj)) if each.is_for(filled.ref, how.release_namespace) else each
+            for each in documents
+        ]
+    for ref, patch in how.patches:
+        documents = [
+            each.saying(merged(each.obj, patch)) if each.is_for(ref, how.release_namespace) else each
             for each in documents
         ]
     if how.deployment:

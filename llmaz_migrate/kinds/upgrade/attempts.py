@@ -38,6 +38,10 @@ class Attempts:
         ran = [(revision, kind) for revision, kind in self._own() if kind]
         return all(kind == ROLLBACK and revision.status in ("deployed", "superseded") for revision, kind in ran[-1:])
 
+    @property
+    def are_server_side(self) -> bool:
+        return bool((base := self.standing()) and records.read(self.live, base)[1].server_side)
+
     def helm_must_run(self, forward: bool) -> bool:
         return not (self.upgraded if forward else self.at_rest)
 

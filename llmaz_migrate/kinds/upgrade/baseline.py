@@ -105,6 +105,20 @@ def _drops_conversion(recorded: Obj, wanted: Obj) -> bool:
     return bool(dig(recorded, *_CONVERSION)) and not dig(wanted, *_CONVERSION)
 
 
+def nulled(live: Live, new: Manifest) -> tuple[tuple[Ref, Obj], ...]:
+    """For each custom resource, a patch that takes out its `nulls_over` the live one."""
+    refs = (ref for ref in new.refs if is_custom(live, ref.kind) and live.serves(ref.kind))
+    with_nulls = (ref for ref in refs if merged({}, new.refs[ref].obj) != new.refs[ref].obj)
+    return tuple((ref, patch) for ref in with_nulls if (patch := nulls_over(live.get(ref), new.refs[ref].obj)))
+
+
+def nulls_over(found: Obj | None, wanted: Obj) -> Obj:
+    """Where a template leaves a key empty that had fields. A patch removes it, and a server-side apply is rejected."""
+    pairs = ((key, value, dig(found, key)) for key, value in wanted.items() if isinstance(dig(found, key), dict))
+    inner = {key: value and nulls_over(now, value) for key, value, now in pairs if isinstance(value, dict | None)}
+    return {key: each for key, each in inner.items() if each != {}}
+
+
 def with_fields(old: Manifest, fields: dict[Ref, Obj]) -> list[Document]:
     """A client-side patch removes a CRD's conversion whole anyway."""
     due = ((each, fields[ref]) for ref, each in old.refs.items() if ref in fields and ref.kind != kinds.CRD)

@@ -165,6 +165,7 @@ class Acceptance:
         found, before = (self.reading.get(ref), self._before_helm.get(ref)) if served else (None, None)
         if found and before:
             recorded = self._old.whole(same) if (same := self._old.same(ref)) else None
+            wanted = merged(wanted, baseline.nulls_over(found, wanted))
             after = applied(self.reading, found, recorded, wanted, server_side)
             # The apply works only once the run has made Helm the owner of these.
             server_side &= not baseline.contradicting(found, recorded or {}, wanted)

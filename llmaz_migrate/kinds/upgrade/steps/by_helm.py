@@ -100,6 +100,7 @@ class ByHelm(Installer):
         yield from immutable.remove(live, self.snapshot.replaced, self.forward)
         if self.forward:
             yield from hooks.provide(live, self.snapshot.for_hooks, self.run_id)
+            adjustments = self._without_nulls(attempts, adjustments, self.rendering().documents)
             wanted = adjusted(self.rendering().documents, adjustments)
             compared = yield from self._with_defaults(attempts, baseline.of(live, release), wanted)
             yield from attempts.upgrade_scaffold(compared)
@@ -109,6 +110,7 @@ class ByHelm(Installer):
         else:
             earlier = records.read(live, attempts.earlier())[1]
             restored = KeptFields(self.snapshot, live).in_documents(manifest.parse(earlier.manifest))
+            adjustments = self._without_nulls(attempts, adjustments, restored)
             since = edits.Edits(self.snapshot, attempts)
             wanted = since.kept_in(claims.not_shrunk(live, adjusted(restored, adjustments), release.namespace))
             yield from map(Note, edits.named(since))
@@ -122,14 +124,18 @@ class ByHelm(Installer):
         yield from attempts.claim()
         yield HelmRan(release, self.run_id, self.forward)
 
+    def _without_nulls(self, attempts: Attempts, how: Adjustments, wanted: Sequence[Document]) -> Adjustments:
+        new = Manifest(attempts.live, wanted, self.release.namespace)
+        return how.model_copy(update={"patches": baseline.nulled(new.live, new)}) if attempts.are_server_side else how
+
     def _with_defaults(
         self, attempts: Attempts, compared: Sequence[Document], wanted: Sequence[Document]
     ) -> Generator[Change, None, list[Document]]:
         """Helm removes a field if its record has it, or on the server if it owns it."""
-        live, standing = attempts.live, attempts.standing()
+        live = attempts.live
         old, new = (Manifest(live, each, self.release.namespace) for each in (compared, wanted))
         defaults = baseline.defaulted(live, old, new)
-        for ref in defaults if standing and records.read(live, standing)[1].server_side else ():
+        for ref in defaults if attempts.are_server_side else ():
             yield from assign("helm", live.get(ref) or {}, defaults[ref])
         return baseline.with_fields(old, defaults)
 

@@ -26,6 +26,8 @@ def progress(live: Live, hook: Obj) -> Verdict:
         refusal = last_warning(live, hook)
         return failed(f"it has no pod ({refusal})") if "FailedCreate" in refusal else waiting(refusal)
     pod = max(pods, key=lambda each: each["metadata"]["creationTimestamp"])
+    if dig(pod, "status", "phase") == "Succeeded":  # its Job is about to say so
+        return DONE
     for status in container_statuses(pod):
         ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
         if code := dig(ended, "exitCode"):
