@@ -122,6 +122,7 @@ unedited() {
 
 # no_edit_lost OBJECT: before it is deleted.
 no_edit_lost() {
+  [ -e "$(saved_file "$1")" ] || return 0 # going back before the copy was made
   get "$1" | require 'values | . as $now | select(editable($now) != ($was[0] | editable($now)))
     | "\($object) was edited. Make that edit in the other namespace, delete this object, and paste the block again."' \
     --slurpfile was "$(saved_file "$1")" --arg object "$1"
