@@ -45,6 +45,10 @@ def container_statuses(pod: Obj) -> list[Obj]:
     return [status for field in fields for status in dig(pod, "status", field, default=[])]
 
 
+def has_started(container_status: Obj) -> bool:
+    return bool(container_status.get("lastState") or not dig(container_status, "state", "waiting"))
+
+
 def is_holder(pod: Obj, holder: str) -> bool:
     """Elections identify a candidate by its host name and a suffix."""
     return holder.startswith(name_of(pod))

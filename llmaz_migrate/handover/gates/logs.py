@@ -4,7 +4,7 @@ from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
-from llmaz_migrate.model.pods import container_statuses
+from llmaz_migrate.model.pods import container_statuses, has_started
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.secret_texts import found_in, without
 from llmaz_migrate.operators.members import read_by
@@ -16,7 +16,7 @@ _SIGNS = ("panic", "fatal", "error")
 
 def quoted(live: Live, pod: Obj) -> str:
     """Of its first container that has started and is not ready. Empty if that cannot be read, or safely shown."""
-    started = (each for each in container_statuses(pod) if each.get("lastState") or not dig(each, "state", "waiting"))
+    started = filter(has_started, container_statuses(pod))
     failing = (each for each in started if not each.get("ready") and dig(each, "state", "terminated", "exitCode") != 0)
     if not ((status := next(failing, None)) and (log := live.log(Ref.of(pod), status["name"], _READ))):
         return ""

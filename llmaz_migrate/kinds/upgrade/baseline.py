@@ -107,9 +107,9 @@ def _drops_conversion(recorded: Obj, wanted: Obj) -> bool:
 
 def nulled(live: Live, new: Manifest) -> tuple[tuple[Ref, Obj], ...]:
     """For each custom resource, a patch that takes out its `nulls_over` the live one."""
-    refs = (ref for ref in new.refs if is_custom(live, ref.kind) and live.serves(ref.kind))
-    with_nulls = (ref for ref in refs if merged({}, new.refs[ref].obj) != new.refs[ref].obj)
-    return tuple((ref, patch) for ref in with_nulls if (patch := nulls_over(live.get(ref), new.refs[ref].obj)))
+    with_nulls = (ref for ref, each in new.refs.items() if merged({}, each.obj) != each.obj)
+    refs = (ref for ref in with_nulls if is_custom(live, ref.kind) and live.serves(ref.kind))  # each lists the CRDs
+    return tuple((ref, patch) for ref in refs if (patch := nulls_over(live.get(ref), new.refs[ref].obj)))
 
 
 def nulls_over(found: Obj | None, wanted: Obj) -> Obj:

@@ -14,6 +14,7 @@ from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm.archive import Archive, fetched
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.hooks import goes_after_success
+from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.releases import is_downgrade
@@ -23,7 +24,7 @@ from llmaz_migrate.kinds.upgrade.fates import Identity, identity
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, number_of, release_plans
 from llmaz_migrate.kinds.upgrade.release_values import flipped, gone_keys
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.objects import Obj, annotations_of, dig, name_of
+from llmaz_migrate.model.objects import Obj, dig, name_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.words import some
 from llmaz_migrate.text import paths
@@ -153,11 +154,7 @@ class ChartChanges:
         for key, document in self.old.templated.items():
             ref = document.ref("")
             holds = ref.kind.name in kinds.HOLD_DATA
-            if (
-                holds
-                and key not in self.new.templated
-                and not marks.KEEP.items() <= annotations_of(document.obj).items()
-            ):
+            if holds and key not in self.new.templated and not is_kept(document.obj):
                 kind = "crd" if ref.kind == kinds.CRD else ref.kind.name.lower()
                 where = ["--namespace=YOUR-NAMESPACE"] * (kind == "persistentvolumeclaim")
                 yield Chore(

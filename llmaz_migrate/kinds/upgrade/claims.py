@@ -15,7 +15,7 @@ from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.pods import container_statuses, live_pods
+from llmaz_migrate.model.pods import container_statuses, has_started, live_pods
 from llmaz_migrate.model.quantities import quantity
 from llmaz_migrate.model.words import some
 
@@ -103,5 +103,5 @@ def written_to(live: Live, changed: Iterable[Ref], is_asked_for: bool) -> Findin
 
 
 def _has_run_on_a_claim(pod: Obj) -> bool:
-    started = (each.get("lastState") or not dig(each, "state", "waiting") for each in container_statuses(pod))
+    started = map(has_started, container_statuses(pod))
     return any("persistentVolumeClaim" in each for each in pod["spec"].get("volumes", [])) and any(started)
