@@ -15,6 +15,7 @@ from llmaz_migrate.model.patches import merged
 class StepPreview:
     name: str
     actions: tuple[Action, ...]
+    summary: str = ""
 
     @property
     def changes(self) -> list[Change]:
@@ -30,7 +31,7 @@ class Rehearsal(ClusterLive):
         self._changes: dict[Ref, list[Change]] = {}
 
     def play(self, steps: Sequence[Step]) -> tuple[StepPreview, ...]:
-        return tuple(StepPreview(step.name, tuple(self._played(step.actions(self)))) for step in steps)
+        return tuple(StepPreview(step.name, tuple(self._played(step.actions(self))), step.summary) for step in steps)
 
     def _played(self, actions: Actions) -> Iterator[Action]:
         for action in actions:

@@ -137,6 +137,7 @@ class Step:
     name: str
     actions: Callable[[Live], Actions]
     undo_on_failure: bool = True  # False once the result stands and only tidying is left
+    summary: str = ""  # what happens to what, where the step's actions do not tell that by themselves
 
 
 def hiding(step: Step, texts: Collection[str]) -> Step:
