@@ -40,6 +40,7 @@ by_hand:
     - --values=YOUR-VALUES.yaml
 
 values:
+  distinctive: [backendRuntime, leaderWorkerSet]
   known:
     - fullnameOverride
     - nameOverride

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from llmaz_migrate.api.history import reopened
 from llmaz_migrate.api.proposer import Proposer, graded, prepared
 from llmaz_migrate.catalog import loader
-from llmaz_migrate.catalog.kinds import FOR_CHARTS, class_of
 from llmaz_migrate.engine.journal import snapshot_of
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import MigrateError, Refused
 from llmaz_migrate.handover.health import leaderless
 from llmaz_migrate.helm.records import owner_of
-from llmaz_migrate.kinds.procedure import AnyProcedure, Health, every_kind
+from llmaz_migrate.kinds import charts
+from llmaz_migrate.kinds.procedure import AnyProcedure, Health
 from llmaz_migrate.model.findings import error
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.run import Run
@@ -36,7 +36,7 @@ class Examination:
         selection = self.proposer.selection
         elsewhere = selection.namespace and not (selection.release or self._is_selected(default))
         if (procedure or default).plan.name == default.plan.name and not elsewhere:  # then it is about the products too
-            unmet = (each for kind in every_kind() for each in kind.unmet(self.reading, self.proposer.setting.release))
+            unmet = charts.unmet_requirements(self.reading, self.proposer.setting.release)
             parts.append(Health({}, tuple(unmet)))
         health = _joined([*parts, *self._agreements(), *map(self._unfinished, self.proposer.unfinished)])
         return replace(health, findings=graded(health.findings, procedure or default))
@@ -50,11 +50,11 @@ class Examination:
         return _joined(self._everything(default, probe=False) or [Health({"Found": "No Helm release"})])
 
     def _everything(self, default: AnyProcedure, *, probe: bool) -> list[Health]:
-        proposer, of_charts = self.proposer, class_of(FOR_CHARTS, "procedure")
+        proposer = self.proposer
         known: dict[ReleaseName, frozenset[Ref]] = {}
         for subject in map(proposer.history.subject, proposer.runs):
             known |= dict.fromkeys(filter(proposer.selection.has, subject.releases), subject.objects)
-        parts = [of_charts.health_of_releases(self.reading, proposer.selection, known, probe=probe)]
+        parts = [charts.health_of_releases(self.reading, proposer.selection, known, probe=probe)]
         if self._is_selected(default):
             parts.append(default.health(self.reading, probe=probe))
         for run in proposer.runs[-1:] if not any(each.facts for each in parts) else ():  # an operator with no release
@@ -77,10 +77,11 @@ class Examination:
         except Refused as absent:
             facts = {"Found": absent.cause}
         if not run.finished:
-            facts = facts | procedure.holds(self.reading, run.id)
-        if not run.finished and "Leader" not in facts:
             with suppress(MigrateError):  # the runs are worth showing even if the journal was edited
-                facts |= leaderless(self.reading, procedure.watched(snapshot_of(run, procedure.snapshot_type)).leases)
+                snapshot = snapshot_of(run, procedure.snapshot_type)
+                facts = facts | procedure.health_of_run(snapshot, run, self.reading).facts
+                if "Leader" not in facts:
+                    facts |= leaderless(self.reading, procedure.footprint(snapshot).watched.leases)
         return Health(facts)
 
     def _agreements(self) -> Iterator[Health]:
@@ -89,7 +90,7 @@ class Examination:
         for run in self.proposer.runs:
             if run.finished and history.of(history.subject(run))[-1] is run:
                 procedure, snapshot = reopened(run)
-                yield procedure.agreement(snapshot, run.direction, self.reading)
+                yield procedure.health_of_run(snapshot, run, self.reading)
 
     def _unfinished(self, run: Run) -> Health:
         cause = f"Run {run.id} ({run.title}) is unfinished."

@@ -5,20 +5,37 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from llmaz_migrate.catalog import loader
-from llmaz_migrate.engine.journal import snapshot_of
+from llmaz_migrate.engine.journal import Journal, snapshot_of
 from llmaz_migrate.errors import MigrateError, Refused
+from llmaz_migrate.formats.journal import FIND_CONTROLLERS, migrated
 from llmaz_migrate.handover.probes import CONFIGURATION
 from llmaz_migrate.kinds.procedure import AnyProcedure, Setting, procedure_for
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.kinds import NAMESPACE
+from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref
-from llmaz_migrate.model.run import Run
+from llmaz_migrate.model.run import Direction, Run
 from llmaz_migrate.model.subject import Selection, Subject
 
 
 def reopened(run: Run) -> tuple[AnyProcedure, Frozen]:
     procedure = procedure_for(loader.from_stored(run.plan), Setting(run.id, run.parameters))
     return procedure, snapshot_of(run, procedure.snapshot_type)
+
+
+def turned(run: Run, direction: Direction, procedure: AnyProcedure, live: Live) -> Run:
+    if direction == run.direction:
+        return run
+    if FIND_CONTROLLERS in run.deferred and run.finished:
+        from llmaz_migrate.formats import controllers  # it imports the whole upgrade
+
+        run = controllers.found(run, live)
+    snapshot = procedure.turned(snapshot_of(run, procedure.snapshot_type), run)
+    return run.with_snapshot(snapshot).towards(direction)
+
+
+def stored_runs(journal: Journal) -> list[Run]:
+    return list(map(migrated, journal.runs()))
 
 
 def cluster_scoped(refs: Iterable[Ref]) -> frozenset[str]:
@@ -32,7 +49,7 @@ def in_common(one: frozenset[str], other: frozenset[str]) -> list[str]:
 
 
 def subject_of(run: Run, procedure: AnyProcedure, snapshot: Frozen) -> Subject:
-    subject = procedure.subject(snapshot)
+    subject = procedure.footprint(snapshot).subject
     return replace(subject, shared=subject.shared.union(run.shared, cluster_scoped(subject.objects)))
 
 

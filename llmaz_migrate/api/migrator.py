@@ -7,16 +7,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from llmaz_migrate.api.advice import Advice
-from llmaz_migrate.api.health import Examination
-from llmaz_migrate.api.history import History, reopened
+from llmaz_migrate.api.history import History, reopened, stored_runs
 from llmaz_migrate.api.proposer import Proposer, is_of_this_job, new_run_id, not_again, prepared
 from llmaz_migrate.api.results import Outcome, Proposal, Report, RunSummary, Status
 from llmaz_migrate.api.runner import OnFailure, Runner
 from llmaz_migrate.api.saved import SavedPlan
 from llmaz_migrate.catalog import check_codes, loader
-from llmaz_migrate.catalog.kinds import FOR_CHARTS, class_of
 from llmaz_migrate.catalog.parameters import TIMINGS, Parameter, read_given, resolve
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine import scratch, state
@@ -25,7 +24,8 @@ from llmaz_migrate.engine.dry_run import Trial, dry_run
 from llmaz_migrate.engine.journal import DEFAULT_NAMESPACE, Journal
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.kinds.procedure import AnyProcedure, ChartRequest, Health, Setting
+from llmaz_migrate.helm.program import Helm
+from llmaz_migrate.kinds.procedure import AnyProcedure, Health, Setting
 from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.diff import Diff
@@ -33,6 +33,7 @@ from llmaz_migrate.model.events import Event, Listener
 from llmaz_migrate.model.findings import Finding, warning
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.observed import Scope, Span
+from llmaz_migrate.model.options import UpgradeOptions
 from llmaz_migrate.model.run import Run, Value
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import in_utc
@@ -41,9 +42,13 @@ from llmaz_migrate.observe.evidence import Evidence
 from llmaz_migrate.observe.observer import Observer
 from llmaz_migrate.operators import bundling
 
+if TYPE_CHECKING:
+    from llmaz_migrate.api.health import Examination
+
 _NAMESPACES = {
     "--state-namespace": Parameter(type="namespace", description="where the journal is kept"),
     "--namespace": Parameter(type="namespace", description="where the release is"),
+    "--to-namespace": Parameter(type="namespace", description="where the operator goes"),
 }
 
 
@@ -126,25 +131,22 @@ class Migrator:
         version: str | None = None,
         values_files: Sequence[str | os.PathLike[str]] = (),
         helm_flags: Sequence[str] = (),
-        to_namespace: str | None = None,
-        allow_restarts: bool = False,
         timings: Mapping[str, Value] | None = None,
-        namespace: str | None = None,
-        adopt: bool = False,
-        pause_owner: bool = False,
-        apply_objects: bool = False,
-        git_file: str | os.PathLike[str] | None = None,
+        **options: str | os.PathLike[str] | bool | None,
     ) -> Proposal:
-        """What `upgrade` would do: finish the unfinished upgrade, or else start one to `chart`."""
+        """What `upgrade` would do: finish the unfinished upgrade, or else start one to `chart`.
+
+        `options` are the command's own, such as `namespace`, `allow_restarts` and `adopt`.
+        """
+        from llmaz_migrate.kinds import charts
+
         given = read_given(TIMINGS, timings or {}, " For a Helm value of `upgrade`, end with: -- --set KEY=VALUE")
-        namespace = namespace or self._setting.namespace
-        asked = ChartRequest(chart, version, values_files, helm_flags, to_namespace, allow_restarts, namespace, adopt)
-        file = git_file and os.path.abspath(git_file)
-        asked = replace(asked, pause_owner=pause_owner, apply_objects=apply_objects, git_file=file or None)
-        procedure: AnyProcedure = class_of(FOR_CHARTS, "procedure").for_chart(self._setting, asked)
+        asked, helm = self._options(options), Helm(self._setting.kubeconfig, self._setting.context)
+        request = charts.with_plans(charts.requested(helm, chart, version, asked, values_files, helm_flags))
         proposer = self._proposer()
-        proposer = replace(proposer, setting=replace(proposer.setting, namespace=namespace))
-        procedure = procedure.within(replace(proposer.setting, run_id=new_run_id(), parameters=resolve(TIMINGS, given)))
+        proposer = replace(proposer, setting=replace(proposer.setting, namespace=asked.namespace))
+        setting = replace(proposer.setting, run_id=new_run_id(), parameters=resolve(TIMINGS, given))
+        procedure = charts.procedure(request, setting)
         scratch.remove_leftovers(self._clusters.home)
         return proposer.finishing(procedure, given) or proposer.new(procedure)
 
@@ -152,7 +154,7 @@ class Migrator:
         """What a new upgrade changes in images, values and manifests."""
         if not (work := proposal.work):
             return Diff((), (), ())
-        if diff := work.is_new and work.procedure.diff(work.snapshot, work.reading):
+        if diff := work.diff:
             return diff
         raise Refused(f"Only an upgrade that has not begun has a diff: {proposal.outline.title}", "Leave out --diff.")
 
@@ -187,9 +189,9 @@ class Migrator:
         proposal.raise_if_unfit_for_dry_run()
         if not (work := proposal.work):
             return []
-        run = work.run.model_copy(update={"snapshot": work.snapshot.model_dump(mode="json")})
+        run = work.run.with_snapshot(work.snapshot)
         own = state.trials(self._clusters, Journal(self._clusters.home, self._state_namespace), run)
-        return [*(work.tryout.trials if work.tryout else dry_run(self._clusters, proposal.steps)), *own]
+        return [*(work.dry_run_result.trials if work.dry_run_result else dry_run(self._clusters, proposal.steps)), *own]
 
     def stop(self) -> None:
         """Ask a run in progress to stop at the next safe point. Safe in a signal handler or another thread."""
@@ -204,7 +206,7 @@ class Migrator:
         except Forbidden as refusal:  # the journal holds keys, so few may read it
             proposer, cause = self._proposer([]), f"Whether a run is unfinished is not known: {refusal.message}"
             unread.append(warning("unchecked", cause, "Run this as a user who may read that."))
-        health = Examination(proposer, self.reading()).verified(procedure)
+        health = self._examination(proposer).verified(procedure)
         return replace(health, findings=(*health.findings, *unread))
 
     def status(self) -> Status:
@@ -217,7 +219,7 @@ class Migrator:
         holders = (
             each.identity for each in proposer.holders if each.run in ids or not (each.run and proposer.selection)
         )
-        health = Examination(proposer, self.reading()).facts()
+        health = self._examination(proposer).facts()
         return Status(proposer.cluster, runs, "; ".join(holders), health, tuple(ways_on))
 
     def report(self, run_id: str | None = None) -> Report:
@@ -271,6 +273,18 @@ class Migrator:
         clusters.limit(self._deadline)
         return clusters
 
+    def _examination(self, proposer: Proposer) -> "Examination":
+        from llmaz_migrate.api.health import Examination  # it imports the whole upgrade
+
+        return Examination(proposer, self.reading())
+
+    def _options(self, given: Mapping[str, Any]) -> UpgradeOptions:
+        options = UpgradeOptions(**given)
+        namespaces = {"--to-namespace": options.to_namespace, "--namespace": options.namespace or None}
+        read_given(_NAMESPACES, {flag: value for flag, value in namespaces.items() if value is not None})
+        file = os.path.abspath(options.git_file) if options.git_file else None
+        return replace(options, namespace=options.namespace or self._setting.namespace, git_file=file)
+
     def _nothing_by_default(self, proposer: Proposer) -> str:
         """Why a command with no plan has nothing to do. Empty where it is to move the operator."""
         plan, reading = loader.load(loader.DEFAULT_PLAN), self.reading()
@@ -282,6 +296,8 @@ class Migrator:
         return ""
 
     def _restored(self, saved: SavedPlan, stored: Obj, given: Mapping[str, Value]) -> Proposal:
+        from llmaz_migrate.kinds import charts
+
         proposer, timings = self._proposer(), read_given(TIMINGS, saved.parameters | dict(given))
         plan = loader.from_stored(saved.plan)
         saved.require_cluster(proposer.cluster)
@@ -296,7 +312,7 @@ class Migrator:
         if rest := proposer.finishing(procedure, timings):
             return rest
         proposer.require_none_unfinished(procedure)
-        proposal = proposer.new(procedure.restored(stored, Reading(proposer.clusters), saved.again))
+        proposal = proposer.new(charts.reopened(stored, Reading(proposer.clusters), procedure.setting, saved.again))
         saved.require_current(proposal)
         return proposal
 
@@ -307,7 +323,7 @@ class Migrator:
     def _proposer(self, runs: list[Run] | None = None) -> Proposer:
         clusters, namespace = self._clusters, self._state_namespace
         identity = clusters.identity()
-        runs = Journal(clusters.home, namespace).runs() if runs is None else runs
+        runs = stored_runs(Journal(clusters.home, namespace)) if runs is None else runs
         # By name, since Helm reads the kubeconfig anew, and its current context may change meanwhile.
         setting = replace(self._setting, context=None if identity.context == IN_CLUSTER else identity.context)
         return Proposer(clusters, identity, History(runs), setting, namespace)

@@ -20,7 +20,7 @@ from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
 from llmaz_migrate.helm import releases
 from llmaz_migrate.helm.releases import Installed
-from llmaz_migrate.kinds.procedure import Setting, Settled, Standing, every_kind, procedure_for
+from llmaz_migrate.kinds.procedure import Setting, Settled, Standing, procedure_for
 from llmaz_migrate.kube.errors import Forbidden, OutOfTime
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.operators import bundling
@@ -47,12 +47,14 @@ class Overview:
 
 def overview(migrator: Migrator, release: str | None = None) -> Overview:
     """Never fails for want of a cluster."""
+    from llmaz_migrate.kinds import charts
+
     plans = sorted(loader.known_plans(), key=lambda plan: plan.rank)
     try:
         live = migrator.reading()
         cluster = _first_answer(live)
         require_release(migrator, Selection(release))
-        versions = {name: version for kind in every_kind() for name, version in kind.versions(live, release).items()}
+        versions = charts.versions(live, release)
         runs = _runs(migrator)
         standings = tuple(_standing(live, plan, versions, runs, release) for plan in plans)
         return Overview(standings, versions, "", cluster, tuple(_lines(live, release, standings, runs)))

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 from llmaz_migrate.api import permissions
 from llmaz_migrate.api.advice import Advice
-from llmaz_migrate.api.history import History, cluster_scoped, in_common, subject_of
+from llmaz_migrate.api.history import History, cluster_scoped, in_common, subject_of, turned
 from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import TIMINGS, read_given, resolve
@@ -23,7 +23,7 @@ from llmaz_migrate.engine.needs import NotedReading, ReadingPastRefusals, for_st
 from llmaz_migrate.engine.permissions import CannotLook, lacking
 from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.errors import BadInput, MigrateError, Refused, StepFailed
-from llmaz_migrate.kinds.procedure import AnyProcedure, Outline, Setting, Settled, procedure_for
+from llmaz_migrate.kinds.procedure import AnyProcedure, ChartProcedure, Outline, Setting, Settled, procedure_for
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.findings import Finding, errors
@@ -175,8 +175,8 @@ class Proposer:
                 if _product(run.plan) == _product(procedure.plan.model_dump()):
                     raise self._in_the_way(run, _unlike(run, procedure))
             return self.nothing_to_do(snapshot.text)
-        subject = procedure.subject(snapshot)
-        self._require_at_rest(subject, procedure)
+        footprint = procedure.footprint(snapshot)
+        self._require_at_rest(footprint.subject, procedure)
         outline = procedure.outline(snapshot, "forward")
         run = Run(
             id=procedure.setting.run_id,
@@ -188,16 +188,18 @@ class Proposer:
             job=os.environ.get(ATTEMPT_VARIABLE, ""),
             snapshot={},  # filled in when the run starts
         )
-        of_journal = state.check(run, snapshot, self.state_namespace, procedure.namespaces_at_risk(snapshot))
+        of_journal = state.check(run, snapshot, self.state_namespace, footprint.namespaces_at_risk)
         found = (*procedure.checks(snapshot, reading), *of_journal)
         findings = graded(found, procedure)
         steps = _rehearsed(reading, procedure.steps(snapshot, "forward"), findings)
-        tryout = procedure.try_out(snapshot, steps, reading) if steps else None
-        findings += graded(tryout.findings, procedure) if tryout else ()
-        shared = cluster_scoped((*outline.found, *_written(steps), *(tryout.examined if tryout else ())))
+        dry_run_result = procedure.dry_run(snapshot, steps, reading) if steps else None
+        findings += graded(dry_run_result.findings, procedure) if dry_run_result else ()
+        shared = cluster_scoped(
+            (*outline.found, *_written(steps), *(dry_run_result.examined if dry_run_result else ()))
+        )
         run = run.model_copy(update={"shared": tuple(sorted(shared))})
         self._require_at_rest(subject := subject_of(run, procedure, snapshot), procedure)
-        work = Work(run, procedure, snapshot, reading, self.history.runs, subject, tryout)
+        work = Work(run, procedure, snapshot, reading, self.history.runs, subject, dry_run_result)
         return Proposal(self.cluster, outline, findings, steps, work)
 
     def _require_at_rest(self, subject: Subject, asked: AnyProcedure | None = None) -> None:
@@ -217,7 +219,8 @@ class Proposer:
         if difference := _difference(run, None, given):
             raise self._in_the_way(run, f"it has {difference}")
         try:
-            run = asked.resuming(run) if asked else run
+            if isinstance(asked, ChartProcedure):
+                run = run.with_snapshot(asked.resuming(snapshot_of(run, asked.snapshot_type), run))
         except Refused as refusal:
             remedy = self.way_on(run) if self.holder_of(run) else self.advice(run).text(refusal.remedy)
             raise Refused(refusal.cause, remedy) from None
@@ -269,7 +272,7 @@ class Proposer:
         plan = loader.from_stored(run.plan)
         timings = read_given(plan.all_parameters, {name: given[name] for name in given if name in TIMINGS})
         procedure = procedure_for(plan, replace(self.setting, run_id=run.id, parameters=run.parameters | timings))
-        run = procedure.turned(run, direction, reading)
+        run = turned(run, direction, procedure, reading)
         snapshot = snapshot_of(run, procedure.snapshot_type)
         findings = graded(procedure.rechecks(snapshot, direction, reading), procedure)
         steps = _rehearsed(reading, remaining(procedure.steps(snapshot, direction), run), findings)

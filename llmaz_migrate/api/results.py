@@ -6,7 +6,8 @@ from typing import Literal
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
-from llmaz_migrate.kinds.procedure import AnyProcedure, Health, NextStep, Outline, Tryout
+from llmaz_migrate.kinds.procedure import AnyProcedure, ChartProcedure, DryRunResult, Health, NextStep, Outline
+from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import ChecksFailed, Finding, errors
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.run import Run
@@ -24,7 +25,12 @@ class Work:
     reading: Reading
     journal_seen: list[Run]
     subject: Subject
-    tryout: Tryout | None = None
+    dry_run_result: DryRunResult | None = None
+
+    @property
+    def diff(self) -> Diff | None:
+        """Only a new upgrade has one."""
+        return self.procedure.diff() if self.is_new and isinstance(self.procedure, ChartProcedure) else None
 
     @property
     def is_new(self) -> bool:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Literal, NoReturn
 
 from llmaz_migrate.api.advice import ways_on
-from llmaz_migrate.api.history import History
+from llmaz_migrate.api.history import History, stored_runs, turned
 from llmaz_migrate.api.proposer import graded
 from llmaz_migrate.api.recorder import Recorder
 from llmaz_migrate.api.results import Outcome, Seen, Work
@@ -66,7 +66,7 @@ class Runner:
 
     def _still_current(self, work: Work) -> Work:
         """Under the lock. Runs on other releases may have come since it was planned."""
-        runs = self.journal.runs()
+        runs = stored_runs(self.journal)
         if History(runs).overlapping(work.subject) != History(work.journal_seen).overlapping(work.subject):
             raise Refused("Another run has changed the cluster since this one was planned.", "Run this again.")
         if not work.is_new:
@@ -83,7 +83,7 @@ class Runner:
             return Outcome("paused", run.title, run.id, run.checkpoint, afterwards=ways_on(run))
         if work.is_new:
             snapshot = procedure.at_start(work.snapshot, ClusterLive(self.clusters))
-            run = run.model_copy(update={"snapshot": snapshot.model_dump(mode="json")})
+            run = run.with_snapshot(snapshot)
             require_room(run)
             work = replace(work, run=run, snapshot=snapshot)
         run = self._under_lock(work, until, on_failure)
@@ -95,18 +95,20 @@ class Runner:
         afterwards, left = outline.afterwards, self._left if run.direction == "backward" else ()
         if run.direction == "forward":
             with suppress(MigrateError):  # the run itself is done
-                afterwards += tuple(procedure.remarks(work.snapshot, ClusterLive(self.clusters)))
+                afterwards += tuple(procedure.afterwards(work.snapshot, "forward", ClusterLive(self.clusters)))
         return Outcome(result, outline.title, run.id, run.checkpoint, seconds, afterwards, left, Seen.of(seen))
 
     def _left_behind(self, work: Work) -> tuple[str, ...]:
         try:
-            return tuple(work.procedure.left_behind(work.snapshot, ClusterLive(self.clusters)))
+            return tuple(
+                each.text for each in work.procedure.afterwards(work.snapshot, "backward", ClusterLive(self.clusters))
+            )
         except MigrateError as failure:  # the rollback itself is done
             return (f"Not known, since the cluster could not be read: {failure.cause}",)
 
     def _under_lock(self, work: Work, until: str | None, on_failure: OnFailure) -> Run:
         timings, executor = work.procedure.parameters, None
-        scope = work.procedure.watched(work.snapshot)
+        scope = work.procedure.footprint(work.snapshot).watched
         with (
             closing(Observer(self.clusters, scope, float(timings["probe-interval"]))) as observer,
             closing(Announcer(self.clusters.home, self.journal.ref(work.run), self.listener)) as announce,
@@ -176,7 +178,7 @@ class Runner:
     def _roll_back(self, executor: Executor, work: Work, failure: StepFailed) -> NoReturn:
         procedure = work.procedure
         executor.listener(Event("rollback", "", failure.cause))
-        run = procedure.turned(work.run, "backward", ClusterLive(self.clusters))
+        run = turned(work.run, "backward", procedure, ClusterLive(self.clusters))
         snapshot = snapshot_of(run, procedure.snapshot_type)
         try:
             rechecks = procedure.rechecks(snapshot, "backward", ClusterLive(self.clusters))

@@ -12,6 +12,7 @@ from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.kinds.procedure import ChartProcedure
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.frozen import Frozen
@@ -36,20 +37,20 @@ class SavedPlan(Frozen):
     read: Fingerprints
     """For each object, a digest of each of its top-level fields. No content, so no secret."""
     upgrade: Obj | None = None
-    """What `Procedure.saved` gave."""
+    """What `ChartProcedure.saved` gave."""
 
     @staticmethod
     def of(proposal: Proposal) -> "SavedPlan":
         if not proposal.work or proposal.resumes:
             raise Refused(f"There is no new run to save. {proposal.outline.title}", "See: llmaz-migrate status")
-        run, upgrade = proposal.work.run, proposal.work.procedure.saved(proposal.work.reading)
+        run, procedure = proposal.work.run, proposal.work.procedure
         return SavedPlan(
             server=proposal.cluster.server,
             cluster_uid=proposal.cluster.uid,
             plan=run.plan,
             parameters=run.parameters,
             read=fingerprints(proposal),
-            upgrade=upgrade,
+            upgrade=procedure.saved() if isinstance(procedure, ChartProcedure) else None,
         )
 
     def write(self, path: Path) -> None:
@@ -100,7 +101,7 @@ def fingerprints(proposal: Proposal) -> Fingerprints:
     if not proposal.work:
         return {}
     written = (change.target for step in proposal.steps for change in step.changes)
-    examined = proposal.work.tryout.examined if proposal.work.tryout else ()
+    examined = proposal.work.dry_run_result.examined if proposal.work.dry_run_result else ()
     run_id = proposal.work.run.id  # what is named after it has another name when the plan is applied
     refs = dict.fromkeys(
         ref

@@ -18,11 +18,10 @@ KINDS = {
     "protect": "protect",
     "unbundle": "unbundle",
 }
-FOR_CHARTS = "release"  # the kind whose procedure has `for_chart`
 
 
 def class_of(kind: str, part: Literal["plan", "procedure"]) -> Any:
-    return resolve_name(f"llmaz_migrate.kinds.{KINDS[kind]}.{part}:{kind.title()}{part.title()}")
+    return resolve_name(f"llmaz_migrate.kinds.{KINDS.get(kind, kind)}.{part}:{kind.title()}{part.title()}")
 
 
 def model_of(kind: str) -> type[Plan]:

@@ -1,12 +1,14 @@
 """job."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from llmaz_migrate import __version__
-from llmaz_migrate.cli.options import ApplyObjects, Assignments, Choices, Common, PauseOwner, PlanName, spread
+from llmaz_migrate.cli.options import Assignments, Choices, Common, PlanName, spread
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.model.options import UpgradeOptions
 
 if TYPE_CHECKING:
     from llmaz_migrate.cli.session import Session
@@ -55,21 +57,16 @@ def job(
         _show(current, request)
 
 
-@spread
+@partial(spread, without=["git_file"])  # a Job has no checkout to edit
 def job_upgrade(
     common: Common,
     chart: Annotated[str, Argument(metavar="[RELEASE] CHART", help="In a public registry, or a file.")],
+    options: UpgradeOptions,
     helm_flags: Annotated[
         list[str] | None, Argument(metavar="[HELM_FLAGS]", help="Only --reset-values or --reuse-values.")
     ] = None,
     version: Annotated[str | None, Option(metavar="V", help="The chart's version. Default: the latest.")] = None,
     values: Annotated[list[str] | None, Option("--values", "-f", metavar="FILE", help="Repeatable.")] = None,
-    namespace: Annotated[str | None, Option("--namespace", "-n", metavar="NS", help="The release's namespace.")] = None,
-    to_namespace: Annotated[str | None, Option(metavar="NS", help="Where lws goes, if the chart has a choice.")] = None,
-    allow_restarts: Annotated[bool, Option("--allow-restarts", help="Let workloads restart.")] = False,
-    adopt: Annotated[bool, Option("--adopt", help="Take in the chart's objects that have no owner.")] = False,
-    pause_owner: PauseOwner = False,
-    apply_objects: ApplyObjects = False,
     image: Image = _LOCAL_IMAGE,
     rbac_only: RbacOnly = False,
     timings: Assignments = None,
@@ -88,11 +85,7 @@ def job_upgrade(
     with session(common) as current:
         if {*(helm_flags or ())} - {*flags.FOR_EARLIER_VALUES} or common.plans:
             raise BadInput("A Job takes neither Helm's flags nor --plans.", "Put values into a file, and give -f FILE.")
-        switches = {"allow_restarts": allow_restarts, "adopt": adopt}
-        switches |= {"pause_owner": pause_owner, "apply_objects": apply_objects}
-        asked = UpgradeRequest(
-            chart, version, tuple(values or ()), namespace, to_namespace, switches, (*(helm_flags or ()),)
-        )
+        asked = UpgradeRequest(chart, version, tuple(values or ()), options, tuple(helm_flags or ()))
         skipped, given = tuple(common.skip_check or ()), assignments(timings or [])
         request = Request(
             None, {**given}, common.state_namespace, common.release, skipped, image, rbac_only=rbac_only, upgrade=asked
@@ -110,7 +103,8 @@ def _show(current: "Session", request: "Request") -> None:
     if request.upgrade and proposal.work:  # again, as the Job will ask, since a search takes more rights
         chart = getattr(proposal.work.snapshot, "chart")  # noqa: B009
         current.common = replace(current.common, release=chart.release)
-        request = replace(request, upgrade=replace(request.upgrade, namespace=chart.namespace))
+        options = replace(request.upgrade.options, namespace=chart.namespace)
+        request = replace(request, upgrade=replace(request.upgrade, options=options))
         proposal = request.proposal(current.migrator_for(next(iter(current.common.contexts or ()), None)))
     unpublished = request.image == _LOCAL_IMAGE and not request.rbac_only
     current.show(

@@ -1,13 +1,15 @@
 """Options that several commands share, in groups that a command takes as one argument."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Callable, Collection
+from dataclasses import Field, dataclass, fields, is_dataclass
 from enum import StrEnum
 from functools import wraps
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from llmaz_migrate.model.options import flag_for
 
 
 class Format(StrEnum):
@@ -41,8 +43,6 @@ Namespace = Annotated[
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Send the writes as a server-side dry run.")]
 Until = Annotated[str | None, Option(metavar="STEP", help="Pause after this step.")]
-PauseOwner = Annotated[bool, Option("--pause-owner", help="Suspend its Flux or Argo CD owner, and leave that so.")]
-ApplyObjects = Annotated[bool, Option("--apply-objects", help="With no Helm record: apply the chart's objects too.")]
 Output = Annotated[
     Format,
     Option(
@@ -90,20 +90,28 @@ def shared_parameters() -> list[str]:
     return [*TIMINGS, *(each.name.replace("_", "-") for each in fields(Choices) if each.name != "assignments")]
 
 
-def spread(command: Callable[..., None]) -> Callable[..., None]:
+def spread(command: Callable[..., None], without: Collection[str] = ()) -> Callable[..., None]:
     """Present each dataclass argument of `command` to Typer as its fields."""
     declared = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {p.name: p.annotation for p in declared if is_dataclass(p.annotation)}
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    flat = [p.replace(kind=keyword) for p in declared if p.name not in groups]
-    for group in groups.values():
-        flat += [inspect.Parameter(f.name, keyword, default=f.default, annotation=f.type) for f in fields(group)]
+    own = {name: [each for each in fields(group) if each.name not in without] for name, group in groups.items()}
+    flat = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in declared if p.name not in groups]
+    flat += (_parameter(each) for group in own.values() for each in group)
 
     @wraps(command)
     def gathered(**given: Any) -> None:
-        packed = {name: group(**{f.name: given.pop(f.name) for f in fields(group)}) for name, group in groups.items()}
+        packed = {name: group(**{f.name: given.pop(f.name) for f in own[name]}) for name, group in groups.items()}
         command(**packed, **given)
 
     gathered.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return gathered
+
+
+def _parameter(of: Field[Any]) -> inspect.Parameter:
+    """A group that the library shares cannot import Typer, so its fields have metadata instead."""
+    annotation: Any = of.type
+    if about := of.metadata:
+        flags = filter(None, (flag_for(of.name), about["short"]))
+        annotation = Annotated[annotation, Option(*flags, metavar=about["metavar"], help=about["help"])]
+    return inspect.Parameter(of.name, inspect.Parameter.KEYWORD_ONLY, default=of.default, annotation=annotation)

@@ -72,7 +72,7 @@ def _of_charts(
     current: "Session", old: tuple[str, str | None], new: tuple[str, str | None], draft: Path | None
 ) -> bool:
     """Whether users must act."""
-    from llmaz_migrate.kinds.upgrade.chart_changes import ChartChanges, Packaged
+    from llmaz_migrate.release.chart_changes import ChartChanges, Packaged
     from llmaz_migrate.report import data
     from llmaz_migrate.runbook import chart_note
     from llmaz_migrate.text.writer import write_atomically

@@ -1,11 +1,13 @@
 """upgrade."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from llmaz_migrate.cli.options import ApplyObjects, Common, DryRun, PauseOwner, Until, Yes, spread
+from llmaz_migrate.cli.options import Common, DryRun, Until, Yes, spread
+from llmaz_migrate.model.options import UpgradeOptions
 
 
 @spread
@@ -17,23 +19,11 @@ def upgrade(
             metavar="[RELEASE] CHART", help="As for `helm upgrade`; or a file of manifests, or a kustomize folder."
         ),
     ],
+    options: UpgradeOptions,
     helm_flags: Annotated[list[str] | None, Argument(metavar="[HELM_FLAGS]", help="Passed on to Helm.")] = None,
     version: Annotated[str | None, Option(metavar="V", help="The chart's version. Default: the latest.")] = None,
     values: Annotated[
         list[Path] | None, Option("--values", "-f", metavar="FILE", help="A file of values. Repeatable.")
-    ] = None,
-    namespace: Annotated[
-        str | None, Option("--namespace", "-n", metavar="NS", help="The release's namespace. Found if left out.")
-    ] = None,
-    to_namespace: Annotated[str | None, Option(metavar="NS", help="Where lws goes, if the chart has a choice.")] = None,
-    allow_restarts: Annotated[
-        bool, Option("--allow-restarts", help="Let workloads restart: lifts the restart guard.")
-    ] = False,
-    adopt: Annotated[bool, Option("--adopt", help="Take in the chart's objects that exist and have no owner.")] = False,
-    pause_owner: PauseOwner = False,
-    apply_objects: ApplyObjects = False,
-    git_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Your copy of the HelmRelease or Application, to make the change in.")
     ] = None,
     diff: Annotated[
         bool, Option("--diff", help="Show the change in images, values and manifests. Goes on only with --yes.")
@@ -74,27 +64,18 @@ def upgrade(
             version=version,
             values_files=values or (),
             helm_flags=helm_flags or (),
-            to_namespace=to_namespace,
-            allow_restarts=allow_restarts,
             timings=assignments(timings or []),
-            namespace=namespace,
-            adopt=adopt,
-            pause_owner=pause_owner,
-            apply_objects=apply_objects,
-            git_file=git_file,
+            **asdict(options),
         )
         if diff and proposal.has_work:
             current.diff = current.unchecked_migrator.diff(proposal)
-        own = {"--version": version, "--namespace": namespace, "--to-namespace": to_namespace, "--git-file": git_file}
-        switches = {"--allow-restarts": allow_restarts, "--adopt": adopt}
-        switches |= {"--pause-owner": pause_owner, "--apply-objects": apply_objects}
         current.command = [
             "upgrade",
             without_credentials(chart),
-            *(f"{flag}={value}" for flag, value in own.items() if value),
+            *([f"--version={version}"] if version else []),
+            *options.flags,
             *(f"--values={path}" for path in values or ()),
             *(f"--set={each}" for each in timings or ()),
-            *(flag for flag, given in switches.items() if given),
             *(["--", *without_secrets(helm_flags)] if helm_flags else []),
         ]
         if only_shows:

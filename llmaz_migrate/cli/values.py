@@ -37,7 +37,7 @@ def values(
       llmaz-migrate values --to v0.1.3
     """
     from llmaz_migrate.cli.session import session
-    from llmaz_migrate.kinds.upgrade.values import drafts
+    from llmaz_migrate.kinds import drafts
     from llmaz_migrate.report import values as report
 
     with session(common) as current:

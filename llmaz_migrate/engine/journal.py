@@ -30,9 +30,7 @@ _OURS = {marks.MANAGED_BY: "llmaz-migrate"}
 
 
 def _packed(run: Run) -> bytes:
-    return gzip.compress(
-        run.model_dump_json(exclude={"stretches", "shared", *([] if run.job else ["job"])}).encode(), mtime=0
-    )
+    return gzip.compress(run.model_dump_json(exclude={"stretches", "shared"}).encode(), mtime=0)
 
 
 def _packed_shared(run: Run) -> bytes:
@@ -44,7 +42,7 @@ def encode(run: Run) -> str:
 
 
 def _data(run: Run) -> dict[str, str]:
-    """An earlier release ignores the keys beside `run`. What was seen must never stop a run."""
+    """What the observer saw must never stop a run, so its oldest part gives way."""
     shared, stretches = _packed_shared(run), list(run.stretches)
     size = len(_packed(run)) + len(shared)
     while stretches and size + len(seen := gzip.compress(_STRETCHES.dump_json(stretches), mtime=0)) > _LIMIT:
@@ -70,7 +68,7 @@ def require_room(run: Run) -> None:
 def decode(secret: Obj) -> Run:
     try:
         stored = json.loads(gzip.decompress(base64.b64decode(secret["data"]["run"])))
-        if stored["format"] > 1:
+        if stored["format"] > 2:
             raise Refused(
                 f"{Ref.of(secret)} is a journal of format {stored['format']}, which a newer llmaz-migrate wrote.",
                 "Install the newer version.",

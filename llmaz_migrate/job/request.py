@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from llmaz_migrate.api import BadInput, Migrator, Proposal, SavedPlan, load
 from llmaz_migrate.api.results import Work
@@ -12,6 +11,7 @@ from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import Parameter, read_given
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.job import argocd, workload
+from llmaz_migrate.model.options import UpgradeOptions
 from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.text.reader import read_text
@@ -24,9 +24,7 @@ class UpgradeRequest:
     chart: str
     version: str | None
     values_files: tuple[str, ...]
-    namespace: str | None
-    to_namespace: str | None
-    switches: dict[str, bool]  # by the names that `plan_upgrade` has
+    options: UpgradeOptions
     helm_flags: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -46,10 +44,9 @@ class UpgradeRequest:
         """The release and the version are pinned, so that the Job needs no search of the cluster's Secrets."""
         inside = {name: f"{workload.FILES}/{name}" for name in self.files}
         yield from ("upgrade", next((path for name, path in inside.items() if name.startswith("chart")), self.chart))
-        yield from (f"--version={chart.version}", f"--release={chart.release}", f"--namespace={chart.namespace}")
+        yield from (f"--version={chart.version}", f"--release={chart.release}")
         yield from (f"--values={path}" for name, path in inside.items() if name.startswith("values"))
-        yield from [f"--to-namespace={self.to_namespace}"] * bool(self.to_namespace)
-        yield from (f"--{name.replace('_', '-')}" for name, given in self.switches.items() if given)
+        yield from replace(self.options, namespace=chart.namespace).flags
         yield from self.helm_flags
 
 
@@ -74,8 +71,9 @@ class Request:
     def proposal(self, migrator: Migrator) -> Proposal:
         if self.rollback:
             return migrator.plan_rollback(None, self.parameters)
-        if self.upgrade:
-            return self._of_upgrade(migrator, self.upgrade)
+        if asked := self.upgrade:
+            given = {"values_files": asked.values_files, "helm_flags": asked.helm_flags, **asdict(asked.options)}
+            return migrator.plan_upgrade(asked.chart, version=asked.version, timings=self.parameters, **given)
         plan = load(self.plan) if self.plan else None
         if isinstance(plan, SavedPlan):
             raise BadInput(
@@ -83,13 +81,6 @@ class Request:
                 "Name the plan itself, with its parameters.",
             )
         return migrator.plan(plan, self.parameters)
-
-    def _of_upgrade(self, migrator: Migrator, asked: UpgradeRequest) -> Proposal:
-        given: dict[str, Any] = {"version": asked.version, "to_namespace": asked.to_namespace, **asked.switches}
-        given["helm_flags"] = asked.helm_flags
-        return migrator.plan_upgrade(
-            asked.chart, values_files=asked.values_files, timings=self.parameters, namespace=asked.namespace, **given
-        )
 
     @cached_property
     def plan_text(self) -> str | None:

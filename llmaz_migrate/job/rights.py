@@ -9,7 +9,7 @@ from llmaz_migrate.engine.needs import NotedReading
 from llmaz_migrate.engine.rehearsal import Rehearsal
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm.release import Driver, ReleaseMark
-from llmaz_migrate.kinds.procedure import Settled
+from llmaz_migrate.kinds.procedure import ChartProcedure, Settled
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Permission
 from llmaz_migrate.model.objects import Obj, Ref
@@ -27,7 +27,9 @@ class _WithEveryNamespace(NotedReading):
 
 def needed(proposal: Proposal, work: Work, state_namespace: str) -> set[Permission]:
     found = _as_the_job_finds_it(work)
-    others = set(work.procedure.others_need(found.snapshot, found.reading))
+    others: set[Permission] = set()
+    if isinstance(work.procedure, ChartProcedure):
+        others.update(work.procedure.unrehearsed_permissions(found.snapshot, found.reading))
     rights = others | permissions.needed(replace(proposal, work=found), state_namespace)
     for right in sorted(rights):
         if not (others and right.verb == "escalate"):  # a chart's ClusterRoles cannot be made without it
@@ -57,7 +59,7 @@ def _as_the_job_finds_it(work: Work) -> Work:
             raise Refused(f"The cluster has changed just now: {found.text}", "Run this again.")
         snapshot = found
         list(procedure.checks(snapshot, reading))  # for what they read
-        procedure.try_out(snapshot, Rehearsal(reading).play(procedure.steps(snapshot, "forward")), reading)
+        procedure.dry_run(snapshot, Rehearsal(reading).play(procedure.steps(snapshot, "forward")), reading)
     # A pod that follows a killed one checks these instead.
     list(procedure.rechecks(snapshot, work.run.direction, reading))
     return replace(work, snapshot=snapshot, reading=reading)

@@ -34,7 +34,7 @@ class EditProcedure(Procedure[P, E]):
 
     def release_of(self, live: Live, obj: Obj) -> ReleaseMark | None:
         release = release_of(live, obj)
-        self.require_release(str(Ref.of(obj)), release)
+        self.setting.require_release(str(Ref.of(obj)), release)
         return release
 
     def description(self, direction: Direction) -> str:

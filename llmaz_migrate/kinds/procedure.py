@@ -1,6 +1,5 @@
 """What the rest of the tool asks of a kind of plan."""
 
-import os
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +8,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from packaging.version import Version
 
-from llmaz_migrate.catalog.kinds import KINDS, class_of
+from llmaz_migrate.catalog.kinds import class_of
 from llmaz_migrate.catalog.parameters import TIMINGS, resolve
 from llmaz_migrate.catalog.plan import Advice, Plan, filled
 from llmaz_migrate.engine.dry_run import Trial
@@ -27,7 +26,7 @@ from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.run import Direction, Parameters, Run
-from llmaz_migrate.model.subject import Selection, Subject
+from llmaz_migrate.model.subject import ReleaseName, Selection, Subject
 
 P = TypeVar("P", bound=Plan)
 S = TypeVar("S", bound=Frozen)
@@ -67,12 +66,25 @@ class Health:
 
 
 @dataclass(frozen=True, slots=True)
-class Tryout:
+class DryRunResult:
     """What dry runs say of a new run."""
 
     trials: tuple[Trial, ...]
     findings: tuple[Finding, ...]
     examined: tuple[Ref, ...]  # a change to one of these makes a saved plan stale
+
+
+@dataclass(frozen=True, slots=True)
+class Footprint:
+    """What a run touches."""
+
+    subject: Subject  # whose history it belongs to
+    watched: Scope = field(default_factory=Scope)  # the controllers that it could disturb
+    namespaces_at_risk: tuple[str, ...] = ()  # it or its rollback may delete them, so they cannot hold the journal
+
+    @staticmethod
+    def of(release: ReleaseMark | None, watched: Scope, namespaces_at_risk: tuple[str, ...] = ()) -> "Footprint":
+        return Footprint(Subject(_names(release), frozenset(watched.deployments or ())), watched, namespaces_at_risk)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,22 +119,22 @@ class Setting:
     def minds_helm(self) -> bool:
         return "helm-changed" not in self.skipped_checks
 
+    def require_release(self, subject: str, release: ReleaseMark | None) -> None:
+        """Refuse if --release names another than the one that owns `subject`."""
+        if self.release not in (None, release and release.name):
+            owner = f"the release {release.name}" if release else "no Helm release"
+            cause = f"{subject} belongs to {owner}, not to {self.release}."
+            raise Refused(
+                cause if release else f"{cause} {storage.unreadable()}".strip(), "Correct --release, or leave it out."
+            )
 
-@dataclass(frozen=True, slots=True)
-class ChartRequest:
-    """What a user asks of `upgrade`, before the chart is read."""
-
-    chart: str
-    version: str | None = None
-    values_files: Sequence[str | os.PathLike[str]] = ()
-    helm_flags: Sequence[str] = ()
-    to_namespace: str | None = None
-    allow_restarts: bool = False
-    namespace: str | None = None
-    adopt: bool = False
-    pause_owner: bool = False
-    apply_objects: bool = False
-    git_file: str | None = None
+    def written_by_another(self, mark: ReleaseMark | None, live: Live) -> str:
+        """A sentence, if the release has a later revision that is not this run's."""
+        if mark and (
+            foreign := foreign_since(live, mark.name, mark.namespace, mark.revision, self.run_id, mark.driver)
+        ):
+            return f"Somebody else wrote revision {foreign[-1].number} of the release {mark.name} during this run."
+        return ""
 
 
 class Procedure(ABC, Generic[P, S]):
@@ -132,56 +144,9 @@ class Procedure(ABC, Generic[P, S]):
     def __init__(self, plan: P, setting: Setting) -> None:
         self.plan = plan
         self.setting = setting
-        self.parameters = resolve(TIMINGS, {}) | setting.parameters  # an earlier release stored fewer timings
+        self.parameters = resolve(TIMINGS, {}) | setting.parameters
 
-    @classmethod
-    def versions(cls, live: Live, release: str | None) -> dict[str, Version]:
-        """What is installed, by product, as far as this kind can tell."""
-        return {}
-
-    @classmethod
-    def unmet(cls, live: Live, release: str | None) -> Iterable[Finding]:
-        """What those products lack to do their job."""
-        return ()
-
-    def holds(self, live: Live, run_id: str) -> dict[str, str]:
-        """Facts on what an unfinished run holds back in the cluster."""
-        return {}
-
-    def within(self, setting: Setting) -> "AnyProcedure":
-        """The same, once the cluster and the run's id are known."""
-        return type(self)(self.plan, setting)
-
-    def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing | None:
-        """None where `discover` tells."""
-        return None
-
-    def resuming(self, run: Run) -> Run:
-        """An unfinished run of this plan, with what the user has given again."""
-        return run
-
-    def turned(self, run: Run, direction: Direction, live: Live) -> Run:
-        """With what the other direction must know of how far this one came."""
-        return run.towards(direction)
-
-    def agreement(self, snapshot: S, direction: Direction, live: Live) -> Health:
-        """After a run: whether its GitOps owner can be resumed."""
-        return Health({})
-
-    def others_need(self, snapshot: S, live: Live) -> Iterable[Permission]:
-        """For a Job: the rights that no rehearsal shows, such as Helm's."""
-        return ()
-
-    def saved(self, live: Live) -> Obj | None:
-        """What a saved plan must hold beside the parameters."""
-        return None
-
-    def restored(self, stored: Obj, live: Live, again: str) -> "AnyProcedure":
-        """From what `saved` gave. Refuses, with the remedy `again`, if that is stale."""
-        return self
-
-    def diff(self, snapshot: S, live: Live) -> Diff | None:
-        return None
+    # A new run.
 
     def check_parameters(self) -> None:
         """Raise BadInput for what is wrong whatever the cluster."""
@@ -190,42 +155,17 @@ class Procedure(ABC, Generic[P, S]):
     def discover(self, live: Live) -> S | Settled: ...
 
     @abstractmethod
-    def checks(self, snapshot: S, live: Live) -> Iterable[Finding]:
-        """Before a new run."""
+    def checks(self, snapshot: S, live: Live) -> Iterable[Finding]: ...
 
-    def namespaces_at_risk(self, snapshot: S) -> tuple[str, ...]:
-        """Those that the run or its rollback may delete, and that so cannot hold the journal."""
-        return ()
-
-    def try_out(self, snapshot: S, steps: Sequence[StepPreview], reading: Reading) -> Tryout | None:
-        """Before a new run, once its steps are rehearsed. None where the checks are all that comes first."""
+    def dry_run(self, snapshot: S, steps: Sequence[StepPreview], reading: Reading) -> DryRunResult | None:
+        """Once its steps are rehearsed. None where the checks are all that must pass first."""
         return None
-
-    def left_behind(self, snapshot: S, live: Live) -> Iterable[str]:
-        """After a rollback, in words."""
-        return ()
-
-    def remarks(self, snapshot: S, live: Live) -> Iterable[NextStep]:
-        """After a finished run: what others did meanwhile that the user must know."""
-        return ()
-
-    def rechecks(self, snapshot: S, direction: Direction, live: Live) -> Iterable[Finding]:
-        """Before a run is resumed or rolled back."""
-        return ()
-
-    def watched(self, snapshot: S) -> Scope:
-        """The controllers that the run could disturb."""
-        return Scope()
-
-    def subject(self, snapshot: S) -> Subject:
-        """Whose history the run belongs to. From the snapshot alone, so that it holds for every journal."""
-        mark: ReleaseMark | None = getattr(snapshot, "release", None)
-        objects = self.watched(snapshot).deployments or self.outline(snapshot, "forward").found
-        return Subject(((mark.name, mark.namespace),) if mark else (), frozenset(objects))
 
     def at_start(self, snapshot: S, live: Live) -> S:
         """Add what is too costly for a preview."""
         return snapshot
+
+    # Any run.
 
     @abstractmethod
     def steps(self, snapshot: S, direction: Direction) -> list[Step]: ...
@@ -233,41 +173,71 @@ class Procedure(ABC, Generic[P, S]):
     @abstractmethod
     def outline(self, snapshot: S, direction: Direction) -> Outline: ...
 
+    def footprint(self, snapshot: S) -> Footprint:
+        """From the snapshot alone, so that every journal has one."""
+        found = frozenset(self.outline(snapshot, "forward").found)
+        return Footprint(Subject(_names(getattr(snapshot, "release", None)), found))
+
+    def turned(self, snapshot: S, run: Run) -> S:
+        """As the run changes direction: with what the other direction must know of how far it came."""
+        return snapshot
+
+    def rechecks(self, snapshot: S, direction: Direction, live: Live) -> Iterable[Finding]:
+        """Before a run is resumed or rolled back."""
+        return ()
+
+    def afterwards(self, snapshot: S, direction: Direction, live: Live) -> Iterable[NextStep]:
+        """What only the cluster can tell once a run has finished. Of a rollback: what it has left."""
+        return ()
+
+    # For `list`, `status` and `verify`.
+
+    def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing | None:
+        """None where `discover` tells."""
+        return None
+
     @abstractmethod
     def health(self, live: Live, *, probe: bool) -> Health:
-        """How things stand now, with findings only if `probe`."""
+        """With findings only if `probe`."""
 
-    def require_release(self, subject: str, release: ReleaseMark | None) -> None:
-        """Refuse if --release names another than the one that owns `subject`."""
-        if self.setting.release not in (None, release and release.name):
-            owner = f"the release {release.name}" if release else "no Helm release"
-            cause = f"{subject} belongs to {owner}, not to {self.setting.release}."
-            raise Refused(
-                cause if release else f"{cause} {storage.unreadable()}".strip(), "Correct --release, or leave it out."
-            )
+    def health_of_run(self, snapshot: S, run: Run, live: Live) -> Health:
+        """What an unfinished run blocks in the cluster, or whether a finished one's GitOps owner can be resumed."""
+        return Health({})
 
-    def written_by_another(self, mark: ReleaseMark | None, live: Live) -> str:
-        """A sentence, if the release has a later revision that is not this run's."""
-        run_id = self.setting.run_id
-        if mark and (foreign := foreign_since(live, mark.name, mark.namespace, mark.revision, run_id, mark.driver)):
-            return f"Somebody else wrote revision {foreign[-1].number} of the release {mark.name} during this run."
-        return ""
 
-    def advice(
-        self,
-        release: ReleaseMark | None,
-        known: Parameters,
-        bundle: Mapping[str, str] = {},
-        more: Sequence[Advice] = (),
-    ) -> Iterator[NextStep]:
-        values = self.parameters | known
-        if release:
-            values |= {"release": release.name, "release-namespace": release.namespace}
-        for advice in (*more, *self.plan.afterwards):
-            if advice.is_for(bool(release), bundle):
-                command = shlex.join(filled(word, values) for word in advice.command)
-                prefix = storage.prefix(release.driver) if release and command.startswith("helm ") else ""
-                yield NextStep(filled(advice.text, values), prefix + command)
+class ChartProcedure(Procedure[P, S]):
+    """Of a run that `upgrade` asks for, with a chart in place of parameters."""
+
+    @abstractmethod
+    def diff(self) -> Diff: ...
+
+    @abstractmethod
+    def saved(self) -> Obj:
+        """What a saved plan must hold beside the parameters."""
+
+    @abstractmethod
+    def resuming(self, snapshot: S, run: Run) -> S:
+        """With what the user has given again. Refuses if that is another upgrade."""
+
+    @abstractmethod
+    def unrehearsed_permissions(self, snapshot: S, live: Live) -> Iterable[Permission]:
+        """For a Job: those that no rehearsal shows, such as Helm's."""
+
+
+def advice(
+    entries: Iterable[Advice], values: Parameters, release: ReleaseMark | None, bundle: Mapping[str, str] = {}
+) -> Iterator[NextStep]:
+    """Those of a plan's `afterwards` that apply, filled in."""
+    if release:
+        values = values | {"release": release.name, "release-namespace": release.namespace}
+    for entry in (each for each in entries if each.is_for(bool(release), bundle)):
+        command = shlex.join(filled(word, values) for word in entry.command)
+        prefix = storage.prefix(release.driver) if release and command.startswith("helm ") else ""
+        yield NextStep(filled(entry.text, values), prefix + command)
+
+
+def _names(release: ReleaseMark | None) -> tuple[ReleaseName, ...]:
+    return ((release.name, release.namespace),) if release else ()
 
 
 def installed_by(release: ReleaseMark | None) -> dict[str, str]:
@@ -284,10 +254,7 @@ def installed_by(release: ReleaseMark | None) -> dict[str, str]:
 AnyProcedure = Procedure[Any, Any]
 
 
-def every_kind() -> list[type[AnyProcedure]]:
-    return [class_of(kind, "procedure") for kind in KINDS]
-
-
 def procedure_for(plan: Plan, setting: Setting) -> AnyProcedure:
-    procedure: type[AnyProcedure] = class_of(plan.kind, "procedure")
+    is_bundle = plan.kind == "release" and getattr(plan, "operator", None)
+    procedure: type[AnyProcedure] = class_of("bundle" if is_bundle else plan.kind, "procedure")
     return procedure(plan, setting)

@@ -14,7 +14,7 @@ ATTEMPT_VARIABLE = "LLMAZ_MIGRATE_JOB"  # the same for every pod of one Job
 
 
 class Run(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     id: str
     number: int
     """Orders the runs of a cluster, whatever the clocks of those who made them."""
@@ -30,6 +30,8 @@ class Run(Frozen):
     finished: bool = False
     job: str = ""
     """The UID of the Job that began it."""
+    deferred: tuple[str, ...] = ()
+    """Migrations that need the cluster, and are still to be made."""
     shared: tuple[str, ...] = ()
     """The cluster-scoped objects that it writes or relies on, which another release may use too."""
     stretches: tuple[Stretch, ...] = ()
@@ -39,6 +41,9 @@ class Run(Frozen):
         if self.direction == "forward":
             return "applied" if self.finished else "applying"
         return "rolled back" if self.finished else "rolling back"
+
+    def with_snapshot(self, snapshot: Frozen) -> "Run":
+        return self.model_copy(update={"snapshot": snapshot.model_dump(mode="json")})
 
     def towards(self, direction: Direction) -> "Run":
         if direction == self.direction:

@@ -34,7 +34,7 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
 
     takes = {"Takes": f"{roughly(outline.seconds)}, and longer where images must be pulled"}
     work = proposal.work
-    diff = work.procedure.diff(work.snapshot, work.reading) if work and work.is_new else None
+    diff = work.diff if work else None
     steps = [(step.name, does) for step in proposal.steps if (does := _does(step))]
     return document(
         [

@@ -1,6 +1,6 @@
 """A rewrite of values, as text and as JSON."""
 
-from llmaz_migrate.kinds.upgrade.values.drafts import Draft
+from llmaz_migrate.kinds.drafts import Draft
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.report.data import envelope
 from llmaz_migrate.report.screen import Screen

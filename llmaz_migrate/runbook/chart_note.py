@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from packaging.version import Version
 
-from llmaz_migrate.kinds.upgrade.chart_changes import ChartChanges, Chore
-from llmaz_migrate.kinds.upgrade.plan import number_of
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, number_of, release_plans
+from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.words import some
+from llmaz_migrate.release.chart_changes import ChartChanges, Chore
 from llmaz_migrate.report.markdown import bullets, code, document, literal, prose
 from llmaz_migrate.runbook.release_note import restart_in_words
 from llmaz_migrate.text import paths
@@ -16,19 +17,19 @@ from llmaz_migrate.text.plain import dump
 
 
 def chores(changes: ChartChanges) -> list[Chore]:
-    return [*_of_plans(changes, "before"), *changes.chores(), *_of_plans(changes, "after")]
+    return [*_of_plans(changes, "before"), *changes.chores(_plans(changes)), *_of_plans(changes, "after")]
 
 
 def page(changes: ChartChanges) -> str:
-    first, last = changes.ends
+    first, last = _ends(changes)
     way = f"{literal(changes.product)} v{first} to v{last}"
     scope = "This compares the two charts with their default values. What the new controller does is not seen."
     if not (due := chores(changes)):
         return document([f"# Action Required: none, for {way}", scope])
-    chart = next((plan.release.chart for plan in reversed(changes.plans)), "CHART")
+    chart = next((plan.release.chart for plan in reversed(_plans(changes))), "CHART")
     upgrade = ["llmaz-migrate", "upgrade", chart, "--version", str(changes.new.about.get("version"))]
-    notes = [note for plan in changes.plans for note in plan.notes.actions]
-    never = list(dict.fromkeys(rule for plan in changes.plans for rule in plan.notes.never))
+    notes = [note for plan in _plans(changes) for note in plan.notes.actions]
+    never = list(dict.fromkeys(rule for plan in _plans(changes) for rule in plan.notes.never))
     return document(
         [
             f"# Action Required: {way}",
@@ -47,7 +48,7 @@ def page(changes: ChartChanges) -> str:
 
 def draft(changes: ChartChanges) -> str:
     """A plan with what the charts hint at, for its author to correct."""
-    (first, last), name = changes.ends, re.sub("[^a-z0-9.-]", "-", changes.product.lower())
+    (first, last), name = _ends(changes), re.sub("[^a-z0-9.-]", "-", changes.product.lower())
     release = {"product": changes.product, "version": _three_parts(last), "previous": _three_parts(first)}
     by_app = last != number_of(changes.new.about.get("version"), None, [])
 
@@ -76,9 +77,25 @@ def draft(changes: ChartChanges) -> str:
     return head + dump(plan)
 
 
+def _ends(changes: ChartChanges) -> tuple[Version, Version]:
+    """The old and the new version, as the product's plans number them."""
+    plans, old, new = release_plans(changes.product), changes.old.about, changes.new.about
+    by_app = old.get("version") == new.get("version") or any(plan.operator for plan in plans)
+
+    def number(chart: Obj) -> Version:
+        return number_of((by_app and chart.get("appVersion")) or chart.get("version"), chart.get("appVersion"), plans)
+
+    return number(old), number(new)
+
+
+def _plans(changes: ChartChanges) -> list[ReleasePlan]:
+    first, last = _ends(changes)
+    return [plan for plan in release_plans(changes.product) if first < plan.number <= last]
+
+
 def _of_plans(changes: ChartChanges, when: str) -> Iterator[Chore]:
-    first, last = changes.ends
-    for plan in changes.plans:
+    first, last = _ends(changes)
+    for plan in _plans(changes):
         if when == "before":
             if (stop := plan.pass_through) and first < Version(stop.version):
                 yield Chore(f"Upgrade to v{stop.version} first: {stop.why}")

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from packaging.version import Version
 
+from llmaz_migrate.catalog.loader import DEFAULT_PRODUCT
 from llmaz_migrate.catalog.plan import Advice, filled
+from llmaz_migrate.kinds.bundle.product import move_plan_of
 from llmaz_migrate.kinds.move.plan import Operator
-from llmaz_migrate.kinds.upgrade.installed import move_plan_of
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, Restart, known_version, path_between, release_plans
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.run import Parameters
@@ -18,7 +19,7 @@ _VALUES = "YOUR-VALUES.yaml"
 
 def page(start: str | None, end: str | None) -> str:
     """With no `end`, the newest release. With no `start`, the release before `end`."""
-    plans = release_plans()
+    plans = release_plans(DEFAULT_PRODUCT)
     last = known_version(end or plans[-1].number, plans)
     first = start or next((Version(plan.release.previous) for plan in plans if plan.number == last), last)
     path = path_between(first, last, plans)

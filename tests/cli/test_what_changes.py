@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from llmaz_migrate.kinds.upgrade import rbac_changes, schema_changes
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.redaction import redacted, with_changes_marked
+from llmaz_migrate.release import rbac_changes, schema_changes
 from tests.releases.scenarios import SIZED, binding, chart, crd, installed, pods, settings
 
 TEXT = {"type": "string"}

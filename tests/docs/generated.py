@@ -150,7 +150,7 @@ FILES = {
     "docs/plan-reference.md": lambda: page(plan_reference()),
     **{
         f"docs/releases/v{plan.number}.md": partial(release, f"v{plan.number}")
-        for plan in release_plans()
+        for plan in release_plans("llmaz")
         if plan.number >= FIRST_NOTE
     },
 }

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.kinds.upgrade.owner import git_file
-from llmaz_migrate.kinds.upgrade.owner.change import GitChange
+from llmaz_migrate.gitops import git_file
+from llmaz_migrate.gitops.change import GitChange
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.addons import APPLICATION_SET
 from llmaz_migrate.model.bodies import declared

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 import yaml
 
-from llmaz_migrate.kinds.upgrade.applied import pruning
+from llmaz_migrate.gitops import pruning
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.objects import Kind, Ref, name_of
 from llmaz_migrate.model.patches import merged

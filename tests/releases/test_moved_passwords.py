@@ -10,9 +10,9 @@ import pytest
 from llmaz_migrate.helm import manifest, pins
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.templates import Rendering
-from llmaz_migrate.kinds.upgrade import passwords
-from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.model import kinds
+from llmaz_migrate.release.manifest import Manifest
+from llmaz_migrate.release.passwords import search
 from tests.crash.tool import run
 from tests.releases.scenarios import HOME, chart, installed, pods, settings
 from tests.releases.test_passwords import data, secret
@@ -51,7 +51,7 @@ def test_a_live_password_goes_only_where_it_alone_fits(old, new, kept):
     renderings = tuple(Rendering(documents(new, each), (), (), {}) for each in DRAWN)
     record = Record({"config": {"token": GIVEN}, "chart": {"values": {"secret": FIXED}}})
 
-    result = passwords.find(renderings, Manifest(no_cluster, documents(old, {}), HOME), record, False)
+    result = search.find(renderings, Manifest(no_cluster, documents(old, {}), HOME), record, False)
 
     assert bool(result.unkept) == (kept is REFUSED)
     if kept is not REFUSED:

@@ -13,10 +13,10 @@ import pytest
 from llmaz_migrate.helm import manifest, pins
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.templates import Rendering
-from llmaz_migrate.kinds.upgrade import passwords
-from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref
+from llmaz_migrate.release.manifest import Manifest
+from llmaz_migrate.release.passwords import search
 
 ALNUM = string.ascii_letters + string.digits
 
@@ -66,7 +66,7 @@ def upgraded(old, new, seed):
     live = SimpleNamespace(get=objects.get, serves=lambda _: True, namespaced=lambda _: True)
     one, other, real = (tuple(map(manifest.document_of, filled(new, each))) for each in (*draws, last))
     installed = Manifest(live, tuple(map(manifest.document_of, objects.values())), "ns")
-    found = passwords.find((Rendering(one, (), (), {}), Rendering(other, (), (), {})), installed, Record({}), True)
+    found = search.find((Rendering(one, (), (), {}), Rendering(other, (), (), {})), installed, Record({}), True)
     return [each.obj for each in pins.pinned(real, found.pins, "ns")], was, draws[0], last, found.unkept
 
 

@@ -29,7 +29,7 @@ def test_a_note_over_two_releases_has_the_dangers_of_both_and_protects_the_crd_f
     assert json.loads(runbook("--from", "v0.1.2", "--to", "v0.1.4", "-o", "json"))["markdown"] == page
 
 
-@pytest.mark.parametrize("plan", release_plans(), ids=lambda plan: plan.name)
+@pytest.mark.parametrize("plan", release_plans("llmaz"), ids=lambda plan: plan.name)
 def test_every_note_has_a_command_and_the_tool_accepts_its_own(plan):
     page = runbook("--to", f"v{plan.number}")
 

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from llmaz_migrate.kinds.upgrade.values.rewrite import rewritten
 from llmaz_migrate.text.plain import keyed_as_in, load_values
+from llmaz_migrate.values.rewrite import rewritten
 from tests.crash.tool import run
 from tests.releases.scenarios import chart, installed, settings
 

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmaz_migrate.kinds.upgrade.plan import path_between, release_plans
-from llmaz_migrate.kinds.upgrade.values.diff import diff
-from llmaz_migrate.kinds.upgrade.values.rewrite import carried, rewritten
 from llmaz_migrate.text.plain import dump, dump_inline, load_plain
+from llmaz_migrate.values.diff import diff
+from llmaz_migrate.values.rewrite import carried, rewritten
 
-PLANS = release_plans()
+PLANS = release_plans("llmaz")
 ALL = path_between(None, "v0.1.4", PLANS)
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 

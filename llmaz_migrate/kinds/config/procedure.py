@@ -8,7 +8,7 @@ from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.config import scheduler
 from llmaz_migrate.kinds.config.plan import ConfigPlan, Fills
 from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot
-from llmaz_migrate.kinds.procedure import Health, Outline, Settled, installed_by
+from llmaz_migrate.kinds.procedure import Health, Outline, Settled, advice, installed_by
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step, amend
 from llmaz_migrate.model.findings import Finding, error, warning
@@ -97,7 +97,7 @@ class ConfigProcedure(EditProcedure[ConfigPlan, ConfigSnapshot]):
             facts=facts | installed_by(snapshot.release),
             found={snapshot.target: "it holds the settings"},
             notices=tuple(self.plan.config.settings[name].effect for name in snapshot.wanted),
-            afterwards=tuple(self.advice(snapshot.release, {})) if forward else (),
+            afterwards=tuple(advice(self.plan.afterwards, self.parameters, snapshot.release)) if forward else (),
         )
 
     def health(self, live: Live, *, probe: bool) -> Health:

@@ -13,7 +13,7 @@ from llmaz_migrate.kinds.lease.finish import clean_up, hand_over, verify
 from llmaz_migrate.kinds.lease.plan import LeasePlan
 from llmaz_migrate.kinds.lease.snapshot import LeaseMove, LeaseSetting, LeaseSnapshot, rollout_of
 from llmaz_migrate.kinds.lease.steps import drain, reroute, stage, switch_leases
-from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Settled, installed_by
+from llmaz_migrate.kinds.procedure import Footprint, Health, NextStep, Outline, Procedure, Settled, advice, installed_by
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.findings import Finding, error
@@ -108,7 +108,8 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
         found = {ref: "its flag places the Lease", source.lease: "one of its pods holds it"}
         found |= {kinds.SERVICE.ref(name, ref.namespace): "the API server calls it" for name in snapshot.services}
         way, where = "from" if direction == "forward" else "back from", source.lease.cluster
-        advice = self.advice(release, {"flag": snapshot.flag.name}) if direction == "forward" else ()
+        values = self.parameters | {"flag": snapshot.flag.name}
+        next_steps = advice(self.plan.afterwards, values, release) if direction == "forward" else ()
         stays = direction == "forward" and snapshot.subjects and not source.grant
         return Outline(
             title=f"Move the Lease of {ref.name} {way} {source.lease.namespace} to {target.lease.namespace}"
@@ -119,16 +120,18 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             if stays
             else (),
             notices=tuple(_notices(snapshot)),
-            afterwards=tuple(advice),
+            afterwards=tuple(next_steps),
             seconds=rough_seconds(move.handover.api_server_wait, 1 + 2 * bool(snapshot.services))
             + min(float(self.parameters["fence-wait"]) * (direction == "forward"), snapshot.lease_seconds * 4 / 3),
         )
 
-    def watched(self, snapshot: LeaseSnapshot) -> Scope:
-        return Scope((snapshot.deployment,), (snapshot.original.lease, snapshot.moved.lease))
+    def footprint(self, snapshot: LeaseSnapshot) -> Footprint:
+        return Footprint.of(
+            snapshot.release, Scope((snapshot.deployment,), (snapshot.original.lease, snapshot.moved.lease))
+        )
 
-    def remarks(self, snapshot: LeaseSnapshot, live: Live) -> Iterator[NextStep]:
-        if written := self.written_by_another(snapshot.release, live):
+    def afterwards(self, snapshot: LeaseSnapshot, direction: Direction, live: Live) -> Iterator[NextStep]:
+        if direction == "forward" and (written := self.setting.written_by_another(snapshot.release, live)):
             yield NextStep(
                 f"{written} If it put back the earlier {snapshot.flag}, pods were replaced out of turn and requests "
                 "may have been refused. See whether the Lease is still where this run put it:",

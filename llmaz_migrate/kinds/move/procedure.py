@@ -29,7 +29,18 @@ from llmaz_migrate.kinds.move.steps.stage import stage
 from llmaz_migrate.kinds.move.steps.switch_leases import switch_leases
 from llmaz_migrate.kinds.move.steps.verify import verify
 from llmaz_migrate.kinds.move.survey import Survey, side_of
-from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Setting, Settled, Standing, installed_by
+from llmaz_migrate.kinds.procedure import (
+    Footprint,
+    Health,
+    NextStep,
+    Outline,
+    Procedure,
+    Setting,
+    Settled,
+    Standing,
+    advice,
+    installed_by,
+)
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step
@@ -103,7 +114,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             )
         survey = Survey(live, self._operator, self.parameters, self.setting.run_id)
         snapshot = survey.snapshot(self._in_charge(live, sources))
-        self.require_release(self._name, snapshot.release)
+        self.setting.require_release(self._name, snapshot.release)
         return snapshot
 
     def checks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[Finding]:
@@ -118,9 +129,6 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         for group in self.plan.checks:
             if group in GROUPS:
                 yield from GROUPS[group](subject)
-
-    def namespaces_at_risk(self, snapshot: MoveSnapshot) -> tuple[str, ...]:
-        return snapshot.original.namespace, snapshot.moved.namespace
 
     def rechecks(self, snapshot: MoveSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
         move = self._move(snapshot, direction)
@@ -153,11 +161,14 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             said = f"{source.election}, " + ("which stays" if stays else f"then {target.election}")
             facts["Lease"] = said.replace("Lease ", "")
         way = "from" if move.forward else "back from"
-        advice = list(self.advice(release, {"from-namespace": source.namespace}, snapshot.bundled_with))
+        values = self.parameters | {"from-namespace": source.namespace}
+        next_steps = list(advice(self.plan.afterwards, values, release, snapshot.bundled_with))
         if (placed := snapshot.placement) and placed.flag:
             setting = f"{placed.flag}={placed.namespace}"
-            advice.append(NextStep(f"Put {setting} into its values or manifests, or its next rollout has two leaders."))
-        advice += _patches_for_git(snapshot) if not release else ()
+            next_steps.append(
+                NextStep(f"Put {setting} into its values or manifests, or its next rollout has two leaders.")
+            )
+        next_steps += _patches_for_git(snapshot) if not release else ()
         return Outline(
             title=f"Move {snapshot.operator} {way} {source.namespace} to {target.namespace}",
             facts=facts,
@@ -166,20 +177,21 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             },
             left=snapshot.left,
             notices=tuple(_notices(move)),
-            afterwards=tuple(advice) if move.forward else (),
+            afterwards=tuple(next_steps) if move.forward else (),
             versions=(", ".join(images_of(source.controller)), facts["Images"]),
             seconds=rough_seconds(move.api_server_wait, 1)
             + min(move.fence_wait * move.forward, snapshot.lease_seconds * 4 / 3),
         )
 
-    def watched(self, snapshot: MoveSnapshot) -> Scope:
+    def footprint(self, snapshot: MoveSnapshot) -> Footprint:
         sides = snapshot.original, snapshot.moved
         groups = (Kind(each.api_version, each.kind).group for each in self.plan.operator.workloads)
         leases = (side.election for side in sides if side.election)
-        return Scope(tuple(side.deployment for side in sides), tuple(leases), frozenset(groups))
+        watched = Scope(tuple(side.deployment for side in sides), tuple(leases), frozenset(groups))
+        return Footprint.of(snapshot.release, watched, tuple(side.namespace for side in sides))
 
-    def remarks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[NextStep]:
-        if written := self.written_by_another(snapshot.release, live):
+    def afterwards(self, snapshot: MoveSnapshot, direction: Direction, live: Live) -> Iterator[NextStep]:
+        if direction == "forward" and (written := self.setting.written_by_another(snapshot.release, live)):
             yield NextStep(
                 f"{written} If it pointed the webhooks back at {snapshot.original.namespace}, requests were refused "
                 "until this run pointed them here again. Because of that revision, the way back is now:",

@@ -7,7 +7,7 @@ from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import manifest, records, storage
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot
-from llmaz_migrate.kinds.procedure import Health, Outline, Settled, installed_by
+from llmaz_migrate.kinds.procedure import Health, Outline, Settled, advice, installed_by
 from llmaz_migrate.kinds.protect.plan import ProtectPlan
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Step, amend
@@ -61,7 +61,7 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
             found={each.target: "the release owns it" for each in snapshot.exposed},
             left=tuple(f"{name}: protected already" for name in snapshot.safe),
             notices=("Nothing: only an annotation changes." if forward else notice,),
-            afterwards=tuple(self.advice(snapshot.release, {})) if forward else (),
+            afterwards=tuple(advice(self.plan.afterwards, self.parameters, snapshot.release)) if forward else (),
         )
 
     def health(self, live: Live, *, probe: bool) -> Health:

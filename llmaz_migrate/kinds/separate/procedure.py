@@ -12,7 +12,7 @@ from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot
 from llmaz_migrate.kinds.move.plan import MovePlan, Operator
 from llmaz_migrate.kinds.move.survey import side_of
-from llmaz_migrate.kinds.procedure import Health, Outline, Settled, installed_by
+from llmaz_migrate.kinds.procedure import Footprint, Health, Outline, Settled, advice, installed_by
 from llmaz_migrate.kinds.separate.plan import SeparatePlan
 from llmaz_migrate.kinds.separate.pod_labels import TEMPLATE_LABELS, has_template, relabel, replica_sets
 from llmaz_migrate.model import kinds
@@ -129,11 +129,11 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
             found={snapshot.pods.target: "the operator"}
             | {service.target: "it selects other pods too" for service in snapshot.services},
             notices=(f"{fate} a pod that is not {name}.", "No pod is restarted, and the leader stays the leader."),
-            afterwards=tuple(self.advice(snapshot.release, {})) if forward else (),
+            afterwards=tuple(advice(self.plan.afterwards, self.parameters, snapshot.release)) if forward else (),
         )
 
-    def watched(self, snapshot: SeparateSnapshot) -> Scope:
-        return Scope((snapshot.pods.target,))
+    def footprint(self, snapshot: SeparateSnapshot) -> Footprint:
+        return Footprint.of(snapshot.release, Scope((snapshot.pods.target,)))
 
     def health(self, live: Live, *, probe: bool) -> Health:
         _, side = self._located(live)

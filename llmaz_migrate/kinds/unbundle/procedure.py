@@ -1,46 +1,46 @@
 """What a plan of the kind `unbundle` finds, checks and does: it splits the release, and upgrades the new one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any, ClassVar
 
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import checks as helm_checks
 from llmaz_migrate.helm import manifest, records
+from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.records import release_of
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.kinds import record_edits
+from llmaz_migrate.kinds.bundle import product
+from llmaz_migrate.kinds.bundle.operator import Operator
+from llmaz_migrate.kinds.bundle.procedure import BundleProcedure
+from llmaz_migrate.kinds.bundle.snapshot import BundleSnapshot
 from llmaz_migrate.kinds.move.plan import MovePlan
 from llmaz_migrate.kinds.move.procedure import MoveProcedure
-from llmaz_migrate.kinds.procedure import ChartRequest, Health, Outline, Procedure, Settled, Tryout
+from llmaz_migrate.kinds.procedure import DryRunResult, Footprint, Health, NextStep, Outline, Procedure, Settled, advice
 from llmaz_migrate.kinds.unbundle.plan import UnbundlePlan
 from llmaz_migrate.kinds.unbundle.split import Split
-from llmaz_migrate.kinds.upgrade import installed, inventory
-from llmaz_migrate.kinds.upgrade.fates import Manifest
-from llmaz_migrate.kinds.upgrade.guard import policy
-from llmaz_migrate.kinds.upgrade.operator_survey import OperatorSurvey
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, release_plans
-from llmaz_migrate.kinds.upgrade.procedure import ReleaseProcedure
 from llmaz_migrate.kinds.upgrade.request import requested
-from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.survey import of_chart
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step, create
 from llmaz_migrate.model.findings import Finding, error
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig
-from llmaz_migrate.model.observed import Scope
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.options import UpgradeOptions
 from llmaz_migrate.model.redaction import without_credentials
-from llmaz_migrate.model.run import Direction
-from llmaz_migrate.model.subject import Subject
+from llmaz_migrate.model.run import Direction, Run
 from llmaz_migrate.model.words import counted
 from llmaz_migrate.operators.product import image_version
+from llmaz_migrate.release.manifest import Manifest
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT
+from llmaz_migrate.values.release_values import ValueRules
 
 
 class UnbundleSnapshot(Frozen):
@@ -48,41 +48,12 @@ class UnbundleSnapshot(Frozen):
     namespace: Obj
     """The new release's, in case it is missing."""
     plan: Obj
-    upgrade: ReleaseSnapshot
-
-
-@dataclass(frozen=True)
-class _ChildSurvey(OperatorSurvey):
-    """Of the new release, in a rehearsal in which it has been split off."""
-
-    of_operator: MovePlan
-    deployment: Ref
-    replicas_value: str
-    allowed_by: ClassVar[str] = "apply the plan with --set allow-restarts=true"
-
-    @property
-    def move_plan(self) -> MovePlan:
-        return self.of_operator
-
-    @property
-    def operator(self) -> Obj | None:
-        return self.live.get(self.deployment)
-
-    @property
-    def has_work(self) -> bool:
-        return True
-
-    @property
-    def _chart_sets_replicas(self) -> bool:
-        return True
-
-    def _settings(self, namespace: str | None) -> dict[paths.Path, Any]:
-        return super()._settings(namespace) | {paths.split(self.replicas_value): dig(self.operator, "spec", "replicas")}
+    upgrade: BundleSnapshot
 
 
 class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
     snapshot_type = UnbundleSnapshot
-    _planned: tuple[ReleaseProcedure, Rehearsal] | None = None
+    _planned: tuple[BundleProcedure, Rehearsal] | None = None
 
     def check_parameters(self) -> None:
         if without_credentials(chart := str(self.parameters["chart"])) != chart:
@@ -93,8 +64,8 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
 
     def discover(self, live: Live) -> UnbundleSnapshot | Settled:
         plans, name = release_plans(self.plan.product), self.plan.release
-        move_plan = installed.move_plan_of(plans[-1])
-        controllers, operators = installed.deployments(live, plans[-1])
+        move_plan = product.move_plan_of(plans[-1])
+        controllers, operators = product.deployments(live, plans[-1])
         parents = {records.owner_of(each) for each in controllers} - {None}
         bundled = [
             each
@@ -113,13 +84,9 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
             )
         chart, version = str(self.parameters["chart"]), self.parameters.get("chart-version")
         split = self._split(live, bundled[0], parent, plans, move_plan)
-        asked = ChartRequest(
-            chart,
-            (version and str(version)) or None,
-            allow_restarts=self.parameters.get("allow-restarts") is True,
-            namespace=split.child.namespace,
-        )
-        request = requested(self.setting, asked)
+        options = UpgradeOptions(split.child.namespace, allow_restarts=self.parameters.get("allow-restarts") is True)
+        helm = Helm(self.setting.kubeconfig, self.setting.context)
+        request = requested(helm, chart, (version and str(version)) or None, options)
         if request.plan.release.product != name:
             raise BadInput(
                 f"{request.chart.shown} is a chart of {request.plan.release.product}.", f"Name {name}'s own chart."
@@ -127,12 +94,18 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         assert isinstance(live, Reading)
         rehearsal = Rehearsal(live)
         rehearsal.play([Step("split", partial(split.apply, self.setting.run_id))])
-        surveyor = partial(
-            _ChildSurvey, of_operator=move_plan, deployment=Ref.of(bundled[0]), replicas_value=self.plan.replicas_value
+        # The new release is surveyed in a rehearsal in which it has been split off.
+        replicas = {paths.split(self.plan.replicas_value): bundled[0]["spec"]["replicas"]}
+        survey = of_chart(rehearsal, helm, request, name, ValueRules(as_running=replicas))
+        survey.require_runnable()
+        upgrade = BundleProcedure(request.plan, replace(self.setting, release=name), request)
+        operator = Operator(move_plan, rehearsal.get(Ref.of(bundled[0])), survey.desired)
+        move = upgrade.move_of(operator, rehearsal)
+        hints = replace(
+            operator.hints(move.snapshot if move else None),
+            to_allow_restarts="apply the plan with --set allow-restarts=true",
         )
-        upgrade = ReleaseProcedure(request.plan, replace(self.setting, release=name), request, surveyor)
-        self._planned, snapshot = (upgrade, rehearsal), upgrade.discover(rehearsal)
-        assert isinstance(snapshot, ReleaseSnapshot)
+        self._planned, snapshot = (upgrade, rehearsal), upgrade.snapshot_of(replace(survey, hints=hints), move)
         home = (
             snapshot.move.snapshot.moved.namespace_body if snapshot.move else kinds.NAMESPACE.new(split.child.namespace)
         )
@@ -146,11 +119,8 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         yield from helm_checks.history(live, snapshot.split.parent.name, snapshot.split.parent.namespace)
         yield from upgrade.checks(snapshot.upgrade, rehearsal)
 
-    def try_out(self, snapshot: UnbundleSnapshot, steps: Sequence[StepPreview], reading: Reading) -> Tryout:
-        return self._upgrade(snapshot).try_out(snapshot.upgrade, steps, reading)
-
-    def namespaces_at_risk(self, snapshot: UnbundleSnapshot) -> tuple[str, ...]:
-        return snapshot.split.parent.namespace, snapshot.split.child.namespace
+    def dry_run(self, snapshot: UnbundleSnapshot, steps: Sequence[StepPreview], reading: Reading) -> DryRunResult:
+        return self._upgrade(snapshot).dry_run(snapshot.upgrade, steps, reading)
 
     def at_start(self, snapshot: UnbundleSnapshot, live: Live) -> UnbundleSnapshot:
         return snapshot.model_copy(update={"upgrade": self._upgrade(snapshot).at_start(snapshot.upgrade, live)})
@@ -179,8 +149,9 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         guarded = [replace(step, actions=partial(_while_split, snapshot.split, step.actions)) for step in steps]
         return [*guarded, Step("split", partial(snapshot.split.undo, run_id))]
 
-    def left_behind(self, snapshot: UnbundleSnapshot, live: Live) -> Iterator[str]:
-        yield from inventory.left(live, snapshot.upgrade, snapshot.split.refs)
+    def afterwards(self, snapshot: UnbundleSnapshot, direction: Direction, live: Live) -> Iterator[NextStep]:
+        if direction == "backward":
+            yield from self._upgrade(snapshot).afterwards(snapshot.upgrade, direction, live, snapshot.split.refs)
 
     def outline(self, snapshot: UnbundleSnapshot, direction: Direction) -> Outline:
         parent, child, forward = snapshot.split.parent, snapshot.split.child, direction == "forward"
@@ -191,27 +162,25 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
             else f"Put {child.name} back into the release {parent.name}"
         )
         facts = {"Leaves" if forward else "Joins": f"{parent.name} in {parent.namespace}"} | inner.facts
-        afterwards = (*self.advice(child, {}), *inner.afterwards) if forward else ()
+        afterwards = (*advice(self.plan.afterwards, self.parameters, child), *inner.afterwards) if forward else ()
         return replace(inner, title=title, facts=facts, afterwards=afterwards)
 
-    def holds(self, live: Live, run_id: str) -> dict[str, str]:
-        return policy.standing(live, run_id)
-
-    def watched(self, snapshot: UnbundleSnapshot) -> Scope:
-        return self._upgrade(snapshot).watched(snapshot.upgrade)
-
-    def subject(self, snapshot: UnbundleSnapshot) -> Subject:
+    def footprint(self, snapshot: UnbundleSnapshot) -> Footprint:
+        inner = self._upgrade(snapshot).footprint(snapshot.upgrade)
         both = tuple((each.name, each.namespace) for each in (snapshot.split.parent, snapshot.split.child))
-        return replace(self._upgrade(snapshot).subject(snapshot.upgrade), releases=both)
+        return Footprint(replace(inner.subject, releases=both), inner.watched, tuple(home for _, home in both))
+
+    def health_of_run(self, snapshot: UnbundleSnapshot, run: Run, live: Live) -> Health:
+        return Health({}) if run.finished else self._upgrade(snapshot).health_of_run(snapshot.upgrade, run, live)
 
     def health(self, live: Live, *, probe: bool) -> Health:
-        plan = installed.move_plan_of(release_plans(self.plan.product)[-1])
+        plan = product.move_plan_of(release_plans(self.plan.product)[-1])
         return MoveProcedure(plan, replace(self.setting, parameters={}, release=None)).health(live, probe=probe)
 
-    def _upgrade(self, snapshot: UnbundleSnapshot) -> ReleaseProcedure:
+    def _upgrade(self, snapshot: UnbundleSnapshot) -> BundleProcedure:
         if self._planned:
             return self._planned[0]
-        return ReleaseProcedure(
+        return BundleProcedure(
             ReleasePlan.model_validate(snapshot.plan), replace(self.setting, release=self.plan.release)
         )
 
@@ -230,7 +199,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
             if any(fnmatchcase(each.source, one) for one in self.plan.sources)
         ]
         documents = Manifest(live, own, parent.namespace).refs
-        version = installed.installed_version(live, plans, parent.name)
+        version = product.installed_version(live, plans, parent.name)
         running = image_version(operator, move_plan.operator.container)
         if Ref.of(operator) not in documents or not (version and running):
             raise Refused(

@@ -11,12 +11,12 @@ from llmaz_migrate.helm.records import Revision
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.helm.revisions import foreign_since
 from llmaz_migrate.kinds import record_edits
-from llmaz_migrate.kinds.upgrade.hook_needs import placed
 from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.release.manifest import in_namespace
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT
 
@@ -111,4 +111,4 @@ class Split(Frozen):
     def _placed(live: Live, documents: Iterable[Document], old: ReleaseMark, new: ReleaseMark) -> Iterator[Document]:
         """An object that names no namespace is in its release's."""
         for each in (each for each in documents if each.obj):
-            yield each if old.namespace == new.namespace else each.saying(placed(live, each.obj, old.namespace))
+            yield each if old.namespace == new.namespace else each.saying(in_namespace(live, each.obj, old.namespace))

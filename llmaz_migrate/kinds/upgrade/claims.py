@@ -1,13 +1,10 @@
 """Volume claims: a new claim template does not reach them, they cannot shrink, and their data has no way back."""
 
-import json
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from llmaz_migrate.handover.gates.pods import why_stuck
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.kinds.upgrade.immutable import Replaced
 from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.actions import Actions, amend
 from llmaz_migrate.model.findings import Findings, error, warning
@@ -18,6 +15,7 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import container_statuses, has_started, live_pods
 from llmaz_migrate.model.quantities import quantity
 from llmaz_migrate.model.words import some
+from llmaz_migrate.release.immutable import Recreated
 
 _SIZE = ("spec", "resources", "requests", "storage")
 
@@ -36,7 +34,7 @@ class Claim(Frozen):
         return quantity(dig(found, *_SIZE)) < quantity(self.size)
 
 
-def to_grow(live: Live, replaced: Replaced) -> Iterator[Claim]:
+def to_grow(live: Live, replaced: Recreated) -> Iterator[Claim]:
     before, after = (
         {name_of(each): dig(each, *_SIZE) for each in dig(side, "spec", "volumeClaimTemplates", default=[])}
         for side in (replaced.before, replaced.after)
@@ -57,17 +55,6 @@ def _obstacle(live: Live, claim: Obj) -> str:
         return "it has no StorageClass"
     expands = dig(live.get(kinds.STORAGE_CLASS.ref(name)), "allowVolumeExpansion")
     return "" if expands else f"the StorageClass {name} does not allow volume expansion"
-
-
-def check(claims: Sequence[Claim]) -> Findings:
-    if stuck := [each for each in claims if each.obstacle]:
-        first = stuck[0]
-        patch = ["kubectl", "patch", "pvc", first.ref.name, "-n", first.ref.namespace, "-p", json.dumps(first.patch)]
-        yield warning(
-            "claim-not-expanded",
-            f"Only new claims get the new size. {some(each.ref for each in stuck)} cannot grow: {first.obstacle}.",
-            f"Copy the data to a larger volume. Or remove that cause, and expand each: {shlex.join(patch)}",
-        )
 
 
 def grow(claims: Sequence[Claim], live: Live) -> Actions:

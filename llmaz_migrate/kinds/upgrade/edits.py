@@ -6,16 +6,9 @@ from functools import cached_property
 from operator import methodcaller
 from typing import Any
 
-from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.pins import PEM
-from llmaz_migrate.kinds.upgrade import deletions, placeholders
-from llmaz_migrate.kinds.upgrade.adjustments import Adjustments
-from llmaz_migrate.kinds.upgrade.attempts import Attempts
-from llmaz_migrate.kinds.upgrade.drift import is_set
-from llmaz_migrate.kinds.upgrade.fates import Fate, Manifest
-from llmaz_migrate.kinds.upgrade.settings import Field, edited_fields, fields_of, has, spelled
-from llmaz_migrate.kinds.upgrade.snapshot import Edited, ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.snapshot import Edited, UpgradeSnapshot
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.findings import Findings, error, warning
@@ -23,18 +16,25 @@ from llmaz_migrate.model.merge import by_key
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.words import some
+from llmaz_migrate.release import deletions, placeholders
+from llmaz_migrate.release.adjustments import Adjustments
+from llmaz_migrate.release.diff import ObjectPlan
+from llmaz_migrate.release.drift import is_set
+from llmaz_migrate.release.history import ReleaseState, RunHistory
+from llmaz_migrate.release.manifest import Manifest, get_if_served
+from llmaz_migrate.release.user_edits import Field, edited_fields, fields_of, has, spelled
 
 _SECRET_PARTS = ("data", "stringData")
 
 
 @dataclass(frozen=True)
 class Edits:
-    snapshot: ReleaseSnapshot
-    attempts: Attempts
+    snapshot: UpgradeSnapshot
+    history: RunHistory
 
     def kept_in(self, earlier: Sequence[Document]) -> list[Document]:
         """With the edits that the upgrade undid, and each made since in a field that it did not change."""
-        documents = Manifest(self.attempts.live, earlier, self.attempts.release.namespace).refs
+        documents = Manifest(self.history.live, earlier, self.history.release.namespace).refs
         since = (Edited(body=found, fields=tuple(kept)) for found, kept, _ in self.by_object.values())
         edited: dict[int, Obj] = {}
         for each in (*self.snapshot.edited, *since):
@@ -46,14 +46,14 @@ class Edits:
     @cached_property
     def by_object(self) -> dict[Ref, tuple[Obj, list[Field], list[Field]]]:
         """The live object, the edited fields that a rollback keeps, and those that it undoes."""
-        live, earlier, later = self.attempts.live, self._earlier, self._later
+        live, earlier, later = self.history.live, self._earlier, self._later
         # A hand-over, and making an object anew, go by what the run found.
-        ours = {each.ref for each in self.snapshot.replaced} | {e.before.deployment for e in self.snapshot.successions}
+        ours = {each.ref for each in self.snapshot.recreated} | {e.before.deployment for e in self.snapshot.controllers}
         refs = [ref for ref in earlier.refs if ref.kind != kinds.CRD and later.same(ref) and live.serves(ref.kind)]
         live.read_ahead(methodcaller("get", ref) for ref in refs)
         result = {}
         for ref, found in ((ref, found) for ref in refs if (found := live.get(ref))):
-            before, after = map(fields_of, (earlier.obj(ref), later.obj(later.same(ref))))
+            before, after = map(fields_of, (earlier.obj(ref), later.obj(ref)))
             edited = [field for field in _edited(found, before, after) if is_set({**after, **before}.get(field))]
             kept = [field for field in edited if before.get(field) == after.get(field) and ref not in ours]
             if edited:
@@ -61,49 +61,43 @@ class Edits:
         return result
 
     @cached_property
-    def without_filled(self) -> Adjustments:
+    def without_placeholders(self) -> Adjustments:
         """What both versions leave empty, and somebody has filled in, is left out of what Helm compares."""
-        filled = placeholders.find(self.attempts.live, self._later, self._earlier)
-        return Adjustments(release_namespace=self.attempts.release.namespace, filled=tuple(filled))
+        filled = placeholders.find(self._later, self._earlier)
+        return Adjustments(release_namespace=self.history.release.namespace, placeholders=tuple(filled))
 
     @cached_property
     def spared(self) -> list[Ref]:
         """The objects that only the upgrade has, and with which data would go."""
-        live, later = self.attempts.live, self._later
-        new = (ref for ref in later.refs if not self._earlier.heir(ref) and live.serves(ref.kind))
-        fates = (Fate(ref, later.obj(ref) or {}, live.get(ref), None, patched=False) for ref in new)
-        return [each.ref for each in fates if each.found and any(deletions.lost_with(live, each, None, True))]
+        live, later = self.history.live, self._later
+        new = (ref for ref in later.refs if not self._earlier.successor(ref) and live.serves(ref.kind))
+        plans = (ObjectPlan(live, ref, later.obj(ref), None, None) for ref in new)
+        return [each.ref for each in plans if each.found and any(deletions.lost_with(live, each, True))]
 
     @cached_property
     def _earlier(self) -> Manifest:
-        return self._of(self.attempts.earlier())
+        return self.history.manifest(self.history.previous())
 
     @cached_property
     def _later(self) -> Manifest:
         """Nothing where a move has a part in it, which sees to edits itself."""
-        return self._of(None if self.snapshot.has_operator else self.attempts.last_upgrade())
-
-    def _of(self, revision: records.Revision | None) -> Manifest:
-        live = self.attempts.live
-        text = records.read(live, revision)[1].manifest if revision else ""
-        return Manifest(live, manifest.parse(text), self.attempts.release.namespace)
+        return self.history.manifest(None if self.snapshot.wrapping else self.history.last_upgrade())
 
 
 def made_before(recorded: Manifest) -> Iterator[Edited]:
-    live = recorded.live
-    for ref in (ref for ref in recorded.refs if ref.kind != kinds.CRD and live.serves(ref.kind)):
-        if (found := live.get(ref)) and edited_fields(found):
+    for ref in (ref for ref in recorded.refs if ref.kind != kinds.CRD):
+        if (found := get_if_served(recorded.cluster, ref)) and edited_fields(found):
             said = fields_of(recorded.obj(ref))
             if fields := tuple(field for field in _edited(found, said) if is_set(said.get(field))):
                 yield Edited(body=declared(found), fields=fields)
 
 
-def check(snapshot: ReleaseSnapshot, attempts: Attempts) -> Findings:
-    if not attempts.upgraded:
+def check(snapshot: UpgradeSnapshot, history: RunHistory) -> Findings:
+    if history.state != ReleaseState.UPGRADED:
         return
-    undone = {ref: fields for ref, (_, _, fields) in Edits(snapshot, attempts).by_object.items() if fields}
-    for body in (each for each in snapshot.replaced_by_hooks if attempts.live.serves(Ref.of(each).kind)):
-        if (found := attempts.live.get(Ref.of(body))) and (fields := _edited(found, fields_of(body))):
+    undone = {ref: fields for ref, (_, _, fields) in Edits(snapshot, history).by_object.items() if fields}
+    for body in (each for each in snapshot.hooks.replaced if history.live.serves(Ref.of(each).kind)):
+        if (found := history.live.get(Ref.of(body))) and (fields := _edited(found, fields_of(body))):
             undone[Ref.of(body)] = fields
     for ref, fields in undone.items():
         cause = f"Going back undoes an edit of {ref}, made since the upgrade: {some(map(spelled, fields))}."

@@ -5,17 +5,21 @@ from collections.abc import Iterable, Iterator
 from llmaz_migrate.crds.folder import spec_digest
 from llmaz_migrate.helm import records
 from llmaz_migrate.helm.keep import is_kept
-from llmaz_migrate.kinds.upgrade.snapshot import Inventory, ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.snapshot import Inventory, UpgradeSnapshot
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of
 from llmaz_migrate.model.words import counted
+from llmaz_migrate.release.desired import Desired
 
 _UID_CHARACTERS = 8
 
 
-def outlined(live: Live, written: Iterable[Ref], protected: Iterable[Ref]) -> Inventory:
-    """`written` is all that the chart makes. The namespaces' contents are added when the run starts."""
+def outlined(desired: Desired, protected: Iterable[Ref]) -> Inventory:
+    """The namespaces' contents are added when the run starts."""
+    live, hooks = desired.installed.live, desired.hooks
+    of_hooks = (*hooks.for_journal().prerequisites, *hooks.objects) if hooks else ()
+    written = (*(each.ref("") for each in desired.rendering.crds), *desired.manifest.refs, *map(Ref.of, of_hooks))
     refs = list(dict.fromkeys(written))
     known = {Ref.of(crd) for crd in live.find(kinds.CRD)}
 
@@ -34,14 +38,14 @@ def taken(live: Live, inventory: Inventory) -> Inventory:
     return inventory.model_copy(update={"uids": tuple(map(_uid, _contents(live, inventory)))})
 
 
-def left(live: Live, snapshot: ReleaseSnapshot, restored: Iterable[Ref]) -> Iterator[str]:
+def left(live: Live, snapshot: UpgradeSnapshot, restored: Iterable[Ref]) -> Iterator[str]:
     """In words. `restored` are the objects of the earlier release, which the rollback may have made anew."""
-    inventory, names = snapshot.inventory or Inventory(), {(ref.kind.name, ref.name) for ref in restored}
+    inventory, names = snapshot.inventory, {(ref.kind.name, ref.name) for ref in restored}
     crds, uids = {Ref.of(crd) for crd in live.find(kinds.CRD)}, set(inventory.uids)
     if new := [ref.name for ref in inventory.outside if ref in crds]:
         yield f"{counted(len(new), 'new CRD')}, since deleting one deletes its objects: {', '.join(new)}"
-    found = ((name, live.get(kinds.CRD.ref(name))) for name in snapshot.crds)
-    if changed := [name for name, crd in found if crd and spec_digest(crd) != snapshot.crds[name]]:
+    found = ((name, live.get(kinds.CRD.ref(name))) for name in snapshot.crds.digests)
+    if changed := [name for name, crd in found if crd and spec_digest(crd) != snapshot.crds.digests[name]]:
         yield f"CRDs that are not as they were, as where objects set fields that they lacked: {', '.join(changed)}"
     outside = (live.get(ref) for ref in inventory.outside if ref.kind != kinds.CRD)
     inside = (obj for obj in _contents(live, inventory) if _uid(obj) not in uids)
@@ -50,14 +54,8 @@ def left(live: Live, snapshot: ReleaseSnapshot, restored: Iterable[Ref]) -> Iter
         yield f"Made since the upgrade began, by a hook, a subchart or somebody else: {', '.join(others)}"
     if marked := [str(ref) for ref in inventory.unmarked if is_kept(live.get(ref))]:
         yield f"The annotation helm.sh/resource-policy: keep, on {', '.join(marked)}"
-    if grown := [str(each.ref) for each in snapshot.grown if (pvc := live.get(each.ref)) and not each.is_smaller(pvc)]:
+    if grown := [str(each.ref) for each in snapshot.claims if (pvc := live.get(each.ref)) and not each.is_smaller(pvc)]:
         yield f"The larger size of {', '.join(grown)}, since a claim cannot shrink"
-    if succession := snapshot.succession:
-        side = snapshot.move.snapshot.original if snapshot.move else succession.resting
-        for service in side.of_kind(kinds.SERVICE):
-            before = dig(service.body, "spec", "selector")
-            if dig(live.get(service.ref), "spec", "selector", default=before) != before:
-                yield f"A narrower selector on {service.ref}, so that it leads to {succession.operator} alone"
     if release := snapshot.release:
         for latest in records.history(live, release.name, release.namespace, release.driver)[-1:]:
             if latest.number > release.revision:

@@ -10,17 +10,17 @@ from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.kinds.upgrade.actions.action import unpatching
 from llmaz_migrate.kinds.upgrade.actions.verb import Edit
-from llmaz_migrate.kinds.upgrade.fates import identity
-from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
+from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.merge import owned
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.release.manifest import identity
 
 
 @dataclass(frozen=True)
 class KeptFields:
-    snapshot: ReleaseSnapshot
+    snapshot: UpgradeSnapshot
     live: Live
 
     def of(self, name: str, earlier: Callable[[str], Obj | None]) -> Kept | None:
@@ -56,6 +56,6 @@ class KeptFields:
 
     def _is_installer(self, manager: str, obj: Obj) -> bool:
         if applied := self.snapshot.applied:
-            return manager == applied.manager and identity(Ref.of(obj)) in map(identity, applied.later)
+            return manager == applied.manager and identity(Ref.of(obj)) in map(identity, applied.new)
         chart = self.snapshot.chart
         return "helm" in manager.lower() and records.owner_of(obj) == (chart.release, chart.namespace)

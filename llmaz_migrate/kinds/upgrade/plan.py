@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
 from packaging.version import Version
 from pydantic import Field, field_validator, model_validator
@@ -13,11 +13,11 @@ from llmaz_migrate.catalog.plan import Advice, Dotted, Plan, in_safe_order
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm.releases import chart_number
 from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
-from llmaz_migrate.kinds.upgrade.actions.verb import Rename
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.operators.census import Workload
 from llmaz_migrate.operators.product import Release, VersionText
+from llmaz_migrate.values.plans import Values, in_chart
 
 ReleaseStep = Literal["protect", "move", "crds", "stand-in", "helm", "take-over", "verify"]
 
@@ -35,29 +35,6 @@ class BundledOperator(Frozen):
     namespace_value: Dotted | None = None
     """The value that names another namespace."""
     replicas_value: Dotted | None = None
-
-
-class Subchart(Frozen):
-    name: str
-    switch: Dotted
-
-
-class Flip(Frozen):
-    """A default that changes. Unless the user sets it, the upgrade keeps the old one."""
-
-    key: Dotted
-    was: Any
-
-
-class Values(Frozen):
-    renames: tuple[Rename, ...] = ()
-    dropped: tuple[Dotted, ...] = ()
-    """Keys that the chart no longer reads. They are taken out of the release's values, with a warning."""
-    flipped: tuple[Flip, ...] = ()
-    known: tuple[Dotted, ...] = ()
-    """The keys that the chart reads, each with all that is below it."""
-    subcharts: tuple[Subchart, ...] = ()
-    """Those that this release newly turns on by default."""
 
 
 class Avoidance(Frozen):
@@ -165,6 +142,20 @@ class ReleasePlan(Plan):
         return self.operator
 
     @property
+    def switches(self) -> set[str]:
+        return {each.switch for each in (*self.values.subcharts, self.operator) if each}
+
+    @property
+    def is_exhaustive(self) -> bool:
+        return bool(self.operator)
+
+    def sets(self, key: str, value: object) -> bool:
+        pins = {each.key: each.was for each in self.values.flipped}
+        pins |= {each.avoid.value: each.avoid.text for each in self.restarts if each.avoid}
+        of_operator = (self.operator.namespace_value, self.operator.replicas_value) if self.operator else ()
+        return key in of_operator or (key, value) in pins.items()
+
+    @property
     def command(self) -> str:
         release = self.release
         return shlex.join(
@@ -180,7 +171,7 @@ class ReleasePlan(Plan):
         return (0, *self.number.release)
 
 
-def release_plans(product: str = loader.DEFAULT_PRODUCT) -> list[ReleasePlan]:
+def release_plans(product: str) -> list[ReleasePlan]:
     """Oldest first. Of two for one version, the user's own."""
     documents = (each for each in loader.of_kind("release") if each.data["release"]["product"] == product)
     plans = {plan.number: plan for plan in map(loader.from_document, documents) if isinstance(plan, ReleasePlan)}
@@ -237,11 +228,6 @@ def known_version(text: str | Version, plans: Iterable[ReleasePlan]) -> Version:
             f"Known versions: {', '.join(f'v{one}' for one in known)}. A later one needs a later llmaz-migrate.",
         )
     return version
-
-
-def in_chart(chart_version: str, plans: Iterable[ReleasePlan]) -> ReleasePlan | None:
-    """The release that this version of the chart holds."""
-    return next((plan for plan in plans if plan.release.chart_version == chart_version), None)
 
 
 def ends_of(start: str | Version | None, end: str | Version, plans: list[ReleasePlan]) -> tuple[Version, Version]:

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from packaging.version import Version
 
-from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.kinds.upgrade.plan import Blueprint, ReleasePlan, Restart
 from llmaz_migrate.kinds.upgrade.snapshot import RestartCause, Restarting
-from llmaz_migrate.kinds.upgrade.succession import document_for
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.merge import says_no_more
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, is_terminating
 from llmaz_migrate.operators.census import Workload
+from llmaz_migrate.release.diff import ReleaseDiff
+from llmaz_migrate.release.manifest import Manifest, get_if_served
+from llmaz_migrate.text import paths
+from llmaz_migrate.values.release_values import Overrides
 
 
 def cause_of(restart: Restart) -> RestartCause:
@@ -20,18 +22,24 @@ def cause_of(restart: Restart) -> RestartCause:
     return RestartCause(text=restart.cause, instead=restart.fixed_in, **fields)
 
 
-def causes(
-    live: Live, path: Sequence[ReleasePlan], target: ReleasePlan, recorded: Sequence[Document], new: Sequence[Document]
-) -> tuple[RestartCause, ...]:
+def avoiding(live: Live, path: Sequence[ReleasePlan], under: paths.Path) -> Overrides:
+    """The values that prevent the restart of a live workload."""
+    avoidable = ((each, each.avoid) for plan in path for each in plan.restarts if each.avoid)
+    return {
+        under + paths.split(avoid.value): avoid.text for each, avoid in avoidable if exposed(live, [cause_of(each)])
+    }
+
+
+def causes(path: Sequence[ReleasePlan], target: ReleasePlan, diff: ReleaseDiff) -> tuple[RestartCause, ...]:
     """Judged by what the chart renders, since the user's values may override the one that avoids a restart."""
-    put_off = (restart for restart in target.restarts if _avoided(restart, recorded))
+    put_off = (restart for restart in target.restarts if _avoided(restart, diff.old))
     due = [restart.model_copy(update={"unless_owned_by": None}) for restart in put_off]  # the owner's is past
     due += (
         each for plan in path for each in plan.restarts if not each.fixed_in or target.number < Version(each.fixed_in)
     )
     return (
-        *(each for blueprint in target.blueprints for each in _rebuilt(live, blueprint, recorded, new)),
-        *(cause_of(restart) for restart in due if not _avoided(restart, new)),
+        *(each for blueprint in target.blueprints for each in _rebuilt(blueprint, diff)),
+        *(cause_of(restart) for restart in due if not _avoided(restart, diff.rendered)),
     )
 
 
@@ -52,17 +60,14 @@ def _spared(obj: Obj, cause: RestartCause) -> bool:
     return bool(cause.unless_set and all(dig(each, *cause.unless_set.split(".")) for each in templates))
 
 
-def _avoided(restart: Restart, documents: Iterable[Document]) -> bool:
-    config_maps = (each.obj for each in documents if each.obj.get("kind") == kinds.CONFIG_MAP.name)
+def _avoided(restart: Restart, manifest: Manifest) -> bool:
+    config_maps = map(manifest.obj, manifest.of_kind(kinds.CONFIG_MAP))
     texts = (str(text) for obj in config_maps for text in dig(obj, "data", default={}).values())
     return bool(restart.avoid and any(restart.avoid.text in text.splitlines() for text in texts))
 
 
-def _rebuilt(
-    live: Live, blueprint: Blueprint, recorded: Sequence[Document], new: Sequence[Document]
-) -> Iterator[RestartCause]:
-    own = (each for each in new if each.obj["kind"] == blueprint.kind)
-    for name in (each.ref("").name for each in own if _changes(live, each, recorded)):
+def _rebuilt(blueprint: Blueprint, diff: ReleaseDiff) -> Iterator[RestartCause]:
+    for name in (ref.name for ref in diff.rendered.refs if ref.kind.name == blueprint.kind and _changes(diff, ref)):
         yield RestartCause(
             workload=blueprint.workload,
             text=f"the chart changes the {blueprint.kind} {name}, from which its pods are built",
@@ -72,11 +77,11 @@ def _rebuilt(
         )
 
 
-def _changes(live: Live, document: Document, recorded: Sequence[Document]) -> bool:
-    ref, spec = document.ref(""), document.obj.get("spec")
-    if earlier := document_for(recorded, ref, ""):
-        return bool(earlier.get("spec") != spec)
-    found = live.get(ref) if live.serves(ref.kind) else None
+def _changes(diff: ReleaseDiff, ref: Ref) -> bool:
+    spec = dig(diff.rendered.obj(ref), "spec")
+    if recorded := diff.old.obj(ref):
+        return bool(recorded.get("spec") != spec)
+    found = get_if_served(diff.old.cluster, ref)
     return found is not None and not says_no_more(spec, found.get("spec"))
 
 

@@ -1,25 +1,27 @@
-"""The part of a saved plan that only an upgrade has: its chart, its values and its flags."""
+"""The part of a saved plan that only an upgrade has: its chart, its options, its values and its flags."""
 
+import base64
 import hashlib
 import json
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from cryptography.fernet import Fernet, InvalidToken
 from pydantic import ValidationError
 
 from llmaz_migrate.errors import BadInput, Refused
-from llmaz_migrate.helm import flags
+from llmaz_migrate.helm import flags, records
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.release import ReleaseMark
-from llmaz_migrate.kinds.procedure import Setting
-from llmaz_migrate.kinds.upgrade import cipher
-from llmaz_migrate.kinds.upgrade.request import Request, archive_of, request_for
-from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
+from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.objects import Obj, dig
+from llmaz_migrate.model.options import UpgradeOptions
+from llmaz_migrate.release.desired import Desired
 
 
 class _Saved(Frozen):
@@ -29,17 +31,12 @@ class _Saved(Frozen):
     """Of the chart's files."""
     name: str
     release: ReleaseMark | None
-    to_namespace: str | None
-    allow_restarts: bool
     sealed: str
     """The values and Helm's flags, encrypted."""
-    adopt: bool = False
-    namespace: str | None = None
-    pause_owner: bool = False
-    apply_objects: bool = False
-    git_file: str = ""
     plans: str = ""
     """A digest of the release plans for a chart that bundles no operator."""
+    options: UpgradeOptions
+    """In the file they stand beside the other fields."""
 
 
 class _Private(Frozen):
@@ -48,70 +45,75 @@ class _Private(Frozen):
     """A digest of what the chart takes from files that are not saved."""
 
 
-def of(survey: UpgradeSurvey) -> Obj:
-    request, chart, release = survey.request, survey.request.chart, survey.release
+def of(request: Request, desired: Desired) -> Obj:
+    chart, live, release = request.chart, desired.installed.live, desired.installed.release
     if not release and (chart.values or chart.flags or chart.shown != chart.reference):
         raise BadInput(
             "Values and Helm's flags are saved under a key made of Helm's record, and this release has none.",
             "Leave out --out.",
         )
-    private = _Private(chart=chart, outside=outside(survey)).model_dump_json()
-    return _Saved(
+    private = _Private(chart=chart, outside=_outside(desired)).model_dump_json()
+    saved = _Saved(
         chart=chart.shown,
         version=chart.version,
         digest=request.archive.digest,
-        name=survey.name,
+        name=desired.installed.name,
         release=release,
-        to_namespace=request.to_namespace,
-        allow_restarts=request.allow_restarts,
-        adopt=request.adopt,
-        pause_owner=request.pause_owner,
-        apply_objects=request.apply_objects,
-        git_file=request.git_file,
-        namespace=request.namespace,
+        sealed=_cipher(live, release).encrypt(private.encode()).decode() if release else "",
         plans=_plans(request),
-        sealed=cipher.sealed(survey.live, release, private) if release else "",
-    ).model_dump(mode="json")
+        options=request.options,
+    )
+    return saved.model_dump(mode="json", exclude={"options"}) | asdict(request.options)
 
 
-def reopened(stored: Obj, live: Live, setting: Setting, again: str) -> tuple[Request, str]:
-    """The request, and the release's name."""
+def reopened(stored: Obj, live: Live, fetch: Callable[[Chart, UpgradeOptions], Request], again: str) -> Request:
+    """Refuses, with the remedy `again`, if the saved plan is stale."""
+    own = {key: value for key, value in stored.items() if key in _Saved.model_fields}
     try:
-        saved = _Saved.model_validate(stored)
+        saved = _Saved.model_validate(own | {"options": {key: stored[key] for key in stored.keys() - own.keys()}})
     except ValidationError:
         raise BadInput("The saved plan was edited, or a later llmaz-migrate wrote it.", again) from None
-    private = _Private(chart=Chart(reference=saved.chart, version=saved.version), outside="")
+    private, options = _Private(chart=Chart(reference=saved.chart, version=saved.version), outside=""), saved.options
     if release := saved.release:
-        if not (text := cipher.opened(live, release, saved.sealed)):
+        options = replace(options, namespace=release.namespace)
+        try:
+            private = _Private.model_validate_json(_cipher(live, release).decrypt(saved.sealed.encode()))
+        except InvalidToken:
             raise Refused(
                 f"The saved plan is stale: the release {release.name} has changed since revision {release.revision}.",
                 f"See whether it has been applied already: llmaz-migrate status\n{again}",
-            )
-        private = _Private.model_validate_json(text)
-    archive = archive_of(setting, private.chart)
-    if archive.digest != saved.digest:
+            ) from None
+    request = fetch(private.chart, options)
+    if request.archive.digest != saved.digest:
         raise Refused(f"The saved plan is stale: the chart {saved.chart} has changed.", again)
-    request = request_for(private.chart, archive, saved.to_namespace, saved.allow_restarts)
     if saved.plans != _plans(request):
         raise Refused("The saved plan was made with other release plans.", f"Give the same --plans again.\n{again}")
-    namespace, as_saved = release.namespace if release else saved.namespace, (private.outside, again)
-    choices = saved.model_dump(include={"adopt", "pause_owner", "apply_objects", "git_file"})
-    return replace(request, namespace=namespace, as_saved=as_saved, **choices), saved.name
+    return replace(request, as_saved=(private.outside, again))
 
 
-def require_same(survey: UpgradeSurvey) -> None:
-    digest, again = survey.request.as_saved
-    if digest and outside(survey) != digest:
+def require_same(request: Request, desired: Desired) -> None:
+    digest, again = request.as_saved or ("", "")
+    if digest and _outside(desired) != digest:
         raise Refused("The saved plan is stale: the post-renderer or a file of --set-file gives another result.", again)
 
 
-def outside(survey: UpgradeSurvey) -> str:
-    """Of what a post-renderer gives, Secrets are left out, and all else that a chart makes up anew each time."""
-    given, digest = survey.request.chart.flags, hashlib.sha256()
+def _cipher(live: Live, release: ReleaseMark) -> Fernet:
+    """The key is derived from the release record. Whoever can read that can read the release's values anyway."""
+    history = records.history(live, release.name, release.namespace, release.driver)
+    holder = next((live.get(each.ref) for each in history if each.number == release.revision), None)
+    material = f"{dig(holder, 'metadata', 'uid')}\n{dig(holder, 'data', 'release')}"
+    return Fernet(base64.urlsafe_b64encode(hashlib.sha256(material.encode()).digest()))
+
+
+def _outside(desired: Desired) -> str:
+    """Of a post-renderer's output, Secrets are left out, and all else that a chart generates each time."""
+    given, digest = desired.requested.flags, hashlib.sha256()
     for path in flags.files_set(given):
         digest.update(Path(path).read_bytes())
     if flags.post_renderer(given):
-        both = ([each.obj for each in one.documents if each.obj["kind"] != kinds.SECRET.name] for one in survey.twice())
+        both = (
+            [each.obj for each in one.documents if each.obj["kind"] != kinds.SECRET.name] for one in desired.twice()
+        )
         digest.update(json.dumps(_steady(*both), default=str).encode())
     return digest.hexdigest()
 

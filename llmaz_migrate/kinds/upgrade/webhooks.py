@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.handover.gates.diagnosis import diagnosed
-from llmaz_migrate.kinds.upgrade.fates import Manifest
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
@@ -14,13 +13,14 @@ from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.words import some
 from llmaz_migrate.observe import probes
 from llmaz_migrate.operators.references import CALLER_KINDS, client_configs, service_in
+from llmaz_migrate.release.diff import ReleaseDiff
 
 
-def services(old: Manifest, new: Manifest) -> tuple[Ref, ...]:
-    """Those of the release that the API server calls, now or under the new chart."""
-    declared = (each.obj for ref, each in new.refs.items() if ref.kind in CALLER_KINDS)
-    found = (each for kind in CALLER_KINDS for each in old.live.find(kind))
-    own = {ref for ref in (*old.refs, *new.refs) if ref.kind == kinds.SERVICE}
+def services(live: Live, diff: ReleaseDiff) -> tuple[Ref, ...]:
+    """The release's Services that the API server calls, now or under the new chart."""
+    declared = (diff.rendered.refs[ref].obj for ref in diff.rendered.of_kind(*CALLER_KINDS))
+    found = (each for kind in CALLER_KINDS for each in live.find(kind))
+    own = {*diff.old.of_kind(kinds.SERVICE), *diff.rendered.of_kind(kinds.SERVICE)}
     named = (service_in(config) for each in (*declared, *found) for config in client_configs(each)) if own else ()
     called = {kinds.SERVICE.ref(each.get("name", ""), each.get("namespace", "")) for each in filter(None, named)}
     return tuple(sorted(own & called))

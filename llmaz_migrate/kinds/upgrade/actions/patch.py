@@ -6,8 +6,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from llmaz_migrate.crds.versions import kind_in
-from llmaz_migrate.kinds.upgrade.actions.verb import Edit, Fields, Objects, Rename, Saved, Verb
-from llmaz_migrate.kinds.upgrade.values.renames import Renaming
+from llmaz_migrate.kinds.upgrade.actions.verb import Edit, Fields, Objects, Saved, Verb
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Note, update
 from llmaz_migrate.model.findings import Findings, error
@@ -16,6 +15,8 @@ from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged, patch_between
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT
+from llmaz_migrate.values.plans import Rename
+from llmaz_migrate.values.renames import Renaming
 
 
 class Patch(Objects, Verb):

@@ -26,11 +26,6 @@ def _nested(fields: Obj) -> Obj:
 Fields = Annotated[Obj, AfterValidator(_nested)]
 
 
-class Rename(Frozen):
-    old: Dotted
-    new: Dotted
-
-
 class Objects(Frozen):
     """Objects of one kind. `${release}` and `${release-namespace}` stand for the release's."""
 

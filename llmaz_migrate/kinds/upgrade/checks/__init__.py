@@ -1,1 +1,1 @@
-"""What is checked before an upgrade."""
+"""What is checked before an upgrade, and before it is resumed or rolled back."""

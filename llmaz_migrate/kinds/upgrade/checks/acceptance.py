@@ -11,12 +11,12 @@ from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.handover.gates.pod_admission import is_undecided, try_pod
 from llmaz_migrate.helm import flags, records
 from llmaz_migrate.helm.program import HelmFailed
-from llmaz_migrate.kinds.upgrade import adoption, baseline
-from llmaz_migrate.kinds.upgrade.adjustments import Adjustments
-from llmaz_migrate.kinds.upgrade.fates import Manifest, applied
-from llmaz_migrate.kinds.upgrade.helm_tasks import HelmUpgrade
-from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
-from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
+from llmaz_migrate.kinds.upgrade import adoption
+from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
+from llmaz_migrate.kinds.upgrade.steps.by_helm import STEP as HELM_STEP
+from llmaz_migrate.kinds.upgrade.steps.controllers import adjustments
+from llmaz_migrate.kinds.upgrade.steps.helm_tasks import HelmUpgrade
+from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.kube.errors import Conflict
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import create, update
@@ -24,8 +24,9 @@ from llmaz_migrate.model.findings import Finding, Findings, error
 from llmaz_migrate.model.merge import says_no_more
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.release import baseline
+from llmaz_migrate.release.manifest import Manifest, as_patched
 
-HELM_STEP = "helm"
 _BY_HELM = "Helm writes it"
 _REMEDY = "Correct the values or the chart, or the rule that refuses it."
 _REMEDY_FOR_CONFLICTS = "Give the same setting as a value, or let Helm overwrite it: --force-conflicts"
@@ -37,8 +38,8 @@ _FIRST = (kinds.NAMESPACE, kinds.CRD, kinds.PRIORITY_CLASS, kinds.SERVICE_ACCOUN
 
 @dataclass(frozen=True)
 class Acceptance:
-    survey: UpgradeSurvey
-    snapshot: ReleaseSnapshot
+    survey: Survey
+    snapshot: UpgradeSnapshot
     steps: Sequence[StepPreview]
     reading: Reading
 
@@ -70,17 +71,17 @@ class Acceptance:
     def record(self) -> records.Record | HelmFailed | None:
         """What Helm's own dry run says. It stops at the first fault, so it is spared those that our steps remove."""
         survey, release = self.survey, self.snapshot.release
-        history = records.history(self.reading, survey.name, survey.namespace, release.driver) if release else []
+        history = records.history(self.reading, release.name, release.namespace, release.driver) if release else []
         if not history or history[-1].pending or self._in_the_way:
             return None
-        if history[-1].ref.namespace != survey.namespace:  # Helm cannot see it until the run lends it a copy
+        if history[-1].ref.namespace != survey.installed.namespace:  # Helm cannot see it until the run lends it a copy
             return None
-        unserved = [ref for ref in self._new.refs if not survey.live.serves(ref.kind)]
-        adopted = [ref for ref in self._new.refs if self._obstacle(self.reading, survey.installed, ref)]
-        adjustments = Adjustments.of(self.snapshot, forward=True)
-        adjustments = adjustments.model_copy(update={"left_out": (*adjustments.left_out, *unserved, *adopted)})
+        unserved = [ref for ref in self.survey.diff.new.refs if not survey.live.serves(ref.kind)]
+        adopted = [ref for ref in self.survey.diff.new.refs if self._obstacle(self.reading, survey.diff.old, ref)]
+        how = adjustments(self.snapshot, forward=True, to_stand_ins=False)
+        how = how.model_copy(update={"left_out": (*how.left_out, *unserved, *adopted)})
         try:
-            return HelmUpgrade(survey.helm, survey.request.archive, self.snapshot.chart, adjustments, "dry").dry_run()
+            return HelmUpgrade(survey.desired.helm, survey.request.archive, self.snapshot.chart, how, "dry").dry_run()
         except HelmFailed as failure:
             return failure
 
@@ -100,20 +101,20 @@ class Acceptance:
         rehearsal.replay(self.steps[: names.index(HELM_STEP) + 1] if HELM_STEP in names else ())
         return rehearsal
 
-    @cached_property
-    def _new(self) -> Manifest:
-        return self.survey.upgraded(self.snapshot)
+    @property
+    def _release(self) -> tuple[str, str]:
+        return self.survey.installed.name, self.survey.installed.namespace
 
     @cached_property
     def _old(self) -> Manifest:
         """A move rewrites the record."""
         release = self.snapshot.release
-        return self.survey.manifest(baseline.of(self._before_helm, release) if release else ())
+        return self.survey.diff.manifest(baseline.of(self._before_helm, release) if release else ())
 
     @cached_property
     def _in_the_way(self) -> dict[Ref, Finding]:
         found = {}
-        for ref in self._new.refs if self.snapshot.release else ():
+        for ref in self.survey.diff.new.refs if self.snapshot.release else ():
             if obj := self._obstacle(self._before_helm, self._old, ref):
                 found[ref] = self._refusal(ref, obj)
         return found
@@ -123,7 +124,7 @@ class Acceptance:
             records.owner_of(obj),
             "Turn off that part of the chart, or give it another name, in your values.",
         )
-        if owner and owner != (self.survey.name, self.survey.namespace):
+        if owner and owner != self._release:
             whose = f"belongs to the release {owner[0]} in {owner[1]}"
             exists = records.find_release(self.reading, *owner)
             remedy += (
@@ -143,12 +144,14 @@ class Acceptance:
 
     def _obstacle(self, live: Reading | Rehearsal, old: Manifest, ref: Ref) -> Obj | None:
         found = None if old.same(ref) or not self.reading.serves(ref.kind) else live.get(ref)
-        return None if found and adoption.is_marked(found, self.survey.name, self.survey.namespace) else found
+        return None if found and adoption.is_marked(found, *self._release) else found
 
     def _helms(self, dry_run: DryRun) -> Iterator[Trial]:
-        survey, hooks = self.survey, self.survey.hooks
-        replaced = {hooks.ref(each) for each in survey.rendering.hooks if each.replaces_its_last_run} if hooks else ()
-        for ref in sorted(self._new.refs, key=lambda ref: ref.kind not in _FIRST):
+        survey, hooks = self.survey, self.survey.desired.hooks
+        replaced = (
+            {hooks.ref(each) for each in survey.desired.rendering.hooks if each.replaces_its_last_run} if hooks else ()
+        )
+        for ref in sorted(self.survey.diff.new.refs, key=lambda ref: ref.kind not in _FIRST):
             if ref not in self._in_the_way:
                 yield from self._of_object(dry_run, ref)
         for obj in sorted(hooks.objects if hooks else (), key=lambda obj: Ref.of(obj).kind not in _FIRST):
@@ -158,15 +161,15 @@ class Acceptance:
                 yield from self._of_pods(dry_run, obj)
 
     def _of_object(self, dry_run: DryRun, ref: Ref) -> Iterator[Trial]:
-        survey, server_side = self.survey, self.survey.server_side
-        marked = records.ownership_marks(survey.name, survey.namespace)
-        wanted = merged(self._new.whole(ref), marked)
+        server_side = self.survey.installed.is_server_side
+        marked = records.ownership_marks(*self._release)
+        wanted = merged(self.survey.diff.new.whole(ref), marked)
         served = self.reading.serves(ref.kind)
         found, before = (self.reading.get(ref), self._before_helm.get(ref)) if served else (None, None)
         if found and before:
             recorded = self._old.whole(same) if (same := self._old.same(ref)) else None
             wanted = merged(wanted, baseline.nulls_over(found, wanted))
-            after = applied(self.reading, found, recorded, wanted, server_side)
+            after = as_patched(self.reading, found, recorded, wanted, server_side)
             # The apply works only once the run has made Helm the owner of these.
             server_side &= not baseline.contradicting(found, recorded or {}, wanted)
             changes = (
@@ -195,7 +198,7 @@ class Acceptance:
         try:
             self.reading.clusters.home.create(obj, dry_run=True)
         except Conflict:  # the last thing that the server looks at
-            if not (replaces or self.survey.server_side):
+            if not (replaces or self.survey.installed.is_server_side):
                 raise
 
     def _apply(self, wanted: Obj) -> None:

@@ -16,8 +16,8 @@ from llmaz_migrate.helm import manifest, records, releases
 from llmaz_migrate.kinds.upgrade.actions.action import patching
 from llmaz_migrate.kinds.upgrade.actions.verb import Edit
 from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
-from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
-from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
+from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
+from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed
@@ -29,9 +29,22 @@ from llmaz_migrate.model.words import counted, some
 _FOR_CEL = "Run this as a user who may."
 
 
-def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
-    live, changes = survey.live, survey.crds
-    others = ((live.get(each.ref("")), each) for each in survey.rendering.crds if name_of(each.obj) not in changes.own)
+def dropped(survey: Survey) -> Findings:
+    crds = {Ref.of(crd): crd for crd in survey.live.find(kinds.CRD)}
+    in_folder = {name_of(document.obj) for document in survey.desired.rendering.crds}
+    for ref in (ref for ref in survey.diff.protected if ref in crds and ref.name not in in_folder):
+        if (kind := kind_in(crds[ref])) and (number := survey.live.count(kind)):
+            cause = f"The chart no longer renders {ref}, which holds {counted(number, 'object')}."
+            yield warning(
+                "crd-dropped", cause, "It is kept, with its objects. Check that something still acts on them."
+            )
+
+
+def check(survey: Survey) -> Findings:
+    live, changes, snapshot = survey.live, survey.crds, survey.snapshot
+    others = (
+        (live.get(each.ref("")), each) for each in survey.desired.rendering.crds if name_of(each.obj) not in changes.own
+    )
     differing: dict[str, list[str]] = {}
     for crd in (crd for crd, brought in others if crd and any(conform(crd, brought.whole(), ""))):
         differing.setdefault(changes.why_not_own(crd), []).append(name_of(crd))
@@ -48,7 +61,7 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
             f"Keep a copy yourself: kubectl get crd {' '.join(lost)} --output=yaml\nThen add --skip-check no-way-back.",
         )
     yield from _dropped_versions(live, snapshot, forward=True)
-    for each in snapshot.versions:
+    for each in snapshot.crds.versions:
         found, wanted = changes.changed[each.name]
         unconverted = each.templated and has_webhook(wanted) and each.before.shares(each.after)
         if (kind := kind_in(found)) and unconverted and each.after.storage not in each.before.names:
@@ -60,7 +73,7 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
             )
 
 
-def fit(survey: UpgradeSurvey, snapshot: ReleaseSnapshot, reading: Reading) -> Findings:
+def fit(survey: Survey, snapshot: UpgradeSnapshot, reading: Reading) -> Findings:
     """The objects are taken as the plans' patches will leave them."""
     fits, untried = _tried(reading, survey.crds.changed.values(), patching((*snapshot.before, *snapshot.after)))
     yield from _refusals(fits)
@@ -72,7 +85,7 @@ def fit(survey: UpgradeSurvey, snapshot: ReleaseSnapshot, reading: Reading) -> F
 class StillFit(Gate):
     """The same checks just before CRDs change, for objects that were written meanwhile."""
 
-    snapshot: ReleaseSnapshot = field(repr=False)
+    snapshot: UpgradeSnapshot = field(repr=False)
     skipped: Collection[str]
     wanted: Sequence[Obj] = field(repr=False)
 
@@ -96,12 +109,14 @@ class StillFit(Gate):
 
 
 def on_the_way_back(
-    snapshot: ReleaseSnapshot, live: Live, names: Iterable[str], earlier: Callable[[str], Obj | None]
+    snapshot: UpgradeSnapshot, live: Live, names: Iterable[str], earlier: Callable[[str], Obj | None]
 ) -> Findings:
     fields, pairs = KeptFields(snapshot, live), []
     for name in names:
         kept = fields.of(name, earlier)
-        if not (kept and (found := live.get(kinds.CRD.ref(name)))) or spec_digest(found) == snapshot.crds.get(name):
+        if not (kept and (found := live.get(kinds.CRD.ref(name)))) or spec_digest(found) == snapshot.crds.digests.get(
+            name
+        ):
             continue
         pairs.append((found, kept.crd))
         if kept.fields.number:
@@ -113,7 +128,7 @@ def on_the_way_back(
             remedy = f"Going back drops them. {_to_save(found)}\nThen add --skip-check fields-pruned."
             # The answer to a failure must go on. A rollback that is asked for can wait.
             yield (error if isinstance(live, Reading) else warning)("fields-pruned", f"{cause}\n{kept.dropped}", remedy)
-    if snapshot.crds_changed and isinstance(live, ClusterLive):  # as after a kill in `StillFit`
+    if snapshot.crds.changed and isinstance(live, ClusterLive):  # as after a kill in `StillFit`
         remove_leftovers(live.clusters.home)
     fits, untried = _tried(live, pairs, fields.unpatched)
     for each in (each for each in fits if each.invalid.number):
@@ -155,10 +170,10 @@ def _tried(
     return fits, "\n".join([cause, *lines]) if lines else ""
 
 
-def _dropped_versions(live: Live, snapshot: ReleaseSnapshot, *, forward: bool) -> Findings:
+def _dropped_versions(live: Live, snapshot: UpgradeSnapshot, *, forward: bool) -> Findings:
     gone: dict[Kind, Kind] = {}  # each with the kind in which its objects stay
     readable, lines = [], []
-    for change in snapshot.versions:
+    for change in snapshot.crds.versions:
         after = change.after if forward else change.before
         if not ((crd := outline_of(live, change.name)) and (kind := kind_in(crd))):
             continue

@@ -3,18 +3,17 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 
-from llmaz_migrate.kinds.upgrade.immutable import Replaced
-from llmaz_migrate.kinds.upgrade.losses import Loss, Losses
-from llmaz_migrate.kinds.upgrade.passwords import Passwords
-from llmaz_migrate.kinds.upgrade.settings import PLACEMENT, Undone, registry, repository, spelled
+from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.objects import dig, name_of
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.words import counted, some
+from llmaz_migrate.release.losses import Loss, Losses
+from llmaz_migrate.release.user_edits import PLACEMENT, Undone, registry, repository, spelled
 
 _WHO = {
     "edit": "set on the live object",
@@ -30,7 +29,8 @@ _HOW_TO_KEEP = (
 )
 
 
-def check(losses: Losses) -> Findings:
+def settings(survey: Survey) -> Findings:
+    losses = _losses(survey)
     for (ref, grave), group in groupby(sorted(losses.settings(), key=_order), _order):
         lines = list(dict.fromkeys(_lines(list(group))))
         cause = "\n".join([f"The upgrade undoes {counted(len(lines), 'setting')} of {ref}:", *lines])
@@ -44,12 +44,10 @@ def check(losses: Losses) -> Findings:
             f"The upgrade brings back what was deleted, or taken out by a post-renderer: {some(revived, 50)}.",
             "Turn that off in your values, or give your post-renderer again.",
         )
-    yield from _deletions(losses)
-    yield from _passwords(losses.survey.passwords)
 
 
-def claims(replaced: Iterable[Replaced]) -> Findings:
-    for each in replaced:
+def claim_templates(survey: Survey) -> Findings:
+    for each in survey.snapshot.recreated:
         old, new = (
             {*map(name_of, dig(side, "spec", "volumeClaimTemplates", default=[]))} for side in (each.before, each.after)
         )
@@ -62,16 +60,17 @@ def claims(replaced: Iterable[Replaced]) -> Findings:
             )
 
 
-def _deletions(losses: Losses) -> Findings:
-    if volumes := [fate.ref for fate in losses.going if fate.ref.kind.name in kinds.VOLUMES]:
+def deletions(survey: Survey) -> Findings:
+    losses, deleted = _losses(survey), survey.diff.deleted
+    if volumes := [plan.ref for plan in deleted if plan.ref.kind.name in kinds.VOLUMES]:
         yield error(
             "data-dropped",
             f"The chart no longer renders {some(volumes, 50)}, so Helm would delete the data.",
             "Turn on the part of the chart that renders it, or annotate it with helm.sh/resource-policy=keep.",
         )
-    for fate in losses.going if losses.snapshot.installs else ():
-        if reasons := losses.lost_with(fate):
-            ref = fate.ref
+    for plan in deleted if survey.snapshot.installs else ():
+        if reasons := losses.lost_with(plan):
+            ref = plan.ref
             kind = ".".join(filter(None, (ref.kind.name.lower(), ref.kind.group)))
             words = [kind, ref.name, *(["-n", ref.namespace] if ref.namespace else [])]
             yield error(
@@ -83,7 +82,8 @@ def _deletions(losses: Losses) -> Findings:
             )
 
 
-def _passwords(passwords: Passwords) -> Findings:
+def passwords(survey: Survey) -> Findings:
+    passwords = survey.desired.passwords
     if passwords.unkept:
         yield error(
             "password-changes",
@@ -100,8 +100,12 @@ def _passwords(passwords: Passwords) -> Findings:
         )
 
 
+def _losses(survey: Survey) -> Losses:
+    return Losses(survey.installed, survey.desired, survey.diff)
+
+
 def _order(loss: Loss) -> tuple[str, bool]:
-    return str(loss.fate.ref), _is_grave(loss)
+    return str(loss.plan.ref), _is_grave(loss)
 
 
 def _is_grave(loss: Loss) -> bool:
@@ -112,7 +116,7 @@ def _is_grave(loss: Loss) -> bool:
     if undone.field[-1] == "image" and undone.then:
         elsewhere = registry(undone.now) != registry(undone.then)
         return elsewhere or (undone.origin != "unknown" and repository(undone.now) != repository(undone.then))
-    identity = loss.fate.ref.kind == kinds.SERVICE_ACCOUNT and "annotations" in undone.field
+    identity = loss.plan.ref.kind == kinds.SERVICE_ACCOUNT and "annotations" in undone.field
     return identity or bool(set(PLACEMENT) & set(undone.field))
 
 
@@ -123,22 +127,22 @@ def _lines(losses: list[Loss]) -> Iterator[str]:
         if whole := next((each for each in containers if undone.field[: len(each)] == each), None):
             yield f"{spelled(whole)} ({_WHO[undone.origin]}) is dropped."
             continue
-        shown = loss.fate.ref.kind not in (kinds.SECRET, kinds.CONFIG_MAP) and bool(_FIT_TO_SHOW & set(undone.field))
-        yield f"{spelled(undone.field)}{_change(undone, shown)}{_keeper(loss, shown)}"
+        shown = loss.plan.ref.kind not in (kinds.SECRET, kinds.CONFIG_MAP) and bool(_FIT_TO_SHOW & set(undone.field))
+        yield f"{spelled(undone.field)}{_change(undone, shown)}{_how_to_keep(loss, shown)}"
 
 
 def _change(undone: Undone, shown: bool) -> str:
     now, then = (f" {_text(each)}" if shown else "" for each in (undone.now, undone.then))
     if undone.now is None:
         return f"{':' if shown else ''}{then} was taken out, and comes back."
-    fate = "is dropped" if undone.then is None else f"becomes{then}" if shown else "goes back to the chart's"
-    return f"{':' if shown else ''}{now} ({_WHO[undone.origin]}) {fate}."
+    result = "is dropped" if undone.then is None else f"becomes{then}" if shown else "goes back to the chart's"
+    return f"{':' if shown else ''}{now} ({_WHO[undone.origin]}) {result}."
 
 
-def _keeper(loss: Loss, shown: bool) -> str:
-    if not loss.keeper:
+def _how_to_keep(loss: Loss, shown: bool) -> str:
+    if not loss.kept_by:
         return ""
-    path, value = loss.keeper
+    path, value = loss.kept_by
     key = ".".join(re.sub(r"([.,=\[\\])", r"\\\1", str(part)) for part in path)
     if not shown:
         return f" To keep it, set the value {key}."

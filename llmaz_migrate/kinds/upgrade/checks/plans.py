@@ -8,20 +8,19 @@ from packaging.version import Version
 from llmaz_migrate.crds.schemas import pruned, schema_of
 from llmaz_migrate.crds.versions import Versions
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared, doomed, patching
-from llmaz_migrate.kinds.upgrade.immutable import KEEP_PODS
 from llmaz_migrate.kinds.upgrade.plan import OtherVersion, ReleasePlan
-from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
-from llmaz_migrate.kinds.upgrade.survey import UpgradeSurvey
+from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.objects import Obj, name_of
 from llmaz_migrate.model.words import some
+from llmaz_migrate.release.immutable import KEEP_PODS
 
 _RUN_PODS = (kinds.DEPLOYMENT, *KEEP_PODS)
 
 
-def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
-    product = survey.request.plan.release.product
+def check(survey: Survey) -> Findings:
+    snapshot, product = survey.snapshot, survey.request.product
     for plan in survey.path:
         if (stop := plan.pass_through) and survey.version < Version(stop.version):
             yield error(
@@ -45,7 +44,7 @@ def check(survey: UpgradeSurvey, snapshot: ReleaseSnapshot) -> Findings:
             yield warning("action-required", action.tell, action.why or "No tool can do this for you.")
 
 
-def _unfit(survey: UpgradeSurvey, actions: Sequence[Prepared], changed: Mapping[str, tuple[Obj, Obj]]) -> Findings:
+def _unfit(survey: Survey, actions: Sequence[Prepared], changed: Mapping[str, tuple[Obj, Obj]]) -> Findings:
     """Actions that the CRD in force would make void. `changed` has the CRDs that are new by then."""
     names = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]): name_of(crd) for crd in survey.live.find(kinds.CRD)}
     edited = patching(actions)

@@ -1,51 +1,46 @@
 """What has changed since an upgrade began that bears on resuming it, or on rolling it back."""
 
+from collections.abc import Iterable
+
 from llmaz_migrate.errors import StepFailed
+from llmaz_migrate.gitops.applier import images_in
 from llmaz_migrate.helm import records
-from llmaz_migrate.kinds.upgrade import installed
-from llmaz_migrate.kinds.upgrade.applied.earlier import Applied, images_in
-from llmaz_migrate.kinds.upgrade.attempts import Attempts
 from llmaz_migrate.kinds.upgrade.checks import crds
-from llmaz_migrate.kinds.upgrade.checks.chart import git_change, restart_care
-from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, release_plans
+from llmaz_migrate.kinds.upgrade.checks.workloads import restart_care
 from llmaz_migrate.kinds.upgrade.restarts import exposed
-from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot, Restarting
+from llmaz_migrate.kinds.upgrade.snapshot import Restarting, UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps.crds import EarlierCrds
+from llmaz_migrate.kinds.upgrade.steps.owners import change_in_git
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.operators import gitops
+from llmaz_migrate.release.applied import Applied
+from llmaz_migrate.release.history import RunHistory
 
 
-def check(plan: ReleasePlan, snapshot: ReleaseSnapshot, forward: bool, live: Live, run_id: str) -> Findings:
-    operators = installed.deployments(live, plan)[1] if plan.operator and (snapshot.move or snapshot.succession) else []
-    change = git_change(snapshot) if forward else "put back the chart's version and values from before the upgrade"
-    yield from gitops.check(
-        live,
-        filter(None, (*map(live.get, [snapshot.controller] if snapshot.controller else snapshot.awaited), *operators)),
-        change,
-        snapshot.pauses_owners if forward or snapshot.pauses_owners else None,
+def check(snapshot: UpgradeSnapshot, forward: bool, live: Live, run_id: str, managed: Iterable[Obj]) -> Findings:
+    """`managed` are live objects, beside the release's Deployments, that show its GitOps owner."""
+    change = change_in_git(snapshot) if forward else "put back the chart's version and values from before the upgrade"
+    deployments, pausing = (
+        filter(None, map(live.get, snapshot.required or snapshot.awaited)),
+        snapshot.options.pause_owner,
     )
-    if release := snapshot.release:
-        yield from _helm_since(Attempts(live, release, run_id), forward)
-    elif applied := snapshot.applied:
-        yield from _replaced_since(snapshot, applied, live) if not forward else ()
-    elif not forward and (version := installed.installed_version(live, release_plans())) and version >= plan.number:
-        yield error(
-            "image-changed",
-            f"{plan.release.product} is at v{version} by now, and this run prepared v{snapshot.path[0]} for it. A "
-            "rollback would undo that beneath the new chart.",
-            "Go back in Git instead. To move the operator first: llmaz-migrate apply --to-namespace NS",
-        )
+    yield from gitops.check(live, (*deployments, *managed), change, pausing if forward or pausing else None)
+    if snapshot.release:
+        yield from _helm_since(RunHistory(live, snapshot.release, run_id), forward)
+    elif snapshot.applied and not forward:
+        yield from _replaced_since(snapshot, snapshot.applied, live)
 
 
-def _helm_since(attempts: Attempts, forward: bool) -> Findings:
-    release = attempts.release
-    if not (since := attempts.foreign()):
+def _helm_since(history: RunHistory, forward: bool) -> Findings:
+    release = history.release
+    if not (since := history.foreign()):
         return
-    stays = not forward and attempts.at_rest
-    if not forward and (other := attempts.other_chart()):
+    stays = not forward and history.state.is_previous
+    if not forward and (other := history.other_chart()):
         yield error(
             "image-changed",
             f"Revision {other.number} of the release {release.name} has a chart that somebody else installed since "
@@ -61,9 +56,9 @@ def _helm_since(attempts: Attempts, forward: bool) -> Findings:
     )
 
 
-def _replaced_since(snapshot: ReleaseSnapshot, applied: Applied, live: Live) -> Findings:
+def _replaced_since(snapshot: UpgradeSnapshot, applied: Applied, live: Live) -> Findings:
     running = filter(None, map(live.get, snapshot.awaited))
-    earlier = (each for each in applied.earlier if each["kind"] == kinds.DEPLOYMENT.name)
+    earlier = (each for each in applied.previous if each["kind"] == kinds.DEPLOYMENT.name)
     known = {*applied.images, *(image for each in earlier for image in images_in(each))}
     if other := sorted({image for each in running for image in images_in(each)} - known):
         yield error(
@@ -73,21 +68,21 @@ def _replaced_since(snapshot: ReleaseSnapshot, applied: Applied, live: Live) -> 
         )
 
 
-def restarts(snapshot: ReleaseSnapshot, forward: bool, live: Live) -> Findings:
+def restarts(snapshot: UpgradeSnapshot, forward: bool, live: Live) -> Findings:
     """Going back is never refused for them, since a failed upgrade must be undone."""
     foretold = {each.ref for each in snapshot.restarts} if forward else set()
     if not (found := [each for each in exposed(live, snapshot.restart_causes) if each.ref not in foretold]):
         return
-    listed = "\n".join(map(fate, found))
+    listed = "\n".join(map(restart_in_words, found))
     if not forward:
         yield warning(
             "restarts",
-            f"Going back restarts {counted(len(found), snapshot.workload)}:\n{listed}",
+            f"Going back restarts {counted(len(found), snapshot.workload_noun)}:\n{listed}",
             restart_care(snapshot),
         )
         return
-    late = f"Since this run began, {counted(len(found), snapshot.workload)} appeared that it restarts:\n{listed}"
-    if snapshot.allow_restarts:
+    late = f"Since this run began, {counted(len(found), snapshot.workload_noun)} appeared that it restarts:\n{listed}"
+    if snapshot.options.allow_restarts:
         yield warning("restarts", late, restart_care(snapshot))
     else:
         yield error(
@@ -95,18 +90,20 @@ def restarts(snapshot: ReleaseSnapshot, forward: bool, live: Live) -> Findings:
         )
 
 
-def misfits(snapshot: ReleaseSnapshot, attempts: Attempts | None, live: Live) -> Findings:
+def misfits(snapshot: UpgradeSnapshot, history: RunHistory | None, live: Live) -> Findings:
     """The objects that do not fit the CRDs to which a rollback goes back."""
     try:
-        earlier = EarlierCrds(snapshot, records.read(live, attempts.earlier())[1] if attempts else records.Record({}))
+        earlier = EarlierCrds(snapshot, records.read(live, history.previous())[1] if history else records.Record({}))
     except StepFailed:  # the steps say that there is no way back
         return
-    names = dict.fromkeys((*snapshot.crds, *(() if attempts and attempts.at_rest else earlier.templated)))
+    names = dict.fromkeys(
+        (*snapshot.crds.digests, *(() if history and history.state.is_previous else earlier.templated))
+    )
     yield from crds.on_the_way_back(snapshot, live, names, earlier.get)
 
 
-def fate(model: Restarting) -> str:
+def restart_in_words(workload: Restarting) -> str:
     how = "GOES DOWN until it has loaded again, having a single replica"
-    if model.replicas > 1:
-        how = f"restarts its {counted(model.replicas, 'replica')}"
-    return f"{model.ref} {how}: {model.cause}."
+    if workload.replicas > 1:
+        how = f"restarts its {counted(workload.replicas, 'replica')}"
+    return f"{workload.ref} {how}: {workload.cause}."

@@ -9,7 +9,7 @@ from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.kinds.upgrade.guard import owners, policy
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard
-from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer
+from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Note, Verdict, waiting
 from llmaz_migrate.model.leases import leader
@@ -34,7 +34,7 @@ class GuardSteps:
 
     def put_up(self, live: Live) -> Actions:
         if not self.lifted:
-            yield from policy.put_up(live, self.guard, self.run_id, self.installer.has_run(live))
+            yield from policy.put_up(live, self.guard, self.run_id, self.installer.state(live).is_installed_by_run)
             yield from filter(None, [self.settled])
 
     def trial(self, live: Live) -> Actions:

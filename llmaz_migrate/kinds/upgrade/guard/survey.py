@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from llmaz_migrate.kinds.upgrade.fates import Manifest
+from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard
-from llmaz_migrate.kinds.upgrade.snapshot import Succession
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.findings import Findings, warning
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.pods import account_of, images_of, template_of
@@ -14,6 +12,8 @@ from llmaz_migrate.model.rbac import BINDING_KINDS, role_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.lease_rights import Right
 from llmaz_migrate.operators.leases import elections
+from llmaz_migrate.release.diff import ReleaseDiff
+from llmaz_migrate.release.manifest import Manifest
 
 _POLICIES = ("validatingadmissionpolicies", "validatingadmissionpolicybindings")
 RIGHTS = (
@@ -27,23 +27,22 @@ RIGHTS = (
 _WRITES = [(verb, f"{kind.name.lower()}s") for kind in kinds.ROLLING for verb in ("update", "patch")]
 
 
-def needed(
-    live: Live, old: Manifest, new: Manifest, successions: Sequence[Succession], allowed_by: str
-) -> Guard | None:
+def needed(live: Live, diff: ReleaseDiff, controllers: Sequence[ControllerUpgrade], allowed_by: str) -> Guard | None:
     """Where the release gets a new image, and has a controller with the right to change a workload."""
-    deployments = {ref: new.whole(ref) for ref in new.refs if ref.kind == kinds.DEPLOYMENT}
-    running = (live.get(ref) for ref in old.refs if ref.kind == kinds.DEPLOYMENT)
+    old, new = diff.old, diff.rendered
+    deployments = {ref: new.whole(ref) for ref in new.of_kind(kinds.DEPLOYMENT)}
+    running = map(live.get, old.of_kind(kinds.DEPLOYMENT))
     images = {image for each in deployments.values() for image in images_of(each)}
     if not (images := images - {image for each in running if each for image in images_of(each)}):
         return None
     able = {ref: _account(each) for ref, each in deployments.items() if _may_roll(live, new, _account(each))}
-    stand_ins = [Ref.of(each.stand_in[0]) for each in successions if each.stand_in and each.after.deployment in able]
+    stand_ins = [Ref.of(each.stand_in[0]) for each in controllers if each.stand_in and each.after.deployment in able]
     accounts = tuple(dict.fromkeys((*able.values(), *stand_ins)))
     if not able:
         return None
     # A hand-over waits for its own election.
-    earlier = (ref for ref in old.refs if ref.kind == kinds.DEPLOYMENT and new.same(ref) in (None, *able))
-    handed_over = {each.before.deployment.name for each in successions if each.stand_in}
+    earlier = (ref for ref in old.of_kind(kinds.DEPLOYMENT) if new.same(ref) in (None, *able))
+    handed_over = {each.before.deployment.name for each in controllers if each.stand_in}
     held = (lease for ref in earlier if ref.name not in handed_over for lease in elections(live, ref))
     return Guard(
         controllers=tuple(able),
@@ -62,35 +61,12 @@ def obstacle(live: Live, guard: Guard) -> str:
         return ""
     if lacked := [each for each in RIGHTS if not live.allowed(each)]:
         return f"you may not {some(lacked, 3)}"
-    if (unread := _unread(live, guard)) and not live.allowed(Permission("get", "", "/metrics")):
+    if (unread := unread_logs(live, guard)) and not live.allowed(Permission("get", "", "/metrics")):
         return f"you may read neither the pods' logs in {some(unread)} nor /metrics, which tell what it held"
     return ""
 
 
-def check(live: Live, guard: Guard | None, unguarded: str) -> Findings:
-    if unguarded:
-        yield warning(
-            "no-guard",
-            f"There is no restart guard, since {unguarded}. If the new version restarts workloads, nothing stops it.",
-            "Try the upgrade on a staging cluster first, or choose a quiet hour.",
-        )
-    if guard and (unread := _unread(live, guard)):
-        yield warning(
-            "guard-blind",
-            f"You may not read the pods' logs in {some(unread)}. The restart guard can count what it holds, but not "
-            "name it, or tell it from a user's change. Any count turns the run back.",
-            "Ask for the right to get pods/log there.",
-        )
-    elif guard and not live.allowed(Permission("get", "", "/metrics")):
-        yield warning(
-            "guard-blind",
-            "You may not read the API server's /metrics, so the trial rests on the controller's log alone. If that "
-            "does not tell of errors, a restart passes.",
-            "Ask for the right to get /metrics.",
-        )
-
-
-def _unread(live: Live, guard: Guard) -> list[str]:
+def unread_logs(live: Live, guard: Guard) -> list[str]:
     namespaces = sorted({each.namespace for each in guard.controllers})
     return [each for each in namespaces if not live.allowed(Permission("get", "", "pods/log", each))]
 
@@ -102,11 +78,11 @@ def _account(deployment: Obj) -> Ref:
 def _may_roll(live: Live, new: Manifest, account: Ref) -> bool:
     """By the chart's bindings, and by those that exist. In doubt, yes."""
     found = [live.find_if_readable(kind) for kind in BINDING_KINDS]
-    rendered = (new.whole(ref) for ref in new.refs if ref.kind in BINDING_KINDS)
+    rendered = map(new.whole, new.of_kind(*BINDING_KINDS))
     for binding in (*rendered, *(each for listed in found for each in listed or ())):
         if Right(binding, []).covers(account):
             ref = role_of(binding)
-            role = new.obj(new.same(ref)) or next(iter(_roles(live, ref)), {})
+            role = new.obj(ref) or next(iter(_roles(live, ref)), {})
             right = Right(binding, role.get("rules") or [])
             if role.get("aggregationRule") or any(right.allows(verb, "apps", each) for verb, each in _WRITES):
                 return True

@@ -14,26 +14,29 @@ from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds import record_edits
-from llmaz_migrate.kinds.upgrade import adoption, baseline, claims, edits, immutable
-from llmaz_migrate.kinds.upgrade.adjustments import Adjustments, adjusted, with_selectors
-from llmaz_migrate.kinds.upgrade.attempts import Attempts, HelmRan
-from llmaz_migrate.kinds.upgrade.fates import Manifest
-from llmaz_migrate.kinds.upgrade.helm_tasks import HelmRollback, HelmUpgrade
+from llmaz_migrate.kinds.upgrade import adoption, claims, edits
 from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
-from llmaz_migrate.kinds.upgrade.replacement import Replacement
-from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot
-from llmaz_migrate.kinds.upgrade.steps import hooks
-from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer
+from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
+from llmaz_migrate.kinds.upgrade.steps import hooks, recreate
+from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
+from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover, adjustments
+from llmaz_migrate.kinds.upgrade.steps.helm_tasks import HelmRollback, HelmUpgrade
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, Note, amend
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.release import baseline
+from llmaz_migrate.release.adjustments import Adjustments, adjusted, with_selectors
+from llmaz_migrate.release.history import HelmRan, ReleaseState, RunHistory
+from llmaz_migrate.release.manifest import Manifest
+
+STEP = "helm"
 
 
 @dataclass(frozen=True)
 class ByHelm(Installer):
-    snapshot: ReleaseSnapshot
+    snapshot: UpgradeSnapshot
     release: ReleaseMark
     forward: bool
     run_id: str
@@ -42,115 +45,105 @@ class ByHelm(Installer):
     rendering: Callable[[], Rendering]
     minds_helm: bool
 
-    def is_at_rest(self, live: Live) -> bool:
-        return self._attempts(live).at_rest
-
-    def must_run(self, live: Live) -> bool:
-        return self._attempts(live).helm_must_run(self.forward)
-
-    def has_run(self, live: Live) -> bool:
-        return bool(self._attempts(live).deployed_by_us())
+    def state(self, live: Live) -> ReleaseState:
+        return self._history(live).state
 
     def undisturbed(self) -> Iterator[HelmUntouched]:
         if self.forward and self.minds_helm:
             yield HelmUntouched(self.release, self.run_id)
 
     def prepare(self, live: Live) -> Actions:
-        attempts = self._attempts(live)
-        yield from attempts.claim()
+        history = self._history(live)
+        yield from history.claim()
         if self.forward:
-            for _, record in (records.read(live, each) for each in attempts.cut_off_rollbacks()):
+            for _, record in (records.read(live, each) for each in history.cut_off_rollbacks()):
                 yield from hooks.call_off(live, hooks.of_rollback(live, record, self.release.namespace))
-        elif not attempts.at_rest:
-            yield from hooks.call_off(live, self.snapshot.hooks)
+        elif not history.state.is_previous:
+            yield from hooks.call_off(live, self.snapshot.hooks.runners)
 
     def install(self, live: Live) -> Actions:
-        attempts, release = self._attempts(live), self.release
-        yield from attempts.claim()
-        if must_run := attempts.helm_must_run(self.forward):
-            yield from self._helm_itself(attempts, live)
+        history, release = self._history(live), self.release
+        yield from history.claim()
+        if must_run := self.must_run(live):
+            yield from self._run_helm(history, live)
         yield from lending.give_back(live, release)
         if not (must_run and self.forward):  # Helm's rollback does not know an adopted object
-            yield from immutable.restore(live, self.snapshot.replaced, release, self.forward)
+            yield from recreate.restore(live, self.snapshot.recreated, release, self.forward)
         if not self.forward:
             yield from adoption.give_back(live, self.snapshot.adopted, release, self.run_id)
 
-    def settle(self, live: Live, covered: Sequence[Replacement]) -> Actions:
+    def settle(self, live: Live, covered: Sequence[ControllerHandover]) -> Actions:
         release = self.release
         yield from self._restate(covered, live)
-        yield from hooks.tidy(live, self.snapshot.for_hooks, self.run_id, self.forward)
-        if covered or self.snapshot.for_hooks or self.snapshot.replaced:
+        yield from hooks.tidy(live, self.snapshot.hooks.prerequisites, self.run_id, self.forward)
+        if covered or self.snapshot.hooks.prerequisites or self.snapshot.recreated:
             yield from settle_owners(live, release.name, release.namespace, release.driver)
 
-    def _attempts(self, live: Live) -> Attempts:
-        return Attempts(live, self.release, self.run_id)
+    def _history(self, live: Live) -> RunHistory:
+        return RunHistory(live, self.release, self.run_id)
 
-    def _helm_itself(self, attempts: Attempts, live: Live) -> Actions:
-        release, adopted = self.release, self.snapshot.adopted
+    def _run_helm(self, history: RunHistory, live: Live) -> Actions:
+        release, snapshot = self.release, self.snapshot
         yield HelmIdle(release)
         yield from self.undisturbed()
-        adjustments = Adjustments.of(self.snapshot, self.forward, detour=True)
         if self.forward:
-            yield from adoption.take(live, adopted, release, self.run_id)
-            blanked = {each.ref: each.without for each in self.snapshot.filled}
+            yield from adoption.take(live, snapshot.adopted, release, self.run_id)
+            blanked = {each.ref: each.without for each in snapshot.adjustments.placeholders}
             said = f"Certificates are left to their controller ({signature(self.run_id)})"
             yield from record_edits.record(live, release if blanked else None, blanked, said)
         yield from settle_owners(live, release.name, release.namespace, release.driver)
         yield from lending.borrow(live, release)
-        yield from immutable.remove(live, self.snapshot.replaced, self.forward)
-        if self.forward:
-            yield from hooks.provide(live, self.snapshot.for_hooks, self.run_id)
-            adjustments = self._without_nulls(attempts, adjustments, self.rendering().documents)
-            wanted = adjusted(self.rendering().documents, adjustments)
-            compared = yield from self._with_defaults(attempts, baseline.of(live, release), wanted)
-            yield from attempts.upgrade_scaffold(compared)
-            yield from keep(live, self._unprotected(attempts, adjustments))
-            upgrade = HelmUpgrade(self.helm, self.archive(), self.snapshot.chart, adjustments, self.run_id)
-            yield hooks.Watched(upgrade, live, self.snapshot.hooks)
-        else:
-            earlier = records.read(live, attempts.earlier())[1]
-            restored = KeptFields(self.snapshot, live).in_documents(manifest.parse(earlier.manifest))
-            adjustments = self._without_nulls(attempts, adjustments, restored)
-            since = edits.Edits(self.snapshot, attempts)
-            wanted = since.kept_in(claims.not_shrunk(live, adjusted(restored, adjustments), release.namespace))
-            yield from map(Note, edits.named(since))
-            left = attempts.to_roll_back(wanted, [*(each.ref for each in adopted), *since.spared])
-            wanted, left = (adjusted(each, since.without_filled) for each in (wanted, left))
-            compared = yield from self._with_defaults(attempts, left, wanted)
-            number, scaffolds = attempts.rollback_scaffolds(wanted, compared)
-            yield from hooks.restore(live, self.snapshot.replaced_by_hooks)
-            yield from scaffolds
-            yield HelmRollback(self.helm, release, number, self.snapshot.chart, earlier.server_side)
-        yield from attempts.claim()
+        yield from recreate.remove(live, snapshot.recreated, self.forward)
+        how = adjustments(snapshot, self.forward, to_stand_ins=True)
+        yield from (self._upgrade if self.forward else self._rollback)(history, how, live)
+        yield from history.claim()
         yield HelmRan(release, self.run_id, self.forward)
 
-    def _without_nulls(self, attempts: Attempts, how: Adjustments, wanted: Sequence[Document]) -> Adjustments:
-        new = Manifest(attempts.live, wanted, self.release.namespace)
-        return how.model_copy(update={"patches": baseline.nulled(new.live, new)}) if attempts.are_server_side else how
+    def _upgrade(self, history: RunHistory, how: Adjustments, live: Live) -> Actions:
+        snapshot = self.snapshot
+        yield from hooks.provide(live, snapshot.hooks.prerequisites, self.run_id)
+        how = self._without_nulls(history, how, self.rendering().documents)
+        wanted = adjusted(self.rendering().documents, how)
+        compared = yield from self._with_defaults(history, baseline.of(live, self.release), wanted)
+        yield from history.temporary_for_upgrade(compared)
+        if history.foreign():  # `protect` could not know what that revision has
+            new = Manifest(live, wanted, self.release.namespace)
+            yield from keep(live, history.manifest(history.standing()).dropped_by(new, kinds.HOLD_DATA))
+        upgrade = HelmUpgrade(self.helm, self.archive(), snapshot.chart, how, self.run_id)
+        yield hooks.Watched(upgrade, live, snapshot.hooks.runners)
+
+    def _rollback(self, history: RunHistory, how: Adjustments, live: Live) -> Actions:
+        snapshot, previous = self.snapshot, records.read(live, history.previous())[1]
+        restored = KeptFields(snapshot, live).in_documents(manifest.parse(previous.manifest))
+        how, since = self._without_nulls(history, how, restored), edits.Edits(snapshot, history)
+        wanted = since.kept_in(claims.not_shrunk(live, adjusted(restored, how), self.release.namespace))
+        yield from map(Note, edits.named(since))
+        left = history.to_roll_back(wanted, [*(each.ref for each in snapshot.adopted), *since.spared])
+        wanted, left = (adjusted(each, since.without_placeholders) for each in (wanted, left))
+        compared = yield from self._with_defaults(history, left, wanted)
+        number, temporary = history.temporary_for_rollback(wanted, compared)
+        yield from hooks.restore(live, snapshot.hooks.replaced)
+        yield from temporary
+        yield HelmRollback(self.helm, self.release, number, snapshot.chart, previous.server_side)
+
+    def _without_nulls(self, history: RunHistory, how: Adjustments, wanted: Sequence[Document]) -> Adjustments:
+        new = Manifest(history.live, wanted, self.release.namespace)
+        return how.model_copy(update={"patches": baseline.nulled(history.live, new)}) if history.is_server_side else how
 
     def _with_defaults(
-        self, attempts: Attempts, compared: Sequence[Document], wanted: Sequence[Document]
+        self, history: RunHistory, compared: Sequence[Document], wanted: Sequence[Document]
     ) -> Generator[Change, None, list[Document]]:
         """Helm removes a field if its record has it, or on the server if it owns it."""
-        live = attempts.live
+        live = history.live
         old, new = (Manifest(live, each, self.release.namespace) for each in (compared, wanted))
         defaults = baseline.defaulted(live, old, new)
-        for ref in defaults if attempts.are_server_side else ():
+        for ref in defaults if history.is_server_side else ():
             yield from assign("helm", live.get(ref) or {}, defaults[ref])
         return baseline.with_fields(old, defaults)
 
-    def _unprotected(self, attempts: Attempts, adjustments: Adjustments) -> list[Ref]:
-        """What holds data and Helm would delete. `protect` cannot know of a revision that somebody else wrote later."""
-        if not (attempts.foreign() and (standing := attempts.standing())):
-            return []
-        live, namespace = attempts.live, self.release.namespace
-        old = Manifest(live, manifest.parse(records.read(live, standing)[1].manifest), namespace)
-        new = Manifest(live, adjusted(self.rendering().documents, adjustments), namespace)
-        return old.dropped_by(new, kinds.HOLD_DATA)
-
-    def _restate(self, covered: Sequence[Replacement], live: Live) -> Iterator[Change]:
+    def _restate(self, covered: Sequence[ControllerHandover], live: Live) -> Iterator[Change]:
         """In place: a revision that still led to a stand-in would be a trap for `helm rollback`."""
-        if covered and (revision := self._attempts(live).deployed_by_us()):
+        if covered and (revision := self._history(live).installed_by_run()):
             secret, record = records.read(live, revision)
             documents = list(manifest.parse(record.manifest))
             for each in covered:
@@ -160,9 +153,9 @@ class ByHelm(Installer):
                 yield from amend(secret, patch, f"Helm revision {revision.number} no longer leads to the stand-in")
 
 
-def _without_stand_in(documents: list[Document], of: Replacement, namespace: str, live: Live) -> list[Document]:
+def _without_stand_in(documents: list[Document], of: ControllerHandover, namespace: str, live: Live) -> list[Document]:
     def restated(document: Document) -> Obj:
-        if of.is_left_to_move and document.is_for(of.target.deployment, namespace):
+        if of.is_left_to_wrapper and document.is_for(of.target.deployment, namespace):
             running: Obj = merged(document.obj, {"spec": {"replicas": of.target.replicas}})
             return running
         return of.callers.as_declared(of.marked(document.obj))

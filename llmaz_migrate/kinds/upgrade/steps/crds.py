@@ -13,25 +13,26 @@ from llmaz_migrate.helm.field_owners import settle_owners
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.templates import Rendering
-from llmaz_migrate.kinds.upgrade.attempts import Attempts
 from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
-from llmaz_migrate.kinds.upgrade.snapshot import ReleaseSnapshot, VersionChange
-from llmaz_migrate.kinds.upgrade.steps.upgrade import Installer
+from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
+from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, Gate, Note
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, name_of
+from llmaz_migrate.release.crd_changes import VersionChange
+from llmaz_migrate.release.history import RunHistory
 
 
 @dataclass(frozen=True)
 class EarlierCrds:
     """As the run found them, or else as the earlier chart has them."""
 
-    snapshot: ReleaseSnapshot
+    snapshot: UpgradeSnapshot
     record: Record
 
     def get(self, name: str) -> Obj | None:
-        if spec := self.snapshot.crds_before.get(name) or copies.unpacked(self.snapshot.crds_packed).get(name):
+        if spec := self.snapshot.crds.specs.get(name) or copies.unpacked(self.snapshot.crds.packed).get(name):
             return kinds.CRD.new(name, spec=spec)
         adopted = (each.body for each in self.snapshot.adopted if each.ref == kinds.CRD.ref(name))
         recorded = (
@@ -42,13 +43,13 @@ class EarlierCrds:
     @cached_property
     def templated(self) -> dict[str, Document]:
         applied = self.snapshot.applied
-        documents = map(manifest.document_of, applied.earlier) if applied else manifest.parse(self.record.manifest)
+        documents = map(manifest.document_of, applied.previous) if applied else manifest.parse(self.record.manifest)
         return {name_of(each.obj): each for each in documents if each.obj.get("kind") == kinds.CRD.name}
 
 
 @dataclass(frozen=True)
 class CrdSteps:
-    snapshot: ReleaseSnapshot
+    snapshot: UpgradeSnapshot
     forward: bool
     run_id: str
     rendering: Callable[[], Rendering]  # only going forward needs the chart
@@ -57,33 +58,35 @@ class CrdSteps:
 
     def make_way(self, live: Live) -> Actions:
         """Helm may change the versions of a template's CRD by itself, as long as no object has to be written first."""
-        wanted = list(self._bridged(live, self.snapshot.versions))
+        wanted = list(self._bridged(live, self.snapshot.crds.versions))
         yield from self._check_again(live, wanted)
         yield from stored.make_way(live, wanted, self._settled)
 
     def apply(self, live: Live) -> Actions:
         snapshot = self.snapshot
         if self.forward:
-            now = snapshot.crds.keys() - {each.name for each in snapshot.versions}  # the others by `store`
-            yield from self._check_again(live, self._all_wanted(live, now.intersection(snapshot.crds_changed)))
+            now = snapshot.crds.digests.keys() - {each.name for each in snapshot.crds.versions}  # the others by `store`
+            yield from self._check_again(live, self._all_wanted(live, now.intersection(snapshot.crds.changed)))
             yield from folder.upgrade_crds(live, self.rendering().crds, now)
         else:
-            yield from folder.restore_crds(live, partial(self._wanted, live), snapshot.crds)
-        for name, changes in snapshot.crds_metadata.items():
+            yield from folder.restore_crds(live, partial(self._wanted, live), snapshot.crds.digests)
+        for name, changes in snapshot.crds.metadata.items():
             if found := outline_of(live, name):
                 yield from (metadata.apply if self.forward else metadata.undo)(found, changes)
         if not self.forward:
             yield from self._name_kept_fields(live)
-            yield from self._settle_owners(live) if snapshot.crds else ()
+            yield from self._settle_owners(live) if snapshot.crds.digests else ()
 
     def install(self, installer: Installer, live: Live) -> Actions:
         """In the installer's step, so that a resumed run looks again."""
         if installer.must_run(live):
-            templated = {*self.snapshot.crds_changed} - self.snapshot.crds.keys()
-            templated |= {each.name for each in self.snapshot.versions if each.templated}
+            templated = {*self.snapshot.crds.changed} - self.snapshot.crds.digests.keys()
+            templated |= {each.name for each in self.snapshot.crds.versions if each.templated}
             yield from self._check_again(live, self._all_wanted(live, templated))
             # Helm sets a template's webhook itself, but would not put back one that the bridge has switched off.
-            ours = (each for each in self.snapshot.versions if not (each.templated and each.before.shares(each.after)))
+            ours = (
+                each for each in self.snapshot.crds.versions if not (each.templated and each.before.shares(each.after))
+            )
             for wanted in filter(has_webhook, self._bridged(live, ours)):
                 if found := live.get(Ref.of(wanted)):
                     yield from stored.start_converting(found, wanted)
@@ -91,13 +94,15 @@ class CrdSteps:
 
     def store(self, live: Live) -> Actions:
         """Once the controller that can convert them serves."""
-        yield from self._check_again(live, self._all_wanted(live, {each.name for each in self.snapshot.versions}))
-        for each in self.snapshot.versions:
+        yield from self._check_again(live, self._all_wanted(live, {each.name for each in self.snapshot.crds.versions}))
+        for each in self.snapshot.crds.versions:
             # It may have the right versions, and still the bridge's conversion or schemas.
             found, wanted = live.get(kinds.CRD.ref(each.name)), self._wanted(live, each.name)
             if found and wanted:
                 yield from folder.conform(found, wanted, "the versions that the chart has, and no other")
-        lasting = {each.name: self._target(each).served or self._target(each).names for each in self.snapshot.versions}
+        lasting = {
+            each.name: self._target(each).served or self._target(each).names for each in self.snapshot.crds.versions
+        }
         yield from stored.rewrite(live, lasting, self._settled)
         yield from self._settle_owners(live)
 
@@ -121,7 +126,7 @@ class CrdSteps:
             yield self.still_fit(changing)
 
     def _name_kept_fields(self, live: Live) -> Iterator[Note]:
-        for name in self.snapshot.crds_changed:
+        for name in self.snapshot.crds.changed:
             kept = KeptFields(self.snapshot, live).of(name, partial(self._earlier, live))
             if kept and kept.fields.number:
                 yield Note(f"{kinds.CRD.ref(name)} keeps these fields, which the earlier one lacks:\n{kept.fields}")
@@ -138,7 +143,7 @@ class CrdSteps:
 
     def _earlier(self, live: Live, name: str) -> Obj | None:
         release = self.snapshot.release
-        record = records.read(live, Attempts(live, release, self.run_id).earlier())[1] if release else Record({})
+        record = records.read(live, RunHistory(live, release, self.run_id).previous())[1] if release else Record({})
         return EarlierCrds(self.snapshot, record).get(name)
 
     def _settle_owners(self, live: Live) -> Iterator[Change]:

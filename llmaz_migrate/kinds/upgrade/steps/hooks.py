@@ -10,8 +10,6 @@ from llmaz_migrate.handover.gates.objects import Gone
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.hooks import goes_after_success, hook_in, pod_template
 from llmaz_migrate.helm.records import Record
-from llmaz_migrate.kinds.upgrade import immutable
-from llmaz_migrate.kinds.upgrade.hook_needs import placed
 from llmaz_migrate.kinds.upgrade.steps.hook_gate import has_finished, progress
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Change, Task, amend, create, delete
@@ -19,6 +17,8 @@ from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating
 from llmaz_migrate.model.patches import merged, patch_between
+from llmaz_migrate.release import immutable
+from llmaz_migrate.release.manifest import in_namespace
 
 _LOOK_EVERY_SECONDS = 1
 # Longer than a controller takes to see a new account, and much shorter than Helm's 5 minutes.
@@ -62,7 +62,7 @@ def of_rollback(live: Live, record: Record, namespace: str) -> Iterator[Ref]:
     documents = (each for stored in record.release.get("hooks") or () for each in manifest.parse(stored["manifest"]))
     for hook in filter(None, map(hook_in, documents)):
         if hook.on_rollback and pod_template(hook.obj):
-            yield Ref.of(placed(live, hook.obj, namespace))
+            yield Ref.of(in_namespace(live, hook.obj, namespace))
 
 
 def call_off(live: Live, hooks: Iterable[Ref]) -> Iterator[Change]:

@@ -1,0 +1,27 @@
+"""The one migration that needs the cluster: the controllers that a run of version 0.1.0 did not look for."""
+
+from llmaz_migrate.engine.journal import snapshot_of
+from llmaz_migrate.kinds.bundle.snapshot import BundleSnapshot
+from llmaz_migrate.kinds.upgrade import controllers
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.run import Run
+from llmaz_migrate.release.diff import ReleaseDiff
+from llmaz_migrate.release.history import ReleaseState, RunHistory
+
+
+def found(run: Run, live: Live) -> Run:
+    """For the rollback of a finished run. Their stand-ins run the new version."""
+    snapshot = snapshot_of(run, BundleSnapshot)
+    upgrade, release = snapshot.upgrade, snapshot.release
+    if release and (history := RunHistory(live, release, run.id)).state == ReleaseState.UPGRADED:
+        known = [each.after for each in upgrade.controllers]
+        taken = [kinds.SERVICE.ref(name, each.deployment.namespace) for each in known for name in each.selectors]
+        way_back = ReleaseDiff(
+            release.name, history.manifest(history.last_upgrade()), history.manifest(history.previous())
+        )
+        backwards, _ = controllers.find(live, way_back, [*taken, *(each.deployment for each in known)])
+        others = (each.model_copy(update={"before": each.after, "after": each.before}) for each in backwards)
+        upgrade = upgrade.model_copy(update={"controllers": (*upgrade.controllers, *others)})
+    stored = snapshot.model_copy(update={"upgrade": upgrade}).model_dump(mode="json")
+    return run.model_copy(update={"snapshot": stored, "deferred": ()})

@@ -1,0 +1,113 @@
+"""What is checked, beside the general checks, for a bundled operator and for its product."""
+
+from collections.abc import Iterator
+
+from llmaz_migrate.catalog.loader import DEFAULT_PRODUCT
+from llmaz_migrate.handover.gates.pods import RunningNow
+from llmaz_migrate.helm import checks
+from llmaz_migrate.helm.records import owner_of
+from llmaz_migrate.kinds.bundle import product, requirements
+from llmaz_migrate.kinds.bundle.operator import Operator
+from llmaz_migrate.kinds.bundle.snapshot import BundleSnapshot
+from llmaz_migrate.kinds.bundle.survey import Bundle
+from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, release_plans
+from llmaz_migrate.kinds.upgrade.survey import Survey
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.findings import Finding, Findings, error
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Ref, dig, name_of
+from llmaz_migrate.model.words import counted, some
+from llmaz_migrate.operators.members import read_by
+from llmaz_migrate.operators.room import spare_replicas
+
+
+def of_product(bundle: Bundle, survey: Survey, snapshot: BundleSnapshot) -> Findings:
+    yield from _operator_stays(bundle)
+    yield from requirements.after_upgrade(survey)
+    yield from () if snapshot.release else checks.other_driver(bundle.controller)
+    left_by_move = snapshot.move.snapshot.original.namespace if snapshot.move else None
+    for ref in (ref for ref in survey.diff.protected if ref.kind == kinds.NAMESPACE and ref.name != left_by_move):
+        if others := list(_contents(survey, ref)):
+            yield error(
+                "namespace-dropped",
+                f"The chart no longer renders {ref}, which holds {some(others)}.",
+                "Move those elsewhere. With this check skipped, the namespace is kept.",
+            )
+
+
+def stricter(finding: Finding) -> Finding:
+    """No version of the product drops a CRD, so the values must have turned off a part of it."""
+    remedy = "Turn on the part of the chart that renders it. With this check skipped, the CRD is kept."
+    return error(finding.code, finding.cause, remedy) if finding.code == "crd-dropped" else finding
+
+
+def not_synced_since(plan: ReleasePlan, snapshot: BundleSnapshot, live: Live) -> Findings:
+    """Before the rollback of a run that only prepared the cluster."""
+    if (version := product.installed_version(live, release_plans(DEFAULT_PRODUCT))) and version >= plan.number:
+        yield error(
+            "image-changed",
+            f"{plan.release.product} is at v{version} by now, and this run prepared v{snapshot.upgrade.versions[0]} "
+            "for it. A rollback would undo that beneath the new chart.",
+            "Go back in Git instead. To move the operator first: llmaz-migrate apply --to-namespace NS",
+        )
+
+
+def of_operator(operator: Operator, survey: Survey, upgrade: ControllerUpgrade) -> Findings:
+    live, name, side, diff = survey.live, upgrade.name, upgrade.before_helm, survey.diff
+    assert operator.deployment
+    running = RunningNow(Ref.of(operator.deployment))
+    if (verdict := running.check(live, 0)).state != "done" or not side.replicas:
+        yield error(
+            "not-serving",
+            f"{running.deployment} does not serve: {verdict.detail or 'it has no replica'}.",
+            f"Look at its pods: kubectl --namespace {running.deployment.namespace} describe pods",
+        )
+    certificate, secret = side.certificate, diff.rendered.obj(side.certificate)
+    is_filled = secret and any({**(secret.get("data") or {}), **(secret.get("stringData") or {})}.values())
+    read = read_by(diff.rendered.whole(upgrade.after.deployment)["spec"])
+    is_mounted = not certificate or (certificate.kind, certificate.name) in read
+    is_removed = not secret and diff.old.obj(certificate)
+    if is_filled or is_removed or not is_mounted or upgrade.after.selectors.keys() != upgrade.before.selectors.keys():
+        yield error(
+            "webhook-changed",
+            f"With these values the chart gives {name} another webhook Service or certificate.",
+            "Upgrade with the Service and the certificate as they are, and change them afterwards.",
+        )
+    if not upgrade.after.replicas:
+        yield error("operator-dropped", f"With these values {name} has no replica.", "Give it at least one.")
+    spare = spare_replicas(live, operator.deployment) if upgrade.stand_in else None
+    if spare is not None and spare < side.replicas:
+        yield error(
+            "no-room",
+            f"A stand-in for {name} needs room for {counted(side.replicas, 'more pod')}; {spare} would fit.",
+            "Free some room or add a node. If an autoscaler will add one, skip this check.",
+        )
+
+
+def _operator_stays(bundle: Bundle) -> Findings:
+    operator, request = bundle.operator, bundle.survey.request
+    name, switch = operator.plan.operator.name, ".".join((*request.under, request.plan.bundled.switch))
+    if operator.deployment and not operator.successor:
+        yield error(
+            "operator-dropped",
+            f"With these values the chart renders no {name}, so Helm would remove {Ref.of(operator.deployment)}.",
+            f"Set {switch} to true.",
+        )
+    elif operator.successor and bundle.strangers:
+        yield error(
+            "operator-doubled",
+            f"The chart renders {name}, and {some(bundle.strangers)} runs already, outside the release.",
+            f"Set {switch} to false.",
+        )
+
+
+def _contents(survey: Survey, namespace: Ref) -> Iterator[str]:
+    """What neither the release nor the cluster has created there."""
+    objects, unreadable = survey.live.contents(namespace.name)
+    yield from (f"{what} (not listed)" for what in unreadable)
+    for obj in objects:
+        is_derived = dig(obj, "metadata", "ownerReferences") or obj["kind"] in ("Endpoints", kinds.LEASE.name)
+        is_releases = owner_of(obj) == (survey.installed.name, survey.installed.namespace)
+        if not (is_derived or is_releases or (obj["kind"], name_of(obj)) in kinds.IN_EVERY_NAMESPACE):
+            yield f"{obj['kind']} {name_of(obj)}"

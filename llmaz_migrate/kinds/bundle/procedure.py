@@ -1,0 +1,202 @@
+"""The upgrade of a release with an operator that a move plan describes. The move comes first, if one is needed."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from llmaz_migrate.catalog.parameters import TIMINGS, resolve
+from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.engine.rehearsal import StepPreview
+from llmaz_migrate.errors import Refused
+from llmaz_migrate.handover.stand_in import StandIn
+from llmaz_migrate.helm import manifest
+from llmaz_migrate.kinds.bundle import checks, product, requirements
+from llmaz_migrate.kinds.bundle.operator import Operator
+from llmaz_migrate.kinds.bundle.snapshot import BundleSnapshot, NestedMove
+from llmaz_migrate.kinds.bundle.survey import Bundle, find
+from llmaz_migrate.kinds.move.moved_manifest import moved
+from llmaz_migrate.kinds.move.plan import MovePlan
+from llmaz_migrate.kinds.move.procedure import MoveProcedure
+from llmaz_migrate.kinds.procedure import (
+    ChartProcedure,
+    DryRunResult,
+    Footprint,
+    Health,
+    NextStep,
+    Outline,
+    Setting,
+    Settled,
+    Standing,
+)
+from llmaz_migrate.kinds.upgrade import health
+from llmaz_migrate.kinds.upgrade.outline import NO_LEADER
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
+from llmaz_migrate.kinds.upgrade.procedure import ReleaseProcedure
+from llmaz_migrate.kinds.upgrade.request import Request
+from llmaz_migrate.kinds.upgrade.survey import Survey
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Step
+from llmaz_migrate.model.diff import Diff
+from llmaz_migrate.model.findings import Finding, Findings
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.run import Direction, Parameters, Run
+
+# The upgrade makes these checks itself, with the remedy that is right for it.
+_NOT_THE_MOVES = (
+    *("gitops-", "image-changed", "edited-since", "operator-replaced"),
+    *("helm-changed", "helm-no-record", "helm-pending", "helm-failed", "helm-not-deployed"),
+)
+
+
+class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
+    snapshot_type = BundleSnapshot
+
+    def __init__(self, plan: ReleasePlan, setting: Setting, request: Request | None = None) -> None:
+        super().__init__(plan, setting)
+        self.upgrade = ReleaseProcedure(plan, setting, request)
+        self._bundle: Bundle | None = None
+        self._operator: Operator | None = None
+
+    def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing:
+        plan, name = self.plan, self.plan.release.product
+        if not product.deployments(live, plan)[0]:
+            return Standing(plan, "does not apply", f"{name} is not installed.")
+        if name not in versions:
+            return Standing(plan, "unknown", f"No Deployment here tells a version of {name}.")
+        if versions[name] >= plan.number:
+            return Standing(plan, "done")
+        if plan.by_hand:
+            return Standing(plan, "to do", plan.by_hand.text)
+        return Standing(plan, "to do", command=plan.command, releases=tuple(product.releases_of(live, plan)))
+
+    def discover(self, live: Live) -> BundleSnapshot | Settled:
+        self._bundle = bundle = find(live, self.upgrade.helm, self.upgrade.request, self.setting.release)
+        if not bundle.has_work:
+            return bundle.survey.settled
+        bundle.survey.require_runnable()
+        bundle.require_namespace()
+        move = self.move_of(bundle.operator, live)
+        snapshot = self.snapshot_of(replace(bundle.survey, hints=bundle.hints(move.snapshot if move else None)), move)
+        # The product's plans say what must run afterwards, and the last one has all the advice.
+        rollouts = snapshot.upgrade.rollouts.model_copy(update={"forward": (), "backward": (), "ready_before": {}})
+        upgrade = snapshot.upgrade.model_copy(update={"rollouts": rollouts, "services": (), "afterwards": ()})
+        return snapshot.model_copy(update={"upgrade": upgrade})
+
+    def move_of(self, operator: Operator, live: Live) -> NestedMove | None:
+        self._operator = operator
+        if not (namespaces := operator.namespaces):
+            return None
+        mover = self._move_procedure(operator.plan, {"from-namespace": namespaces[0], "to-namespace": namespaces[1]})
+        if isinstance(snapshot := mover.discover(live), Settled):
+            raise Refused("The operator has moved just now.", "See whether a run is under way: llmaz-migrate status")
+        return NestedMove(plan=operator.plan.model_dump(mode="json"), parameters=mover.parameters, snapshot=snapshot)
+
+    def snapshot_of(self, survey: Survey, move: NestedMove | None) -> BundleSnapshot:
+        self.upgrade.survey, upgrade = survey, survey.snapshot
+        if move and (applied := upgrade.applied):  # a rollback applies the previous objects before it moves them back
+            documents = map(manifest.document_of, applied.previous)
+            previous = tuple(
+                each.obj for one in documents for each in moved(one, move.snapshot, upgrade.chart.namespace)
+            )
+            upgrade = upgrade.model_copy(update={"applied": applied.model_copy(update={"previous": previous})})
+        return BundleSnapshot(upgrade=upgrade, move=move)
+
+    def checks(self, snapshot: BundleSnapshot, live: Live) -> Findings:
+        survey, general = self.upgrade.survey, self.upgrade.checks(snapshot.upgrade, live)
+        assert survey and self._operator
+        yield from checks.of_product(self._bundle, survey, snapshot) if self._bundle else ()
+        if operator := snapshot.upgrade.operator:
+            yield from checks.of_operator(self._operator, survey, operator)
+        yield from map(checks.stricter, general) if self._bundle else general
+        if move := snapshot.move:
+            yield from _of_the_move(self._mover(snapshot, move).checks(move.snapshot, live))
+
+    def dry_run(self, snapshot: BundleSnapshot, steps: Sequence[StepPreview], reading: Reading) -> DryRunResult:
+        return self.upgrade.dry_run(snapshot.upgrade, steps, reading)
+
+    def diff(self) -> Diff:
+        return self.upgrade.diff()
+
+    def saved(self) -> Obj:
+        return self.upgrade.saved()
+
+    def unrehearsed_permissions(self, snapshot: BundleSnapshot, live: Live) -> Iterator[Permission]:
+        return self.upgrade.unrehearsed_permissions(snapshot.upgrade, live)
+
+    def at_start(self, snapshot: BundleSnapshot, live: Live) -> BundleSnapshot:
+        return snapshot.model_copy(update={"upgrade": self.upgrade.at_start(snapshot.upgrade, live)})
+
+    def resuming(self, snapshot: BundleSnapshot, run: Run) -> BundleSnapshot:
+        return snapshot.model_copy(update={"upgrade": self.upgrade.resuming(snapshot.upgrade, run)})
+
+    def turned(self, snapshot: BundleSnapshot, run: Run) -> BundleSnapshot:
+        return snapshot.model_copy(update={"upgrade": self.upgrade.turned(snapshot.upgrade, run)})
+
+    def rechecks(self, snapshot: BundleSnapshot, direction: Direction, live: Live) -> Findings:
+        upgrade, move = snapshot.upgrade, snapshot.move
+        operators = product.deployments(live, self.plan)[1] if self.plan.operator and (move or upgrade.operator) else []
+        yield from self.upgrade.rechecks(upgrade, direction, live, operators)
+        if direction == "backward" and not upgrade.installs:
+            yield from checks.not_synced_since(self.plan, snapshot, live)
+        if move:
+            yield from _of_the_move(self._mover(snapshot, move).rechecks(move.snapshot, direction, live))
+
+    def steps(self, snapshot: BundleSnapshot, direction: Direction) -> list[Step]:
+        moving = self._mover(snapshot, move).steps(move.snapshot, direction) if (move := snapshot.move) else []
+        return self.upgrade.steps(
+            snapshot.upgrade, direction, [replace(each, name=f"move-{each.name}") for each in moving]
+        )
+
+    def outline(self, snapshot: BundleSnapshot, direction: Direction) -> Outline:
+        if not (move := snapshot.move):
+            return self.upgrade.outline(snapshot.upgrade, direction)
+        own = self.upgrade.outline(snapshot.upgrade, direction, more_waits=1)
+        of_move = self._mover(snapshot, move).outline(move.snapshot, direction)
+        served = (
+            () if snapshot.upgrade.installs else (f"No request to {move.snapshot.operator} is refused by this run.",)
+        )
+        notices = tuple(dict.fromkeys((*served, *own.notices, NO_LEADER)))
+        return replace(
+            own, facts=own.facts | {"Move": of_move.title}, found=of_move.found, left=of_move.left, notices=notices
+        )
+
+    def footprint(self, snapshot: BundleSnapshot) -> Footprint:
+        of_move = self._mover(snapshot, move).footprint(move.snapshot).watched if (move := snapshot.move) else None
+        return self.upgrade.footprint(snapshot.upgrade, of_move)
+
+    def afterwards(
+        self, snapshot: BundleSnapshot, direction: Direction, live: Live, restored: Iterable[Ref] = ()
+    ) -> Iterator[NextStep]:
+        operator, original = snapshot.upgrade.operator, snapshot.move and snapshot.move.snapshot.original
+        members = [member.ref for member in original.members] if original else []
+        yield from self.upgrade.afterwards(snapshot.upgrade, direction, live, (*restored, *members))
+        if operator and direction == "backward":
+            for service in (original or operator.before_helm).of_kind(kinds.SERVICE):
+                before = dig(service.body, "spec", "selector")
+                if dig(live.get(service.ref), "spec", "selector", default=before) != before:
+                    yield NextStep(f"A narrower selector on {service.ref}, so that it leads to {operator.name} alone")
+
+    def health(self, live: Live, *, probe: bool) -> Health:
+        releases = filter(self.setting.selection.has, product.releases_of(live, self.plan))
+        of_releases = health.of_releases(live, releases, probe=False)
+        of_operator = self._move_procedure(product.move_plan_of(self.plan), {}).health(live, probe=probe)
+        unmet = requirements.of_installed(live, self.setting.release) if probe else ()
+        return Health(of_releases.facts | of_operator.facts, (*of_operator.findings, *unmet))
+
+    def health_of_run(self, snapshot: BundleSnapshot, run: Run, live: Live) -> Health:
+        return self.upgrade.health_of_run(snapshot.upgrade, run, live)
+
+    def _mover(self, snapshot: BundleSnapshot, move: NestedMove) -> MoveProcedure:
+        operator = snapshot.upgrade.operator
+        stand_in = StandIn(operator.stand_in) if operator and operator.wrapper_hands_over else None
+        return self._move_procedure(MovePlan.model_validate(move.plan), move.parameters, stand_in)
+
+    def _move_procedure(self, plan: MovePlan, given: Parameters, stand_in: StandIn | None = None) -> MoveProcedure:
+        parameters = resolve(plan.all_parameters, given | {name: self.parameters[name] for name in TIMINGS})
+        return MoveProcedure(plan, replace(self.setting, parameters=parameters, release=None), stand_in)
+
+
+def _of_the_move(findings: Iterable[Finding]) -> Findings:
+    return (finding for finding in findings if not finding.code.startswith(_NOT_THE_MOVES))

@@ -1,0 +1,39 @@
+"""The way from a chart to the procedure that upgrades it, and what is asked of releases with no plan in hand."""
+
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm.program import Helm
+from llmaz_migrate.kinds.bundle.procedure import BundleProcedure
+from llmaz_migrate.kinds.bundle.product import versions
+from llmaz_migrate.kinds.bundle.requirements import of_installed as unmet_requirements
+from llmaz_migrate.kinds.bundle.survey import recognized
+from llmaz_migrate.kinds.procedure import AnyProcedure, Setting
+from llmaz_migrate.kinds.upgrade import saved
+from llmaz_migrate.kinds.upgrade.health import of_selected as health_of_releases
+from llmaz_migrate.kinds.upgrade.procedure import ReleaseProcedure
+from llmaz_migrate.kinds.upgrade.request import Request, requested
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj
+
+__all__ = ["health_of_releases", "procedure", "reopened", "requested", "unmet_requirements", "versions", "with_plans"]
+
+
+def with_plans(request: Request) -> Request:
+    if bundle := recognized(request):
+        return bundle
+    if request.options.to_namespace:
+        raise BadInput(
+            f"--to-namespace is for a chart that bundles an operator, and no plan says that {request.product} does.",
+            "Leave it out. To move an operator, see the plan move-operator.",
+        )
+    return request
+
+
+def procedure(request: Request, setting: Setting) -> AnyProcedure:
+    return (BundleProcedure if request.plan.operator else ReleaseProcedure)(request.plan, setting, request)
+
+
+def reopened(stored: Obj, live: Live, setting: Setting, again: str) -> AnyProcedure:
+    """Of a saved plan. Refuses, with the remedy `again`, if that is stale."""
+    helm = Helm(setting.kubeconfig, setting.context)
+    request = saved.reopened(stored, live, lambda chart, options: with_plans(Request.of(helm, chart, options)), again)
+    return procedure(request, setting)

@@ -1,0 +1,45 @@
+"""What only an upgrade with no Helm record must say."""
+
+from llmaz_migrate.helm import records
+from llmaz_migrate.helm.hooks import pod_template
+from llmaz_migrate.kinds.upgrade.survey import Survey
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.objects import Ref
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators import gitops
+
+
+def check(survey: Survey) -> Findings:
+    if not (applied := survey.applied):
+        return
+    live, ours = survey.live, set(gitops.owners(survey.live, survey.installed.managed))
+    for found in filter(None, map(live.get, survey.diff.old.refs)):
+        release = records.release_of(live, found)
+        others = [each.title for each in gitops.owners(live, [found]) if each not in ours]
+        if (release or others) and found["kind"] != kinds.NAMESPACE.name:
+            yield error(
+                "object-in-the-way",
+                f"{Ref.of(found)} belongs to {f'the Helm release {release.name}' if release else others[0]}.",
+                "Upgrade that with its chart, or take the object out of these manifests.",
+            )
+    for why in dict.fromkeys(applied.not_pruned.values()):
+        refs = [ref for ref, its in applied.not_pruned.items() if its == why]
+        yield warning(
+            "not-pruned",
+            f"Not in the new version, and not deleted, since {why}: {some(refs, 50)}.",
+            "Afterwards, delete what you no longer need.",
+        )
+    if strays := applied.strays():
+        yield warning(
+            "not-pruned",
+            f"The new version lacks {some(strays, 50)}. Nothing shows that they are the old one's, so they stay.",
+            "Delete those that are, afterwards.",
+        )
+    hooks = (each for each in survey.desired.rendering.hooks if pod_template(each.obj))
+    if named := [Ref.of(each.obj) for each in hooks]:
+        yield warning(
+            "hook-skipped",
+            f"Without Helm, this run starts none of the chart's hooks: {some(named)}.",
+            "Argo CD runs them in its next sync. If the controller cannot start without one, run that first.",
+        )

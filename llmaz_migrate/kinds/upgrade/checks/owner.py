@@ -1,0 +1,43 @@
+"""Whether the release's GitOps owner is suspended, and whether this run renders what it would."""
+
+from llmaz_migrate.helm import flags
+from llmaz_migrate.kinds.upgrade.steps.owners import change_in_git
+from llmaz_migrate.kinds.upgrade.survey import Survey
+from llmaz_migrate.model.findings import Findings, error
+from llmaz_migrate.model.objects import Obj, annotations_of, labels_of
+from llmaz_migrate.model.redaction import without_credentials
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators import gitops
+
+
+def paused(survey: Survey) -> Findings:
+    snapshot = survey.snapshot
+    managed = [*survey.installed.managed, *(each.body for each in snapshot.adopted)]
+    return gitops.check(survey.live, managed, change_in_git(snapshot), snapshot.options.pause_owner)
+
+
+def renders_the_same(survey: Survey) -> Findings:
+    if not (declared := survey.installed.owner):
+        return
+    chart, objects = survey.request.chart, survey.request.archive.objects
+    if len(chart.values) < len(unread := survey.desired.unread_files):
+        yield error(
+            "values-unread",
+            f"{declared.ref} has values in files that cannot be read: {some(map(without_credentials, unread), 20)}.",
+            "Give each of them with -f, in that order, before any other.",
+        )
+    given = {key for key, _ in flags.values_set(chart.flags)}
+    if (settings := list(declared.unfollowed(given))) and not any(map(_is_built, objects)):
+        yield error(
+            "owner-renders-otherwise",
+            f"{declared.ref} has {some(settings, 20)}, which this run cannot follow.",
+            "Give the output of `flux build kustomization` or `argocd app manifests` for the new version as a file.\n"
+            "A parameter can also be given after --, with --set or --set-file.",
+        )
+
+
+def _is_built(obj: Obj) -> bool:
+    """By the owner's own tool, which leaves its mark."""
+    return bool(
+        {gitops.TRACKING_ID, "kustomize.toolkit.fluxcd.io/name"} & (annotations_of(obj) | labels_of(obj)).keys()
+    )

@@ -1,0 +1,90 @@
+"""What an upgrade does to the release's own pods, and to the workloads that its controllers manage."""
+
+import json
+import shlex
+
+from packaging.version import Version
+
+from llmaz_migrate.kinds.upgrade.guard.survey import unread_logs
+from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
+from llmaz_migrate.kinds.upgrade.survey import Survey
+from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.live import Permission
+from llmaz_migrate.model.words import counted, some
+
+
+def restart_care(snapshot: UpgradeSnapshot) -> str:
+    return f"Give a {snapshot.workload_noun} with one replica a second one first, or choose a quiet hour."
+
+
+def restarts(survey: Survey) -> Findings:
+    snapshot = survey.snapshot
+    if not snapshot.restarts:
+        return
+    named = f"{counted(len(snapshot.restarts), snapshot.workload_noun)}: {some(each.ref for each in snapshot.restarts)}"
+    due = {each.cause for each in snapshot.restarts}
+    later = [Version(each.instead) for each in snapshot.restart_causes if each.instead and each.text in due]
+    care = restart_care(snapshot)
+    if later:
+        care = (
+            f"Take version {max(later)} or later in its place, which does not. Otherwise: {care[0].lower()}{care[1:]}"
+        )
+    if snapshot.options.allow_restarts:
+        yield warning("restarts", f"This upgrade restarts {named}.", care)
+    else:
+        yield error("restarts", f"This upgrade restarts {named}.", f"{care} Then add --allow-restarts.")
+
+
+def hand_overs(survey: Survey) -> Findings:
+    return not_handed_over(survey.snapshot)
+
+
+def not_handed_over(snapshot: UpgradeSnapshot) -> Findings:
+    for why in snapshot.not_handed_over:
+        yield warning(
+            "no-hand-over",
+            f"{why} Its requests may be refused for a moment, and it has no leader until its Lease runs out.",
+            "Remove the cause, or choose a quiet hour.",
+        )
+    for each in (each for each in snapshot.controllers if each.new_paths):
+        yield warning(
+            "new-webhook",
+            f"Only the later chart calls {each.name} at {some(each.new_paths)}. Its stand-in runs the earlier "
+            "version, so those requests fail for a few seconds around Helm's run.",
+            "Choose a time when nobody writes the objects that this webhook sees.",
+        )
+
+
+def claims(survey: Survey) -> Findings:
+    if stuck := [each for each in survey.snapshot.claims if each.obstacle]:
+        first = stuck[0]
+        patch = ["kubectl", "patch", "pvc", first.ref.name, "-n", first.ref.namespace, "-p", json.dumps(first.patch)]
+        yield warning(
+            "claim-not-expanded",
+            f"Only new claims get the new size. {some(each.ref for each in stuck)} cannot grow: {first.obstacle}.",
+            f"Copy the data to a larger volume. Or remove that cause, and expand each: {shlex.join(patch)}",
+        )
+
+
+def guard(survey: Survey) -> Findings:
+    live, guard, unguarded = survey.live, survey.snapshot.guard, survey.unguarded
+    if unguarded:
+        yield warning(
+            "no-guard",
+            f"There is no restart guard, since {unguarded}. If the new version restarts workloads, nothing stops it.",
+            "Try the upgrade on a staging cluster first, or choose a quiet hour.",
+        )
+    if guard and (unread := unread_logs(live, guard)):
+        yield warning(
+            "guard-blind",
+            f"You may not read the pods' logs in {some(unread)}. The restart guard can count what it holds, but not "
+            "name it, or tell it from a user's change. Any count turns the run back.",
+            "Ask for the right to get pods/log there.",
+        )
+    elif guard and not live.allowed(Permission("get", "", "/metrics")):
+        yield warning(
+            "guard-blind",
+            "You may not read the API server's /metrics, so the trial rests on the controller's log alone. If that "
+            "does not tell of errors, a restart passes.",
+            "Ask for the right to get /metrics.",
+        )

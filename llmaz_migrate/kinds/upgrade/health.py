@@ -1,0 +1,165 @@
+"""How the workloads and webhooks of releases stand."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from operator import methodcaller
+
+from llmaz_migrate.errors import Refused
+from llmaz_migrate.handover import health, stand_in
+from llmaz_migrate.helm import manifest, records, releases
+from llmaz_migrate.kinds.procedure import Health
+from llmaz_migrate.kinds.upgrade import webhooks
+from llmaz_migrate.kube.errors import Forbidden
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.findings import Finding, Findings, error
+from llmaz_migrate.model.leases import has_lapsed, holder_of
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, parent_of
+from llmaz_migrate.model.subject import ReleaseName, Selection
+from llmaz_migrate.operators.deployments import services_for
+from llmaz_migrate.operators.references import client_configs, service_in
+from llmaz_migrate.release import drift
+
+_INSTANCE = "app.kubernetes.io/instance"
+Workloads = Mapping[ReleaseName | None, Sequence[Ref]]  # None: applied without Helm, under no name that is known
+
+
+def releases_of(live: Live, product: str) -> list[ReleaseName]:
+    return [(each.name, each.namespace) for each in releases.every(live) if each.chart == product]
+
+
+def of_releases(live: Live, names: Iterable[ReleaseName], *, probe: bool) -> Health:
+    stubs = _workloads(live)
+    return _judged(live, {each: _owned(stubs, each) for each in names}, probe)
+
+
+def of_product(live: Live, product: str, selection: Selection, *, probe: bool) -> Health:
+    """The releases of a chart, or else the workloads that are named after it."""
+    if names := list(filter(selection.has, releases_of(live, product))):
+        return of_releases(live, names, probe=probe)
+    if not (named := [Ref.of(each) for each in _workloads(live) if product in name_of(each)]):
+        raise Refused(f"No Helm release here has the chart {product}.", "Check the context and --release.")
+    return _judged(live, {None: named}, probe)
+
+
+def of_selected(live: Live, selection: Selection, known: Mapping[ReleaseName, Iterable[Ref]], *, probe: bool) -> Health:
+    """Whatever their charts. `known` has what runs found of a release, which counts where Helm has left no marks."""
+    stubs = _workloads(live)
+    owners = {owner for each in stubs if (owner := records.owner_of(each))}
+    with suppress(Forbidden):  # the records hold values, so few may read them
+        owners |= {(each.name, each.namespace) for each in releases.every(live, selection.release)}
+    found: dict[ReleaseName | None, list[Ref]] = {
+        each: _owned(stubs, each) for each in sorted(owners) if selection.has(each)
+    }
+    for stub in (each for each in stubs if not records.owner_of(each)):
+        ref = Ref.of(stub)
+        labelled = labels_of(stub).get(_INSTANCE, ""), ref.namespace  # all that a GitOps tool's rendering leaves
+        release = next((name for name, refs in known.items() if ref in refs), labelled)
+        if release not in owners and (release in known or (selection.release and selection.has(release))):
+            found.setdefault(release, []).append(ref)
+    return _judged(live, found, probe)
+
+
+def _workloads(live: Live) -> list[Obj]:
+    """Not those that a controller made, which may have copied their owner's marks."""
+    others = (
+        live.find_if_readable(kind, metadata_only=True) or [] for kind in kinds.ROLLING if kind != kinds.DEPLOYMENT
+    )
+    stubs = (stub for listed in (live.find(kinds.DEPLOYMENT, metadata_only=True), *others) for stub in listed)
+    return [
+        each for each in stubs if not (parent_of(each) or is_terminating(each) or stand_in.LABEL in labels_of(each))
+    ]
+
+
+def _owned(stubs: Iterable[Obj], release: ReleaseName) -> list[Ref]:
+    return [Ref.of(each) for each in stubs if records.owner_of(each) == release]
+
+
+def _judged(live: Live, workloads: Workloads, probe: bool) -> Health:
+    names = ", ".join(f"{each[0]} in {each[1]}" for each in workloads if each)
+    own = [ref for refs in workloads.values() for ref in refs]
+    stand_ins = [
+        Ref.of(each) for each in live.find(kinds.DEPLOYMENT, metadata_only=True) if stand_in.LABEL in labels_of(each)
+    ]
+    live.read_ahead(methodcaller("get", ref) for ref in own if probe)
+    facts = {"Release": names} if names else {}
+    findings: list[Finding] = []
+    for lease in _leases(live, [ref for ref in own if not probe or dig(live.get(ref), "spec", "replicas") != 0]):
+        ref = Ref.of(lease)
+        facts[f"Lease {ref.namespace}/{ref.name}"] = health.holder_in_words(live, lease, [*own, *stand_ins])
+        if has_lapsed(live, lease):
+            facts["Leader"] = f"Nobody leads by {ref}: its controller acts on no change for now"
+            remedy = "If its election was turned off, delete the Lease. See what is unfinished: llmaz-migrate status"
+            findings.append(error("no-leader", f"Nobody holds {ref}.", remedy))
+    if not probe:
+        return Health(facts)
+    for release, refs in workloads.items():
+        findings += _faults(live, release, refs)
+    return Health(facts, tuple(findings))
+
+
+def _faults(live: Live, release: ReleaseName | None, workloads: Sequence[Ref]) -> Findings:
+    """Of one release."""
+    services, faults = set(_called(live, release)), list[Finding]()
+    for found in filter(None, map(live.get, workloads)):
+        ref, own = Ref.of(found), services_for(live, found)
+        services |= {*map(Ref.of, own)}
+        if found["spec"].get("replicas") == 0 and not _may_have_no_pods(live, release, ref):
+            scale = f"kubectl --namespace {ref.namespace} scale {ref.kind.name.lower()}/{ref.name} --replicas=N"
+            faults.append(error("not-serving", f"{ref} is scaled to 0.", f"If no run is unfinished: {scale}"))
+        elif found["spec"].get("replicas") != 0:
+            faults += health.answers(live, ref, list(map(name_of, own)))
+    yield from faults or _failed_calls(live, services)
+    with suppress(Forbidden):  # the records hold values, so few may read them
+        yield from drift.check(live, *release) if release else ()
+
+
+def _may_have_no_pods(live: Live, release: ReleaseName | None, workload: Ref) -> bool:
+    """Whether the chart says so, or an autoscaler decides."""
+    scalers = (
+        each for each in live.find_if_readable(kinds.AUTOSCALER) or [] if Ref.of(each).namespace == workload.namespace
+    )
+    targets = (
+        each["spec"]["scaleTargetRef"] for each in scalers if parent_of(each) or each["spec"].get("minReplicas") == 0
+    )
+    if any((each["kind"], each["name"]) == (workload.kind.name, workload.name) for each in targets):
+        return True
+    with suppress(Forbidden):
+        if release and (record := records.deployed_record(live, *release)):
+            own = (each for each in manifest.parse(record.manifest) if each.is_for(workload, release[1]))
+            return any(dig(each.obj, "spec", "replicas") == 0 for each in own)
+    return False
+
+
+def _called(live: Live, release: ReleaseName | None) -> Iterator[Ref]:
+    """The Services that the release's webhook configurations name, which may be gone or select no pod."""
+    for kind in (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS) if release else ():
+        configs = (
+            config for each in live.find(kind) if records.owner_of(each) == release for config in client_configs(each)
+        )
+        yield from (
+            kinds.SERVICE.ref(each["name"], each["namespace"]) for each in filter(None, map(service_in, configs))
+        )
+
+
+def _failed_calls(live: Live, services: set[Ref]) -> Findings:
+    causes = webhooks.failing(live, services) if services else {}
+    for service, cause in dict(causes.values()).items():
+        yield health.not_serving(service, cause)
+
+
+def _leases(live: Live, workloads: Sequence[Ref]) -> Iterator[Obj]:
+    """By the name of their last holder, whose pod may be gone. Of a renamed Lease, only the one in use."""
+    every, names = live.find_if_readable(kinds.LEASE) or [], list(map(Ref.of, _workloads(live)))
+    for workload in workloads:
+        held = [each for each in every if _is_last_holder(workload, each, names)]
+        yield from [each for each in held if not has_lapsed(live, each)] or held
+
+
+def _is_last_holder(workload: Ref, lease: Obj, every: Sequence[Ref]) -> bool:
+    """Another release's workload may have the same name, or one that begins with it."""
+    holder, home = holder_of(lease), Ref.of(lease).namespace
+    if not holder.startswith(f"{workload.name}-"):
+        return False
+    fitting = [each for each in (workload, *every) if holder.startswith(f"{each.name}-")]
+    return workload == max(fitting, key=lambda each: (len(each.name), each.namespace == home))

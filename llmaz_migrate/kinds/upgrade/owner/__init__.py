@@ -1,1 +1,0 @@
-"""The HelmRelease or Application behind a release: what it declares, and what must change in it."""

@@ -1,0 +1,114 @@
+"""The steps on either side of installing a version. Each may run again, so it asks for the release's state."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from llmaz_migrate.handover.gates.pods import Running
+from llmaz_migrate.handover.gates.rollout import RolledOut, awaited
+from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
+from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover, hand_over
+from llmaz_migrate.kinds.upgrade.webhooks import WebhooksAnswer
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, amend
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Ref, annotations_of
+from llmaz_migrate.operators import census
+from llmaz_migrate.release.history import ReleaseState
+
+
+class Installer(ABC):
+    """Puts a version's objects in place while the stand-ins serve: Helm, or our own apply."""
+
+    forward: bool
+
+    @abstractmethod
+    def state(self, live: Live) -> ReleaseState: ...
+
+    def must_run(self, live: Live) -> bool:
+        return not self.state(live).is_target(self.forward)
+
+    @abstractmethod
+    def install(self, live: Live) -> Actions: ...
+
+    @abstractmethod
+    def settle(self, live: Live, covered: Sequence[ControllerHandover]) -> Actions:
+        """Once the stand-ins of `covered` are deleted."""
+
+    def prepare(self, live: Live) -> Actions:
+        return iter(())
+
+    def undisturbed(self) -> Iterator[Gate]:
+        return iter(())
+
+
+@dataclass(frozen=True)
+class AroundInstall:
+    snapshot: UpgradeSnapshot
+    handovers: Sequence[ControllerHandover]
+    forward: bool
+    installer: Installer
+    patience: float  # with a rollout that makes no progress
+
+    def at_previous_version(self, actions: Callable[[Live], Actions], live: Live) -> Actions:
+        """For steps that, once Helm or the stand-in has begun, would restore or delete what it has replaced."""
+        # Without Helm the state is that of the run's start, and a rollback comes here only after its apply.
+        is_undone = self.snapshot.applied and not self.forward
+        state = ReleaseState.ROLLED_BACK if is_undone else self.installer.state(live)
+        replaced = any(each.is_under_way(live) and not each.controller.wrapper_hands_over for each in self._described)
+        if state.is_previous and not replaced:
+            if state.is_installed_by_run:  # a rollback that was interrupted after Helm
+                yield from self._restore_annotations(live)
+            yield from actions(live)
+        elif not self.forward:  # only in a rehearsal, which cannot run Helm
+            yield Note("worked out once the earlier version is back")
+
+    def start_stand_in(self, live: Live) -> Actions:
+        installer = self.installer
+        yield from installer.prepare(live)
+        covered = [each for each in self.handovers if each.controller.stand_in]
+        if covered and installer.must_run(live):
+            yield from installer.undisturbed()
+            yield from hand_over(covered, live, to_stand_in=True, guard=installer.undisturbed())
+
+    def take_over(self, live: Live) -> Actions:
+        if not self.forward:
+            yield from self._restore_annotations(live)
+        covered = [each for each in self.handovers if each.is_under_way(live)]
+        relieved = [each for each in covered if not each.is_left_to_wrapper]
+        yield from hand_over(relieved, live, to_stand_in=False)
+        for each in relieved:
+            yield from each.retire(live)
+        yield from self.installer.settle(live, covered)
+        for each in relieved:
+            yield from each.stand_in.remove_rights(live)
+
+    def verify(self, live: Live) -> Actions:
+        snapshot, handed_over = self.snapshot, {each.target.deployment for each in self.handovers}
+        yield from (Running(ref) for ref in snapshot.required if self.forward and ref not in handed_over)
+        # A Deployment may be unable to start until a StatefulSet is back.
+        workloads = snapshot.rollouts.forward if self.forward else snapshot.rollouts.backward
+        for is_deployment in (False, True):
+            chosen = (ref for ref in workloads if (ref.kind == kinds.DEPLOYMENT) == is_deployment)
+            yield SideBySide(tuple(awaited(live, self._rolled_out(ref)) for ref in chosen))
+        yield SideBySide(tuple(each.verify(live) for each in self.handovers))
+        if snapshot.services:
+            yield WebhooksAnswer(snapshot.services, snapshot.failing_webhooks)
+        for before in self.snapshot.census:
+            if change := census.change_since(live, before):
+                yield Note(change)
+
+    def _rolled_out(self, ref: Ref) -> RolledOut:
+        is_strict = self.forward and ref in self.snapshot.rollouts.never_deployed
+        return RolledOut(ref, self.patience, None if is_strict else self.snapshot.rollouts.ready_before.get(str(ref)))
+
+    @property
+    def _described(self) -> Sequence[ControllerHandover]:
+        return [each for each in self.handovers if each.controller.is_described]
+
+    def _restore_annotations(self, live: Live) -> Iterator[Change]:
+        """A move knows its objects by its mark, and Helm's rollback has made some of them anew."""
+        for member in (member for each in self._described for member in each.controller.before_helm.members):
+            run = annotations_of(member.body).get(marks.MADE_BY_RUN)
+            if run and not member.stays and (found := live.get(member.ref)):
+                yield from amend(found, {"metadata": {"annotations": {marks.MADE_BY_RUN: run}}}, "the move made it")

@@ -1,0 +1,134 @@
+"""Applying the objects of one version, and pruning those of the other."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from llmaz_migrate.crds.gates import Established
+from llmaz_migrate.gitops import pruning
+from llmaz_migrate.gitops.applier import as_declared, recorded_in
+from llmaz_migrate.handover.gates.objects import lasting
+from llmaz_migrate.helm import manifest
+from llmaz_migrate.helm.field_owners import assign, yield_to
+from llmaz_migrate.helm.templates import Rendering
+from llmaz_migrate.kinds.upgrade import claims
+from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
+from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
+from llmaz_migrate.kinds.upgrade.steps import recreate
+from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
+from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover, adjustments
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.actions import Actions, Change, Note, create, delete, update
+from llmaz_migrate.model.bodies import content, remade
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.run import Run
+from llmaz_migrate.release import baseline, immutable
+from llmaz_migrate.release.adjustments import adjusted
+from llmaz_migrate.release.applied import Applied
+from llmaz_migrate.release.history import ReleaseState
+from llmaz_migrate.release.manifest import Manifest, as_patched, get_if_served
+
+STEP = "apply"
+_LONGEST_ANNOTATION = 250_000
+_LAST = (kinds.DEPLOYMENT, *immutable.KEEP_PODS, kinds.JOB, kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS)
+
+
+@dataclass(frozen=True)
+class ByApply(Installer):
+    snapshot: UpgradeSnapshot
+    how: Applied
+    forward: bool
+    rendering: Callable[[], Rendering]  # only going forward needs the new version
+
+    def state(self, live: Live) -> ReleaseState:
+        return self.how.state
+
+    def install(self, live: Live) -> Actions:
+        if not self.must_run(live):
+            return
+        declared, namespace = self._declared(live), self.snapshot.chart.namespace
+        how = adjustments(self.snapshot, self.forward, to_stand_ins=True)
+        wanted = Manifest(live, adjusted(declared.documents, how), namespace)
+        yield from recreate.remove(live, self.snapshot.recreated, self.forward)
+        first = [ref for ref in wanted.refs if ref.kind in (kinds.NAMESPACE, kinds.CRD)]
+        for ref in first:
+            yield from self._apply(live, wanted.whole(ref), declared.whole(ref))
+        if names := tuple(ref.name for ref in first if ref.kind == kinds.CRD):
+            yield Established(names)
+        # Anew, since the cluster may only now know which kinds have no namespace.
+        wanted, declared = replace(wanted), replace(declared)
+        pruned = {Ref.of(each): each for each in self.how.pruned}
+        for ref in sorted((ref for ref in wanted.refs if ref not in first), key=lambda ref: ref.kind in _LAST):
+            if ref not in pruned or wanted.whole(ref) != declared.whole(ref):
+                yield from self._apply(live, wanted.whole(ref), declared.whole(ref))
+            elif not (yield from lasting(live, ref)):
+                again = create(remade(pruned[ref]), "as it was before it was pruned")
+                yield again if self.how.server_side else replace(again, manager=self.how.manager)
+        others = map(Ref.of, self.how.previous) if self.forward else self.how.new
+        for ref in (ref for ref in others if not wanted.same(ref) and ref.kind.name not in kinds.HOLD_DATA):
+            found = get_if_served(live, ref)
+            if not found or is_terminating(found) or pruning.exemption(found):
+                continue
+            if ref in pruned and _holds_data(ref.kind) and content(found) != content(pruned[ref]):
+                yield Note(f"{ref} stays: it has changed since the run began, and a rollback could not restore that.")
+            else:
+                yield delete(found, "this version does not have it")
+
+    def settle(self, live: Live, covered: Sequence[ControllerHandover]) -> Actions:
+        if self.how.server_side and (covered or self.must_run(live)):
+            declared = self._declared(live)
+            for ref in declared.refs:
+                if live.serves(ref.kind) and (found := live.get(ref)):
+                    yield from yield_to(self.how.manager, found, declared.whole(ref), exactly=True)
+
+    def _declared(self, live: Live) -> Manifest:
+        earlier = (manifest.document_of(obj) for obj in self.how.previous)
+        namespace = self.snapshot.chart.namespace
+        if self.forward:
+            return Manifest(live, self.rendering().documents, namespace)
+        restored = KeptFields(self.snapshot, live).in_documents(earlier)
+        return Manifest(live, claims.not_shrunk(live, restored, namespace), namespace)
+
+    def _apply(self, live: Live, wanted: Obj, declared: Obj) -> Iterator[Change]:
+        ref, how = Ref.of(wanted), self.how
+        found = get_if_served(live, ref)
+        # Without our own edits, so that the owner's next apply does not take them for fields that it dropped.
+        noted = json.dumps(declared, sort_keys=True, separators=(",", ":"))
+        if not how.server_side and len(noted) < _LONGEST_ANNOTATION:
+            wanted = merged(wanted, {"metadata": {"annotations": {marks.LAST_APPLIED: noted}}})
+        if not found:
+            changes = [create(wanted, "this version has it")]
+        else:
+            recorded = None if recorded_in(found, how.manager) is None else as_declared(found, how.manager)
+            defaults = baseline.contradicting(found, recorded or {}, wanted)
+            if defaults and how.server_side:
+                yield from assign(how.manager, found, defaults)
+                found = live.get(ref) or found
+            after = as_patched(
+                live, found, merged(recorded, defaults) if defaults else recorded, wanted, server_side=True
+            )
+            same = says_no_more(after, found) and says_no_more(found, after)
+            changes = [] if same else list(update(found, after, "as this version has it"))
+        for change in changes:
+            yield replace(change, manager=how.manager, applies=wanted if how.server_side else None)
+
+
+def turned(how: Applied, steps: Sequence[str], run: Run) -> Applied:
+    """With the state in which the run leaves the objects, as it changes direction."""
+    forward, at = run.direction == "forward", steps.index(STEP)
+    # A wrapper's steps come well before the apply, or in a rollback after it.
+    elsewhere = at if run.checkpoint and not forward else -1
+    done = steps.index(run.checkpoint) if run.checkpoint in steps else elsewhere
+    state = ReleaseState.ROLLED_BACK if how.state.is_previous else how.state
+    if done >= at:
+        state = ReleaseState.UPGRADED if forward else ReleaseState.ROLLED_BACK
+    elif done == at - 1 and not state.is_target(forward):
+        state = ReleaseState.INTERRUPTED
+    return how.model_copy(update={"state": state})
+
+
+def _holds_data(kind: Kind) -> bool:
+    return kind in (kinds.SECRET, kinds.CONFIG_MAP) or (kind.is_custom and not kind.group.endswith(".k8s.io"))

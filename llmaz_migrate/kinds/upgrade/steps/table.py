@@ -1,0 +1,135 @@
+"""The steps of an upgrade and of its rollback, in order."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from llmaz_migrate.gitops import git_file
+from llmaz_migrate.handover.gates.clock import Elapsed
+from llmaz_migrate.helm import pins
+from llmaz_migrate.helm.keep import unkeep
+from llmaz_migrate.helm.templates import Rendering
+from llmaz_migrate.kinds.procedure import Setting
+from llmaz_migrate.kinds.upgrade import claims, protection
+from llmaz_migrate.kinds.upgrade.actions import action
+from llmaz_migrate.kinds.upgrade.checks.crds import StillFit
+from llmaz_migrate.kinds.upgrade.guard.steps import GuardSteps
+from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
+from llmaz_migrate.kinds.upgrade.steps import by_apply, by_helm, owners
+from llmaz_migrate.kinds.upgrade.steps.around_install import AroundInstall, Installer
+from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover
+from llmaz_migrate.kinds.upgrade.steps.crds import CrdSteps
+from llmaz_migrate.model.actions import Step, hiding
+from llmaz_migrate.model.words import some
+
+_WRAPPER = "the wrapper's steps"
+_INSTALL = "helm, or apply"
+
+_UPGRADE = (
+    *("pause", "protect", "before", _WRAPPER, "make-way", "crds"),
+    *("stand-in", "guard", _INSTALL, "take-over", "verify", "trial"),
+    # The result stands by now. The claims come last, since they cannot shrink again.
+    *("after", "storage", "claims", "git-file"),
+)
+_ROLLBACK = (
+    *("pause", "protect", "after", "make-way"),
+    *("stand-in", _INSTALL, "take-over", "crds", _WRAPPER, "verify"),
+    *("storage", "before", "guard", "unprotect"),
+)
+# Where the run installs nothing, and only prepares the cluster for its owner's next sync.
+_PREPARATION = ("pause", "protect", _WRAPPER, "make-way", "crds")
+_UNDOING_PREPARATION = ("pause", "protect", _WRAPPER)
+
+
+@dataclass(frozen=True)
+class Steps:
+    snapshot: UpgradeSnapshot
+    forward: bool
+    setting: Setting
+    installer: Installer | None
+    rendering: Callable[[], Rendering]
+
+    def in_order(self, of_wrapper: Sequence[Step]) -> list[Step]:
+        """A wrapper's steps run while the release has its previous version. In a rollback they verify the result."""
+        own, secrets = self._of_any_run(), pins.secrets_in(self.snapshot.chart.pins)
+        order: tuple[str, ...] = _PREPARATION if self.forward else _UNDOING_PREPARATION
+        if installer := self.installer:
+            handovers = [ControllerHandover(each, self.forward, self._wait) for each in self.snapshot.controllers]
+            around = AroundInstall(self.snapshot, handovers, self.forward, installer, self._seconds("gate-timeout"))
+            order = _UPGRADE if self.forward else _ROLLBACK
+            own += [*self._of_install(around), *self._of_plans(around), *self._of_guard(installer)]
+            own = [step for step in own if self.forward or not of_wrapper or step.name != "verify"]
+            of_wrapper = [
+                replace(step, actions=partial(around.at_previous_version, step.actions)) for step in of_wrapper
+            ]
+        by_name = {_INSTALL if step.name in (by_helm.STEP, by_apply.STEP) else step.name: [step] for step in own}
+        by_name[_WRAPPER] = list(of_wrapper)
+        return [hiding(step, secrets) for name in order for step in by_name.get(name, ())]
+
+    def _of_any_run(self) -> list[Step]:
+        snapshot, crds, git = self.snapshot, self._crds, self.snapshot.owners.git
+        steps = [
+            Step("protect", partial(protection.protect, snapshot, self.setting.run_id, self.forward)),
+            Step("crds", crds.apply),
+        ]
+        if snapshot.owners.refs:
+            steps.append(Step("pause", partial(owners.pause, snapshot)))
+        if snapshot.crds.versions:
+            steps += [Step("make-way", crds.make_way), Step("storage", crds.store, undo_on_failure=False)]
+        if growing := [each for each in snapshot.claims if not each.obstacle]:
+            steps.append(Step("claims", partial(claims.grow, growing), undo_on_failure=False))
+        if annotated := protection.needless_after_rollback(snapshot):
+            steps.append(Step("unprotect", partial(unkeep, refs=annotated)))
+        if git and git.file:
+            steps.append(Step("git-file", partial(git_file.edit, git), undo_on_failure=False))
+        return steps
+
+    def _of_install(self, around: AroundInstall) -> list[Step]:
+        snapshot, version = self.snapshot, "new" if self.forward else "previous"
+        covered = [each for each in snapshot.controllers if each.stand_in]
+        starting = some(each.name for each in covered if not (each.wrapper_hands_over and self.forward))
+        ending = some(each.name for each in covered if self.forward or not each.wrapper_hands_over)
+        start = starting and f"start a temporary copy of {starting}, and hand over to it"
+        end = ending and f"hand over to the {version} version of {ending}, and delete the stand-in"
+        command = f"helm upgrade to chart {snapshot.chart.version}" if self.forward else "helm rollback"
+        name, install = (by_helm.STEP, command) if snapshot.release else (by_apply.STEP, f"apply the {version} objects")
+        return [
+            Step("stand-in", around.start_stand_in, summary=start),
+            Step(name, partial(self._crds.install, around.installer), summary=install),
+            Step("take-over", around.take_over, summary=end),
+            Step("verify", around.verify, summary="wait for ready pods and available webhooks"),
+        ]
+
+    def _of_plans(self, around: AroundInstall) -> list[Step]:
+        # Only the previous CRD has the fields that a patch removed, so every patch is undone last.
+        late = () if self.forward else tuple(each for each in self.snapshot.after if each.action.patch)
+        first = [each for each in (*self.snapshot.before, *late) if each.action.writes]
+        last = [each for each in self.snapshot.after if each.action.writes and each not in late]
+        before, after = (partial(action.apply if self.forward else action.undo, each) for each in (first, last))
+        before = partial(around.at_previous_version, before) if self.forward else before
+        return [step for step, actions in ((Step("before", before), first), (Step("after", after), last)) if actions]
+
+    def _of_guard(self, installer: Installer) -> list[Step]:
+        snapshot, seconds = self.snapshot, self._seconds("restart-trial")
+        if not snapshot.guard:
+            return []
+        settled = Elapsed(self._wait, "every API server has had time to see the guard")
+        is_lifted, wait = snapshot.options.allow_restarts, settled if snapshot.guard_must_settle else None
+        guard = GuardSteps(snapshot.guard, installer, self.setting.run_id, is_lifted, seconds, wait)
+        if not self.forward:
+            return [Step("guard", guard.take_down, summary="remove the restart guard")]
+        blocking = "" if is_lifted else "deny the new controller any restart of a workload"
+        watching = "" if is_lifted else f"watch it lead for {seconds:g} s, then remove the restart guard"
+        return [Step("guard", guard.put_up, summary=blocking), Step("trial", guard.trial, summary=watching)]
+
+    @property
+    def _crds(self) -> CrdSteps:
+        still_fit = partial(StillFit, self.snapshot, self.setting.skipped_checks)
+        return CrdSteps(self.snapshot, self.forward, self.setting.run_id, self.rendering, self._wait, still_fit)
+
+    @property
+    def _wait(self) -> float:
+        return self._seconds("api-server-wait")
+
+    def _seconds(self, timing: str) -> float:
+        return float(self.setting.parameters[timing])

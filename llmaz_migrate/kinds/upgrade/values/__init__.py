@@ -1,1 +1,0 @@
-"""Rewriting Helm values across a release's renames."""

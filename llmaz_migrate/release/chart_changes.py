@@ -1,0 +1,235 @@
+"""What two charts alone tell of an upgrade from one to the other, with no cluster."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from llmaz_migrate.crds.schemas import bare, narrowed, schema_of
+from llmaz_migrate.crds.versions import Versions, has_webhook
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm.archive import Archive, fetched
+from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.hooks import goes_after_success
+from llmaz_migrate.helm.keep import is_kept
+from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.helm.program import Helm
+from llmaz_migrate.helm.releases import is_downgrade
+from llmaz_migrate.helm.templates import Rendering, render_offline
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.objects import Obj, dig, name_of
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.words import some
+from llmaz_migrate.release.diff import ReleaseDiff
+from llmaz_migrate.release.manifest import Manifest, Offline
+from llmaz_migrate.text import paths
+from llmaz_migrate.text.paths import ABSENT
+from llmaz_migrate.text.plain import dump_inline
+from llmaz_migrate.values.plans import ValuesPlan
+from llmaz_migrate.values.release_values import flipped, gone_keys
+
+_NAMESPACE = "default"
+_CONTROLLERS = ("controller", "controllerManager", "manager", "operator")  # where a chart that splits puts its values
+
+
+@dataclass(frozen=True, slots=True)
+class Chore:
+    """What users of plain Helm must do."""
+
+    text: str
+    command: tuple[str, ...] = ()
+    details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Packaged:
+    """A chart, rendered with its defaults."""
+
+    archive: Archive
+    rendering: Rendering
+
+    @staticmethod
+    def of(reference: str, version: str | None) -> "Packaged":
+        helm, chart = Helm(None, None), Chart(reference=reference, version=version or "")
+        helm.major()
+        archive = fetched(helm, chart)
+        name = re.sub("[^a-z0-9-]", "-", str(archive.chart.metadata.get("name")).lower())[:40]
+        return Packaged(
+            archive, render_offline(helm, archive, chart.model_copy(update={"release": name, "namespace": _NAMESPACE}))
+        )
+
+    @property
+    def about(self) -> Obj:
+        return self.archive.chart.metadata
+
+    @cached_property
+    def crds(self) -> dict[str, Document]:
+        every = (*self.rendering.documents, *self.rendering.crds)
+        return {name_of(each.obj): each for each in every if each.obj["kind"] == kinds.CRD.name}
+
+
+@dataclass(frozen=True)
+class ChartChanges:
+    old: Packaged
+    new: Packaged
+
+    def __post_init__(self) -> None:
+        for field in ("version", "appVersion"):
+            before, after = (str(side.about.get(field)).removeprefix("v") for side in (self.old, self.new))
+            if is_downgrade(before, after):
+                raise BadInput(f"--to-chart has the {field} {after}, which is before {before}.", "Swap the two charts.")
+            if before != after:
+                break
+
+    @property
+    def product(self) -> str:
+        return str(self.new.about.get("name"))
+
+    @cached_property
+    def diff(self) -> ReleaseDiff:
+        """Against a cluster that has only what the old chart installs."""
+        old, new = self.old.rendering, self.new.rendering
+        hooks = (each.obj for each in old.hooks if not goes_after_success(each.obj))
+        cluster = Offline((*hooks, *(each.obj for each in (*old.crds, *old.documents))), _NAMESPACE)
+        before, after = (Manifest(cluster, each.documents, _NAMESPACE) for each in (old, new))
+        return ReleaseDiff(self.product, before, after)
+
+    def chores(self, plans: Sequence[ValuesPlan]) -> Iterator[Chore]:
+        yield from self._leaving()
+        yield from self._folder()
+        for name in (name for name in self.new.crds if name in self.old.crds):
+            yield from self._crd(name, self.old.crds[name], self.new.crds[name])
+        yield from self._in_the_way()
+        yield from self._values(plans)
+
+    @cached_property
+    def renamed(self) -> dict[paths.Path, paths.Path]:
+        """A guess: a key that goes, and the only new one that is like it."""
+        old, new = self._defaults
+        added: dict[object, list[paths.Path]] = {}
+        for leaf in (leaf for leaf in paths.leaves(new) if paths.at(old, leaf) is ABSENT):
+            added.setdefault(leaf[-1], []).append(leaf)
+
+        def like(leaf: paths.Path) -> list[paths.Path]:
+            named, default = added.get(leaf[-1], []), paths.at(old, leaf)
+            if nested := [each for each in named if each[-len(leaf) :] == leaf]:
+                return [each for each in nested if len(each) == len(leaf) + 1 and each[0] in _CONTROLLERS] or nested
+            telling = default and not isinstance(default, bool)
+            return [each for each in named if telling and paths.at(new, each) == default]
+
+        guesses = {leaf: like(leaf) for key in gone_keys(old, new) for leaf in paths.leaves(paths.at(old, key), key)}
+        counts = Counter(each[0] for each in guesses.values() if each)
+        return {leaf: each[0] for leaf, each in guesses.items() if len(each) == 1 and counts[each[0]] == 1}
+
+    @cached_property
+    def dropped(self) -> list[paths.Path]:
+        old, new = self._defaults
+        gone = (leaf for key in gone_keys(old, new) for leaf in paths.leaves(paths.at(old, key), key))
+        return [leaf for leaf in gone if leaf not in self.renamed]
+
+    @cached_property
+    def flipped(self) -> dict[paths.Path, bool]:
+        return dict(flipped(*self._defaults))
+
+    @property
+    def _defaults(self) -> tuple[Obj, Obj]:
+        return self.old.archive.chart.defaults, self.new.archive.chart.defaults
+
+    def _leaving(self) -> Iterator[Chore]:
+        for plan in (each for each in self.diff.objects if each.recorded and not each.in_place):
+            if (ref := plan.ref).kind.name in kinds.HOLD_DATA and not is_kept(plan.recorded):
+                kind = "crd" if ref.kind == kinds.CRD else ref.kind.name.lower()
+                where = ["--namespace=YOUR-NAMESPACE"] * (kind == "persistentvolumeclaim")
+                yield Chore(
+                    f"{ref.kind.name} {ref.name} leaves the chart's templates, so `helm upgrade` deletes it with "
+                    "all that it holds. Mark it first:",
+                    ("kubectl", "annotate", "--overwrite", kind, ref.name, *where, *map("=".join, marks.KEEP.items())),
+                )
+
+    def _folder(self) -> Iterator[Chore]:
+        earlier = self.old.crds
+        due = (
+            each
+            for each in self.new.rendering.crds
+            if not (was := earlier.get(name_of(each.obj))) or _spec(was) != _spec(each)
+        )
+        if names := [name_of(each.obj) for each in due]:
+            yield Chore(
+                "Helm does not upgrade the CRDs in crds/. These are new or changed, so apply them first:",
+                ("kubectl", "apply", "--server-side", "--force-conflicts", "--filename=CHART/crds/"),
+                tuple(names),
+            )
+
+    def _crd(self, name: str, old: Document, new: Document) -> Iterator[Chore]:
+        if old.text == new.text:
+            return
+        was, now = old.whole(), new.whole()
+        before, after = Versions.of(was), Versions.of(now)
+        if not {*before.names} & {*after.names}:
+            yield Chore(
+                f"The CRD {name} has no version in common with the earlier one, so the API server refuses it. "
+                f"Its objects must be carried from {before.storage} to {after.storage}."
+            )
+        elif gone := before.dropped_by(after):
+            yield Chore(
+                f"The CRD {name} loses {some(gone)}. First write its objects again in {before.holder(after)}, "
+                "and trim its storedVersions. Change your manifests to match."
+            )
+        elif unserved := [each for each in before.served if each not in after.served]:
+            yield Chore(f"The CRD {name} no longer serves {some(unserved)}. Change your manifests to {after.storage}.")
+        if before.storage != after.storage and before.storage in after.names:
+            yield Chore(
+                f"The CRD {name} now stores {after.storage}. Afterwards write its objects again, and "
+                "trim its storedVersions."
+            )
+        for version in after.served:
+            earlier = (
+                schema_of(was, version)
+                if version in before.names
+                else schema_of(was, before.storage)
+                if not has_webhook(now) or version == before.holder(after)
+                else None
+            )
+            if earlier and (changes := tuple(narrowed(earlier, schema_of(now, version) or {}))):
+                yield Chore(
+                    f"The schema of {name} {version} takes less than before. Check your objects for these:", (), changes
+                )
+
+    def _in_the_way(self) -> Iterator[Chore]:
+        for ref in filter(self.diff.old.cluster.get, self.diff.added):
+            yield Chore(
+                f"{ref.kind.name} {ref.name} becomes part of the release, and Helm refuses it as it is. "
+                "Give it Helm's ownership marks first."
+            )
+        for each in self.diff.recreated():
+            what = f"{each.ref.kind.name} {each.ref.name}"
+            yield Chore(f"{what} gets another {some(each.fields)}, which cannot change. Delete it first.")
+
+    def _values(self, plans: Sequence[ValuesPlan]) -> Iterator[Chore]:
+        told = [paths.split(each.old) for plan in plans for each in plan.values.renames]
+        told += [paths.split(each) for plan in plans for each in plan.values.dropped]
+        lines = [
+            f"{paths.joined(old)} seems to be {paths.joined(new)} now"
+            for old, new in self.renamed.items()
+            if not paths.is_under(old, told)
+        ]
+        lines += [f"{paths.joined(old)} is gone" for old in self.dropped if not paths.is_under(old, told)]
+        lines += [f"{each.old} is {each.new} now" for plan in plans for each in plan.values.renames]
+        lines += [f"{each} is gone" for plan in plans for each in plan.values.dropped]
+        if lines:
+            yield Chore("If your values set one of these, change them:", (), tuple(lines))
+        flips = {paths.joined(path): was for path, was in self.flipped.items()}
+        flips |= {each.key: each.was for plan in plans for each in plan.values.flipped}
+        if flips:
+            yield Chore(
+                "These defaults change. To keep what you have, set:",
+                (),
+                tuple(f"{key}: {dump_inline(was)}" for key, was in flips.items()),
+            )
+
+
+def _spec(crd: Document) -> Obj:
+    spec = crd.whole()["spec"]
+    versions = [each | {"schema": bare(dig(each, "schema", "openAPIV3Schema"))} for each in spec["versions"]]
+    return dict(merged(spec | {"versions": versions}, {"conversion": {"webhook": {"clientConfig": None}}}))

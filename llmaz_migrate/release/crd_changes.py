@@ -1,0 +1,239 @@
+"""Which of the cluster's CRDs an upgrade changes."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from operator import methodcaller
+
+from pydantic import Field
+
+from llmaz_migrate.crds import copies, metadata
+from llmaz_migrate.crds.folder import conform, in_crds_folder, spec_digest
+from llmaz_migrate.crds.metadata import MetadataChange
+from llmaz_migrate.crds.versions import Versions
+from llmaz_migrate.helm import records, releases
+from llmaz_migrate.helm.manifest import Document
+from llmaz_migrate.helm.releases import is_downgrade
+from llmaz_migrate.kube.errors import Forbidden
+from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, dig, name_of
+from llmaz_migrate.model.words import some
+from llmaz_migrate.release import schema_changes
+from llmaz_migrate.release.desired import Desired
+from llmaz_migrate.release.diff import ReleaseDiff
+from llmaz_migrate.release.installed import Installed
+
+_INSTALL_TAKES = timedelta(minutes=2)  # Helm makes the CRDs, waits up to a minute for them, and then notes the time
+
+
+class VersionChange(Frozen):
+    """A CRD that gets other versions, or another storage version."""
+
+    name: str
+    before: Versions
+    after: Versions
+    templated: bool
+
+
+class CrdPlan(Frozen):
+    """What the journal keeps of `CrdChanges`."""
+
+    digests: dict[str, str] = Field(default_factory=dict)
+    """Of the specs that the run itself may change, as found. A CRD can be megabytes."""
+    specs: dict[str, Obj] = Field(default_factory=dict)
+    """Those specs, if the journal has room."""
+    packed: str = ""
+    """Otherwise the same, as `crds.copies` packs them."""
+    changed: tuple[str, ...] = ()
+    """The CRDs whose spec changes, in crds/ or in the templates."""
+    metadata: dict[str, tuple[MetadataChange, ...]] = Field(default_factory=dict)
+    versions: tuple[VersionChange, ...] = ()
+    groups: tuple[str, ...] = ()
+    """The API groups of all the chart's CRDs."""
+
+
+@dataclass(frozen=True)
+class CrdChanges:
+    installed: Installed
+    desired: Desired
+    diff: ReleaseDiff
+    own_folders: Collection[str]  # the charts whose crds/ count as the release's, whoever installed them
+
+    @property
+    def _live(self) -> Live:
+        return self.installed.live
+
+    @property
+    def _release(self) -> tuple[str, str]:
+        return self.installed.name, self.installed.namespace
+
+    @property
+    def _chart(self) -> Obj:
+        return self.desired.archive.chart.metadata
+
+    @cached_property
+    def own(self) -> dict[str, tuple[Obj, Document]]:
+        """From crds/ folders, as found and as wanted. Helm skips one that exists, so it may be another's."""
+        self._live.read_ahead(methodcaller("get", each.ref("")) for each in self.desired.rendering.crds)
+        pairs = ((self._live.get(kinds.CRD.ref(name_of(each.obj))), each) for each in self.desired.rendering.crds)
+        return {name_of(found): (found, each) for found, each in pairs if found and not self.why_not_own(found)}
+
+    @cached_property
+    def changed(self) -> dict[str, tuple[Obj, Obj]]:
+        """Those of `own` and of the templates whose spec changes, as found and as wanted."""
+        pairs = dict(self.own)
+        for ref, document in self.diff.rendered.refs.items():
+            earlier = self.diff.old.refs.get(ref)
+            same = earlier and (earlier.schemas, earlier.obj.get("spec")) == (
+                document.schemas,
+                document.obj.get("spec"),
+            )
+            if ref.kind == kinds.CRD and not same and (found := self._live.get(ref)):
+                pairs[ref.name] = found, document
+        whole = {name: (found, document.whole()) for name, (found, document) in pairs.items()}
+        return {name: pair for name, pair in whole.items() if any(conform(*pair, ""))}
+
+    @cached_property
+    def metadata(self) -> dict[str, tuple[MetadataChange, ...]]:
+        every = {
+            name: tuple(metadata.changes(found, document.obj, old.obj if (old := self._recorded(name)) else None))
+            for name, (found, document) in self.own.items()
+        }
+        return {name: changes for name, changes in every.items() if changes}
+
+    @property
+    def differ(self) -> bool:
+        absent = (not self._live.get(each.ref("")) for each in self.desired.rendering.crds)
+        return bool(self.changed or self.metadata) or any(absent)
+
+    @cached_property
+    def versions(self) -> tuple[VersionChange, ...]:
+        pairs = {name: (Versions.of(found), Versions.of(wanted)) for name, (found, wanted) in self.changed.items()}
+        return tuple(
+            VersionChange(name=name, before=before, after=after, templated=name not in self.own)
+            for name, (before, after) in pairs.items()
+            if before != after
+        )
+
+    def for_journal(self) -> CrdPlan:
+        found = [*(crd for crd, _ in self.own.values()), *(self.changed[each.name][0] for each in self.versions)]
+        documents = (*self.desired.rendering.crds, *self.desired.rendering.documents)
+        return CrdPlan(
+            digests={name_of(crd): spec_digest(crd) for crd in found},
+            specs=self._copies[0],
+            packed=self._copies[1],
+            changed=tuple(self.changed),
+            metadata=self.metadata,
+            versions=self.versions,
+            groups=tuple(sorted({group for group, _ in defined_kinds(documents)})),
+        )
+
+    @property
+    def uncopied(self) -> list[str]:
+        """Those that a rollback could not restore."""
+        return [] if any(self._copies) else self._unrecorded
+
+    @cached_property
+    def _copies(self) -> tuple[dict[str, Obj], str]:
+        every = {name: found["spec"] for name, (found, _) in self.changed.items() if name in self.own}
+        if copies.fit(every):
+            return every, ""
+        if copies.fit(packed := copies.packed(every)):
+            return {}, packed
+        packed = copies.packed({name: every[name] for name in self._unrecorded})
+        return {}, packed if copies.fit(packed) else ""
+
+    @cached_property
+    def _unrecorded(self) -> list[str]:
+        """Those of `own` that change, and that Helm's record lacks or has otherwise."""
+        found = {name: crd for name, (crd, _) in self.changed.items() if name in self.own}
+        recorded = {name: self._recorded(name) for name in found}
+        return [name for name, each in recorded.items() if not each or any(conform(found[name], each.whole(), ""))]
+
+    def _recorded(self, name: str) -> Document | None:
+        templated = self.diff.old.same(kinds.CRD.ref(name))
+        return self.diff.old.refs[templated] if templated else self._in_own_folder.get(name)
+
+    @cached_property
+    def _in_own_folder(self) -> dict[str, Document]:
+        return {name_of(each.obj): each for each in in_crds_folder(self.installed.record)}
+
+    def why_not_own(self, crd: Obj) -> str:
+        """Empty for one that this upgrade is to change."""
+        return self._why_anothers(crd) or self._why_newer(crd)
+
+    def _why_newer(self, crd: Obj) -> str:
+        """Than the chart's, which would take fields away from those who have upgraded it."""
+        name = name_of(crd)
+        wanted = next(each for each in self.desired.rendering.crds if name_of(each.obj) == name).whole()
+        if not (has := schema_changes.parts(crd)) - (brought := schema_changes.parts(wanted)):
+            return ""
+        if has > brought and (recorded := self._recorded(name)) and recorded.whole()["spec"] == wanted["spec"]:
+            return "it has more fields than the chart's, which this upgrade does not change"
+        return f"the release {self._ahead} has a later version of the chart" if self._ahead else ""
+
+    @cached_property
+    def _ahead(self) -> releases.Installed | None:
+        with suppress(Forbidden):
+            for each in releases.every(self._live):
+                is_twin = each.chart == self._chart.get("name") and (each.name, each.namespace) != self._release
+                if is_twin and is_downgrade(each.chart_version, str(self._chart.get("version"))):
+                    return each
+        return None
+
+    def _why_anothers(self, crd: Obj) -> str:
+        subchart = self.desired.rendering.subcharts[name_of(crd)]
+        if subchart in self.own_folders:
+            return ""
+        if owner := records.owner_of(crd):
+            return "" if owner == self._release else f"it belongs to the release {owner[0]} in {owner[1]}"
+        if subchart:
+            if others := [each for each in _managers(crd, "versions") if not _is_helm_or_ours(each)]:
+                return f"its schemas were written by {some(others)}"
+            return "" if self._had_subchart(subchart, crd) else "nothing shows that it came with this release"
+        # Its maker keeps the group, though users apply later versions by hand.
+        if marks.FIELD_MANAGER in (makers := _managers(crd, "group")):
+            return ""
+        if makers and not any(map(_is_helm_or_ours, makers)):
+            return f"it was installed by {some(makers)}"
+        return "" if self._recorded(name_of(crd)) else "the installed chart does not have it"
+
+    def _had_subchart(self, folder: str, crd: Obj) -> bool:
+        """A record has no subchart's files. It has what they rendered, and the top chart's enabled dependencies."""
+        if any(f"{folder}/templates/" in document.source for document in self.diff.old.documents):
+            return True
+        top, *nested = folder.split("/charts/")[1:]
+        enabled = top in _dependencies(self.installed.record.chart_metadata)
+        if top in _dependencies(self._chart) and not enabled:
+            return False
+        return (enabled and not nested) or self._came_with_install(crd)
+
+    def _came_with_install(self, crd: Obj) -> bool:
+        if not (installed := dig(self.installed.record.release, "info", "first_deployed")):
+            return False
+        made = crd["metadata"]["creationTimestamp"]
+        return abs(datetime.fromisoformat(installed) - datetime.fromisoformat(made)) <= _INSTALL_TAKES
+
+
+def defined_kinds(documents: Iterable[Document]) -> set[tuple[str, str]]:
+    """The group and the kind of each CRD among them."""
+    crds = (each.obj for each in documents if each.obj["kind"] == kinds.CRD.name)
+    return {(dig(each, "spec", "group"), dig(each, "spec", "names", "kind")) for each in crds}
+
+
+def _dependencies(chart: Obj) -> set[str]:
+    return {each.get("alias") or each.get("name") for each in chart.get("dependencies") or []}
+
+
+def _managers(crd: Obj, field: str) -> list[str]:
+    entries = dig(crd, "metadata", "managedFields", default=[])
+    return sorted({entry["manager"] for entry in entries if dig(entry, "fieldsV1", "f:spec", f"f:{field}") == {}})
+
+
+def _is_helm_or_ours(manager: str) -> bool:
+    """Flux and Terraform have Helm built in, under names of their own."""
+    return manager == marks.FIELD_MANAGER or "helm" in manager.lower()

@@ -1,0 +1,161 @@
+"""What an upgrade changes in images, values and manifests, fit to be shown."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from llmaz_migrate.helm import flags
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.diff import Diff, ImageChange, ObjectChange, RbacChange, ValueChange
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.redaction import (
+    HIDDEN,
+    HIDDEN_NEW,
+    masked,
+    redacted,
+    with_changes_marked,
+)
+from llmaz_migrate.model.secret_texts import found_in, holds_secret, is_private, scalars, without
+from llmaz_migrate.release import rbac_changes, schema_changes
+from llmaz_migrate.release.desired import Desired
+from llmaz_migrate.release.diff import ReleaseDiff
+from llmaz_migrate.release.user_edits import fields_of
+from llmaz_migrate.text import paths
+from llmaz_migrate.text.lines import changed_lines
+from llmaz_migrate.text.paths import ABSENT, Path
+from llmaz_migrate.text.plain import dump_inline, dump_to_show
+
+# These change on every object in every upgrade.
+_UNVERSIONED = {"metadata": {"labels": dict.fromkeys(("helm.sh/chart", "app.kubernetes.io/version"))}}
+# Also where they lie under a key such as secretController.
+_NEVER_SECRET = ("image", "registry", "repository", "tag", "digest", "cpu", "memory", "port", "replicas")
+
+
+@dataclass(frozen=True)
+class Differences:
+    desired: Desired
+    diff: ReleaseDiff
+    own_crds: Collection[str]  # those of crds/ that the run changes
+    values: Obj  # those that the release will have
+
+    def all(self) -> Diff:
+        return Diff(tuple(self._images()), tuple(self._values()), tuple(self._objects()), tuple(self._rbac()))
+
+    def _images(self) -> Iterator[ImageChange]:
+        for plan in self.diff.objects:
+            yield from self._images_of(plan.successor or plan.ref, plan.recorded and plan.found, plan.wanted)
+        for obj in self.desired.hooks.objects if self.desired.hooks else ():
+            yield from self._images_of(Ref.of(obj), None, obj)
+
+    def _images_of(self, ref: Ref, *sides: Obj | None) -> Iterator[ImageChange]:
+        before, after = ({at: each for at, each in fields_of(obj).items() if at[-1] == "image"} for obj in sides)
+        for field in {**before, **after}:
+            if before.get(field) != after.get(field) and ref.kind not in (kinds.SECRET, kinds.CONFIG_MAP):
+                container = next((key[1:-1] for key in field if key.startswith("[")), "")
+                yield ImageChange(ref, container, *(self._scrubbed(side.get(field)) for side in (before, after)))
+
+    def _values(self) -> Iterator[ValueChange]:
+        """The release's own, and the defaults that both charts have."""
+        before = self.desired.values_before
+        for path in dict.fromkeys((*paths.leaves(before), *paths.leaves(self.values))):
+            yield from self._value(path, before, self.values, "value")
+        old, new = self.desired.values.defaults_before, self.desired.archive.chart.defaults
+        for path in paths.leaves(old):
+            if paths.at(new, path) is not ABSENT and paths.at(self.values, path) is ABSENT:
+                yield from self._value(path, old, new, "default")
+
+    def _value(self, path: Path, old: Obj, new: Obj, source: Any) -> Iterator[ValueChange]:
+        if (before := paths.at(old, path)) != (after := paths.at(new, path)):
+            was, now = (each if each is ABSENT else self.fit_to_show(path, each) for each in (before, after))
+            now = with_changes_marked(before, after, was, now)
+            shown = (None if each is ABSENT else _inline(each) for each in (was, now))
+            yield ValueChange(paths.joined(path), source, *shown)
+
+    def fit_to_show(self, path: Path, value: Any) -> Any:
+        """Any value may be a password. A text is shown only if the manifests or a chart's defaults show it anyway."""
+        if isinstance(value, dict):
+            return {key: self.fit_to_show((*path, value.get("name"), key), inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self.fit_to_show(path, item) for item in value]
+        if value in (None, "") or isinstance(value, bool):
+            return value
+        if self._scrubbed(value) != value:
+            return HIDDEN
+        if path and (path[-1], str(value)) in self._defaults:
+            return redacted(value) if path[-1] in _NEVER_SECRET or not holds_secret(path, value) else HIDDEN
+        return value if not is_private(path) and str(value) in self._visible else HIDDEN
+
+    def _objects(self) -> Iterator[ObjectChange]:
+        for plan in self.diff.objects:
+            before, after = (each and merged(each, _UNVERSIONED) for each in (plan.recorded, plan.wanted))
+            was, now = plan.ref if plan.recorded else None, plan.successor
+            schema = self._schema(self.diff.old.whole(was), self.diff.new.whole(now)) if was and now else ()
+            if before != after or schema:
+                lines, ref = self._lines(before, after) if now else [], now or plan.ref
+                verb = "change" if was and now else plan.action
+                yield ObjectChange(ref, verb, was if was != ref else None, (*lines, *_as_lines(schema)), schema)
+        for document in self.desired.rendering.crds:
+            if not (found := self.diff.old.cluster.get(ref := document.ref(""))):
+                yield ObjectChange(ref, "create", None, ())
+            elif ref.name in self.own_crds and (schema := self._schema(found, document.whole())):
+                yield ObjectChange(ref, "change", None, _as_lines(schema), schema)
+
+    def _schema(self, before: Obj, after: Obj) -> tuple[str, ...]:
+        return tuple(schema_changes.between(before, after)) if after["kind"] == kinds.CRD.name else ()
+
+    def _rbac(self) -> Iterator[RbacChange]:
+        for plan in self.diff.objects:
+            added, removed = rbac_changes.between(plan.recorded, plan.wanted)
+            if added or removed:
+                yield RbacChange(
+                    plan.successor or plan.ref, tuple(self._scrubbed(added)), tuple(self._scrubbed(removed))
+                )
+
+    def _lines(self, before: Obj | None, after: Obj | None) -> list[str]:
+        was = self._masked(before)
+        now = with_changes_marked(before, after, was, self._masked(after))
+        return changed_lines(*(dump_to_show(each).splitlines() if each else [] for each in (was, now)))
+
+    def _masked(self, obj: Obj | None) -> Obj:
+        if obj and obj["kind"] == kinds.CRD.name:
+            obj = obj | {"spec": obj["spec"] | {"versions": "(not shown)"}}
+        return dict(self._scrubbed(masked(obj))) if obj else {}
+
+    def _scrubbed(self, value: Any) -> Any:
+        """A chart may also put a secret where no name gives it away, such as a URL or an argument."""
+        if isinstance(value, dict):
+            return {key: HIDDEN if holds_secret((key,), each) else self._scrubbed(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(self._scrubbed, value))
+        if isinstance(value, int) and str(value) in self._secrets:
+            return HIDDEN
+        return without(value, self._secrets) if isinstance(value, str) else value
+
+    @cached_property
+    def _objects_of_both(self) -> list[Obj]:
+        return [each.obj for side in (self.diff.old, self.diff.new) for each in side.refs.values()]
+
+    @cached_property
+    def _defaults(self) -> set[tuple[str, str]]:
+        charts = self.desired.values.defaults_before, self.desired.archive.chart.defaults
+        return {(path[-1], str(value)) for each in charts for path, value in scalars(each, ())}
+
+    @cached_property
+    def _visible(self) -> str:
+        return "\n".join(str(text) for obj in self._objects_of_both for _, text in scalars(self._masked(obj), ()))
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        by_flag = dict(flags.values_set(self.desired.requested.flags))  # which `values` lack if Helm gave none
+        given = (self.values, self.desired.values_before, by_flag)
+        return found_in(self._objects_of_both, given, self.desired.passwords.texts)
+
+
+def _as_lines(said: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f" ({each})" for each in said)
+
+
+def _inline(value: Any) -> str:
+    return HIDDEN_NEW if value == HIDDEN_NEW else dump_inline(value)

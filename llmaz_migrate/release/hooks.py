@@ -1,0 +1,129 @@
+"""What a chart's upgrade hooks need before they can run, and Helm would make too late or only in an install."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from llmaz_migrate.helm.hooks import Hook, pod_template
+from llmaz_migrate.helm.records import ownership_marks
+from llmaz_migrate.helm.templates import Rendering
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.bodies import declared
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.pods import account_of
+from llmaz_migrate.model.rbac import BINDING_KINDS, binds, role_of
+from llmaz_migrate.operators.members import EVERYWHERE, read_by
+from llmaz_migrate.release.manifest import in_namespace
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    hook: Ref
+    ref: Ref
+    body: Obj | None  # None: nothing in the chart makes it
+    early: bool  # the hook runs before the release's objects are applied
+
+
+class HookPlan(Frozen):
+    """What the journal keeps of `UpgradeHooks`."""
+
+    prerequisites: tuple[Obj, ...] = ()
+    """What the hooks need, and Helm would create before them only in an install."""
+    runners: tuple[Ref, ...] = ()
+    replaced: tuple[Obj, ...] = ()
+    """The live objects that Helm recreates as hooks, for a rollback to restore."""
+
+
+@dataclass(frozen=True)
+class UpgradeHooks:
+    live: Live
+    rendering: Rendering
+    as_install: Callable[[], Rendering]
+    release: str
+    namespace: str
+
+    @cached_property
+    def objects(self) -> list[Obj]:
+        """All that Helm makes as a hook of the upgrade."""
+        return self._placed(hook.obj for hook in self.rendering.hooks if hook.on_upgrade)
+
+    @cached_property
+    def runners(self) -> list[tuple[Ref, Hook]]:
+        """The Jobs and Pods among them."""
+        found = (hook for hook in self.rendering.hooks if hook.on_upgrade and pod_template(hook.obj))
+        return [(self.ref(hook), hook) for hook in found]
+
+    @cached_property
+    def existing(self) -> list[Obj]:
+        """The live objects that Helm deletes or changes, to make its hooks. A Job or a Pod only runs again."""
+        refs = (Ref.of(obj) for obj in self.objects if not pod_template(obj))
+        return [found for ref in refs if self.live.serves(ref.kind) and (found := self.live.get(ref))]
+
+    def for_journal(self) -> HookPlan:
+        return HookPlan(
+            prerequisites=tuple(need.body for need in self.needs if need.body),
+            runners=tuple(ref for ref, _ in self.runners),
+            replaced=tuple(declared(each) for each in self.existing if each["kind"] not in kinds.HOLD_DATA),
+        )
+
+    @cached_property
+    def needs(self) -> list[Need]:
+        """What is missing, in an order in which it can be made."""
+        needs = self._needs(self.rendering)
+        if any(need.body is None for need in needs):  # a template may ask for .Release.IsInstall
+            needs = self._needs(self.as_install())
+        return needs
+
+    def ref(self, hook: Hook) -> Ref:
+        return Ref.of(in_namespace(self.live, hook.obj, self.namespace))
+
+    def _needs(self, source: Rendering) -> list[Need]:
+        regular = self._by_ref(each.obj for each in self.rendering.documents)
+        on_install = (hook.obj for hook in source.hooks if hook.on_install and not pod_template(hook.obj))
+        offered = self._by_ref([*(each.obj for each in source.documents), *on_install])
+        # Helm takes over what bears its marks.
+        offered |= {ref: merged(obj, ownership_marks(self.release, self.namespace)) for ref, obj in regular.items()}
+        found: dict[Ref, Need] = {}
+        for runner, hook in self.runners:
+            early = "pre-upgrade" in hook.events
+            in_time = (each for each in self.rendering.hooks if each.on_upgrade)
+            made = self._by_ref(each.obj for each in in_time if "pre-upgrade" in each.events or not early)
+            made |= {} if early else regular
+            for ref, required in _used_by(runner, dig(pod_template(hook.obj), "spec", default={}), offered | made):
+                if ref not in made and (required or ref in offered) and not self.live.get(ref):
+                    found.setdefault(ref, Need(runner, ref, offered.get(ref), early))
+        return list(found.values())
+
+    def _by_ref(self, objects: Iterable[Obj]) -> dict[Ref, Obj]:
+        return {Ref.of(obj): obj for obj in self._placed(objects)}
+
+    def _placed(self, objects: Iterable[Obj]) -> list[Obj]:
+        return [in_namespace(self.live, obj, self.namespace) for obj in objects]
+
+
+def _used_by(runner: Ref, pod: Obj, chart: dict[Ref, Obj]) -> Iterator[tuple[Ref, bool]]:
+    """Each with whether the pod cannot start without it."""
+    namespace = runner.namespace
+    account = kinds.SERVICE_ACCOUNT.ref(account_of(pod), namespace)
+    yield kinds.NAMESPACE.ref(namespace), False
+    yield account, account.name != "default"
+    for binding in (obj for ref, obj in chart.items() if ref.kind in BINDING_KINDS and binds(obj, account)):
+        yield from ((role_of(binding), False), (Ref.of(binding), False))
+    for owner in (pod, chart.get(account, {})):
+        yield from (
+            (kinds.SECRET.ref(each.get("name"), namespace), False) for each in owner.get("imagePullSecrets") or []
+        )
+    required = set(read_by(_without_optional(pod))) - {EVERYWHERE}
+    yield from ((kind.ref(name, namespace), (kind, name) in required) for kind, name in read_by(pod))
+    if priority := pod.get("priorityClassName"):
+        yield kinds.PRIORITY_CLASS.ref(priority), False
+
+
+def _without_optional(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {} if value.get("optional") else {key: _without_optional(inner) for key, inner in value.items()}
+    return list(map(_without_optional, value)) if isinstance(value, list) else value

@@ -1,0 +1,1 @@
+"""Keeping the passwords that a chart generates each time it is rendered."""

@@ -1,0 +1,103 @@
+"""Values taken across the renames of several releases, with what their owner should know."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.text import lookalikes, reader
+from llmaz_migrate.text.nodes import MAX_FILE_VALUES
+from llmaz_migrate.text.paths import ABSENT, Path, at, split, without
+from llmaz_migrate.text.plain import dump, load_values
+from llmaz_migrate.values import cautions
+from llmaz_migrate.values.plans import ValuesPlan
+from llmaz_migrate.values.renames import Renaming, renamed_text
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    text: str = field(repr=False)
+    values: Obj = field(repr=False)
+    warnings: tuple[str, ...]
+    """They name keys, and never quote a value."""
+
+
+def carried(
+    values: Obj, plans: Sequence[ValuesPlan], *, under: Path = (), earlier: Sequence[ValuesPlan] = ()
+) -> Rewrite:
+    """`plans` are the releases on the way, oldest first.
+
+    `earlier` are those already passed, whose old names are renamed too. The product's values lie `under` that path,
+    as a subchart's do.
+    """
+    values, warnings = _renamed(values, plans, under, earlier)
+    for key in (under + split(key) for plan in plans for key in plan.values.dropped):
+        values = values if at(values, key) is ABSENT else without(values, key)  # the chart's schema may refuse it
+    return Rewrite(dump(values), values, warnings)
+
+
+def rewritten(
+    text: str,
+    plans: Sequence[ValuesPlan],
+    source: str = "values",
+    *,
+    under: Path = (),
+    earlier: Sequence[ValuesPlan] = (),
+) -> Rewrite:
+    """Like `carried`, and keeps every byte that need not change. `source` names the file in errors."""
+    if "\r" in text and "\n" not in text:  # the editor finds lines by their line feeds
+        rewrite = rewritten(text.replace("\r", "\n"), plans, source, under=under, earlier=earlier)
+        return replace(rewrite, text=rewrite.text.replace("\n", "\r"))
+    values, releases = _values_in(text, source), [*earlier, *plans]
+    odd = lookalikes.warnings(text, source)
+    warnings = (*odd, *_renamed(values, plans, under, earlier)[1], *cautions.about_hidden_keys(text))
+    renamed = renamed_text(text, values, renamings(releases, under), read_by_chart(releases), under)
+    return Rewrite(renamed, load_values(renamed) or {}, warnings)
+
+
+def renamings(plans: Sequence[ValuesPlan], under: Path = ()) -> list[Renaming]:
+    """Each straight to its last name. The newest comes first, so that of two spellings the newer one wins."""
+    found: list[Renaming] = []
+    for rename in reversed([rename for plan in plans for rename in plan.values.renames]):
+        old, new = under + split(rename.old), under + split(rename.new)
+        later = next((one for one in reversed(found) if new[: len(one.old)] == one.old), None)
+        found.append(Renaming(old, later.new + new[len(later.old) :] if later else new))
+    return found
+
+
+def warnings_for(values: Obj, plans: Sequence[ValuesPlan], under: Path) -> tuple[str, ...]:
+    """For a part of a release's values, so with no notice of new subcharts."""
+    return _renamed(values, [], under, plans)[1]
+
+
+def read_by_chart(plans: Sequence[ValuesPlan]) -> set[str]:
+    """The top-level keys, under any of their names."""
+    return {split(key)[0] for plan in plans for key in _keys_named(plan)}
+
+
+def _renamed(
+    values: Obj, plans: Sequence[ValuesPlan], under: Path, earlier: Sequence[ValuesPlan]
+) -> tuple[Obj, tuple[str, ...]]:
+    warnings = []
+    for renaming in renamings([*earlier, *plans], under):
+        if objection := renaming.objection(values):
+            warnings.append(objection)
+        values = renaming.of_values(values)
+    if earlier or plans:
+        warnings += cautions.about_values(values, [*earlier, *plans], under)
+    return values, (*warnings, *cautions.about_new_subcharts(values, plans, under))
+
+
+def _keys_named(plan: ValuesPlan) -> Iterator[str]:
+    yield from plan.values.known
+    for rename in plan.values.renames:
+        yield from (rename.old, rename.new)
+
+
+def _values_in(text: str, source: str) -> Obj:
+    document = reader.parse(text, source, allow_duplicates=True, most=MAX_FILE_VALUES)
+    if not isinstance(document.data, dict | None):
+        raise document.refusal(
+            f"{source}:{document.line()}: a values file is a mapping of keys to values.",
+            "Check that it is the file that you give to Helm with --values.",
+        )
+    return document.data or {}
