@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Literal, Self
 
+import durationpy
 from pydantic import model_validator
 
 from llmaz_migrate.errors import BadInput
@@ -26,15 +28,12 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 
 
 def seconds(text: str) -> float:
-    """`90`, `90s`, `1.5m` or `1h30m`."""
-    number = r"(\d+(?:\.\d+)?)"
-    match = re.fullmatch(rf"(?:{number}h)?(?:{number}m)?(?:{number}s?)?", text)
-    total = (
-        sum(float(part or 0) * unit for part, unit in zip(match.groups(), (3600, 60, 1), strict=True)) if match else 0
-    )
-    if not 0 < total < 10**8:
-        raise ValueError(f"{text!r} is not a length of time such as 30, 90s or 5m")
-    return total
+    """A Go duration, such as `500ms` or `1m30s`. A number with no unit is in seconds."""
+    with suppress(ValueError):
+        total = durationpy.from_str(f"{text}s" if text[-1:].isdigit() else text).total_seconds()
+        if 0 < total < 10**8:
+            return total
+    raise ValueError(f"{text!r} is not a duration such as 30, 500ms or 1m30s")
 
 
 class Parameter(Frozen):

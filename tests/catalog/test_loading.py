@@ -90,13 +90,18 @@ def test_any_edit_gives_a_plan_or_a_message_that_names_the_file(load, start, cut
 
 @seeded
 @given(st.integers(0, 99), st.integers(0, 999), st.integers(1, 999))
-def test_a_length_of_time_adds_up(hours, minutes, rest):
+def test_the_parts_of_a_duration_add_up(hours, minutes, rest):
     assert seconds(f"{hours}h{minutes}m{rest}s") == hours * 3600 + minutes * 60 + rest
 
 
-@pytest.mark.parametrize("text", ["", "0", "-1", "nan", "inf", "1e9", "5 minutes", "1s1m"])
-def test_what_is_no_length_of_time_is_refused(text):
-    with pytest.raises(ValueError, match="not a length of time"):
+@pytest.mark.parametrize(("text", "total"), [("500ms", 0.5), ("1m30s", 90), ("1.5m", 90), ("90", 90), ("0.3", 0.3)])
+def test_a_duration_is_written_as_for_helm_or_as_a_number_of_seconds(text, total):
+    assert seconds(text) == total
+
+
+@pytest.mark.parametrize("text", ["", "0", "-1", "nan", "inf", "1e9", "5 minutes", "9999y"])
+def test_an_invalid_duration_is_refused(text):
+    with pytest.raises(ValueError, match="not a duration"):
         seconds(text)
 
 
