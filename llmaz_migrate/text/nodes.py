@@ -7,6 +7,7 @@ stood. This one is built on the parser's events instead.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -17,7 +18,6 @@ MAX_FILE_VALUES = 100_000
 MAX_VALUES = 1_000_000
 _CHARACTERS_A_VALUE = 1024  # so that aliases of one long text count too
 
-_Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _RESOLVERS = yaml.SafeLoader.yaml_implicit_resolvers
 _CONSTRUCTOR = yaml.constructor.SafeConstructor()
@@ -65,11 +65,8 @@ class Node:
         return list(zip(self.children[::2], self.children[1::2], strict=True))
 
 
-_LATEST: dict[str, list[Node]] = {}  # an edit reads the same text several times
-
-
 def events(text: str) -> Iterator[Any]:
-    return iter(yaml.parse(text, _Parser))
+    return iter(yaml.parse(text, yaml.CSafeLoader))
 
 
 def compose(text: str, most: int = MAX_VALUES) -> Node | None:
@@ -81,13 +78,10 @@ def compose(text: str, most: int = MAX_VALUES) -> Node | None:
     return next(iter(filled or documents), None)
 
 
+@lru_cache(maxsize=1)  # an edit reads the same text several times
 def compose_all(text: str, most: int = MAX_VALUES) -> list[Node]:
     """Callers share the nodes, and must not change them."""
-    documents = _LATEST.get(text)
-    if documents is None or sum(node.size for node in documents) > most:
-        _LATEST.clear()
-        documents = _LATEST[text] = list(_documents(text, most))
-    return documents
+    return list(_documents(text, most))
 
 
 def _documents(text: str, most: int) -> Iterator[Node]:

@@ -36,13 +36,11 @@ class _OneLineDumper(_Dumper):
         return self.represent_scalar(_STR, text, '"') if node.style == "|" else node
 
 
-class _QuickDumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
-    ignore_aliases = _Dumper.ignore_aliases
-    represent_text = _Dumper.represent_text
+class _QuickDumper(yaml.CSafeDumper, _Dumper):
+    """With libyaml's emitter."""
 
 
-for _dumper in (_Dumper, _OneLineDumper, _QuickDumper):
-    _dumper.add_representer(str, _dumper.represent_text)
+_Dumper.add_representer(str, lambda dumper, text: dumper.represent_text(text))
 
 
 def load_plain(text: str) -> Any:

@@ -78,7 +78,7 @@ def read_file(path: str | os.PathLike[str]) -> TextFile:
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}.", "Check the path and its permissions.") from None
     if len(content) > MAX_BYTES:
-        raise _too_large(str(path))
+        raise BadInput(f"{path} is larger than {MAX_BYTES >> 20} MiB.", "Check that it is the right file.")
     if max(content.count(b"\n"), content.count(b"\r")) > MAX_LINES:
         raise BadInput(f"{path} has more than {MAX_LINES:,} lines.", "Check that it is the right file.")
     encoding = _encoding_of(content)
@@ -105,7 +105,7 @@ def parse(
     """With `plain_as_text`, every unquoted scalar but null stays the text that was written."""
     builder = Builder(plain_as_text, allow_duplicates)
     with explained(source, text):
-        _check_characters(text, source)
+        _check_characters(text)
         root = compose(text, most)
         return Document(source, builder.value(root), root, builder, text)
 
@@ -113,14 +113,12 @@ def parse(
 def parse_all(text: str, source: str) -> list[tuple[slice, Any]]:
     """For each document of a file, where it stands in `text`, and its value. Empty ones do not count."""
     with explained(source, text):
-        _check_characters(text, source)
+        _check_characters(text)
         roots = [root for root in compose_all(text, MAX_FILE_VALUES) if root.end > root.start]
         return [(slice(text.rfind("\n", 0, root.start) + 1, root.end), Builder().value(root)) for root in roots]
 
 
-def _check_characters(text: str, source: str) -> None:
-    if len(text) > MAX_BYTES:
-        raise _too_large(source)
+def _check_characters(text: str) -> None:
     if found := _UNPRINTABLE.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise Invalid(line, f"YAML does not allow the character U+{ord(found[0]):04X}", "Remove it.")
@@ -130,10 +128,6 @@ def _encoding_of(content: bytes) -> str:
     """YAML tells encodings apart as JSON does. The byte order is spelled out, so that a file is saved as it was."""
     encoding = json.detect_encoding(content).removesuffix("-sig")
     return encoding + ("-le" if content[0] == 0xFF else "-be") if encoding in ("utf-16", "utf-32") else encoding
-
-
-def _too_large(source: str) -> BadInput:
-    return BadInput(f"{source} is larger than {MAX_BYTES >> 20} MiB.", "Check that it is the right file.")
 
 
 @contextmanager

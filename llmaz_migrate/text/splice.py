@@ -11,11 +11,11 @@ import yaml
 
 from llmaz_migrate.text.layout import BLOCK_STYLES, Layout, changed_runs, indented
 from llmaz_migrate.text.nodes import Builder, Node, compose, is_merge_key
+from llmaz_migrate.text.paths import ABSENT
 from llmaz_migrate.text.plain import dump, dump_inline, dump_json, load_plain
 
 _Edit = tuple[int, int, str]  # start, end, new text
 _BUILDER = Builder()
-_ABSENT = object()
 _MOST_RENAMED = 20  # each is compared with every key that goes
 _LINE_FEED = re.compile("\n")
 _HEADER = re.compile(r"[|>][-+0-9]*([^\r\n]*)")
@@ -89,7 +89,7 @@ class _Editor:
     def _value(self, node: Node, wanted: Any, place: _Place) -> Iterator[_Edit]:
         if same(_BUILDER.value(node), wanted) and not self._is_disturbed(node):
             return
-        if node.target and same(self._anchored.get(node.target, _ABSENT), wanted):
+        if node.target and same(self._anchored.get(node.target, ABSENT), wanted):
             return
         in_parts = place.depth < self._depth and node.children and wanted
         if in_parts and node.is_mapping and isinstance(wanted, dict) and self._keeps_a_key(node, wanted):
@@ -127,9 +127,8 @@ class _Editor:
         """Whether it holds an alias of something that was edited. Anchors come first, so that is known by now."""
         if target := node.target:
             last = self._at.line_end(self._at.end(target))
-            return any(start <= last and end >= target.start for start, end in self._touched) or self._is_disturbed(
-                target
-            )
+            is_edited = any(start <= last and end >= target.start for start, end in self._touched)
+            return is_edited or self._is_disturbed(target)
         return bool(self._touched) and any(map(self._is_disturbed, node.children))
 
     def _keeps_a_key(self, node: Node, wanted: dict[Any, Any]) -> bool:
@@ -174,7 +173,7 @@ class _Editor:
         items, flow = node.children, bool(node.event.flow_style)
         spans = [(item.start if flow else self._at.dash(item), self._at.end(item)) for item in items]
         becomes, before = _aligned([_BUILDER.value(item) for item in items], wanted)
-        gone = [value is _ABSENT for value in becomes]
+        gone = [value is ABSENT for value in becomes]
         last_kept = None
         for index, item in enumerate(items):
             if gone[index]:
@@ -263,7 +262,7 @@ def _aligned(old: list[Any], new: list[Any]) -> tuple[list[Any], dict[int, list[
     """What each old item becomes, and the new items to put before the old one at each index."""
     if len(old) == len(new):
         return new, {}
-    becomes: list[Any] = [_ABSENT] * len(old)
+    becomes: list[Any] = [ABSENT] * len(old)
     sources: dict[int, int] = {}
     matcher = SequenceMatcher(None, [*map(repr, old)], [*map(repr, new)], autojunk=False)
     for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():

@@ -113,7 +113,6 @@ def test_a_tag_runs_no_code(tmp_path):
             "- &a0 x\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)), "aliases expanded", id="doubling"
         ),
         pytest.param("&a [*a]", "inside its own anchor", id="cycle"),
-        pytest.param("#" * (MAX_BYTES + 1), "larger than 8 MiB", id="size"),
         pytest.param("a: 1\n---\nb: 2\n", ":3: a second YAML document", id="two documents"),
     ],
 )
@@ -126,10 +125,12 @@ def test_a_file_at_the_nesting_limit_is_read():
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("missing", "No such file"), (".", "directory"), ("latin", ":2: this is not")]
+    ("name", "cause"),
+    [("missing", "No such file"), (".", "directory"), ("latin", ":2: this is not"), ("large", "larger than 8 MiB")],
 )
 def test_a_file_that_cannot_be_read_says_why(tmp_path, name, cause):
     (tmp_path / "latin").write_bytes("a: 1\nb: é\n".encode("latin-1"))
+    (tmp_path / "large").write_bytes(b"#" * (MAX_BYTES + 1))
     with pytest.raises(BadInput, match=cause):
         load(tmp_path / name)
 
