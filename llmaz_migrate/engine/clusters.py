@@ -35,8 +35,8 @@ class Clusters:
     def fork(self, patience: float) -> "Clusters":
         """The same, with no deadline and no guard."""
         fork = copy(self)
-        fork.home, fork._others = self.home.fork(), {name: each.fork() for name, each in self._others.items()}
-        fork.home.patience = patience
+        fork.home = self.home.fork(patience=patience)
+        fork._others = {name: each.fork() for name, each in self._others.items()}
         return fork
 
     def limit(self, deadline: float | None, guard: Callable[[str], None] = lambda _: None) -> None:

@@ -72,10 +72,8 @@ class DryRun:
         if ("not found" in refusal or "was found" in refusal) and any(ref.name in refusal for ref in self._made):
             return Trial(step, change, "not sent", _BUILDS_ON)
         kind = change.target.kind
-        if (
-            self._new_schemas
-            and CRD.ref(f"{self.clusters.home.resource(kind).plural}.{kind.group}") in self._new_schemas
-        ):
+        plural = self.clusters.home.resource(kind).plural if self._new_schemas else ""
+        if CRD.ref(f"{plural}.{kind.group}") in self._new_schemas:
             return Trial(step, change, "not sent", "its CRD is still to be upgraded")
         return Trial(step, change, "rejected", refusal)
 

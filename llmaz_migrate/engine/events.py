@@ -4,7 +4,6 @@ import queue
 import threading
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client
@@ -12,6 +11,7 @@ from llmaz_migrate.model.events import Event, Listener
 from llmaz_migrate.model.kinds import EVENT
 from llmaz_migrate.model.marks import FIELD_MANAGER
 from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.words import in_utc
 
 _LONGEST_MESSAGE = 1000
 _LAST_WAIT_SECONDS = 1
@@ -44,7 +44,7 @@ class Announcer:
         self._client.deadline = time.monotonic()
 
     def _post(self, severity: str, reason: str, message: str) -> None:
-        about, now = self._journal, f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        about, now = self._journal, in_utc(time.time())
         event = EVENT.new(
             f"{about.name}.{time.time_ns():x}",
             about.namespace,

@@ -4,13 +4,14 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Unpack
 from urllib.parse import quote
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import ApiError, Forbidden, Unreachable
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.live import Answer, Live, Permission
+from llmaz_migrate.model.live import Answer, Filters, Live, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
 from llmaz_migrate.model.patches import merged
 
@@ -27,22 +28,13 @@ class ClusterLive:
     def get(self, ref: Ref) -> Obj | None:
         return self.clusters[ref.cluster].get(ref)
 
-    def find(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        labels: str = "",
-        fields: str = "",
-        metadata_only: bool = False,
-        cluster: str = "",
-    ) -> Iterable[Obj]:
-        if kind == kinds.CRD and not (labels or fields or metadata_only or cluster):
+    def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
+        if kind == kinds.CRD and not (cluster or any(filters.values())):
             return self._crd_outlines()
-        return self.clusters[cluster].list(kind, namespace, labels=labels, fields=fields, metadata_only=metadata_only)
+        return self.clusters[cluster].list(kind, namespace, **filters)
 
-    def scan(self, kind: Kind, *, labels: str = "", metadata_only: bool = False) -> Iterable[Obj]:
-        return self.clusters.home.list(kind, labels=labels, metadata_only=metadata_only, page=250)
+    def scan(self, kind: Kind, **filters: Unpack[Filters]) -> Iterable[Obj]:
+        return self.clusters.home.list(kind, page=250, **filters)
 
     def server_version(self) -> str:
         return str(self.clusters.home.request("GET", "/version").get("gitVersion", ""))
@@ -50,18 +42,14 @@ class ClusterLive:
     def served_kinds(self) -> list[Kind]:
         return [each.kind for each in self._impatient().resources(every_version=True)[0]]
 
-    def find_if_readable(
-        self, kind: Kind, *, labels: str = "", fields: str = "", metadata_only: bool = False
-    ) -> list[Obj] | None:
+    def find_if_readable(self, kind: Kind, **filters: Unpack[Filters]) -> list[Obj] | None:
         try:
-            return list(self._impatient().list(kind, labels=labels, fields=fields, metadata_only=metadata_only))
+            return list(self._impatient().list(kind, **filters))
         except (ApiError, Unreachable):
             return None
 
     def _impatient(self) -> Client:
-        client = self.clusters.home.fork()
-        client.deadline, client.patience = self.clusters.home.deadline, 2
-        return client
+        return self.clusters.home.fork(deadline=self.clusters.home.deadline, patience=2)
 
     def _crd_outlines(self) -> list[Obj]:
         """Schemas run to megabytes, so a CRD is read again only when it has changed."""

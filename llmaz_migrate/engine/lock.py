@@ -109,9 +109,7 @@ class Lock:
     def ensure_held(self, pulse: Callable[[], None] = lambda: None) -> None:
         """Call before each write. Past the time that a renewal covers, only a new one proves the lock ours."""
         while any(now - then >= self._me.seconds * 2 / 3 for now, then in zip(_clocks(), self._renewed, strict=True)):
-            client = self._client.fork()
-            client.deadline, client.guard = self._client.deadline, lambda _: pulse()
-            self._renew(client)
+            self._renew(self._client.fork(deadline=self._client.deadline, guard=lambda _: pulse()))
 
     def release(self) -> None:
         self._released.set()
@@ -140,9 +138,7 @@ class Lock:
                 self._renew(self._hasty(self._me.seconds / 2))  # so that one silent connection does not cost the lock
 
     def _hasty(self, seconds: float) -> Client:
-        client = self._client.fork()
-        client.deadline = time.monotonic() + seconds
-        return client
+        return self._client.fork(deadline=time.monotonic() + seconds)
 
     def _renew(self, client: Client) -> None:
         while self._holds(lease := client.get(self._ref)):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.reading import Reading
@@ -11,7 +11,7 @@ from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.kube.errors import Forbidden, NotFound
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Change, Gate, Sweep
-from llmaz_migrate.model.live import Answer, Live, Permission
+from llmaz_migrate.model.live import Answer, Filters, Live, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref
 
 
@@ -37,14 +37,14 @@ class NotedReading(Reading):
         self.note("get", ref)
         return found
 
-    def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Any) -> Iterable[Obj]:
+    def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
         found = super().find(kind, namespace, cluster=cluster, **filters)
         self.note("list", kind.ref("", namespace, cluster))
         if kind == kinds.CRD:  # one that changes during the run is read again
             self.note("get", kind.ref("", cluster=cluster))
         return found
 
-    def scan(self, kind: Kind, **filters: Any) -> Iterable[Obj]:
+    def scan(self, kind: Kind, **filters: Unpack[Filters]) -> Iterable[Obj]:
         self.note("list", kind.ref(""))
         return super().scan(kind, **filters)
 
@@ -71,7 +71,7 @@ class ReadingPastRefusals(NotedReading):
         self.note("get", ref)
         return None
 
-    def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Any) -> Iterable[Obj]:
+    def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
         with suppress(Forbidden):
             return super().find(kind, namespace, cluster=cluster, **filters)
         self.note("list", kind.ref("", namespace, cluster))
@@ -128,10 +128,10 @@ class NotedRehearsal(Rehearsal):
 class RehearsalWithoutWorkloads(NotedRehearsal):
     """For a walk through the names of every workload: the permission counts, and the answer does not."""
 
-    def find(self, kind: Kind, namespace: str = "", **filters: Any) -> Iterable[Obj]:
+    def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
         if namespace or not filters.get("metadata_only"):
-            return super().find(kind, namespace, **filters)
-        self.noted.note("list", kind.ref("", cluster=filters.get("cluster", "")))
+            return super().find(kind, namespace, cluster=cluster, **filters)
+        self.noted.note("list", kind.ref("", cluster=cluster))
         return []
 
 

@@ -7,41 +7,15 @@ from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
-from llmaz_migrate.model.live import Answer, Live, Permission
+from llmaz_migrate.model.live import Answer, Filters, Live, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref
 
 T = TypeVar("T")
 _AT_ONCE = 24
-
-
-class _Pool:
-    """Of daemon threads, since those of a ThreadPoolExecutor would hold up an exit on Ctrl-C."""
-
-    def __init__(self) -> None:
-        self._queued: deque[Callable[[], object]] = deque()
-        self._workers = 0
-        self._lock = threading.Lock()
-
-    def submit(self, work: Callable[[], object]) -> None:
-        with self._lock, suppress(RuntimeError):  # with no room for a thread, each read is made when it is needed
-            self._queued.append(work)
-            if self._workers < _AT_ONCE:
-                threading.Thread(target=self._work, daemon=True).start()
-                self._workers += 1
-
-    def _work(self) -> None:
-        while True:
-            with self._lock:
-                if not self._queued:
-                    self._workers -= 1
-                    return
-                work = self._queued.popleft()
-            with suppress(Exception):  # whoever needs the answer meets the same error
-                work()
 
 
 class Reading(ClusterLive):
@@ -49,13 +23,25 @@ class Reading(ClusterLive):
         super().__init__(clusters)
         self._answers: dict[Hashable, Future[Any]] = {}
         self._slots = threading.Semaphore(_AT_ONCE)
-        self._pool = _Pool()
+        self._queued: deque[Callable[[], object]] = deque()
+        self._workers = threading.Semaphore(_AT_ONCE)
 
     def read_ahead(self, reads: Iterable[Callable[[Live], object]]) -> None:
+        """In daemon threads, since those of a ThreadPoolExecutor would delay an exit on Ctrl-C."""
         plain = Reading(self.clusters)  # a subclass must not note a read that may turn out needless
-        plain._answers, plain._slots, plain._pool = self._answers, self._slots, self._pool
+        plain._answers, plain._slots = self._answers, self._slots
+        plain._queued, plain._workers = self._queued, self._workers
         for read in reads:
-            self._pool.submit(partial(read, plain))
+            self._queued.append(partial(read, plain))
+            if self._workers.acquire(blocking=False):
+                with suppress(RuntimeError):  # with no room for a thread, each read is made when it is needed
+                    threading.Thread(target=self._work, daemon=True).start()
+
+    def _work(self) -> None:
+        while self._queued:
+            with suppress(Exception):  # whoever needs the answer meets the same error
+                self._queued.popleft()()
+        self._workers.release()
 
     def serves(self, kind: Kind) -> bool:
         return self._once(("serves", kind), partial(super().serves, kind))
@@ -63,25 +49,12 @@ class Reading(ClusterLive):
     def get(self, ref: Ref) -> Obj | None:
         return self._once(ref, partial(super().get, ref))
 
-    def find(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        labels: str = "",
-        fields: str = "",
-        metadata_only: bool = False,
-        cluster: str = "",
-    ) -> Iterable[Obj]:
-        how: dict[str, Any] = {"labels": labels, "fields": fields, "metadata_only": metadata_only, "cluster": cluster}
-        read = partial(super().find, kind, namespace, **how)
-        return self._once((kind, namespace, *how.values()), lambda: list(read()))
+    def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
+        read = partial(super().find, kind, namespace, cluster=cluster, **filters)
+        return self._once((kind, namespace, cluster, _key_of(filters)), lambda: list(read()))
 
-    def find_if_readable(
-        self, kind: Kind, *, labels: str = "", fields: str = "", metadata_only: bool = False
-    ) -> list[Obj] | None:
-        read = partial(super().find_if_readable, kind, labels=labels, fields=fields, metadata_only=metadata_only)
-        return self._once(("if readable", kind, labels, fields, metadata_only), read)
+    def find_if_readable(self, kind: Kind, **filters: Unpack[Filters]) -> list[Obj] | None:
+        return self._once(("if readable", kind, _key_of(filters)), partial(super().find_if_readable, kind, **filters))
 
     def allowed(self, permission: Permission) -> bool:
         return self._once(permission, partial(super().allowed, permission))
@@ -114,3 +87,7 @@ class Reading(ClusterLive):
                 del self._answers[key]  # it may pass
                 ours.set_exception(error)
         return answer.result()
+
+
+def _key_of(filters: Filters) -> Hashable:
+    return frozenset((name, value) for name, value in filters.items() if value)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.model.actions import Action, Actions, Change, SideBySide, Step
+from llmaz_migrate.model.live import Filters
 from llmaz_migrate.model.objects import Kind, Obj, Ref, labels_of
 from llmaz_migrate.model.patches import merged
 
@@ -57,28 +58,17 @@ class Rehearsal(ClusterLive):
     def get(self, ref: Ref) -> Obj | None:
         return self._changed(ref, self._reading.get(ref))
 
-    def find(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        labels: str = "",
-        fields: str = "",
-        metadata_only: bool = False,
-        cluster: str = "",
-    ) -> Iterable[Obj]:
-        read = self._reading.find(
-            kind, namespace, labels=labels, fields=fields, metadata_only=metadata_only, cluster=cluster
-        )
+    def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
+        read = self._reading.find(kind, namespace, cluster=cluster, **filters)
         found: dict[Ref, Obj | None] = {Ref.of(obj, cluster): obj for obj in read}
         for ref, changes in self._changes.items():
             in_scope = (ref.kind, ref.cluster) == (kind, cluster) and namespace in ("", ref.namespace)
             made = changes[0].after if changes[0].verb == "create" else None
-            if in_scope and made and _selected(ref, made, labels, fields):
+            if in_scope and made and _selected(ref, made, filters.get("labels", ""), filters.get("fields", "")):
                 found.setdefault(ref, None)
         return [obj for ref, before in found.items() if (obj := self._changed(ref, before))]
 
-    def scan(self, kind: Kind, **filters: Any) -> Iterable[Obj]:
+    def scan(self, kind: Kind, **filters: Unpack[Filters]) -> Iterable[Obj]:
         return filter(None, (self._changed(Ref.of(obj), obj) for obj in self._reading.scan(kind, **filters)))
 
     def bookmark(self, kind: Kind, namespace: str) -> str:

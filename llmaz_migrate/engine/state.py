@@ -16,7 +16,7 @@ from llmaz_migrate.model.actions import amend, create, update
 from llmaz_migrate.model.findings import Findings, error
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.kinds import LEASE, NAMESPACE
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.run import Run
 
 _STEP = "journal"
@@ -50,9 +50,8 @@ def trials(clusters: Clusters, journal: Journal, run: Run) -> Iterator[Trial]:
 
 
 def _put(client: Client, obj: Obj) -> None:
-    ref = Ref.of(obj)
     with suppress(Conflict):  # a holder has renewed it meanwhile
-        client.request("PUT", client.path(ref.kind, ref.namespace, ref.name), obj, query={"dryRun": "All"})
+        client.replace(obj, dry_run=True)
 
 
 def check(run: Run, snapshot: Frozen, namespace: str, at_risk: tuple[str, ...]) -> Findings:

@@ -13,7 +13,7 @@ from llmaz_migrate.model.patches import touched
 def send(clusters: Clusters, change: Change, *, dry_run: bool = False) -> None:
     client = clusters[change.target.cluster]
     if change.after is None:
-        client.delete(change.target, uid=change.uid or None, dry_run=dry_run, orphan=change.orphans)
+        client.delete(change.target, uid=change.uid, dry_run=dry_run, orphan=change.orphans)
     elif change.applies:
         client.apply(change.applies, change.manager, force=True, dry_run=dry_run)
     elif change.before is None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from copy import copy
 from urllib.parse import quote
 
 from llmaz_migrate.errors import BadInput
@@ -13,7 +14,7 @@ from llmaz_migrate.kube import replies
 from llmaz_migrate.kube.config import Endpoint, load
 from llmaz_migrate.kube.errors import ApiError, NotFound, Unreachable
 from llmaz_migrate.kube.resources import BUILT_IN, Resource, listed_in, root_of, versions_of
-from llmaz_migrate.kube.session import JSON, Call, Session, is_transient
+from llmaz_migrate.kube.session import JSON, Session, is_transient
 from llmaz_migrate.model.marks import FIELD_MANAGER
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
 
@@ -30,10 +31,16 @@ class Client(Session):
         super().__init__(endpoint)
         self._resources = dict(BUILT_IN)
 
-    def fork(self) -> "Client":
-        """A client on the same connections, which starts with no deadline, no guard and this one's patience."""
-        fork = Client(self.endpoint)
-        fork._transport, fork._resources, fork.patience = self._transport, self._resources, self.patience
+    def fork(
+        self,
+        *,
+        deadline: float | None = None,
+        guard: Callable[[str], None] = lambda _: None,
+        patience: float | None = None,
+    ) -> "Client":
+        """A client on the same connections. It inherits the patience, but neither the deadline nor the guard."""
+        fork = copy(self)
+        fork.deadline, fork.guard, fork.patience = deadline, guard, self.patience if patience is None else patience
         return fork
 
     def resource(self, kind: Kind) -> Resource:
@@ -57,9 +64,8 @@ class Client(Session):
         """Every resource, by default in its preferred version, and the group-versions that could not be read."""
         groups = _expect(self.request("GET", "/apis"), "groups", "/apis")["groups"]
         versions = ["v1", *(version for group in groups for version in versions_of(group))]
-        hasty = self.fork()
-        hasty.deadline, hasty.guard = self.deadline, self.guard
-        hasty.patience, hasty.timeout = min(self.patience, _DISCOVERY_PATIENCE), min(self.timeout, _DISCOVERY_SECONDS)
+        hasty = self.fork(deadline=self.deadline, guard=self.guard, patience=min(self.patience, _DISCOVERY_PATIENCE))
+        hasty.timeout = min(self.timeout, _DISCOVERY_SECONDS)
 
         def read(version: str) -> builtins.list[Resource] | None:
             try:
@@ -169,24 +175,17 @@ class Client(Session):
         path = self._path_of(Ref.of(obj))
         return self.request("PATCH", path, obj, query=query, content_type="application/apply-patch+yaml")
 
-    def replace(self, obj: Obj) -> Obj:
-        return self.request("PUT", self._path_of(Ref.of(obj)), obj, query=_write_options(False))
+    def replace(self, obj: Obj, *, dry_run: bool = False, manager: str = FIELD_MANAGER) -> Obj:
+        return self.request("PUT", self._path_of(Ref.of(obj)), obj, query=_write_options(dry_run, manager))
 
     def delete(
-        self,
-        ref: Ref,
-        *,
-        uid: str | None = None,
-        resource_version: str | None = None,
-        dry_run: bool = False,
-        grace: int | None = None,
-        orphan: bool = False,
+        self, ref: Ref, *, uid: str = "", dry_run: bool = False, grace: int | None = None, orphan: bool = False
     ) -> None:
         options = {
             "apiVersion": "v1",
             "kind": "DeleteOptions",
             "propagationPolicy": "Orphan" if orphan else "Background",
-            "preconditions": {"uid": uid or None, "resourceVersion": resource_version or None},
+            "preconditions": {"uid": uid or None},
             "gracePeriodSeconds": grace,
             "dryRun": ["All"] if dry_run else None,
         }
@@ -194,42 +193,34 @@ class Client(Session):
         self.request("DELETE", self._path_of(ref), options, query={"dryRun": "All" if dry_run else ""})
 
     def watch(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        resource_version: str = "",
-        seconds: float,
-        labels: str = "",
-        fields: str = "",
+        self, kind: Kind, namespace: str, *, resource_version: str, seconds: float, labels: str = "", fields: str = ""
     ) -> Iterator[tuple[str, Obj]]:
         """Events for `seconds`. A broken stream is taken up again after the last event; a silent one just ends."""
         path, end = self.path(kind, namespace), time.monotonic() + seconds
         query = {"watch": "true", "labelSelector": labels, "fieldSelector": fields}
-        resumable = bool(resource_version)  # otherwise it opens with the objects that exist, in no order of version
         while (left := end - time.monotonic()) > 0:
             query |= {"resourceVersion": resource_version, "timeoutSeconds": str(math.ceil(left))}
             try:
-                for event in self._events(Call("GET", path, query), end):
-                    if resumable:
-                        resource_version = event["object"]["metadata"]["resourceVersion"]
+                for event in self._events(path, query, end):
+                    resource_version = event["object"]["metadata"]["resourceVersion"]
                     yield event["type"], _of_kind(kind, event["object"])
             except (ApiError, Unreachable) as error:
                 if not is_transient(error) or not self._transport.answered:
                     raise
             time.sleep(max(min(0.2, end - time.monotonic(), self._time_left()), 0))
 
-    def _events(self, call: Call, end: float) -> Iterator[Obj]:
+    def _events(self, path: str, query: dict[str, str], end: float) -> Iterator[Obj]:
         def attempt() -> Iterator[bytes]:
-            response, _ = self._open(call, min(self.timeout, end - time.monotonic()))
+            seconds = min(self.timeout, end - time.monotonic())
+            response, _ = self._open("GET", path, query, {"Accept": JSON}, None, seconds)
             return self._transport.chunks(response, min(end, time.monotonic() + self._time_left()))
 
         pending = b""
-        for chunk in self._persist(call.method, attempt, min(self.patience, end - time.monotonic())):
+        for chunk in self._persist("GET", attempt, min(self.patience, end - time.monotonic())):
             *lines, pending = (pending + chunk).split(b"\n")
-            for event in (_expect(replies.decode(line), "object", call.path) for line in lines if line.strip()):
+            for event in (_expect(replies.decode(line), "object", path) for line in lines if line.strip()):
                 if event["type"] == "ERROR":
-                    raise replies.failure(event["object"].get("code", 500), event["object"], call.path)
+                    raise replies.failure(event["object"].get("code", 500), event["object"], path)
                 yield event
 
     def _discover(self, api_version: str) -> builtins.list[Resource]:
@@ -269,7 +260,7 @@ def _segment(name: str) -> str:
     return quote(name, safe=":")
 
 
-def _write_options(dry_run: bool, manager: str = FIELD_MANAGER) -> dict[str, str]:
+def _write_options(dry_run: bool, manager: str) -> dict[str, str]:
     return {"fieldManager": manager, "dryRun": "All" if dry_run else ""}
 
 

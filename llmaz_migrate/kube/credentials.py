@@ -42,14 +42,12 @@ class Credentials:
 
 def credentials_of(user: Entry, cluster: Entry) -> Credentials:
     written = _as_written(user)
-    if written.authorization:
-        return Credentials(lambda _: _as_written(user))
-    if provider := user.part("auth-provider").text("name"):
+    if not written.authorization and (provider := user.part("auth-provider").text("name")):
         if provider != "oidc":
             raise user.wrong(f"the auth-provider {provider!r} must become an exec plugin, as kubectl also requires")
         oidc = OidcProvider(user)
         return Credentials(lambda seconds: Identity(bearer(oidc.token(seconds)), written.certificate, written.key))
-    if user.part("exec").fields and not written.certificate:
+    if not (written.authorization or written.certificate) and user.part("exec").fields:
         return Credentials(partial(run_plugin, user.part("exec"), cluster))
     return Credentials(lambda _: _as_written(user))
 

@@ -26,7 +26,7 @@ class Entry:
         return self.shaped(key, str) or ""
 
     def flag(self, key: str) -> bool:
-        return is_true(self.fields.get(key))
+        return str(self.fields.get(key)).lower() in ("true", "yes", "y", "on")
 
     def shaped(self, key: str, shape: type) -> Any:
         value = self.fields.get(key)
@@ -63,10 +63,6 @@ class Kubeconfig:
     clusters: dict[str, Entry] = field(default_factory=dict)
     contexts: dict[str, Entry] = field(default_factory=dict)
     users: dict[str, Entry] = field(default_factory=dict)
-
-
-def is_true(value: Any) -> bool:
-    return str(value).lower() in ("true", "yes", "y", "on")
 
 
 def merged(explicit: str | None) -> Kubeconfig:

@@ -1,16 +1,17 @@
 """The kubeconfig's `auth-provider: oidc`. The `kubernetes` package talks to the identity provider."""
 
-import os
 import ssl
-import tempfile
 import threading
+from contextlib import suppress
 
+from llmaz_migrate.errors import BadInput
 from llmaz_migrate.kube.errors import NoCredentials
 from llmaz_migrate.kube.kubeconfig import Entry
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.text import reader
 from llmaz_migrate.text.plain import load_plain
 from llmaz_migrate.text.splice import splice
+from llmaz_migrate.text.writer import write_atomically
 
 _EXPIRED_TOKEN = "e30.eyJleHAiOjF9.e30"  # {"exp":1}: the library refreshes only a token that has run out
 _TOKENS = ("id-token", "refresh-token")
@@ -50,17 +51,15 @@ class OidcProvider:
 
     def _save(self) -> None:
         """As kubectl does: a refresh token may work only once, and losing the next would sign the user out."""
-        file = self._user.file.resolve()
-        if not (file.is_file() and os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)):
+        if not (file := self._user.file).is_file():
             return
         text = reader.read_text(file)
         document = load_plain(text)
         for item in document.get("users") or []:
             if str(item.get("name")) == self._user.name:
                 item["user"]["auth-provider"]["config"] |= {key: self._config.text(key) for key in _TOKENS}
-        with tempfile.NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}.", delete=False) as new:
-            new.write(splice(text, document).encode())
-        os.replace(new.name, file)
+        with suppress(BadInput):  # the kubeconfig is read-only
+            write_atomically(file, splice(text, document).encode())
 
 
 def _system_authority() -> str:

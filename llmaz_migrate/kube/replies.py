@@ -9,6 +9,7 @@ from http.client import responses
 from typing import Any
 
 from llmaz_migrate.kube.errors import ApiError, Conflict, Forbidden, NotFound
+from llmaz_migrate.model import secret_texts
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.redaction import HIDDEN
 from llmaz_migrate.text.plain import dump_json
@@ -49,11 +50,7 @@ def failure(status: int, reply: Obj, path: str, sent: Any = None, retry_after: s
 
 def _without_secret_data(message: str, sent: Any) -> str:
     message = _ECHO.sub(lambda echo: "Invalid value" if echo[0].startswith("Invalid value") else HIDDEN, message)
-    for value in sorted(set(_spellings(sent)), key=len, reverse=True):
-        # Hiding a value such as "a" wherever it occurs would leave nothing to read.
-        if len(value) >= 4:
-            message = message.replace(value, HIDDEN)
-    return message
+    return secret_texts.without(message, secret_texts.found_in((), more=_spellings(sent)))
 
 
 def _spellings(secret: Any) -> Iterator[str]:
@@ -65,4 +62,4 @@ def _spellings(secret: Any) -> Iterator[str]:
             with suppress(ValueError):
                 forms.append(base64.b64decode(value).decode())
             for form in forms:
-                yield from (form, json.dumps(form)[1:-1], dump_json(form)[1:-1], *form.splitlines())
+                yield from (form, json.dumps(form)[1:-1], dump_json(form)[1:-1])

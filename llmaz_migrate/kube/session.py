@@ -5,7 +5,6 @@ import math
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -28,16 +27,6 @@ _SIGN_IN_SECONDS = 300.0  # a person may have to finish in a browser
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.05, max=1) + tenacity.wait_random(0, 0.05)
 _T = TypeVar("_T")
 _log = logging.getLogger("llmaz_migrate.kube")
-
-
-@dataclass(frozen=True, slots=True, repr=False)
-class Call:
-    method: str
-    path: str
-    query: dict[str, str]
-    body: Any = None
-    content_type: str = JSON
-    accept: str = JSON
 
 
 class Session:
@@ -63,35 +52,35 @@ class Session:
         timeout: float | None = None,
         retry: bool = True,
     ) -> Obj:
-        call = Call(method, path, query or {}, body, content_type, accept)
+        headers = {"Accept": accept} | ({} if body is None else {"Content-Type": content_type})
 
         def attempt() -> Obj:
-            response, until = self._open(call, timeout or self.timeout)
+            response, until = self._open(method, path, query or {}, headers, body, timeout or self.timeout)
             return replies.decode(b"".join(self._transport.chunks(response, until)))
 
         return self._persist(method, attempt, self.patience if retry else 0)
 
-    def _open(self, call: Call, seconds: float) -> tuple[Response, float]:
+    def _open(
+        self, method: str, path: str, query: dict[str, str], headers: dict[str, str], body: Any, seconds: float
+    ) -> tuple[Response, float]:
         """A successful response, unread, and when its time is up. A 401 gets one try with fresh credentials."""
-        query = {key: value for key, value in call.query.items() if value}
-        target = f"{call.path}?{urlencode(query)}" if query else call.path
-        headers, content = {"Accept": call.accept}, None
-        if call.body is not None:
-            headers["Content-Type"], content = call.content_type, dump_json(call.body).encode()
+        query = {key: value for key, value in query.items() if value}
+        target = f"{path}?{urlencode(query)}" if query else path
+        content = None if body is None else dump_json(body).encode()
         credentials, renewed = self.endpoint.credentials, False
         while True:
             identity = credentials.current(min(_SIGN_IN_SECONDS, self._time_left()))
             # After signing in, which can be slow: the guard's word must be fresh when the request leaves.
-            self.guard(call.method)
+            self.guard(method)
             until = time.monotonic() + min(seconds, self._time_left())
-            response = self._transport.send(call.method, target, headers, content, identity, until)
-            _log.debug("%s %s %d", call.method, call.path, response.status)
+            response = self._transport.send(method, target, headers, content, identity, until)
+            _log.debug("%s %s %d", method, path, response.status)
             if 200 <= response.status < 300:
                 return response, until
             reply = replies.decode(b"".join(self._transport.chunks(response, until)))
             if response.status != 401 or renewed:
                 wait = response.headers.get("Retry-After", "")
-                raise replies.failure(response.status, reply, call.path, call.body, wait)
+                raise replies.failure(response.status, reply, path, body, wait)
             credentials.reject(identity)
             renewed = True
 

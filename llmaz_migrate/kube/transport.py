@@ -10,12 +10,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import urllib3
 from urllib3 import exceptions
+from urllib3.contrib.socks import SOCKSProxyManager
 
 from llmaz_migrate import __version__
 from llmaz_migrate.errors import BadInput
@@ -162,10 +162,6 @@ def _new_pool(endpoint: Endpoint, identity: Identity) -> urllib3.PoolManager:
     proxy = urlsplit(endpoint.proxy)
     user, password = unquote(proxy.username or ""), unquote(proxy.password or "")
     if proxy.scheme.startswith("socks"):
-        if not find_spec("socks"):
-            raise BadInput("A SOCKS proxy needs the PySocks package.", "Install `urllib3[socks]` beside llmaz-migrate.")
-        from urllib3.contrib.socks import SOCKSProxyManager
-
         # Go always lets a SOCKS proxy look the name up, which is socks5h here.
         address = f"socks5h://{proxy.netloc.rpartition('@')[2]}"
         return SOCKSProxyManager(address, user or None, password or None, **options)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, TypedDict, Unpack
 
 from llmaz_migrate.model.objects import Kind, Obj, Ref
 
@@ -33,23 +33,20 @@ class Permission:
         return f"{self.verb} {what}" + (f" in {self.namespace}" if self.namespace else "")
 
 
+class Filters(TypedDict, total=False):
+    labels: str
+    fields: str
+    metadata_only: bool
+
+
 class Live(Protocol):
     def get(self, ref: Ref) -> Obj | None:
         """None only where the server says that it does not exist."""
 
-    def find(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        labels: str = "",
-        fields: str = "",
-        metadata_only: bool = False,
-        cluster: str = "",
-    ) -> Iterable[Obj]:
+    def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
         """List a kind. CRDs come without their schemas; `get` has those."""
 
-    def scan(self, kind: Kind, *, labels: str = "", metadata_only: bool = False) -> Iterable[Obj]:
+    def scan(self, kind: Kind, **filters: Unpack[Filters]) -> Iterable[Obj]:
         """A list of the whole cluster that may be too long to keep, so it is read anew each time."""
 
     def server_version(self) -> str: ...
@@ -57,9 +54,7 @@ class Live(Protocol):
     def served_kinds(self) -> list[Kind]:
         """In every version, as far as discovery answers."""
 
-    def find_if_readable(
-        self, kind: Kind, *, labels: str = "", fields: str = "", metadata_only: bool = False
-    ) -> list[Obj] | None:
+    def find_if_readable(self, kind: Kind, **filters: Unpack[Filters]) -> list[Obj] | None:
         """A list of the whole cluster that a run can do without, so no permission to ask for. None if it fails."""
 
     def read_ahead(self, reads: "Iterable[Callable[[Live], object]]") -> None:
@@ -102,11 +97,9 @@ class Live(Protocol):
         """The watch events since a bookmark, as far as the server remembers."""
 
 
-def find_if_served(
-    live: Live, kind: Kind, namespace: str = "", *, labels: str = "", metadata_only: bool = False
-) -> Iterable[Obj]:
+def find_if_served(live: Live, kind: Kind, namespace: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
     """Of a kind that an add-on may or may not have brought."""
-    return live.find(kind, namespace, labels=labels, metadata_only=metadata_only) if live.serves(kind) else ()
+    return live.find(kind, namespace, **filters) if live.serves(kind) else ()
 
 
 Cause = dict[str, str]  # why an object is invalid, as the API server says it: a `field` and a `message`

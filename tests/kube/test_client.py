@@ -39,7 +39,6 @@ def test_a_write_from_a_stale_read_is_a_conflict(client, namespace):
     for write in (
         lambda: client.replace(stale),
         lambda: client.patch(ref, {"metadata": {"resourceVersion": version}, "data": None}),
-        lambda: client.delete(ref, resource_version=version),
         lambda: client.delete(ref, uid="another"),
     ):
         with pytest.raises(Conflict):

@@ -83,6 +83,11 @@ def test_a_failing_proxy_is_named_without_its_password(reach, closed_port):
                 who(reach(proxy_url=f"http://me:hunter2@127.0.0.1:{port}"))
 
 
+def test_an_unreachable_socks_proxy_is_named(reach, closed_port):
+    with pytest.raises(Unreachable, match=f"through the proxy socks5://127.0.0.1:{closed_port}: "):
+        who(reach(proxy_url=f"socks5://me:hunter2@127.0.0.1:{closed_port}"))
+
+
 def test_impersonation_is_carried_whole(reach, token, control_plane):
     user = {"as": "zoë", "as-uid": "7", "as-groups": ["a", "b"], "as-user-extra": {"x.test/team": ["1", "2"]}}
     authority = str(control_plane.folder / "ca.crt")
@@ -176,6 +181,15 @@ def test_an_oidc_token_is_refreshed_and_saved_for_kubectl(reach, provider, token
     assert parse_qs(provider.seen[1].body.decode())["refresh_token"] == ["first"]
     saved = json.loads((tmp_path / "kubeconfig").read_text())["users"][0]["user"]["auth-provider"]["config"]
     assert (saved["id-token"], saved["refresh-token"]) == (token, "second")
+
+
+def test_a_read_only_kubeconfig_stays_as_it_is_and_the_new_oidc_token_is_used(reach, provider, token, tmp_path):
+    provider.faults.append(answer(200, {"access_token": "a", "id_token": token, "refresh_token": "second"}))
+    client = reach(oidc_user(provider, **{"idp-certificate-authority": "provider.crt"}))
+    (tmp_path / "kubeconfig").chmod(0o400)
+
+    assert who(client)["username"] == "admin"
+    assert token not in (tmp_path / "kubeconfig").read_text()
 
 
 def test_an_identity_provider_is_verified_even_with_no_authority_named(reach, provider):

@@ -142,7 +142,7 @@ def test_a_broken_group_is_reported_and_the_rest_are_listed(client, front):
 
 def test_a_watch_on_a_silent_connection_ends(client, front, namespace):
     front.faults += [silence] * 10
-    assert [*client.watch(SECRET, namespace, seconds=0.3)] == []
+    assert [*client.watch(SECRET, namespace, resource_version="1", seconds=0.3)] == []
 
 
 def test_a_broken_watch_goes_on_after_its_last_event(client, front, control_plane, namespace):
