@@ -73,6 +73,16 @@ class ChartFiles:
 class Archive:
     content: bytes = field(repr=False)
 
+    @staticmethod
+    def of(files: dict[str, bytes]) -> "Archive":
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as packed:
+            for path, content in files.items():
+                entry = tarfile.TarInfo(f"chart/{path}")
+                entry.size = len(content)
+                packed.addfile(entry, io.BytesIO(content))
+        return Archive(buffer.getvalue())
+
     @cached_property
     def chart(self) -> ChartFiles:
         return _unpacked(self.content)
@@ -97,7 +107,7 @@ class Archive:
 
 def fetched(helm: Helm, chart: Chart) -> Archive:
     if plain.is_plain(chart.reference):
-        return Archive(plain.packed(chart.reference))
+        return Archive.of(plain.as_chart(chart.reference))
     flags = for_command(chart.flags, "fetch")
     try:
         with workdir() as work:

@@ -16,7 +16,7 @@ from llmaz_migrate.model.patches import merged
 _KEEP = {"metadata": {"annotations": dict.fromkeys(marks.KEEP)}}
 
 
-def settle_owners(live: Live, name: str, namespace: str, driver: Driver | None = None) -> Iterator[Change]:
+def settle_owners(live: Live, name: str, namespace: str, driver: Driver) -> Iterator[Change]:
     """Call after the last write to the release's objects. Does nothing for a release that Helm 3 made."""
     history = records.history(live, name, namespace, driver)
     if not ((base := records.standing(history)) and records.read(live, base)[1].server_side):

@@ -54,13 +54,9 @@ def goes_after_success(obj: Obj) -> bool:
 
 def pod_template(obj: Obj) -> Obj | None:
     """Of a hook that Helm waits for."""
-    return (
-        obj
-        if obj["kind"] == kinds.POD.name
-        else dig(obj, "spec", "template")
-        if obj["kind"] == kinds.JOB.name
-        else None
-    )
+    if obj["kind"] == kinds.POD.name:
+        return obj
+    return dig(obj, "spec", "template") if obj["kind"] == kinds.JOB.name else None
 
 
 def _words(obj: Obj, annotation: str) -> set[str]:

@@ -21,7 +21,7 @@ def borrow(live: Live, release: ReleaseMark) -> Iterator[Change]:
 
 def give_back(live: Live, release: ReleaseMark) -> Iterator[Change]:
     """With what Helm has written. It hands the label on to each new revision."""
-    stubs = live.find(storage.kind_of(release.driver), release.namespace, labels=HOME_LABEL, metadata_only=True)
+    stubs = live.find(storage.KINDS[release.driver], release.namespace, labels=HOME_LABEL, metadata_only=True)
     for lent in filter(None, [live.get(Ref.of(stub)) for stub in stubs if labels_of(stub)["name"] == release.name]):
         wanted, why = _placed(lent, labels_of(lent)[HOME_LABEL], None), "where Flux keeps the release's records"
         found = live.get(Ref.of(wanted))

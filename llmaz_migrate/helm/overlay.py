@@ -10,6 +10,7 @@ from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm.manifest import Document, parse
 from llmaz_migrate.helm.program import workdir
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.bodies import without_annotation
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, annotations_of
 from llmaz_migrate.model.patches import merged
@@ -66,12 +67,4 @@ def _kustomized(documents: list[Document], kustomization: Obj) -> list[Document]
         results = {
             int(annotations_of(obj)[_PLACE]): obj for each in parse(built(str(work.folder))) if (obj := each.whole())
         }
-    return [documents[at].saying(_unnumbered(obj)) for at, obj in sorted(results.items())]
-
-
-def _unnumbered(obj: Obj) -> Obj:
-    annotations = merged(annotations_of(obj), {_PLACE: None})
-    return obj | {
-        "metadata": merged(obj["metadata"], {"annotations": None})
-        | ({"annotations": annotations} if annotations else {})
-    }
+    return [documents[at].saying(without_annotation(obj, _PLACE)) for at, obj in sorted(results.items())]

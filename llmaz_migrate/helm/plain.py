@@ -1,9 +1,7 @@
 """A file of manifests or a kustomize folder, packed as a chart of one file, which no Helm ever sees."""
 
-import io
 import json
 import os
-import tarfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -34,7 +32,7 @@ def is_plain(reference: str) -> bool:
     return kustomizes or reference.lower().endswith((".yaml", ".yml", ".json"))
 
 
-def packed(reference: str) -> bytes:
+def as_chart(reference: str) -> dict[str, bytes]:
     """Its name and version are those of its first Deployment's image."""
     if "://" in reference:
         raise BadInput(f"{without_credentials(reference)} is a URL of manifests.", "Download it, and name the file.")
@@ -49,13 +47,7 @@ def packed(reference: str) -> bytes:
         raise BadInput(f"{reference} has {twice[0]} twice.", "Take one of them out.")
     name, version = product_in(objects)
     files = {"Chart.yaml": {"name": name, "version": version, "appVersion": version}, FILE: objects}
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for path, value in files.items():
-            content, entry = dump_json(value).encode(), tarfile.TarInfo(f"chart/{path}")
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
-    return buffer.getvalue()
+    return {path: dump_json(value).encode() for path, value in files.items()}
 
 
 def product_in(objects: Iterable[Obj]) -> tuple[str, str]:

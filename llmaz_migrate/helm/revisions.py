@@ -19,9 +19,7 @@ def signature(run_id: str) -> str:
     return f"llmaz-migrate run {run_id}"
 
 
-def foreign_since(
-    live: Live, name: str, namespace: str, base: int, run_id: str, driver: Driver | None = None
-) -> list[Revision]:
+def foreign_since(live: Live, name: str, namespace: str, base: int, run_id: str, driver: Driver) -> list[Revision]:
     """Revisions after `base` that this run did not write. None if later runs wrote them all, and were undone."""
     revisions = history(live, name, namespace, driver)
     later = (revision for revision in revisions if revision.number > base and revision.begun_by != run_id)

@@ -11,7 +11,7 @@ from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, labels_of, name_of
 
 VARIABLE = "HELM_DRIVER"
 HOME_LABEL = "llmaz-migrate-home"  # on a record that is lent to its release's namespace while Helm runs
-_KINDS: dict[Driver, Kind] = {"secret": kinds.SECRET, "configmap": kinds.CONFIG_MAP}
+KINDS: dict[Driver, Kind] = {"secret": kinds.SECRET, "configmap": kinds.CONFIG_MAP}
 _SPELLINGS: dict[str, Driver] = {
     "": "secret",
     "secret": "secret",
@@ -22,11 +22,7 @@ _SPELLINGS: dict[str, Driver] = {
 
 
 def driver_of(kind: Kind) -> Driver:
-    return next(driver for driver, its_kind in _KINDS.items() if its_kind == kind)
-
-
-def kind_of(driver: Driver) -> Kind:
-    return _KINDS[driver]
+    return next(driver for driver, its_kind in KINDS.items() if its_kind == kind)
 
 
 def stubs(live: Live, name: str, namespace: str, driver: Driver | None = None) -> list[Obj]:
@@ -59,7 +55,7 @@ def _stored_in(live: Live, name: str, namespace: str, driver: Driver | None) -> 
     """All in each storage that was searched. The search ends where `name` is found."""
     seen: list[Obj] = []
     for each in (driver,) if driver else _search_order(live, namespace):
-        seen += live.find(_KINDS[each], namespace, labels="owner=helm", metadata_only=True)
+        seen += live.find(KINDS[each], namespace, labels="owner=helm", metadata_only=True)
         if any(labels_of(stub).get("name") == name for stub in seen):
             break
     return seen

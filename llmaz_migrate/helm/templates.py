@@ -1,9 +1,7 @@
 """What a chart renders."""
 
 import base64
-import io
 import re
-import tarfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -143,13 +141,7 @@ def _setting_revision(revision: int) -> bytes:
 def _for_revision(archive: Archive, revision: int) -> Archive:
     if revision == 1:
         return archive
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as packed:
-        for path, content in (archive.chart.files | {_FIRST_TEMPLATE: _setting_revision(revision)}).items():
-            entry = tarfile.TarInfo(f"chart/{path}")
-            entry.size = len(content)
-            packed.addfile(entry, io.BytesIO(content))
-    return Archive(buffer.getvalue())
+    return Archive.of(archive.chart.files | {_FIRST_TEMPLATE: _setting_revision(revision)})
 
 
 def _sorted(output: str) -> Rendering:

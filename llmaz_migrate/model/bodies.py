@@ -11,10 +11,7 @@ _REVISION = "deployment.kubernetes.io/revision"
 
 
 def declared(obj: Obj) -> Obj:
-    annotations = {key: value for key, value in annotations_of(obj).items() if key != _REVISION}
-    body: Obj = merged(obj, {"status": None, "metadata": dict.fromkeys((*_SERVER_SET, "annotations"))})
-    if annotations:
-        body["metadata"]["annotations"] = annotations
+    body = without_annotation(merged(obj, {"status": None, "metadata": dict.fromkeys(_SERVER_SET)}), _REVISION)
     if obj["kind"] == kinds.SERVICE.name and dig(obj, "spec", "clusterIP") != "None":
         body = merged(body, {"spec": {"clusterIP": None, "clusterIPs": None}})
     return _without_generated(body) if obj["kind"] == kinds.SERVICE_ACCOUNT.name else body
@@ -24,9 +21,16 @@ def _without_generated(account: Obj) -> Obj:
     """OpenShift gives each account a pull Secret of its own, which is a credential of that account."""
     generated = re.compile(rf"{re.escape(name_of(account)[:47])}.*-dockercfg-[a-z0-9]{{5}}")
     pulls = [each for each in account.get("imagePullSecrets") or [] if not generated.fullmatch(each.get("name", ""))]
-    annotations = merged(annotations_of(account), {"openshift.io/internal-registry-pull-secret-ref": None})
-    bare = merged(account, {"imagePullSecrets": pulls or None, "metadata": {"annotations": None}})
-    return dict(merged(bare, {"metadata": {"annotations": annotations or None}}))
+    bare = merged(account, {"imagePullSecrets": pulls or None})
+    return without_annotation(bare, "openshift.io/internal-registry-pull-secret-ref")
+
+
+def without_annotation(obj: Obj, key: str) -> Obj:
+    """Also without the field `annotations`, if no other annotation is left."""
+    metadata = merged(obj["metadata"], {"annotations": None})
+    if others := merged(annotations_of(obj), {key: None}):
+        metadata["annotations"] = others
+    return obj | {"metadata": metadata}
 
 
 def content(obj: Obj) -> Obj:

@@ -35,7 +35,7 @@ def test_a_document_and_a_file_of_json_manifests_read_back(tmp_path):
     assert manifest.parse(manifest.document_of(ALERTS).text)[0].obj == ALERTS
     for escaped in (True, False):
         (file := tmp_path / "all.json").write_text(json.dumps(ALERTS, ensure_ascii=escaped), encoding="utf-8")
-        assert Archive(plain.packed(str(file))).objects == [ALERTS]
+        assert Archive.of(plain.as_chart(str(file))).objects == [ALERTS]
 
 
 def test_a_server_side_apply_takes_it(control_plane):
