@@ -9,14 +9,13 @@ from pathlib import Path
 
 from llmaz_migrate.errors import MigrateError
 
-KUBERNETES_SERVER = "kubernetes-server 1.34.*"
-HELM_3 = "kubernetes-helm 3.19.*"
-HELM_4 = "kubernetes-helm 4.*"
-PACKAGES = {
+_SERVER = "kubernetes-server 1.34.*"
+_HELM = {3: "kubernetes-helm 3.19.*", 4: "kubernetes-helm 4.*"}
+_PACKAGES = {
     "etcd": "etcd",
-    "kube-apiserver": KUBERNETES_SERVER,
-    "kube-controller-manager": KUBERNETES_SERVER,
-    "kube-scheduler": KUBERNETES_SERVER,
+    "kube-apiserver": _SERVER,
+    "kube-controller-manager": _SERVER,
+    "kube-scheduler": _SERVER,
     "kubectl": "kubernetes-client 1.34.*",
     "jq": "jq",
 }
@@ -30,19 +29,16 @@ def binary(name: str) -> Path:
     assets = os.environ.get("KUBEBUILDER_ASSETS")
     if assets and (given := shutil.which(name, path=assets)):
         return Path(given).absolute()
-    return _installed(PACKAGES[name]) / name
+    return _installed(_PACKAGES[name]) / name
 
 
 def helm(major: int = 3) -> Path:
-    return _installed({3: HELM_3, 4: HELM_4}[major]) / "helm"
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "llmaz-migrate"
+    return _installed(_HELM[major]) / "helm"
 
 
 def _installed(spec: str) -> Path:
-    prefix = cache_folder() / re.sub(r"\W+", "-", spec).strip("-")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
+    prefix = cache / "llmaz-migrate" / re.sub(r"\W+", "-", spec).strip("-")
     complete = prefix / ".complete"
     if not complete.exists():
         try:

@@ -6,14 +6,14 @@ import json
 import random
 import secrets
 import socket
-import ssl
 from collections.abc import Callable
-from http.client import HTTPException, HTTPSConnection
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client, connect
+from llmaz_migrate.kube.errors import ApiError, Unreachable
 from llmaz_migrate.sandbox import pki
 from llmaz_migrate.sandbox.binaries import binary
 from llmaz_migrate.sandbox.processes import ProcessGroup
@@ -106,10 +106,6 @@ class ControlPlane:
         )
         self.wait_for(self._is_ready, "the API server")
 
-    def restart_api_server(self) -> None:
-        self.stop_api_server()
-        self.start_api_server()
-
     def wait_for(self, condition: Callable[[], object], what: str) -> None:
         """Wait, but give up at once if one of our processes ends."""
 
@@ -147,7 +143,7 @@ class ControlPlane:
     def _write_configuration(self) -> None:
         ca = pki.authority("sandbox")
         serving = pki.issue(ca, "127.0.0.1")
-        self._token = secrets.token_hex(16)
+        token = secrets.token_hex(16)
         sealed = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(self.folder / EGRESS_SOCKET)}}}
         egress = {
             "apiVersion": "apiserver.k8s.io/v1beta1",
@@ -159,22 +155,17 @@ class ControlPlane:
             "ca.crt": ca.certificate,
             "api.crt": serving.certificate,
             "api.key": serving.key,
-            "tokens.csv": f"{self._token},admin,admin,system:masters\n".encode(),
+            "tokens.csv": f"{token},admin,admin,system:masters\n".encode(),
             "egress.json": json.dumps(egress).encode(),
         }.items():
             (self.folder / name).write_bytes(content)
-        self.kubeconfig.write_text(_kubeconfig_text(self.server, ca.certificate, self._token))
-        self._trust = ssl.create_default_context(cadata=ca.certificate.decode())
+        self.kubeconfig.write_text(_kubeconfig_text(self.server, ca.certificate, token))
 
     def _is_ready(self) -> bool:
-        connection = HTTPSConnection("127.0.0.1", self._port, timeout=5, context=self._trust)
-        try:
-            connection.request("GET", "/readyz", headers={"Authorization": f"Bearer {self._token}"})
-            return connection.getresponse().status == 200
-        except (OSError, HTTPException):
-            return False
-        finally:
-            connection.close()
+        # Not our own client: after a refused connection, a client retries 401 and 403 for a while.
+        with suppress(ApiError, Unreachable):
+            return bool(connect(str(self.kubeconfig)).request("GET", "/readyz", timeout=5, retry=False))
+        return False
 
 
 def kubeconfig_with_token(original: Path, token: str, path: Path) -> Path:

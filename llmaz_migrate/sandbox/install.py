@@ -8,12 +8,14 @@ import yaml
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import Conflict
 from llmaz_migrate.model.kinds import DEPLOYMENT, ENDPOINT_SLICE, NAMESPACE, POD
+from llmaz_migrate.model.marks import LAST_APPLIED
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, name_of
 from llmaz_migrate.sandbox import lws
 from llmaz_migrate.sandbox.load import answers, failure_of_request, workload
 from llmaz_migrate.sandbox.wait import wait_until
 
 _GROUP_SIZE = 2
+_KUBECTL = "kubectl-client-side-apply"
 
 
 def manifest() -> list[Obj]:
@@ -23,21 +25,19 @@ def manifest() -> list[Obj]:
 
 def objects_in(name: str) -> list[Obj]:
     text = (resources.files(__package__) / "manifests" / name).read_text()
-    return list(yaml.load_all(text, yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader))
+    return list(yaml.load_all(text, yaml.CSafeLoader))
 
 
 def install(client: Client, objects: list[Obj]) -> None:
     """As `kubectl apply` leaves them, but an object that exists is replaced."""
     for obj in objects:
-        applied = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(obj, separators=(",", ":")) + "\n"}
+        applied = {LAST_APPLIED: json.dumps(obj, separators=(",", ":")) + "\n"}
         metadata = obj["metadata"] | {"annotations": annotations_of(obj) | applied}
-        ref, query = Ref.of(obj), {"fieldManager": "kubectl-client-side-apply"}
         try:
-            client.request("POST", client.path(ref.kind, ref.namespace), obj | {"metadata": metadata}, query=query)
+            client.create(obj | {"metadata": metadata}, manager=_KUBECTL)
         except Conflict:
-            metadata["resourceVersion"] = dig(client.get(ref), "metadata", "resourceVersion")
-            path = client.path(ref.kind, ref.namespace, ref.name)
-            client.request("PUT", path, obj | {"metadata": metadata}, query=query)
+            metadata["resourceVersion"] = dig(client.get(Ref.of(obj)), "metadata", "resourceVersion")
+            client.replace(obj | {"metadata": metadata}, manager=_KUBECTL)
 
 
 def await_serving(client: Client, namespace: str = lws.HOME) -> None:

@@ -12,9 +12,9 @@ from llmaz_migrate.sandbox import lws
 UNCHECKED = "admitted without the webhook"
 
 
-def workload(name: str, size: int = 1, replicas: int = 1) -> Obj:
+def workload(name: str, size: int = 1) -> Obj:
     pod = {"terminationGracePeriodSeconds": 1, "containers": [{"name": "main", "image": "example.com/model:1"}]}
-    spec = {"replicas": replicas, "leaderWorkerTemplate": {"size": size, "workerTemplate": {"spec": pod}}}
+    spec = {"replicas": 1, "leaderWorkerTemplate": {"size": size, "workerTemplate": {"spec": pod}}}
     return lws.LEADER_WORKER_SET.new(name, "default", spec=spec)
 
 

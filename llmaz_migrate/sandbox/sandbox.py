@@ -14,9 +14,8 @@ from llmaz_migrate.sandbox.sweep import Sweeper
 
 
 class Sandbox(ControlPlane):
-    def __init__(self, cpu: str = "64", programs: Mapping[str, str] | None = None) -> None:
+    def __init__(self, programs: Mapping[str, str] | None = None) -> None:
         """`programs` maps the end of an image's name to MODULE:FUNCTION; see node/programs.py."""
-        self._cpu = cpu
         self._programs = [f"{image}={program}" for image, program in (programs or {}).items()]
 
     def set_cpu(self, cpu: str) -> None:
@@ -26,15 +25,15 @@ class Sandbox(ControlPlane):
         """Remove all that was made since the start, but for `keep`."""
         self.recover()
         self._sweeper.sweep(self._stop_programs, keep)
-        self.client.replace(node.node_object(self._cpu))
-        self.set_cpu(self._cpu)
+        self.client.replace(node.node_object())
+        self.set_cpu(node.CPU)
 
     def _start(self) -> None:
         super()._start()
         self.start_controllers()
         # The node must import this copy of the package, and whatever else the owner can.
         path = [str(Path(llmaz_migrate.__file__).parent.parent), *(str(Path(each).absolute()) for each in sys.path)]
-        command = (sys.executable, "-m", node.__name__, str(self.folder), self._cpu, *self._programs)
+        command = (sys.executable, "-m", node.__name__, str(self.folder), *self._programs)
         self.processes.start("node", *command, PYTHONPATH=":".join(path))
         awaited = (NODE.ref(node.NAME), SERVICE_ACCOUNT.ref("default", "default"), SERVICE.ref("kubernetes", "default"))
         self.wait_for(lambda: all(self.client.get(ref) for ref in awaited), "the node and the controllers")

@@ -14,7 +14,6 @@ from llmaz_migrate.sandbox.wait import NeverHappened, wait_until
 _FIRST = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.POLICY_BINDING, kinds.API_SERVICE)
 _NEXT = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET)
 _SELF_MANAGED = {"ComponentStatus", "Event", "IPAddress", "Node", "FlowSchema", "PriorityLevelConfiguration"}
-_IN_EVERY_NAMESPACE = {(kinds.SERVICE_ACCOUNT, "default"), (kinds.CONFIG_MAP, "kube-root-ca.crt")}
 
 
 class Sweeper:
@@ -31,8 +30,7 @@ class Sweeper:
         stop_programs()
         namespaces = list(self._client.list(kinds.NAMESPACE))
         contents = [kind for kind in self._kinds() if kind not in (kinds.NAMESPACE, kinds.CRD)]
-        found = self._leftovers(contents, keep)
-        self._in_parallel(self._remove, found)
+        found = self._remove_all(contents, keep)
         self._in_parallel(self._clear, namespaces)
         # Controllers may have added to a namespace until it was gone.
         refilled = {Ref.of(obj).kind for obj in found} | {kinds.POD, kinds.CRD}
@@ -46,10 +44,8 @@ class Sweeper:
 
     def _leftovers(self, among: Collection[Kind], keep: Collection[Ref]) -> list[Obj]:
         def listed(kind: Kind) -> list[Obj]:
-            hasty = self._client.fork()
-            hasty.patience = 5
             try:
-                return list(hasty.list(kind, metadata_only=True))
+                return list(self._client.fork(patience=5).list(kind, metadata_only=True))
             except ApiError as refusal:
                 if isinstance(refusal, NotFound) or ("." in kind.group and not kind.group.endswith(".k8s.io")):
                     return []  # its CRD is gone, or cannot convert
@@ -61,16 +57,16 @@ class Sweeper:
 
     def _is_spared(self, obj: Obj) -> bool:
         ref = Ref.of(obj)
-        if (ref.kind, ref.name) in _IN_EVERY_NAMESPACE:
+        if (ref.kind.name, ref.name) in kinds.IN_EVERY_NAMESPACE:
             return kinds.NAMESPACE.ref(ref.namespace) in self._spared
         if ref.namespace == "kube-system" and "apiserver" in ref.name:  # it makes these in its own time
             return True
         return ref in self._spared or "kube-aggregator.kubernetes.io/automanaged" in labels_of(obj)
 
-    def _remove_all(self, among: Collection[Kind], keep: Collection[Ref]) -> bool:
+    def _remove_all(self, among: Collection[Kind], keep: Collection[Ref]) -> list[Obj]:
         found = self._leftovers(among, keep)
         self._in_parallel(self._remove, found)
-        return bool(found)
+        return found
 
     def _remove(self, obj: Obj) -> None:
         ref = Ref.of(obj)

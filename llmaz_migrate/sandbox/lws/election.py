@@ -12,6 +12,7 @@ from typing import Self
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.model.kinds import LEASE
+from llmaz_migrate.model.leases import holder_of
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.sandbox.node.container import flag, seconds
 
@@ -34,8 +35,7 @@ class Election:
     """It never releases the Lease, as lws does not."""
 
     def __init__(self, client: Client, lease: Ref, pod: str, timings: Timings, ended: threading.Event) -> None:
-        self._client = client.fork()
-        self._client.guard, self._client.patience = client.guard, 0
+        self._client = client.fork(guard=client.guard, patience=0)
         self._ref, self._timings, self._ended = lease, timings, ended
         self._lease: Obj = {"spec": {}}
         self._seen_at = 0.0
@@ -62,7 +62,7 @@ class Election:
     def _attempt(self, deadline: float) -> bool:
         self._client.deadline = deadline
         try:
-            if self._holder() == self.identity and self._is_valid():
+            if holder_of(self._lease) == self.identity and self._is_valid():
                 with suppress(MigrateError):
                     return self._write()
             found = self._client.get(self._ref)
@@ -70,14 +70,11 @@ class Election:
                 self._observe(self._client.create(LEASE.new(self._ref.name, self._ref.namespace, spec=self._claim(0))))
                 return True
             self._observe(found)
-            if self._holder() not in ("", self.identity) and self._is_valid():
+            if holder_of(self._lease) not in ("", self.identity) and self._is_valid():
                 return False
             return self._write()
         except MigrateError:
             return False
-
-    def _holder(self) -> str:
-        return self._lease["spec"].get("holderIdentity") or ""
 
     def _is_valid(self) -> bool:
         """By our own clock since the record last changed, and by the record's duration. Its times are not trusted."""
@@ -90,7 +87,7 @@ class Election:
 
     def _write(self) -> bool:
         old = self._lease["spec"]
-        kept = self._holder() == self.identity
+        kept = holder_of(self._lease) == self.identity
         spec = self._claim(old.get("leaseTransitions", 0) + (not kept))
         if kept:
             spec["acquireTime"] = old.get("acquireTime")

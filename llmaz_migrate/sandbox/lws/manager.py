@@ -98,9 +98,7 @@ class _Manager:
         while not self._serving.wait(1):  # lws starts its controllers together with its webhooks
             if self._ended.is_set():
                 return
-        client = self._client.fork()
-        client.guard = only_as_leader
-        reconcile(client)
+        reconcile(self._client.fork(guard=only_as_leader))
 
     def _repeat(self, job: Callable[[], None], *kinds: Kind) -> None:
         """Do `job` now, after every change to these kinds, and again if it fails."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.model.kinds import POD, SERVICE
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of, name_of
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of, name_of, parent_of
 from llmaz_migrate.sandbox import lws
 
 
@@ -25,16 +25,12 @@ def reconcile(client: Client) -> None:
         try:
             if ref in wanted:
                 client.create(wanted[ref], retry=False)
-            elif _owner(present[ref]) in owners and not is_terminating(present[ref]):
+            elif dig(parent_of(present[ref]), "uid") in owners and not is_terminating(present[ref]):
                 client.delete(ref)
         except MigrateError as error:  # one bad workload must not hold up the rest
             failure = error
     if failure:
         raise failure
-
-
-def _owner(obj: Obj) -> str | None:
-    return next((owner["uid"] for owner in obj["metadata"].get("ownerReferences", [])), None)
 
 
 def _parts(owner: Obj) -> Iterator[Obj]:

@@ -4,12 +4,13 @@ from llmaz_migrate.model.kinds import NODE
 from llmaz_migrate.model.objects import Obj
 
 NAME = "sandbox"
+CPU = "64"
 ADDRESS = "198.19.255.255"  # only a name, like those of its pods
 TRAFFIC = "sandbox.llmaz.io/traffic"  # on a Namespace: "hang" or "close" breaks every connection into it
 KILL_ALL = "KILL"  # a request to the node's socket that ends every program
 
 
-def node_object(cpu: str) -> Obj:
+def node_object(cpu: str = CPU) -> Obj:
     room = {"cpu": cpu, "memory": "256Gi", "pods": "250"}
     return NODE.new(
         NAME,

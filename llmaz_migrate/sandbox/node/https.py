@@ -11,6 +11,7 @@ from pathlib import Path
 from socketserver import BaseServer
 from urllib.parse import urlsplit
 
+from llmaz_migrate.kube.replies import decode
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.sandbox.node.container import Handler
 from llmaz_migrate.sandbox.pki import KeyPair
@@ -38,7 +39,7 @@ def https(
             elif route is None:
                 self._reply(404, "text/plain", b"404 page not found\n")
             else:
-                self._reply(200, "application/json", json.dumps(route(_parsed(body))).encode())
+                self._reply(200, "application/json", json.dumps(route(decode(body))).encode())
 
         do_GET = do_POST
 
@@ -63,11 +64,3 @@ def https(
             Requests(secured, ("", 0), BaseServer(("", 0), Requests))
 
     return handle
-
-
-def _parsed(body: bytes) -> Obj:
-    try:
-        value = json.loads(body)
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}

@@ -1,4 +1,4 @@
-"""Registers the Node and runs the pods that the scheduler binds to it."""
+"""Runs the pods that the scheduler binds to the Node."""
 
 import ipaddress
 import itertools
@@ -7,7 +7,7 @@ import threading
 from llmaz_migrate.kube.mirror import Mirror
 from llmaz_migrate.model.kinds import POD
 from llmaz_migrate.model.objects import Obj, dig
-from llmaz_migrate.sandbox.node import NAME, node_object
+from llmaz_migrate.sandbox.node import NAME
 from llmaz_migrate.sandbox.node.host import Host
 from llmaz_migrate.sandbox.node.pod import RunningPod
 
@@ -22,9 +22,6 @@ class Kubelet:
         self._starting = threading.Lock()
         self._addresses = (str(_POD_NETWORK[1 + n % (_POD_NETWORK.num_addresses - 2)]) for n in itertools.count())
         Mirror(host.client, POD, self._observe)
-
-    def register(self, cpu: str) -> None:
-        self._host.client.create(node_object(cpu))
 
     def pods(self) -> list[RunningPod]:
         return [pod for pod in list(self._pods.values()) if pod.thread.is_alive()]

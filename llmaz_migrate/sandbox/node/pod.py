@@ -156,10 +156,8 @@ class RunningPod:
         """Through an API server's restart, for as long as the pod exists."""
         while not self._silent:
             try:
-                write()
-            except (NotFound, Conflict):
+                with suppress(NotFound, Conflict):
+                    write()
                 return
             except MigrateError:
                 time.sleep(0.25)
-            else:
-                return

@@ -1,13 +1,14 @@
 """A pod's status, in the form that a kubelet reports."""
 
-import datetime as dt
+import time
 from dataclasses import dataclass, field
 
 from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.words import in_utc
 
 
 def now() -> str:
-    return dt.datetime.now(dt.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return in_utc(time.time())
 
 
 @dataclass(slots=True)
