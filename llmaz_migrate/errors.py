@@ -27,4 +27,4 @@ class Refused(MigrateError):
 
 
 class StepFailed(MigrateError):
-    """A step cannot succeed, though the cluster answers. By default the run rolls back."""
+    """A step cannot succeed, though the API server is reachable. By default the run rolls back."""

@@ -133,7 +133,7 @@ CODES = (
     "webhook-changed",
     "webhook-url",
 )
-RETIRED = ("scratch-crd",)  # no check reports these any more, and scripts may still skip them
+RETIRED = ("scratch-crd",)  # no check reports these, but --skip-check accepts them
 
 
 def known(codes: Iterable[str]) -> frozenset[str]:
@@ -141,6 +141,6 @@ def known(codes: Iterable[str]) -> frozenset[str]:
     if unknown := sorted(given.difference(CODES, RETIRED)):
         raise BadInput(
             f"--skip-check: no check has the code {unknown[0]!r}.{suggest(unknown[0], CODES)}",
-            "Use the code that stands before the finding, as `llmaz-migrate plan` prints it.",
+            "Use the code that `llmaz-migrate plan` prints before the finding.",
         )
     return given

@@ -24,7 +24,7 @@ PLANS = _PACKAGE / "plans" if (_PACKAGE / "plans").is_dir() else _PACKAGE.parent
 PLANS_VARIABLE = "LLMAZ_MIGRATE_PLANS"  # folders of the user's own plans
 DEFAULT_PLAN, DEFAULT_PRODUCT = "move-lws", "llmaz"
 MEND = "Correct the file. docs/plans.md describes the format."
-# What stands below these goes to Kubernetes or Helm, so its numbers and booleans keep their YAML types.
+# Values under these keys go to Kubernetes or Helm, so their numbers and booleans keep their YAML types.
 _LITERAL = ("object", "where", "set", "was")
 
 
@@ -33,7 +33,7 @@ def built_in_names() -> list[str]:
 
 
 def known() -> dict[str, Path]:
-    """The built-in plans and the user's own, by name. The user's replaces a built-in one of its name."""
+    """The built-in plans and the user's own, by name. A user's plan replaces a built-in one of the same name."""
     found = {name: PLANS / f"{name}.yaml" for name in built_in_names()}
     for folder in map(Path, filter(None, os.environ.get(PLANS_VARIABLE, "").split(os.pathsep))):
         own: dict[str, Path] = {}
@@ -64,7 +64,7 @@ def read(name_or_path: str) -> Document:
 
 
 def of_kind(kind: str) -> Iterator[Document]:
-    """Without importing any other kind."""
+    """The known plans of one kind, unvalidated, so that no other kind is imported."""
     return (document for document in map(_read, known().values()) if document.data["kind"] == kind)
 
 
@@ -119,7 +119,7 @@ def from_document(document: Document) -> Plan:
 
 
 def listed(faults: Iterable[str]) -> str:
-    """The first few: a file that is no plan at all may have thousands."""
+    """The first faults, one a line. A file that is not a plan may have thousands."""
     return "\n".join(dict.fromkeys(islice(faults, 50)))
 
 

@@ -42,7 +42,7 @@ class Parameter(Frozen):
     default: Value | None = None
     required: bool = False
     choices: tuple[str, ...] = ()
-    """What a `choice` may be."""
+    """The allowed values of a `choice`."""
 
     @model_validator(mode="after")
     def _default_fits(self) -> Self:
@@ -70,20 +70,26 @@ class Parameter(Frozen):
         return text
 
     def read_as(self, needed: "Parameter") -> "Parameter":
-        """With the type that the tool needs, and only those of its choices that the tool knows."""
+        """This parameter with the type of `needed`, and only the choices that `needed` has too."""
         choices = tuple(choice for choice in needed.choices if choice in self.choices) or needed.choices
         return self.model_copy(update={"type": needed.type, "choices": choices})
 
 
 DELETE_NAMESPACE = {"delete-namespace": Parameter(type="boolean", description="Delete the old namespace")}
-STRATEGY = {"strategy": Parameter(type="choice", choices=("surge", "recreate"), description="Which pods go first")}
+STRATEGY = {
+    "strategy": Parameter(
+        type="choice",
+        choices=("surge", "recreate"),
+        description="Whether the new pods start before the old ones terminate",
+    )
+}
 TIMINGS = {
     "api-server-wait": Parameter(type="seconds", default=5, description="Time for every API server to see a change"),
     "fence-wait": Parameter(
-        type="seconds", default=300, description="The longest watch on a new fence, which needs 4/3 of a Lease's term"
+        type="seconds", default=300, description="Timeout for watching a new fence; needs 4/3 of the lease duration"
     ),
-    "gate-timeout": Parameter(type="seconds", default=300, description="The longest wait for any one condition"),
-    "lock-duration": Parameter(type="seconds", default=15, description="How long a dead run's lock lasts"),
+    "gate-timeout": Parameter(type="seconds", default=300, description="Timeout for each wait"),
+    "lock-duration": Parameter(type="seconds", default=15, description="How long the lock of a killed run lasts"),
     "probe-interval": Parameter(
         type="seconds", default=0.5, description="The time between the observer's requests to one webhook Service"
     ),
@@ -121,7 +127,7 @@ def read_given(declared: Mapping[str, Parameter], given: Mapping[str, Value], hi
 
 
 def resolve(declared: Mapping[str, Parameter], given: Mapping[str, Value]) -> Parameters:
-    """What was given, over timings from the environment, over the plan's defaults."""
+    """Given values override timings from the environment, which override the plan's defaults."""
     defaults = {name: parameter.default for name, parameter in declared.items() if parameter.default is not None}
     ambient = assignments(filter(None, os.environ.get(DEFAULTS_VARIABLE, "").split(",")), DEFAULTS_VARIABLE)
     values = read_given(declared, defaults) | read_given(TIMINGS, ambient) | read_given(declared, given)

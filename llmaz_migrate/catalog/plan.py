@@ -1,4 +1,4 @@
-"""What every kind of plan has."""
+"""The fields that every kind of plan has."""
 
 from collections.abc import Mapping
 from string import Template
@@ -33,15 +33,15 @@ Dotted = Annotated[str, Field(pattern=r"^[^.]+(\.[^.]+)*$")]
 
 
 class Advice(Frozen):
-    """Text for the end of a run. `${name}` stands for a parameter, `${release}` or `${release-namespace}`."""
+    """Text to print after a run. `${name}` stands for a parameter, `${release}` or `${release-namespace}`."""
 
     text: str
     command: tuple[str, ...] = ()
-    """The words of a command to show, which is never run."""
+    """A command to print, as a list of arguments. It is never run."""
     when: Literal["always", "helm", "no-helm", "own-release"] = "always"
-    """After a move, `own-release` is a Helm release that holds the operator without llmaz."""
+    """When to print it. After a move, `own-release` means a Helm release with the operator but not llmaz."""
     bundled_with: dict[str, VersionRange] = Field(default_factory=dict)
-    """After a move, only if the operator's release holds this product too, at such a version."""
+    """After a move, print it only if the operator's release also has this product, in this version range."""
 
     def is_for(self, has_release: bool, bundle: Mapping[str, str]) -> bool:
         cases = {"always": True, "helm": has_release, "no-helm": not has_release}
@@ -60,7 +60,7 @@ def filled(text: str, values: Parameters) -> str:
 
 
 def placeholders(text: str) -> list[str]:
-    """The names in `${name}`. One with capitals is the shell's."""
+    """The names in `${name}`. A name with capitals is a shell variable."""
     names = (found["braced"] for found in _Placeholders.pattern.finditer(text))
     return [name for name in names if name and name.islower()]
 
@@ -82,14 +82,14 @@ class Plan(Frozen):
     checks: tuple[str, ...] = ()
     """The groups of checks that run before the first write."""
     remedies: dict[str, str] = Field(default_factory=dict)
-    """A better remedy than the general one, by check code."""
+    """Remedies that replace the default ones, by check code."""
     steps: Annotated[tuple[str, ...], Field(min_length=1)]
     afterwards: tuple[Advice, ...] = ()
-    """What to tell the user when the plan has been applied."""
+    """What to print after the plan is applied."""
 
     @property
     def rank(self) -> tuple[int, ...]:
-        """Its place in a list of plans."""
+        """The sort key in a list of plans."""
         return (1,)
 
     @property

@@ -33,7 +33,7 @@ class Clusters:
         return other
 
     def fork(self, patience: float) -> "Clusters":
-        """The same, with no deadline and no guard."""
+        """A copy on the same connections, with no deadline and no guard."""
         fork = copy(self)
         fork.home = self.home.fork(patience=patience)
         fork._others = {name: each.fork() for name, each in self._others.items()}

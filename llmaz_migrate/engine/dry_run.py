@@ -13,8 +13,8 @@ from llmaz_migrate.model.actions import Change
 from llmaz_migrate.model.kinds import CRD, NAMESPACE
 from llmaz_migrate.model.objects import Ref
 
-_PATIENCE_SECONDS = 3  # a webhook that is down would otherwise be waited for anew with each object
-_BUILDS_ON = "it builds on an earlier write"
+_PATIENCE_SECONDS = 3  # otherwise an unavailable webhook would delay each object for a minute
+_DEPENDENT = "it depends on an earlier write"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +32,11 @@ def dry_run(clusters: Clusters, steps: Sequence[StepPreview]) -> Iterator[Trial]
 
 @dataclass
 class DryRun:
-    """Writes in their order. None takes effect, so one that depends on an earlier one cannot be judged."""
+    """Dry-runs writes in order. None takes effect, so a write that depends on an earlier one cannot be tested."""
 
     clusters: Clusters
-    _made: set[Ref] = field(default_factory=set)
-    _removed: set[Ref] = field(default_factory=set)
+    _created: set[Ref] = field(default_factory=set)
+    _deleted: set[Ref] = field(default_factory=set)
     _patched: set[Ref] = field(default_factory=set)
     _new_schemas: set[Ref] = field(default_factory=set)
 
@@ -50,49 +50,49 @@ class DryRun:
 
     def of(self, step: str, change: Change, sent_by: Callable[[], None] | None = None) -> Trial:
         trial = self._tried(step, change, sent_by)
-        {"create": self._made, "patch": self._patched, "delete": self._removed}[change.verb].add(change.target)
+        {"create": self._created, "patch": self._patched, "delete": self._deleted}[change.verb].add(change.target)
         if change.verb == "patch" and change.target.kind == CRD and "versions" in (change.after or {}).get("spec", {}):
             self._new_schemas.add(change.target)
         return trial
 
     def again(self, step: str, change: Change) -> Trial:
-        """A creation in place of an object that an earlier write deletes."""
+        """Dry-runs the recreation of an object that an earlier write deletes."""
 
         def create() -> None:
-            with suppress(Conflict):  # that it exists is the last thing that the server looks at
+            with suppress(Conflict):  # the API server checks for AlreadyExists last
                 send(self.clusters, change, dry_run=True)
 
-        self._removed.discard(change.target)
+        self._deleted.discard(change.target)
         return self.of(step, change, create)
 
     def judged(self, step: str, change: Change, refusal: str) -> Trial:
-        """A refusal counts unless an earlier write may remove its cause."""
+        """The result of a rejected write: "not sent" if an earlier write may remove the cause."""
         if "does not support dry run" in refusal:
-            return Trial(step, change, "not sent", "a webhook on the way takes no dry run")
-        if ("not found" in refusal or "was found" in refusal) and any(ref.name in refusal for ref in self._made):
-            return Trial(step, change, "not sent", _BUILDS_ON)
+            return Trial(step, change, "not sent", "an admission webhook does not support dry runs")
+        if ("not found" in refusal or "was found" in refusal) and any(ref.name in refusal for ref in self._created):
+            return Trial(step, change, "not sent", _DEPENDENT)
         kind = change.target.kind
         plural = self.clusters.home.resource(kind).plural if self._new_schemas else ""
         if CRD.ref(f"{plural}.{kind.group}") in self._new_schemas:
-            return Trial(step, change, "not sent", "its CRD is still to be upgraded")
+            return Trial(step, change, "not sent", "its CRD is not upgraded yet")
         return Trial(step, change, "rejected", refusal)
 
     def _tried(self, step: str, change: Change, sent_by: Callable[[], None] | None) -> Trial:
         target = change.target
-        if NAMESPACE.ref(target.namespace, cluster=target.cluster) in self._made:
+        if NAMESPACE.ref(target.namespace, cluster=target.cluster) in self._created:
             return Trial(step, change, "not sent", f"the namespace {target.namespace} does not exist yet")
-        if target in self._removed or (target in self._made and change.verb != "create"):
-            return Trial(step, change, "not sent", _BUILDS_ON)
+        if target in self._deleted or (target in self._created and change.verb != "create"):
+            return Trial(step, change, "not sent", _DEPENDENT)
         if not self.clusters[target.cluster].serves(target.kind):
             return Trial(step, change, "not sent", "the cluster does not serve that kind yet")
         try:
             if sent_by:
                 sent_by()
-            else:  # without its version: a Lease has been renewed since it was read
+            else:  # without the resourceVersion: a Lease has been renewed since it was read
                 send(self.clusters, replace(change, resource_version=""), dry_run=True)
         except ApiError as refusal:
             fields = {each.get("field", "").partition("[")[0] for each in refusal.causes}
             if fields == {"status.storedVersions"} and target in self._patched:
-                return Trial(step, change, "not sent", _BUILDS_ON)
+                return Trial(step, change, "not sent", _DEPENDENT)
             return self.judged(step, change, refusal.message)
         return Trial(step, change, "accepted")

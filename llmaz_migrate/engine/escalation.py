@@ -1,4 +1,4 @@
-"""RBAC lets nobody grant rights that they lack, unless they may `escalate` the role or `bind` it."""
+"""RBAC lets nobody grant permissions that they lack, unless they may `escalate` or `bind` the role."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from llmaz_migrate.model.rbac import BINDING_KINDS, role_of
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    """A write that hands out the rights of `role` within `namespace`, or everywhere."""
+    """A write that grants the permissions of `role` in `namespace`, or in all namespaces."""
 
     verb: str
     role: Ref
@@ -26,7 +26,7 @@ class Grant:
         return Permission(self.verb, kinds.ROLE.group, resource, self.namespace, name)
 
     def rights(self, role: Obj) -> Iterator[Permission]:
-        """Holding all of these serves as well as `permission`."""
+        """The permissions of the role. A user who has them all does not need `permission`."""
         for rule in role.get("rules") or []:
             parts = (rule["verbs"], rule.get("apiGroups") or [], rule.get("resources") or [])
             for verb, group, resource, name in product(*parts, rule.get("resourceNames") or [""]):
@@ -42,5 +42,5 @@ def grants(change: Change, before: Live) -> Iterator[Grant]:
         yield Grant("escalate", target, target.namespace)
     elif target.kind in BINDING_KINDS:
         binding = change.after if change.verb == "create" else before.get(target)
-        if binding:  # otherwise the run makes it, and that Change has named its role
+        if binding:  # otherwise the run creates the binding, and that Change names the role
             yield Grant("bind", role_of(binding), target.namespace)

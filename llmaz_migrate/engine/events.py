@@ -18,7 +18,7 @@ _LAST_WAIT_SECONDS = 1
 
 
 class Announcer:
-    """A Listener in front of another. It sends from its own thread, once, so it cannot slow or fail a run."""
+    """Wraps a Listener. Events are sent from a thread, with no retry, so they cannot slow or fail a run."""
 
     def __init__(self, client: Client, journal: Ref, listener: Listener) -> None:
         self._client, self._journal, self._listener = client.fork(), journal, listener

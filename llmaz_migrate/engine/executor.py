@@ -22,7 +22,7 @@ from llmaz_migrate.model.run import Run
 
 _TRIES_A_WRITE = 12
 _QUICK_POLL_SECONDS, _SLOW_POLL_SECONDS = 0.1, 1.0
-_GRACE_SECONDS = 5  # past --timeout, for the few writes between which nobody would lead
+_GRACE_SECONDS = 5  # past --timeout, for the few writes between which there is no leader
 
 
 class Stopped(MigrateError):
@@ -55,20 +55,20 @@ class Executor:
     stop: threading.Event
     gate_timeout: float
     annotated: Callable[[Run], Run] = lambda run: run
-    """What the journal gets at each checkpoint."""
+    """Adds to the Run before each write to the journal."""
     run: Run | None = field(default=None, init=False)
-    """As this executor last wrote it to the journal."""
+    """The Run as this executor last wrote it to the journal."""
     _step: str = field(default="", init=False)
     _last_target: Ref | None = field(default=None, init=False)
-    _untold: list[Event] = field(default_factory=list, init=False)
-    _stop_held_off: bool = field(default=False, init=False)
+    _pending_events: list[Event] = field(default_factory=list, init=False)
+    _stop_deferred: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         self._deadline = self.clusters.home.deadline
 
     def execute(self, run: Run, steps: Sequence[Step], until: str | None = None) -> Run:
         live = ClusterLive(self.clusters)
-        self._hold_off_stop(False)
+        self._defer_stop(False)
         self._record(run)
         for step in remaining(steps, run):
             self._step, began = step.name, time.monotonic()
@@ -78,7 +78,7 @@ class Executor:
                 run = run.model_copy(update={"checkpoint": step.name, "finished": step is steps[-1]})
                 self._record(run)
             finally:
-                self._hold_off_stop(False)
+                self._defer_stop(False)
             self.listener(Event("checkpoint", step.name, step.name, seconds=time.monotonic() - began))
             if step.name == until:
                 break
@@ -89,11 +89,11 @@ class Executor:
         self.run = run
 
     def _run_step(self, step: Step, live: ClusterLive) -> None:
-        """A write that met another writer, or whose reply was lost, needs no special case: look again."""
+        """After a conflict or a lost response the step runs again, and reads what is left to do."""
         refusals: Counter[Ref | None] = Counter()
         while True:
             try:
-                self._run_lanes([step.actions(live)], live)
+                self._run_in_parallel([step.actions(live)], live)
                 return
             except ApiError as refusal:
                 if is_transient(refusal) or refusal.status == 401:  # says nothing about the step
@@ -103,21 +103,21 @@ class Executor:
                     raise StepFailed(refusal.cause, refusal.remedy) from refusal
                 time.sleep(0.05 * refusals[self._last_target])
 
-    def _run_lanes(self, lanes: Sequence[Actions], live: ClusterLive) -> None:
-        waits = [wait for lane in lanes if (wait := self._until_gate(lane, live))]
+    def _run_in_parallel(self, branches: Sequence[Actions], live: ClusterLive) -> None:
+        waits = [wait for branch in branches if (wait := self._until_gate(branch, live))]
         while waits:
             passed = self._next_to_pass(waits, live)
             waits.remove(passed)
             if following := self._until_gate(passed.then, live):
                 waits.append(following)
 
-    def _until_gate(self, lane: Actions, live: ClusterLive) -> _Wait | None:
-        for action in lane:
+    def _until_gate(self, branch: Actions, live: ClusterLive) -> _Wait | None:
+        for action in branch:
             if isinstance(action, Gate):
-                self._hold_off_stop(False)
-                return _Wait(action, lane)
+                self._defer_stop(False)
+                return _Wait(action, branch)
             if isinstance(action, SideBySide):
-                self._run_lanes(action.lanes, live)
+                self._run_in_parallel(action.lanes, live)
             elif isinstance(action, Sweep):
                 self._sweep(action, live)
             else:
@@ -128,11 +128,11 @@ class Executor:
         if isinstance(action, Change):
             self._pulse()
             if action.holds_off_stop:
-                self._hold_off_stop(True)
+                self._defer_stop(True)
             self._last_target = action.target
             write(self.clusters, action)
-            self._untold.append(Event("write", self._step, f"{action.verb} {action.target}", action.why))
-            self._tell()
+            self._pending_events.append(Event("write", self._step, f"{action.verb} {action.target}", action.why))
+            self._flush_events()
         elif isinstance(action, Task):
             self.listener(Event("task", self._step, action.why))
             action.run(lambda: self._guard("POST"))
@@ -147,7 +147,7 @@ class Executor:
         self.listener(Event("waited", self._step, until, progress, time.monotonic() - began))
 
     def _next_to_pass(self, waits: Sequence[_Wait], live: ClusterLive) -> _Wait:
-        """Polls the newest gate first, so that a lane with nothing to wait for is not held up by the others."""
+        """Polls the newest gate first, so that a branch with nothing to wait for is not deferred up by the others."""
         while True:
             for wait in reversed(waits):
                 gate, waited = wait.gate, time.monotonic() - wait.began
@@ -168,19 +168,19 @@ class Executor:
         if method != "GET":
             self.lock.ensure_held(self._pulse)
 
-    def _hold_off_stop(self, held: bool) -> None:
-        self._stop_held_off = held
-        grace = _GRACE_SECONDS if held else 0
+    def _defer_stop(self, deferred: bool) -> None:
+        self._stop_deferred = deferred
+        grace = _GRACE_SECONDS if deferred else 0
         self.clusters.limit(None if self._deadline is None else self._deadline + grace, self._guard)
-        self._tell()
+        self._flush_events()
 
-    def _tell(self) -> None:
-        """Not while a stop is held off: Ctrl-C also ends a `tee`, and printing to it would then end us."""
-        while self._untold and not self._stop_held_off:
-            self.listener(self._untold.pop(0))
+    def _flush_events(self) -> None:
+        """Not while a stop is deferred: Ctrl-C also ends a `tee`, and printing to its pipe would kill this process."""
+        while self._pending_events and not self._stop_deferred:
+            self.listener(self._pending_events.pop(0))
 
     def _pulse(self) -> None:
-        if self._stop_held_off:
+        if self._stop_deferred:
             return
         stop_if_asked(self.stop)
         if self._deadline is not None and time.monotonic() >= self._deadline:

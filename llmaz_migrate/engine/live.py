@@ -40,15 +40,15 @@ class ClusterLive:
         return str(self.clusters.home.request("GET", "/version").get("gitVersion", ""))
 
     def served_kinds(self) -> list[Kind]:
-        return [each.kind for each in self._impatient().resources(every_version=True)[0]]
+        return [each.kind for each in self._quick_client().resources(every_version=True)[0]]
 
     def find_if_readable(self, kind: Kind, **filters: Unpack[Filters]) -> list[Obj] | None:
         try:
-            return list(self._impatient().list(kind, **filters))
+            return list(self._quick_client().list(kind, **filters))
         except (ApiError, Unreachable):
             return None
 
-    def _impatient(self) -> Client:
+    def _quick_client(self) -> Client:
         return self.clusters.home.fork(deadline=self.clusters.home.deadline, patience=2)
 
     def _crd_outlines(self) -> list[Obj]:
@@ -68,7 +68,7 @@ class ClusterLive:
         return list(current.values())
 
     def read_ahead(self, reads: Iterable[Callable[[Live], object]]) -> None:
-        """Nothing is remembered here, so nothing would be gained."""
+        """Does nothing, since this class has no cache."""
 
     def count(self, kind: Kind) -> int:
         return self.clusters.home.count(kind)
@@ -83,14 +83,14 @@ class ClusterLive:
         return self.clusters.home.resource(kind).namespaced
 
     def contents(self, namespace: str) -> tuple[list[Obj], list[str]]:
-        impatient = self._impatient()
-        resources, unreadable = impatient.resources()
+        client = self._quick_client()
+        resources, unreadable = client.resources()
         found: list[Obj] = []
         for resource in resources:
             kind = resource.kind
             if resource.namespaced and "list" in resource.verbs and (kind.group, kind.name) not in _NOT_CONTENT:
                 try:
-                    found += impatient.list(kind, namespace, metadata_only=True)
+                    found += client.list(kind, namespace, metadata_only=True)
                 except (ApiError, Unreachable):
                     unreadable.append(resource.plural)
         return found, unreadable
@@ -140,7 +140,7 @@ class ClusterLive:
 
     def _text(self, path: str, query: dict[str, str]) -> str | None:
         with suppress(ApiError, Unreachable):
-            reply = self._impatient().request("GET", path, query=query, accept="*/*")
+            reply = self._quick_client().request("GET", path, query=query, accept="*/*")
             return str(reply["text"]) if reply.keys() == {"text"} else json.dumps(reply)  # a log of one JSON line
         return None
 

@@ -1,7 +1,7 @@
 """One run at a time on a release: a Lease that its holders renew, and that needs no unlocking when one dies.
 
-Runs with no claim in common hold it side by side, each with an entry in an annotation. So a run gets all of its claims
-in one write, and an earlier llmaz-migrate, which reads only the spec, finds the Lease held.
+Runs with no claim in common hold it at the same time, each with an entry in an annotation. So a run acquires all its
+claims in one write, and an older llmaz-migrate, which reads only the spec, finds the Lease held.
 """
 
 import hashlib
@@ -48,12 +48,12 @@ class Holder(Frozen):
         return self.claims is None or other.claims is None or bool({*self.claims} & {*other.claims})
 
     def has_lapsed(self, now: datetime) -> bool:
-        """By our clock against the holder's. Good enough to report, and never to act on."""
+        """Whether the entry has expired. This compares two machines' clocks, so use it only for reports."""
         return not self.renewed or now - datetime.fromisoformat(self.renewed) > timedelta(seconds=self.seconds)
 
 
 def holders(lease: Obj | None) -> list[Holder]:
-    """A holder that has no entry is an earlier llmaz-migrate, which takes the Lease from all others."""
+    """The holders of the lock. A holderIdentity with no entry is an older llmaz-migrate, which holds it alone."""
     if not (lease and (identity := holder_of(lease))):
         return []
     with suppress(KeyError, TypeError, ValueError):
@@ -84,7 +84,7 @@ class Lock:
         self._released = threading.Event()
 
     def acquire(self, while_waiting: Callable[[str], None]) -> None:
-        """Watches a held lock for one duration, on our own clock: only a renewal shows a live holder."""
+        """Watches a held lock for one lease duration, on our own clock: only a renewal shows a live holder."""
         watched: list[Holder] = []
         expiry = 0.0
         while True:
@@ -107,21 +107,21 @@ class Lock:
         threading.Thread(target=self._keep_renewing, daemon=True).start()
 
     def ensure_held(self, pulse: Callable[[], None] = lambda: None) -> None:
-        """Call before each write. Past the time that a renewal covers, only a new one proves the lock ours."""
+        """Call before each write. Renews the lock first if two thirds of the lease duration have passed."""
         while any(now - then >= self._me.seconds * 2 / 3 for now, then in zip(_clocks(), self._renewed, strict=True)):
             self._renew(self._client.fork(deadline=self._client.deadline, guard=lambda _: pulse()))
 
     def release(self) -> None:
         self._released.set()
-        client = self._hasty(_RELEASE_SECONDS)
-        with suppress(MigrateError):  # it runs out by itself
+        client = self._client_for(_RELEASE_SECONDS)
+        with suppress(MigrateError):  # the Lease expires by itself
             while (lease := client.get(self._ref)) and self._holds(lease):
                 with suppress(Conflict):  # a renewal was under way
                     client.replace(_held_by(lease, self._others(lease)))
                     return
 
     def taken(self, lease: Obj | None) -> Obj:
-        """The Lease with us among its holders, in place of any that we exclude."""
+        """The Lease with this process among its holders, in place of any holder with a conflicting claim."""
         me = self._me.model_copy(update={"renewed": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")})
         beside = (each for each in self._others(lease) if not each.excludes(me))
         return _held_by(lease or LEASE.new(self._ref.name, self._ref.namespace), [*beside, me])
@@ -135,9 +135,11 @@ class Lock:
     def _keep_renewing(self) -> None:
         while not self._released.wait(self._me.seconds / 4):
             with suppress(MigrateError):  # ensure_held meets the same error, in the thread that can stop
-                self._renew(self._hasty(self._me.seconds / 2))  # so that one silent connection does not cost the lock
+                self._renew(
+                    self._client_for(self._me.seconds / 2)
+                )  # so that one silent connection does not cost the lock
 
-    def _hasty(self, seconds: float) -> Client:
+    def _client_for(self, seconds: float) -> Client:
         return self._client.fork(deadline=time.monotonic() + seconds)
 
     def _renew(self, client: Client) -> None:
@@ -158,7 +160,7 @@ class Lock:
 
 
 def _held_by(lease: Obj, listed: Sequence[Holder]) -> Obj:
-    """The spec names the last, which renewed last."""
+    """The Lease with these holders. Its spec names the last one, which renewed last."""
     entries = json.dumps([each.model_dump(mode="json") for each in listed]) if listed else None
     noted: Obj = merged(lease, {"metadata": {"annotations": {_HOLDERS: entries}}})
     if not listed:
@@ -174,5 +176,5 @@ def _digest(claim: str) -> str:
 
 
 def _clocks() -> tuple[float, float]:
-    """The first stands still while a laptop sleeps, and the second can be set back."""
+    """Two clocks: the monotonic one stops while a laptop sleeps, and the wall clock can be set back."""
     return time.monotonic(), time.time()

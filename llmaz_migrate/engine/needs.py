@@ -16,20 +16,20 @@ from llmaz_migrate.model.objects import Kind, Obj, Ref
 
 
 class NotedReading(Reading):
-    """A Reading that remembers what it took. A refused read is not noted: its caller does without, or fails."""
+    """A Reading that records the permissions it used. A forbidden read is not recorded."""
 
     def __init__(self, clusters: Clusters) -> None:
         super().__init__(clusters)
         self.used: set[Permission] = set()
 
     def permission(self, verb: str, ref: Ref) -> Permission:
-        """By name only outside namespaces: inside them are objects whose names differ from run to run."""
+        """Only a cluster-scoped object is named, since the names of namespaced ones differ from run to run."""
         plural = self.clusters[ref.cluster].resource(ref.kind).plural
         name = "" if ref.namespace or verb == "create" else ref.name
         return Permission(verb, ref.kind.group, plural, ref.namespace, name, ref.cluster)
 
     def note(self, verb: str, ref: Ref) -> None:
-        with suppress(NotFound):  # a kind that is not served takes no permission
+        with suppress(NotFound):  # a kind that is not served needs no permission
             self.used.add(self.permission(verb, ref))
 
     def get(self, ref: Ref) -> Obj | None:
@@ -63,7 +63,7 @@ class NotedReading(Reading):
 
 
 class ReadingPastRefusals(NotedReading):
-    """Goes on past refused reads, to learn which others are refused. Nothing else that it finds can be trusted."""
+    """Continues after a forbidden read, to find all missing permissions. Its other results cannot be trusted."""
 
     def get(self, ref: Ref) -> Obj | None:
         with suppress(Forbidden):
@@ -85,7 +85,7 @@ class ReadingPastRefusals(NotedReading):
 
 
 class NotedRehearsal(Rehearsal):
-    """Notes what a Rehearsal would ask of the cluster itself, and spares the cluster the question."""
+    """Records the permissions for the reads that a Rehearsal would send itself, without sending them."""
 
     def __init__(self, reading: NotedReading) -> None:
         super().__init__(reading)
@@ -99,16 +99,16 @@ class NotedRehearsal(Rehearsal):
         return self.noted.count(kind)
 
     def contents(self, namespace: str) -> tuple[list[Obj], list[str]]:
-        """As if empty, which asks for the most. Listing is optional: a namespace that cannot be listed stays."""
+        """As if empty, which needs the most permissions. A namespace that cannot be listed is not deleted."""
         return [], []
 
     def permissions(self, previews: Sequence[StepPreview]) -> set[Permission]:
-        """No pod starts in a rehearsal, so what is asked of one Deployment's pods is asked of the other's too."""
+        """No pod starts in a rehearsal, so permissions on pods are copied to the namespace of every Deployment."""
         asked = set(self._asked(previews))
         written = (change.target for preview in previews for change in preview.changes)
-        homes = {ref.namespace for ref in written if ref.kind == kinds.DEPLOYMENT}
-        of_pods = [each for each in asked if each.resource in ("pods", "pods/proxy") and each.namespace in homes]
-        return asked | {replace(each, namespace=home) for each in of_pods for home in homes}
+        namespaces = {ref.namespace for ref in written if ref.kind == kinds.DEPLOYMENT}
+        of_pods = [each for each in asked if each.resource in ("pods", "pods/proxy") and each.namespace in namespaces]
+        return asked | {replace(each, namespace=namespace) for each in of_pods for namespace in namespaces}
 
     def _asked(self, previews: Sequence[StepPreview]) -> Iterator[Permission]:
         for action in (action for preview in previews for action in preview.actions):
@@ -120,13 +120,13 @@ class NotedRehearsal(Rehearsal):
                 whole = self.noted.permission(action.verb, action.target)
                 yield replace(whole, resource=f"{whole.resource}/{action.subresource}")
             elif isinstance(action, Change):
-                # What a run made it may have to amend: after a resume, or to hand its fields to Helm.
+                # A run may have to patch what it created: after a resume, or to transfer its fields to Helm.
                 verbs = ("get", action.verb, *(["patch"] if action.verb == "create" else []))
                 yield from (self.noted.permission(verb, action.target) for verb in verbs)
 
 
 class RehearsalWithoutWorkloads(NotedRehearsal):
-    """For a walk through the names of every workload: the permission counts, and the answer does not."""
+    """Skips the lists of all workloads' names, and only records the permission for them."""
 
     def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
         if namespace or not filters.get("metadata_only"):
@@ -136,7 +136,7 @@ class RehearsalWithoutWorkloads(NotedRehearsal):
 
 
 def for_state(live: Live, namespace: str) -> Iterator[Permission]:
-    """The cluster's identity, the journal and the lock."""
+    """The permissions for the cluster's identity, the journal and the lock."""
     yield from (Permission("get", "", "namespaces", name=name) for name in ("kube-system", namespace))
     yield from (Permission(verb, "", "secrets", namespace) for verb in ("get", "list", "create", "patch"))
     yield from (Permission(verb, kinds.LEASE.group, "leases", namespace) for verb in ("get", "create", "update"))

@@ -27,7 +27,7 @@ def lacking(live: Live, wanted: Collection[Permission]) -> set[Permission]:
 
 
 def held_by_rbac(live: Reading, namespace: str, wanted: Iterable[Permission]) -> bool:
-    """RBAC lets one hand on only what RBAC gave, and not what a cloud's IAM did."""
+    """Whether RBAC rules grant all of `wanted`. Permissions from a cloud's IAM cannot be granted to others."""
     rules = live.own_rules(namespace)
 
     def covers(rule: Obj, each: Permission) -> bool:
@@ -56,16 +56,16 @@ def report(missing: Collection[Permission]) -> Finding:
     return error(
         "missing-permission",
         "\n  ".join(["The run or its rollback needs permissions that you lack:", *lines]),
-        _ASK + (" In place of bind or escalate, you may hold every right of that role yourself." if granting else ""),
+        _ASK + (" Instead of bind or escalate, all permissions of that role will do." if granting else ""),
     )
 
 
 def unread(refusal: str) -> Finding:
-    return error("forbidden-read", f"A check could not look: {refusal}", _ASK)
+    return error("forbidden-read", f"A check could not read the cluster: {refusal}", _ASK)
 
 
 class CannotLook(ChecksFailed):
-    """Discovery was refused a read. There is no plan to show, so no --skip-check can help."""
+    """A read in discovery was forbidden. There is no plan to show, so no --skip-check can help."""
 
     def __init__(self, refusal: str, missing: Collection[Permission]) -> None:
         finding = report(missing) if missing else unread(refusal)

@@ -39,7 +39,7 @@ class Reading(ClusterLive):
 
     def _work(self) -> None:
         while self._queued:
-            with suppress(Exception):  # whoever needs the answer meets the same error
+            with suppress(Exception):  # the caller that needs the result gets the same error
                 self._queued.popleft()()
         self._workers.release()
 
@@ -60,7 +60,7 @@ class Reading(ClusterLive):
         return self._once(permission, partial(super().allowed, permission))
 
     def own_rules(self, namespace: str) -> list[Obj]:
-        """Those that RBAC gives us there, or with no namespace everywhere."""
+        """Our RBAC rules in that namespace, or with no namespace our cluster-wide rules."""
         review = {"spec": {"namespace": namespace or "llmaz-migrate-no-such-namespace"}}
         path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
         status = self._once((path, namespace), partial(self.clusters.home.request, "POST", path, review))["status"]
@@ -72,7 +72,7 @@ class Reading(ClusterLive):
     def ask_pod(self, pod: Ref, port: int, path: str, body: Obj) -> Answer:
         key = pod, port, path, json.dumps(body)
         answer = self._once(key, partial(super().ask_pod, pod, port, path, body))
-        if answer.status in (0, 429, 502, 503, 504):  # it may pass
+        if answer.status in (0, 429, 502, 503, 504):  # transient
             self._answers.pop(key, None)
         return answer
 
@@ -84,7 +84,7 @@ class Reading(ClusterLive):
                 with self._slots:
                     ours.set_result(read())
             except BaseException as error:
-                del self._answers[key]  # it may pass
+                del self._answers[key]  # the error may be transient
                 ours.set_exception(error)
         return answer.result()
 

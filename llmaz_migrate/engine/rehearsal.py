@@ -24,7 +24,7 @@ class StepPreview:
 
 
 class Rehearsal(ClusterLive):
-    """A Reading with the Changes played so far laid over it. Gates are taken to pass."""
+    """A Reading with the Changes played so far applied to it. Gates are assumed to pass."""
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading.clusters)
@@ -37,7 +37,7 @@ class Rehearsal(ClusterLive):
     def _played(self, actions: Actions) -> Iterator[Action]:
         for action in actions:
             if isinstance(action, SideBySide):
-                yield from (each for lane in action.lanes for each in self._played(lane))
+                yield from (each for branch in action.lanes for each in self._played(branch))
             else:
                 yield self._take(action)
 

@@ -1,6 +1,6 @@
-"""Scratch CRDs, with which the API server judges objects by a schema that is not installed yet.
+"""Scratch CRDs, with which the API server validates objects against a schema that is not installed yet.
 
-They are in an API group of our own, and hold no object: each is only asked for dry runs.
+They are in an API group of our own, and hold no object: they only receive dry runs.
 """
 
 import json
@@ -32,7 +32,7 @@ NEEDS = (
 
 
 def remove_leftovers(client: Client) -> None:
-    """Those of a process that was killed. One that is still at work makes its own again."""
+    """Deletes the scratch CRDs of killed processes. A process that still runs recreates its own."""
     with suppress(Forbidden):
         for crd in list(client.list(kinds.CRD, labels=_LABEL, metadata_only=True)):
             with suppress(NotFound):
@@ -41,12 +41,12 @@ def remove_leftovers(client: Client) -> None:
 
 @dataclass
 class Scratch:
-    """Close it to remove what it made."""
+    """Validates objects with scratch CRDs. `close` deletes them."""
 
     live: ClusterLive
     otherwise: Judge
     made: list[Ref] = field(default_factory=list)
-    obstacle: str = ""  # why `otherwise` had to judge
+    obstacle: str = ""  # why `otherwise` was used instead
     _plurals: dict[str, str] = field(default_factory=dict)
 
     def faults(self, schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
@@ -55,7 +55,7 @@ class Scratch:
             self.obstacle = f"you may not create and delete a CRD, and try objects in {GROUP}"
         if not self.obstacle:
             try:
-                return self._asked(schema, bodies)
+                return self._validated(schema, bodies)
             except ApiError as refusal:
                 self.obstacle = refusal.message
         return self.otherwise(schema, bodies)
@@ -63,20 +63,20 @@ class Scratch:
     def close(self) -> None:
         client = self.client.fork()  # with no deadline, since it may be the deadline that ends the checks
         for ref in self.made:
-            with suppress(MigrateError):  # the next command removes it
+            with suppress(MigrateError):  # the next command deletes it
                 client.delete(ref)
 
     @property
     def client(self) -> Client:
         return self.live.clusters.home
 
-    def _asked(self, schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
+    def _validated(self, schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
         if not self._plurals:
             remove_leftovers(self.client)
         plural = self._plurals.setdefault(json.dumps(schema), f"trial{secrets.token_hex(4)}s")
         give_up = time.monotonic() + _SERVED_WITHIN_SECONDS
         while True:
-            self._make(plural, schema)
+            self._create(plural, schema)
             try:
                 with ThreadPoolExecutor(_AT_ONCE) as pool:
                     return list(pool.map(partial(self._causes, plural), bodies))
@@ -85,7 +85,7 @@ class Scratch:
                     raise
                 time.sleep(0.3)
 
-    def _make(self, plural: str, schema: Obj) -> None:
+    def _create(self, plural: str, schema: Obj) -> None:
         ref = kinds.CRD.ref(f"{plural}.{GROUP}")
         if list(self.client.list(kinds.CRD, fields=f"metadata.name={ref.name}", metadata_only=True)):
             return

@@ -1,4 +1,4 @@
-"""Whether the journal can be kept."""
+"""Whether the journal and the lock can be written."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -37,7 +37,7 @@ def trials(clusters: Clusters, journal: Journal, run: Run) -> Iterator[Trial]:
     with DryRun(clusters) as dry:
         if not home.get(NAMESPACE.ref(journal.namespace)):
             tried.append(dry.of(_STEP, create(journal.new_namespace(), "for the journal and the lock")))
-        if lease:  # as the lock does it, since a run needs no right to patch a Lease
+        if lease:  # an update, as the lock sends: a run needs no permission to patch a Lease
             put = partial(_put, home, taken)
             tried += (dry.of(_STEP, change, put) for change in update(lease, taken, "the lock"))
         else:

@@ -18,7 +18,7 @@ _TRIES = 12
 
 
 def sweep(action: Sweep, live: ClusterLive) -> Iterator[str]:
-    """Yields how far it is."""
+    """Sends the patches, and yields the progress after each page."""
     total, done, objects = live.count(action.kind), 0, iter(live.scan(action.kind, metadata_only=True))
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         while page := list(islice(objects, _PAGE)):
@@ -38,14 +38,14 @@ def _patch(action: Sweep, live: ClusterLive, obj: Obj | None) -> None:
             _send_through(live, change, action.other_versions)
             return
         except (Conflict, NotFound) as refusal:
-            # Without the object's name, it is the version that this API server does not serve yet.
+            # An error that does not name the object means that this API server does not serve the version yet.
             if not tries_left or f'"{change.target.name}"' not in refusal.message:
                 raise
             obj = live.get(change.target)
 
 
 def _send_through(live: ClusterLive, change: Change, others: Sequence[Kind]) -> None:
-    """A version's rules may fail on a converted object, as Kueue's v1beta1 does. Any version stores it alike."""
+    """Tries other versions: a converted object may be invalid in one, as in Kueue's v1beta1. Any stores it alike."""
     try:
         send(live.clusters, change)
     except ApiError as refusal:

@@ -33,11 +33,11 @@ def send(clusters: Clusters, change: Change, *, dry_run: bool = False) -> None:
 
 
 def write(clusters: Clusters, change: Change) -> None:
-    """Send it. A patch outlives other writers' edits, as long as those left its own fields alone."""
+    """Sends a Change. After a conflict a patch is sent again, if the other writer left its fields alone."""
     try:
         send(clusters, change)
     except NotFound:
-        if change.verb != "delete":  # gone is what a delete wants, also where only its own reply was lost
+        if change.verb != "delete":  # a delete has succeeded, perhaps in an attempt whose response was lost
             raise
     except Conflict:
         found = clusters[change.target.cluster].get(change.target) if change.verb == "patch" else None

@@ -35,7 +35,7 @@ class ChartFiles:
 
     @cached_property
     def subcharts(self) -> dict[str, "ChartFiles"]:
-        """By the key of their values: the alias, or else the name."""
+        """The subcharts by the key of their values: the alias, or else the name."""
         listed = self.metadata.get("dependencies") or []
         found: dict[str, ChartFiles] = {}
         for subchart in self._vendored():
@@ -46,8 +46,8 @@ class ChartFiles:
 
     @cached_property
     def defaults(self) -> Obj:
-        """Its values over those of its subcharts. A key whose default is null is one that it has."""
-        return _over({key: subchart.defaults for key, subchart in self.subcharts.items()}, self.values)
+        """The chart's values merged over its subcharts' values. A key whose default is null is kept."""
+        return _merged_values({key: subchart.defaults for key, subchart in self.subcharts.items()}, self.values)
 
     def find(self, name: str) -> tuple[tuple[str, ...], "ChartFiles"] | None:
         """The innermost chart of that name, and the path of its values. A wrapper may bear the same name."""
@@ -93,12 +93,12 @@ class Archive:
 
     @cached_property
     def objects(self) -> list[Obj]:
-        """If it is no chart, but manifests."""
+        """The objects, if the archive holds plain manifests. Empty for a chart."""
         return list(json.loads(self.chart.files.get(plain.FILE, b"[]")))
 
     @property
     def digest(self) -> str:
-        """Of the files, since packing them twice gives two archives."""
+        """A hash of the files, since packing them twice gives different bytes."""
         whole = hashlib.sha256()
         for path, content in sorted(self.chart.files.items()):
             whole.update(f"{path}\0{len(content)}\0".encode() + content)
@@ -113,7 +113,7 @@ def fetched(helm: Helm, chart: Chart) -> Archive:
         with workdir() as work:
             into = f"--destination={work.folder}"
             if os.path.isfile(chart.reference):
-                helm.run(work, "show", "chart", *flags, "--", chart.reference)  # Helm judges it, and its signature
+                helm.run(work, "show", "chart", *flags, "--", chart.reference)  # validates it, and its signature
                 return Archive(Path(chart.reference).read_bytes())
             if os.path.isdir(chart.reference):
                 helm.run(work, "show", "chart", *flags, "--", chart.reference)
@@ -130,18 +130,18 @@ def fetched(helm: Helm, chart: Chart) -> Archive:
 
 
 def fetched_again(helm: Helm, chart: Chart) -> Archive:
-    """For a run that has begun. Helm disregards --version for a chart on disk."""
+    """Fetches the chart for a run that has begun, and checks its version: Helm ignores --version for a local chart."""
     if (archive := fetched(helm, chart)).version != chart.version:
         raise BadInput(
             f"{chart.shown} is now the chart {archive.version}, and this run is for {chart.version}.",
-            "Put it back, or run `llmaz-migrate upgrade` with the place where that chart is now.",
+            "Restore that version, or run `llmaz-migrate upgrade` with its new location.",
         )
     return archive
 
 
-def _over(below: Obj, above: Obj) -> Obj:
+def _merged_values(below: Obj, above: Obj) -> Obj:
     both = (key for key in above if isinstance(above[key], dict | None) and isinstance(below.get(key), dict))
-    return below | above | {key: _over(below[key], above[key] or {}) for key in both}
+    return below | above | {key: _merged_values(below[key], above[key] or {}) for key in both}
 
 
 def _unpacked(content: bytes) -> ChartFiles:

@@ -1,4 +1,4 @@
-"""A chart may ask .Capabilities for a kind of its own crds/ folder. By the time Helm runs, that is served."""
+"""A chart may ask .Capabilities for a kind in its own crds/ folder, which is served by the time Helm runs."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,7 +13,10 @@ from llmaz_migrate.model.objects import Kind, Obj
 
 
 def with_new_crds(live: Live, helm: Helm, archive: Archive, chart: Chart, revision: int) -> Rendering:
-    """Helm takes API versions either from the cluster or from flags. So two renderings by flags show what they add."""
+    """Renders as if the new CRDs were served.
+
+    Helm takes API versions either from the cluster or from flags, so two renderings by flags show what the CRDs add.
+    """
     rendering = render(helm, archive, chart, revision=revision)
     asked_for = [each for each in rendering.crds if _asks_for(archive.chart, each.obj["spec"]["group"])]
     if not (new := [kind for each in asked_for for kind in _kinds_in(each.whole()) if not live.serves(kind)]):
@@ -39,7 +42,7 @@ def _asks_for(chart: ChartFiles, group: str) -> bool:
 
 
 def api_versions(served: Iterable[Kind]) -> set[str]:
-    """As .Capabilities.APIVersions has them."""
+    """The kinds in the form of .Capabilities.APIVersions."""
     return {each for kind in served for each in (kind.api_version, f"{kind.api_version}/{kind.name}")}
 
 

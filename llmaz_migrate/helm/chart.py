@@ -14,15 +14,15 @@ class Chart(Frozen):
     release: str = ""
     namespace: str = ""
     flags: tuple[tuple[str, ...], ...] = ()
-    """The user's, each a name with its value, if it takes one."""
+    """The user's Helm flags: each a name with its value, if it takes one."""
     values: tuple[str, ...] = ()
     """YAML texts. A later one overrides an earlier one."""
     directory: str = ""
     """Where the user's post-renderer runs."""
     overlay: Overlay | None = None
-    """Of the GitOps tool that owns the release."""
+    """The edits of the GitOps tool that owns the release."""
     pins: tuple[Pin, ...] = ()
-    """Generated passwords, as the release has them."""
+    """Generated passwords, with their live values."""
 
     @property
     def shown(self) -> str:

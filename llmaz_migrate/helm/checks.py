@@ -1,4 +1,4 @@
-"""Whether Helm's record can take our revision."""
+"""Checks that a revision can be added to a release."""
 
 from datetime import datetime, timedelta
 
@@ -13,43 +13,43 @@ _DEAD_AFTER = timedelta(hours=1)
 
 
 def other_driver(obj: Obj) -> Findings:
-    """For an object of a release of which no record was found."""
+    """Warns if HELM_DRIVER may be why no record was found of the release that `obj` belongs to."""
     if (cause := storage.unreadable()) and (owner := records.owner_of(obj)):
         yield warning(
             "helm-no-record",
-            f"{Ref.of(obj)} is marked as part of the release {owner[0]}, of which no record was found: {cause} "
+            f"{Ref.of(obj)} is annotated as part of the release {owner[0]}, but no release Secret was found: {cause} "
             "No revision is added, so Helm does not learn of this run.",
             "Make the same change in the release's chart or values before the next `helm upgrade`.",
         )
 
 
 def history(live: Live, name: str, namespace: str) -> Findings:
-    """For a plan that edits the deployed revision, and runs no Helm."""
+    """Checks the release's history, for a plan that edits the deployed revision without running Helm."""
     revisions = records.history(live, name, namespace)
     latest, deployed = revisions[-1], records.deployed(revisions)
     what = f"Revision {latest.number} of the release {name}"
     upgrade = f"llmaz-migrate upgrade CHART --release {name} -n {namespace}"
     if latest.pending:
-        yield _pending(live, latest, name, f"If it died, first upgrade to the installed chart: {upgrade}")
+        yield _pending(live, latest, name, f"If Helm was killed, first upgrade to the installed chart: {upgrade}")
     elif not deployed:
         yield error(
             "helm-not-deployed",
-            f"{what} is {latest.status}, and none is deployed, so no record says what runs.",
+            f"{what} is {latest.status}, and no revision is deployed.",
             f"First upgrade to the installed chart: {upgrade}",
         )
     elif latest != deployed:
         yield warning(
             "helm-failed",
-            f"{what} is {latest.status}. Ours builds on revision {deployed.number}, which is deployed.",
-            f"If the later one changed some objects, first upgrade to the installed chart: {upgrade}",
+            f"{what} is {latest.status}. The new revision is based on revision {deployed.number}, which is deployed.",
+            f"If revision {latest.number} changed any object, first upgrade to the installed chart: {upgrade}",
         )
 
 
 def alive(live: Live, release: ReleaseMark) -> Findings:
-    """Helm has no heartbeat, so only its age tells that a pending revision is dead. An uninstall has no age."""
+    """Refuses while Helm may be running. Only its age shows that a pending revision is dead; an uninstall has none."""
     latest = records.history(live, release.name, release.namespace, release.driver)[-1]
     if latest.pending and (_age(live, latest) < _DEAD_AFTER or latest.status == "uninstalling"):
-        yield _pending(live, latest, release.name, "If it died, declare that: --skip-check helm-pending")
+        yield _pending(live, latest, release.name, "If Helm was killed, add --skip-check helm-pending")
 
 
 def _pending(live: Live, revision: Revision, name: str, if_dead: str) -> Finding:

@@ -1,4 +1,4 @@
-"""Helm 4 and others apply on the server, and stop at a field that another manager owns. So we give ours up."""
+"""Transfers our fields to other field managers, whose server-side apply would otherwise conflict with them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,17 +12,17 @@ from llmaz_migrate.model.merge import parts
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 
-# Left with no owner, so that it outlives a chart that does not render it.
+# This annotation gets no field manager, so that it outlives a chart that does not render it.
 _KEEP = {"metadata": {"annotations": dict.fromkeys(marks.KEEP)}}
 
 
 def settle_owners(live: Live, name: str, namespace: str, driver: Driver) -> Iterator[Change]:
-    """Call after the last write to the release's objects. Does nothing for a release that Helm 3 made."""
+    """Transfers our fields to Helm 4, after the last write to the release's objects. Does nothing for Helm 3."""
     history = records.history(live, name, namespace, driver)
     if not ((base := records.standing(history)) and records.read(live, base)[1].server_side):
         return
     declared: dict[Ref, Obj] = {}
-    for revision in history[history.index(base) :]:  # a run of Helm that was cut off has left objects too
+    for revision in history[history.index(base) :]:  # an interrupted revision may have left objects too
         for document in manifest.parse(records.read(live, revision)[1].manifest):
             if document.obj and live.serves(kind := document.ref("").kind):
                 declared.setdefault(document.ref(namespace if live.namespaced(kind) else ""), document.obj)
@@ -32,9 +32,9 @@ def settle_owners(live: Live, name: str, namespace: str, driver: Driver) -> Iter
 
 
 def yield_to(manager: str, found: Obj, declared: Obj, *, exactly: bool = False) -> Iterator[Change]:
-    """It gets those of our fields that it declares. The rest, like a Secret's data, get no owner.
+    """Transfers to `manager` those of our fields that it declares. The rest, like a Secret's data, get no manager.
 
-    With `exactly` it loses those that it does not declare, so that its next apply leaves them.
+    With `exactly`, `manager` also loses the fields that it does not declare, so that its next apply leaves them.
     """
     entries = dig(found, "metadata", "managedFields", default=[])
     ours = [entry for entry in entries if entry["manager"] == marks.FIELD_MANAGER]
@@ -51,7 +51,7 @@ def yield_to(manager: str, found: Obj, declared: Obj, *, exactly: bool = False) 
 
 
 def assign(manager: str, found: Obj, fields: Obj) -> Iterator[Change]:
-    """It comes to own these fields alone, so that its next apply removes them."""
+    """Makes `manager` the only field manager of these fields, so that its next apply removes them."""
 
     def named(value: Any) -> Obj:
         return {f"f:{key}": named(inner) for key, inner in value.items()} if isinstance(value, dict) else {}
@@ -75,7 +75,7 @@ def _entry_of(manager: str, found: Obj) -> Obj:
 
 
 def leave_to_appliers(found: Obj, like: Obj) -> Iterator[Change]:
-    """Whoever applies `like` on the server owns the same fields of `found`, and we own none."""
+    """Gives `found` the server-side apply managers of `like`, and removes our field manager."""
     entries, theirs = (dig(each, "metadata", "managedFields", default=[]) for each in (found, like))
     appliers = [entry for entry in theirs if entry["operation"] == "Apply"]
     if appliers and any(entry["manager"] == marks.FIELD_MANAGER for entry in entries):

@@ -1,4 +1,4 @@
-"""The flags that a user may hand on to Helm, and which of Helm's commands takes each."""
+"""The flags that a user may pass to Helm, and which Helm command takes each."""
 
 import json
 import os
@@ -39,7 +39,7 @@ _ACCEPTED = _TO_FETCH | _TO_RUN | _POST_RENDERER | {*FOR_EARLIER_VALUES}
 # Not --wait: it would hang on a StatefulSet's stuck pod, which the run replaces only after Helm.
 _TO_ROLL_BACK = _LIMITS | {"--no-hooks"}
 _TAKEN_BY = {"fetch": _TO_FETCH, "template": _TO_RENDER, "upgrade": _TO_RUN, "rollback": _TO_ROLL_BACK}
-PAIR = r"(?:\\.|\{[^}]*\}|[^,])+"  # Helm ends none at an escaped comma, or inside a list
+PAIR = r"(?:\\.|\{[^}]*\}|[^,])+"  # an escaped comma, or one inside a list, does not end a pair
 _USUAL_FORM = r"KEY=VALUE, with \, for a comma in the value"
 _FORMS = {"--set-json": "KEY=JSON", "--set-literal": "KEY=VALUE", "--set-file": "KEY=PATH, of a file that can be read"}
 _NEVER = {
@@ -53,7 +53,7 @@ _NEVER = {
 
 
 def vetted(words: Sequence[str]) -> tuple[Flag, ...]:
-    """With absolute paths, so that a run can be resumed from another folder."""
+    """The validated flags, with absolute paths, so that a run can be resumed from another folder."""
     return tuple(_flags(iter(words)))
 
 
@@ -66,12 +66,12 @@ def setting(flags: Iterable[Flag]) -> tuple[Flag, ...]:
 
 
 def not_editing(flags: Iterable[Flag]) -> tuple[Flag, ...]:
-    """Without those that change what the chart renders."""
+    """The flags that do not change what the chart renders."""
     return tuple(flag for flag in flags if flag[0] not in _SETTERS | _POST_RENDERER)
 
 
 def post_renderer(flags: Sequence[Flag]) -> list[str]:
-    """Its name and its arguments, if there is one."""
+    """The post-renderer's name and arguments. Empty if there is none."""
     names = [flag[1] for flag in flags if flag[0] == "--post-renderer" and flag[1]]
     return [names[-1], *(flag[1] for flag in flags if flag[0] == "--post-renderer-args")] if names else []
 
@@ -82,7 +82,7 @@ def is_on(flags: Iterable[Flag], name: str) -> bool:
 
 
 def resets(flags: Iterable[Flag]) -> bool:
-    """As under Helm, it wins over the flags that reuse."""
+    """Whether --reset-values is given. As in Helm, it overrides the flags that reuse values."""
     return is_on(flags, "--reset-values")
 
 
@@ -90,24 +90,24 @@ def says_of_earlier_values(flags: Sequence[Flag]) -> bool:
     return any(is_on(flags, name) for name in FOR_EARLIER_VALUES)
 
 
-def without_values(complaint: str, flags: Iterable[Flag]) -> str:
-    """Helm quotes a flag that it cannot parse, and a value that a schema rejects."""
-    if unparsed := re.search(r"failed parsing (--set[a-z-]*)", complaint):
+def without_values(message: str, flags: Iterable[Flag]) -> str:
+    """Helm's error without secrets. Helm quotes a flag that it cannot parse, and a value that a schema rejects."""
+    if unparsed := re.search(r"failed parsing (--set[a-z-]*)", message):
         return f"Helm cannot read a {unparsed[1]}. It takes {_FORMS.get(unparsed[1], _USUAL_FORM)}."
     for key, value in values_set(flags):
         if is_sensitive(key) and isinstance(value, str) and len(value) > 3:
-            complaint = complaint.replace(value, HIDDEN)
-    return complaint
+            message = message.replace(value, HIDDEN)
+    return message
 
 
-def way_past_schema(complaint: str, flags: Iterable[Flag]) -> str:
-    if "specifications of the schema" not in complaint or resets(flags):
+def schema_hint(message: str, flags: Iterable[Flag]) -> str:
+    if "specifications of the schema" not in message or resets(flags):
         return ""
-    return " To drop one of the release's earlier values, give the others with -f, and add --reset-values."
+    return " To drop one of the release's previous values, give the others with -f, and add --reset-values."
 
 
 def paths_set(flags: Iterable[Flag]) -> Iterator[Path]:
-    """Each key that is given a value, with its list indexes. Whatever was below it is replaced."""
+    """The path of each key that a --set flag sets, with list indexes. The flag replaces all below that path."""
     for name, text in setting(flags):
         if name == "--set-json" and (pairs := _json_pairs(text)):
             yield from (path for above, value in pairs for path in ([above] if above else paths.leaves(value)))
@@ -149,7 +149,7 @@ def _keys_in(setter: str) -> str:
 
 
 def _json_pairs(text: str) -> list[tuple[Path, Any]]:
-    """Of `a=1,b={...}`, or of one object. Empty for what only Helm can read, or judge."""
+    """The pairs in `a=1,b={...}`, or in one JSON object. Empty for any other text, which is left to Helm."""
     pairs = []
     with suppress(ValueError):
         if text.lstrip().startswith("{"):

@@ -1,4 +1,4 @@
-"""Other users of a Helm release."""
+"""Gates on Helm operations that somebody else runs on a release."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""A chart's hooks: objects that Helm makes around an install or an upgrade, and leaves out of the release."""
+"""A chart's hooks: objects that Helm creates around an install or an upgrade, outside the release's manifest."""
 
 from dataclasses import dataclass
 
@@ -43,7 +43,7 @@ def hook_in(document: Document) -> Hook | None:
     obj = document.whole() or load_plain(document.text)
     if not (dig(obj, "kind") and dig(obj, "metadata", "annotations", _EVENTS)):
         return None
-    if not document.obj:  # it has a generateName, and the API server will end the name
+    if not document.obj:  # it has a generateName, to which the API server adds a suffix
         obj = merged(obj, {"metadata": {"name": f"{dig(obj, 'metadata', 'generateName')}xxxxx"}})
     return Hook(obj, document.subchart)
 
@@ -53,7 +53,7 @@ def goes_after_success(obj: Obj) -> bool:
 
 
 def pod_template(obj: Obj) -> Obj | None:
-    """Of a hook that Helm waits for."""
+    """The pod or pod template of a hook that Helm waits for: a Pod or a Job."""
     if obj["kind"] == kinds.POD.name:
         return obj
     return dig(obj, "spec", "template") if obj["kind"] == kinds.JOB.name else None

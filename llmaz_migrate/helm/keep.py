@@ -1,4 +1,4 @@
-"""Marking objects so that Helm does not delete them."""
+"""The annotation `helm.sh/resource-policy: keep`, which stops Helm from deleting an object."""
 
 from collections.abc import Iterable, Mapping
 
@@ -10,7 +10,7 @@ from llmaz_migrate.model.objects import Obj, Ref, annotations_of
 
 
 def keep(live: Live, refs: Iterable[Ref], more: Mapping[str, str] = {}) -> Actions:
-    """`more` are the annotations that tell others the same."""
+    """Annotates the objects. `more` are the equivalent annotations of other tools."""
     for ref in refs:
         found = (
             next((crd for crd in live.find(kinds.CRD) if Ref.of(crd) == ref), None)

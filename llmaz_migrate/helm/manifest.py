@@ -40,11 +40,11 @@ class Document:
         return tuple(self.source.partition("/templates/")[0].split("/charts/")[1:])
 
     def whole(self) -> Obj:
-        """With a CRD's schemas."""
+        """The object, with a CRD's schemas."""
         return self.obj | {"spec": self.obj["spec"] | _parsed(self.schemas)} if self.schemas else self.obj
 
     def ref(self, namespace: str) -> Ref:
-        """`namespace` is the one that a document naming none goes to: the release's, or "" if cluster-scoped."""
+        """`namespace` is the default for a document that names none: the release's, or "" if cluster-scoped."""
         named = Ref.of(self.obj)
         return named.kind.ref(str(named.name), str(named.namespace or namespace))
 
@@ -71,7 +71,7 @@ def document_of(obj: Obj) -> Document:
 
 def render(documents: list[Document]) -> str:
     texts = [document.text for document in documents]
-    for at in range(1, len(texts)):  # a document that came from another manifest may lack what parts them
+    for at in range(1, len(texts)):  # a document from another manifest may lack its separator
         texts[at - 1] += "" if texts[at - 1].endswith("\n") else "\n"
         texts[at] = texts[at] if _SEPARATOR.match(texts[at]) else f"---\n{texts[at]}"
     return "".join(texts)
@@ -83,7 +83,7 @@ def _parsed(schemas: str) -> Obj:
 
 
 def _in_place_of(schemas: str) -> str:
-    """With as many versions, since that decides whether its conversion is ever called."""
+    """A placeholder with as many versions, since that decides whether the conversion webhook is ever called."""
     dashes = re.findall(r"^ *- ", schemas, re.MULTILINE)
     return f"  versions: [{', '.join('set-aside' for each in dashes if each == dashes[0])}]\n"
 

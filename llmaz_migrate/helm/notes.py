@@ -13,7 +13,7 @@ _STATED = re.compile(r"""([\w.-]+)((?: is)?[ \t]*[=:][ \t]*["']?)([^\s"'$<{(`]{6
 
 
 def shown(record: Record) -> str:
-    """Without secrets: notes may print a password of the values, of a Secret, or one that they generate."""
+    """The notes with secrets hidden: they may print a password from the values or a Secret, or generate one."""
     if not (notes := str(dig(record.release, "info", "notes", default="")).strip("\n").rstrip()):
         return ""
     texts = (record.manifest, *(each["manifest"] for each in record.release.get("hooks") or ()))

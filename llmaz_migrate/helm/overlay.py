@@ -17,7 +17,7 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.text.plain import dump_json
 
-_PLACE = "llmaz-migrate.io/document"
+_INDEX = "llmaz-migrate.io/document"
 
 
 class Overlay(Frozen):
@@ -34,18 +34,18 @@ class Overlay(Frozen):
         present = [each for each in documents if each.obj]
         for kustomization in self.kustomizations:
             present = _kustomized(present, kustomization)
-        return tuple(each.saying(self._marked(each, namespace)) for each in present)
+        return tuple(each.saying(self._with_metadata(each, namespace)) for each in present)
 
-    def _marked(self, document: Document, namespace: str) -> Obj:
+    def _with_metadata(self, document: Document, namespace: str) -> Obj:
         obj, ref = merged(document.obj, {"metadata": self.metadata}), document.ref(namespace)
-        if self.tracked_by and ref.kind.name != kinds.CRD.name:  # Argo CD leaves those unmarked
+        if self.tracked_by and ref.kind.name != kinds.CRD.name:  # Argo CD does not annotate CRDs
             tracking = f"{self.tracked_by}:{ref.kind.group}/{ref.kind.name}:{ref.namespace}/{ref.name}"
             obj = merged(obj, {"metadata": {"annotations": {"argocd.argoproj.io/tracking-id": tracking}}})
         return dict(obj)
 
 
 def built(folder: str) -> str:
-    """By the user's own kustomize, or the one in kubectl."""
+    """The output of the user's own kustomize, or of the one in kubectl."""
     command = ["kustomize", "build"] if shutil.which("kustomize") else ["kubectl", "kustomize"]
     if not shutil.which(command[0]):
         raise BadInput("This needs kustomize, and neither it nor kubectl is on the PATH.", "Install one of them.")
@@ -59,12 +59,12 @@ def built(folder: str) -> str:
 
 
 def _kustomized(documents: list[Document], kustomization: Obj) -> list[Document]:
-    """Each document keeps its text where it can, and with it the comment that names its template."""
-    numbered = (merged(each.obj, {"metadata": {"annotations": {_PLACE: str(at)}}}) for at, each in enumerate(documents))
+    """Runs kustomize. Each document keeps its text where it can, with the comment that names its template."""
+    numbered = (merged(each.obj, {"metadata": {"annotations": {_INDEX: str(at)}}}) for at, each in enumerate(documents))
     with workdir() as work:
         work.file("all.yaml", "".join(f"---\n{dump_json(obj)}\n" for obj in numbered))
         work.file("kustomization.yaml", dump_json(kustomization | {"resources": ["all.yaml"]}))
         results = {
-            int(annotations_of(obj)[_PLACE]): obj for each in parse(built(str(work.folder))) if (obj := each.whole())
+            int(annotations_of(obj)[_INDEX]): obj for each in parse(built(str(work.folder))) if (obj := each.whole())
         }
-    return [documents[at].saying(without_annotation(obj, _PLACE)) for at, obj in sorted(results.items())]
+    return [documents[at].saying(without_annotation(obj, _INDEX)) for at, obj in sorted(results.items())]

@@ -1,4 +1,4 @@
-"""Fields that a chart fills at random, held at one text in every rendering of a run."""
+"""Fields that a chart fills at random, pinned to one value in every rendering of a run."""
 
 import base64
 import re
@@ -26,10 +26,10 @@ class Pin(Frozen):
     secrets: tuple[str, ...] = Field(default=(), repr=False)
     """The generated parts of the text, in base64 too."""
     with_certificates: bool = False
-    """Whether those in the text are held too. Otherwise they are each rendering's own."""
+    """Whether certificates in the text are pinned too. Otherwise each rendering keeps its own."""
 
     def on(self, obj: Obj) -> Obj | None:
-        """None if it has no such field."""
+        """The object with the pinned value. None if it has no such field."""
         in_secret = self.ref.kind == kinds.SECRET and self.path[0] == "data"
         as_string = in_secret and self.path[1] in (obj.get("stringData") or {})
         path = ("stringData", self.path[1]) if as_string else self.path
@@ -37,7 +37,7 @@ class Pin(Frozen):
             return None
         packed = in_secret and not as_string
         renewed = iter(() if self.with_certificates else PEM.findall(decoded(found) if packed else found))
-        text = PEM.sub(lambda earlier: next(renewed, earlier[0]), decoded(self.text))
+        text = PEM.sub(lambda previous: next(renewed, previous[0]), decoded(self.text))
         return paths.with_value(obj, path, encoded(text) if packed else text)
 
 
@@ -56,7 +56,7 @@ def secrets_in(pins: Iterable[Pin]) -> set[str]:
 
 
 def require_fields(documents: Sequence[Document], pins: Sequence[Pin], namespace: str) -> None:
-    """A field that has moved since the run was planned would get a new password."""
+    """Raises if a pinned field has moved since the run was planned, since it would get a new password."""
     for pin in pins:
         if not any(each.is_for(pin.ref, namespace) and pin.on(each.obj) for each in documents):
             raise LookupError(f"the chart no longer renders {paths.joined(pin.path)} of {pin.ref}")
@@ -67,7 +67,7 @@ def encoded(text: str) -> str:
 
 
 def decoded(packed: str) -> str:
-    """Empty if it is not base64."""
+    """The decoded text. Empty if `packed` is not base64."""
     with suppress(ValueError):
         return base64.b64decode(packed).decode(errors="surrogateescape")
     return ""

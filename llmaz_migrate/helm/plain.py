@@ -1,4 +1,4 @@
-"""A file of manifests or a kustomize folder, packed as a chart of one file, which no Helm ever sees."""
+"""A file of manifests or a kustomize folder, wrapped as a chart of one file. Helm never reads that chart."""
 
 import json
 import os
@@ -33,14 +33,14 @@ def is_plain(reference: str) -> bool:
 
 
 def as_chart(reference: str) -> dict[str, bytes]:
-    """Its name and version are those of its first Deployment's image."""
+    """The files of the chart. Its name and version are those of its first Deployment's image."""
     if "://" in reference:
         raise BadInput(f"{without_credentials(reference)} is a URL of manifests.", "Download it, and name the file.")
     objects = list(_objects(built(reference) if os.path.isdir(reference) else read_text(reference), reference))
     if not objects:
         raise BadInput(f"{reference} holds no object.", "Name the manifests of the new version.")
     refs = Counter(map(Ref.of, objects))
-    # One with no namespace may land in the other's.
+    # An object with no namespace may be applied to the namespace of the other.
     if twice := [
         ref for ref, number in refs.items() if number > 1 or (ref.namespace and ref.kind.ref(ref.name) in refs)
     ]:
@@ -51,7 +51,7 @@ def as_chart(reference: str) -> dict[str, bytes]:
 
 
 def product_in(objects: Iterable[Obj]) -> tuple[str, str]:
-    """A name and a version. A controller's container is mostly called manager, beside a proxy."""
+    """The name and version in the controller's image. That container is usually named manager."""
     pods = (dig(obj, "spec", "template", "spec") for obj in objects if obj["kind"] == kinds.DEPLOYMENT.name)
     lists = (found for spec in pods if isinstance(found := dig(spec, "containers"), list))
     containers = [each for found in lists for each in found if dig(each, "image")]
@@ -62,7 +62,7 @@ def product_in(objects: Iterable[Obj]) -> tuple[str, str]:
 
 
 def _documents(text: str) -> list[Any]:
-    """As kubectl reads: JSON by its own rules, under which more text is valid."""
+    """As kubectl does, this parses JSON as JSON, since some of it is not valid YAML."""
     if text.lstrip().startswith("{"):
         with suppress(json.JSONDecodeError):
             text = dump_json(json.loads(text))

@@ -25,7 +25,7 @@ _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 def installed(helm: Helm, work: Workdir, chart: Chart, ours: Frozen | None) -> tuple[list[str], dict[str, str]]:
     """The flags and the environment with which Helm runs both."""
-    stages = [*filter(None, [_users(helm, chart), _ours(work, ours) if ours else ""])]
+    stages = [*filter(None, [_user_command(helm, chart), _our_command(work, ours) if ours else ""])]
     between = shlex.quote(str(work.folder / "post-rendered.yaml"))
     # No pipe, which would hide a failure of the first.
     script = work.file(
@@ -46,10 +46,10 @@ def installed(helm: Helm, work: Workdir, chart: Chart, ours: Frozen | None) -> t
 
 
 def require_present(helm: Helm, chart: Chart) -> None:
-    _users(helm, chart)
+    _user_command(helm, chart)
 
 
-def _ours(work: Workdir, adjustments: Frozen) -> str:
+def _our_command(work: Workdir, adjustments: Frozen) -> str:
     """The module that defines the adjustments' class is the program that applies them."""
     program = type(adjustments).__module__
     how = work.file("adjustments.json", adjustments.model_dump_json())
@@ -57,8 +57,8 @@ def _ours(work: Workdir, adjustments: Frozen) -> str:
     return shlex.join(["env", f"PYTHONPATH={search_path}", sys.executable, "-P", "-m", program, str(how)])
 
 
-def _users(helm: Helm, chart: Chart) -> str:
-    """As a shell command. It runs where the upgrade began, since a kustomize wrapper reads that folder."""
+def _user_command(helm: Helm, chart: Chart) -> str:
+    """The user's post-renderer. It runs where the upgrade began, since a kustomize wrapper reads that folder."""
     if not (command := flags.post_renderer(chart.flags)):
         return ""
     name, *arguments = command
@@ -72,7 +72,7 @@ def _users(helm: Helm, chart: Chart) -> str:
 
 
 def _plugin(helm: Helm, name: str) -> list[str]:
-    """The command that Helm 4 would run for it."""
+    """The command that Helm 4 would run for the post-renderer plugin `name`. Empty if there is none."""
     search_path = helm.ask("env", "HELM_PLUGINS").strip()
     for file in (
         file for folder in filter(None, search_path.split(":")) for file in Path(folder).glob("*/plugin.yaml")

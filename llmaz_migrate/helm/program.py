@@ -1,4 +1,4 @@
-"""Running the user's own `helm`, so that neither it nor the files made for it outlive us."""
+"""Running the user's own `helm`, so that neither it nor its temporary files outlive this process."""
 
 import os
 import re
@@ -30,7 +30,7 @@ _PULL_REPORT = re.compile(
 
 
 class HelmFailed(Exception):
-    """Holds the end of what Helm said."""
+    """Helm exited with an error. The message is Helm's own."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Helm:
     driver: Driver = "secret"
 
     def major(self) -> int:
-        """Raises BadInput unless this Helm will do."""
+        """Helm's major version. Raises BadInput if Helm is missing or too old."""
         return self._major
 
     @cached_property
@@ -100,9 +100,9 @@ class Helm:
         except OSError as failure:
             raise BadInput(f"{program} cannot be run: {failure.strerror}.", _INSTALL) from None
         with process:
-            output, complaints = _outputs(process, pulse)
+            output, stderr = _outputs(process, pulse)
         if process.returncode:
-            raise HelmFailed(_last_words(complaints) or f"it ended with the code {process.returncode}")
+            raise HelmFailed(_error_in(stderr) or f"it exited with code {process.returncode}")
         return _PULL_REPORT.sub("", output)
 
 
@@ -120,8 +120,8 @@ def _outputs(process: subprocess.Popen[str], pulse: Callable[[], None]) -> tuple
         raise
 
 
-def _last_words(complaints: str) -> str:
-    """From Helm's error on, without the patch that it quotes, which may hold a Secret."""
-    error = complaints[max(complaints.rfind("Error: "), 0) :].removeprefix("Error: ")
+def _error_in(stderr: str) -> str:
+    """Helm's error message, without the patch that it quotes, which may hold a Secret."""
+    error = stderr[max(stderr.rfind("Error: "), 0) :].removeprefix("Error: ")
     error = re.sub(r'(Invalid value: )"\{.*\}"', r"\1...", error)
     return " ".join(without_credentials(error).split())[:600]

@@ -17,8 +17,8 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
 
 SECRET_LIMIT = 1024 * 1024  # a ConfigMap has the same
-# Signs a revision while Helm works on it, when it has no description of ours yet. Helm hands labels on to later
-# revisions, so it is taken off as soon as Helm has ended.
+# Names the run while Helm works on a revision, before that has our description. Helm copies labels to later
+# revisions, so the label is removed as soon as Helm has exited.
 RUN_LABEL = "llmaz-migrate-run"
 
 
@@ -40,12 +40,12 @@ class Record(Deferred):
 
     @property
     def server_side(self) -> bool:
-        """Whether Helm 4 keeps this release by server-side apply."""
+        """Whether Helm 4 manages this release by server-side apply."""
         return self.release.get("apply_method") == "ssa"
 
     @cached_property
     def packed(self) -> bytes:
-        """What counts against a Secret's limit. The quicker compression serves unless room is short."""
+        """The bytes that count against a Secret's limit. The best compression is used only if it is needed."""
         plain = json.dumps(self.release, separators=(",", ":")).encode()
         packed = base64.b64encode(gzip.compress(plain, 6, mtime=0))
         return packed if len(packed) <= SECRET_LIMIT else base64.b64encode(gzip.compress(plain, 9, mtime=0))
@@ -71,7 +71,7 @@ class Revision:
 
 
 def owner_of(obj: Obj) -> tuple[str, str] | None:
-    """The name and namespace of the release whose marks `obj` carries."""
+    """The name and namespace of the release, from the annotations of `obj`."""
     annotations = annotations_of(obj)
     name, namespace = annotations.get(marks.RELEASE_NAME), annotations.get(marks.RELEASE_NAMESPACE)
     return (name, namespace) if name and namespace else None
@@ -83,7 +83,7 @@ def ownership_marks(name: str, namespace: str) -> Obj:
 
 
 def history(live: Live, name: str, namespace: str, driver: Driver | None = None) -> list[Revision]:
-    """Oldest first. Without a driver, from wherever the release is found. A run passes that of its ReleaseMark."""
+    """A release's revisions, oldest first. Without a driver, both Secrets and ConfigMaps are searched."""
     own = (stub for stub in storage.stubs(live, name, namespace, driver) if labels_of(stub).get("name") == name)
     return sorted(filter(None, map(revision_of, own)), key=lambda revision: revision.number)
 
@@ -96,7 +96,7 @@ def revision_of(stub: Obj) -> Revision | None:
 
 
 def find_release(live: Live, name: str, namespace: str) -> ReleaseMark | None:
-    """None where it has no record."""
+    """The release with its newest revision. None if it has no release record."""
     if not (revisions := history(live, name, namespace)):
         return None
     latest = revisions[-1]
@@ -106,12 +106,12 @@ def find_release(live: Live, name: str, namespace: str) -> ReleaseMark | None:
 
 
 def deployed(revisions: list[Revision]) -> Revision | None:
-    """The newest record need not be the truth: it may have failed."""
+    """The newest deployed revision. A newer one may have failed."""
     return next((revision for revision in reversed(revisions) if revision.status == "deployed"), None)
 
 
 def in_force(revisions: list[Revision], number: int) -> Revision | None:
-    """The one that was deployed when `number` was the newest. If none ever was, the newest, on which Helm builds."""
+    """The revision that was deployed when `number` was the newest. If none ever was, the newest up to `number`."""
     earlier = [revision for revision in reversed(revisions) if revision.number <= number]
     return next(
         (each for each in earlier if each.status in ("deployed", "superseded")), earlier[0] if earlier else None
@@ -119,7 +119,7 @@ def in_force(revisions: list[Revision], number: int) -> Revision | None:
 
 
 def standing(revisions: list[Revision]) -> Revision | None:
-    """The deployed one. Helm leaves none if it dies between its last two writes: then the one that it superseded."""
+    """The deployed revision, or else the last superseded one: a Helm killed between its last two writes leaves none."""
     return deployed(revisions) or (in_force(revisions, revisions[-1].number) if revisions else None)
 
 
@@ -130,7 +130,7 @@ def read(live: Live, revision: Revision) -> tuple[Obj, Record]:
         return holder or {}, stored if isinstance(stored, Record) else _unpack(stored, revision.ref.kind)
     except (TypeError, ValueError, OSError, EOFError, zlib.error):
         raise MigrateError(
-            f"Helm's record {revision.ref} is gone or cannot be read.", "See what Helm makes of it: helm history"
+            f"The release {revision.ref} is missing or cannot be read.", "Check the release with: helm history"
         ) from None
 
 
@@ -146,6 +146,6 @@ def _unpack(stored: str, kind: Kind) -> Record:
 
 
 def release_of(live: Live, deployment: Obj) -> ReleaseMark | None:
-    """None also where Helm's marks have no record behind them, as under Argo CD."""
+    """The release that an object belongs to. None also if it has Helm's annotations but no record, as under Argo CD."""
     owner = owner_of(deployment)
     return find_release(live, *owner) if owner else None

@@ -14,4 +14,4 @@ class ReleaseMark(Frozen):
     namespace: str
     revision: int
     driver: Driver = "secret"
-    """Where its records are. Kept, since the shell that resumes may have another HELM_DRIVER."""
+    """The storage driver. It is stored, since the shell that resumes may have another HELM_DRIVER."""

@@ -48,7 +48,7 @@ def every(live: Live, name: str | None = None, namespace: str | None = None) -> 
     live.read_ahead(methodcaller("get", revision.ref) for revision in current.values())
     found = {}
     for key, revision in sorted(current.items(), key=lambda pair: pair[1].number):
-        about = _about(live, revision)
+        about = _chart_of(live, revision)
         home = str(about.get("namespace") or key[1])  # Flux may keep the record elsewhere
         chart = (str(about.get(field) or "") for field in ("name", "version", "appVersion"))
         found[key[0], home] = Installed(key[0], home, ordered[key][-1].status, *chart)
@@ -79,7 +79,7 @@ def chosen(live: Live, chart: str, name: str | None, namespace: str | None) -> I
 
 
 def chart_number(text: str) -> Version | None:
-    """Of a chart's version or appVersion, as plans number them. A suffix that only SemVer knows is left out."""
+    """A chart's version or appVersion, to compare with a plan's. A suffix that only SemVer allows is dropped."""
     for spelling in (text.partition("+")[0], re.split("[-+_]", text)[0]):
         with suppress(InvalidVersion):
             if not (number := Version(spelling)).is_postrelease:  # SemVer's 1.2.0-1 comes before 1.2.0
@@ -97,8 +97,8 @@ def is_downgrade(before: str, after: str) -> bool:
     return bool(new < old)
 
 
-def _about(live: Live, revision: Revision) -> Obj:
-    """Its chart's metadata, and the release's namespace."""
+def _chart_of(live: Live, revision: Revision) -> Obj:
+    """The metadata of the revision's chart, with the release's namespace."""
     key = revision.ref, dig(live.get(revision.ref), "metadata", "uid", default="")
     if key not in _CHARTS:
         with suppress(MigrateError):  # a damaged record is no reason not to upgrade another release

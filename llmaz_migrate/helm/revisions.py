@@ -15,12 +15,12 @@ UPGRADE, ROLLBACK = "Upgrade", "Rollback"
 
 
 def signature(run_id: str) -> str:
-    """Goes in a revision's description. A label would not do: Helm hands labels on to later revisions."""
+    """The run's name in a revision's description. A label would not do: Helm copies labels to later revisions."""
     return f"llmaz-migrate run {run_id}"
 
 
 def foreign_since(live: Live, name: str, namespace: str, base: int, run_id: str, driver: Driver) -> list[Revision]:
-    """Revisions after `base` that this run did not write. None if later runs wrote them all, and were undone."""
+    """Revisions after `base` that this run did not write. Empty if later runs wrote them all, and were rolled back."""
     revisions = history(live, name, namespace, driver)
     later = (revision for revision in revisions if revision.number > base and revision.begun_by != run_id)
     described = ((revision, read(live, revision)[1].description) for revision in later)
@@ -40,7 +40,7 @@ def _chart_and_values(live: Live, revisions: list[Revision], number: int) -> tup
 
 
 def append(live: Live, release: ReleaseMark, fields: Obj, description: str) -> Iterator[Change]:
-    """Make the deployed revision one that has `fields` (manifest, config, ...), unless it is already."""
+    """Adds a deployed revision with `fields` (manifest, config, ...), unless the deployed one has them already."""
     revisions = history(live, release.name, release.namespace, release.driver)
     if not (current := deployed(revisions)):
         return
@@ -48,15 +48,15 @@ def append(live: Live, release: ReleaseMark, fields: Obj, description: str) -> I
     if any(record.release.get(key) != value for key, value in fields.items()):
         number = revisions[-1].number + 1
         body = stored(live, holder, record.release | fields, number, "deployed", description)
-        # The successor first: with two deployed revisions Helm takes the later, with none it is stuck.
+        # The new revision first: Helm takes the newer of two deployed revisions, but fails if there is none.
         yield create(body, f"Helm revision {number}: {description}")
     yield from supersede(live, release)
 
 
 def unfinished(live: Live, revisions: list[Revision]) -> list[Revision]:
-    """The failed and pending ones that no whole run of Helm has followed, oldest first. Each may have left objects."""
+    """The failed and pending revisions since Helm last completed one, oldest first. Each may have left objects."""
     found: list[Revision] = []
-    suspects = {each for each in revisions if each.status == "failed"}.union(_mislabelled(revisions))
+    suspects = {each for each in revisions if each.status == "failed"}.union(_wrongly_labelled(revisions))
     for revision in reversed(revisions) if suspects else ():
         if revision in suspects:
             found.insert(0, revision)
@@ -65,8 +65,8 @@ def unfinished(live: Live, revisions: list[Revision]) -> list[Revision]:
     return found
 
 
-def _mislabelled(revisions: list[Revision]) -> list[Revision]:
-    """Pending, or failed and then called superseded by a `helm rollback` that failed too, as under --atomic."""
+def _wrongly_labelled(revisions: list[Revision]) -> list[Revision]:
+    """Pending revisions, and failed ones that a failed `helm rollback` labelled superseded, as under --atomic."""
     later = revisions[revisions.index(current) + 1 :] if (current := deployed(revisions)) else []
     hidden = (each for each in later if each.status == "superseded" and not each.begun_by)
     return [*(each for each in revisions if each.pending), *hidden]
@@ -81,8 +81,8 @@ def _is_by_helm(description: str) -> bool:
 
 
 def recover(live: Live, release: ReleaseMark, run_id: str, forward: bool) -> Iterator[Change]:
-    """A pending revision that the run found is dead, or a check would have refused. Helm does not go on from it."""
-    for revision in _mislabelled(history(live, release.name, release.namespace, release.driver)):
+    """Sets the pending revisions that the run found to failed, since they block Helm. A check has shown them dead."""
+    for revision in _wrongly_labelled(history(live, release.name, release.namespace, release.driver)):
         if revision.number <= release.revision:
             yield from set_status(live, revision, "failed")
     revisions = history(live, release.name, release.namespace, release.driver)

@@ -1,4 +1,4 @@
-"""Where Helm keeps its records: in Secrets, or with HELM_DRIVER=configmap in ConfigMaps."""
+"""Where Helm stores release records: in Secrets, or with HELM_DRIVER=configmap in ConfigMaps."""
 
 import os
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, labels_of, name_of
 
 VARIABLE = "HELM_DRIVER"
-HOME_LABEL = "llmaz-migrate-home"  # on a record that is lent to its release's namespace while Helm runs
+STORAGE_LABEL = "llmaz-migrate-home"  # on a temporary copy of a release record: the original's namespace
 KINDS: dict[Driver, Kind] = {"secret": kinds.SECRET, "configmap": kinds.CONFIG_MAP}
 _SPELLINGS: dict[str, Driver] = {
     "": "secret",
@@ -26,12 +26,12 @@ def driver_of(kind: Kind) -> Driver:
 
 
 def stubs(live: Live, name: str, namespace: str, driver: Driver | None = None) -> list[Obj]:
-    """The metadata of records. Those that Flux keeps in another namespace than their release's count too."""
+    """The metadata of release records, including those that Flux stores outside the release's namespace."""
     seen = _stored_in(live, name, namespace, driver)
     own = [labels_of(stub) for stub in seen if labels_of(stub).get("name") == name]
-    homes = {each["name"]: each[HOME_LABEL] for each in own if HOME_LABEL in each}
+    homes = {each["name"]: each[STORAGE_LABEL] for each in own if STORAGE_LABEL in each}
     if namespace and not own:
-        homes = {release: home for release, home in _flux_homes(live, namespace) if name in ("", release)}
+        homes = {release: home for release, home in _flux_storage_namespaces(live, namespace) if name in ("", release)}
     here = set(map(name_of, seen))
     for release, home in homes.items():
         there = _stored_in(live, release, home, driver)
@@ -39,8 +39,8 @@ def stubs(live: Live, name: str, namespace: str, driver: Driver | None = None) -
     return seen
 
 
-def _flux_homes(live: Live, namespace: str) -> Iterator[tuple[str, str]]:
-    """The name of each release that a HelmRelease puts in `namespace`, and where else its records are."""
+def _flux_storage_namespaces(live: Live, namespace: str) -> Iterator[tuple[str, str]]:
+    """The name and storage namespace of each HelmRelease that targets `namespace` but is stored elsewhere."""
     kind = next(filter(live.serves, HELM_RELEASES), None)
     for found in (live.find_if_readable(kind) if kind else None) or ():
         spec, own = found.get("spec", {}), Ref.of(found)
@@ -52,7 +52,7 @@ def _flux_homes(live: Live, namespace: str) -> Iterator[tuple[str, str]]:
 
 
 def _stored_in(live: Live, name: str, namespace: str, driver: Driver | None) -> list[Obj]:
-    """All in each storage that was searched. The search ends where `name` is found."""
+    """The metadata of all records, driver by driver, up to the driver that has the release `name`."""
     seen: list[Obj] = []
     for each in (driver,) if driver else _search_order(live, namespace):
         seen += live.find(KINDS[each], namespace, labels="owner=helm", metadata_only=True)
@@ -62,14 +62,14 @@ def _stored_in(live: Live, name: str, namespace: str, driver: Driver | None) -> 
 
 
 def _search_order(live: Live, namespace: str) -> Iterator[Driver]:
-    """Lazy, so that a release in Secrets costs one request, and takes no right to ConfigMaps."""
+    """Lazy, so that a release in Secrets costs one request, and needs no permission on ConfigMaps."""
     listing = Permission("list", "", "configmaps", namespace)
     asked_for = _SPELLINGS.get(os.environ.get(VARIABLE, "")) == "configmap"
     if asked_for and live.allowed(listing):
         yield from ("configmap", "secret")
         return
     yield "secret"
-    if asked_for or live.allowed(listing):  # a user who asked for them must hear of the refusal
+    if asked_for or live.allowed(listing):  # a user who set HELM_DRIVER must see the Forbidden error
         yield "configmap"
 
 
@@ -77,9 +77,9 @@ def unreadable() -> str:
     """Why a release may have records that cannot be found. Empty unless HELM_DRIVER says so."""
     if (driver := os.environ.get(VARIABLE, "")) in _SPELLINGS:
         return ""
-    return f"{VARIABLE} is {driver[:20]!r}, and llmaz-migrate reads Helm's records only from Secrets and ConfigMaps."
+    return f"{VARIABLE} is {driver[:20]!r}, and llmaz-migrate reads releases only from Secrets and ConfigMaps."
 
 
 def prefix(driver: Driver) -> str:
-    """For a `helm` command that the user is to type, in a shell that may not have the variable."""
+    """The HELM_DRIVER assignment to print before a `helm` command, since the user's shell may not have it."""
     return "" if driver == "secret" else f"{VARIABLE}={driver} "

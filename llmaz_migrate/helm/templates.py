@@ -36,7 +36,7 @@ class Rendering:
     subcharts: dict[str, str]  # by the name of a CRD: the folder of the subchart that brings it, or ""
 
     def as_applied(self) -> "Rendering":
-        """Without Helm, a CRD from crds/ is an object like any other."""
+        """The rendering as Argo CD or kubectl applies it: a CRD from crds/ is an object like any other."""
         return Rendering((*self.crds, *self.documents), self.hooks, (), {})
 
 
@@ -49,7 +49,7 @@ def render(
     as_install: bool = False,
     capabilities: Sequence[str] = (),
 ) -> Rendering:
-    """With the user's post-renderer and the owner's overlay, and without our own edits.
+    """Renders with the user's post-renderer and the GitOps owner's overlay, but without our own edits.
 
     `capabilities` come from `capability_flags`, and take the place of the cluster's.
     """
@@ -67,20 +67,20 @@ def render(
 def _by_helm(helm: Helm, archive: Archive, chart: Chart, mode: list[str]) -> Rendering:
     with _as_bad_input(chart), workdir() as work:
         words = [*mode, *arguments(work, archive, chart, "template")]
-        plain = _sorted(_template(helm, work, ["--include-crds", *words]))
+        plain = _split_output(_template(helm, work, ["--include-crds", *words]))
         if not flags.post_renderer(chart.flags):
             return plain
         # Helm 3 would send crds/ through it too, and it may drop the comments that tell them from the rest.
         own, variables = post_renderer.installed(helm, work, chart, None)
-        edited = _sorted(_template(helm, work, [*own, *words], variables))
+        edited = _split_output(_template(helm, work, [*own, *words], variables))
         return Rendering(edited.documents, edited.hooks, plain.crds, plain.subcharts)
 
 
 def render_offline(helm: Helm, archive: Archive, chart: Chart) -> Rendering:
-    """With no cluster to ask."""
+    """Renders with no cluster."""
     with _as_bad_input(chart), workdir() as work:
         own = ["--skip-tests", "--include-crds", f"--kube-version={_KUBERNETES}"]
-        return _sorted(helm.run(work, "template", *own, *arguments(work, archive, chart, "template")))
+        return _split_output(helm.run(work, "template", *own, *arguments(work, archive, chart, "template")))
 
 
 def as_written(helm: Helm, record: Record) -> tuple[Document, ...]:
@@ -98,7 +98,7 @@ def as_written(helm: Helm, record: Record) -> tuple[Document, ...]:
         values = work.file("values.json", dump_json(release.get("config") or {}))
         words = [f"--namespace={release['namespace']}", f"--values={values}", "--", release["name"], str(about.parent)]
         try:
-            return _sorted(_template(helm, work, ["--is-upgrade", *_capabilities(helm), *words])).documents
+            return _split_output(_template(helm, work, ["--is-upgrade", *_capabilities(helm), *words])).documents
         except (HelmFailed, yaml.YAMLError):  # as when it calls a subchart's helper
             return ()
 
@@ -123,7 +123,7 @@ def _capabilities(helm: Helm, given: Sequence[str] = ()) -> list[str]:
 
 
 def _template(helm: Helm, work: Workdir, words: list[str], variables: dict[str, str] | None = None) -> str:
-    """With its records in memory, Helm still asks the cluster for `lookup` and Capabilities, but for no object.
+    """With the memory driver, Helm still asks the cluster for `lookup` and Capabilities, but for no object.
 
     Otherwise it would fail on a kind that the upgrade brings, and on an object that is to be adopted.
     """
@@ -144,7 +144,7 @@ def _for_revision(archive: Archive, revision: int) -> Archive:
     return Archive.of(archive.chart.files | {_FIRST_TEMPLATE: _setting_revision(revision)})
 
 
-def _sorted(output: str) -> Rendering:
+def _split_output(output: str) -> Rendering:
     templated, found, crds = list[Document](), list[Hook](), list[Document]()
     subcharts, source = dict[str, str](), ""
     for document in manifest.parse(output):
@@ -166,12 +166,12 @@ def _as_bad_input(chart: Chart) -> Iterator[None]:
         yield
     except (HelmFailed, yaml.YAMLError) as failure:
         cause = str(failure) if isinstance(failure, HelmFailed) else "its output is not YAML"
-        cause, way_on = flags.without_values(cause, chart.flags), flags.way_past_schema(cause, chart.flags)
+        cause, hint = flags.without_values(cause, chart.flags), flags.schema_hint(cause, chart.flags)
         culprits = (
             "the chart, the values or the post-renderer"
             if flags.post_renderer(chart.flags)
             else "the chart or the values"
         )
         raise BadInput(
-            f"The chart {chart.shown} cannot be rendered: {cause}", f"Correct {culprits}, and run this again.{way_on}"
+            f"The chart {chart.shown} cannot be rendered: {cause}", f"Correct {culprits}, and run this again.{hint}"
         ) from None

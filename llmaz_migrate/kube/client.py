@@ -44,7 +44,7 @@ class Client(Session):
         return fork
 
     def resource(self, kind: Kind) -> Resource:
-        # Absence is never remembered: a CRD may be installed at any time.
+        # A missing kind is never cached: a CRD may be installed at any time.
         if known := self._resources.get(kind):
             return known
         with suppress(NotFound):
@@ -64,12 +64,12 @@ class Client(Session):
         """Every resource, by default in its preferred version, and the group-versions that could not be read."""
         groups = _expect(self.request("GET", "/apis"), "groups", "/apis")["groups"]
         versions = ["v1", *(version for group in groups for version in versions_of(group))]
-        hasty = self.fork(deadline=self.deadline, guard=self.guard, patience=min(self.patience, _DISCOVERY_PATIENCE))
-        hasty.timeout = min(self.timeout, _DISCOVERY_SECONDS)
+        quick = self.fork(deadline=self.deadline, guard=self.guard, patience=min(self.patience, _DISCOVERY_PATIENCE))
+        quick.timeout = min(self.timeout, _DISCOVERY_SECONDS)
 
         def read(version: str) -> builtins.list[Resource] | None:
             try:
-                return hasty._discover(version)
+                return quick._discover(version)
             except (ApiError, Unreachable):
                 return None
 
@@ -83,7 +83,7 @@ class Client(Session):
         return [*preferred.values()], [version for version, served in found.items() if served is None]
 
     def resources_of(self, group: str) -> builtins.list[Resource]:
-        """In every version, the preferred one first."""
+        """The resources of an API group in every version, the preferred version first."""
         with suppress(NotFound):
             versions = versions_of(self.request("GET", f"/apis/{_segment(group)}"))
             return [resource for version in versions for resource in self._discover(version)]
@@ -170,7 +170,7 @@ class Client(Session):
         return self.request("PATCH", path, merge_patch, query=query, content_type=_MERGE_PATCH, accept=accept)
 
     def apply(self, obj: Obj, manager: str, *, force: bool, dry_run: bool) -> Obj:
-        """On the server, in another program's name."""
+        """A server-side apply, as the field manager `manager`."""
         query = _write_options(dry_run, manager) | {"force": str(force).lower(), "fieldValidation": "Strict"}
         path = self._path_of(Ref.of(obj))
         return self.request("PATCH", path, obj, query=query, content_type="application/apply-patch+yaml")
@@ -195,7 +195,7 @@ class Client(Session):
     def watch(
         self, kind: Kind, namespace: str, *, resource_version: str, seconds: float, labels: str = "", fields: str = ""
     ) -> Iterator[tuple[str, Obj]]:
-        """Events for `seconds`. A broken stream is taken up again after the last event; a silent one just ends."""
+        """Watch events for `seconds`. A broken stream resumes after its last event; a silent one just ends."""
         path, end = self.path(kind, namespace), time.monotonic() + seconds
         query = {"watch": "true", "labelSelector": labels, "fieldSelector": fields}
         while (left := end - time.monotonic()) > 0:
@@ -216,7 +216,7 @@ class Client(Session):
             return self._transport.chunks(response, min(end, time.monotonic() + self._time_left()))
 
         pending = b""
-        for chunk in self._persist("GET", attempt, min(self.patience, end - time.monotonic())):
+        for chunk in self._with_retries("GET", attempt, min(self.patience, end - time.monotonic())):
             *lines, pending = (pending + chunk).split(b"\n")
             for event in (_expect(replies.decode(line), "object", path) for line in lines if line.strip()):
                 if event["type"] == "ERROR":
@@ -237,7 +237,7 @@ class Client(Session):
         try:
             return self.request("GET", path, query=query, accept=accept)
         except NotFound:
-            if kind not in BUILT_IN:  # its CRD may have gone since we asked
+            if kind not in BUILT_IN:  # its CRD may have been deleted since discovery
                 self._resources.pop(kind, None)
                 self.resource(kind)
             raise
@@ -250,7 +250,7 @@ class Client(Session):
 
 
 def connect(kubeconfig: str | None = None, context: str | None = None) -> Client:
-    """Makes no request."""
+    """A client for that context. Sends no request."""
     return Client(load(kubeconfig, context))
 
 
@@ -270,7 +270,7 @@ def _of_kind(kind: Kind, item: Obj) -> Obj:
 
 
 def _expect(reply: Obj, key: str, path: str) -> Obj:
-    """A gateway's sign-in page also comes with status 200, and must not read as "there are none"."""
+    """A gateway's sign-in page also has status 200, and must not be read as an empty result."""
     if key not in reply:
         raise Unreachable(
             f"The answer for {path} did not come from a Kubernetes API server.",

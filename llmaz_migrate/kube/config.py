@@ -71,7 +71,7 @@ def _in_cluster() -> Endpoint:
         InClusterConfigLoader(str(token), str(SERVICE_ACCOUNT / "ca.crt")).load_and_set(found)
     except (ConfigException, OSError) as error:
         raise BadInput(
-            f"This pod's service account cannot be used: {error}", "Mount its token, or pass --kubeconfig."
+            f"This pod's ServiceAccount cannot be used: {error}", "Mount its token, or pass --kubeconfig."
         ) from None
     cluster = Entry(IN_CLUSTER, token, {"server": found.host, "certificate-authority": found.ssl_ca_cert})
     return _endpoint(IN_CLUSTER, cluster, Entry(IN_CLUSTER, token, {"tokenFile": str(token)}))
@@ -83,8 +83,8 @@ def _endpoint(context: str, cluster: Entry, user: Entry) -> Endpoint:
         raise cluster.wrong("a certificate authority is given, so insecure-skip-tls-verify must be removed")
     server = cluster.text("server").rstrip("/")
     if "://" not in server:
-        secure = authority or insecure or user.pem("client-certificate")
-        server = f"{'https' if secure else 'http'}://{server}"
+        has_tls = authority or insecure or user.pem("client-certificate")
+        server = f"{'https' if has_tls else 'http'}://{server}"
     if not _is_url(server, "http", "https"):
         raise cluster.wrong("server is not an http or https address")
     proxy = cluster.text("proxy-url") or proxy_from_environment(server)

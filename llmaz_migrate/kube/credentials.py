@@ -16,7 +16,7 @@ _REREAD_SECONDS = 60
 
 
 class Credentials:
-    """Asks `source`, which is given the seconds it may take, once for all threads."""
+    """Caches one identity for all threads. `source` gets a timeout in seconds, and returns a new identity."""
 
     def __init__(self, source: Callable[[float], Identity]) -> None:
         self._source = source
@@ -41,19 +41,19 @@ class Credentials:
 
 
 def credentials_of(user: Entry, cluster: Entry) -> Credentials:
-    written = _as_written(user)
-    if not written.authorization and (provider := user.part("auth-provider").text("name")):
+    given = _from_kubeconfig(user)
+    if not given.authorization and (provider := user.part("auth-provider").text("name")):
         if provider != "oidc":
             raise user.wrong(f"the auth-provider {provider!r} must become an exec plugin, as kubectl also requires")
         oidc = OidcProvider(user)
-        return Credentials(lambda seconds: Identity(bearer(oidc.token(seconds)), written.certificate, written.key))
-    if not (written.authorization or written.certificate) and user.part("exec").fields:
+        return Credentials(lambda seconds: Identity(bearer(oidc.token(seconds)), given.certificate, given.key))
+    if not (given.authorization or given.certificate) and user.part("exec").fields:
         return Credentials(partial(run_plugin, user.part("exec"), cluster))
-    return Credentials(lambda _: _as_written(user))
+    return Credentials(lambda _: _from_kubeconfig(user))
 
 
-def _as_written(user: Entry) -> Identity:
-    """What the kubeconfig holds or points at. Files are read again, since others rotate them."""
+def _from_kubeconfig(user: Entry) -> Identity:
+    """The credentials in the kubeconfig, or in files that it names. Those are read each time, since they rotate."""
     certificate, key = user.pem("client-certificate"), user.pem("client-key")
     if certificate and not key:
         raise user.wrong("the client certificate has no client-key")

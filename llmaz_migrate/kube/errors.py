@@ -8,7 +8,7 @@ Fault = Literal["timeout", "refused", "eof", "x509", "tls", "dns", "proxy", "net
 
 
 class ApiError(MigrateError):
-    """The API server answered, and said no."""
+    """The API server returned an error status."""
 
     causes: tuple[dict[str, str], ...] = ()  # of an invalid object: each `field`, with a `message` that may quote it
 
@@ -33,7 +33,7 @@ class Forbidden(ApiError):
 
 
 class Unreachable(MigrateError):
-    """No whole answer came. A write may or may not have taken effect."""
+    """No complete response arrived. A write may or may not have taken effect."""
 
     def __init__(self, cause: str, remedy: str = "", fault: Fault = "network") -> None:
         super().__init__(cause, remedy)
@@ -45,4 +45,4 @@ class OutOfTime(MigrateError):
 
 
 class NoCredentials(MigrateError):
-    """A credential plugin, a token file or an identity provider gave nothing to sign in with."""
+    """A credential plugin, a token file or an identity provider returned no credentials."""

@@ -1,4 +1,4 @@
-"""What a request signs in with."""
+"""The credentials of a request."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from llmaz_migrate.kube.errors import NoCredentials
 
 
-# Compared by `is`: a 401 renews only the very identity that was turned down.
+# Compared by `is`: a 401 renews only the identity that was rejected.
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
 class Identity:
     authorization: str = ""
@@ -17,7 +17,7 @@ class Identity:
 
 def bearer(token: str) -> str:
     token = token.strip()
-    # Checked here because http.client would quote the token in its own complaint.
+    # Checked here because http.client would quote the token in its own error.
     if not (token.isascii() and token.isprintable()):
         raise NoCredentials("The token holds a line break or a character that is not ASCII.", "Get a new token.")
     return f"Bearer {token}" if token else ""

@@ -41,7 +41,7 @@ class Entry:
         return self.file.parent / self.text(key) if self.text(key) else None
 
     def pem(self, key: str) -> bytes:
-        """The content given in place as `key-data`, or else in the file that `key` names."""
+        """The content of the field `KEY-data`, or else of the file that the field `KEY` names."""
         if encoded := self.text(f"{key}-data"):
             try:
                 return base64.b64decode("".join(encoded.split()), validate=True)

@@ -8,7 +8,7 @@ from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.objects import Kind, Obj, Ref
 
-Listener = Callable[[Obj, bool], None]  # the object, and whether it is gone
+Listener = Callable[[Obj, bool], None]  # the object, and whether it was deleted
 
 
 class Mirror:
@@ -22,7 +22,7 @@ class Mirror:
         fields: str = "",
         kept: Callable[[Obj], Obj] = lambda obj: obj,
     ) -> None:
-        """`kept` gives the part of an object that is worth its memory."""
+        """`kept` reduces each object to the fields that are needed, to save memory."""
         self._client, self._kind, self._namespace, self._kept = client, kind, namespace, kept
         self._labels, self._fields = labels, fields
         self._objects: dict[Ref, Obj] = {}
@@ -60,18 +60,18 @@ class Mirror:
         uids = {obj["metadata"]["uid"] for obj in listed}
         for obj in self.all():
             if obj["metadata"]["uid"] not in uids:
-                self._note(obj, gone=True)
+                self._update(obj, gone=True)
         for obj in listed:
-            self._note(obj, gone=False)
+            self._update(obj, gone=False)
         self.synced.set()
         for event, obj in self._client.watch(
             kind, namespace, resource_version=versions[0], seconds=60, labels=labels, fields=fields
         ):
             if self._closed.is_set():
                 return
-            self._note(self._kept(obj), gone=event == "DELETED")
+            self._update(self._kept(obj), gone=event == "DELETED")
 
-    def _note(self, obj: Obj, *, gone: bool) -> None:
+    def _update(self, obj: Obj, *, gone: bool) -> None:
         if gone:
             self._objects.pop(Ref.of(obj), None)
         else:

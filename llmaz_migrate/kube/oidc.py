@@ -13,7 +13,7 @@ from llmaz_migrate.text.plain import load_plain
 from llmaz_migrate.text.splice import splice
 from llmaz_migrate.text.writer import write_atomically
 
-_EXPIRED_TOKEN = "e30.eyJleHAiOjF9.e30"  # {"exp":1}: the library refreshes only a token that has run out
+_EXPIRED_TOKEN = "e30.eyJleHAiOjF9.e30"  # {"exp":1}: the library refreshes only an expired token
 _TOKENS = ("id-token", "refresh-token")
 _SIGN_IN = "Sign in to your identity provider again, and check that kubectl works with the same context."
 
@@ -22,22 +22,22 @@ class OidcProvider:
     def __init__(self, user: Entry) -> None:
         self._user = user
         self._config = user.part("auth-provider").part("config")
-        self._turned_down = False
+        self._rejected = False
 
     def token(self, seconds: float) -> str:
-        """The saved token at first. We are asked again only after a 401, and then refresh it."""
+        """The saved token on the first call. Later calls follow a 401, and refresh the token."""
         fields = self._config.fields
-        if self._turned_down or not self._config.text("id-token"):
+        if self._rejected or not self._config.text("id-token"):
             fields |= self._refreshed(seconds)
             self._save()
-        self._turned_down = True
+        self._rejected = True
         return self._config.text("id-token")
 
     def _refreshed(self, seconds: float) -> Obj:
         if not self._config.text("refresh-token"):
-            raise NoCredentials("The OIDC token is missing or was turned down, with no refresh-token.", _SIGN_IN)
+            raise NoCredentials("The OIDC token is missing or was rejected, and there is no refresh-token.", _SIGN_IN)
         config = {"client-secret": "", **self._config.fields, "id-token": _EXPIRED_TOKEN}
-        # Always name an authority: given none, the library would not verify the provider at all.
+        # Always name a CA: without one, the library would not verify the provider at all.
         config["idp-certificate-authority"] = str(self._config.path("idp-certificate-authority") or _system_authority())
         failures: list[str] = []
         # The library sets no timeout.
@@ -58,7 +58,7 @@ class OidcProvider:
         for item in document.get("users") or []:
             if str(item.get("name")) == self._user.name:
                 item["user"]["auth-provider"]["config"] |= {key: self._config.text(key) for key in _TOKENS}
-        with suppress(BadInput):  # the kubeconfig is read-only
+        with suppress(BadInput):  # as with kubectl, the kubeconfig may be read-only
             write_atomically(file, splice(text, document).encode())
 
 

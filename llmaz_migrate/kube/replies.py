@@ -50,11 +50,11 @@ def failure(status: int, reply: Obj, path: str, sent: Any = None, retry_after: s
 
 def _without_secret_data(message: str, sent: Any) -> str:
     message = _ECHO.sub(lambda echo: "Invalid value" if echo[0].startswith("Invalid value") else HIDDEN, message)
-    return secret_texts.without(message, secret_texts.found_in((), more=_spellings(sent)))
+    return secret_texts.without(message, secret_texts.found_in((), more=_encodings(sent)))
 
 
-def _spellings(secret: Any) -> Iterator[str]:
-    """Each way in which an admission rule might quote the values of a Secret."""
+def _encodings(secret: Any) -> Iterator[str]:
+    """Each form in which an admission webhook or policy might quote the values of a Secret."""
     for field in ("data", "stringData"):
         values = secret.get(field) if isinstance(secret, dict) else None
         for value in map(str, filter(None, values.values())) if isinstance(values, dict) else ():

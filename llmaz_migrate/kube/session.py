@@ -1,4 +1,4 @@
-"""Requests that outlast passing faults, and never the deadline."""
+"""Requests that are retried after transient errors, but never past the deadline."""
 
 import logging
 import math
@@ -21,7 +21,7 @@ from llmaz_migrate.text.plain import dump_json
 JSON = "application/json"
 TIMEOUT_VARIABLE = "LLMAZ_MIGRATE_REQUEST_TIMEOUT"
 
-_PATIENCE_UNANSWERED = 1.0
+_PATIENCE_BEFORE_FIRST_ANSWER = 1.0
 _START_UP_SECONDS = 10.0
 _SIGN_IN_SECONDS = 300.0  # a person may have to finish in a browser
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.05, max=1) + tenacity.wait_random(0, 0.05)
@@ -30,13 +30,13 @@ _log = logging.getLogger("llmaz_migrate.kube")
 
 
 class Session:
-    """A write is sent again when its reply is lost, so it can end in Conflict or NotFound by its own effect."""
+    """A write is retried when its response is lost, so its own first attempt can cause Conflict or NotFound."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.deadline: float | None = None
-        self.guard: Callable[[str], None] = lambda method: None
-        self.patience = 60.0
+        self.guard: Callable[[str], None] = lambda method: None  # runs before each attempt, and raises to stop it
+        self.patience = 60.0  # seconds for which a failing request is retried
         self.timeout = _request_timeout()
         self._transport = Transport(endpoint)
 
@@ -58,19 +58,19 @@ class Session:
             response, until = self._open(method, path, query or {}, headers, body, timeout or self.timeout)
             return replies.decode(b"".join(self._transport.chunks(response, until)))
 
-        return self._persist(method, attempt, self.patience if retry else 0)
+        return self._with_retries(method, attempt, self.patience if retry else 0)
 
     def _open(
         self, method: str, path: str, query: dict[str, str], headers: dict[str, str], body: Any, seconds: float
     ) -> tuple[Response, float]:
-        """A successful response, unread, and when its time is up. A 401 gets one try with fresh credentials."""
+        """A successful response with its body unread, and its deadline. A 401 is retried once with new credentials."""
         query = {key: value for key, value in query.items() if value}
         target = f"{path}?{urlencode(query)}" if query else path
         content = None if body is None else dump_json(body).encode()
         credentials, renewed = self.endpoint.credentials, False
         while True:
             identity = credentials.current(min(_SIGN_IN_SECONDS, self._time_left()))
-            # After signing in, which can be slow: the guard's word must be fresh when the request leaves.
+            # After signing in, which can be slow: the guard must run just before the request is sent.
             self.guard(method)
             until = time.monotonic() + min(seconds, self._time_left())
             response = self._transport.send(method, target, headers, content, identity, until)
@@ -84,11 +84,11 @@ class Session:
             credentials.reject(identity)
             renewed = True
 
-    def _persist(self, method: str, attempt: Callable[[], _T], patience: float) -> _T:
+    def _with_retries(self, method: str, attempt: Callable[[], _T], patience: float) -> _T:
         started = time.monotonic()
 
         def patience_left() -> float:
-            allowed = patience if self._transport.answered else min(patience, _PATIENCE_UNANSWERED)
+            allowed = patience if self._transport.answered else min(patience, _PATIENCE_BEFORE_FIRST_ANSWER)
             return started + allowed - time.monotonic()
 
         def wait(state: tenacity.RetryCallState) -> float:
@@ -117,7 +117,7 @@ class Session:
                 raise
 
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(self._may_pass),
+            retry=tenacity.retry_if_exception(self._is_retriable),
             stop=lambda state: state.upcoming_sleep >= patience_left(),
             wait=wait,
             sleep=sleep,
@@ -128,7 +128,7 @@ class Session:
         except OutOfTime as error:
             raise OutOfTime(f"{error.cause} {last_fault}".strip(), error.remedy) from None
 
-    def _may_pass(self, error: BaseException) -> bool:
+    def _is_retriable(self, error: BaseException) -> bool:
         """An API server that has just restarted answers 401 or 403 until it has read its tokens and roles."""
         starting = time.monotonic() < self._transport.broke_at + _START_UP_SECONDS
         return is_transient(error) or (starting and isinstance(error, ApiError) and error.status in (401, 403))

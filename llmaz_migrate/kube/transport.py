@@ -1,4 +1,4 @@
-"""One attempt at one request, over kept connections, ended by a deadline."""
+"""One attempt at one request, over pooled connections, with a deadline."""
 
 import http.client
 import math
@@ -84,7 +84,7 @@ class Transport:
         return response
 
     def chunks(self, response: Response, until: float) -> Iterator[bytes]:
-        """The body as it comes. A socket's timeout starts again with each byte, so it is cut down each time."""
+        """The body in chunks. A socket's timeout restarts with each byte, so it is shortened before each read."""
         try:
             while True:
                 if time.monotonic() >= until:
@@ -97,7 +97,7 @@ class Transport:
         except _FAILURES as error:
             raise self._unreachable(error) from error
         finally:
-            # A body read to its end has given its connection back already; any other must not be reused.
+            # A fully read body has released its connection already; any other must not be reused.
             response.close()
             response.release_conn()
 
@@ -105,7 +105,7 @@ class Transport:
         pair = (identity.certificate, identity.key)
         with self._lock:
             if pair not in self._pools:
-                # Connections made with an earlier certificate would go on signing in with it.
+                # Open connections would keep authenticating with the previous certificate.
                 self._pools = {pair: _new_pool(self._endpoint, identity)}
             return self._pools[pair]
 
@@ -136,7 +136,7 @@ def _left(until: float) -> float:
 
 
 def _pieces(body: bytes, until: float) -> Iterator[bytes]:
-    """So that a slow upload meets the deadline too, and a write held up in connecting never leaves late."""
+    """The body in chunks, so that no part is sent after the deadline, even after a slow connect."""
     for start in range(0, len(body), _PIECE_BYTES):
         if time.monotonic() >= until:
             raise TimeoutError

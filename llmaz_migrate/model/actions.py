@@ -12,11 +12,11 @@ from llmaz_migrate.model.patches import merged, patch_between, touched
 
 
 class Deferred(ABC):
-    """A string inside a Change that is costly to make, and so is made only when it is sent."""
+    """A string inside a Change that is costly to compute, and so is computed only when it is sent."""
 
     @abstractmethod
     def text(self, kind: Kind) -> str:
-        """As an object of that kind holds it."""
+        """The string, encoded for an object of that kind."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,12 +29,12 @@ class Change:
     why: str
     uid: str = ""
     resource_version: str = ""
-    holds_off_stop: bool = False  # Ctrl-C waits from here to the next gate
+    holds_off_stop: bool = False  # Ctrl-C is deferred from here to the next gate
     subresource: str = ""
     orphans: bool = False  # a delete that leaves the object's pods running
     manager: str = marks.FIELD_MANAGER
-    applies: Obj | None = None  # is sent as a server-side apply. `after` then only foretells what that does
-    hidden: Collection[str] = field(default=(), repr=False, compare=False)  # secrets that no name gives away
+    applies: Obj | None = None  # sent as a server-side apply; `after` is then only the expected result
+    hidden: Collection[str] = field(default=(), repr=False, compare=False)  # secret values to hide wherever they occur
 
     @property
     def verb(self) -> Literal["create", "patch", "delete"]:
@@ -51,7 +51,7 @@ DONE = Verdict("done")
 
 
 def unproven(said: str) -> Verdict:
-    """Passes without having seen what the gate waits for. The run reports `said` in place of the gate's reason."""
+    """Done, though the condition was not observed. The run reports `said` in place of the gate's reason."""
     return Verdict("done", said)
 
 
@@ -90,12 +90,12 @@ class Task(ABC):
 
     @abstractmethod
     def run(self, pulse: Callable[[], None]) -> None:
-        """Do it. Call `pulse` often: it raises when the run must stop. Raise StepFailed on failure."""
+        """Call `pulse` often: it raises when the run must stop. Raise StepFailed on failure."""
 
 
 @dataclass(frozen=True, slots=True)
 class Sweep:
-    """A patch to each object of a kind. There may be too many to show or to hold, so they are made page by page."""
+    """A patch to each object of a kind. There may be too many to show or hold, so they are built page by page."""
 
     why: str
     kind: Kind
@@ -103,11 +103,11 @@ class Sweep:
     needs: tuple[Permission, ...]
     done_up_to: str = ""  # a `position`
     note_position: Callable[[str], Change] | None = None
-    other_versions: tuple[Kind, ...] = ()  # through which an object is written that the first finds invalid
+    other_versions: tuple[Kind, ...] = ()  # tried in turn if `kind` rejects an object as invalid
 
     @staticmethod
     def position(obj: Obj) -> str:
-        """Sorts as the API server lists."""
+        """A key that sorts objects in the order of the API server's lists."""
         ref = Ref.of(obj)
         return f"{ref.namespace}/{ref.name}"
 
@@ -121,7 +121,7 @@ class Note:
 
 @dataclass(frozen=True, slots=True)
 class SideBySide:
-    """Sequences of actions that share their waits. Each goes on as soon as its own gate has passed."""
+    """Sequences of actions that run in parallel. Each continues as soon as its own gate has passed."""
 
     lanes: tuple["Actions", ...]
 
@@ -136,12 +136,12 @@ class Step:
 
     name: str
     actions: Callable[[Live], Actions]
-    undo_on_failure: bool = True  # False once the result stands and only tidying is left
+    undo_on_failure: bool = True  # False where only cleanup is left
     summary: str = ""  # what happens to what, where the step's actions do not tell that by themselves
 
 
 def hiding(step: Step, texts: Collection[str]) -> Step:
-    """The same step. No report of its Changes shows these texts."""
+    """The same step, with `texts` hidden in every report of its Changes."""
 
     def marked(actions: Actions) -> Actions:
         for action in actions:

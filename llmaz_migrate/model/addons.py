@@ -1,4 +1,4 @@
-"""Kinds that a cluster has only if an add-on brought them."""
+"""Kinds that a cluster serves only if an add-on is installed."""
 
 from llmaz_migrate.model.objects import Kind
 

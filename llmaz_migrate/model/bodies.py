@@ -18,7 +18,7 @@ def declared(obj: Obj) -> Obj:
 
 
 def _without_generated(account: Obj) -> Obj:
-    """OpenShift gives each account a pull Secret of its own, which is a credential of that account."""
+    """Without the pull Secret that OpenShift generates, which is a credential of that ServiceAccount."""
     generated = re.compile(rf"{re.escape(name_of(account)[:47])}.*-dockercfg-[a-z0-9]{{5}}")
     pulls = [each for each in account.get("imagePullSecrets") or [] if not generated.fullmatch(each.get("name", ""))]
     bare = merged(account, {"imagePullSecrets": pulls or None})
@@ -34,12 +34,12 @@ def without_annotation(obj: Obj, key: str) -> Obj:
 
 
 def content(obj: Obj) -> Obj:
-    """What the object says, apart from its metadata."""
+    """The declared fields, without the metadata."""
     return {key: value for key, value in declared(obj).items() if key != "metadata"}
 
 
 def remade(body: Obj) -> Obj:
-    """A declared object that can be created again. A Job's selector holds the UID of the one that is gone."""
+    """A declared object that can be recreated. A Job's selector holds the UID of the deleted Job."""
     if body["kind"] != kinds.JOB.name or dig(body, "spec", "manualSelector"):
         return body
     labels = {"metadata": {"labels": dict.fromkeys(("controller-uid", "batch.kubernetes.io/controller-uid"))}}

@@ -25,7 +25,7 @@ class ValueChange:
 @dataclass(frozen=True, slots=True)
 class ObjectChange:
     object: Ref
-    verb: str  # create, change, delete, or keep: it leaves the release, and stays
+    verb: str  # create, change, delete, or keep: it leaves the release, but is not deleted
     was: Ref | None  # its predecessor, if that has another name or namespace
     lines: tuple[str, ...]  # each begins with "+", "-" or a space
     schema: tuple[str, ...] = ()  # of a CRD: what changes in its versions, in words

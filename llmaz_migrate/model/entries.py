@@ -1,4 +1,4 @@
-"""Labels, annotations or selector terms that a run adds to one object, and what stood there before."""
+"""Labels, annotations or selector terms that a run adds to one object, with their previous values."""
 
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref, dig
@@ -17,7 +17,7 @@ class Entries(Frozen):
 
     @staticmethod
     def of(found: Obj, recorded: Obj | None, path: tuple[str, ...], wanted: dict[str, str]) -> "Entries":
-        """`recorded` is the object as Helm's record has it."""
+        """`recorded` is the object in the release's manifest."""
         return Entries(
             target=Ref.of(found),
             path=path,

@@ -1,4 +1,4 @@
-"""Progress, as it leaves a run."""
+"""The progress events of a run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

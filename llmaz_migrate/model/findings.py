@@ -1,4 +1,4 @@
-"""What a check has to say."""
+"""The results of checks."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

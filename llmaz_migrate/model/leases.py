@@ -1,6 +1,6 @@
 """Facts about Leases and fences.
 
-A fence is a Lease with a holder that is no pod and a duration of years. Nobody has to renew it.
+A fence is a Lease whose holder is not a pod, with a lease duration of years. It needs no renewal.
 """
 
 from datetime import datetime, timedelta
@@ -22,7 +22,7 @@ def renewal_of(lease: Obj | None) -> str:
 
 
 def has_lapsed(live: Live, lease: Obj | None) -> bool:
-    """By our clock against the holder's. Good enough to report, and never to act on."""
+    """Whether the Lease has expired. This compares two machines' clocks, so use it only for reports."""
     renewed, seconds = renewal_of(lease), dig(lease, "spec", "leaseDurationSeconds", default=0)
     return not renewed or live.now() - datetime.fromisoformat(renewed) > timedelta(seconds=seconds)
 
@@ -32,7 +32,7 @@ def is_fence(lease: Obj | None) -> bool:
 
 
 def is_idle(live: Live, lease: Obj | None) -> bool:
-    """Whether nobody leads by it. Like `has_lapsed`, only for reports."""
+    """Whether the Lease is a fence, has no holder, or has expired. Only for reports."""
     return is_fence(lease) or not holder_of(lease) or has_lapsed(live, lease)
 
 

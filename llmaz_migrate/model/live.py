@@ -1,4 +1,4 @@
-"""What steps, gates, checks and discovery may ask of a cluster. None of it changes anything."""
+"""The read-only view of a cluster that steps, gates, checks and discovery use."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from llmaz_migrate.model.objects import Kind, Obj, Ref
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    status: int  # 0: no answer in time
+    status: int  # 0: no response in time
     message: str
     body: Obj
 
@@ -41,24 +41,24 @@ class Filters(TypedDict, total=False):
 
 class Live(Protocol):
     def get(self, ref: Ref) -> Obj | None:
-        """None only where the server says that it does not exist."""
+        """The object. None only if the API server returns NotFound."""
 
     def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
         """List a kind. CRDs come without their schemas; `get` has those."""
 
     def scan(self, kind: Kind, **filters: Unpack[Filters]) -> Iterable[Obj]:
-        """A list of the whole cluster that may be too long to keep, so it is read anew each time."""
+        """List a kind in all namespaces, with no caching, since the list may be too long to keep."""
 
     def server_version(self) -> str: ...
 
     def served_kinds(self) -> list[Kind]:
-        """In every version, as far as discovery answers."""
+        """Every kind in every served version, except in API groups whose discovery fails."""
 
     def find_if_readable(self, kind: Kind, **filters: Unpack[Filters]) -> list[Obj] | None:
-        """A list of the whole cluster that a run can do without, so no permission to ask for. None if it fails."""
+        """List a kind in all namespaces, or None if that fails. A run needs no permission for it."""
 
     def read_ahead(self, reads: "Iterable[Callable[[Live], object]]") -> None:
-        """A hint that these reads will follow, so that they can share their round trips. Their results are dropped."""
+        """Start these reads in parallel, to fill the cache. Their results and errors are dropped."""
 
     def count(self, kind: Kind) -> int: ...
 
@@ -76,31 +76,31 @@ class Live(Protocol):
     def allowed(self, permission: Permission) -> bool: ...
 
     def account_may(self, account: Ref, permission: Permission) -> bool | None:
-        """Whether a ServiceAccount has it. None if we may not ask, which no run needs to."""
+        """Whether a ServiceAccount has the permission. None if we may not create a SubjectAccessReview."""
 
     def try_create(self, obj: Obj) -> Answer:
         """A server-side dry run."""
 
     def ask_pod(self, pod: Ref, port: int, path: str, body: Obj) -> Answer:
-        """Have the API server itself POST to one pod, over TLS."""
+        """POST to one pod over TLS, through the API server's `pods/proxy`."""
 
     def log(self, pod: Ref, container: str, lines: int) -> str | None:
-        """Its last lines. None if it cannot be read, which no run needs to."""
+        """The last lines of a container's log. None if it cannot be read."""
 
     def metrics(self) -> str | None:
-        """Of the API server that answers. None likewise."""
+        """The `/metrics` of one API server. None if they cannot be read."""
 
     def bookmark(self, kind: Kind, namespace: str) -> str:
-        """A point in the cluster's history, for `history`."""
+        """The current resourceVersion of a list, for `history`."""
 
     def history(self, kind: Kind, namespace: str, since: str) -> Iterable[tuple[str, Obj]]:
-        """The watch events since a bookmark, as far as the server remembers."""
+        """The watch events since a bookmark, if the API server still has them."""
 
 
 def find_if_served(live: Live, kind: Kind, namespace: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
-    """Of a kind that an add-on may or may not have brought."""
+    """List a kind. Empty if the cluster does not serve it."""
     return live.find(kind, namespace, **filters) if live.serves(kind) else ()
 
 
-Cause = dict[str, str]  # why an object is invalid, as the API server says it: a `field` and a `message`
-Judge = Callable[[Obj, Sequence[Obj]], list[list[Cause]]]  # from a schema and objects to the causes for each
+Cause = dict[str, str]  # a StatusCause of an invalid object: a `field` and a `message`
+Judge = Callable[[Obj, Sequence[Obj]], list[list[Cause]]]  # validates objects against a schema: causes by object

@@ -1,4 +1,4 @@
-"""How a declared object relates to the live one: whether it is there already, and what applying it leaves."""
+"""Comparing a declared object with the live one, and merging the two as an apply does."""
 
 import json
 import re
@@ -13,13 +13,13 @@ _MERGE_KEYS = {
     "volumeMounts": ("mountPath",),
     "ports": ("containerPort", "port"),
 }
-# Here the fields exclude each other, so those that are not declared go.
+# The fields under these keys exclude each other, so undeclared ones are removed.
 _ONE_OF = ("strategy", "updateStrategy", "volumes")
 _QUANTITY = re.compile(r"\d+(\.\d+)?([numkMGTPE]|[KMGTPE]i)?")
 
 
 def says_no_more(wanted: Any, found: Any) -> bool:
-    """Whether applying `wanted` leaves `found`, with the server's defaults in it, as it is. In doubt, no."""
+    """Whether applying `wanted` would leave `found`, which has the server's defaults, unchanged. In doubt, False."""
     if isinstance(wanted, dict) and isinstance(found, dict | None):
         return all(says_no_more(value, (found or {}).get(key)) for key, value in wanted.items())
     if isinstance(wanted, list) and isinstance(found, list):
@@ -34,7 +34,7 @@ def says_no_more(wanted: Any, found: Any) -> bool:
 
 
 def by_key(field: str, items: Any) -> dict[str, Obj] | None:
-    """None unless this is a list that is merged item by item."""
+    """The items of a list by merge key. None if the field has no merge key, or the keys repeat."""
     if not (field in _MERGE_KEYS and isinstance(items, list) and all(isinstance(item, dict) for item in items)):
         return None
     keyed = {_key(field, item): item for item in items}
@@ -42,7 +42,7 @@ def by_key(field: str, items: Any) -> dict[str, Obj] | None:
 
 
 def three_way(live: Any, recorded: Any, wanted: Any, field: str = "") -> Any:
-    """As Helm patches: `wanted` wins, what only `recorded` has goes, and what others have added stays."""
+    """Helm's three-way merge: `wanted` wins, fields only in `recorded` are removed, and others' additions stay."""
     if isinstance(wanted, dict):
         live, recorded = (each if isinstance(each, dict) else {} for each in (live, recorded))
         declared = {key: value for key, value in wanted.items() if value is not None}
@@ -74,7 +74,7 @@ def parts(value: Any, prefix: str, selector: str) -> list[Any]:
         return [value[selector]] if selector in value else []
     if prefix == "v" and isinstance(value, list):
         return [item for item in value if item == json.loads(selector)]
-    if prefix == "k" and isinstance(value, list):  # a key that the record leaves out has its default
+    if prefix == "k" and isinstance(value, list):  # a key that the manifest leaves out has its default
         return [item for item in value if all(item.get(k, v) == v for k, v in json.loads(selector).items())]
     return []
 

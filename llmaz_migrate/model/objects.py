@@ -17,7 +17,7 @@ class Kind:
 
     @property
     def is_custom(self) -> bool:
-        """A CRD's group has a dot. Built-in groups that have one own no workload."""
+        """Whether the group has a dot, as a CRD's must. Built-in groups with a dot own no workload."""
         return "." in self.group
 
     def ref(self, name: str, namespace: str = "", cluster: str = "") -> "Ref":
@@ -71,6 +71,6 @@ def is_terminating(obj: Obj) -> bool:
 
 
 def parent_of(obj: Obj) -> Obj | None:
-    """The owner reference of whatever manages it."""
+    """The controller's owner reference, or else the first one."""
     owners: list[Obj] = dig(obj, "metadata", "ownerReferences", default=[])
     return next((owner for owner in owners if owner.get("controller")), next(iter(owners), None))

@@ -1,18 +1,18 @@
-"""What the observer is to watch, and what it saw. None always means "not watched", and never "none"."""
+"""What the observer watches, and what it saw. None always means "not watched", never "none"."""
 
 from dataclasses import dataclass
 
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Ref
 
-MOST_LISTED = 50  # of one thing, so that the journal has room
+MOST_LISTED = 50  # entries in each list, so that the journal has room
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
     """Some controllers, with their webhooks, Leases and workloads."""
 
-    deployments: tuple[Ref, ...] | None = ()  # None: all. Else each under every name that they have during the run
+    deployments: tuple[Ref, ...] | None = ()  # under every name that they have during the run; None: all
     leases: tuple[Ref, ...] = ()
     groups: frozenset[str] = frozenset()  # of the custom resources that own the workloads
 
@@ -33,9 +33,9 @@ class Requests(Frozen):
     sent: int
     refused: int
     failing: tuple[Span, ...] = ()
-    """By Service, with the first cause."""
+    """The times when a webhook was failing, by Service, with the first cause."""
     unanswered: tuple[Span, ...] = ()
-    """The API server said nothing of the webhook."""
+    """The times when the API server's response said nothing about the webhook."""
     probed: tuple[str, ...] = ()
 
 
@@ -49,9 +49,9 @@ class Leadership(Frozen):
 
 class Workloads(Frozen):
     pods: int
-    """Those that ran at the start."""
+    """How many pods ran at the start."""
     restarted: int
-    """Of those, how many were gone at the end, by whatever cause."""
+    """How many of those pods were gone at the end, for any reason."""
     owners: tuple[str, ...] = ()
 
 
@@ -67,10 +67,10 @@ class Stretch(Frozen):
     leadership: Leadership | None = None
     workloads: Workloads | None = None
     steps: tuple[Span, ...] = ()
-    """With the direction as the detail."""
+    """Each span's detail is the run's direction."""
     from_rest: bool = True
-    """Whether nothing was under way when it began."""
+    """Whether the observer began before any work did."""
     to_rest: bool = False
-    """Whether it watched until the work was done."""
+    """Whether the observer watched until the work was done."""
     failure: str = ""
     left: tuple[str, ...] | None = None

@@ -32,7 +32,7 @@ def patch_between(old: Obj, new: Obj) -> Obj:
 
 
 def touched(obj: Obj, patch: Obj) -> Obj:
-    """The present values of just those fields that `patch` sets."""
+    """The current values of the fields that `patch` sets."""
     return {
         key: touched(obj[key], value) if isinstance(value, dict) and isinstance(obj[key], dict) else obj[key]
         for key, value in patch.items()

@@ -10,20 +10,20 @@ _BINARY = ("Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 
 
 def quantity(text: object) -> Decimal:
-    """Of a value that the API server has accepted."""
+    """The number in a quantity that the API server has accepted."""
     suffix = re.sub(r".*[\d.]", "", str(text))
     number = Decimal(str(text).removesuffix(suffix))
     return number * (1024 ** (_BINARY.index(suffix) + 1) if suffix in _BINARY else Decimal(10) ** _DECIMAL[suffix])
 
 
 def requested(pod_spec: Obj, resource: str) -> Decimal:
-    """What the scheduler sets aside for a pod. A limit with no request counts as the request."""
+    """A pod's effective request, as the scheduler counts it. A limit with no request counts as the request."""
 
     def of(container: Obj) -> Decimal:
         limit = dig(container, "resources", "limits", resource, default=0)
         return quantity(dig(container, "resources", "requests", resource, default=limit))
 
-    starters = pod_spec.get("initContainers", [])
-    sidecars = [container for container in starters if container.get("restartPolicy") == "Always"]
+    init_containers = pod_spec.get("initContainers", [])
+    sidecars = [container for container in init_containers if container.get("restartPolicy") == "Always"]
     running = sum(map(of, (*pod_spec["containers"], *sidecars)), Decimal(0))
-    return max([running, *map(of, starters)]) + quantity(dig(pod_spec, "overhead", resource, default=0))
+    return max([running, *map(of, init_containers)]) + quantity(dig(pod_spec, "overhead", resource, default=0))

@@ -39,7 +39,7 @@ def subject_for(account: Ref, like: Obj) -> Obj:
 
 
 def also_binding(binding: Obj, old: Ref, new: Ref) -> Obj:
-    """With `new` right after `old`, so that a move and its rollback leave the order as it was."""
+    """The binding with the subject `new` right after `old`, so that a move and its rollback keep the order."""
     if binds(binding, new):
         return binding
     subjects = []

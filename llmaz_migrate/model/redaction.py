@@ -1,4 +1,4 @@
-"""Nothing secret is ever shown."""
+"""Hiding secret values in everything that is shown."""
 
 import re
 from collections.abc import Collection
@@ -41,25 +41,25 @@ def without_credentials(text: str) -> str:
 
 
 def is_secret(ref: Ref) -> bool:
-    """Whether its data may be neither shown nor digested. A record of Helm's holds the release's values."""
+    """Whether the object's data may be neither shown nor hashed. A release record holds the release's values."""
     return ref.kind == kinds.SECRET or (ref.kind == kinds.CONFIG_MAP and ref.name.startswith(marks.RECORD_PREFIX))
 
 
 def sides(change: Change) -> tuple[Obj | None, Obj | None]:
-    """A Change's before and after, fit to be shown."""
+    """A Change's before and after, with secret values hidden."""
     whole_copy = change.target.kind == kinds.CONFIG_MAP and change.verb == "create"
     hide_data = is_secret(change.target) or whole_copy
     before, after = (_hiding(each, change.hidden) for each in (change.before, change.after))
-    return _side(before, hide_data), _side(after, hide_data)
+    return _masked_fields(before, hide_data), _masked_fields(after, hide_data)
 
 
 def masked(obj: Obj) -> Obj:
-    """A whole object, fit to be shown."""
-    return _side(obj, obj["kind"] == kinds.SECRET.name) or {}
+    """A whole object, with secret values hidden."""
+    return _masked_fields(obj, obj["kind"] == kinds.SECRET.name) or {}
 
 
 def with_changes_marked(before: Any, after: Any, shown_before: Any, shown: Any) -> Any:
-    """`shown` is `after` masked. What its mask would make look the same as before reads HIDDEN_NEW."""
+    """`shown`, which is `after` masked, with HIDDEN_NEW for each hidden value that differs from `before`."""
     if before == after:
         return shown
     sides = before, after, shown_before
@@ -95,7 +95,7 @@ def is_sensitive(name: str) -> bool:
 
 
 def names_a_secret(name: str) -> bool:
-    """Its value is a Secret's name, and not what that holds."""
+    """Whether a field of this name holds a Secret's name, and not its data."""
     return bool(_NAMES_A_SECRET.search(name))
 
 
@@ -109,20 +109,20 @@ def _hiding(value: Any, texts: Collection[str]) -> Any:
     return value
 
 
-def _side(fields: Obj | None, hide_data: bool) -> Obj | None:
+def _masked_fields(fields: Obj | None, hide_data: bool) -> Obj | None:
     if fields is None:
         return None
     data = ("data", "stringData", "binaryData") if hide_data else ()
     shown = redacted(fields | {key: dict.fromkeys(fields[key], HIDDEN) for key in data if fields.get(key)})
-    return dict(_by_name(shown))
+    return dict(_hidden_by_name(shown))
 
 
-def _by_name(value: Any, name: str = "") -> Any:
-    """A plan may patch any field of any object, such as a `password`."""
+def _hidden_by_name(value: Any, name: str = "") -> Any:
+    """Hides values by the name of their field, since a plan may patch any field, such as a `password`."""
     if isinstance(value, dict):
-        return {key: _by_name(inner, key) for key, inner in value.items()}
+        return {key: _hidden_by_name(inner, key) for key, inner in value.items()}
     if isinstance(value, list):
-        return list(map(_by_name, value))
+        return list(map(_hidden_by_name, value))
     return HIDDEN if value and isinstance(value, str) and is_sensitive(name) and not names_a_secret(name) else value
 
 

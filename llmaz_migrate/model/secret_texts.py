@@ -1,4 +1,4 @@
-"""The secrets in values and Secrets, to hide them wherever else they occur, as in a URL, a log or a chart's notes."""
+"""The secret strings in values and Secrets, to hide them elsewhere too: in a URL, a log or a chart's notes."""
 
 import base64
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ _SHORTEST = 4  # hiding a shorter text wherever it occurs would leave nothing to
 
 
 def found_in(objects: Iterable[Obj], values: Iterable[Obj] = (), more: Iterable[str] = ()) -> list[str]:
-    """The longest first, and also in base64."""
+    """The secret strings and their base64 forms, the longest first."""
     found = {*more, *(str(text) for each in values for path, text in scalars(each) if holds_secret(path, text))}
     names = {"true", "false"}
     for obj in objects:
@@ -42,7 +42,7 @@ def holds_secret(path: Path, value: Any) -> bool:
 
 
 def scalars(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """An environment variable's name counts as part of its value's path."""
+    """Each scalar with its path. An environment variable's name counts as part of its value's path."""
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from scalars(inner, (*path, value.get("name") if key == "value" else None, key))

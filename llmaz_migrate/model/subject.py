@@ -12,7 +12,7 @@ ReleaseName = tuple[str, str]  # with its namespace
 class Subject:
     releases: tuple[ReleaseName, ...] = ()
     objects: frozenset[Ref] = frozenset()
-    """Such as its Deployments, which tie runs together where there is no release."""
+    """Objects such as its Deployments, which relate runs that have no release."""
     shared: frozenset[str] = frozenset()
     """Cluster-scoped objects, such as CRDs, that another release may use too."""
 
@@ -25,7 +25,7 @@ class Subject:
         }
 
     def has_history_of(self, other: "Subject") -> bool:
-        """An empty one is of a journal that tells nothing, and so may be of any release."""
+        """Whether both share a release or an object. An empty Subject is unknown, and so matches any."""
         unknown = not (self.claims and other.claims)
         return unknown or bool({*self.releases} & {*other.releases} or self.objects & other.objects)
 

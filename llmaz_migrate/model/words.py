@@ -1,4 +1,4 @@
-"""Small pieces of English that messages share."""
+"""Phrases that messages share."""
 
 import difflib
 from collections.abc import Iterable

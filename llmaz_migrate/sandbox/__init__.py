@@ -1,1 +1,1 @@
-"""A real Kubernetes control plane on loopback, with a stand-in node and a model of lws. Behind `demo` and the tests."""
+"""A real Kubernetes control plane on loopback, with a fake kubelet and a model of lws, for `demo` and the tests."""

@@ -1,4 +1,4 @@
-"""etcd and kube-apiserver on loopback. Whatever the API server dials goes to a unix socket of ours."""
+"""etcd and kube-apiserver on loopback. The API server's outgoing connections all go to a unix socket of ours."""
 
 import base64
 import errno
@@ -30,7 +30,7 @@ _LESS_COLLECTING = {"GOGC": "400"}  # memory for CPU, which start-up is short of
 
 
 class ControlPlane:
-    """Only the API server and its store, until `start_controllers`. With no node, every webhook call fails."""
+    """Only the API server and etcd, until `start_controllers`. With no node, every webhook call fails."""
 
     client: Client
 
@@ -72,7 +72,7 @@ class ControlPlane:
         self._was_down = True
 
     def recover(self) -> None:
-        """After an outage the controllers back off for up to a minute, so they start anew."""
+        """After an outage the controllers back off for up to a minute, so they are restarted."""
         if not self.processes.runs(_API_SERVER):
             self.start_api_server()
         if self._was_down:
@@ -111,9 +111,9 @@ class ControlPlane:
 
         def holds() -> object:
             for name in self.processes.crashed():
-                last_words = self.processes.log(name).read_text(errors="replace").splitlines()[-5:]
+                last_lines = self.processes.log(name).read_text(errors="replace").splitlines()[-5:]
                 raise MigrateError(
-                    "\n".join([f"The sandbox's {name} ended:", *last_words]),
+                    "\n".join([f"The sandbox's {name} ended:", *last_lines]),
                     "Run it again. If KUBEBUILDER_ASSETS is set, check that it holds Kubernetes 1.34 for this machine.",
                 )
             return condition()
@@ -144,12 +144,12 @@ class ControlPlane:
         ca = pki.authority("sandbox")
         serving = pki.issue(ca, "127.0.0.1")
         token = secrets.token_hex(16)
-        sealed = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(self.folder / EGRESS_SOCKET)}}}
+        tunnel = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(self.folder / EGRESS_SOCKET)}}}
         egress = {
             "apiVersion": "apiserver.k8s.io/v1beta1",
             "kind": "EgressSelectorConfiguration",
             # Webhooks given by Service use the first, webhooks given by URL the second.
-            "egressSelections": [{"name": name, "connection": sealed} for name in ("cluster", "controlplane")],
+            "egressSelections": [{"name": name, "connection": tunnel} for name in ("cluster", "controlplane")],
         }
         for name, content in {
             "ca.crt": ca.certificate,

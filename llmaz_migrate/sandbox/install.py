@@ -29,7 +29,7 @@ def objects_in(name: str) -> list[Obj]:
 
 
 def install(client: Client, objects: list[Obj]) -> None:
-    """As `kubectl apply` leaves them, but an object that exists is replaced."""
+    """Creates the objects as `kubectl apply` would, but replaces any that exists."""
     for obj in objects:
         applied = {LAST_APPLIED: json.dumps(obj, separators=(",", ":")) + "\n"}
         metadata = obj["metadata"] | {"annotations": annotations_of(obj) | applied}
@@ -41,7 +41,7 @@ def install(client: Client, objects: list[Obj]) -> None:
 
 
 def await_serving(client: Client, namespace: str = lws.HOME) -> None:
-    """Until every replica answers, not merely the one that the API server happens to dial."""
+    """Waits until every replica serves its webhooks, not only the one that the API server connects to."""
 
     def all_answer() -> bool:
         replicas = dig(client.get(DEPLOYMENT.ref(lws.DEPLOYMENT_NAME, namespace)), "spec", "replicas")

@@ -19,7 +19,7 @@ def workload(name: str, size: int = 1) -> Obj:
 
 
 def failure_of_request(client: Client) -> str:
-    """Why a dry-run LeaderWorkerSet was refused or slipped past the webhook. Empty if all is well."""
+    """Why a dry-run LeaderWorkerSet was refused, or admitted without the webhook. Empty if it was neither."""
     try:
         reply = client.create(workload("witness"), dry_run=True, retry=False)
     except ApiError as error:
@@ -36,7 +36,7 @@ def answers(client: Client, namespace: str, pod: str) -> bool:
 
 
 def workload_uids(client: Client) -> set[str]:
-    """Of every LeaderWorkerSet and its pods."""
+    """The UIDs of every LeaderWorkerSet and its pods."""
     found = list(client.list(POD, labels=lws.NAME_LABEL, metadata_only=True))
     with suppress(NotFound):  # the CRD is gone, and its objects with it
         found += client.list(lws.LEADER_WORKER_SET, metadata_only=True)

@@ -22,7 +22,7 @@ class Sandbox(ControlPlane):
         self.client.patch(NODE.ref(node.NAME), {"status": node.node_object(cpu)["status"]}, subresource="status")
 
     def reset(self, keep: Collection[Ref] = ()) -> None:
-        """Remove all that was made since the start, but for `keep`."""
+        """Deletes all that was created since the start, except `keep`."""
         self.recover()
         self._sweeper.sweep(self._stop_programs, keep)
         self.client.replace(node.node_object())

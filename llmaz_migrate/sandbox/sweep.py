@@ -10,14 +10,14 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating, labels_of
 from llmaz_migrate.sandbox.wait import NeverHappened, wait_until
 
-# What could refuse or stall the sweep goes first, then what would make new pods.
+# First delete what could refuse or stall the sweep, then what would create new pods.
 _FIRST = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.POLICY_BINDING, kinds.API_SERVICE)
 _NEXT = (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET)
 _SELF_MANAGED = {"ComponentStatus", "Event", "IPAddress", "Node", "FlowSchema", "PriorityLevelConfiguration"}
 
 
 class Sweeper:
-    """Whatever exists when it is made is spared."""
+    """Objects that exist when the Sweeper is created are never deleted."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -59,7 +59,7 @@ class Sweeper:
         ref = Ref.of(obj)
         if (ref.kind.name, ref.name) in kinds.IN_EVERY_NAMESPACE:
             return kinds.NAMESPACE.ref(ref.namespace) in self._spared
-        if ref.namespace == "kube-system" and "apiserver" in ref.name:  # it makes these in its own time
+        if ref.namespace == "kube-system" and "apiserver" in ref.name:  # the API server creates these later
             return True
         return ref in self._spared or "kube-aggregator.kubernetes.io/automanaged" in labels_of(obj)
 
@@ -82,11 +82,11 @@ class Sweeper:
             self._client.patch(ref, {"metadata": {"labels": None, "annotations": None}})
             return
         if is_terminating(namespace) and namespace["spec"].get("finalizers") == ["kubernetes"]:
-            # The namespace controller is at it, and would go on to empty a new namespace of the same name.
+            # The namespace controller is working on it, and would also empty a new namespace of the same name.
             with suppress(NeverHappened):
                 wait_until(lambda: self._client.get(ref) is None, seconds=8)
         with suppress(NotFound):
-            # With no finalizer that controller leaves it alone. The first delete marks it, the second removes it.
+            # With no finalizer that controller ignores it. The first delete sets it Terminating, the second removes it.
             bare = kinds.NAMESPACE.new(ref.name, spec={"finalizers": []})
             self._client.request("PUT", self._client.path(kinds.NAMESPACE, name=ref.name) + "/finalize", bare)
             self._client.delete(ref)

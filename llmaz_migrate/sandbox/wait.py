@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class NeverHappened(MigrateError):
-    """A wait ran out."""
+    """A wait timed out."""
 
 
 def wait_until(condition: Callable[[], T | None], what: str = "a condition", seconds: float = 60) -> T:
@@ -19,7 +19,7 @@ def wait_until(condition: Callable[[], T | None], what: str = "a condition", sec
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise NeverHappened(
-                f"Waited {seconds:g} s for {what}, in vain.", "The machine may be too busy. Run it again."
+                f"Timed out after {seconds:g} s waiting for {what}.", "The machine may be too busy. Run it again."
             )
         time.sleep(pause)
         pause = min(pause * 1.3, 0.15)

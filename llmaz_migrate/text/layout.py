@@ -1,4 +1,4 @@
-"""Where things stand in YAML text, beyond what the parser tells."""
+"""Positions in YAML text that the parser does not report."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ class Layout:
         self._text = text
 
     def end(self, node: Node) -> int:
-        """Where its last character is. The parser lets a block run on to the next token, over comments."""
+        """The end of the node's own text. The parser's end of a block includes the comments after it."""
         if node.children and not node.event.flow_style:
             return self.end(node.children[-1])
         if node.is_scalar and node.event.style in BLOCK_STYLES:
@@ -61,5 +61,5 @@ def changed_runs(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int
 
 
 def indented(block: str, column: int) -> str:
-    """Every line but the first, which goes where the old text began; and no last line break."""
+    """Indents every line but the first, which replaces the old text in place. Drops the last line break."""
     return re.sub(r"\n(?=[^\n])", "\n" + " " * column, block.removesuffix("\n"))

@@ -1,4 +1,4 @@
-"""Characters that a web page or a word processor leaves in YAML, and that cannot be told from ordinary ones."""
+"""Unicode characters that look like ASCII ones, as a web page or a word processor leaves them in YAML."""
 
 import re
 import unicodedata
@@ -27,7 +27,7 @@ _MOST = 10
 
 
 def in_text(text: str, source: str) -> dict[int, str]:
-    """A message for each of the first few lines with one. In comments, sentences and quoted text they do no harm."""
+    """A message by line number, for the first few look-alikes outside comments, sentences and quoted text."""
     return dict(islice(_found(text, source), _MOST)) if ODD.search(text) else {}
 
 
@@ -45,9 +45,9 @@ def _found(text: str, source: str) -> Iterator[tuple[int, str]]:
 
 
 def _without_quoted_values(text: str) -> str:
-    """Blocks too. Every other character keeps its place."""
+    """With the look-alikes in quoted and block scalars replaced by "x". Positions do not change."""
     parts, position = [], 0
-    with suppress(yaml.YAMLError):  # what lies past a syntax error stays
+    with suppress(yaml.YAMLError):  # the text after a syntax error is left as it is
         for event in islice(events(text), 2 * MAX_FILE_VALUES):
             if isinstance(event, yaml.ScalarEvent) and event.style:
                 start, end = event.start_mark.index, event.end_mark.index  # type: ignore[union-attr]

@@ -28,7 +28,7 @@ _BASE_60 = re.compile(r"[-+]?[0-9][0-9_]*:")
 
 
 class Invalid(yaml.YAMLError):
-    """What is wrong, in words that quote no value."""
+    """An error in YAML text. The message never quotes a value."""
 
     def __init__(self, line: int, cause: str, remedy: str) -> None:
         super().__init__(f"line {line}: {cause}")
@@ -136,7 +136,7 @@ def _follow(alias: Node, anchors: dict[str, Node], open_nodes: list[Node]) -> No
 
 @dataclass(frozen=True, slots=True)
 class Builder:
-    """Makes values of nodes. Each alias becomes a copy, so editing one place never edits another."""
+    """Builds values from nodes. Each alias becomes a copy, so editing one place never edits another."""
 
     plain_as_text: bool = False
     allow_duplicates: bool = True
@@ -155,7 +155,7 @@ class Builder:
         return {key: self.value(value) for key, (_, value) in self.entries(node).items()}
 
     def entries(self, mapping: Node) -> dict[Any, tuple[Node, Node]]:
-        """The key and value nodes that count, merge keys followed. As in go-yaml, << overrides keys before it."""
+        """The effective key and value nodes, with merge keys resolved. As in go-yaml, << overrides keys before it."""
         counted: dict[Any, tuple[Node, Node]] = {}
         own: dict[Any, tuple[Node, Node]] = {}
         for key, value in mapping.pairs:
@@ -176,7 +176,7 @@ class Builder:
         return counted
 
     def _key_as_text(self, node: Node) -> str:
-        """As Helm has it, which turns YAML into JSON. To go-yaml, a bare y or n is a boolean too."""
+        """The key after Helm's conversion of YAML to JSON. To go-yaml, a bare y or n is a boolean too."""
         name = self._scalar(node)
         if name in ("y", "Y", "n", "N") and not (node.event.style or node.event.tag):
             name = name in "yY"

@@ -51,7 +51,7 @@ def with_value(values: Obj, path: Path, value: Any) -> Obj:
 
 
 def without(values: Obj, path: Path) -> Obj:
-    """A mapping that this empties goes too."""
+    """Without the value at `path`, and without any mapping that this leaves empty."""
     key, rest = path[0], path[1:]
     if rest and (inner := without(values[key], rest)):
         return _with(values, key, inner)
@@ -59,7 +59,7 @@ def without(values: Obj, path: Path) -> Obj:
 
 
 def with_key_renamed(values: Obj, path: Path, name: str) -> Obj:
-    """The key keeps its place."""
+    """With the last key of `path` renamed, in the same position."""
     if len(path) > 1:
         return _with(values, path[0], with_key_renamed(values[path[0]], path[1:], name))
     return {name if key == path[0] else key: value for key, value in values.items()}

@@ -1,4 +1,4 @@
-"""Plain values to and from YAML that every reader takes the same way."""
+"""Plain values to and from YAML that PyYAML and go-yaml read alike."""
 
 import json
 import re
@@ -49,12 +49,12 @@ def load_plain(text: str) -> Any:
 
 
 def load_values(text: str) -> Any:
-    """With keys as a chart and Helm's record have them: 8080 is "8080", and on is "true"."""
+    """Helm values, whose keys are strings: 8080 is "8080", and on is "true"."""
     return Builder(keys_as_text=True).value(compose(text))
 
 
 def keyed_as_in(text: str, values: Any) -> Any:
-    """Undoes what `load_values` does to the keys of `text`, so that an edit of it finds them."""
+    """`values` with its keys typed as in `text`, so that an edit of `text` finds them. Undoes `load_values`."""
 
     def keyed(value: Any, typed: Any, as_text: Any) -> Any:
         if not (isinstance(value, dict) and isinstance(typed, dict) and len(typed) == len(as_text)):
@@ -84,7 +84,7 @@ def dump_inline(value: Any) -> str:
 
 
 def dump_json(value: Any) -> str:
-    """JSON that a YAML parser reads the same. Those refuse the surrogate pairs by which JSON escapes an emoji."""
+    """JSON that is also valid YAML. YAML parsers refuse the surrogate pairs with which JSON escapes an emoji."""
     return _NOT_BARE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 

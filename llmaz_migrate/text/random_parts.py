@@ -1,4 +1,4 @@
-"""The parts in which two renderings of one text differ, and what an earlier rendering has in their places."""
+"""The random parts of a text, found by comparing two renderings, and their values in a previous rendering."""
 
 import re
 from collections.abc import Iterator
@@ -14,17 +14,17 @@ _UNQUOTED = r"""[^\s"']+?"""
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    before: str  # the text that both have, back to the last part
+    before: str  # the common text since the previous part
     one: str
     other: str
-    after: str  # and on to the next
+    after: str  # the common text up to the next part
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
     value: str
-    at: int  # in the earlier text
-    words: int  # how many of those before it are the same
+    at: int  # an index into the previous text
+    words: int  # how many words before the value match
 
 
 def parts(one: str, other: str) -> list[Part]:
@@ -48,16 +48,16 @@ def parts(one: str, other: str) -> list[Part]:
     ]
 
 
-def in_same_places(found: list[Part], earlier: str) -> list[str] | None:
-    """What `earlier` has for each part, if all else in it is the same."""
+def in_same_places(found: list[Part], previous: str) -> list[str] | None:
+    """The value of each part in `previous`, if the rest of that text is the same."""
     if len(found) == 1 and not (found[0].before or found[0].after):
-        return [earlier] if earlier else None
+        return [previous] if previous else None
     pattern = "".join(f"{re.escape(part.before)}(.{{{len(part.one)}}})" for part in found) + re.escape(found[-1].after)
-    return list(match.groups()) if (match := re.fullmatch(pattern, earlier)) else None
+    return list(match.groups()) if (match := re.fullmatch(pattern, previous)) else None
 
 
-def in_context(part: Part, earlier: str, now: str) -> Match | None:
-    """The one text that follows the same words in `earlier`, and that `now` no longer has."""
+def in_context(part: Part, previous: str, now: str) -> Match | None:
+    """The only value that follows the same words in `previous`, and that `now` lacks."""
     following = part.after[:1].strip("\r\n")
     end = re.escape(following) if following else r"[ \t]*\r?$"
     words = re.findall(r"[A-Za-z0-9]+[^A-Za-z0-9]*", part.before[-200:])
@@ -65,21 +65,21 @@ def in_context(part: Part, earlier: str, now: str) -> Match | None:
         context = r"\s+".join(map(re.escape, re.split(r"\s+", "".join(words[-count:]) or part.before)))
         start = f"(?<![A-Za-z0-9]){context}" if words else f"^{context}"
         for value in (f".{{{len(part.one)}}}", _UNQUOTED):
-            found = re.finditer(f"{start}({value}){end}", earlier, re.MULTILINE)
+            found = re.finditer(f"{start}({value}){end}", previous, re.MULTILINE)
             if len(gone := {each[1]: each.start(1) for each in found if each[1] not in now}) == 1:
                 return Match(*gone.popitem(), count)
     return None
 
 
-def has_lost_one_like(part: Part, earlier: str, now: str) -> bool:
-    """Whether `earlier` has a word that may be this part's, and that `now` lacks."""
-    words = re.findall(r"[A-Za-z0-9]+", earlier) + re.findall(r"""[^\s"']+""", earlier)
+def has_lost_one_like(part: Part, previous: str, now: str) -> bool:
+    """Whether `previous` has a word that may be this part's value, and that `now` lacks."""
+    words = re.findall(r"[A-Za-z0-9]+", previous) + re.findall(r"""[^\s"']+""", previous)
     alike = (word for word in words if len(word) == len(part.one) or (len(word) >= 16 and word.isalnum()))
     return any(word not in now for word in alike)
 
 
 def _in_line(line: str, twin: str) -> Iterator[tuple[int, int, str]]:
-    """By words, since two random texts share letters by chance."""
+    """The spans that differ, compared by words, since two random texts share letters by chance."""
     pieces, others = _PIECE.findall(line), _PIECE.findall(twin)
     at, twin_at = (list(accumulate(map(len, each), initial=0)) for each in (pieces, others))
     spans: list[tuple[int, int, int, int]] = []

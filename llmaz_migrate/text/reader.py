@@ -31,7 +31,7 @@ class Document:
     _text: str = field(repr=False)
 
     def refusal(self, cause: str, remedy: str) -> BadInput:
-        """Look-alike characters come first, since they would explain a fault that cannot be seen."""
+        """An error that lists look-alike characters first, since those may be its invisible cause."""
         odd = lookalikes.in_text(self._text, self.source)
         return BadInput("\n".join([*odd.values(), cause]), lookalikes.RETYPE if odd else remedy)
 
@@ -67,7 +67,7 @@ class TextFile:
     has_mark: bool
 
     def encoded(self, text: str) -> bytes:
-        """Other text, saved the same way."""
+        """`text` in this file's encoding, with its byte order mark."""
         return ("\ufeff" * self.has_mark + text).encode(self.encoding)
 
 
@@ -111,7 +111,7 @@ def parse(
 
 
 def parse_all(text: str, source: str) -> list[tuple[slice, Any]]:
-    """For each document of a file, where it stands in `text`, and its value. Empty ones do not count."""
+    """The position in `text` and the value of each document that is not empty."""
     with explained(source, text):
         _check_characters(text)
         roots = [root for root in compose_all(text, MAX_FILE_VALUES) if root.end > root.start]
@@ -140,7 +140,7 @@ def explained(source: str, text: str = "") -> Iterator[None]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if odd := [said for number, said in lookalikes.in_text(text, source).items() if number <= line]:
-            raise BadInput("\n".join(odd), lookalikes.RETYPE) from None  # the parser stumbles only further on
+            raise BadInput("\n".join(odd), lookalikes.RETYPE) from None  # the parser fails only on a later line
         cause = _QUOTED_WORD.sub("", error.problem or "")
         if error.context and error.context_mark and error.context_mark.line + 1 != line:
             cause += f", {error.context} that starts on line {error.context_mark.line + 1}"

@@ -1,4 +1,4 @@
-"""Edit YAML text so that it says something else, and keep every byte that need not change."""
+"""Edit YAML text to hold other values, and keep every byte that need not change."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from llmaz_migrate.text.plain import dump, dump_inline, dump_json, load_plain
 
 _Edit = tuple[int, int, str]  # start, end, new text
 _BUILDER = Builder()
-_MOST_RENAMED = 20  # each is compared with every key that goes
+_MOST_RENAMED = 20  # each is compared with every removed key
 _LINE_FEED = re.compile("\n")
 _HEADER = re.compile(r"[|>][-+0-9]*([^\r\n]*)")
 
@@ -29,7 +29,7 @@ def splice(text: str, wanted: Any) -> str:
     if same(_BUILDER.value(root), wanted):
         return text
     newline = "\r\n" if "\r\n" in text else "\n"
-    # Each result is read back. If it is wrong, values from that depth down are written anew, whole.
+    # Each result is read back. If it is wrong, values from that depth down are rewritten whole.
     for depth in range(root.height + 1 if root else 0, -1, -1):
         with suppress(yaml.YAMLError):
             edited = _Editor(text, newline, depth).edit(root, wanted)
@@ -48,12 +48,12 @@ def same(one: Any, other: Any) -> bool:
     return both_nan or (one == other and isinstance(one, bool) == isinstance(other, bool))
 
 
-def _heir(value: Any, newcomers: dict[Any, Any]) -> str | None:
+def _renamed_key(value: Any, new_keys: dict[Any, Any]) -> str | None:
     """The new key for the same value. Renamed in place, an entry keeps its comments."""
-    if len(newcomers) > _MOST_RENAMED:
+    if len(new_keys) > _MOST_RENAMED:
         return None
-    plain = (name for name in newcomers if isinstance(name, str) and name.isidentifier())
-    return next((name for name in plain if same(newcomers[name], value) and load_plain(name) == name), None)
+    plain = (name for name in new_keys if isinstance(name, str) and name.isidentifier())
+    return next((name for name in plain if same(new_keys[name], value) and load_plain(name) == name), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ class _Editor:
         self._text, self._newline, self._depth = text, newline, depth
         self._at = Layout(text)
         self._touched: list[tuple[int, int]] = []
-        self._anchored: dict[Node, Any] = {}  # what edited values that kept their anchor have become
+        self._anchored: dict[Node, Any] = {}  # the new value of each edited node that kept its anchor
 
     def edit(self, root: Node | None, wanted: Any) -> str:
         text = self._text
@@ -87,7 +87,7 @@ class _Editor:
         return "".join([*parts, text[position:]])
 
     def _value(self, node: Node, wanted: Any, place: _Place) -> Iterator[_Edit]:
-        if same(_BUILDER.value(node), wanted) and not self._is_disturbed(node):
+        if same(_BUILDER.value(node), wanted) and not self._has_stale_alias(node):
             return
         if node.target and same(self._anchored.get(node.target, ABSENT), wanted):
             return
@@ -105,7 +105,7 @@ class _Editor:
             yield from self._rewrite(node, wanted, place)
 
     def _lines(self, node: Node, wanted: Any) -> list[_Edit]:
-        """Edits to only those lines of a literal block that differ. None if its header would have to change."""
+        """Edits to the lines of a literal block that differ. Empty if its header would have to change."""
         if not (node.is_scalar and node.event.style == "|" and isinstance(wanted, str)):
             return []
         was = node.event.value
@@ -123,13 +123,13 @@ class _Editor:
             for start, end, first, last in changed_runs(old, new)
         ]
 
-    def _is_disturbed(self, node: Node) -> bool:
-        """Whether it holds an alias of something that was edited. Anchors come first, so that is known by now."""
+    def _has_stale_alias(self, node: Node) -> bool:
+        """Whether the node holds an alias of an edited node. Anchors precede aliases, so their edits are known."""
         if target := node.target:
             last = self._at.line_end(self._at.end(target))
             is_edited = any(start <= last and end >= target.start for start, end in self._touched)
-            return is_edited or self._is_disturbed(target)
-        return bool(self._touched) and any(map(self._is_disturbed, node.children))
+            return is_edited or self._has_stale_alias(target)
+        return bool(self._touched) and any(map(self._has_stale_alias, node.children))
 
     def _keeps_a_key(self, node: Node, wanted: dict[Any, Any]) -> bool:
         return not node.event.flow_style or any(key in wanted for key in _BUILDER.entries(node))
@@ -139,20 +139,20 @@ class _Editor:
         column = self._at.column(pairs[0][0].start)
         given: set[Any] = set()
         gone: list[bool] = []
-        newcomers = {name: value for name, value in wanted.items() if name not in entries}
+        new_keys = {name: value for name, value in wanted.items() if name not in entries}
         for key, value in pairs:
             if is_merge_key(key):
                 merged = _BUILDER.entries(replace(node, children=[key, value]))
-                gone.append(self._is_disturbed(value) or not merged.keys() <= wanted.keys())
+                gone.append(self._has_stale_alias(value) or not merged.keys() <= wanted.keys())
                 if not gone[-1]:
                     given |= {name for name in merged if same(_BUILDER.value(entries[name][1]), wanted[name])}
                 continue
             name = _BUILDER.value(key)
-            if name not in wanted and (heir := _heir(_BUILDER.value(value), newcomers)):
-                given.add(heir)
+            if name not in wanted and (renamed := _renamed_key(_BUILDER.value(value), new_keys)):
+                given.add(renamed)
                 gone.append(False)
-                del newcomers[heir]
-                yield key.start, key.end, heir
+                del new_keys[renamed]
+                yield key.start, key.end, renamed
                 continue
             gone.append(name not in wanted)
             if gone[-1]:
@@ -252,7 +252,7 @@ class _Editor:
         return block.rstrip("\n") or self._inline(wanted)
 
     def _inline(self, value: Any) -> str:
-        """JSON stays JSON."""
+        """The value on one line, as JSON if the file is JSON."""
         if re.match(r'[\s\[]*\{\s*"', self._text):
             return dump_json(value)
         return dump_inline(value)

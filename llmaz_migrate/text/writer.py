@@ -16,7 +16,7 @@ def write_atomically(path: Path, content: bytes, *, private: bool = False) -> No
         if target.exists():
             if not target.is_file():
                 raise BadInput(f"{path} is not a regular file.", "Name a file.")
-            # Root may write anything, and a rename needs no right to the file at all.
+            # Root may write anything, and a rename needs no permission on the file.
             if not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
                 raise BadInput(f"{path} is read-only, and was not changed.", "Make it writable, or work on a copy.")
         if (target.exists() and target.stat().st_nlink > 1) or not _replaced(target, content, private):
@@ -26,7 +26,7 @@ def write_atomically(path: Path, content: bytes, *, private: bool = False) -> No
 
 
 def _replaced(target: Path, content: bytes, private: bool) -> bool:
-    """False if a new file cannot take the old one's place: it is another user's, or is mounted on its own."""
+    """False if a rename cannot replace the file: it is another user's, or a mount point."""
     draft = target.with_name(f".llmaz-migrate.{os.urandom(6).hex()}.tmp")
     old = target.stat() if target.exists() else None
     mode = 0o600 if private or old else 0o666

@@ -32,7 +32,7 @@ class Timings:
 
 
 class Election:
-    """It never releases the Lease, as lws does not."""
+    """Like lws, it never releases the Lease."""
 
     def __init__(self, client: Client, lease: Ref, pod: str, timings: Timings, ended: threading.Event) -> None:
         self._client = client.fork(guard=client.guard, patience=0)
@@ -77,7 +77,7 @@ class Election:
             return False
 
     def _is_valid(self) -> bool:
-        """By our own clock since the record last changed, and by the record's duration. Its times are not trusted."""
+        """Whether the Lease last changed within its duration, by our own clock. Its timestamps are not trusted."""
         return time.monotonic() < self._seen_at + int(self._lease["spec"].get("leaseDurationSeconds", 0))
 
     def _observe(self, lease: Obj) -> None:

@@ -69,7 +69,7 @@ class _Manager:
         return pki.KeyPair(files.get("tls.crt", b""), files.get("tls.key", b""))
 
     def _serve(self, delay: float) -> None:
-        """The pod has been Ready since it started."""
+        """Starts the webhook server after `delay`. The pod is Ready before that."""
         while not self._ended.wait(delay):
             if self._refreshed and self._certificate().certificate:
                 self._container.ports[9443] = https(self._container.folder, self._certificate, ROUTES)

@@ -20,7 +20,7 @@ warnings.filterwarnings("ignore", "Parsed a serial number", CryptographyDeprecat
 
 
 def refresh_certificate(client: Client, namespace: str) -> bool:
-    """Whether the Secret exists. lws may update it, but not create it."""
+    """Renews the certificate if need be. False if the Secret is missing: lws may update it, but not create it."""
     secret = client.get(SECRET.ref(lws.SECRET_NAME, namespace))
     if secret is None:
         return False
@@ -37,7 +37,7 @@ def refresh_certificate(client: Client, namespace: str) -> bool:
 
 
 def inject_authority(client: Client, namespace: str) -> None:
-    """Whatever Service the webhooks name. The CRD's conversion gets no caBundle from lws."""
+    """Sets every caBundle, whichever Service the webhooks name. lws sets none on the conversion webhook."""
     secret = client.get(SECRET.ref(lws.SECRET_NAME, namespace)) or {}
     if not (bundle := secret.get("data", {}).get("ca.crt")):
         return

@@ -1,4 +1,4 @@
-"""Stands in for a kubelet and kube-proxy. It is one process, and a pod's program is a thread in it."""
+"""A fake kubelet and kube-proxy. It is one process, and a pod's program is a thread in it."""
 
 from llmaz_migrate.model.kinds import NODE
 from llmaz_migrate.model.objects import Obj

@@ -44,7 +44,7 @@ class Container:
 
     @cached_property
     def kubeconfig(self) -> Path:
-        """With the token of the pod's ServiceAccount, so that it has only the rights that RBAC gives it."""
+        """With the token of the pod's ServiceAccount, so that it has only that ServiceAccount's permissions."""
         path = f"/api/v1/namespaces/{self.namespace}/serviceaccounts/{self.pod['spec']['serviceAccountName']}/token"
         token = self.host.client.request("POST", path, {"spec": {"expirationSeconds": 365 * 86400}})["status"]["token"]
         return kubeconfig_with_token(self.host.folder / "kubeconfig", token, self.folder / "kubeconfig")
@@ -111,5 +111,5 @@ def flag(container: Obj, name: str, default: str) -> str:
 
 
 def seconds(duration: str) -> float:
-    """Of a Go duration, such as 1m30s."""
+    """The seconds in a Go duration, such as 1m30s."""
     return float(durationpy.from_str(duration).total_seconds())

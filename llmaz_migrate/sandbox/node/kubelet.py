@@ -11,7 +11,7 @@ from llmaz_migrate.sandbox.node import NAME
 from llmaz_migrate.sandbox.node.host import Host
 from llmaz_migrate.sandbox.node.pod import RunningPod
 
-# Endpoints may not be loopback. These addresses are reserved for benchmarks, and here only names: none is dialled.
+# Endpoints may not be loopback. These addresses are reserved for benchmarks, and nothing connects to them.
 _POD_NETWORK = ipaddress.ip_network("198.18.0.0/15")
 
 
@@ -27,7 +27,7 @@ class Kubelet:
         return [pod for pod in list(self._pods.values()) if pod.thread.is_alive()]
 
     def log_at(self, path: str) -> str | None:
-        """For /containerLogs/NAMESPACE/POD/CONTAINER."""
+        """The log for the path /containerLogs/NAMESPACE/POD/CONTAINER."""
         named = (pod for pod in self.pods() if path.startswith(f"/containerLogs/{pod.ref.namespace}/{pod.ref.name}/"))
         return next(("".join(f"{line}\n" for line in pod.container.log) for pod in named if pod.container), None)
 

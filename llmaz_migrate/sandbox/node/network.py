@@ -1,4 +1,4 @@
-"""The far end of the API server's egress. It dials nothing: a connection is handed to a pod's program, or refused."""
+"""The API server's egress proxy. It opens no connection: each one is passed to a pod's program, or refused."""
 
 import random
 import socket
@@ -12,7 +12,7 @@ from llmaz_migrate.sandbox.node import ADDRESS, KILL_ALL, TRAFFIC
 from llmaz_migrate.sandbox.node.host import Host
 from llmaz_migrate.sandbox.node.https import https
 from llmaz_migrate.sandbox.node.kubelet import Kubelet
-from llmaz_migrate.sandbox.node.programs import strangers_certificate
+from llmaz_migrate.sandbox.node.programs import unrelated_certificate
 
 _OK = b"HTTP/1.1 200 OK\r\n\r\n"
 _REFUSED = b"HTTP/1.1 503 connection refused\r\nContent-Length: 0\r\n\r\n"
@@ -22,7 +22,7 @@ class Network:
     def __init__(self, host: Host, kubelet: Kubelet) -> None:
         self._kubelet = kubelet
         self._services, self._slices = host.mirror(SERVICE), host.mirror(ENDPOINT_SLICE)
-        self._logs = https(host.folder, strangers_certificate, {}, kubelet.log_at)
+        self._logs = https(host.folder, unrelated_certificate, {}, kubelet.log_at)
         self._faults: dict[str, str | None] = {}
         host.mirror(NAMESPACE).listeners.add(self._observe_namespace)
         self._listener = socket.socket(socket.AF_UNIX)
@@ -90,7 +90,7 @@ class Network:
         name, fault = name_of(namespace), None if gone else annotations_of(namespace).get(TRAFFIC)
         if self._faults.get(name) != fault:
             self._faults[name] = fault
-            for pod in self._kubelet.pods():  # or the API server would go on over a connection that it kept
+            for pod in self._kubelet.pods():  # or the API server would reuse an open connection
                 if pod.ref.namespace == name and pod.container:
                     pod.container.cut_connections()
 

@@ -48,7 +48,7 @@ class RunningPod:
             threading.Thread(target=container.kill_after, args=(seconds,), daemon=True).start()
 
     def kill(self) -> None:
-        """End it at once and say nothing more about it, as a power cut does."""
+        """Kills the pod's program and reports no more status, as when a node loses power."""
         self._silent = True
         self._end()
         if container := self.container:
@@ -68,7 +68,7 @@ class RunningPod:
         if self._status.phase not in ("Succeeded", "Failed"):
             self._status.terminated(_KILLED, for_good=True)
             self._report()
-        self._insist(lambda: self._host.client.delete(self.ref, uid=self._uid, grace=0))
+        self._write_with_retries(lambda: self._host.client.delete(self.ref, uid=self._uid, grace=0))
 
     def _await_start(self) -> bool:
         told = None
@@ -143,7 +143,7 @@ class RunningPod:
 
     def _report(self) -> None:
         patch = {"metadata": {"uid": self._uid}, "status": self._status.as_json()}
-        self._insist(lambda: self._host.client.patch(self.ref, patch, subresource="status"))
+        self._write_with_retries(lambda: self._host.client.patch(self.ref, patch, subresource="status"))
 
     def _warn(self, reason: str, message: str) -> None:
         about = {"apiVersion": "v1", "kind": "Pod", "namespace": self.ref.namespace, "name": self.ref.name}
@@ -152,8 +152,8 @@ class RunningPod:
         with suppress(MigrateError):
             self._host.client.create(event | {"lastTimestamp": now(), "source": {"component": "kubelet"}})
 
-    def _insist(self, write: Callable[[], object]) -> None:
-        """Through an API server's restart, for as long as the pod exists."""
+    def _write_with_retries(self, write: Callable[[], object]) -> None:
+        """Retries across a restart of the API server, for as long as the pod exists."""
         while not self._silent:
             try:
                 with suppress(NotFound, Conflict):

@@ -26,13 +26,13 @@ def program_for(image: str, programs: dict[str, str]) -> Program:
 
 
 def _idle(container: Container) -> int:
-    """With a readiness probe it passes for some other operator, which has a webhook port of its own."""
+    """Does nothing. With a readiness probe it serves a webhook port, as another operator would."""
     if "readinessProbe" in container.spec:
-        container.ports[9443] = https(container.folder, strangers_certificate, {})
+        container.ports[9443] = https(container.folder, unrelated_certificate, {})
     container.stopping.wait()
     return 0
 
 
 @cache
-def strangers_certificate() -> pki.KeyPair:
+def unrelated_certificate() -> pki.KeyPair:
     return pki.issue(pki.authority("stranger"), "stranger.example")
