@@ -87,7 +87,7 @@ GOOD = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {b: ü}\n"
 )
 def test_manifests_read_the_same_however_they_are_saved(tmp_path, content):
     (file := tmp_path / "all.yaml").write_bytes(content)
-    assert Archive(plain.packed(str(file))).objects == [yaml.safe_load(GOOD)]
+    assert Archive.of(plain.as_chart(str(file))).objects == [yaml.safe_load(GOOD)]
 
 
 @pytest.mark.parametrize(
@@ -106,4 +106,4 @@ def test_manifests_read_the_same_however_they_are_saved(tmp_path, content):
 def test_bad_manifests_get_their_cause(tmp_path, text, cause):
     (file := tmp_path / "all.yaml").write_text(text, encoding="utf-8")
     with pytest.raises(BadInput, match=cause):
-        plain.packed(str(file))
+        plain.as_chart(str(file))

@@ -33,7 +33,7 @@ def test_wrong_flags_and_files(cluster, tmp_path):
         (["--from-namespace", "a", "--to-namespace", "a"], 2, "are both a"),
         (["--set", "to-namspace=a"], 2, "Did you mean 'to-namespace'?"),
         (["--until", "nowhere"], 2, "no step 'nowhere'"),
-        (["--timeout", "soon"], 2, "'soon' is not a length of time"),
+        (["--timeout", "soon"], 2, "'soon' is not a duration"),
         ([broken], 2, f"{broken}:5: unknown key 'descripton'. Did you mean 'description'?"),
         (["move-lwz"], 2, "Did you mean 'move-lws'?"),
         (["--from-namespace", "elsewhere"], 3, "lws is not in elsewhere"),

@@ -124,7 +124,7 @@ def test_what_was_not_watched_is_unknown_and_never_0(stretches, refused, said):
     [
         (["observe"], "no command to watch"),
         (["observe", "--", "no-such-program"], "no program 'no-such-program'"),
-        (["observe", "--settle=soon", "--", "true"], "not a length of time"),
+        (["observe", "--settle=soon", "--", "true"], "not a duration"),
         (["observe", "--out=/no/such/folder/x", "--", "true"], "cannot be written"),
         (["apply", "--yes", "-o", "markdown"], "print Markdown"),
     ],

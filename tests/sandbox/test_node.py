@@ -136,7 +136,8 @@ def test_the_neighbour_listens_on_the_webhook_port_but_is_no_lws(cluster):
 def test_the_cluster_works_again_after_the_api_server_restarts(cluster):
     workloads = cluster.workload_uids()
 
-    cluster.sandbox.restart_api_server()
+    cluster.sandbox.stop_api_server()
+    cluster.sandbox.start_api_server()
 
     assert cluster.reconciles(seconds=60)
     cluster.wait_until(lambda: cluster.failure_of_request() == "")
