@@ -4,13 +4,14 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Unpack
 from urllib.parse import quote
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import ApiError, Forbidden, Unreachable
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.live import Answer, Live, Permission
+from llmaz_migrate.model.live import Answer, Filters, Live, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
 from llmaz_migrate.model.patches import merged
 
@@ -27,41 +28,28 @@ class ClusterLive:
     def get(self, ref: Ref) -> Obj | None:
         return self.clusters[ref.cluster].get(ref)
 
-    def find(
-        self,
-        kind: Kind,
-        namespace: str = "",
-        *,
-        labels: str = "",
-        fields: str = "",
-        metadata_only: bool = False,
-        cluster: str = "",
-    ) -> Iterable[Obj]:
-        if kind == kinds.CRD and not (labels or fields or metadata_only or cluster):
+    def find(self, kind: Kind, namespace: str = "", *, cluster: str = "", **filters: Unpack[Filters]) -> Iterable[Obj]:
+        if kind == kinds.CRD and not (cluster or any(filters.values())):
             return self._crd_outlines()
-        return self.clusters[cluster].list(kind, namespace, labels=labels, fields=fields, metadata_only=metadata_only)
+        return self.clusters[cluster].list(kind, namespace, **filters)
 
-    def scan(self, kind: Kind, *, labels: str = "", metadata_only: bool = False) -> Iterable[Obj]:
-        return self.clusters.home.list(kind, labels=labels, metadata_only=metadata_only, page=250)
+    def scan(self, kind: Kind, **filters: Unpack[Filters]) -> Iterable[Obj]:
+        return self.clusters.home.list(kind, page=250, **filters)
 
     def server_version(self) -> str:
         return str(self.clusters.home.request("GET", "/version").get("gitVersion", ""))
 
     def served_kinds(self) -> list[Kind]:
-        return [each.kind for each in self._impatient().resources(every_version=True)[0]]
+        return [each.kind for each in self._quick_client().resources(every_version=True)[0]]
 
-    def find_if_readable(
-        self, kind: Kind, *, labels: str = "", fields: str = "", metadata_only: bool = False
-    ) -> list[Obj] | None:
+    def find_if_readable(self, kind: Kind, **filters: Unpack[Filters]) -> list[Obj] | None:
         try:
-            return list(self._impatient().list(kind, labels=labels, fields=fields, metadata_only=metadata_only))
+            return list(self._quick_client().list(kind, **filters))
         except (ApiError, Unreachable):
             return None
 
-    def _impatient(self) -> Client:
-        client = self.clusters.home.fork()
-        client.deadline, client.patience = self.clusters.home.deadline, 2
-        return client
+    def _quick_client(self) -> Client:
+        return self.clusters.home.fork(deadline=self.clusters.home.deadline, patience=2)
 
     def _crd_outlines(self) -> list[Obj]:
         """Schemas run to megabytes, so a CRD is read again only when it has changed."""
@@ -80,7 +68,7 @@ class ClusterLive:
         return list(current.values())
 
     def read_ahead(self, reads: Iterable[Callable[[Live], object]]) -> None:
-        """Nothing is remembered here, so nothing would be gained."""
+        """Does nothing, since this class has no cache."""
 
     def count(self, kind: Kind) -> int:
         return self.clusters.home.count(kind)
@@ -95,14 +83,14 @@ class ClusterLive:
         return self.clusters.home.resource(kind).namespaced
 
     def contents(self, namespace: str) -> tuple[list[Obj], list[str]]:
-        impatient = self._impatient()
-        resources, unreadable = impatient.resources()
+        client = self._quick_client()
+        resources, unreadable = client.resources()
         found: list[Obj] = []
         for resource in resources:
             kind = resource.kind
             if resource.namespaced and "list" in resource.verbs and (kind.group, kind.name) not in _NOT_CONTENT:
                 try:
-                    found += impatient.list(kind, namespace, metadata_only=True)
+                    found += client.list(kind, namespace, metadata_only=True)
                 except (ApiError, Unreachable):
                     unreadable.append(resource.plural)
         return found, unreadable
@@ -152,7 +140,7 @@ class ClusterLive:
 
     def _text(self, path: str, query: dict[str, str]) -> str | None:
         with suppress(ApiError, Unreachable):
-            reply = self._impatient().request("GET", path, query=query, accept="*/*")
+            reply = self._quick_client().request("GET", path, query=query, accept="*/*")
             return str(reply["text"]) if reply.keys() == {"text"} else json.dumps(reply)  # a log of one JSON line
         return None
 

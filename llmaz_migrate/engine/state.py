@@ -1,4 +1,4 @@
-"""Whether the journal can be kept."""
+"""Whether the journal and the lock can be written."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +16,7 @@ from llmaz_migrate.model.actions import amend, create, update
 from llmaz_migrate.model.findings import Findings, error
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.kinds import LEASE, NAMESPACE
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.run import Run
 
 _STEP = "journal"
@@ -37,7 +37,7 @@ def trials(clusters: Clusters, journal: Journal, run: Run) -> Iterator[Trial]:
     with DryRun(clusters) as dry:
         if not home.get(NAMESPACE.ref(journal.namespace)):
             tried.append(dry.of(_STEP, create(journal.new_namespace(), "for the journal and the lock")))
-        if lease:  # as the lock does it, since a run needs no right to patch a Lease
+        if lease:  # an update, as the lock sends: a run needs no permission to patch a Lease
             put = partial(_put, home, taken)
             tried += (dry.of(_STEP, change, put) for change in update(lease, taken, "the lock"))
         else:
@@ -50,9 +50,8 @@ def trials(clusters: Clusters, journal: Journal, run: Run) -> Iterator[Trial]:
 
 
 def _put(client: Client, obj: Obj) -> None:
-    ref = Ref.of(obj)
     with suppress(Conflict):  # a holder has renewed it meanwhile
-        client.request("PUT", client.path(ref.kind, ref.namespace, ref.name), obj, query={"dryRun": "All"})
+        client.replace(obj, dry_run=True)
 
 
 def check(run: Run, snapshot: Frozen, namespace: str, at_risk: tuple[str, ...]) -> Findings:

@@ -26,7 +26,7 @@ class Entry:
         return self.shaped(key, str) or ""
 
     def flag(self, key: str) -> bool:
-        return is_true(self.fields.get(key))
+        return str(self.fields.get(key)).lower() in ("true", "yes", "y", "on")
 
     def shaped(self, key: str, shape: type) -> Any:
         value = self.fields.get(key)
@@ -41,7 +41,7 @@ class Entry:
         return self.file.parent / self.text(key) if self.text(key) else None
 
     def pem(self, key: str) -> bytes:
-        """The content given in place as `key-data`, or else in the file that `key` names."""
+        """The content of the field `KEY-data`, or else of the file that the field `KEY` names."""
         if encoded := self.text(f"{key}-data"):
             try:
                 return base64.b64decode("".join(encoded.split()), validate=True)
@@ -63,10 +63,6 @@ class Kubeconfig:
     clusters: dict[str, Entry] = field(default_factory=dict)
     contexts: dict[str, Entry] = field(default_factory=dict)
     users: dict[str, Entry] = field(default_factory=dict)
-
-
-def is_true(value: Any) -> bool:
-    return str(value).lower() in ("true", "yes", "y", "on")
 
 
 def merged(explicit: str | None) -> Kubeconfig:

@@ -1,4 +1,4 @@
-"""etcd and kube-apiserver on loopback. Whatever the API server dials goes to a unix socket of ours."""
+"""etcd and kube-apiserver on loopback. The API server's outgoing connections all go to a unix socket of ours."""
 
 import base64
 import errno
@@ -6,14 +6,14 @@ import json
 import random
 import secrets
 import socket
-import ssl
 from collections.abc import Callable
-from http.client import HTTPException, HTTPSConnection
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client, connect
+from llmaz_migrate.kube.errors import ApiError, Unreachable
 from llmaz_migrate.sandbox import pki
 from llmaz_migrate.sandbox.binaries import binary
 from llmaz_migrate.sandbox.processes import ProcessGroup
@@ -30,7 +30,7 @@ _LESS_COLLECTING = {"GOGC": "400"}  # memory for CPU, which start-up is short of
 
 
 class ControlPlane:
-    """Only the API server and its store, until `start_controllers`. With no node, every webhook call fails."""
+    """Only the API server and etcd, until `start_controllers`. With no node, every webhook call fails."""
 
     client: Client
 
@@ -72,7 +72,7 @@ class ControlPlane:
         self._was_down = True
 
     def recover(self) -> None:
-        """After an outage the controllers back off for up to a minute, so they start anew."""
+        """After an outage the controllers back off for up to a minute, so they are restarted."""
         if not self.processes.runs(_API_SERVER):
             self.start_api_server()
         if self._was_down:
@@ -106,18 +106,14 @@ class ControlPlane:
         )
         self.wait_for(self._is_ready, "the API server")
 
-    def restart_api_server(self) -> None:
-        self.stop_api_server()
-        self.start_api_server()
-
     def wait_for(self, condition: Callable[[], object], what: str) -> None:
         """Wait, but give up at once if one of our processes ends."""
 
         def holds() -> object:
             for name in self.processes.crashed():
-                last_words = self.processes.log(name).read_text(errors="replace").splitlines()[-5:]
+                last_lines = self.processes.log(name).read_text(errors="replace").splitlines()[-5:]
                 raise MigrateError(
-                    "\n".join([f"The sandbox's {name} ended:", *last_words]),
+                    "\n".join([f"The sandbox's {name} ended:", *last_lines]),
                     "Run it again. If KUBEBUILDER_ASSETS is set, check that it holds Kubernetes 1.34 for this machine.",
                 )
             return condition()
@@ -147,34 +143,29 @@ class ControlPlane:
     def _write_configuration(self) -> None:
         ca = pki.authority("sandbox")
         serving = pki.issue(ca, "127.0.0.1")
-        self._token = secrets.token_hex(16)
-        sealed = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(self.folder / EGRESS_SOCKET)}}}
+        token = secrets.token_hex(16)
+        tunnel = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(self.folder / EGRESS_SOCKET)}}}
         egress = {
             "apiVersion": "apiserver.k8s.io/v1beta1",
             "kind": "EgressSelectorConfiguration",
             # Webhooks given by Service use the first, webhooks given by URL the second.
-            "egressSelections": [{"name": name, "connection": sealed} for name in ("cluster", "controlplane")],
+            "egressSelections": [{"name": name, "connection": tunnel} for name in ("cluster", "controlplane")],
         }
         for name, content in {
             "ca.crt": ca.certificate,
             "api.crt": serving.certificate,
             "api.key": serving.key,
-            "tokens.csv": f"{self._token},admin,admin,system:masters\n".encode(),
+            "tokens.csv": f"{token},admin,admin,system:masters\n".encode(),
             "egress.json": json.dumps(egress).encode(),
         }.items():
             (self.folder / name).write_bytes(content)
-        self.kubeconfig.write_text(_kubeconfig_text(self.server, ca.certificate, self._token))
-        self._trust = ssl.create_default_context(cadata=ca.certificate.decode())
+        self.kubeconfig.write_text(_kubeconfig_text(self.server, ca.certificate, token))
 
     def _is_ready(self) -> bool:
-        connection = HTTPSConnection("127.0.0.1", self._port, timeout=5, context=self._trust)
-        try:
-            connection.request("GET", "/readyz", headers={"Authorization": f"Bearer {self._token}"})
-            return connection.getresponse().status == 200
-        except (OSError, HTTPException):
-            return False
-        finally:
-            connection.close()
+        # Not our own client: after a refused connection, a client retries 401 and 403 for a while.
+        with suppress(ApiError, Unreachable):
+            return bool(connect(str(self.kubeconfig)).request("GET", "/readyz", timeout=5, retry=False))
+        return False
 
 
 def kubeconfig_with_token(original: Path, token: str, path: Path) -> Path:

@@ -7,6 +7,7 @@ stood. This one is built on the parser's events instead.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -17,7 +18,6 @@ MAX_FILE_VALUES = 100_000
 MAX_VALUES = 1_000_000
 _CHARACTERS_A_VALUE = 1024  # so that aliases of one long text count too
 
-_Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _RESOLVERS = yaml.SafeLoader.yaml_implicit_resolvers
 _CONSTRUCTOR = yaml.constructor.SafeConstructor()
@@ -28,7 +28,7 @@ _BASE_60 = re.compile(r"[-+]?[0-9][0-9_]*:")
 
 
 class Invalid(yaml.YAMLError):
-    """What is wrong, in words that quote no value."""
+    """An error in YAML text. The message never quotes a value."""
 
     def __init__(self, line: int, cause: str, remedy: str) -> None:
         super().__init__(f"line {line}: {cause}")
@@ -65,11 +65,8 @@ class Node:
         return list(zip(self.children[::2], self.children[1::2], strict=True))
 
 
-_LATEST: dict[str, list[Node]] = {}  # an edit reads the same text several times
-
-
 def events(text: str) -> Iterator[Any]:
-    return iter(yaml.parse(text, _Parser))
+    return iter(yaml.parse(text, yaml.CSafeLoader))
 
 
 def compose(text: str, most: int = MAX_VALUES) -> Node | None:
@@ -81,13 +78,10 @@ def compose(text: str, most: int = MAX_VALUES) -> Node | None:
     return next(iter(filled or documents), None)
 
 
+@lru_cache(maxsize=1)  # an edit reads the same text several times
 def compose_all(text: str, most: int = MAX_VALUES) -> list[Node]:
     """Callers share the nodes, and must not change them."""
-    documents = _LATEST.get(text)
-    if documents is None or sum(node.size for node in documents) > most:
-        _LATEST.clear()
-        documents = _LATEST[text] = list(_documents(text, most))
-    return documents
+    return list(_documents(text, most))
 
 
 def _documents(text: str, most: int) -> Iterator[Node]:
@@ -142,7 +136,7 @@ def _follow(alias: Node, anchors: dict[str, Node], open_nodes: list[Node]) -> No
 
 @dataclass(frozen=True, slots=True)
 class Builder:
-    """Makes values of nodes. Each alias becomes a copy, so editing one place never edits another."""
+    """Builds values from nodes. Each alias becomes a copy, so editing one place never edits another."""
 
     plain_as_text: bool = False
     allow_duplicates: bool = True
@@ -161,7 +155,7 @@ class Builder:
         return {key: self.value(value) for key, (_, value) in self.entries(node).items()}
 
     def entries(self, mapping: Node) -> dict[Any, tuple[Node, Node]]:
-        """The key and value nodes that count, merge keys followed. As in go-yaml, << overrides keys before it."""
+        """The effective key and value nodes, with merge keys resolved. As in go-yaml, << overrides keys before it."""
         counted: dict[Any, tuple[Node, Node]] = {}
         own: dict[Any, tuple[Node, Node]] = {}
         for key, value in mapping.pairs:
@@ -182,7 +176,7 @@ class Builder:
         return counted
 
     def _key_as_text(self, node: Node) -> str:
-        """As Helm has it, which turns YAML into JSON. To go-yaml, a bare y or n is a boolean too."""
+        """The key after Helm's conversion of YAML to JSON. To go-yaml, a bare y or n is a boolean too."""
         name = self._scalar(node)
         if name in ("y", "Y", "n", "N") and not (node.event.style or node.event.tag):
             name = name in "yY"

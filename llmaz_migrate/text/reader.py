@@ -31,7 +31,7 @@ class Document:
     _text: str = field(repr=False)
 
     def refusal(self, cause: str, remedy: str) -> BadInput:
-        """Look-alike characters come first, since they would explain a fault that cannot be seen."""
+        """An error that lists look-alike characters first, since those may be its invisible cause."""
         odd = lookalikes.in_text(self._text, self.source)
         return BadInput("\n".join([*odd.values(), cause]), lookalikes.RETYPE if odd else remedy)
 
@@ -67,7 +67,7 @@ class TextFile:
     has_mark: bool
 
     def encoded(self, text: str) -> bytes:
-        """Other text, saved the same way."""
+        """`text` in this file's encoding, with its byte order mark."""
         return ("\ufeff" * self.has_mark + text).encode(self.encoding)
 
 
@@ -78,7 +78,7 @@ def read_file(path: str | os.PathLike[str]) -> TextFile:
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}.", "Check the path and its permissions.") from None
     if len(content) > MAX_BYTES:
-        raise _too_large(str(path))
+        raise BadInput(f"{path} is larger than {MAX_BYTES >> 20} MiB.", "Check that it is the right file.")
     if max(content.count(b"\n"), content.count(b"\r")) > MAX_LINES:
         raise BadInput(f"{path} has more than {MAX_LINES:,} lines.", "Check that it is the right file.")
     encoding = _encoding_of(content)
@@ -105,22 +105,20 @@ def parse(
     """With `plain_as_text`, every unquoted scalar but null stays the text that was written."""
     builder = Builder(plain_as_text, allow_duplicates)
     with explained(source, text):
-        _check_characters(text, source)
+        _check_characters(text)
         root = compose(text, most)
         return Document(source, builder.value(root), root, builder, text)
 
 
 def parse_all(text: str, source: str) -> list[tuple[slice, Any]]:
-    """For each document of a file, where it stands in `text`, and its value. Empty ones do not count."""
+    """The position in `text` and the value of each document that is not empty."""
     with explained(source, text):
-        _check_characters(text, source)
+        _check_characters(text)
         roots = [root for root in compose_all(text, MAX_FILE_VALUES) if root.end > root.start]
         return [(slice(text.rfind("\n", 0, root.start) + 1, root.end), Builder().value(root)) for root in roots]
 
 
-def _check_characters(text: str, source: str) -> None:
-    if len(text) > MAX_BYTES:
-        raise _too_large(source)
+def _check_characters(text: str) -> None:
     if found := _UNPRINTABLE.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise Invalid(line, f"YAML does not allow the character U+{ord(found[0]):04X}", "Remove it.")
@@ -130,10 +128,6 @@ def _encoding_of(content: bytes) -> str:
     """YAML tells encodings apart as JSON does. The byte order is spelled out, so that a file is saved as it was."""
     encoding = json.detect_encoding(content).removesuffix("-sig")
     return encoding + ("-le" if content[0] == 0xFF else "-be") if encoding in ("utf-16", "utf-32") else encoding
-
-
-def _too_large(source: str) -> BadInput:
-    return BadInput(f"{source} is larger than {MAX_BYTES >> 20} MiB.", "Check that it is the right file.")
 
 
 @contextmanager
@@ -146,7 +140,7 @@ def explained(source: str, text: str = "") -> Iterator[None]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if odd := [said for number, said in lookalikes.in_text(text, source).items() if number <= line]:
-            raise BadInput("\n".join(odd), lookalikes.RETYPE) from None  # the parser stumbles only further on
+            raise BadInput("\n".join(odd), lookalikes.RETYPE) from None  # the parser fails only on a later line
         cause = _QUOTED_WORD.sub("", error.problem or "")
         if error.context and error.context_mark and error.context_mark.line + 1 != line:
             cause += f", {error.context} that starts on line {error.context_mark.line + 1}"

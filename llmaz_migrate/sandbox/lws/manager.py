@@ -69,7 +69,7 @@ class _Manager:
         return pki.KeyPair(files.get("tls.crt", b""), files.get("tls.key", b""))
 
     def _serve(self, delay: float) -> None:
-        """The pod has been Ready since it started."""
+        """Starts the webhook server after `delay`. The pod is Ready before that."""
         while not self._ended.wait(delay):
             if self._refreshed and self._certificate().certificate:
                 self._container.ports[9443] = https(self._container.folder, self._certificate, ROUTES)
@@ -98,9 +98,7 @@ class _Manager:
         while not self._serving.wait(1):  # lws starts its controllers together with its webhooks
             if self._ended.is_set():
                 return
-        client = self._client.fork()
-        client.guard = only_as_leader
-        reconcile(client)
+        reconcile(self._client.fork(guard=only_as_leader))
 
     def _repeat(self, job: Callable[[], None], *kinds: Kind) -> None:
         """Do `job` now, after every change to these kinds, and again if it fails."""

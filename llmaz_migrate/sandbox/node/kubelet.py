@@ -1,4 +1,4 @@
-"""Registers the Node and runs the pods that the scheduler binds to it."""
+"""Runs the pods that the scheduler binds to the Node."""
 
 import ipaddress
 import itertools
@@ -7,11 +7,11 @@ import threading
 from llmaz_migrate.kube.mirror import Mirror
 from llmaz_migrate.model.kinds import POD
 from llmaz_migrate.model.objects import Obj, dig
-from llmaz_migrate.sandbox.node import NAME, node_object
+from llmaz_migrate.sandbox.node import NAME
 from llmaz_migrate.sandbox.node.host import Host
 from llmaz_migrate.sandbox.node.pod import RunningPod
 
-# Endpoints may not be loopback. These addresses are reserved for benchmarks, and here only names: none is dialled.
+# Endpoints may not be loopback. These addresses are reserved for benchmarks, and nothing connects to them.
 _POD_NETWORK = ipaddress.ip_network("198.18.0.0/15")
 
 
@@ -23,14 +23,11 @@ class Kubelet:
         self._addresses = (str(_POD_NETWORK[1 + n % (_POD_NETWORK.num_addresses - 2)]) for n in itertools.count())
         Mirror(host.client, POD, self._observe)
 
-    def register(self, cpu: str) -> None:
-        self._host.client.create(node_object(cpu))
-
     def pods(self) -> list[RunningPod]:
         return [pod for pod in list(self._pods.values()) if pod.thread.is_alive()]
 
     def log_at(self, path: str) -> str | None:
-        """For /containerLogs/NAMESPACE/POD/CONTAINER."""
+        """The log for the path /containerLogs/NAMESPACE/POD/CONTAINER."""
         named = (pod for pod in self.pods() if path.startswith(f"/containerLogs/{pod.ref.namespace}/{pod.ref.name}/"))
         return next(("".join(f"{line}\n" for line in pod.container.log) for pod in named if pod.container), None)
 
