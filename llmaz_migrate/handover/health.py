@@ -41,7 +41,7 @@ def not_serving(ref: Ref, why: str) -> Finding:
 
 
 def _readiness(live: Live, workload: Ref) -> Verdict:
-    if workload.kind == kinds.DEPLOYMENT:
+    if workloads.KINDS[workload.kind].surges:  # its ready count includes the pods of old ReplicaSets
         return RunningNow(workload).check(live, _LONG_ENOUGH)
     if not (found := live.get(workload)) or (now := workloads.counts(found)).ready >= now.wanted:
         return DONE

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Change, amend
 from llmaz_migrate.model.leases import leader
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.pods import pods_of, template_of
+from llmaz_migrate.model.workloads import replica_sets_of
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,8 @@ class PodSet:
 
     def replica_sets(self, live: Live) -> list[Obj]:
         """Those that still want pods."""
-        owner = {"kind": kinds.DEPLOYMENT.name, "name": self.deployment.name}
-        return [
-            each
-            for each in live.find(kinds.REPLICA_SET, self.namespace)
-            if any(owner.items() <= named.items() for named in dig(each, "metadata", "ownerReferences", default=[]))
-            and each["spec"]["replicas"]
-            and self._has(template_of(each))
-        ]
+        owned = replica_sets_of(live, self.deployment)
+        return [each for each in owned if each["spec"]["replicas"] and self._has(template_of(each))]
 
     def exists(self, live: Live) -> bool:
         found = list(filter(None, map(live.get, self.deployments)))

@@ -1,14 +1,12 @@
 """Facts about pods."""
 
-from llmaz_migrate.model.kinds import CRON_JOB, DAEMON_SET, POD, ROLLING, STATEFUL_SET
+from llmaz_migrate.model.kinds import POD, REPLICA_SET, SERVICE_ACCOUNT
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, parent_of
+from llmaz_migrate.model.workloads import KINDS
 
 TEMPLATE_HASH = "pod-template-hash"  # tells one ReplicaSet's pods from all others
-POD_SPEC_AT = {
-    **dict.fromkeys(ROLLING, ("spec", "template", "spec")),
-    CRON_JOB: ("spec", "jobTemplate", "spec", "template", "spec"),
-}
+POD_SPEC_AT = {kind: row.pod_spec for kind, row in KINDS.items() if "spec.template" not in row.immutable}
 
 
 def belongs_to(pod: Obj, deployment: str) -> bool:
@@ -22,17 +20,23 @@ def has_ended(pod: Obj) -> bool:
     return dig(pod, "status", "phase") in ("Succeeded", "Failed")
 
 
-def pods_of(live: Live, deployment: Ref) -> list[Obj]:
+def pods_of(live: Live, workload: Ref) -> list[Obj]:
     """Its pods that may still run, terminating ones included."""
-    if deployment.kind in (STATEFUL_SET, DAEMON_SET):
-        owned = ((pod, parent_of(pod) or {}) for pod in live.find(POD, deployment.namespace) if not has_ended(pod))
-        return [pod for pod, by in owned if (by.get("kind"), by.get("name")) == (deployment.kind.name, deployment.name)]
-    pods = live.find(POD, deployment.namespace, labels=TEMPLATE_HASH)
-    return [pod for pod in pods if belongs_to(pod, deployment.name) and not has_ended(pod)]
+    if (owner := KINDS[workload.kind].pod_owner) == REPLICA_SET:
+        pods = live.find(POD, workload.namespace, labels=TEMPLATE_HASH)
+        return [pod for pod in pods if belongs_to(pod, workload.name) and not has_ended(pod)]
+    owned = ((pod, parent_of(pod) or {}) for pod in live.find(POD, workload.namespace) if not has_ended(pod))
+    return [pod for pod, by in owned if (by.get("kind"), by.get("name")) == (owner.name, workload.name)]
 
 
-def live_pods(live: Live, deployment: Ref) -> list[Obj]:
-    return [pod for pod in pods_of(live, deployment) if not is_terminating(pod)]
+def live_pods(live: Live, workload: Ref) -> list[Obj]:
+    return [pod for pod in pods_of(live, workload) if not is_terminating(pod)]
+
+
+def other_pods(live: Live, deployment: Ref) -> list[Obj]:
+    """The pods in its namespace that may still run and are not its own."""
+    pods = live.find(POD, deployment.namespace)
+    return [pod for pod in pods if not belongs_to(pod, deployment.name) and not has_ended(pod)]
 
 
 def is_ready(pod: Obj) -> bool:
@@ -87,3 +91,7 @@ def images_of(deployment: Obj) -> list[str]:
 
 def account_of(pod_spec: Obj) -> str:
     return str(pod_spec.get("serviceAccountName") or "default")
+
+
+def service_account(workload: Obj) -> Ref:
+    return SERVICE_ACCOUNT.ref(account_of(template_of(workload)["spec"]), Ref.of(workload).namespace)

@@ -1,9 +1,10 @@
-"""How far the rollout of a Deployment, StatefulSet or DaemonSet has come, by its status."""
+"""The kinds that run pods, as a table, and the progress of a rollout."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, labels_of
 
 
@@ -18,13 +19,42 @@ class Counts:
         return self.ready >= self.wanted and not self.outdated
 
 
+@dataclass(frozen=True, slots=True)
+class WorkloadKind:
+    pod_owner: Kind  # the kind in its pods' owner reference
+    pod_spec: tuple[str, ...] = ("spec", "template", "spec")
+    immutable: tuple[str, ...] = ()  # dotted paths that the API server refuses to update
+    strategy: str = ""  # the field of `spec` that holds its update strategy
+    strict_strategy: bool = False  # the API server rejects `rollingUpdate` under another type of strategy
+    keeps_pods: bool = False  # its pods survive an orphaning delete, and the recreated object adopts them
+    surges: bool = False  # a rollout keeps the old pods until new ones are ready
+    ordered: bool = False  # a rollout waits for an unready pod instead of replacing it
+    counts: Callable[[Obj, Obj], Counts] | None = None  # from its spec and status. None: it has no rollout
+
+
 def counts(workload: Obj) -> Counts:
-    return _COUNTS[Ref.of(workload).kind](workload["spec"], workload.get("status") or {})
+    count = KINDS[Ref.of(workload).kind].counts
+    assert count, "only the kinds in ROLLING have a rollout"
+    return count(workload["spec"], workload.get("status") or {})
 
 
 def is_observed(workload: Obj) -> bool:
-    """Until then, its status is of the spec before."""
+    """Whether its status describes its current spec."""
     return bool(dig(workload, "status", "observedGeneration", default=0) >= workload["metadata"]["generation"])
+
+
+def replicas_of(live: Live, workload: Ref) -> int:
+    """0 if it does not exist."""
+    return int(dig(live.get(workload), "spec", "replicas", default=0))
+
+
+def replica_sets_of(live: Live, deployment: Ref) -> list[Obj]:
+    return [
+        replica_set
+        for replica_set in live.find(kinds.REPLICA_SET, deployment.namespace)
+        for owner in dig(replica_set, "metadata", "ownerReferences", default=[])
+        if (owner["kind"], owner["name"]) == (deployment.kind.name, deployment.name)
+    ]
 
 
 def revision_of(pod: Obj) -> str:
@@ -59,8 +89,33 @@ def _of_daemon_set(spec: Obj, status: Obj) -> Counts:
     return Counts(wanted, status.get("numberReady", 0), max(outdated, 0))
 
 
-_COUNTS: dict[Kind, Callable[[Obj, Obj], Counts]] = {
-    kinds.DEPLOYMENT: _of_deployment,
-    kinds.STATEFUL_SET: _of_stateful_set,
-    kinds.DAEMON_SET: _of_daemon_set,
+KINDS = {
+    kinds.DEPLOYMENT: WorkloadKind(
+        pod_owner=kinds.REPLICA_SET,
+        immutable=("spec.selector",),
+        strategy="strategy",
+        strict_strategy=True,
+        surges=True,
+        counts=_of_deployment,
+    ),
+    kinds.STATEFUL_SET: WorkloadKind(
+        pod_owner=kinds.STATEFUL_SET,
+        immutable=("spec.selector", "spec.serviceName", "spec.volumeClaimTemplates", "spec.podManagementPolicy"),
+        strategy="updateStrategy",
+        strict_strategy=True,
+        keeps_pods=True,
+        ordered=True,
+        counts=_of_stateful_set,
+    ),
+    kinds.DAEMON_SET: WorkloadKind(
+        pod_owner=kinds.DAEMON_SET,
+        immutable=("spec.selector",),
+        strategy="updateStrategy",
+        keeps_pods=True,
+        counts=_of_daemon_set,
+    ),
+    kinds.JOB: WorkloadKind(pod_owner=kinds.JOB, immutable=("spec.template", "spec.completionMode")),
+    kinds.CRON_JOB: WorkloadKind(pod_owner=kinds.JOB, pod_spec=("spec", "jobTemplate", "spec", "template", "spec")),
 }
+# A change to the pod template of one of these restarts its pods.
+ROLLING = tuple(kind for kind, row in KINDS.items() if row.counts)

@@ -6,8 +6,9 @@ from llmaz_migrate.kube.client import Client
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating, parent_of
 from llmaz_migrate.model.observed import MOST_LISTED, Workloads
+from llmaz_migrate.model.workloads import ROLLING
 
-_BETWEEN = (kinds.REPLICA_SET, *kinds.ROLLING, kinds.JOB)  # a custom resource and its pods
+_BETWEEN = (kinds.REPLICA_SET, *ROLLING, kinds.JOB)  # a custom resource and its pods
 
 
 class WorkloadWatch:

@@ -3,7 +3,7 @@
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
-from llmaz_migrate.model.pods import account_of, template_of
+from llmaz_migrate.model.pods import service_account
 
 
 class Probe(Frozen):
@@ -83,7 +83,7 @@ class Side(Frozen):
 
     @property
     def account(self) -> Ref:
-        return kinds.SERVICE_ACCOUNT.ref(account_of(template_of(self.controller)["spec"]), self.namespace)
+        return service_account(self.controller)
 
     @property
     def services(self) -> tuple[str, ...]:

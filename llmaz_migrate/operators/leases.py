@@ -13,7 +13,7 @@ from llmaz_migrate.model.findings import ChecksFailed, error
 from llmaz_migrate.model.leases import holder_of, is_fence
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, name_of
-from llmaz_migrate.model.pods import account_of, is_holder, live_pods, pods_of, template_of
+from llmaz_migrate.model.pods import is_holder, live_pods, pods_of, service_account, template_of
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import flags
@@ -133,7 +133,7 @@ def holders_of(live: Live, deployment: Obj, lease: Ref) -> Holders:
     """Its ServiceAccount if that may renew the Lease. Otherwise it has a kubeconfig: all whom a RoleBinding lets."""
     rights = list(rights_to(live, lease))
     if not lease.cluster:
-        account = kinds.SERVICE_ACCOUNT.ref(account_of(template_of(deployment)["spec"]), Ref.of(deployment).namespace)
+        account = service_account(deployment)
         if any(right.covers(account) for right in rights_to(live, lease, cluster_wide=True)):
             return Holders((), [])
         if own := [right for right in rights if right.covers(account)]:

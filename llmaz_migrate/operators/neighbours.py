@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from llmaz_migrate.model import addons, kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
-from llmaz_migrate.model.pods import belongs_to, has_ended, matches, template_of
+from llmaz_migrate.model.pods import matches, other_pods, template_of
 
 
 def neighbours_of(live: Live, deployment: Ref) -> list[Obj]:
     """Other pods in its namespace, and the templates of those that are scaled to zero or scheduled."""
-    pods = [pod for pod in live.find(kinds.POD, deployment.namespace) if not has_ended(pod)]
     others = [other for other in live.find(kinds.DEPLOYMENT, deployment.namespace) if name_of(other) != deployment.name]
-    return [*(pod for pod in pods if not belongs_to(pod, deployment.name)), *map(template_of, others)]
+    return [*other_pods(live, deployment), *map(template_of, others)]
 
 
 def selects_any(obj: Obj, pods: Iterable[Obj]) -> bool:

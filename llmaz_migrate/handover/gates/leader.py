@@ -5,11 +5,17 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
-from llmaz_migrate.model.kinds import POD, SERVICE_ACCOUNT
+from llmaz_migrate.model.kinds import POD
 from llmaz_migrate.model.leases import holder_of, is_fence, leader, renewal_of
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, name_of
-from llmaz_migrate.model.pods import TEMPLATE_HASH, account_of, has_ended, is_holder, is_ready, template_of
+from llmaz_migrate.model.pods import (
+    TEMPLATE_HASH,
+    has_ended,
+    is_holder,
+    is_ready,
+    service_account,
+)
 
 _RBAC_CACHE_SECONDS = 5  # an API server sees a new binding a little late
 
@@ -83,7 +89,7 @@ class MayLead(Gate):
 def _may_hold(live: Live, deployment: Ref, lease: Ref) -> bool | None:
     if lease.cluster or not (found := live.get(deployment)):
         return None
-    account = SERVICE_ACCOUNT.ref(account_of(template_of(found)["spec"]), deployment.namespace)
+    account = service_account(found)
     needed = (Permission(verb, lease.kind.group, "leases", lease.namespace, lease.name) for verb in ("get", "update"))
     answers = [live.account_may(account, permission) for permission in needed]
     return None if None in answers else all(answers)

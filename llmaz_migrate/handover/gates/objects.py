@@ -8,8 +8,9 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
 from llmaz_migrate.model.bodies import content
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating
+from llmaz_migrate.model.objects import Obj, Ref, is_terminating
 from llmaz_migrate.model.patches import merged, patch_between, paths
+from llmaz_migrate.model.workloads import is_observed
 from llmaz_migrate.operators.references import callers
 
 
@@ -50,14 +51,10 @@ class Unedited(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         for body in self.bodies:
-            if edited := edits(body, live.get(Ref.of(body))):
+            found = live.get(Ref.of(body))
+            if found and (edited := paths(patch_between(_comparable(body), _comparable(found)))):
                 return failed(f"{Ref.of(body)} has changed ({', '.join(edited)}); a new run would copy it as it is now")
         return DONE
-
-
-def edits(body: Obj, found: Obj | None) -> list[str]:
-    """The fields in which an object no longer says what `body` says."""
-    return list(paths(patch_between(_comparable(body), _comparable(found)))) if found else []
 
 
 def _comparable(obj: Obj) -> Obj:
@@ -100,5 +97,4 @@ class Observed(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         found = live.get(self.target)
-        seen = dig(found, "status", "observedGeneration", default=0) >= dig(found, "metadata", "generation", default=0)
-        return DONE if seen else waiting("")
+        return waiting("") if found and not is_observed(found) else DONE

@@ -8,7 +8,7 @@ from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.live import Answer, Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, labels_of
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.pods import account_of, template_of
+from llmaz_migrate.model.pods import service_account, template_of
 from llmaz_migrate.operators.quotas import RESOURCE_QUOTA, overruns, pod_usage
 
 SOON_OVER = ("status unknown for quota", "error looking up service account")
@@ -18,7 +18,7 @@ def try_pod(live: Live, deployment: Obj) -> Answer:
     """A dry run of one of its pods. The answer holds the pod with the namespace's defaults filled in."""
     ref, template = Ref.of(deployment), template_of(deployment)
     spec = template["spec"]
-    if not live.get(kinds.SERVICE_ACCOUNT.ref(account_of(spec), ref.namespace)):
+    if not live.get(service_account(deployment)):
         spec = merged(spec, {"serviceAccountName": None, "serviceAccount": None})
     metadata = {"labels": labels_of(template), "annotations": annotations_of(template)}
     return live.try_create(

@@ -12,6 +12,7 @@ from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
 from llmaz_migrate.model.pods import container_statuses, is_ready, live_pods, pods_of
 from llmaz_migrate.model.words import counted
+from llmaz_migrate.model.workloads import is_observed
 
 _KUBELET_SLACK_SECONDS = 15
 _LOG_AFTER_SECONDS = 20  # a pod that is only starting has nothing to say
@@ -34,7 +35,7 @@ class Running(Gate):
         if not (deployment := live.get(self.deployment)):
             return failed(f"{self.deployment} was deleted")
         wanted, status = deployment["spec"]["replicas"], deployment.get("status", {})
-        if self.awaits_controller and status.get("observedGeneration", 0) < deployment["metadata"]["generation"]:
+        if self.awaits_controller and not is_observed(deployment):
             return waiting("its controller has not seen it yet")
         pods = live_pods(live, self.deployment)
         unready = [pod for pod in pods if not is_ready(pod)]

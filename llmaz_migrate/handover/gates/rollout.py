@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from llmaz_migrate.handover.gates.objects import Observed
 from llmaz_migrate.handover.gates.pods import last_warning, shortfall, why_stuck
-from llmaz_migrate.model import kinds, workloads
+from llmaz_migrate.model import workloads
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, delete, failed, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
@@ -18,8 +19,8 @@ _RESTARTS_ALLOWED = 2  # a pod may crash while another workload of the release r
 
 def awaited(live: Live, gate: "RolledOut") -> Actions:
     """A StatefulSet never replaces a pod that is stuck on an earlier template, so that is done here."""
-    if gate.workload.kind == kinds.STATEFUL_SET:
-        yield _Observed(gate.workload)
+    if workloads.KINDS[gate.workload.kind].ordered:
+        yield Observed(gate.workload)
         if (found := live.get(gate.workload)) and found.get("status"):
             yield from (delete(pod, "it is stuck on the template that is gone") for pod in _stuck(live, found))
     yield gate
@@ -35,22 +36,6 @@ def _stuck(live: Live, stateful_set: Obj) -> Iterator[Obj]:
         runs = all(dig(each, "state", "running") for each in dig(pod, "status", "containerStatuses", default=[{}]))
         if is_due and not is_ready(pod) and not (is_settled and runs):
             yield pod
-
-
-@dataclass(frozen=True)
-class _Observed(Gate):
-    workload: Ref
-
-    @property
-    def reason(self) -> str:
-        return f"the controller of {self.workload} has seen it"
-
-    def needs(self, live: Live) -> Iterator[Permission]:
-        yield Permission("list", "", "pods", self.workload.namespace)
-
-    def check(self, live: Live, waited: float) -> Verdict:
-        found = live.get(self.workload)
-        return waiting("its status is of an earlier generation") if found and not workloads.is_observed(found) else DONE
 
 
 @dataclass
@@ -88,7 +73,7 @@ class RolledOut(Gate):
             if now.outdated and stalled < min(self.patience, _PATIENCE_IF_DEGRADED):
                 return waiting(progress)
             # A Deployment keeps its earlier pods ready, however the new ones fail.
-            surges = now.outdated and self.ready_before and self.workload.kind == kinds.DEPLOYMENT
+            surges = now.outdated and self.ready_before and workloads.KINDS[self.workload.kind].surges
             if surges and (stuck := next(filter(None, (why_stuck(live, pod) for pod in unready)), "")):
                 return failed(stuck)
             return unproven(f"going on with {progress} in {self.workload}, which had unready pods before the run")

@@ -8,7 +8,7 @@ from llmaz_migrate.model.findings import Finding, Findings, error, warning
 from llmaz_migrate.model.leases import holder_of, is_fence
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of
-from llmaz_migrate.model.pods import belongs_to, has_ended, is_ready, live_pods, selects, template_of
+from llmaz_migrate.model.pods import is_ready, live_pods, other_pods, selects, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.flags import Flag
 from llmaz_migrate.operators.lease_rights import described, lacking
@@ -52,7 +52,7 @@ def deployment(move: LeaseMove, live: Live, found: Obj) -> Findings:
 
 def _shared_services(move: LeaseMove, live: Live) -> Findings:
     ref = move.deployment
-    others = [pod for pod in live.find(kinds.POD, ref.namespace) if not (belongs_to(pod, ref.name) or has_ended(pod))]
+    others = other_pods(live, ref)
     for name in move.snapshot.services:
         selector = dig(live.get(kinds.SERVICE.ref(name, ref.namespace)), "spec", "selector", default={})
         if strangers := [name_of(pod) for pod in others if selects(selector, labels_of(pod))]:

@@ -11,6 +11,7 @@ from llmaz_migrate.model.leases import leader
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, dig, is_terminating, name_of
 from llmaz_migrate.model.pods import is_ready
+from llmaz_migrate.model.workloads import is_observed
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class StandingBy(Gate):
             return failed(f"{move.deployment} was deleted")
         if not move.is_for_target(deployment["spec"]["template"]["spec"]):
             return failed(f"somebody has changed {move.snapshot.flag} of {move.deployment}")
-        if dig(deployment, "status", "observedGeneration", default=0) < deployment["metadata"]["generation"]:
+        if not is_observed(deployment):
             return waiting("its controller has not seen the change yet")
         if leader(live, move.deployment, move.target.lease):
             return DONE

@@ -17,7 +17,7 @@ from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, name_of
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.pods import account_of, live_pods, template_of
+from llmaz_migrate.model.pods import live_pods
 from llmaz_migrate.model.rbac import bindings, binds
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.operators import certificates, copies, room
@@ -38,7 +38,6 @@ def side_of(live: Live, operator: Operator, deployment: Obj, also: tuple[tuple[K
     ref = Ref.of(deployment)
     finder = Members(live, deployment, also)
     members = finder.all()
-    account = kinds.SERVICE_ACCOUNT.ref(account_of(template_of(deployment)["spec"]), ref.namespace)
     lease = lease_of(live, ref, operator.lease or "")
     beside = lease is not None and lease.namespace == ref.namespace
     return Side(
@@ -47,7 +46,7 @@ def side_of(live: Live, operator: Operator, deployment: Obj, also: tuple[tuple[K
         lease=lease if beside else None,
         common_lease=None if beside else lease,
         certificate=certificates.serving_secret(members, finder.called_hosts),
-        keeps_bindings=tuple(map(Ref.of, bindings(live, account))) if finder.account_is_shared else (),
+        keeps_bindings=tuple(map(Ref.of, bindings(live, finder.account))) if finder.account_is_shared else (),
     )
 
 

@@ -4,13 +4,13 @@ A Deployment rolls when none of its ReplicaSets has its pod template. So it is p
 """
 
 from llmaz_migrate.handover.gates.objects import Observed
-from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, amend, delete
 from llmaz_migrate.model.entries import Terms
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import TEMPLATE_HASH, live_pods, template_of
+from llmaz_migrate.model.workloads import replica_sets_of
 
 TEMPLATE_LABELS = ("spec", "template", "metadata", "labels")
 
@@ -24,7 +24,7 @@ def relabel(live: Live, deployment: Ref, labels: Terms, paused: bool) -> Actions
     if wanted != found or found["spec"].get("paused"):
         yield from amend(found, {"spec": {"paused": True}}, "no rollout while its template is edited")
         yield Observed(deployment)
-        for replica_set in replica_sets(live, found):
+        for replica_set in replica_sets_of(live, deployment):
             if replica_set["spec"]["replicas"]:
                 yield from amend(replica_set, {"spec": template}, "it stays the Deployment's current ReplicaSet")
                 yield Observed(Ref.of(replica_set))
@@ -34,15 +34,6 @@ def relabel(live: Live, deployment: Ref, labels: Terms, paused: bool) -> Actions
             yield from amend(found, {"spec": template | {"paused": paused or None}}, "later pods get the same labels")
     for pod in live_pods(live, deployment):
         yield from amend(pod, {"metadata": {"labels": labels}}, "in place, with no restart")
-
-
-def replica_sets(live: Live, deployment: Obj) -> list[Obj]:
-    return [
-        replica_set
-        for replica_set in live.find(kinds.REPLICA_SET, Ref.of(deployment).namespace)
-        for owner in dig(replica_set, "metadata", "ownerReferences", default=[])
-        if owner["uid"] == deployment["metadata"]["uid"]
-    ]
 
 
 def has_template(replica_set: Obj, deployment: Obj) -> bool:
