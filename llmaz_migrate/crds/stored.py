@@ -32,7 +32,9 @@ def make_way(live: Live, wanted: Iterable[Obj], settled: Gate) -> Actions:
         if found := live.get(Ref.of(crd)):
             if is_in_the_way(found, crd):
                 lasting[name_of(crd)] = Versions.of(crd).names
-            yield from _gather(live, found, crd, settled)
+            # With no version in common, no webhook converts. So the old one first migrates all objects to one version.
+            if not Versions.of(found).shares(Versions.of(crd)) and _is_mixed(found):
+                yield from rewrite(live, {name_of(found): Versions.of(found).names}, settled)
             if found := live.get(Ref.of(crd)):
                 yield from conform(found, _bridge(found, crd), "serve the old and the new versions side by side")
     yield from rewrite(live, lasting, settled)
@@ -60,12 +62,6 @@ def rewrite(live: Live, lasting: Mapping[str, Collection[str]], settled: Gate) -
             yield from (replace(each, subresource="status") for each in trims)
         if now := outline_of(live, name):
             yield from amend(now, {"metadata": {"annotations": {_PROGRESS: None}}}, "its objects are done")
-
-
-def _gather(live: Live, found: Obj, wanted: Obj, settled: Gate) -> Actions:
-    """With no version in common, no webhook converts. So the old one first brings all objects to one version."""
-    if not Versions.of(found).shares(Versions.of(wanted)) and _is_mixed(found):
-        yield from rewrite(live, {name_of(found): Versions.of(found).names}, settled)
 
 
 def _bridge(found: Obj, wanted: Obj, conversion: Obj | None = None) -> Obj:
@@ -114,9 +110,8 @@ def _sweep(crd: Obj, kind: Kind, lasting: Collection[str]) -> Sweep:
     needs = [Permission(verb, kind.group, plural) for verb in ("get", "list", "patch")]
     needs += [Permission("patch", kind.group, f"{plural}/{subresource}")] if subresource else []
     if not _is_mixed(crd):
-        return Sweep(
-            f"repair the managedFields of each {kind.name} that name a lost version", kind, patch_for, (*needs,)
-        )
+        why = f"repair the managedFields of each {kind.name} that name a removed version"
+        return Sweep(why, kind, patch_for, (*needs,))
     others = tuple(Kind(f"{kind.group}/{each}", kind.name) for each in Versions.of(crd).served if each != version)
     why = f"store every {kind.name} in {Versions.of(crd).storage}"
     return Sweep(why, kind, patch_for, (*needs,), position if noted_at == str(generation) else "", note, others)

@@ -5,16 +5,11 @@ from collections.abc import Iterator
 from llmaz_migrate.handover.gates.leader import StoppedLeading
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Change, amend, create
-from llmaz_migrate.model.leases import (
-    FENCE_HOLDER,
-    FENCE_SECONDS,
-    holder_of,
-    is_fence,
-    is_lasting_fence,
-    timestamp,
-)
+from llmaz_migrate.model.leases import FENCE_HOLDER, FENCE_SECONDS, holder_of, is_fence, is_lasting_fence, timestamp
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of
+
+CLEAR_FORMER_HOLDER = {"metadata": {"annotations": {marks.FORMER_HOLDER: None}}}
 
 
 def fence(live: Live, lease: Ref) -> Iterator[Change]:
@@ -38,8 +33,7 @@ def outlast_holder(live: Live, lease: Ref, deployment: Ref, since: str, seconds:
     while (found := live.get(lease)) and (holder := annotations_of(found).get(marks.FORMER_HOLDER)):
         yield StoppedLeading(deployment, holder, since, seconds)
         if found := live.get(lease):
-            cleared = {"metadata": {"annotations": {marks.FORMER_HOLDER: None}}}
-            yield from amend(found, cleared, "its former holder has stopped", lease.cluster)
+            yield from amend(found, CLEAR_FORMER_HOLDER, "its former holder has stopped", lease.cluster)
         # A leader that steps down as it exits may write over the fence, and a follower may have got in.
         yield from fence(live, lease)
 

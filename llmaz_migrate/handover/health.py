@@ -70,9 +70,8 @@ def holder_in_words(live: Live, lease: Obj, deployments: Iterable[Ref]) -> str:
         return "fenced by a run, so nobody leads here"
     if not (holder := holder_of(lease)):
         return "held by nobody"
-    if any(is_holder(pod, holder) for each in deployments for pod in pods_of(live, each)) or not has_lapsed(
-        live, lease
-    ):
+    holder_runs = any(is_holder(pod, holder) for each in deployments for pod in pods_of(live, each))
+    if holder_runs or not has_lapsed(live, lease):
         return f"held by {holder}"
     return f"expired, and its last holder {holder} has stopped"
 

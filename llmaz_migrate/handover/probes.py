@@ -5,9 +5,8 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from llmaz_migrate.handover.gates.admission import PROBE_WEBHOOK, SENTINEL_WEBHOOK, Admitting, Reached, Trusted
+from llmaz_migrate.handover.gates.admission import PROBE_WEBHOOK, SENTINEL_WEBHOOK, Admitting, Trusted
 from llmaz_migrate.handover.gates.endpoints import PodsAnswer, Routed
-from llmaz_migrate.handover.gates.followers import FollowersAnswer
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, amend, create, delete
 from llmaz_migrate.model.live import Live
@@ -33,21 +32,16 @@ def answering(
     deployment: Ref, hooks: Sequence[Hook], template_hash: str = "", *, following: bool = False
 ) -> Iterator[PodsAnswer]:
     if paths := {(hook.protocol, hook.service, hook.port, hook.path): hook for hook in hooks}:
-        yield (FollowersAnswer if following else PodsAnswer)(deployment, tuple(paths.values()), template_hash)
+        yield PodsAnswer(deployment, tuple(paths.values()), template_hash, following)
 
 
 def admitting(live: Live, side: Side, probe: Probe | None) -> Actions:
     if probe:
-        webhooks = [
-            hook for caller in callers(live, side.namespace, side.services) for hook in caller.get("webhooks", [])
-        ]
+        configurations = callers(live, side.namespace, side.services)
+        webhooks = [hook for each in configurations for hook in each.get("webhooks", [])]
         conditional = any(hook.get("namespaceSelector") or hook.get("matchConditions") for hook in webhooks)
-        yield Admitting(
-            merged(probe.object, {"metadata": {"namespace": side.namespace}}),
-            probe.denied_with,
-            conditional,
-            tuple(hook["name"] for hook in webhooks),
-        )
+        obj = merged(probe.object, {"metadata": {"namespace": side.namespace}})
+        yield Admitting(obj, probe.denied_with, conditional, tuple(hook["name"] for hook in webhooks))
 
 
 def trusted(live: Live, side: Side, hooks: Sequence[Hook], probe: Probe | None, *, apart: bool) -> Actions:
@@ -74,7 +68,7 @@ def trusted(live: Live, side: Side, hooks: Sequence[Hook], probe: Probe | None, 
         else:
             metadata = {"labels": {marks.PROBE: "true"}}
             yield create(CONFIGURATION.kind.new(CONFIGURATION.name, metadata=metadata, webhooks=webhooks), why)
-        yield Trusted(subject, known.denied_with) if known else Reached(subject, "")
+        yield Trusted(subject, known.denied_with) if known else Trusted(subject, "", any_answer=True)
 
 
 def remove_probe(live: Live) -> Actions:

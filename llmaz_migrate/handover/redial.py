@@ -63,10 +63,9 @@ class Callers:
             yield from update(caller, self.as_declared(caller), "its paths as they were declared")
         for former in self._former_callers(live):
             # The chart may have given it other paths since they were respelled.
-            respelled = annotations_of(former)[_REDIALLED + self.suffix].endswith(
-                self._checksum(self._respelled(former))
-            )
-            wanted = self._marked(self._respelled(former) if respelled else former, None)
+            toggled = self._respelled(former)
+            untouched = annotations_of(former)[_REDIALLED + self.suffix].endswith(self._checksum(toggled))
+            wanted = self._marked(toggled if untouched else former, None)
             yield from update(former, wanted, "the API server no longer calls this controller for it")
 
     def are_redialled(self, live: Live) -> bool:

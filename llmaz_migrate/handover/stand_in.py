@@ -20,6 +20,7 @@ from llmaz_migrate.model.objects import Obj, Ref, annotations_of, is_terminating
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.rbac import bindings, role_of
 from llmaz_migrate.operators.installation import Side
+from llmaz_migrate.operators.lease_rights import account_subject
 
 LABEL = f"{marks.PREFIX}/stand-in"
 PODS = "stand-in"  # what a redial calls them
@@ -87,14 +88,13 @@ def objects_for(live: Live, found: Side, resting: Side, suffix: str, settings: S
     yield merged(account, {"metadata": {"annotations": annotations or None}})
 
     own = [member.body for member in resting.of_kind(kinds.ROLE_BINDING)]
-    subject = {"kind": kinds.SERVICE_ACCOUNT.name, "name": name_of(account), "namespace": resting.namespace}
     for binding in (*own, *(each for each in bindings(live, found.account) if not found.member(Ref.of(each)))):
         named, ref = binding["roleRef"], role_of(binding)
         role = member.body if (member := resting.member(ref)) else live.get(ref)
         if role and owner_of(role):
             yield (copy := renamed(role, "rules"))
             named = named | {"name": name_of(copy)}
-        yield renamed(binding) | {"roleRef": named, "subjects": [subject]}
+        yield renamed(binding) | {"roleRef": named, "subjects": [account_subject(Ref.of(account))]}
 
     pods = {"metadata": {"labels": label}, "spec": {"serviceAccountName": name_of(account), "serviceAccount": None}}
     spec = {"selector": {"matchLabels": label}, "template": pods, "paused": None}

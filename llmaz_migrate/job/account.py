@@ -7,11 +7,11 @@ from dataclasses import replace
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Permission
 from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.operators.lease_rights import account_subject
 
 
 def objects(account: Ref, rights: Collection[Permission]) -> Iterator[Obj]:
     yield kinds.SERVICE_ACCOUNT.new(account.name, account.namespace, automountServiceAccountToken=False)
-    subject = {"kind": account.kind.name, "name": account.name, "namespace": account.namespace}
     distinct = [right for right in rights if not _implied(right, rights)]
     for namespace in sorted({right.namespace for right in distinct}):
         role, binding = (
@@ -19,7 +19,7 @@ def objects(account: Ref, rights: Collection[Permission]) -> Iterator[Obj]:
         )
         yield role.new(account.name, namespace, rules=_rules([one for one in distinct if one.namespace == namespace]))
         reference = {"apiGroup": role.group, "kind": role.name, "name": account.name}
-        yield binding.new(account.name, namespace, roleRef=reference, subjects=[subject])
+        yield binding.new(account.name, namespace, roleRef=reference, subjects=[account_subject(account)])
 
 
 def _implied(right: Permission, rights: Collection[Permission]) -> bool:
@@ -38,13 +38,9 @@ def _rules(rights: list[Permission]) -> list[Obj]:
         verbs[right.group, right.resource, right.name].append(right.verb)
     rules: dict[tuple[object, ...], Obj] = {}
     for (group, resource, name), allowed in sorted(verbs.items()):
-        what = (
-            {"nonResourceURLs": [resource]}
-            if resource.startswith("/")
-            else {"apiGroups": [group], "resources": [resource]}
-        )
-        blank = what | {"verbs": allowed}
-        rule = rules.setdefault((group, resource, bool(name), *allowed), blank)
+        is_url = resource.startswith("/")
+        what = {"nonResourceURLs": [resource]} if is_url else {"apiGroups": [group], "resources": [resource]}
+        rule = rules.setdefault((group, resource, bool(name), *allowed), what | {"verbs": allowed})
         if name:
             rule.setdefault("resourceNames", []).append(name)
     return list(rules.values())

@@ -1,16 +1,14 @@
 """The same objects as a PreSync hook of Argo CD."""
 
-import shlex
 from collections.abc import Collection
 
 from llmaz_migrate.errors import Refused
-from llmaz_migrate.job.workload import JOB
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.addons import APPLICATION
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.operators.gitops import lists
+from llmaz_migrate.operators.gitops import lists, patch_command
 
 # A hook runs inside a sync, so to these checks its own Application always looks active.
 SKIPPED_CHECKS = ("gitops-active", "gitops-unseen")
@@ -22,7 +20,7 @@ def as_hook(obj: Obj) -> Obj:
     annotations = {
         "argocd.argoproj.io/hook": "PreSync",
         "argocd.argoproj.io/hook-delete-policy": "BeforeHookCreation",
-        "argocd.argoproj.io/sync-wave": "0" if kind == JOB else "-1",
+        "argocd.argoproj.io/sync-wave": "0" if kind == kinds.JOB else "-1",
     }
     hook: Obj = obj if kind == kinds.NAMESPACE else merged(obj, {"metadata": {"annotations": annotations}})
     return hook
@@ -33,9 +31,8 @@ def require_no_self_heal(live: Live, changed: Collection[Ref]) -> None:
         automated = dig(application, "spec", "syncPolicy", "automated", default={})
         heals = automated.get("selfHeal") and automated.get("enabled") is not False
         if heals and any(lists(application, ref) for ref in changed):
-            ref, off = Ref.of(application), '{"spec":{"syncPolicy":{"automated":{"selfHeal":false}}}}'
-            patch = ["kubectl", "patch", "applications.argoproj.io", ref.name, "--namespace", ref.namespace]
+            ref, off = Ref.of(application), {"spec": {"syncPolicy": {"automated": {"selfHeal": False}}}}
             raise Refused(
                 f"The Argo CD Application {ref.name} has self-heal on, and would undo a run that stops midway.",
-                f"Turn it off, in Git too if it is kept there: {shlex.join([*patch, '--type=merge', '--patch', off])}",
+                f"Turn it off, in Git too if it is kept there: {patch_command(ref, off)}",
             )

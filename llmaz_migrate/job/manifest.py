@@ -64,10 +64,8 @@ def of(proposal: Proposal, request: Request) -> Manifest:
     name = re.sub("[^a-z0-9]+", "-", f"llmaz-migrate-{work.run.plan['name']}")[:_LONGEST_NAME].rstrip("-")
     name += _BACK if request.rollback else ""
     identity = kinds.SERVICE_ACCOUNT.ref(name, request.state_namespace)
-    needed, files = (
-        rights.needed(proposal, work, request.state_namespace),
-        request.upgrade.files if request.upgrade else {},
-    )
+    needed = rights.needed(proposal, work, request.state_namespace)
+    files = request.upgrade.files if request.upgrade else {}
     own = list(account.objects(identity, needed))
     making = ["kubectl", "create", "secret", "generic", name, f"--namespace={identity.namespace}"]
     if not request.rbac_only:

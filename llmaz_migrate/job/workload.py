@@ -6,10 +6,9 @@ from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import storage
 from llmaz_migrate.helm.release import Driver
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import Kind, Obj, Ref
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import ATTEMPT_VARIABLE
 
-JOB = Kind("batch/v1", "Job")
 _FOLDER, _FILE = "/plan", "plan.yaml"
 PLAN_PATH = f"{_FOLDER}/{_FILE}"
 FILES = "/files"
@@ -60,10 +59,8 @@ def objects(
     if files is not None:  # Helm needs a place to write
         container["env"].append({"name": "HOME", "value": "/tmp"})
         container["resources"]["limits"]["memory"] = "1Gi"
-        container["volumeMounts"], pod["volumes"] = (
-            [{"name": "tmp", "mountPath": "/tmp"}],
-            [{"name": "tmp", "emptyDir": {}}],
-        )
+        container["volumeMounts"] = [{"name": "tmp", "mountPath": "/tmp"}]
+        pod["volumes"] = [{"name": "tmp", "emptyDir": {}}]
     if files:
         container["volumeMounts"].append({"name": "files", "mountPath": FILES, "readOnly": True})
         pod["volumes"].append({"name": "files", "secret": {"secretName": name}})
@@ -73,4 +70,4 @@ def objects(
         {"action": "FailJob", "onExitCodes": bad_input},
     ]
     spec = {"backoffLimit": _RETRIES, "podFailurePolicy": {"rules": rules}, "template": {"spec": pod}}
-    yield JOB.new(name, account.namespace, spec=spec)
+    yield kinds.JOB.new(name, account.namespace, spec=spec)

@@ -1,14 +1,18 @@
 """What the kinds of plan that edit a release's objects in place have in common."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import TypeVar
 
 from llmaz_migrate.helm import checks
 from llmaz_migrate.helm.records import release_of
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.helm.revisions import signature
+from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.procedure import P, Procedure
+from llmaz_migrate.model.actions import Actions
+from llmaz_migrate.model.entries import Entries
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
@@ -36,6 +40,10 @@ class EditProcedure(Procedure[P, E]):
         release = release_of(live, obj)
         self.require_release(str(Ref.of(obj)), release)
         return release
+
+    def record(self, snapshot: E, entries: Iterable[Entries], direction: Direction, live: Live) -> Actions:
+        edits = {each.target: partial(each.recorded, direction=direction) for each in entries}
+        return record_edits.record(live, snapshot.release, edits, self.description(direction))
 
     def description(self, direction: Direction) -> str:
         """Of the Helm revision."""

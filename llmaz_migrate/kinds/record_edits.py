@@ -9,10 +9,8 @@ from llmaz_migrate.helm.gates import HelmIdle
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.model.actions import Actions
-from llmaz_migrate.model.entries import Entries
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
-from llmaz_migrate.model.run import Direction
 
 Edit = Callable[[Obj], Obj]
 
@@ -21,32 +19,24 @@ def deployed_record(live: Live, release: ReleaseMark | None) -> records.Record |
     return records.deployed_record(live, release.name, release.namespace, release.driver) if release else None
 
 
-def as_recorded(live: Live, release: ReleaseMark | None, ref: Ref) -> Obj | None:
-    return document.obj if (document := recorded_document(live, release, ref)) else None
-
-
 def recorded_document(live: Live, release: ReleaseMark | None, ref: Ref) -> Document | None:
     if not (release and (found := deployed_record(live, release))):
         return None
     return next((each for each in manifest.parse(found.manifest) if each.is_for(ref, release.namespace)), None)
 
 
-def edits_for(entries: Iterable[Entries], direction: Direction) -> dict[Ref, Edit]:
-    return {each.target: partial(each.recorded, direction=direction) for each in entries}
-
-
 def record(
     live: Live, release: ReleaseMark | None, edits: Mapping[Ref, Edit], description: str, values: Edit | None = None
 ) -> Actions:
-    """The edits are made to whichever revision is deployed, so what others have recorded meanwhile stays."""
-    if not release:
-        return iter(())
+    """Edits whichever revision is deployed, so what others have recorded meanwhile stays."""
+    if release:
+        yield from _revise(live, release, partial(edited, release, edits), description, values)
 
-    def edited(document: Document) -> Document:
+
+def edited(release: ReleaseMark, edits: Mapping[Ref, Edit], documents: Sequence[Document]) -> Iterable[Document]:
+    for document in documents:
         edit = next((edit for ref, edit in edits.items() if document.is_for(ref, release.namespace)), None)
-        return document.saying(edit(document.obj)) if edit else document
-
-    return _revise(live, release, partial(map, edited), description, values)
+        yield document.saying(edit(document.obj)) if edit else document
 
 
 def remove(

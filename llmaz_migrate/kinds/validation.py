@@ -37,13 +37,13 @@ def load_checked(name_or_path: str, check_codes: Collection[str]) -> Plan:
 
 def _faults(plan: Plan, built_in: list[Plan], check_codes: Collection[str]) -> _Faults:
     releases = [other for other in built_in if isinstance(other, ReleasePlan)]
+    products = {other.release.product for other in releases}
     for code in plan.remedies:
         yield from _one_of(code, check_codes, ("remedies", code), "the code of a check")
     yield from _parameters(plan, built_in)
     if isinstance(plan, MovePlan) and plan.operator.name and plan.operator.name not in plan.applies_to:
-        for product in plan.applies_to.keys() - {other.release.product for other in releases}:
+        for product in plan.applies_to.keys() - products:
             yield from _one_of(product, [plan.operator.name], ("applies_to", product), "the operator's name")
-    products = {other.release.product for other in releases}
     if isinstance(plan, ReleasePlan):
         for product in plan.applies_to:
             yield from _one_of(product, [plan.release.product], ("applies_to", product), "the release's product")

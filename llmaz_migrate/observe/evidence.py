@@ -4,12 +4,14 @@ from collections.abc import Sized
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
+from typing import TypeVar
 
 from llmaz_migrate.model.observed import Leadership, Requests, Span, Stretch, Workloads
 from llmaz_migrate.model.run import Run
 
 UNKNOWN = "unknown"
 _BLIND_SECONDS = 3
+_Figure = TypeVar("_Figure", int, float)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Evidence:
 
     @property
     def refused(self) -> int | None:
-        return self._total([each.refused for each in self._requests], self._is_blind) if self._requests else None
+        return self._if_known(sum(each.refused for each in self._requests), self._requests, self._is_blind)
 
     @property
     def failing(self) -> list[Span]:
@@ -61,8 +63,7 @@ class Evidence:
 
     @property
     def longest_gap(self) -> float | None:
-        longest = max((each.seconds for each in self.gaps), default=0)
-        return longest if longest or (self._is_whole(self._leadership) and not self._is_blind) else None
+        return self._if_known(max((each.seconds for each in self.gaps), default=0), self._leadership, self._is_blind)
 
     @property
     def overlaps(self) -> list[Span]:
@@ -70,8 +71,7 @@ class Evidence:
 
     @property
     def two_leaders(self) -> float | None:
-        seconds = round(sum(each.seconds for each in self.overlaps), 1)
-        return seconds if seconds or (self._is_whole(self._leadership) and not self._is_blind) else None
+        return self._if_known(round(sum(each.seconds for each in self.overlaps), 1), self._leadership, self._is_blind)
 
     @property
     def pods(self) -> int | None:
@@ -79,7 +79,7 @@ class Evidence:
 
     @property
     def restarted(self) -> int | None:
-        return self._total([each.restarted for each in self._workloads])
+        return self._if_known(sum(each.restarted for each in self._workloads), self._workloads, blind=False)
 
     @property
     def restarted_workloads(self) -> list[str]:
@@ -107,16 +107,15 @@ class Evidence:
         alarm = "REQUESTS WERE REFUSED. " * bool(self.refused)
         return f"Seen: {alarm}{'; '.join(f'{label.lower()}: {fact}' for label, fact in self.facts.items())}."
 
-    def _total(self, counts: list[int], blind: bool = False) -> int | None:
-        return sum(counts) if sum(counts) or (self._is_whole(counts) and not blind) else None
+    def _if_known(self, figure: _Figure, parts: Sized, blind: bool) -> _Figure | None:
+        """A figure of 0 counts only if the whole run was watched."""
+        whole = 0 < len(parts) == len(self.stretches) and not self.unwatched
+        return figure if figure or (whole and not blind) else None
 
     @property
     def _is_blind(self) -> bool:
         """One lost answer leaves no more time unseen than lies between two requests anyway."""
         return any(each.seconds > _BLIND_SECONDS for each in self.unanswered)
-
-    def _is_whole(self, parts: Sized) -> bool:
-        return 0 < len(parts) == len(self.stretches) and not self.unwatched
 
     @property
     def _requests(self) -> list[Requests]:

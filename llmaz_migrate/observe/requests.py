@@ -27,11 +27,8 @@ class RequestWatch:
         self._failing: list[Span] = []
         self._unanswered: list[Span] = []
         self._refusing: set[str] = set()
-        self._threads = [
-            threading.Thread(target=self._keep_sending, args=each, daemon=True) for each in found.by_service.items()
-        ]
-        for thread in self._threads:
-            thread.start()
+        for each in found.by_service.items():
+            threading.Thread(target=self._keep_sending, args=each, daemon=True).start()
 
     @property
     def is_disturbed(self) -> bool:

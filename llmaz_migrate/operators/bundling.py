@@ -1,22 +1,19 @@
 """Whether an operator was installed as part of the product."""
 
-from fnmatch import fnmatchcase
-
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, dig, is_terminating, name_of
+from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.operators import gitops
+from llmaz_migrate.operators.deployments import named
 from llmaz_migrate.operators.product import is_controller, latest_release
 
 
 def operators(live: Live, move: Plan) -> list[Obj]:
     """The metadata of the Deployments that a plan of the kind `move` is for."""
-    pattern = dig(move.model_dump(), "operator", "deployment", default="")
-    stubs = live.find(kinds.DEPLOYMENT, metadata_only=True)
-    return [each for each in stubs if fnmatchcase(name_of(each), pattern) and not is_terminating(each)]
+    return named(live, dig(move.model_dump(), "operator", "deployment", default=""))
 
 
 def is_bundled(live: Live, move: Plan, selection: Selection) -> bool:

@@ -1,9 +1,11 @@
 """The cert-manager objects behind an operator's Secrets."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
@@ -26,7 +28,7 @@ def with_issuers(live: Live, namespace: str, members: list[Member], injected: Co
 
     def add(ref: Ref, why: str) -> None:
         if ref not in found and (obj := live.get(ref)):
-            found[ref] = Member(body=declared(obj), why=why, stays=not _is_issued(ref, certificates))
+            found[ref] = Member(body=declared(obj), why=why, stays=ref not in map(_secret_of, certificates))
 
     for certificate in certificates:
         if name_of(certificate) in injected:
@@ -65,10 +67,6 @@ def _secret_of(certificate: Obj) -> Ref:
     return kinds.SECRET.ref(certificate["spec"]["secretName"], Ref.of(certificate).namespace)
 
 
-def _is_issued(secret: Ref, certificates: list[Obj]) -> bool:
-    return secret in map(_secret_of, certificates)
-
-
 def _secrets_of(issuer: Obj) -> list[Ref]:
     return [kinds.SECRET.ref(name, Ref.of(issuer).namespace) for name in _secret_names(issuer["spec"])]
 
@@ -81,3 +79,25 @@ def _secret_names(value: Any) -> Iterator[str]:
             yield name
         else:
             yield from _secret_names(inner)
+
+
+@dataclass(frozen=True)
+class Issued(Gate):
+    """A pod that started earlier would serve the wrong certificate until its kubelet looks again."""
+
+    certificate: Ref
+
+    @property
+    def reason(self) -> str:
+        return f"cert-manager has issued {self.certificate}"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        if not (found := live.get(self.certificate)):
+            return failed(f"{self.certificate} was deleted")
+        conditions = {each["type"]: each for each in dig(found, "status", "conditions", default=[])}
+        if dig(conditions, "Ready", "status") == "True" and dig(conditions, "Issuing", "status") != "True":
+            return DONE
+        said = dig(conditions, "Issuing", "message") or dig(conditions, "Ready", "message")
+        if dig(conditions, "Issuing", "reason") == "Failed":  # its next attempt is an hour away
+            return failed(str(said))
+        return waiting(said or "cert-manager has not looked at it; is it running, and watching this namespace?")

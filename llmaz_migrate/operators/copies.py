@@ -50,9 +50,3 @@ def running_the_same(deployment: Obj, pods: Iterable[Obj]) -> Obj:
         if len(digests) == 1 and not named.digest:
             container["image"] = str(replace(named, digest=digests.pop()))
     return deployment
-
-
-def with_image(deployment: Obj, container: str | None, image: str) -> Obj:
-    deployment = deepcopy(deployment)
-    main_container(template_of(deployment)["spec"], container)["image"] = image
-    return deployment

@@ -10,9 +10,10 @@ from llmaz_migrate.model.pods import images_of, selects, template_of
 from llmaz_migrate.operators.references import callers
 
 
-def copies(live: Live, pattern: str) -> list[Ref]:
+def named(live: Live, pattern: str) -> list[Obj]:
+    """The metadata of the Deployments whose name matches, in any namespace."""
     stubs = live.find(kinds.DEPLOYMENT, metadata_only=True)
-    return [Ref.of(stub) for stub in stubs if fnmatchcase(name_of(stub), pattern) and not is_terminating(stub)]
+    return [stub for stub in stubs if fnmatchcase(name_of(stub), pattern) and not is_terminating(stub)]
 
 
 def like_the_one_in(live: Live, namesakes: list[Ref], namespace: str) -> list[Ref]:

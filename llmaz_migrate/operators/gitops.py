@@ -114,7 +114,7 @@ class NotSyncing(Gate):
 def resume_command(ref: Ref, automated: bool = False) -> str:
     if ref.kind == APPLICATION:
         annotating = f"{_annotate(ref.name, ref.namespace)} {_SKIP_RECONCILE}-"
-        return f"{annotating} && {_patch_command(ref, _automated(None))}" if automated else annotating
+        return f"{annotating} && {patch_command(ref, _automated(None))}" if automated else annotating
     return shlex.join(["flux", "resume", ref.kind.name.lower(), ref.name, "--namespace", ref.namespace])
 
 
@@ -193,7 +193,7 @@ def _application(live: Live, app: Obj) -> Owner:
     owner = replace(owner, ref=ref, may_sync=by_itself)
     if not (generator and (patch := _preserving(generator, app))):
         return owner
-    return replace(owner, pause=f"{_patch_command(Ref.of(generator), patch)} && {owner.pause}")
+    return replace(owner, pause=f"{patch_command(Ref.of(generator), patch)} && {owner.pause}")
 
 
 def _syncs_by_itself(app: Obj) -> bool:
@@ -206,7 +206,7 @@ def _automated(enabled: bool | None) -> Obj:
     return {"spec": {"syncPolicy": {"automated": {"enabled": enabled}}}}
 
 
-def _patch_command(ref: Ref, patch: Obj) -> str:
+def patch_command(ref: Ref, patch: Obj) -> str:
     words = ["kubectl", "patch", f"{ref.kind.name.lower()}s.{ref.kind.group}", ref.name, "--namespace", ref.namespace]
     return shlex.join([*words, "--type=merge", "--patch", json.dumps(patch)])
 
@@ -240,7 +240,7 @@ def _annotate(name: str, namespace: str) -> str:
 
 def _argo_owner(name: str, namespace: str, paused: bool | None, automated: bool = False) -> Owner:
     ref, pausing = APPLICATION.ref(name, namespace), f"{_annotate(name, namespace)} --overwrite {_SKIP_RECONCILE}=true"
-    pausing = f"{_patch_command(ref, _automated(False))} && {pausing}" if automated else pausing
+    pausing = f"{patch_command(ref, _automated(False))} && {pausing}" if automated else pausing
     return Owner(
         f"The Argo CD Application {name}", paused, pausing, resume_command(ref, automated), automated=automated
     )

@@ -1,8 +1,8 @@
 """An operator as it is installed in one namespace."""
 
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, name_of
 from llmaz_migrate.model.pods import service_account
 
 
@@ -59,8 +59,8 @@ class Side(Frozen):
     def election(self) -> Ref | None:
         return self.lease or self.common_lease
 
-    def of_kind(self, kind: Kind) -> list[Member]:
-        return [member for member in self.members if member.ref.kind == kind]
+    def of_kind(self, *wanted: Kind) -> list[Member]:
+        return [member for member in self.members if member.ref.kind in wanted]
 
     def member(self, ref: Ref | None) -> Member | None:
         return next((member for member in self.members if member.ref == ref), None)
@@ -68,6 +68,10 @@ class Side(Frozen):
     def counterpart(self, ref: Ref) -> Member | None:
         """This side's member for one of the other side."""
         return self.member(ref.kind.ref(ref.name, self.namespace))
+
+    def owns(self, found: Obj) -> bool:
+        """False for an object with a member's name that somebody else has created."""
+        return not self.made_by or annotations_of(found).get(marks.MADE_BY_RUN) == self.made_by
 
     @property
     def controller(self) -> Obj:

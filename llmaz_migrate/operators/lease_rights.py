@@ -1,14 +1,13 @@
 """Who may hold a Lease, by RBAC, and the Role that lets them hold another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.actions import Change, create, delete
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
 from llmaz_migrate.model.rbac import allows, names_account, role_of
-
-_RBAC = kinds.ROLE.group
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,8 +84,21 @@ def grant(lease: Ref, subjects: tuple[Obj, ...], like: list[Right], run_id: str)
         if kept:
             limit = {"resourceNames": [only]} if only else {}
             rules.append({"apiGroups": [group], "resources": [resource], **limit, "verbs": kept})
-    role_ref = {"apiGroup": _RBAC, "kind": kinds.ROLE.name, "name": name}
+    role_ref = {"apiGroup": kinds.ROLE.group, "kind": kinds.ROLE.name, "name": name}
     return (
         kinds.ROLE.new(name, lease.namespace, metadata=metadata, rules=rules),
         kinds.ROLE_BINDING.new(name, lease.namespace, metadata=metadata, roleRef=role_ref, subjects=list(subjects)),
     )
+
+
+def create_grant(live: Live, bodies: Sequence[Obj], lease: Ref) -> Iterator[Change]:
+    for body in bodies:
+        if not live.get(Ref.of(body, lease.cluster)):
+            yield create(body, f"the operator may hold the Lease {lease.name} here", lease.cluster)
+
+
+def delete_grant(live: Live, bodies: Sequence[Obj], lease: Ref) -> Iterator[Change]:
+    for body in reversed(bodies):
+        found = live.get(Ref.of(body, lease.cluster))
+        if found and annotations_of(found).get(marks.MADE_BY_RUN) == annotations_of(body)[marks.MADE_BY_RUN]:
+            yield delete(found, "the Lease is no longer here", lease.cluster)

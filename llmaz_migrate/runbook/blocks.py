@@ -7,15 +7,19 @@ from itertools import groupby
 
 from llmaz_migrate.api.results import Work
 from llmaz_migrate.engine.rehearsal import StepPreview
+from llmaz_migrate.handover.gates.leader import StoppedLeading
+from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.gates import HelmUntouched
 from llmaz_migrate.helm.release import ReleaseMark
 from llmaz_migrate.kinds.move.snapshot import Move, MoveSnapshot
+from llmaz_migrate.kinds.record_edits import deployed_record
 from llmaz_migrate.model.actions import Change, Gate, Note, Task
+from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.rbac import bindings
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.report.markdown import one_line
-from llmaz_migrate.runbook import changes, field_owners, gates
+from llmaz_migrate.runbook import changes, gates
 from llmaz_migrate.runbook.rehearsal import RehearsalWithPods
 from llmaz_migrate.runbook.script import Script
 from llmaz_migrate.runbook.unfit import NotByHand
@@ -43,7 +47,7 @@ def both_ways(work: Work, found: tuple[Ref, ...]) -> tuple[list[Block], list[Blo
             script.move = Move(snapshot, direction, work.run.id, api_server_wait=0)
         steps = rehearsal.play(work.procedure.steps(snapshot, direction))
         made = [_block(step, script) for step in steps]
-        owners = tuple(field_owners.commands(release, rehearsal, script))
+        owners = tuple(_field_owners(release, rehearsal, script))
         made.append(Block("field-owners", owners, ("no field of Helm's objects is owned by this page any more",)))
         return [block for block in made if block.commands]
 
@@ -57,7 +61,8 @@ def both_ways(work: Work, found: tuple[Ref, ...]) -> tuple[list[Block], list[Blo
 
 def _block(step: StepPreview, script: Script) -> Block:
     waits = [action for action in step.actions if isinstance(action, Gate)]
-    lines = [line for gate in waits for line in gates.preparations(gate, script)]
+    # Before the block changes anything, so that the bookmark precedes the old leader's termination.
+    lines = [script.call("bookmark", gate.deployment) for gate in waits if isinstance(gate, StoppedLeading)]
     said = []
     for action in step.actions:
         if isinstance(action, Task):
@@ -73,6 +78,18 @@ def _block(step: StepPreview, script: Script) -> Block:
     if step.name == "drain":
         notes += ("Paste the next block at once: from this one on, nobody leads.",)
     return Block(step.name, tuple(lines), tuple(dict.fromkeys(checks)) or ("each change reads back as made",), notes)
+
+
+def _field_owners(release: ReleaseMark | None, afterwards: Live, script: Script) -> Iterator[str]:
+    """For a release that Helm 4 applies server-side. No rehearsal has this: only a server tracks field managers."""
+    record = deployed_record(afterwards, release)
+    if not (release and record and record.server_side):
+        return
+    documents = manifest.parse(record.manifest)
+    yield script.call("read_manifest", release.namespace, release.name)
+    for ref in script.written:
+        if any(document.is_for(ref, release.namespace) for document in documents):
+            yield script.call("give_to_helm", ref)
 
 
 def _same_bindings(script: Script) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from llmaz_migrate.handover.fences import CLEAR_FORMER_HOLDER
 from llmaz_migrate.helm import records, storage
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.kinds.move.snapshot import Move
@@ -119,11 +120,8 @@ def _lease(lease: Ref, after: Obj, script: Script, move: Move) -> Iterator[str]:
         yield script.call("fence", lease)
     elif lease == move.target.lease and dig(after, "spec", "renewTime"):
         yield script.call("shorten", lease, seconds)
-    elif dig(after, "spec", "holderIdentity") == "" or after == {
-        "metadata": {"annotations": {marks.FORMER_HOLDER: None}}
-    }:
-        return  # `leading` releases the fence, and `outlast` takes the note off
-    else:
+    elif dig(after, "spec", "holderIdentity") != "" and after != CLEAR_FORMER_HOLDER:
+        # `leading` releases the fence, and `outlast` removes that annotation.
         raise NotByHand(f"a page cannot make its change to {lease}")
 
 

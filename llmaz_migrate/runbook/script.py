@@ -1,12 +1,13 @@
 """What the blocks of one page share: how objects are named, and which ones the page saves first."""
 
+import shlex
 from dataclasses import dataclass, field
 
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.runbook.filters import Filter
-from llmaz_migrate.runbook.shell_words import program, word
+from llmaz_migrate.runbook.shell_words import word
 from llmaz_migrate.runbook.unfit import NotByHand
 
 
@@ -25,7 +26,7 @@ class Script:
 
     def _argument(self, value: object) -> str:
         if isinstance(value, Filter):
-            return program(str(value))
+            return shlex.quote(str(value))  # our own jq keeps its line breaks; the JSON that it quotes has none
         return word(self._name(value) if isinstance(value, Ref) else str(value))
 
     def _name(self, ref: Ref) -> str:

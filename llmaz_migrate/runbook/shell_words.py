@@ -13,11 +13,6 @@ def word(text: str) -> str:
     return "".join(_part("".join(run), printable) for printable, run in groupby(text, str.isprintable)) or "''"
 
 
-def program(text: str) -> str:
-    """Our own jq, which keeps its line breaks. Whatever it quotes is JSON, and has none."""
-    return shlex.quote(text)
-
-
 def _part(text: str, printable: bool) -> str:
     return shlex.quote(text) if printable else "".join(map(_unprintable, text))
 

@@ -35,6 +35,8 @@ class Trusted(_DryRun):
     A denial in the first one's name, or a failure in the sentinel's, proves that the operator answered.
     """
 
+    any_answer: bool = False  # the probe's path has no handler, so any HTTP response shows that TLS succeeded
+
     @property
     def reason(self) -> str:
         return f"the API server trusts the webhook in {Ref.of(self.obj).namespace}"
@@ -48,19 +50,11 @@ class Trusted(_DryRun):
         if PROBE_WEBHOOK not in message:
             expected = not message or (self.denied_with and self.denied_with in message)  # from the real webhook
             return waiting("the API server has not loaded the probe's configuration yet" if expected else message)
+        answered = any(sign in message for sign in _ANSWERED) and not any(sign in message for sign in _NOT_ANSWERED)
+        if self.any_answer and answered:
+            return DONE
         certain = "x509" in message and waited >= _CERTAIN_AFTER_SECONDS
         return (failed if certain else waiting)(diagnosed(message))
-
-
-@dataclass(frozen=True)
-class Reached(Trusted):
-    """The probe goes to a path that no handler has. Any HTTP answer shows that TLS succeeded."""
-
-    def check(self, live: Live, waited: float) -> Verdict:
-        verdict = super().check(live, waited)
-        said = verdict.detail
-        answered = any(sign in said for sign in _ANSWERED) and not any(sign in said for sign in _NOT_ANSWERED)
-        return DONE if answered and PROBE_WEBHOOK in said else verdict
 
 
 @dataclass(frozen=True)

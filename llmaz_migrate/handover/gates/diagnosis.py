@@ -1,5 +1,8 @@
 """Why the API server could not call a webhook: each cause has another cure."""
 
+from llmaz_migrate.model.actions import Verdict, waiting
+
+_USUAL_START_SECONDS = 20
 _CAUSES = {
     "x509": "x509: the API server does not trust the certificate",
     "timeout": "timeout: something drops the traffic, such as a NetworkPolicy or a firewall",
@@ -16,3 +19,11 @@ def diagnosed(message: str) -> str:
     text = message.lower().replace("?timeout=", "")
     cause = next((cause for sign, cause in _CAUSES.items() if sign in text), None)
     return f"{cause} ({message})" if cause else message
+
+
+def with_follower_hint(verdict: Verdict, waited: float) -> Verdict:
+    """For a slow wait on pods whose Lease is fenced."""
+    if verdict.state != "waiting" or waited < _USUAL_START_SECONDS:
+        return verdict
+    hint = "an operator that serves only once it leads cannot run beside the old copy; use --strategy recreate"
+    return waiting(f"{verdict.detail}. These pods cannot lead yet: {hint}")

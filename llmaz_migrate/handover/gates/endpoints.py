@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from operator import methodcaller
 
-from llmaz_migrate.handover.gates.diagnosis import diagnosed
+from llmaz_migrate.handover.gates.diagnosis import diagnosed, with_follower_hint
 from llmaz_migrate.handover.gates.pods import why_stuck
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
@@ -50,6 +50,7 @@ class PodsAnswer(Gate):
     deployment: Ref
     hooks: tuple[Hook, ...]
     template_hash: str = ""  # only that ReplicaSet's pods count
+    following: bool = False  # their Lease is fenced
 
     @property
     def reason(self) -> str:
@@ -77,7 +78,8 @@ class PodsAnswer(Gate):
             if not _came_from_handler(answer := ask(live), hook):
                 if stuck := why_stuck(live, pod):  # it was ready for a moment before it crashed
                     return failed(stuck)
-                return waiting(f"pod {name_of(pod)}, {hook.path}: {diagnosed(answer.message)}")
+                verdict = waiting(f"pod {name_of(pod)}, {hook.path}: {diagnosed(answer.message)}")
+                return with_follower_hint(verdict, waited) if self.following else verdict
         return DONE
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from llmaz_migrate.handover.gates import logs
+from llmaz_migrate.handover.gates.diagnosis import with_follower_hint
 from llmaz_migrate.handover.gates.pod_admission import SOON_OVER
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
@@ -23,6 +24,7 @@ _HOPELESS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNe
 class Running(Gate):
     awaits_controller: ClassVar[bool] = True
     deployment: Ref
+    following: bool = False  # their Lease is fenced
 
     @property
     def reason(self) -> str:
@@ -41,7 +43,8 @@ class Running(Gate):
         unready = [pod for pod in pods if not is_ready(pod)]
         if len(pods) == wanted == status.get("updatedReplicas", 0) and not unready:
             return DONE
-        return shortfall(live, status, unready, f"{len(pods) - len(unready)} of {wanted} pods ready", waited)
+        verdict = shortfall(live, status, unready, f"{len(pods) - len(unready)} of {wanted} pods ready", waited)
+        return with_follower_hint(verdict, waited) if self.following else verdict
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ def shortfall(
     live: Live, status: Obj, pending: list[Obj], progress: str, waited: float, restarts_allowed: int = 0
 ) -> Verdict:
     """Whether a workload that has too few pods may still get them."""
-    refusal = _refusal_in(status)
+    failures = (each for each in status.get("conditions", []) if each["type"] == "ReplicaFailure")
+    refusal = next((str(each.get("message", "")) for each in failures), "")
     if "forbidden" in refusal and not any(sign in refusal for sign in SOON_OVER):
         return failed(f"its ReplicaSet cannot create pods: {refusal}")
     if stuck := next(filter(None, (why_stuck(live, pod, restarts_allowed) for pod in pending)), None):
@@ -66,11 +70,6 @@ def shortfall(
     if waited > _LOG_AFTER_SECONDS:
         troubles += (logs.quoted(live, pod) for pod in pending[:1])
     return waiting("; ".join(filter(None, troubles)))
-
-
-def _refusal_in(status: Obj) -> str:
-    failures = (each for each in status.get("conditions", []) if each["type"] == "ReplicaFailure")
-    return next((str(each.get("message", "")) for each in failures), "")
 
 
 def why_stuck(live: Live, pod: Obj, restarts_allowed: int = 0) -> str:

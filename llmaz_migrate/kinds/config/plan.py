@@ -1,14 +1,16 @@
 """The schema of a plan of the kind `config`."""
 
+from functools import partial
 from typing import Annotated, ClassVar, Literal, Self, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from llmaz_migrate.catalog.plan import Dotted, Plan, in_safe_order
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.operators.census import Workload
 
 ConfigStep = Literal["edit", "record"]
+_in_order = partial(in_safe_order, order=get_args(ConfigStep), optional=())
 
 
 class Fills(Frozen):
@@ -46,12 +48,7 @@ class ConfigPlan(Plan):
 
     kind: Literal["config"]
     config: Config
-    steps: tuple[ConfigStep, ...]
-
-    @field_validator("steps")
-    @classmethod
-    def _safe(cls, steps: tuple[str, ...]) -> tuple[str, ...]:
-        return in_safe_order(steps, get_args(ConfigStep), optional=())
+    steps: Annotated[tuple[ConfigStep, ...], AfterValidator(_in_order)]
 
     @model_validator(mode="after")
     def _settings_can_be_given(self) -> Self:

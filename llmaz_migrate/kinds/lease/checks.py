@@ -2,7 +2,7 @@
 
 import shlex
 
-from llmaz_migrate.kinds.lease.snapshot import LeaseMove, LeaseSetting, rollout_of
+from llmaz_migrate.kinds.lease.snapshot import LeaseMove, rollout_of
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Finding, Findings, error, warning
 from llmaz_migrate.model.leases import holder_of, is_fence
@@ -80,9 +80,8 @@ def flag(which: Flag, pod_spec: Obj, lease: Ref) -> Findings:
         )
 
 
-def destination(live: Live, setting: LeaseSetting, management: set[str]) -> Findings:
+def destination(live: Live, lease: Ref, grant: tuple[Obj, ...], management: set[str]) -> Findings:
     """`management` are the namespaces that the operator runs in, here."""
-    lease = setting.lease
     if lease.cluster and lease.namespace in management:
         yield error(
             "management-namespace",
@@ -99,9 +98,13 @@ def destination(live: Live, setting: LeaseSetting, management: set[str]) -> Find
             f"{lease} is held by {holder_of(found)}, which a fence would stop.",
             "Choose another namespace. If that holder is gone for good, delete the Lease.",
         )
-    for body in setting.grant:
+    for body in grant:
         if live.get(taken := Ref.of(body, lease.cluster)):
-            yield error("name-taken", f"{taken} exists already.", "Remove or rename it, or choose another namespace.")
+            yield name_taken(taken)
+
+
+def name_taken(ref: Ref) -> Finding:
+    return error("name-taken", f"{ref} exists already.", "Remove or rename it, or choose another namespace.")
 
 
 def identity(live: Live, lease: Ref, subjects: tuple[Obj, ...]) -> Findings:

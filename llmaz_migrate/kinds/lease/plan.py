@@ -1,14 +1,16 @@
 """The schema of a plan of the kind `lease`."""
 
-from typing import ClassVar, Literal, get_args
+from functools import partial
+from typing import Annotated, ClassVar, Literal, get_args
 
-from pydantic import field_validator
+from pydantic import AfterValidator
 
 from llmaz_migrate.catalog.parameters import STRATEGY, Parameter
 from llmaz_migrate.catalog.plan import Plan, in_safe_order
 
 LeaseStep = Literal["stage", "reroute", "drain", "switch-leases", "hand-over", "verify", "clean-up"]
 LeaseCheck = Literal["deployment", "flag", "lease", "helm", "gitops", "permissions"]
+_in_order = partial(in_safe_order, order=get_args(LeaseStep), optional=("verify",))
 
 
 class LeasePlan(Plan):
@@ -24,9 +26,4 @@ class LeasePlan(Plan):
 
     kind: Literal["lease"]
     checks: tuple[LeaseCheck, ...] = get_args(LeaseCheck)
-    steps: tuple[LeaseStep, ...]
-
-    @field_validator("steps")
-    @classmethod
-    def _safe(cls, steps: tuple[str, ...]) -> tuple[str, ...]:
-        return in_safe_order(steps, get_args(LeaseStep), optional=("verify",))
+    steps: Annotated[tuple[LeaseStep, ...], AfterValidator(_in_order)]

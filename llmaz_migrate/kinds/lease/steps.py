@@ -1,23 +1,30 @@
-"""stage, reroute, drain and switch-leases: a rollout that we pace ourselves, from one Lease to another.
+"""The steps of a Lease move: a rollout that we pace ourselves, from one Lease to another.
 
 A pod may be Ready long before it serves, so meanwhile each Service is pinned to one ReplicaSet.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from llmaz_migrate.errors import StepFailed
-from llmaz_migrate.handover import lease_grants, probes, selectors
+from llmaz_migrate.handover import probes, selectors
 from llmaz_migrate.handover.gates.clock import Elapsed
+from llmaz_migrate.handover.gates.leader import OnlyLeader
 from llmaz_migrate.handover.pod_set import PodSet
-from llmaz_migrate.helm.gates import HelmUntouched
+from llmaz_migrate.helm import manifest, revisions
+from llmaz_migrate.helm.field_owners import settle_owners
+from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
+from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.lease.snapshot import LeaseMove, with_rollout
-from llmaz_migrate.kinds.lease.standby import StandingBy
-from llmaz_migrate.model.actions import Actions, Change, update
+from llmaz_migrate.kinds.lease.standby import OldPodsEnded, StandingBy
+from llmaz_migrate.model.actions import Actions, Change, Note, delete, update
+from llmaz_migrate.model.leases import is_fence
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, labels_of
 from llmaz_migrate.model.pods import TEMPLATE_HASH, is_ready, template_of
 from llmaz_migrate.operators.flags import with_flag
+from llmaz_migrate.operators.lease_rights import create_grant, delete_grant
 from llmaz_migrate.operators.references import hooks
 
 
@@ -34,9 +41,8 @@ def reroute(move: LeaseMove, live: Live) -> Actions:
     if not move.snapshot.services:
         yield Elapsed(handover.api_server_wait, "the new pods have shown that they stay up")
     elif new := _hash(handover.new, live):
-        yield from handover.route(
-            live, lambda service: selectors.pinned(service, new), move.callers, move.target.lease.namespace
-        )
+        pinned = partial(selectors.pinned, template_hash=new)
+        yield from handover.route(live, pinned, move.callers, move.target.lease.namespace)
 
 
 def drain(move: LeaseMove, live: Live) -> Actions:
@@ -65,6 +71,36 @@ def switch_leases(move: LeaseMove, live: Live) -> Actions:
         yield from selectors.select(service, selectors.pinned(service, None), "the rollout is over")
 
 
+def hand_over(move: LeaseMove, live: Live) -> Actions:
+    if not (release := move.snapshot.release):
+        return
+    yield HelmIdle(release)
+    if not (current := record_edits.deployed_record(live, release)):
+        yield Note(f"The Helm release {release.name} has no deployed revision, so its record is left as it is.")
+        return
+    edits = {move.deployment: partial(with_flag, flag=move.snapshot.flag, value=move.target.value)}
+    documents = list(record_edits.edited(release, edits, manifest.parse(current.manifest)))
+    place = f"The Lease of {move.deployment.name} is in {move.target.lease.namespace}"
+    fields, description = {"manifest": manifest.render(documents)}, f"{place} ({revisions.signature(move.run_id)})"
+    yield from revisions.append(live, release, fields, description)
+
+
+def verify(move: LeaseMove, live: Live) -> Actions:
+    yield OnlyLeader(move.deployment, move.target.lease, move.source.lease)
+
+
+def clean_up(move: LeaseMove, live: Live) -> Actions:
+    source = move.source
+    yield OldPodsEnded(move)
+    if move.snapshot.services:
+        yield from move.callers.restore(live)
+    yield from delete_grant(live, source.grant, source.lease)
+    if (found := live.get(source.lease)) and is_fence(found):
+        yield delete(found, "a fence left behind would block the namespace for good", source.lease.cluster)
+    if release := move.snapshot.release:
+        yield from settle_owners(live, release.name, release.namespace, release.driver)
+
+
 def _undisturbed(move: LeaseMove) -> Actions:
     """Helm puts back the chart's flag and paths, and with them the connections to the old pods."""
     if move.direction == "forward" and move.snapshot.release and move.minds_helm:
@@ -73,7 +109,7 @@ def _undisturbed(move: LeaseMove) -> Actions:
 
 def _stand_by(move: LeaseMove, live: Live) -> Actions:
     handover, services = move.handover, move.snapshot.services
-    yield from lease_grants.give(live, move.target.grant, move.target.lease)
+    yield from create_grant(live, move.target.grant, move.target.lease)
     yield from handover.hold_back(live)
     if move.snapshot.strategy == "recreate":
         return

@@ -1,13 +1,13 @@
 """What a user tells a move where discovery cannot know."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.kinds.move.snapshot import Answers
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import Kind
+from llmaz_migrate.model.objects import Kind, Ref
 from llmaz_migrate.model.run import Parameters
 
 _NAME = r"[a-z0-9](?:[-.a-z0-9]*[a-z0-9])?"
@@ -16,25 +16,21 @@ _CAN_BE_ADDED = {kind.name.lower(): kind for kind in (kinds.CONFIG_MAP, kinds.SE
 
 @dataclass(frozen=True)
 class Choices:
-    answers: Answers = field(default_factory=dict)
-    also: tuple[tuple[Kind, str], ...] = ()
-    certificate: tuple[str, str] | None = None  # a Secret's namespace and name
+    answers: Answers
+    also: tuple[tuple[Kind, str], ...]
+    certificate: Ref | None  # a Secret
 
     @classmethod
     def of(cls, parameters: Parameters) -> Self:
         rewrite, keep, also = (_listed(parameters, name) for name in ("rewrite", "keep", "also"))
         if both := [place for place in rewrite if place in keep]:
             raise BadInput(f"{both[0]} is in both rewrite and keep.", "Remove it from one of them.")
-        answers: Answers = {}
-        for place in (*rewrite, *keep):
-            answers[place] = "keep" if place in keep else "rewrite"
+        answers: Answers = {place: "keep" if place in keep else "rewrite" for place in (*rewrite, *keep)}
         added = (_halves("also", item, "|".join(_CAN_BE_ADDED), "configmap/NAME or secret/NAME") for item in also)
-        secret = str(parameters.get("certificate-secret", ""))
-        return cls(
-            answers,
-            tuple((_CAN_BE_ADDED[kind], name) for kind, name in added),
-            _halves("certificate-secret", secret, _NAME, "NAMESPACE/NAME") if secret else None,
-        )
+        certificate = None
+        if secret := str(parameters.get("certificate-secret", "")):
+            certificate = Ref(kinds.SECRET, *_halves("certificate-secret", secret, _NAME, "NAMESPACE/NAME"))
+        return cls(answers, tuple((_CAN_BE_ADDED[kind], name) for kind, name in added), certificate)
 
 
 def _listed(parameters: Parameters, name: str) -> list[str]:

@@ -6,26 +6,10 @@ from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.kinds.move.relocation import Relocation
 from llmaz_migrate.kinds.move.snapshot import MoveSnapshot
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import Obj, dig
+from llmaz_migrate.model.objects import dig
 from llmaz_migrate.model.rbac import BINDING_KINDS, also_binding, no_longer_binding
 from llmaz_migrate.operators import certificates, trust
-from llmaz_migrate.operators.installation import Member
 from llmaz_migrate.operators.references import CALLER_KINDS
-
-
-def copies_of(obj: Obj, member: Member, snapshot: MoveSnapshot) -> Iterator[Obj]:
-    """The copy of the member that `obj` declares. None, where the target had one already."""
-    old, new = snapshot.original, snapshot.moved
-    if copy := new.counterpart(member.ref):
-        relocated = Relocation(old, new.namespace, snapshot.pod_labels, snapshot.answers, snapshot.placement).of(obj)
-        # A chart that renders the certificate itself: Helm would put back one for the old name.
-        rendered = member.ref == old.certificate and not member.issued and any(dig(obj, "data", default={}).values())
-        yield certificates.replaced(relocated, copy.body) if rendered else relocated
-
-
-def caller_of(obj: Obj, snapshot: MoveSnapshot) -> Obj:
-    secret = snapshot.moved.member(snapshot.moved.certificate)
-    return trust.switched(obj, snapshot.original, snapshot.moved, secret.body if secret else None)
 
 
 def moved(document: Document, snapshot: MoveSnapshot, namespace: str) -> Iterator[Document]:
@@ -36,9 +20,16 @@ def moved(document: Document, snapshot: MoveSnapshot, namespace: str) -> Iterato
     if member:
         if member.stays:
             yield document
-        yield from map(document.saying, copies_of(obj, member, snapshot))
+        if copy := new.counterpart(member.ref):  # there is none of a Role or binding that the target has already
+            relocation = Relocation(old, new.namespace, snapshot.pod_labels, snapshot.answers, snapshot.placement)
+            relocated = relocation.of(obj)
+            # A chart that renders the certificate itself: Helm would put back one for the old name.
+            if member.ref == old.certificate and not member.issued and any(dig(obj, "data", default={}).values()):
+                relocated = certificates.replaced(relocated, copy.body)
+            yield document.saying(relocated)
     elif obj.get("kind") in {kind.name for kind in CALLER_KINDS}:
-        yield document.saying(caller_of(obj, snapshot))
+        secret = new.member(new.certificate)
+        yield document.saying(trust.switched(obj, old, new, secret.body if secret else None))
     elif obj.get("kind") in {kind.name for kind in BINDING_KINDS} and obj.get("subjects"):
         shared = also_binding(obj, old.account, new.account)
         stays = any(document.is_for(ref, namespace) for ref in old.keeps_bindings)

@@ -50,8 +50,10 @@ class Rewriting:
         obj = deepcopy(obj)
         for setting in _settings(obj):
             text = setting.text
-            for start, end in reversed([span for span, follows in self._mentions(setting) if follows]):
-                text = text[:start] + self.namespace + text[end:]
+            for start, end in reversed(self._spans(setting)):
+                certain = self._certainty(setting, start, end)
+                if certain or (certain is None and self.answers.get(setting.place) == "rewrite"):
+                    text = text[:start] + self.namespace + text[end:]
             if text != setting.text:
                 setting.store(text)
         for place, variable in _watching_own_namespace(obj):
@@ -73,11 +75,6 @@ class Rewriting:
     def _spans(self, setting: _Setting) -> list[tuple[int, int]]:
         word = rf"(?<![\w-]){re.escape(self.old.namespace)}(?![\w-])"
         return [match.span() for match in re.finditer(word, setting.text)]
-
-    def _mentions(self, setting: _Setting) -> Iterator[tuple[tuple[int, int], bool]]:
-        for span in self._spans(setting):
-            certain = self._certainty(setting, *span)
-            yield span, self.answers.get(setting.place) == "rewrite" if certain is None else certain
 
     def _certainty(self, setting: _Setting, start: int, end: int) -> bool | None:
         """Whether this mention follows the operator. None where only its user can tell."""

@@ -1,8 +1,9 @@
 """The schema of a plan of the kind `move`."""
 
-from typing import ClassVar, Literal, get_args
+from functools import partial
+from typing import Annotated, ClassVar, Literal, get_args
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from llmaz_migrate.catalog.parameters import DELETE_NAMESPACE, STRATEGY, Parameter
 from llmaz_migrate.catalog.plan import Plan, in_safe_order
@@ -12,6 +13,7 @@ from llmaz_migrate.operators.installation import Probe
 
 MoveStep = Literal["protect", "stage", "recreate-webhooks", "drain", "switch-leases", "hand-over", "verify", "clean-up"]
 CheckGroup = Literal["version", "installation", "certificate", "target", "room", "helm", "gitops", "permissions"]
+_in_order = partial(in_safe_order, order=get_args(MoveStep), optional=("protect", "verify"))
 
 
 class Operator(Frozen):
@@ -44,9 +46,4 @@ class MovePlan(Plan):
     kind: Literal["move"]
     operator: Operator = Field(default_factory=Operator)
     checks: tuple[CheckGroup, ...] = get_args(CheckGroup)
-    steps: tuple[MoveStep, ...]
-
-    @field_validator("steps")
-    @classmethod
-    def _safe(cls, steps: tuple[str, ...]) -> tuple[str, ...]:
-        return in_safe_order(steps, get_args(MoveStep), optional=("protect", "verify"))
+    steps: Annotated[tuple[MoveStep, ...], AfterValidator(_in_order)]

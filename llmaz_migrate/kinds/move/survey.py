@@ -17,7 +17,7 @@ from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, name_of
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.pods import live_pods
+from llmaz_migrate.model.pods import live_pods, template_of
 from llmaz_migrate.model.rbac import bindings, binds
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.operators import certificates, copies, room
@@ -155,9 +155,9 @@ class Survey:
         if member.ref.kind == kinds.SECRET:
             body = self._secret(member, body, original)
         elif member.ref == original.deployment:
-            body = copies.running_the_same(body, live_pods(self.live, original.deployment))
+            body = copies.running_the_same(body, live_pods(self.live, original.deployment))  # a deep copy
             if image := self.parameters.get("image"):
-                body = copies.with_image(body, self.operator.container, str(image))
+                copies.main_container(template_of(body)["spec"], self.operator.container)["image"] = str(image)
         return member.model_copy(update={"body": body, "stays": self.live.get(Ref.of(body)) is not None})
 
     def _secret(self, member: Member, body: Obj, original: Side) -> Obj:
@@ -170,7 +170,7 @@ class Survey:
             emptied: Obj = merged(body, {"data": None, "metadata": {"annotations": {f"{_ACCOUNT}.uid": None}}})
             return emptied
         if member.ref == original.certificate and (supplied := self._choices.certificate):
-            if not (found := self.live.get(ref := kinds.SECRET.ref(supplied[1], supplied[0]))):
-                raise Refused(f"{ref} does not exist.", "Correct --set certificate-secret.")
+            if not (found := self.live.get(supplied)):
+                raise Refused(f"{supplied} does not exist.", "Correct --set certificate-secret.")
             return certificates.replaced(body, found)
         return certificates.reissued(body, old, new, self.live.now()) if renamed else body

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.kinds.move.snapshot import Move
+from llmaz_migrate.kinds.record_edits import deployed_record
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.images import Image
@@ -135,8 +136,7 @@ class UserEdits:
 
     @cached_property
     def _recorded(self) -> tuple[manifest.Document, ...]:
-        release = self.move.snapshot.release
-        record = release and records.deployed_record(self.live, release.name, release.namespace, release.driver)
+        record = deployed_record(self.live, self.move.snapshot.release)
         return manifest.parse(record.manifest if record else "")
 
     @cached_property

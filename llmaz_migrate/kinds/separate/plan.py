@@ -1,21 +1,18 @@
 """The schema of a plan of the kind `separate`."""
 
-from typing import Literal, get_args
+from functools import partial
+from typing import Annotated, Literal, get_args
 
-from pydantic import field_validator
+from pydantic import AfterValidator
 
 from llmaz_migrate.catalog.plan import Plan, in_safe_order
 
 SeparateStep = Literal["label", "select", "record", "verify"]
+_in_order = partial(in_safe_order, order=get_args(SeparateStep), optional=())
 
 
 class SeparatePlan(Plan):
     kind: Literal["separate"]
     operator_plan: str
     """The plan of the kind `move` that describes the operator and has its `pod_labels`."""
-    steps: tuple[SeparateStep, ...]
-
-    @field_validator("steps")
-    @classmethod
-    def _safe(cls, steps: tuple[str, ...]) -> tuple[str, ...]:
-        return in_safe_order(steps, get_args(SeparateStep), optional=())
+    steps: Annotated[tuple[SeparateStep, ...], AfterValidator(_in_order)]

@@ -34,12 +34,11 @@ def check(subject: Subject) -> Findings:
             "--strategy recreate --skip-check certificate-unknown",
         )
         return
-    if strangers := [
-        hook.caller for hook in called if hook.ca_bundle and not trust.vouches(hook.ca_bundle, secret.body)
-    ]:
+    untrusting = [hook.caller for hook in called if hook.ca_bundle and not trust.vouches(hook.ca_bundle, secret.body)]
+    if untrusting:
         yield error(
             "ca-mismatch",
-            f"Already broken: the caBundle of {some(dict.fromkeys(strangers))} does not lead to {secret.ref}.",
+            f"Already broken: the caBundle of {some(dict.fromkeys(untrusting))} does not lead to {secret.ref}.",
             "Mend that first. A restart of the pods makes a rotator write its CA again.",
         )
     signs = certificates.ca_key(secret.body) is not None
@@ -96,7 +95,7 @@ def _static(subject: Subject, secret: Member, copy: Member, called: list[Hook]) 
         "is signed by neither the trusted CA nor its own ca.crt": all(trust.vouches(b, copy.body) for b in bundles),
     }
     if flaw := next((flaw for flaw, met in demands.items() if not met), None):
-        yield error("certificate-unusable", f"The Secret {'/'.join(supplied)} {flaw}.", "Correct that Secret.")
+        yield error("certificate-unusable", f"The {supplied} {flaw}.", "Correct that Secret.")
 
 
 def _issuers(subject: Subject) -> Findings:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from llmaz_migrate.engine import permissions
-from llmaz_migrate.kinds.move.checks import certificate, installation, network, record, room, target, version
+from llmaz_migrate.kinds.move.checks import certificate, installation, network, record, room, target
 from llmaz_migrate.kinds.move.checks.subject import Check, Subject
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.findings import Findings
@@ -19,7 +19,7 @@ def _each(checks: tuple[Check, ...], subject: Subject) -> Findings:
 
 
 _CHECKS: dict[str, tuple[Check, ...]] = {
-    "version": (version.check,),
+    "version": (installation.version,),
     "installation": (installation.copies, installation.working, installation.autoscalers, installation.budgets),
     "certificate": (certificate.check,),
     "target": (target.names, target.namespaces, target.selectors, network.policies, network.mesh),

@@ -3,20 +3,48 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
+
 from llmaz_migrate.handover import health
 from llmaz_migrate.kinds.move.checks.subject import Subject
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, labels_of
-from llmaz_migrate.model.pods import matches, template_of
+from llmaz_migrate.model.pods import live_pods, matches, template_of
 from llmaz_migrate.model.rbac import bindings
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.companions import AUTOSCALERS
+from llmaz_migrate.operators.copies import main_container
 from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.operators.references import callers
+from llmaz_migrate.operators.versions import parse_version
+
+
+def version(subject: Subject) -> Findings:
+    name, controller = subject.snapshot.operator, subject.snapshot.original.controller
+    if not (wanted := subject.plan.applies_to.get(name)):
+        return
+    stated = parse_version(str(subject.parameters.get("operator-version", "")))
+    # Charts and labels can be wrong, so the pods' images count. With no pod, the image that the next one would run.
+    pods = live_pods(subject.live, Ref.of(controller)) or [template_of(controller)]
+    for image in dict.fromkeys(main_container(pod["spec"], subject.plan.operator.container)["image"] for pod in pods):
+        running = parse_version(Image.parse(image).tag) or stated
+        if running is None:
+            yield error(
+                "unknown-version",
+                f"The image {image} does not tell which version of {name} it is.",
+                "State it: --set operator-version=VERSION",
+            )
+        elif not SpecifierSet(wanted).contains(running, prereleases=True):
+            yield error(
+                "unsupported-version",
+                f"{name} {running} is running, and this plan is for {wanted}.",
+                f"Upgrade {name} first.",
+            )
 
 
 def copies(subject: Subject) -> Findings:
@@ -43,14 +71,13 @@ def working(subject: Subject) -> Findings:
 
 def autoscalers(subject: Subject) -> Findings:
     old, new = subject.snapshot.original, subject.snapshot.moved
-    for member in old.members:
-        if member.ref.kind in AUTOSCALERS:
-            yield warning(
-                "autoscaler",
-                f"{member.ref} is deleted for the time of the move, and made again in {new.namespace}. "
-                f"Until then the operator stays at {counted(old.replicas, 'replica')}.",
-                "If the load may need more, raise its minimum first.",
-            )
+    for member in old.of_kind(*AUTOSCALERS):
+        yield warning(
+            "autoscaler",
+            f"{member.ref} is deleted for the time of the move, and made again in {new.namespace}. "
+            f"Until then the operator stays at {counted(old.replicas, 'replica')}.",
+            "If the load may need more, raise its minimum first.",
+        )
 
 
 def budgets(subject: Subject) -> Findings:

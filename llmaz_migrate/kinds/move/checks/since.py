@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from llmaz_migrate.helm.revisions import foreign_since
+from llmaz_migrate.kinds.lease.checks import can_be_taken, namespace_exists, same_cluster
 from llmaz_migrate.kinds.move.checks.installation import owners
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.user_edits import UserEdits, ways_on
@@ -19,6 +20,7 @@ from llmaz_migrate.operators.certificates import part
 
 def check(move: Move, live: Live) -> Findings:
     snapshot, moved = move.snapshot, move.snapshot.moved
+    yield from _placement(move, live)
     back = f"To go back from here, make a new move: llmaz-migrate apply --to-namespace {snapshot.original.namespace}"
     release = snapshot.release
     if release and (
@@ -57,6 +59,15 @@ def check(move: Move, live: Live) -> Findings:
     restored = original and not live.get(original) and not (secret and secret.issued)  # cert-manager's has its own CA
     if secret and restored and (found := live.get(secret.ref)) and part(found, "ca.crt") != part(secret.body, "ca.crt"):
         yield error("ca-changed", f"The CA in {secret.ref} was replaced; the saved certificate is not trusted.", back)
+
+
+def _placement(move: Move, live: Live) -> Findings:
+    placed, lease = move.snapshot.placement, move.target.election
+    if placed and lease and lease.cluster:
+        wrong = same_cluster(live, lease, placed.cluster_uid)
+        yield from wrong or can_be_taken(live, lease, move.target.grant, placed.subjects)
+    elif placed and lease and lease.namespace != move.target.namespace:
+        yield from namespace_exists(live, lease)
 
 
 def _successor(move: Move, live: Live) -> Ref | None:

@@ -1,10 +1,13 @@
 """Whether the target namespace will take the copy."""
 
 from llmaz_migrate.helm.records import owner_of
+from llmaz_migrate.kinds.lease.checks import destination, flag, identity, name_taken
 from llmaz_migrate.kinds.move.checks.subject import Subject
+from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import content
 from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref, dig, is_terminating, labels_of, name_of
 from llmaz_migrate.model.pods import belongs_to, has_ended, selects, template_of
 from llmaz_migrate.model.words import some
@@ -14,11 +17,9 @@ def names(subject: Subject) -> Findings:
     snapshot = subject.snapshot
     for copy in snapshot.moved.members:
         found = subject.live.get(copy.ref)
-        original = snapshot.original.member(copy.ref.kind.ref(copy.ref.name, snapshot.original.namespace))
+        original = snapshot.original.counterpart(copy.ref)
         if found and not (original and original.stays and content(found) == content(copy.body)):
-            yield error(
-                "name-taken", f"{copy.ref} exists already.", "Remove or rename it, or choose another namespace."
-            )
+            yield name_taken(copy.ref)
 
 
 def namespaces(subject: Subject) -> Findings:
@@ -66,3 +67,15 @@ def selectors(subject: Subject) -> Findings:
                 f"The new {member.ref} would send requests to {some(strangers)} too.",
                 "Give the plan an operator.pod_labels that these lack, or choose another namespace.",
             )
+
+
+def placement(move: Move, live: Live) -> Findings:
+    """For an operator that moves together with its Lease."""
+    placed, old, new = move.snapshot.placement, move.source.election, move.target.election
+    if not (placed and old and new):
+        return
+    if placed.flag:
+        yield from flag(placed.flag, template_of(move.source.controller)["spec"], old)
+    if new != old:
+        yield from destination(live, new, move.target.grant, {move.source.namespace, move.target.namespace})
+        yield from identity(live, old, placed.subjects)

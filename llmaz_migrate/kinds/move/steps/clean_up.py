@@ -5,9 +5,9 @@ from llmaz_migrate.handover.gates.pods import PodsEnded
 from llmaz_migrate.helm.field_owners import leave_to_appliers, settle_owners
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps import edits
-from llmaz_migrate.kinds.move.steps.members import is_ours
-from llmaz_migrate.kinds.move.steps.recreate_webhooks import repoint
+from llmaz_migrate.kinds.move.steps.members import remove
 from llmaz_migrate.kinds.move.steps.stage import share_bindings
+from llmaz_migrate.kinds.move.steps.switch import repoint
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Note, amend, delete, update
 from llmaz_migrate.model.live import Live
@@ -15,23 +15,25 @@ from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_termin
 from llmaz_migrate.model.pods import belongs_to
 from llmaz_migrate.model.rbac import bindings, no_longer_binding
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators.installation import Member, Side
+from llmaz_migrate.model.workloads import replicas_of
+from llmaz_migrate.operators.installation import Side
+from llmaz_migrate.operators.lease_rights import delete_grant
 from llmaz_migrate.operators.references import callers
 
 
 def clean_up(move: Move, live: Live) -> Actions:
-    source, old, stand_in = move.source, move.handover.old, move.stand_in_for(move.source)
+    source, target, old, stand_in = move.source, move.target, move.handover.old, move.stand_in_for(move.source)
     yield from repoint(move, live)
-    if source.services and dig(live.get(old.deployment), "spec", "replicas"):  # revived, and perhaps called
+    if source.services and replicas_of(live, old.deployment):  # revived, and perhaps called
         yield move.handover.switch_seen()
     yield Uncalled(source.namespace, source.services)
     yield from edits.carry_over(move, live)
     for member in () if move.snapshot.release else source.members:
-        copy = move.target.counterpart(member.ref)
+        copy = target.counterpart(member.ref)
         if copy and not copy.stays and (old_one := live.get(member.ref)) and (new_one := live.get(copy.ref)):
             yield from leave_to_appliers(new_one, old_one)
     *rest, controller = source.members
-    yield from _remove(live, source, controller)
+    yield from remove(live, source, controller)
     yield from stand_in.remove_pods(live) if stand_in else ()
     yield PodsEnded.of(live, old.deployment)
     yield from stand_in.remove_rights(live) if stand_in else ()
@@ -40,24 +42,17 @@ def clean_up(move: Move, live: Live) -> Actions:
         if not source.member(Ref.of(binding)) and Ref.of(binding) not in source.keeps_bindings:
             yield from update(binding, no_longer_binding(binding, source.account), "the old ServiceAccount is retired")
     for member in reversed(rest):
-        yield from _remove(live, source, member)
+        yield from remove(live, source, member)
     if source.lease and (lease := live.get(source.lease)):
         yield delete(lease, "a fence left behind would block the namespace for good", source.lease.cluster)
     if release := move.snapshot.release:
         yield from settle_owners(live, release.name, release.namespace, release.driver)
     else:
-        for edited in (
-            *callers(live, move.target.namespace, move.target.services),
-            *bindings(live, move.target.account),
-        ):
+        for edited in (*callers(live, target.namespace, target.services), *bindings(live, target.account)):
             yield from leave_to_appliers(edited, edited)
     yield from _namespace(live, source)
-
-
-def _remove(live: Live, side: Side, member: Member) -> Actions:
-    found = live.get(member.ref)
-    if found and not member.stays and is_ours(side, found) and not is_terminating(found):
-        yield delete(found, "no longer used")
+    if source.election:
+        yield from delete_grant(live, source.grant, source.election)
 
 
 def _namespace(live: Live, side: Side) -> Actions:

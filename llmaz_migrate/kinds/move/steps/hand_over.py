@@ -29,9 +29,7 @@ def hand_over(move: Move, live: Live) -> Actions:
         return
     documents = [_kept(document, snapshot) for document in manifest.parse(records.read(live, base)[1].manifest)]
     if move.forward:
-        documents = [
-            moved for document in documents for moved in moved_manifest.moved(document, snapshot, release.namespace)
-        ]
+        documents = [new for old in documents for new in moved_manifest.moved(old, snapshot, release.namespace)]
     description = f"{snapshot.hand_over_prefix}{move.target.namespace} ({revisions.signature(move.run_id)})"
     fields = {"manifest": manifest.render(documents)}
     yield from revisions.append(live, release, fields, description)

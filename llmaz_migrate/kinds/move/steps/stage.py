@@ -1,28 +1,38 @@
-"""stage: a second copy that serves, and cannot lead."""
+"""The steps protect and stage, which start a second copy of the operator that serves and cannot lead."""
 
 from llmaz_migrate.handover import probes
-from llmaz_migrate.handover.gates.followers import FollowersRunning
 from llmaz_migrate.handover.gates.objects import Unedited, lasting
 from llmaz_migrate.handover.gates.pod_admission import PodsAdmitted
 from llmaz_migrate.handover.gates.pods import Running
+from llmaz_migrate.helm.keep import keep
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps import trade
-from llmaz_migrate.kinds.move.steps.certificate_gate import Issued
-from llmaz_migrate.kinds.move.steps.members import ensure
+from llmaz_migrate.kinds.move.steps.members import ensure, suspend_autoscalers
 from llmaz_migrate.model import addons
 from llmaz_migrate.model.actions import Actions, amend, create, update
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.marks import KEEP_PATCH
-from llmaz_migrate.model.objects import Ref, dig
+from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.rbac import also_binding, bindings
+from llmaz_migrate.model.workloads import replicas_of
+from llmaz_migrate.operators.cert_manager import Issued
 from llmaz_migrate.operators.companions import AUTOSCALERS
-from llmaz_migrate.operators.installation import Member, Side
+from llmaz_migrate.operators.installation import Member
+from llmaz_migrate.operators.lease_rights import create_grant
 from llmaz_migrate.operators.references import hooks
+
+
+def protect(move: Move, live: Live) -> Actions:
+    """Helm must never delete the CRDs, or the old namespace with its contents."""
+    return keep(live, move.snapshot.protected)
 
 
 def stage(move: Move, live: Live) -> Actions:
     source, target, handover = move.source, move.target, move.handover
+    if target.election:
+        yield from create_grant(live, target.grant, target.election)
+    yield from suspend_autoscalers(move, live)
     yield from _namespace(move, live)
     yield from handover.hold_back(live)
     for member in target.members:
@@ -31,7 +41,9 @@ def stage(move: Move, live: Live) -> Actions:
     if move.forward and target.remove_namespace and not live.get(target.deployment):  # the run made the namespace
         yield PodsAdmitted(target.controller)
     yield from share_bindings(move, live)
-    yield from (Issued(member.ref) for member in target.of_kind(addons.CERTIFICATE) if not _runs(live, target))
+    for member in target.of_kind(addons.CERTIFICATE):
+        if not replicas_of(live, target.deployment):
+            yield Issued(member.ref)
     yield from trade.make_room(move, live)
     yield from _start(move, live)
 
@@ -39,7 +51,7 @@ def stage(move: Move, live: Live) -> Actions:
     # A rollback before the switch must not hang on a flaw of the side that has served all along.
     if still_to_switch or not handover.new.leads(live):
         following, pods = bool(move.forward and target.lease) and move.snapshot.strategy != "recreate", handover.new
-        yield (FollowersRunning if following else Running)(pods.deployment)
+        yield Running(pods.deployment, following)
         yield from probes.serving(pods.deployment, still_to_switch, alone=bool(target.made_by), following=following)
         apart = bool(move.stand_in_for(target))
         yield from probes.trusted(live, target, still_to_switch, move.snapshot.probe, apart=apart)
@@ -67,10 +79,6 @@ def share_bindings(move: Move, live: Live) -> Actions:
         if not source.member(Ref.of(binding)):
             wanted = also_binding(binding, source.account, target.account)
             yield from update(binding, wanted, f"the ServiceAccount in {target.namespace} gets the same rights")
-
-
-def _runs(live: Live, side: Side) -> bool:
-    return bool(dig(live.get(side.deployment), "spec", "replicas"))
 
 
 def _namespace(move: Move, live: Live) -> Actions:

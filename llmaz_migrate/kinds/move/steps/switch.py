@@ -1,0 +1,103 @@
+"""The steps that switch requests and the Lease to the new side, and verify the result."""
+
+from llmaz_migrate.errors import StepFailed
+from llmaz_migrate.handover import probes, stand_in
+from llmaz_migrate.handover.gates.leader import OnlyLeader
+from llmaz_migrate.handover.gates.objects import Uncalled, Unedited
+from llmaz_migrate.handover.gates.pods import Running
+from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.helm.gates import HelmUntouched
+from llmaz_migrate.kinds.move.snapshot import Move
+from llmaz_migrate.kinds.move.steps import edits, trade
+from llmaz_migrate.kinds.move.steps.members import ensure, suspend_autoscalers
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Actions, Note, update
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.workloads import replicas_of
+from llmaz_migrate.operators import census
+from llmaz_migrate.operators.companions import AUTOSCALERS
+from llmaz_migrate.operators.references import callers, hooks
+from llmaz_migrate.operators.trust import switched
+
+
+def recreate_webhooks(move: Move, live: Live) -> Actions:
+    """Each `clientConfig` is patched in place, so no webhook is ever missing."""
+    yield from _undisturbed(move)
+    yield from repoint(move, live)
+    if move.handover.old.pods(live) and any(callers(live, move.target.namespace, move.target.services)):
+        yield move.handover.switch_seen()
+
+
+def drain(move: Move, live: Live) -> Actions:
+    """Afterwards the old controller is stopped, and can never lead again."""
+    yield from suspend_autoscalers(move, live)
+    yield from _stop_old(move, live)
+
+
+def switch_leases(move: Move, live: Live) -> Actions:
+    # Hours may lie between drain and this step, in which somebody may have revived the old side.
+    yield from _stop_old(move, live)
+    yield from move.handover.elect(live)
+    yield from trade.fill_up(move, live)
+    for member in move.target.of_kind(*AUTOSCALERS):
+        yield from ensure(live, move.target, member)
+
+
+def verify(move: Move, live: Live) -> Actions:
+    source, target, deployment = move.source, move.target, move.handover.new.deployment
+    yield from repoint(move, live)  # any that were added since the switch
+    yield Uncalled(source.namespace, source.services)
+    yield from probes.serving(deployment, hooks(live, target.namespace, target.services), alone=bool(target.made_by))
+    yield from probes.admitting(live, target, move.snapshot.probe)
+    if source.lease and target.lease:
+        yield OnlyLeader(deployment, target.lease, source.lease)
+    for before in move.snapshot.census:
+        if change := census.change_since(live, before):
+            yield Note(change)
+
+
+def _stop_old(move: Move, live: Live) -> Actions:
+    source, handover = move.source, move.handover
+    if replicas_of(live, handover.old.deployment) and move.snapshot.strategy != "recreate":
+        if any(callers(live, source.namespace, source.services)):  # added, or changed back, since the switch
+            yield from recreate_webhooks(move, live)
+        elif not handover.new.leads(live):  # a rollback must not hang on who led all along
+            yield from _still_serving(move, live)
+        yield Uncalled(source.namespace, source.services)
+        yield from _undisturbed(move)  # last, so that no other writer gets far before the old side stops
+    yield from edits.put_aside(move, live, source.of_kind(kinds.DEPLOYMENT)[0])
+    yield from handover.stop_old(live)
+
+
+def _still_serving(move: Move, live: Live) -> Actions:
+    """`stage` has proved it, but hours may lie between two steps."""
+    deployment = move.handover.new.deployment
+    if not replicas_of(live, deployment):
+        other_way = "roll back: llmaz-migrate rollback" if move.forward else "go forward again: llmaz-migrate apply"
+        raise StepFailed(
+            f"{deployment} was deleted or scaled to zero after the step stage.", f"Bring it back, or {other_way}"
+        )
+    yield Running(deployment)
+    called = [hook for side in (move.source, move.target) for hook in hooks(live, side.namespace, side.services)]
+    yield from probes.serving(deployment, called, alone=bool(move.target.made_by))
+    yield from move.handover.check_rights()
+
+
+def repoint(move: Move, live: Live) -> Actions:
+    source, target = move.source, move.target
+    if any(callers(live, source.namespace, source.services)):
+        yield from _still_serving(move, live)
+    for caller in callers(live, source.namespace, source.services):
+        wanted = switched(caller, source, target, live.get(target.certificate) if target.certificate else None)
+        if move.stand_in:  # so that the declared paths have no connection to it, when its successor takes over
+            moved = Callers(target.namespace, source.services)
+            wanted = moved.redialled(wanted, stand_in.PODS) if move.forward else moved.as_declared(wanted)
+        yield from update(caller, wanted, f"call the Service in {target.namespace}")
+
+
+def _undisturbed(move: Move) -> Actions:
+    """The last moments at which going back costs nothing. A rollback goes on regardless."""
+    if move.forward:
+        yield Unedited(tuple(member.body for member in move.source.members if not (member.stays or member.issued)))
+        if move.snapshot.release and move.minds_helm:
+            yield HelmUntouched(move.snapshot.release, move.run_id)
