@@ -1,1 +1,1 @@
-"""Upgrading and comparing CRDs, trying objects against one, and writing stored objects again."""
+"""Upgrading and comparing CRDs, validating objects against one, and migrating the storage version."""

@@ -1,4 +1,4 @@
-"""Whether the live objects fit another CRD: no field in use is pruned, and none becomes invalid."""
+"""Whether the live objects are valid under another CRD: no field in use is pruned, and no object is rejected."""
 
 import json
 import re
@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from llmaz_migrate.crds.schemas import bare, new_rules, pruned, schema_of, spelled
-from llmaz_migrate.crds.versions import Versions, has_webhook, holder_of, kind_in
+from llmaz_migrate.crds.schemas import bare, dotted, new_rules, pruned, schema_of
+from llmaz_migrate.crds.versions import Versions, has_webhook, interim_storage, kind_in
 from llmaz_migrate.model.live import Cause, Judge, Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, name_of
 
@@ -18,8 +18,8 @@ _QUOTED_VALUE = re.compile(r"""^\w+ value: ("(?:[^"\\]|\\.)*"|[\[{].*[\]}]|[^:]*
 
 
 @dataclass
-class Misfits:
-    """The first few, in words, and how many there are."""
+class Violations:
+    """The number of violations, and descriptions of the first few."""
 
     lines: list[str] = field(default_factory=list)
     number: int = 0
@@ -35,8 +35,8 @@ class Misfits:
 
 
 @dataclass(frozen=True)
-class Way:
-    """Objects that are read as `kind`, under the schema `now`, and that the schema `then` must take."""
+class SchemaPair:
+    """Objects are read as `kind` under the schema `now`, and must be valid under the schema `then`."""
 
     kind: Kind
     now: Obj
@@ -44,17 +44,17 @@ class Way:
     then: Obj
 
 
-def ways(live: Live, found: Obj, wanted: Obj) -> Iterator[Way]:
-    """Those whose schemas differ."""
-    now, later = Versions.of(found), Versions.of(wanted)
-    holder = holder_of(found, wanted)
+def schema_pairs(live: Live, found: Obj, wanted: Obj) -> Iterator[SchemaPair]:
+    """Each pair of a live and a wanted schema that differ, and between which stored objects will pass."""
+    now, new = Versions.of(found), Versions.of(wanted)
+    interim = interim_storage(found, wanted)
     # With no conversion, another version's schema would hide fields that are stored.
-    sources = [holder] if has_webhook(found) and holder in now.served else [now.storage, holder, *now.served]
-    pairs = [(sources, holder)]
+    sources = [interim] if has_webhook(found) and interim in now.served else [now.storage, interim, *now.served]
+    pairs = [(sources, interim)]
     if not has_webhook(wanted):
-        pairs.append((sources, later.storage))
+        pairs.append((sources, new.storage))
     elif has_webhook(found):
-        pairs.append(([later.storage], later.storage))
+        pairs.append(([new.storage], new.storage))
     seen = set()
     for names, stored_as in pairs:
         readable = ((name, kind_in(found, name)) for name in names if name in now.served)
@@ -62,36 +62,36 @@ def ways(live: Live, found: Obj, wanted: Obj) -> Iterator[Way]:
         before, after = bare(schema_of(found, name)), bare(schema_of(wanted, stored_as))
         if kind and before and after and before != after and (name, stored_as) not in seen:
             seen.add((name, stored_as))
-            yield Way(kind, before, stored_as, after)
+            yield SchemaPair(kind, before, stored_as, after)
 
 
 @dataclass
 class Fit:
-    """`edited` gives an object as the run will have made it."""
+    """Validates live objects against the `wanted` CRD. `edited` returns an object as the run will have edited it."""
 
     live: Live
     found: Obj
     wanted: Obj
     judge: Judge
     edited: Callable[[Obj], Obj] = lambda obj: obj
-    pruned: Misfits = field(default_factory=Misfits)
-    invalid: Misfits = field(default_factory=Misfits)
+    pruned: Violations = field(default_factory=Violations)
+    invalid: Violations = field(default_factory=Violations)
 
     def tried(self) -> "Fit":
-        for way in ways(self.live, self.found, self.wanted):
+        for pair in schema_pairs(self.live, self.found, self.wanted):
             if not (self.pruned.number or self.invalid.number):
-                objects = map(self.edited, self.live.scan(way.kind))
+                objects = map(self.edited, self.live.scan(pair.kind))
                 while page := list(islice(objects, _PAGE)):
-                    self._try(page, way.now, way.then)
+                    self._try(page, pair.now, pair.then)
         return self
 
     def under_new_rules(self) -> list[str]:
-        """The fields in use that get a CEL rule, which only an API server can try."""
+        """The fields in use that get a CEL rule, which only an API server can evaluate."""
         found = {
-            spelled(path) or "the whole object"
-            for way in ways(self.live, self.found, self.wanted)
-            for obj in self.live.scan(way.kind)
-            for path in new_rules(self.edited(obj), way.now, way.then)
+            dotted(path) or "the whole object"
+            for pair in schema_pairs(self.live, self.found, self.wanted)
+            for obj in self.live.scan(pair.kind)
+            for path in new_rules(self.edited(obj), pair.now, pair.then)
         }
         return sorted(found)
 
@@ -99,7 +99,7 @@ class Fit:
         by_name = "x-kubernetes-validations" in then or bool(dig(then, "properties", "metadata", "properties"))
         keys = [json.dumps(_declared(obj, by_name), sort_keys=True) for obj in page]
         causes = self._causes(then, keys)
-        before = self._causes(now, [key for key, found in causes.items() if found])  # not this upgrade's doing
+        before = self._causes(now, [key for key, found in causes.items() if found])  # already invalid
         for obj, key in zip(page, keys, strict=True):
             if fields := pruned(obj, now, then):
                 self.pruned.add(Ref.of(obj), ", ".join(sorted(fields)))
@@ -107,7 +107,7 @@ class Fit:
                 self.invalid.add(Ref.of(obj), "; ".join(new))
 
     def _causes(self, schema: Obj, keys: list[str]) -> dict[str, list[str]]:
-        """Objects that say the same are tried once. The status is the controller's to write."""
+        """Identical objects are validated once. `status` is not required, since the controller writes it."""
         distinct = list(dict.fromkeys(keys))
         schema = schema | {"required": [each for each in schema.get("required", []) if each != "status"]}
         verdicts = self.judge(schema, list(map(json.loads, distinct))) if distinct else []

@@ -24,10 +24,10 @@ def spec_digest(crd: Obj) -> str:
 
 
 def upgrade_crds(live: Live, documents: Sequence[Document], own: Collection[str]) -> Actions:
-    """One that exists is changed only if it is among `own`."""
+    """Creates the missing CRDs. Updates an existing CRD only if it is among `own`."""
     for document in documents:
         if not (found := outline_of(live, name_of(document.obj))):
-            yield create(document.whole(), "the new chart brings it")
+            yield create(document.whole(), "the new chart adds it")
         elif name_of(found) in own and (found := live.get(Ref.of(found))):
             yield from conform(found, document.whole(), "as the new chart has it")
     if documents:
@@ -35,14 +35,14 @@ def upgrade_crds(live: Live, documents: Sequence[Document], own: Collection[str]
 
 
 def in_crds_folder(record: Record) -> Iterator[Document]:
-    """The chart's own. A record has no subchart's."""
+    """The documents in the chart's crds/. A release record does not have those of subcharts."""
     files = (file for file in dig(record.release, "chart", "files", default=[]) if file["name"].startswith("crds/"))
     texts = (base64.b64decode(file["data"] or "").decode() for file in files if file["name"].endswith(("yaml", "yml")))
     return (each for text in texts for each in manifest.parse(text) if each.obj)
 
 
 def restore_crds(live: Live, earlier: Callable[[str], Obj | None], digests: Mapping[str, str]) -> Actions:
-    """Those that are no longer as the run found them go back to the copy that `earlier` has by that name."""
+    """Restores each CRD whose spec has changed since the run found it, from the copy that `earlier` returns."""
     for name, digest in digests.items():
         found = live.get(kinds.CRD.ref(name))
         if not found or spec_digest(found) == digest or not (wanted := earlier(name)):
@@ -50,11 +50,11 @@ def restore_crds(live: Live, earlier: Callable[[str], Obj | None], digests: Mapp
         if set(Versions.of(wanted).names).issuperset(stored_versions(found)):
             yield from conform(found, wanted, "as it was before the upgrade")
         else:
-            yield Note(f"{Ref.of(found)} stays upgraded: objects are stored in a version that the earlier one lacks.")
+            yield Note(f"{Ref.of(found)} stays upgraded: objects are stored in a version that the previous CRD lacks.")
 
 
 def conform(found: Obj, wanted: Obj, why: str) -> Iterator[Change]:
-    """A file in crds/ is no template, so it cannot know where the conversion webhook is."""
+    """Patches the CRD to `wanted`, except for the conversion `clientConfig`, which a file in crds/ cannot know."""
     names = wanted["spec"]["names"]
     spec = wanted["spec"] | {"names": names | {key: names.get(key) or None for key in ("shortNames", "categories")}}
     if "preserveUnknownFields" in spec:
@@ -73,14 +73,14 @@ def conform(found: Obj, wanted: Obj, why: str) -> Iterator[Change]:
 
 
 def set_by_chart(crd: Obj, *path: str) -> set[str]:
-    """The keys of managedFields below `path` that Helm or an earlier upgrade wrote."""
+    """The keys of managedFields below `path` that Helm or a previous upgrade set."""
     entries = dig(crd, "metadata", "managedFields", default=[])
     ours = (each for each in entries if each["manager"] in ("helm", marks.FIELD_MANAGER))
     return {key for each in ours for key in dig(each, "fieldsV1", *(f"f:{name}" for name in path), default={})}
 
 
 def _without_defaults(versions: list[Obj]) -> list[Obj]:
-    """The API server leaves out what is false or empty, where a chart may spell it."""
+    """The API server leaves out what is false or empty, which a chart may state explicitly."""
 
     def trimmed(value: Any) -> Any:
         if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""CRDs that the API server must have taken up."""
+"""Waiting for CRDs to be established."""
 
 from dataclasses import dataclass
 

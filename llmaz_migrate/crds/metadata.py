@@ -10,12 +10,12 @@ from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.operators.references import INJECTIONS
 
-# Helm and this tool write these on their own account, and not for the chart.
+# Helm and this tool set these themselves; they do not come from the chart.
 _NOT_THE_CHARTS = (*marks.KEEP, marks.RELEASE_NAME, marks.RELEASE_NAMESPACE, marks.MANAGED_BY, f"{marks.PREFIX}/")
 
 
 class MetadataChange(Frozen):
-    """Of one label or annotation. None: it is absent."""
+    """A change to one label or annotation. None means absent."""
 
     field: str
     key: str
@@ -24,7 +24,7 @@ class MetadataChange(Frozen):
 
 
 def changes(found: Obj, wanted: Obj, recorded: Obj | None) -> Iterator[MetadataChange]:
-    """`recorded` is the earlier chart's file. A subchart's is not in Helm's record, so managedFields count too."""
+    """`recorded` is the previous chart's file. A release record lacks a subchart's, so managedFields count too."""
     conversions = [dig(crd, "spec", "conversion", default={}) for crd in (found, wanted)]
     home, declared = (dig(each, "webhook", "clientConfig", "service", "namespace") for each in conversions)
     # The webhook's address stays, and so must the source of its CA.
@@ -32,9 +32,9 @@ def changes(found: Obj, wanted: Obj, recorded: Obj | None) -> Iterator[MetadataC
     for field in ("labels", "annotations"):
         now, new, old = (dig(crd, "metadata", field, default={}) for crd in (found, wanted, recorded))
         owned = (key[2:] for key in set_by_chart(found, "metadata", field) if key != ".")
-        going = [key for key in (*old, *owned) if not key.startswith(_NOT_THE_CHARTS)]
-        going += () if owner_of(found) else old
-        for key, value in sorted((dict.fromkeys(going) | {str(key): new[key] for key in new}).items()):
+        removed = [key for key in (*old, *owned) if not key.startswith(_NOT_THE_CHARTS)]
+        removed += () if owner_of(found) else old
+        for key, value in sorted((dict.fromkeys(removed) | {str(key): new[key] for key in new}).items()):
             after = None if value is None else str(value)
             if after != now.get(key) and not (elsewhere and key in INJECTIONS and key in now):
                 yield MetadataChange(field=field, key=key, before=now.get(key), after=after)
@@ -45,7 +45,7 @@ def apply(found: Obj, changed: tuple[MetadataChange, ...]) -> Iterator[Change]:
 
 
 def undo(found: Obj, changed: tuple[MetadataChange, ...]) -> Iterator[Change]:
-    """One that somebody has set since stays."""
+    """Reverts the changes, except where somebody has set another value since."""
     ours = (each for each in changed if dig(found, "metadata", each.field, each.key) == each.after)
     return _set(found, {each: each.before for each in ours}, "its labels and annotations as they were")
 

@@ -11,7 +11,7 @@ from llmaz_migrate.model.objects import Obj, dig
 _OF_EVERY_OBJECT = ("apiVersion", "kind", "metadata")
 _HOLDS_SCHEMAS = ("items", "additionalProperties", "allOf", "anyOf", "oneOf", "not")
 _RULES = "x-kubernetes-validations"
-_TAKES_ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}
+_PRESERVES_UNKNOWN = {"x-kubernetes-preserve-unknown-fields": True}
 # The API server keeps these even where they are false, zero or empty.
 _KEPT_IF_EMPTY = ("default", "example", "min", "max", "multipleOf", "items", "additionalProperties", "not")
 
@@ -24,15 +24,15 @@ def schema_of(crd: Obj, version: str) -> Obj | None:
 
 
 def pruned(obj: Obj, now: Obj, then: Obj) -> set[str]:
-    return set(map(spelled, pruned_paths(obj, now, then)))
+    return set(map(dotted, pruned_paths(obj, now, then)))
 
 
 def pruned_paths(obj: Obj, now: Obj, then: Obj) -> Iterator[FieldPath]:
-    """The fields that the schema `then` has no place for, but for the status and for the defaults of `now`."""
+    """The fields that the schema `then` would prune, except `status` and the defaults of `now`."""
     return _pruned(_declared(obj), now, then, ())
 
 
-def spelled(path: FieldPath) -> str:
+def dotted(path: FieldPath) -> str:
     return "".join("[]" if key is None else f".{key}" for key in path).removeprefix(".")
 
 
@@ -56,7 +56,7 @@ def _pruned(value: Any, now: Obj, then: Obj, path: FieldPath) -> Iterator[FieldP
 
 
 def new_rules(obj: Obj, now: Obj, then: Obj) -> Iterator[FieldPath]:
-    """The object's fields to which `then` adds a CEL rule. One that names `oldSelf` judges only a change."""
+    """The object's fields to which `then` adds a CEL rule. One that names `oldSelf` applies only to updates."""
     return _new_rules(_declared(obj), now, then, ())
 
 
@@ -96,7 +96,7 @@ def with_field(schema: Obj, path: FieldPath, added: Obj) -> Obj:
         return schema | {"items": wider}
     if schema.get("additionalProperties"):
         return schema | {"additionalProperties": wider}
-    return schema | {"properties": dig(schema, "properties", default={}) | {key: wider or _TAKES_ANYTHING}}
+    return schema | {"properties": dig(schema, "properties", default={}) | {key: wider or _PRESERVES_UNKNOWN}}
 
 
 def _field(schema: Obj, key: str) -> Obj | None:
@@ -111,12 +111,12 @@ def _is_default(value: Any, schema: Obj) -> bool:
 
 
 def bare(schema: Any) -> Any:
-    """Without its prose, which judges no object."""
+    """The schema without descriptions, which do not affect validation."""
     return _filtered(as_stored(schema), lambda keyword, _: keyword != "description")
 
 
 def as_stored(schema: Any) -> Any:
-    """The API server leaves out what is false or empty, where a chart may spell it."""
+    """The API server leaves out what is false or empty, which a chart may state explicitly."""
     return _filtered(schema, lambda key, value: bool(value) or (value is not None and key.startswith(_KEPT_IF_EMPTY)))
 
 
@@ -133,11 +133,11 @@ def _filtered(schema: Any, keeps: Callable[[str, Any], bool]) -> Any:
 
 
 def faults_by_schema(schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
-    """A Judge that needs no API server, and so knows no CEL rule."""
+    """A Judge that needs no API server, and so evaluates no CEL rule."""
     from jsonschema import Draft4Validator  # slow to import, and seldom needed
 
     def causes(body: Obj) -> Iterator[Cause]:
-        with suppress(re.error):  # a pattern that only Go reads
+        with suppress(re.error):  # a pattern that only Go's regexp can parse
             for fault in validator.iter_errors(body):
                 where = [*map(str, fault.absolute_path)]
                 if fault.validator == "required":
@@ -152,7 +152,7 @@ def faults_by_schema(schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
 
 
 def narrowed(old: Obj, new: Obj, path: str = "") -> Iterator[str]:
-    """For a note that has no objects to go by: the ways in which `new` may lose or refuse what `old` takes."""
+    """The ways in which the schema `new` is stricter than `old`. For release notes, which have no live objects."""
     where = path.removeprefix(".")
     for key, inner in dig(old, "properties", default={}).items():
         if (later := _field(new, key)) is not None:
@@ -165,11 +165,11 @@ def narrowed(old: Obj, new: Obj, path: str = "") -> Iterator[str]:
     for key in new.get("required", []):
         if key not in old.get("required", []) and "default" not in (_field(new, key) or {}):
             yield f"{f'{path}.{key}'.removeprefix('.')} is required"
-    if tighter := [key for key, value in new.items() if _is_tighter(key, old.get(key), value)]:
-        yield f"{where or 'the object'} has a stricter {', '.join(tighter)}"
+    if stricter := [key for key, value in new.items() if _is_stricter(key, old.get(key), value)]:
+        yield f"{where or 'the object'} has a stricter {', '.join(stricter)}"
 
 
-def _is_tighter(keyword: str, old: Any, new: Any) -> bool:
+def _is_stricter(keyword: str, old: Any, new: Any) -> bool:
     if keyword.startswith(("min", "max")):
         return old is None or bool(new > old if keyword.startswith("min") else new < old)
     if keyword == "enum":

@@ -1,11 +1,11 @@
-"""Taking stored objects from one version of a CRD to another. No CRD or object is deleted, so each keeps its UID."""
+"""Migrating the storage version of a CRD. No CRD or object is deleted, so each keeps its UID."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from llmaz_migrate.crds.folder import conform
-from llmaz_migrate.crds.versions import Versions, has_webhook, holder_of, kind_in, outline_of, stored_versions
+from llmaz_migrate.crds.versions import Versions, has_webhook, interim_storage, kind_in, outline_of, stored_versions
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Actions, Change, Gate, Sweep, amend
@@ -13,20 +13,20 @@ from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, name_of
 from llmaz_migrate.model.patches import merged
 
-# On a CRD, "GENERATION,POSITION": how far its objects have been written again since its spec last changed.
+# On a CRD, "GENERATION,POSITION": how far the storage migration has come since its spec last changed.
 _PROGRESS = f"{marks.PREFIX}/rewritten"
 _NO_CONVERSION = {"strategy": "None"}
 
 
 def is_in_the_way(found: Obj, wanted: Obj) -> bool:
-    """Whether objects must be written again before the CRD can become `wanted`."""
-    now, later = Versions.of(found), Versions.of(wanted)
-    last_to_convert = has_webhook(found) and not has_webhook(wanted) and holder_of(found, wanted) == later.storage
-    return bool(now.dropped_by(later)) or (last_to_convert and stored_versions(found) != [later.storage])
+    """Whether the storage version must be migrated before the CRD can be updated to `wanted`."""
+    now, after = Versions.of(found), Versions.of(wanted)
+    last_to_convert = has_webhook(found) and not has_webhook(wanted) and interim_storage(found, wanted) == after.storage
+    return bool(now.dropped_by(after)) or (last_to_convert and stored_versions(found) != [after.storage])
 
 
 def make_way(live: Live, wanted: Iterable[Obj], settled: Gate) -> Actions:
-    """Serve the versions of both CRDs, so that both controllers work, and store nothing in one that goes."""
+    """Serves the versions of both CRDs, so that both controllers work, and migrates objects out of removed versions."""
     lasting = {}
     for crd in wanted:
         if found := live.get(Ref.of(crd)):
@@ -36,21 +36,21 @@ def make_way(live: Live, wanted: Iterable[Obj], settled: Gate) -> Actions:
             if not Versions.of(found).shares(Versions.of(crd)) and _is_mixed(found):
                 yield from rewrite(live, {name_of(found): Versions.of(found).names}, settled)
             if found := live.get(Ref.of(crd)):
-                yield from conform(found, _bridge(found, crd), "serve the old and the new versions side by side")
+                yield from conform(found, _bridge(found, crd), "serve both the old and the new versions")
     yield from rewrite(live, lasting, settled)
 
 
 def start_converting(found: Obj, wanted: Obj) -> Iterator[Change]:
-    """Serve the versions that `make_way` held back, with their webhook. Late, since only the new pods answer it."""
+    """Serves the versions that need the new conversion webhook. Call late: only the new pods implement it."""
     if _needs_conversion(wanted) and not has_webhook(found):
         bridge = _bridge(found, wanted, wanted["spec"]["conversion"])
         yield from conform(found, bridge, "serve the new versions, with their conversion webhook")
 
 
 def rewrite(live: Live, lasting: Mapping[str, Collection[str]], settled: Gate) -> Actions:
-    """Store every object in its CRD's storage version. `lasting` has, for each CRD, the versions that will stay."""
+    """Migrates every object to its CRD's storage version. `lasting` has, for each CRD, the versions that stay."""
     if any(_is_mixed(crd) for name in lasting if (crd := outline_of(live, name))):
-        yield settled  # an API server that has not seen the switch would write the old version again
+        yield settled  # an API server that has not seen the switch would still store the old version
     for name, versions in lasting.items():
         if not ((crd := outline_of(live, name)) and (kind := kind_in(crd))):
             continue
@@ -61,23 +61,23 @@ def rewrite(live: Live, lasting: Mapping[str, Collection[str]], settled: Gate) -
             trims = amend(now, {"status": {"storedVersions": [storage]}}, f"every object is stored in {storage}")
             yield from (replace(each, subresource="status") for each in trims)
         if now := outline_of(live, name):
-            yield from amend(now, {"metadata": {"annotations": {_PROGRESS: None}}}, "its objects are done")
+            yield from amend(now, {"metadata": {"annotations": {_PROGRESS: None}}}, "the storage migration is complete")
 
 
 def _bridge(found: Obj, wanted: Obj, conversion: Obj | None = None) -> Obj:
-    now, later = Versions.of(found), Versions.of(wanted)
-    holder = holder_of(found, wanted)
-    carried = holder not in now.names  # only the apiVersion changes
+    now, after = Versions.of(found), Versions.of(wanted)
+    interim = interim_storage(found, wanted)
+    carried = interim not in now.names  # only the apiVersion changes
     conversion = conversion or (_NO_CONVERSION if carried else found["spec"].get("conversion", _NO_CONVERSION))
-    # With no conversion, a write through a version that renames a field would erase it.
+    # With no conversion, an update through a version that renames a field would erase it.
     held_back = _needs_conversion(wanted) and conversion["strategy"] != "Webhook"
     old, new = ({each["name"]: each for each in crd["spec"]["versions"]} for crd in (found, wanted))
     versions = []
-    for name, each in (new | {name: old[name] for name in now.dropped_by(later)}).items():
+    for name, each in (new | {name: old[name] for name in now.dropped_by(after)}).items():
         unconverted = carried and has_webhook(found) and name != now.storage
-        served = name == holder or (name in later.served and not held_back) or (name in now.served and not unconverted)
-        as_it_is = held_back and name != holder and name in now.served
-        versions.append((old[name] if as_it_is else each) | {"served": served, "storage": name == holder})
+        served = name == interim or (name in after.served and not held_back) or (name in now.served and not unconverted)
+        as_it_is = held_back and name != interim and name in now.served
+        versions.append((old[name] if as_it_is else each) | {"served": served, "storage": name == interim})
     return wanted | {"spec": wanted["spec"] | {"versions": versions, "conversion": conversion}}
 
 
@@ -113,12 +113,12 @@ def _sweep(crd: Obj, kind: Kind, lasting: Collection[str]) -> Sweep:
         why = f"repair the managedFields of each {kind.name} that name a removed version"
         return Sweep(why, kind, patch_for, (*needs,))
     others = tuple(Kind(f"{kind.group}/{each}", kind.name) for each in Versions.of(crd).served if each != version)
-    why = f"store every {kind.name} in {Versions.of(crd).storage}"
+    why = f"migrate every {kind.name} to the storage version {Versions.of(crd).storage}"
     return Sweep(why, kind, patch_for, (*needs,), position if noted_at == str(generation) else "", note, others)
 
 
 def _repaired(entries: list[Obj], kind: Kind, lasting: Collection[str]) -> list[Obj]:
-    """An entry for a version that is gone fails every server-side apply. Its manager keeps its fields."""
+    """An entry for a removed version fails every server-side apply. Its field manager keeps its fields."""
     repaired: dict[tuple[Any, ...], Obj] = {}
     for entry in entries:
         if entry.get("apiVersion", "").rpartition("/")[2] not in lasting:

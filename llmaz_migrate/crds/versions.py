@@ -27,22 +27,22 @@ class Versions(Frozen):
         return not {*self.names}.isdisjoint(other.names)
 
     def holder(self, later: "Versions") -> str:
-        """The version to store objects in while this CRD becomes `later`: one that both have, if there is one."""
+        """The storage version while this CRD is updated to `later`: one that both have, if there is one."""
         common = [
             name for name in (self.storage, later.storage, *self.served) if name in self.names and name in later.names
         ]
         return common[0] if common else later.storage
 
 
-def holder_of(found: Obj, wanted: Obj) -> str:
-    """The version to store objects in meanwhile. A conversion webhook that goes must first bring them to the last."""
+def interim_storage(found: Obj, wanted: Obj) -> str:
+    """The storage version during the update. A conversion webhook that is removed must first convert to the last."""
     now, later = Versions.of(found), Versions.of(wanted)
     loses_webhook = has_webhook(found) and not has_webhook(wanted)
     return later.storage if loses_webhook and later.storage in now.served else now.holder(later)
 
 
 def kind_in(crd: Obj, version: str = "") -> Kind | None:
-    """By default in the stored version, which takes no conversion. None if the CRD serves nothing."""
+    """The CRD's Kind, by default in the storage version, which needs no conversion. None if the CRD serves nothing."""
     versions, spec = Versions.of(crd), crd["spec"]
     served = [name for name in (version, versions.storage, *versions.served) if name in versions.served]
     return Kind(f"{spec['group']}/{served[0]}", spec["names"]["kind"]) if served else None

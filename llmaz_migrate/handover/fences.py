@@ -1,4 +1,4 @@
-"""Putting a fence on a Lease, and taking it off."""
+"""Fencing a Lease, and releasing the fence."""
 
 from collections.abc import Iterator
 
@@ -13,12 +13,12 @@ CLEAR_FORMER_HOLDER = {"metadata": {"annotations": {marks.FORMER_HOLDER: None}}}
 
 
 def fence(live: Live, lease: Ref) -> Iterator[Change]:
-    """Notes whom it overwrote, so that whoever resumes knows that this one may still act."""
+    """Records the overwritten holder in an annotation, since a resumed run must know that it may still lead."""
     found = live.get(lease)
     if is_lasting_fence(found):
         return
     spec = {"holderIdentity": FENCE_HOLDER, "leaseDurationSeconds": FENCE_SECONDS, "renewTime": timestamp(live)}
-    why = "fence it, so that no pod can lead here"
+    why = "fence it, so that no pod can acquire it"
     if not found:
         yield create(kinds.LEASE.new(lease.name, lease.namespace, spec=spec), why, lease.cluster)
     elif holder_of(found) and not is_fence(found):
@@ -29,12 +29,12 @@ def fence(live: Live, lease: Ref) -> Iterator[Change]:
 
 
 def outlast_holder(live: Live, lease: Ref, deployment: Ref, since: str, seconds: float) -> Actions:
-    """Wait until whoever the fence overwrote can no longer act."""
+    """Waits until the holder that the fence overwrote has stopped leading."""
     while (found := live.get(lease)) and (holder := annotations_of(found).get(marks.FORMER_HOLDER)):
         yield StoppedLeading(deployment, holder, since, seconds)
         if found := live.get(lease):
             yield from amend(found, CLEAR_FORMER_HOLDER, "its former holder has stopped", lease.cluster)
-        # A leader that steps down as it exits may write over the fence, and a follower may have got in.
+        # A leader that releases the Lease as it exits may overwrite the fence, and a follower may have acquired it.
         yield from fence(live, lease)
 
 
@@ -42,9 +42,9 @@ def shorten(live: Live, lease: Ref, seconds: int) -> Iterator[Change]:
     found = live.get(lease)
     if found and is_lasting_fence(found):
         spec = {"leaseDurationSeconds": seconds, "renewTime": timestamp(live)}
-        yield from amend(found, {"spec": spec}, f"the fence opens by itself in {seconds} s", lease.cluster)
+        yield from amend(found, {"spec": spec}, f"the fence expires in {seconds} s", lease.cluster)
 
 
 def release(lease: Ref, found: Obj, why: str) -> Iterator[Change]:
-    """As a leader does when it steps down: the next candidate to look takes it."""
+    """Releases the Lease as client-go does, so that the next candidate acquires it."""
     return amend(found, {"spec": {"holderIdentity": "", "leaseDurationSeconds": 1}}, why, lease.cluster)

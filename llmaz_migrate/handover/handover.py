@@ -1,4 +1,4 @@
-"""Make before break: new pods serve before the old ones stop, and lead only once the old ones cannot.
+"""The hand-over: new pods serve before the old ones stop, and lead only once the old ones cannot.
 
 Each method yields what a fresh read shows to be left. A rollback is a Handover with the sides swapped.
 """
@@ -24,17 +24,17 @@ from llmaz_migrate.model.objects import Obj, Ref, is_terminating
 from llmaz_migrate.model.pods import TEMPLATE_HASH
 
 _LEAST_ELECTION_SECONDS = 20
-_USUAL_SECONDS = 20  # for pods to start and see their certificate, the old ones to end, and an election
+_USUAL_SECONDS = 20  # for pods to start and see their certificate, the old ones to terminate, and an election
 
 
 def rough_seconds(api_server_wait: float, waits: int, rounds: int = 1) -> float:
-    """For some rounds of hand-overs."""
+    """The estimated duration of `rounds` hand-overs with `waits` waits for the API servers in all."""
     return waits * api_server_wait + rounds * _USUAL_SECONDS
 
 
 @dataclass(frozen=True)
 class Handover:
-    """Sides that share a Lease are kept apart by its election. Sides with a Lease each, by fences."""
+    """Sides that share a Lease exclude each other by leader election. Sides with a Lease each, by fences."""
 
     old: PodSet
     new: PodSet
@@ -44,24 +44,24 @@ class Handover:
     # start
 
     def hold_back(self, live: Live) -> Actions:
-        """Fence the new Lease while the old side can lead. Never over a live holder, which would exit."""
-        for old, new in self._apart:
+        """Fences the new Lease while the old side can lead. Never overwrites a running holder, which would exit."""
+        for old, new in self._separate_leases:
             since = live.bookmark(kinds.POD, self.new.namespace)
             if self.old.exists(live) and not is_lasting_fence(live.get(old)) and not self.new.leads(live):
                 yield from fences.fence(live, new)
             yield from fences.outlast_holder(live, new, self.new.deployment, since, self.lease_seconds)
 
     def try_fence(self, live: Live, at_most: float, undo: Iterable[Change] | None = None) -> Actions:
-        """client-go before 0.27 goes by its own lease duration and not the Lease's, so no fence holds it."""
-        for old, new in self._apart:
+        """Fails if a new pod acquires the fenced Lease: client-go before 0.27 ignores a Lease's own duration."""
+        for old, new in self._separate_leases:
             if any(not is_terminating(pod) for pod in self.old.pods(live)) and not is_lasting_fence(live.get(old)):
                 yield FenceWatched(new, min(at_most, ceil(self.lease_seconds * 4 / 3)))
                 if not is_fence(found := live.get(new)):
                     yield from undo or self.new.stop(live, "they ignore the fence")
                     raise StepFailed(
-                        f"{holder_of(found) or 'A new pod'} took {new} in spite of the fence, so for a moment it led "
+                        f"{holder_of(found) or 'A new pod'} acquired {new} despite the fence, so for a moment it led "
                         "beside the old leader. The new pods were stopped.",
-                        "This operator's election ignores a Lease's own duration. Use --strategy recreate.",
+                        "This operator's leader election ignores leaseDurationSeconds. Use --strategy recreate.",
                     )
 
     def check_rights(self) -> Iterator[Gate]:
@@ -71,14 +71,14 @@ class Handover:
     # route
 
     def route(self, live: Live, selector: Callable[[Obj], Selector], callers: Callers, name: str) -> Actions:
-        """For Services that both sides share. `selector` gives each its new one, and `name` stands for the new pods."""
+        """Routes shared Services to the new pods. `selector` gives each its selector; `name` identifies those pods."""
         if not (services := selectors.services(live, self.new.namespace, self.new.services)):
             return
         # A rollback has no connection to move if the Services never left its pods. A stand-in may lead by chance.
         selected = all(selectors.selector_of(each) == selector(each) for each in services)
         never_left = selected and name != stand_in.PODS and self.new.leads(live)
         for service in services:
-            yield from selectors.select(service, selector(service), "only the new pods, which have answered")
+            yield from selectors.select(service, selector(service), "only the new pods, which have responded")
         yield Routed(self.new.deployment, self.new.services, True, selector(services[0]).get(TEMPLATE_HASH, ""))
         old_pods_run = bool(self.old.pods(live))
         if (old_pods_run and not never_left) or callers.are_redialled(live):
@@ -97,36 +97,36 @@ class Handover:
     # lead
 
     def stop_old(self, live: Live, stop: Iterable[Change] | None = None) -> Actions:
-        """Afterwards the old side does not act. If the run dies here, the new side leads within a Lease's term."""
+        """Stops the old side. If the run dies here, the new side leads within one lease duration."""
         since, existed = live.bookmark(kinds.POD, self.old.namespace), self.old.exists(live)
         for change in stop or self.old.stop(live, "stop the old controller"):
-            yield replace(change, holds_off_stop=True)  # until a fence is shortened, nobody would lead
-        for old, new in self._apart:
+            yield replace(change, holds_off_stop=True)  # until a fence is shortened, there would be no leader
+        for old, new in self._separate_leases:
             if existed or live.get(old):
                 yield from fences.fence(live, old)
             yield from fences.shorten(live, new, self.lease_seconds)
             yield from fences.outlast_holder(live, old, self.old.deployment, since, self.lease_seconds)
-        if self._apart:
+        if self._separate_leases:
             return
-        # Followers too: one that is ending could take the Lease with it.
+        # Followers too: a terminating one could still acquire the Lease.
         yield from (PodsEnded.of(live, deployment) for deployment in self.old.deployments)
         for lease in (lease for lease in self.old.leases if lease in self.new.leases):
             if (held := live.get(lease)) and holder_of(held) and not leader(live, self.new.deployment, lease):
                 yield StoppedLeading(self.old.deployment, holder_of(held), since, self.lease_seconds)
                 if (now := live.get(lease)) and now["spec"] == held["spec"]:
-                    yield from fences.release(lease, now, "its holder has ended without releasing it")
+                    yield from fences.release(lease, now, "its holder has terminated without releasing it")
 
-    def elect(self, live: Live, started: Iterable[Gate] = (), within: float = 0, suspicion: str = "") -> Actions:
-        """Open the new side's fence, and wait for a leader: for two of the Lease's terms, once `started` has passed."""
+    def elect(self, live: Live, started: Iterable[Gate] = (), within: float = 0, hint: str = "") -> Actions:
+        """Releases the new side's fence, waits for `started`, and then up to two lease durations for a leader."""
         found = {lease: live.get(lease) for lease in self.new.leases}
         for lease, obj in found.items():
             if obj and is_fence(obj):
                 yield from fences.release(lease, obj, "release the fence")
         yield from started
         seconds = within or max(2 * self.lease_seconds, _LEAST_ELECTION_SECONDS)
-        hint = suspicion or "The pods may lack rights to it. See their log."
+        hint = hint or "The pods may lack permission to update it. See their logs."
         yield from (Leading(self.new.deployment, lease, renewal_of(obj), seconds, hint) for lease, obj in found.items())
 
     @property
-    def _apart(self) -> list[tuple[Ref, Ref]]:
+    def _separate_leases(self) -> list[tuple[Ref, Ref]]:
         return [(old, new) for old, new in zip(self.old.leases, self.new.leases, strict=False) if old != new]

@@ -1,4 +1,4 @@
-"""Whether an operator is healthy where it is now."""
+"""Health checks of an installed operator."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -17,7 +17,7 @@ from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.installation import Probe, Side
 from llmaz_migrate.operators.references import CALLER_KINDS, client_configs, hooks, service_in
 
-_LONG_ENOUGH = 60.0  # gates that are looked at once are told that they have waited
+_LONG_ENOUGH = 60.0  # passed as `waited` to gates that are checked only once
 
 
 def serving(live: Live, side: Side, probe: Probe | None) -> Findings:
@@ -27,7 +27,7 @@ def serving(live: Live, side: Side, probe: Probe | None) -> Findings:
 def answers(
     live: Live, workload: Ref, services: Sequence[str], more: Iterable[object] = (), alone: bool = False
 ) -> Findings:
-    """Of a Deployment, StatefulSet or DaemonSet."""
+    """Reports a Deployment, StatefulSet or DaemonSet whose pods are unready or whose webhooks fail."""
     called = hooks(live, workload.namespace, services)
     gates = (gate for gate in (*probes.serving(workload, called, alone=alone), *more) if isinstance(gate, Gate))
     verdicts = chain([_readiness(live, workload)], (gate.check(live, _LONG_ENOUGH) for gate in gates))
@@ -36,8 +36,8 @@ def answers(
 
 
 def not_serving(ref: Ref, why: str) -> Finding:
-    look = f"Look at its pods: kubectl --namespace {ref.namespace} describe pods"
-    return error("not-serving", f"{ref} does not serve: {why}", look)
+    look = f"Inspect its pods: kubectl --namespace {ref.namespace} describe pods"
+    return error("not-serving", f"{ref} is unavailable: {why}", look)
 
 
 def _readiness(live: Live, workload: Ref) -> Verdict:
@@ -52,10 +52,10 @@ def _readiness(live: Live, workload: Ref) -> Verdict:
 def separation(live: Live, side: Side) -> Findings:
     ours = {name_of(pod) for pod in pods_of(live, side.deployment)}
     for service in side.of_kind(kinds.SERVICE):
-        if not service.stays and (strangers := ready_endpoints(live, service.ref) - ours):
+        if not service.stays and (others := ready_endpoints(live, service.ref) - ours):
             yield error(
                 "shared-endpoints",
-                f"{service.ref} also sends requests to {some(sorted(strangers))}.",
+                f"{service.ref} also sends requests to {some(sorted(others))}.",
                 "Narrow its selector to a label that only the operator's pods have.",
             )
 
@@ -67,7 +67,7 @@ def leases_named(live: Live, lease: Ref) -> list[Obj]:
 def holder_in_words(live: Live, lease: Obj, deployments: Iterable[Ref]) -> str:
     """Who holds a Lease for which the pods of these Deployments contend."""
     if is_fence(lease):
-        return "fenced by a run, so nobody leads here"
+        return "fenced by a run, so no pod can acquire it"
     if not (holder := holder_of(lease)):
         return "held by nobody"
     holder_runs = any(is_holder(pod, holder) for each in deployments for pod in pods_of(live, each))
@@ -77,11 +77,11 @@ def holder_in_words(live: Live, lease: Obj, deployments: Iterable[Ref]) -> str:
 
 
 def leaderless(live: Live, leases: Sequence[Ref]) -> dict[str, str]:
-    """For a run's own Leases. One that was released names no pod, so only the run can tell whose it is."""
+    """The status line for a run's Leases that have no holder. A released Lease names no pod, so the run lists them."""
     found = {ref: lease for ref in leases if (lease := live.get(ref))}
     in_use = {ref.name for ref, lease in found.items() if not is_idle(live, lease)}
     idle = [str(ref) for ref in found if ref.name not in in_use]
-    return {"Leader": f"Nobody leads by {some(idle)}"} if idle else {}
+    return {"Leader": f"No leader holds {some(idle)}"} if idle else {}
 
 
 def leadership(live: Live, side: Side) -> Findings:
@@ -95,19 +95,19 @@ def leadership(live: Live, side: Side) -> Findings:
         if ref == own or not holder:
             continue
         if is_fence(lease):
-            yield error("fence-left", f"{ref} is fenced.", "Finish or undo its run: llmaz-migrate status")
+            yield error("fence-left", f"{ref} is fenced.", "Finish or roll back its run: llmaz-migrate status")
         elif any(is_holder(pod, holder) for pod in live.find(kinds.POD, ref.namespace, metadata_only=True)):
-            yield error("two-leaders", f"{holder} leads too, by {ref}.", "Scale the copy that is not in use to zero.")
+            yield error("two-leaders", f"{holder} is also a leader: it holds {ref}.", "Scale the unused copy to 0.")
 
 
 def references(live: Live, side: Side) -> Findings:
-    for caller in (obj for kind in CALLER_KINDS for obj in live.find(kind)):
-        named = filter(None, map(service_in, client_configs(caller)))
+    for config in (obj for kind in CALLER_KINDS for obj in live.find(kind)):
+        named = filter(None, map(service_in, client_configs(config)))
         elsewhere = {kinds.SERVICE.ref(s["name"], s["namespace"]) for s in named if s["name"] in side.services}
         for service in sorted(service for service in elsewhere if not live.get(service)):
             yield error(
                 "stale-reference",
-                f"{Ref.of(caller)} names {service}, which does not exist.",
+                f"{Ref.of(config)} names {service}, which does not exist.",
                 f"Point it at the namespace {side.namespace}.",
             )
 

@@ -13,7 +13,7 @@ from llmaz_migrate.model.workloads import replica_sets_of
 
 @dataclass(frozen=True)
 class PodSet:
-    """A Deployment's pods, the Services that lead to them, and the Leases that they contend for."""
+    """A Deployment's pods, the Services that route to them, and the Leases that they contend for."""
 
     deployment: Ref
     services: tuple[str, ...] = ()
@@ -32,11 +32,11 @@ class PodSet:
         return tuple(dict.fromkeys((self.deployment, *self.renamed)))
 
     def pods(self, live: Live) -> list[Obj]:
-        """Those that may still run, terminating ones included."""
+        """Its pods that may still run, terminating ones included."""
         return [pod for each in self.deployments for pod in pods_of(live, each) if self._has(pod)]
 
     def replica_sets(self, live: Live) -> list[Obj]:
-        """Those that still want pods."""
+        """Its ReplicaSets that are not scaled to 0."""
         owned = replica_sets_of(live, self.deployment)
         return [each for each in owned if each["spec"]["replicas"] and self._has(template_of(each))]
 
@@ -48,7 +48,7 @@ class PodSet:
         return any(leader(live, self.deployment, lease) for lease in self.leases)
 
     def start(self, live: Live, replicas: int) -> Iterator[Change]:
-        """Only where it was stopped, so that an autoscaler's choice stands."""
+        """Scales the Deployment up only from 0, so that an autoscaler's choice stands."""
         if (found := live.get(self.deployment)) and not found["spec"]["replicas"]:
             yield from amend(found, {"spec": {"replicas": replicas}}, "start its pods")
 

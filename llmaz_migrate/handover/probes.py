@@ -1,4 +1,4 @@
-"""Proof that a side serves, before any real request depends on it."""
+"""Probes that show that a side serves its webhooks, before any real request depends on it."""
 
 import base64
 import hashlib
@@ -16,58 +16,58 @@ from llmaz_migrate.operators.installation import Probe, Side
 from llmaz_migrate.operators.references import Hook, callers
 from llmaz_migrate.operators.trust import bundle_for
 
-# Configurations run in the order of their names, and ours must come before the real ones.
+# Webhook configurations run in the order of their names, and this one must come before the real ones.
 CONFIGURATION = kinds.MUTATING_WEBHOOKS.ref("0-llmaz-migrate-probe")
 _NO_HANDLER = "/llmaz-migrate-probe"
 
 
-def serving(deployment: Ref, hooks: Sequence[Hook], *, alone: bool, following: bool = False) -> Actions:
-    """Every pod answers, and the Services lead to these pods; with `alone`, to no other."""
-    yield from answering(deployment, hooks, following=following)
-    if hooks:
-        yield Routed(deployment, tuple(sorted({hook.service for hook in hooks})), exclusively=alone)
+def serving(deployment: Ref, webhooks: Sequence[Hook], *, alone: bool, following: bool = False) -> Actions:
+    """Every pod responds, and the Services route to these pods; with `alone`, to no other."""
+    yield from answering(deployment, webhooks, following=following)
+    if webhooks:
+        yield Routed(deployment, tuple(sorted({webhook.service for webhook in webhooks})), exclusively=alone)
 
 
 def answering(
-    deployment: Ref, hooks: Sequence[Hook], template_hash: str = "", *, following: bool = False
+    deployment: Ref, webhooks: Sequence[Hook], template_hash: str = "", *, following: bool = False
 ) -> Iterator[PodsAnswer]:
-    if paths := {(hook.protocol, hook.service, hook.port, hook.path): hook for hook in hooks}:
+    if paths := {(webhook.protocol, webhook.service, webhook.port, webhook.path): webhook for webhook in webhooks}:
         yield PodsAnswer(deployment, tuple(paths.values()), template_hash, following)
 
 
 def admitting(live: Live, side: Side, probe: Probe | None) -> Actions:
     if probe:
         configurations = callers(live, side.namespace, side.services)
-        webhooks = [hook for each in configurations for hook in each.get("webhooks", [])]
-        conditional = any(hook.get("namespaceSelector") or hook.get("matchConditions") for hook in webhooks)
+        webhooks = [webhook for each in configurations for webhook in each.get("webhooks", [])]
+        conditional = any(webhook.get("namespaceSelector") or webhook.get("matchConditions") for webhook in webhooks)
         obj = merged(probe.object, {"metadata": {"namespace": side.namespace}})
-        yield Admitting(obj, probe.denied_with, conditional, tuple(hook["name"] for hook in webhooks))
+        yield Admitting(obj, probe.denied_with, conditional, tuple(webhook["name"] for webhook in webhooks))
 
 
-def trusted(live: Live, side: Side, hooks: Sequence[Hook], probe: Probe | None, *, apart: bool) -> Actions:
-    """One real call for each Service and CA, through a configuration that matches only our dry-run object.
+def trusted(live: Live, side: Side, webhooks: Sequence[Hook], probe: Probe | None, *, apart: bool) -> Actions:
+    """One real call for each Service and CA, through a webhook configuration that matches only the probe.
 
-    It leaves a connection open. With `apart`, no real caller will ever use that: its CA is spelled otherwise.
+    The call leaves a connection open. With `apart`, the `caBundle` differs by a newline, so no real webhook reuses it.
     """
     secret = live.get(side.certificate) if side.certificate else None
-    switched = (replace(hook, ca_bundle=bundle_for(secret, hook.ca_bundle)) for hook in hooks if hook.verified)
-    ranked = sorted(switched, key=lambda hook: bool(probe and hook.path == probe.path))  # the last one wins
-    for hook in {(hook.host(side.namespace), hook.port, hook.ca_bundle): hook for hook in ranked}.values():
-        known = probe if probe and probe.path == hook.path else None
-        # Its own label, so that a configuration that an API server still remembers cannot answer for it.
-        label = {marks.PROBE: hashlib.sha256(f"{side.namespace} {hook}".encode()).hexdigest()[:16]}
+    switched = (replace(each, ca_bundle=bundle_for(secret, each.ca_bundle)) for each in webhooks if each.verified)
+    ranked = sorted(switched, key=lambda webhook: bool(probe and webhook.path == probe.path))  # the last one wins
+    for webhook in {(each.host(side.namespace), each.port, each.ca_bundle): each for each in ranked}.values():
+        known = probe if probe and probe.path == webhook.path else None
+        # Its own label, so that a stale configuration in an API server's cache cannot match it.
+        label = {marks.PROBE: hashlib.sha256(f"{side.namespace} {webhook}".encode()).hexdigest()[:16]}
         subject = known.object if known else kinds.CONFIG_MAP.new("llmaz-migrate-probe")
         subject = merged(subject, {"metadata": {"namespace": side.namespace, "labels": label}})
-        config = hook.client_config(side.namespace, hook.path if known else _NO_HANDLER)
-        if apart and hook.ca_bundle:
-            config["caBundle"] = base64.b64encode(base64.b64decode(hook.ca_bundle) + b"\n").decode()
-        webhooks = _webhooks(live, config, subject, label)
-        why = "a temporary configuration that only our dry-run probe matches"
+        config = webhook.client_config(side.namespace, webhook.path if known else _NO_HANDLER)
+        if apart and webhook.ca_bundle:
+            config["caBundle"] = base64.b64encode(base64.b64decode(webhook.ca_bundle) + b"\n").decode()
+        entries = _webhooks(live, config, subject, label)
+        why = "a temporary webhook configuration that matches only the dry-run probe"
         if found := live.get(CONFIGURATION):
-            yield from amend(found, {"webhooks": webhooks}, why)
+            yield from amend(found, {"webhooks": entries}, why)
         else:
             metadata = {"labels": {marks.PROBE: "true"}}
-            yield create(CONFIGURATION.kind.new(CONFIGURATION.name, metadata=metadata, webhooks=webhooks), why)
+            yield create(CONFIGURATION.kind.new(CONFIGURATION.name, metadata=metadata, webhooks=entries), why)
         yield Trusted(subject, known.denied_with) if known else Trusted(subject, "", any_answer=True)
 
 

@@ -1,8 +1,8 @@
-"""Making API servers leave the connections that they keep to a webhook's pods.
+"""Making API servers reconnect to a webhook's pods.
 
-A changed selector does not move a kept connection, and a request that is on one when its pod ends is
-refused. An API server has one client for each Service, port, path and CA, whatever the webhook's name.
-It drops a slash at the end of the path when it calls, so that slash makes a second client for the same handler.
+Changing a Service's selector does not move an open connection, and a request in flight on one fails when its pod
+terminates. An API server has one client for each Service, port, path and CA, whatever the webhook's name. It drops
+a path's trailing slash when it calls, so toggling that slash creates a second client for the same handler.
 """
 
 import math
@@ -25,11 +25,11 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, selects
 from llmaz_migrate.operators.references import CALLER_KINDS, callers, calls, client_configs, hooks_of
 
-# On a caller, "PODS,respelled" or "PODS,as-declared": for which pods its paths were last changed, and how they stand.
-# After "respelled" comes a checksum of the declared paths, by which we see that somebody has put them back.
-_REDIALLED = f"{marks.PREFIX}/redialled"
-_RESPELLED, _AS_DECLARED = "respelled", "as-declared"
-_PUT_BACK = "unknown pods"
+# "PODS,respelled" or "PODS,as-declared": the pods for which the slashes were last toggled, and their present state.
+# After "respelled" comes a checksum of the declared paths, which shows whether somebody has restored them.
+_STATE = f"{marks.PREFIX}/redialled"
+_TOGGLED, _AS_DECLARED = "respelled", "as-declared"
+_UNKNOWN_PODS = "unknown pods"
 # On a pod: when the second client, which is still connected to it, was last used.
 LAST_REDIALLED = f"{marks.PREFIX}/last-redialled"
 _IDLE_SECONDS = 100  # an API server closes an idle connection after 90 s, and sees our write a little late
@@ -41,51 +41,51 @@ class Callers:
 
     namespace: str
     services: tuple[str, ...]
-    suffix: str = ""  # of the annotation: one caller may call several controllers
+    suffix: str = ""  # of the annotation: one webhook configuration may call several controllers
 
     def redial(self, live: Live, pods: str) -> Actions:
-        """Call once the Services lead only to the pods that stay. `pods` names those, so that a second call is idle."""
-        if any(self._state(caller)[0] != pods for caller in self.find(live)):
+        """Call once the Services route only to the pods that stay. A second call with the same `pods` does nothing."""
+        if any(self._state(config)[0] != pods for config in self.find(live)):
             leaving = self._pods(live, selected=False)
             if seconds := max((_still_connected(live, pod) for pod in leaving), default=0):
                 yield Elapsed(seconds, "the connections that the last run left idle have closed")
-        for caller in self.find(live):
-            why = "the same paths spelled otherwise, so that API servers dial anew"
-            yield from update(caller, self.redialled(caller, pods), why)
+        for config in self.find(live):
+            why = "toggle the trailing slash, so that API servers reconnect"
+            yield from update(config, self.redialled(config, pods), why)
 
     def restore(self, live: Live) -> Actions:
-        """Call once the other pods have ended, and their connections with them."""
-        if any(self._state(caller)[1] == _RESPELLED for caller in self.find(live)):
+        """Restores the declared paths. Call once the other pods have terminated, which closes their connections."""
+        if any(self._state(config)[1] == _TOGGLED for config in self.find(live)):
             for pod in self._pods(live, selected=True):
                 noted = {"metadata": {"annotations": {LAST_REDIALLED: timestamp(live)}}}
-                yield from amend(pod, noted, "a run that ends this pod soon must wait for idle connections to close")
-        for caller in self.find(live):
-            yield from update(caller, self.as_declared(caller), "its paths as they were declared")
-        for former in self._former_callers(live):
-            # The chart may have given it other paths since they were respelled.
-            toggled = self._respelled(former)
-            untouched = annotations_of(former)[_REDIALLED + self.suffix].endswith(self._checksum(toggled))
-            wanted = self._marked(toggled if untouched else former, None)
-            yield from update(former, wanted, "the API server no longer calls this controller for it")
+                yield from amend(pod, noted, "a run that deletes this pod soon must wait for idle connections to close")
+        for config in self.find(live):
+            yield from update(config, self.as_declared(config), "restore the declared paths")
+        for former in self._former_configs(live):
+            # The chart may have given it other paths since they were toggled.
+            toggled = self._toggled(former)
+            untouched = annotations_of(former)[_STATE + self.suffix].endswith(self._checksum(toggled))
+            wanted = self._annotated(toggled if untouched else former, None)
+            yield from update(former, wanted, "it no longer calls this controller")
 
     def are_redialled(self, live: Live) -> bool:
-        return any(self._state(caller)[0] for caller in self.find(live))
+        return any(self._state(config)[0] for config in self.find(live))
 
     def find(self, live: Live) -> Iterator[Obj]:
         return filter(self._keeps_connections, callers(live, self.namespace, self.services))
 
-    # These take any object, live or from a manifest, and return others than callers as they are.
+    # These take any object, live or from a manifest, and return it unchanged unless it calls the Services.
 
     def redialled(self, obj: Obj, pods: str) -> Obj:
-        done_for, spelling = self._state(obj)
+        done_for, slashes = self._state(obj)
         if done_for == pods or not self._keeps_connections(obj):
             return obj
-        now = _AS_DECLARED if spelling == _RESPELLED else f"{_RESPELLED},{self._checksum(obj)}"
-        return self._marked(self._respelled(obj), f"{pods},{now}")
+        now = _AS_DECLARED if slashes == _TOGGLED else f"{_TOGGLED},{self._checksum(obj)}"
+        return self._annotated(self._toggled(obj), f"{pods},{now}")
 
     def as_declared(self, obj: Obj) -> Obj:
-        done_for, spelling = self._state(obj)
-        return self._marked(self._respelled(obj) if spelling == _RESPELLED else obj, None) if done_for else obj
+        done_for, slashes = self._state(obj)
+        return self._annotated(self._toggled(obj) if slashes == _TOGGLED else obj, None) if done_for else obj
 
     def adopted(self, obj: Obj, pods: str, otherwise: str = "") -> Obj:
         """For a run that left no annotation: its paths were respelled for `pods`, or are right for `otherwise`."""
@@ -93,17 +93,17 @@ class Callers:
         if not paths or self._state(obj)[0]:
             return obj
         if all(path.endswith("/") for path in paths):
-            return self._marked(obj, f"{pods},{_RESPELLED}")
-        return self._marked(obj, f"{otherwise},{_AS_DECLARED}") if otherwise else obj
+            return self._annotated(obj, f"{pods},{_TOGGLED}")
+        return self._annotated(obj, f"{otherwise},{_AS_DECLARED}") if otherwise else obj
 
     def _keeps_connections(self, obj: Obj) -> bool:
-        """An APIService has no path, and is called over HTTP/2, which ends a connection without losing a request."""
+        """An APIService has no path, and is called over HTTP/2, which closes a connection without losing a request."""
         is_caller = any(obj.get("kind") == kind.name for kind in CALLER_KINDS)
         hooks = hooks_of(obj, self.namespace, self.services) if is_caller else ()
-        return any(hook.protocol != "api" and not hook.domain for hook in hooks)
+        return any(webhook.protocol != "api" and not webhook.domain for webhook in hooks)
 
-    def _former_callers(self, live: Live) -> Iterator[Obj]:
-        """Marked, and then left with one version or no webhook of ours. Another release's run uses the same mark."""
+    def _former_configs(self, live: Live) -> Iterator[Obj]:
+        """Annotated objects that have since lost their webhook. Another release's run uses the same annotation."""
         releases = set(map(owner_of, services(live, self.namespace, self.services))) - {None}
         for obj in (obj for kind in CALLER_KINDS for obj in live.find(kind)):
             is_ours = calls(obj, self.namespace, self.services) or not client_configs(obj) or owner_of(obj) in releases
@@ -116,33 +116,33 @@ class Callers:
             if not has_ended(pod) and any(selects(selector, labels_of(pod)) for selector in chosen) == selected:
                 yield pod
 
-    def _called(self, caller: Obj) -> Iterator[Obj]:
-        return filter(None, (config.get("service") for config in calls(caller, self.namespace, self.services)))
+    def _called(self, config: Obj) -> Iterator[Obj]:
+        return filter(None, (each.get("service") for each in calls(config, self.namespace, self.services)))
 
-    def _respelled(self, caller: Obj) -> Obj:
-        """Its own inverse."""
-        caller = deepcopy(caller)
-        for service in self._called(caller):
+    def _toggled(self, config: Obj) -> Obj:
+        """With the trailing slash of each path toggled."""
+        config = deepcopy(config)
+        for service in self._called(config):
             path = service.pop("path", None) or ""
             if other := path.removesuffix("/") if path.endswith("/") else f"{path}/":
                 service["path"] = other
-        return caller
+        return config
 
     def _state(self, obj: Obj) -> tuple[str, str]:
-        pods, spelling, declared, *_ = f"{annotations_of(obj).get(_REDIALLED + self.suffix, '')},,".split(",")
-        return (_PUT_BACK, _AS_DECLARED) if declared and declared == self._checksum(obj) else (pods, spelling)
+        pods, slashes, declared, *_ = f"{annotations_of(obj).get(_STATE + self.suffix, '')},,".split(",")
+        return (_UNKNOWN_PODS, _AS_DECLARED) if declared and declared == self._checksum(obj) else (pods, slashes)
 
-    def _checksum(self, caller: Obj) -> str:
-        paths = [service.get("path") or "" for service in self._called(caller)]
+    def _checksum(self, config: Obj) -> str:
+        paths = [service.get("path") or "" for service in self._called(config)]
         return f"{zlib.crc32(repr(paths).encode()):08x}"
 
-    def _marked(self, caller: Obj, mark: str | None) -> Obj:
-        result: Obj = merged(caller, {"metadata": {"annotations": {_REDIALLED + self.suffix: mark}}})
+    def _annotated(self, config: Obj, value: str | None) -> Obj:
+        result: Obj = merged(config, {"metadata": {"annotations": {_STATE + self.suffix: value}}})
         return result
 
 
 def _still_connected(live: Live, pod: Obj) -> int:
-    """For how many more seconds."""
+    """The seconds until the idle connection to the pod closes."""
     with suppress(KeyError, TypeError, ValueError):
         idle = live.now() - datetime.fromisoformat(annotations_of(pod)[LAST_REDIALLED])
         return max(0, math.ceil(_IDLE_SECONDS - max(0, idle.total_seconds())))

@@ -1,4 +1,4 @@
-"""Choosing the pods that a Service leads to."""
+"""Choosing the pods that a Service routes to."""
 
 from collections.abc import Iterable, Iterator
 
@@ -28,6 +28,6 @@ def select(service: Obj, selector: Selector, why: str) -> Iterator[Change]:
 
 
 def pinned(service: Obj, template_hash: str | None) -> Selector:
-    """Its own selector, narrowed to one ReplicaSet or no longer."""
+    """The Service's selector, narrowed to one ReplicaSet. With None, without that term."""
     own = {key: value for key, value in selector_of(service).items() if key != TEMPLATE_HASH}
     return own | ({TEMPLATE_HASH: template_hash} if template_hash else {})

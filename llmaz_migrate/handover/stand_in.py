@@ -1,7 +1,7 @@
 """A copy of a controller that serves and leads while Helm replaces the original.
 
-It shares the original's Secret and Lease, so there is one CA and one leader. Its rights are its own, since Helm may
-delete the original's.
+It shares the original's Secret and Lease, so there is one CA and one leader. It has its own ServiceAccount and RBAC,
+since Helm may delete the original's.
 """
 
 import hashlib
@@ -23,8 +23,8 @@ from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.operators.lease_rights import account_subject
 
 LABEL = f"{marks.PREFIX}/stand-in"
-PODS = "stand-in"  # what a redial calls them
-# Cloud identities hang on an account's annotations. Owners' marks would have the copy adopted or pruned.
+PODS = "stand-in"  # identifies its pods in the annotation that records a reconnect
+# Cloud identities depend on a ServiceAccount's annotations. These prefixes would get the copy adopted or pruned.
 _OWNERS = ("meta.helm.sh/", "argocd.argoproj.io/", marks.PREFIX, marks.LAST_APPLIED)
 
 
@@ -41,7 +41,7 @@ class StandIn:
         return {LABEL: labels_of(self.objects[-1])[LABEL]}
 
     def exists(self, live: Live) -> bool:
-        """By its ServiceAccount, which is made before anything else changes, and removed last."""
+        """By its ServiceAccount, which is created before anything else changes, and removed last."""
         return bool(live.get(Ref.of(self.objects[0])))
 
     def give_rights(self, live: Live) -> Iterator[Change]:
@@ -69,9 +69,10 @@ def _removed(live: Live, objects: tuple[Obj, ...]) -> Iterator[Change]:
 
 
 def objects_for(live: Live, found: Side, resting: Side, suffix: str, settings: Sequence[Obj] = ()) -> Iterator[Obj]:
-    """The controller is `found` now, and `resting` just before Helm runs. `suffix` tells stand-ins apart.
+    """The stand-in's objects. `found` is the controller as it is, and `resting` as it will be just before Helm runs.
 
-    `settings` are ConfigMaps that Helm will change. It gets copies, since its version may not read the new ones.
+    `suffix` distinguishes stand-ins. `settings` are ConfigMaps that Helm will change: the stand-in gets copies, since
+    its version may not read the new ones.
     """
     # Services select by it alone, and another release in the namespace may have a stand-in at the same time.
     label = {LABEL: f"of-{hashlib.sha256(resting.deployment.name.encode()).hexdigest()[:12]}{suffix}"}
@@ -100,14 +101,14 @@ def objects_for(live: Live, found: Side, resting: Side, suffix: str, settings: S
     spec = {"selector": {"matchLabels": label}, "template": pods, "paused": None}
     copies = {name_of(each): renamed(each, "data", "binaryData") for each in settings}
     yield from copies.values()
-    yield _reading(merged(renamed(resting.controller, "spec"), {"spec": spec}), copies)
+    yield _with_config_maps(merged(renamed(resting.controller, "spec"), {"spec": spec}), copies)
 
 
-def _reading(value: Any, copies: Mapping[str, Obj], field: str = "") -> Any:
+def _with_config_maps(value: Any, copies: Mapping[str, Obj], field: str = "") -> Any:
     if isinstance(value, list):
-        return [_reading(item, copies) for item in value]
+        return [_with_config_maps(item, copies) for item in value]
     if not isinstance(value, dict):
         return value
     if field.startswith("configMap") and value.get("name") in copies:
         return value | {"name": name_of(copies[value["name"]])}
-    return {key: _reading(inner, copies, key) for key, inner in value.items()}
+    return {key: _with_config_maps(inner, copies, key) for key, inner in value.items()}

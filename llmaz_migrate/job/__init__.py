@@ -1,1 +1,1 @@
-"""A run as objects for the cluster to carry out by itself: an account with the least rights, and a Job."""
+"""A run as objects that the cluster executes: a ServiceAccount with least privilege, and a Job."""

@@ -10,10 +10,10 @@ from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.operators.lease_rights import account_subject
 
 
-def objects(account: Ref, rights: Collection[Permission]) -> Iterator[Obj]:
+def objects(account: Ref, permissions: Collection[Permission]) -> Iterator[Obj]:
     yield kinds.SERVICE_ACCOUNT.new(account.name, account.namespace, automountServiceAccountToken=False)
-    distinct = [right for right in rights if not _implied(right, rights)]
-    for namespace in sorted({right.namespace for right in distinct}):
+    distinct = [each for each in permissions if not _implied(each, permissions)]
+    for namespace in sorted({each.namespace for each in distinct}):
         role, binding = (
             (kinds.ROLE, kinds.ROLE_BINDING) if namespace else (kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE_BINDING)
         )
@@ -22,20 +22,18 @@ def objects(account: Ref, rights: Collection[Permission]) -> Iterator[Obj]:
         yield binding.new(account.name, namespace, roleRef=reference, subjects=[account_subject(account)])
 
 
-def _implied(right: Permission, rights: Collection[Permission]) -> bool:
+def _implied(rule: Permission, permissions: Collection[Permission]) -> bool:
     wider = {
-        replace(right, name=name, namespace=namespace)
-        for name in ("", right.name)
-        for namespace in ("", right.namespace)
+        replace(rule, name=name, namespace=namespace) for name in ("", rule.name) for namespace in ("", rule.namespace)
     }
-    return any(one in rights for one in wider - {right})
+    return any(one in permissions for one in wider - {rule})
 
 
-def _rules(rights: list[Permission]) -> list[Obj]:
+def _rules(permissions: list[Permission]) -> list[Obj]:
     """One rule for each resource and set of verbs."""
     verbs: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for right in sorted(rights):
-        verbs[right.group, right.resource, right.name].append(right.verb)
+    for each in sorted(permissions):
+        verbs[each.group, each.resource, each.name].append(each.verb)
     rules: dict[tuple[object, ...], Obj] = {}
     for (group, resource, name), allowed in sorted(verbs.items()):
         is_url = resource.startswith("/")

@@ -15,7 +15,7 @@ SKIPPED_CHECKS = ("gitops-active", "gitops-unseen")
 
 
 def as_hook(obj: Obj) -> Obj:
-    """Never a Namespace: each sync deletes the last one's hooks. Argo CD makes it before the hooks that are in it."""
+    """A Namespace is never a hook, since each sync deletes the previous hooks. Argo CD creates it before its hooks."""
     kind = Ref.of(obj).kind
     annotations = {
         "argocd.argoproj.io/hook": "PreSync",
@@ -33,6 +33,6 @@ def require_no_self_heal(live: Live, changed: Collection[Ref]) -> None:
         if heals and any(lists(application, ref) for ref in changed):
             ref, off = Ref.of(application), {"spec": {"syncPolicy": {"automated": {"selfHeal": False}}}}
             raise Refused(
-                f"The Argo CD Application {ref.name} has self-heal on, and would undo a run that stops midway.",
-                f"Turn it off, in Git too if it is kept there: {patch_command(ref, off)}",
+                f"The Argo CD Application {ref.name} has self-heal on, and would revert a run that stops midway.",
+                f"Disable it, in Git too if it is kept there: {patch_command(ref, off)}",
             )

@@ -1,4 +1,4 @@
-"""All that `job` prints."""
+"""The manifest that `job` prints."""
 
 import re
 import shlex
@@ -29,7 +29,7 @@ _KINDS = "jobs,configmaps,serviceaccounts,rolebindings,roles,clusterrolebindings
 class Manifest:
     title: str
     objects: tuple[Obj, ...] = ()
-    removal: str = ""  # the command that takes all but the namespaces away again
+    removal: str = ""  # the command that deletes everything but the namespaces
     findings: tuple[Finding, ...] = ()
     allows: str = ""
     files: str = ""  # the command that gives the Job the user's files
@@ -38,9 +38,9 @@ class Manifest:
         if not self.objects:
             return ""
         header = (
-            "# This account can raise its own rights. Remove it once it has done its work:\n"
+            "# This ServiceAccount can escalate its own permissions. Delete it once the Job has finished:\n"
             f"#   {self.removal}\n"
-            "# Do not use `kubectl delete -f`, which deletes any Namespace below with all that is in it.\n"
+            "# Do not use `kubectl delete -f`, which deletes any Namespace below with its contents.\n"
         )
         said = [self.allows, *(["The Job waits for its files:", f"  {self.files}"] if self.files else [])]
         header += "".join(f"# {line}\n" for each in said for line in each.splitlines())
@@ -89,7 +89,7 @@ def of(proposal: Proposal, request: Request) -> Manifest:
 
 
 def _namespaces(live: Live, names: set[str], state_namespace: str) -> Iterator[Obj]:
-    """Never another's: applying ours over it could take its labels off."""
+    """Only missing namespaces and this tool's own: applying over somebody else's could remove its labels."""
     for name in sorted(names):
         found = live.get(kinds.NAMESPACE.ref(name))
         if not found or (name == state_namespace and _OURS.items() <= labels_of(found).items()):

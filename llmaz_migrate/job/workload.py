@@ -42,7 +42,7 @@ def objects(
     }
     job_uid = {"fieldRef": {"fieldPath": "metadata.labels['controller-uid']"}}
     container["env"] = [{"name": ATTEMPT_VARIABLE, "valueFrom": job_uid}]
-    if driver != "secret":  # the account may use only the storage that was found here
+    if driver != "secret":  # the ServiceAccount may use only the storage that was found here
         container["env"].append({"name": storage.VARIABLE, "value": driver})
     pod: Obj = {
         "serviceAccountName": account.name,

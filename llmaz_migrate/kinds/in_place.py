@@ -46,5 +46,5 @@ class EditProcedure(Procedure[P, E]):
         return record_edits.record(live, snapshot.release, edits, self.description(direction))
 
     def description(self, direction: Direction) -> str:
-        """Of the Helm revision."""
+        """The description of the Helm revision."""
         return f"{self.plan.name}{'' if direction == 'forward' else ' rolled back'} ({signature(self.setting.run_id)})"

@@ -1,4 +1,4 @@
-"""record: an edit of live objects goes into Helm's record too, or Helm would not know what to undo or keep."""
+"""Adding edits of live objects to the release record, from which Helm decides what to revert or keep."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
@@ -42,7 +42,7 @@ def edited(release: ReleaseMark, edits: Mapping[Ref, Edit], documents: Sequence[
 def remove(
     live: Live, release: ReleaseMark, refs: Collection[Ref], description: str, values: Edit | None = None
 ) -> Actions:
-    """The objects leave the release, and stay in the cluster."""
+    """Removes the objects from the release. They stay in the cluster."""
 
     def rest(documents: Sequence[Document]) -> Iterable[Document]:
         return (each for each in documents if not any(each.is_for(ref, release.namespace) for ref in refs))

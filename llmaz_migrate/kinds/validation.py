@@ -1,6 +1,6 @@
-"""What a plan file names in itself, in other plans and in this tool, checked for `validate`.
+"""For `validate`: checks a plan file's references to itself, to other plans and to this tool.
 
-The models do not check this, since a plan in a journal must load whatever has become of the things that it names.
+The models do not check these, since a plan in a journal must load even if what it refers to has changed.
 """
 
 from collections.abc import Collection, Iterator
@@ -66,9 +66,9 @@ def _faults(plan: Plan, built_in: list[Plan], check_codes: Collection[str]) -> _
 
 
 def _parameters(plan: Plan, built_in: list[Plan]) -> _Faults:
-    heeded = {name: each for other in built_in if other.kind == plan.kind for name, each in other.parameters.items()}
+    expected = {name: each for other in built_in if other.kind == plan.kind for name, each in other.parameters.items()}
     texts = [text for advice in plan.afterwards for text in (advice.text, *advice.command)]
-    used = {*heeded, *TIMINGS, *(name for text in texts for name in placeholders(text))}
+    used = {*expected, *TIMINGS, *(name for text in texts for name in placeholders(text))}
     settings = plan.config.settings if isinstance(plan, ConfigPlan) else {}
     for name, parameter in plan.all_parameters.items():
         where, declared = ("parameters", name), plan.parameters.get(name, parameter)
@@ -76,8 +76,8 @@ def _parameters(plan: Plan, built_in: list[Plan]) -> _Faults:
             continue
         if name not in used and (meant := suggest(name, used - plan.all_parameters.keys())):
             yield where, f"nothing reads this parameter.{meant}"
-        if name in heeded and parameter.type in ("boolean", "seconds") and parameter.type != heeded[name].type:
-            yield (*where, "type"), f"it must be {heeded[name].type}."
+        if name in expected and parameter.type in ("boolean", "seconds") and parameter.type != expected[name].type:
+            yield (*where, "type"), f"it must be {expected[name].type}."
         for value in (*declared.choices, *(() if declared.default is None else [declared.default])):
             try:
                 plan.typed_parameters.get(name, parameter).read(value)
@@ -103,7 +103,7 @@ def _release(plan: ReleasePlan, releases: list[ReleasePlan]) -> _Faults:
     # What a release read is known only if there is a plan for it.
     once = [key for other in before for key in other.values.known] if before and before[-1].number == previous else []
     for index, rename in enumerate(plan.values.renames):
-        yield from _key(rename.old, once, ("values", "renames", index, "old"), "the values of any earlier release")
+        yield from _key(rename.old, once, ("values", "renames", index, "old"), "the values of any previous release")
         yield from _key(rename.new, known, ("values", "renames", index, "new"))
         if rename.old.startswith(f"{rename.new}."):
             yield ("values", "renames", index, "new"), f"{rename.new!r} is the section that holds {rename.old!r}."

@@ -37,10 +37,10 @@ PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass")
 INGRESS = Kind("networking.k8s.io/v1", "Ingress")
 NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy")
 
-# What the cluster itself puts in a namespace.
+# The objects that Kubernetes creates in every namespace.
 IN_EVERY_NAMESPACE = {(SERVICE_ACCOUNT.name, "default"), (CONFIG_MAP.name, "kube-root-ca.crt")}
 
-# By name. Nothing brings back what one of these held when it was deleted.
+# Names of the kinds whose deletion loses data.
 VOLUMES = ("PersistentVolumeClaim", "PersistentVolume")
 HOLD_DATA = (CRD.name, NAMESPACE.name, *VOLUMES)
 # A change to the pod template of one of these restarts its pods.

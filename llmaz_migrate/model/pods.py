@@ -5,12 +5,12 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, parent_of
 from llmaz_migrate.model.workloads import KINDS
 
-TEMPLATE_HASH = "pod-template-hash"  # tells one ReplicaSet's pods from all others
+TEMPLATE_HASH = "pod-template-hash"  # distinguishes a ReplicaSet's pods from all others
 POD_SPEC_AT = {kind: row.pod_spec for kind, row in KINDS.items() if "spec.template" not in row.immutable}
 
 
 def belongs_to(pod: Obj, deployment: str) -> bool:
-    """By owner, since a selector may match a neighbour's pods too. Holds after the ReplicaSet is gone."""
+    """By owner reference, since a selector may match other pods too. Works after the ReplicaSet is deleted."""
     replica_set = f"{deployment}-{labels_of(pod).get(TEMPLATE_HASH)}"
     owners = dig(pod, "metadata", "ownerReferences", default=[])
     return any(owner["kind"] == "ReplicaSet" and owner["name"] == replica_set for owner in owners)
@@ -54,7 +54,7 @@ def has_started(container_status: Obj) -> bool:
 
 
 def is_holder(pod: Obj, holder: str) -> bool:
-    """Elections identify a candidate by its host name and a suffix."""
+    """Leader election identifies a candidate by its host name and a suffix."""
     return holder.startswith(name_of(pod))
 
 

@@ -12,7 +12,7 @@ from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, labels_of
 class Counts:
     wanted: int
     ready: int
-    outdated: int  # pods that its controller is still to replace or to create
+    outdated: int  # pods that its controller has yet to replace or create
 
     @property
     def is_done(self) -> bool:
@@ -66,7 +66,7 @@ def is_updated(pod: Obj, stateful_set: Obj) -> bool:
 
 
 def first_to_update(spec: Obj) -> int:
-    """The lowest ordinal whose pod a StatefulSet replaces by itself, counted from 0."""
+    """The lowest ordinal, counted from 0, whose pod a StatefulSet's rollout replaces."""
     if dig(spec, "updateStrategy", "type") == "OnDelete":
         return int(spec["replicas"])
     return int(dig(spec, "updateStrategy", "rollingUpdate", "partition", default=0))

@@ -1,4 +1,4 @@
-"""What one or more stretches of watching add up to."""
+"""The totals of one or more observations."""
 
 from collections.abc import Sized
 from dataclasses import dataclass
@@ -16,14 +16,14 @@ _Figure = TypeVar("_Figure", int, float)
 
 @dataclass(frozen=True)
 class Evidence:
-    """A count is None where none was seen but not all was watched, since it may not be 0."""
+    """A figure is None if it is 0 but part of the run was not observed."""
 
     stretches: tuple[Stretch, ...]
     missed_start: float | None = None  # when the work began, if that was before the first stretch
 
     @property
     def unwatched(self) -> list[tuple[float, float | None]]:
-        """From when until when. With no end, the work went on after the last thing that was seen."""
+        """The start and end of each unobserved period. With no end, the run continued after the last observation."""
         stretches = self.stretches
         first = stretches[0].began if stretches else None
         spans = [] if self.missed_start is None else [(self.missed_start, first)]
@@ -114,7 +114,7 @@ class Evidence:
 
     @property
     def _is_blind(self) -> bool:
-        """One lost answer leaves no more time unseen than lies between two requests anyway."""
+        """Whether the API server was unreachable for long. One lost response hides no more than the probe interval."""
         return any(each.seconds > _BLIND_SECONDS for each in self.unanswered)
 
     @property
@@ -137,6 +137,6 @@ def of_run(run: Run) -> Evidence:
 
 
 def of_last_leg(run: Run) -> Evidence:
-    """Since the run was last at rest: of a rollback, without the upgrade that it undid."""
+    """The evidence since the run last started from rest: for a rollback, without the upgrade that it reverts."""
     starts = [at for at, each in enumerate(run.stretches) if each.from_rest]
     return Evidence(run.stretches[starts[-1] :]) if starts else of_run(run)

@@ -1,4 +1,4 @@
-"""Who led and when, told from Leases and pods alone."""
+"""Which pod was leader and when, derived from Leases and pods alone."""
 
 import math
 import threading
@@ -20,29 +20,29 @@ from llmaz_migrate.model.pods import TEMPLATE_HASH, belongs_to, has_ended, is_re
 
 _SYNC_SECONDS = 10
 _NOT_A_NODE = "metadata.namespace!=kube-node-lease"
-_ACTS_ON = 2 / 3  # of a Lease's term after its last renewal: client-go's usual renew deadline
+_RENEW_DEADLINE = 2 / 3  # as a share of the lease duration: client-go's usual ratio
 _WATCH_LAG_SECONDS = 0.5  # two watches arrive in no common order
 
 
 @dataclass(slots=True)
-class _Reign:
+class _Tenure:
     lease: Ref
     holder: str
     first: float
     renewed: float
     stamp: str
-    term: float
+    duration: float
     found: bool  # it held the Lease when the watch began
-    given_up: float = math.inf
+    released: float = math.inf
 
 
 class LeaderWatch:
-    """A pod leads from its first renewal until it ends, gives the Lease up, or misses its renew deadline."""
+    """A pod leads from its first renewal until it terminates, releases the Lease, or misses its renew deadline."""
 
     def __init__(self, clusters: Clusters, scope: Scope, namespaces: Iterable[str]) -> None:
-        """`namespaces` are more of those in which controllers run."""
+        """`namespaces` are further namespaces in which controllers run."""
         self._client, self._scope, self._lock = clusters.home, scope, threading.RLock()
-        self._reigns: list[_Reign] = []
+        self._tenures: list[_Tenure] = []
         self._ends: dict[str, float] = {}  # by the name of every pod that may lead
         self._pods: dict[str, Mirror] = {}
         self._began, self._closed = math.inf, False
@@ -55,7 +55,7 @@ class LeaderWatch:
             for cluster, ns in places
         ]
         give_up = time.monotonic() + _SYNC_SECONDS
-        for _ in range(2):  # the Leases tell of more namespaces
+        for _ in range(2):  # the Leases reveal more namespaces
             self._blind = not all(each.synced.wait(max(0, give_up - time.monotonic())) for each in self._mirrors())
         self._began = time.time()
 
@@ -72,11 +72,11 @@ class LeaderWatch:
     def seen(self) -> Leadership | None:
         now, by_name = time.time(), defaultdict(list)
         with self._lock:
-            terms = [(reign, term) for reign in self._reigns if (term := self._term(reign, now))]
+            terms = [(tenure, term) for tenure in self._tenures if (term := self._term(tenure, now))]
         # Leases of one name are one election that moves, unless several led from the start.
-        at_start = Counter(reign.lease.name for reign, _ in terms if reign.found)
-        for reign, term in terms:
-            by_name[reign.lease.name, reign.lease.namespace * (at_start[reign.lease.name] > 1)].append(term)
+        at_start = Counter(tenure.lease.name for tenure, _ in terms if tenure.found)
+        for tenure, term in terms:
+            by_name[tenure.lease.name, tenure.lease.namespace * (at_start[tenure.lease.name] > 1)].append(term)
         if self._blind or not by_name or any(each.forbidden for each in self._mirrors()):
             return None
         ordered = [sorted(terms, key=lambda term: term.began) for terms in by_name.values()]
@@ -92,14 +92,14 @@ class LeaderWatch:
         with self._lock:
             return [*self._leases, *self._pods.values()]
 
-    def _term(self, reign: _Reign, now: float) -> Span | None:
-        pod = max((name for name in self._ends if reign.holder.startswith(name)), key=len, default="")
-        if not pod or pod in reign.lease.name:  # a fence, a stranger, or a pod's own heartbeat
+    def _term(self, tenure: _Tenure, now: float) -> Span | None:
+        pod = max((name for name in self._ends if tenure.holder.startswith(name)), key=len, default="")
+        if not pod or pod in tenure.lease.name:  # a fence, an unknown holder, or a pod's own heartbeat
             return None
-        began = self._began if reign.found else reign.first
-        ended = min(self._ends[pod], reign.given_up, reign.renewed + reign.term * _ACTS_ON, now)
-        detail = f"{reign.lease.namespace}/{pod}"
-        return Span(subject=reign.lease.name, began=began, ended=max(began, ended), detail=detail)
+        began = self._began if tenure.found else tenure.first
+        ended = min(self._ends[pod], tenure.released, tenure.renewed + tenure.duration * _RENEW_DEADLINE, now)
+        detail = f"{tenure.lease.namespace}/{pod}"
+        return Span(subject=tenure.lease.name, began=began, ended=max(began, ended), detail=detail)
 
     def _overlaps(self, terms: list[Span]) -> Iterator[Span]:
         for old, new in combinations(terms, 2):
@@ -137,19 +137,19 @@ class LeaderWatch:
         if self._scope.deployments is None:
             self._follow_pods(ref.namespace)
         with self._lock:
-            own = [each for each in self._reigns if each.lease == ref]
+            own = [each for each in self._tenures if each.lease == ref]
             for other in own:
-                # One that is fenced, or whose Lease is deleted, does not know at once.
+                # A holder whose Lease is fenced or deleted does not notice at once.
                 if other.holder != holder and not (gone or is_fence(lease)):
-                    other.given_up = min(other.given_up, now)
+                    other.released = min(other.released, now)
             last, stamp = next((each for each in reversed(own) if each.holder == holder), None), renewal_of(lease)
             if not (holder and stamp) or (last and last.stamp == stamp):
                 return
-            if last and last.given_up == math.inf and _between(last.stamp, stamp) <= last.term * _ACTS_ON:
+            if last and last.released == math.inf and _between(last.stamp, stamp) <= last.duration * _RENEW_DEADLINE:
                 last.renewed, last.stamp = now, stamp
             else:
-                term = dig(lease, "spec", "leaseDurationSeconds", default=15)
-                self._reigns.append(_Reign(ref, holder, now, now, stamp, term, found=now < self._began))
+                duration = dig(lease, "spec", "leaseDurationSeconds", default=15)
+                self._tenures.append(_Tenure(ref, holder, now, now, stamp, duration, found=now < self._began))
 
 
 def _between(earlier: str, later: str) -> float:
@@ -164,4 +164,4 @@ def _gaps(terms: list[Span], now: float) -> Iterator[Span]:
             yield Span(subject=term.subject, began=led_until, ended=term.began)
         led_until = max(led_until, term.ended)
     if now > led_until:
-        yield Span(subject=terms[0].subject, began=led_until, ended=now, detail="nobody led when the watch ended")
+        yield Span(subject=terms[0].subject, began=led_until, ended=now, detail="no leader when observation ended")

@@ -1,4 +1,4 @@
-"""The three watches as one. Whatever it may not or cannot see is left unknown, and never fails a run."""
+"""Watches requests, leaders and workloads together. What cannot be seen is left unknown, and never fails a run."""
 
 import threading
 import time
@@ -50,14 +50,14 @@ class Observer:
         self._ready.set()
 
     def settle(self, seconds: float) -> None:
-        """Watch on for that long, and then for as long as requests fail or nobody leads, within reason."""
+        """Keeps watching for `seconds`, and then for a limited time while requests fail or there is no leader."""
         time.sleep(seconds)
         give_up = time.monotonic() + _MORE_SETTLING_SECONDS
         while time.monotonic() < give_up and any(each.is_disturbed for each in self._watches()):
             time.sleep(0.2)
 
     def so_far(self) -> Stretch:
-        """Sends no request, and so knows nothing of the workloads."""
+        """The observation up to now. It sends no request, and so has no figures for the workloads."""
         return Stretch(
             who=self._who,
             server=without_credentials(self._client.endpoint.server),

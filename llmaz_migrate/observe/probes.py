@@ -22,7 +22,7 @@ from llmaz_migrate.operators.references import service_in
 _NAME = "llmaz-migrate-observer"
 _POD_SPEC = {"containers": [{"name": "probe", "image": "example.com/never-pulled:1"}]}
 _ANSWER_SECONDS = 35  # a webhook may take 30
-_A_SERVICE = 6  # more would only make each one rarer
+_MOST_PER_SERVICE = 6  # more probes would only lower the rate of each
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,14 @@ def send(client: Client, obj: Obj) -> Answer:
 
 
 def failed_webhook(answer: Answer) -> str | None:
-    """The name of the one that could not be called. Empty for a conversion."""
+    """The name of the webhook that could not be called. Empty for a conversion webhook, None if none failed."""
     if named := re.search(r'failed calling webhook "([^"]*)"', answer.message):
         return named[1]
     return "" if "conversion webhook" in answer.message else None
 
 
 def webhooks(client: Client) -> list[Webhook]:
-    """Those behind a Service, but for a run's own."""
+    """The admission webhooks that are behind a Service, except a run's temporary ones."""
     return [
         Webhook(spec, kinds.SERVICE.ref(service["name"], service["namespace"]), kind == kinds.MUTATING_WEBHOOKS)
         for kind in (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS)
@@ -67,7 +67,7 @@ def webhooks(client: Client) -> list[Webhook]:
 
 
 def find(client: Client, own: Sequence[Webhook], every: Sequence[Webhook]) -> Probes:
-    """Each object is tried once, and counts only for the webhooks that its answer shows it to reach."""
+    """Each object is tried once, and counts only for the webhooks that the response shows it to reach."""
     probes = Probes(strangers={each.name for each in every} - {each.name for each in own})
     with ThreadPoolExecutor(8) as pool:
         found = list(pool.map(partial(_object_for, client), own))
@@ -75,7 +75,7 @@ def find(client: Client, own: Sequence[Webhook], every: Sequence[Webhook]) -> Pr
         chosen = probes.by_service.get(webhook.service, [])
         if isinstance(obj, str):
             probes.unprobed.append(f"{webhook.name} ({obj})")
-        elif obj not in chosen and len(chosen) == _A_SERVICE:
+        elif obj not in chosen and len(chosen) == _MOST_PER_SERVICE:
             probes.unprobed.append(f"{webhook.name} (others of its Service are probed)")
         else:
             probes.by_service[webhook.service] = chosen if obj in chosen else [*chosen, obj]
@@ -84,7 +84,7 @@ def find(client: Client, own: Sequence[Webhook], every: Sequence[Webhook]) -> Pr
 
 
 def in_served_version(client: Client, obj: Obj) -> Obj | None:
-    """After a 404: the same in a version that its CRD has now. None if the CRD is gone."""
+    """After a 404: the object in a version that its CRD serves. None if the CRD is deleted."""
     kind = Ref.of(obj).kind
     crd = client.get(kinds.CRD.ref(f"{client.resource(kind).plural}.{kind.group}"))
     served = [each["name"] for each in crd["spec"]["versions"] if each["served"]] if crd else []
@@ -92,17 +92,17 @@ def in_served_version(client: Client, obj: Obj) -> Obj | None:
 
 
 def _object_for(client: Client, webhook: Webhook) -> Obj | str:
-    """Or why there is none."""
+    """A probe object for the webhook, or the reason why there is none."""
     if webhook.spec.get("failurePolicy") == "Ignore":
-        return "its failures are ignored"
-    why = "it sees no creation of a pod or a custom resource that it can be given"
+        return "its failurePolicy is Ignore"
+    why = "its rules match no CREATE of a pod or a custom resource that can be probed"
     try:
         for obj in _candidates(client, webhook):
             if _reaches(answer := send(client, obj), webhook):
                 return obj
-            why = "you may not create what it sees" if " cannot create " in answer.message else "no probe reaches it"
+            why = "you may not create what it matches" if " cannot create " in answer.message else "no probe reaches it"
     except MigrateError:
-        return "what it sees could not be read"
+        return "the resources that it matches could not be read"
     return why
 
 
@@ -139,7 +139,7 @@ def _resources(client: Client, webhook: Webhook) -> Iterator[Resource]:
 
 
 def _specs(client: Client, resource: Resource) -> Iterator[tuple[Obj, str]]:
-    """Each with its namespace. A live object's spec comes first, since a webhook may not expect an empty one."""
+    """Specs to try, each with a namespace. A live object's comes first: a webhook may not expect an empty spec."""
     if resource.kind == kinds.POD:
         yield _POD_SPEC, ""
         return

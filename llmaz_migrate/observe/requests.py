@@ -14,7 +14,7 @@ from llmaz_migrate.observe.probes import Probes
 
 _MOST_A_SECOND = 8
 _SAME_OUTAGE_SECONDS = 3
-_ASLEEP_SECONDS = 5  # longer than asked between two requests: this process was not running
+_ASLEEP_SECONDS = 5  # a longer delay between two probes means that this process was suspended
 _DECIDED = (400, 409, 422)
 
 
@@ -65,7 +65,7 @@ class RequestWatch:
                 self._note(name, answered, time.time(), None)
 
     def _refusal(self, objects: list[Obj], at: int) -> str | None:
-        """Its cause. Empty if the webhook answered, with yes or no. None if the answer says nothing of it."""
+        """Why the request was refused. Empty if the webhook allowed or denied it; None if that is unknown."""
         answer = probes.send(self._client, objects[at])
         if (webhook := probes.failed_webhook(answer)) is not None:
             return None if webhook in self._probes.strangers else answer.message
@@ -89,7 +89,7 @@ class RequestWatch:
                 self._extend(self._failing, Span(subject=service, began=began, ended=ended, detail=brief))
 
     def _extend(self, spans: list[Span], new: Span) -> None:
-        """Past the most that a journal should hold, the last one grows."""
+        """Adds the span, or extends the last one if it is close or the journal's limit is reached."""
         last = next((at for at in reversed(range(len(spans))) if spans[at].subject == new.subject), None)
         apart = _SAME_OUTAGE_SECONDS + self._interval
         if last is None or (new.began - spans[last].ended > apart and len(spans) < MOST_LISTED):

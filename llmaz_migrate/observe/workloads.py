@@ -1,4 +1,4 @@
-"""Which of the workloads' pods are gone since a first look. Only metadata is read, a page at a time."""
+"""Which workload pods were deleted since the first read. Only metadata is read, a page at a time."""
 
 from collections.abc import Collection, Iterator
 
@@ -45,7 +45,7 @@ class WorkloadWatch:
 
 
 def _workload_of(uid: str, owners: dict[str, str], names: dict[str, str]) -> str:
-    for _ in range(10):  # owner references can form a ring
+    for _ in range(10):  # owner references can form a cycle
         if (uid := owners.get(uid, "")) in names:
             return names[uid]
     return ""

@@ -1,1 +1,1 @@
-"""What belongs to an operator, and what points at it."""
+"""What belongs to an operator, and what refers to it."""

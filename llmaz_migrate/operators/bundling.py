@@ -20,10 +20,10 @@ def is_bundled(live: Live, move: Plan, selection: Selection) -> bool:
     """The operator and the product's controller have the same Helm release or GitOps owner, or neither has any."""
     stubs, product = live.find(kinds.DEPLOYMENT, metadata_only=True), latest_release().controller
     controllers = [each for each in stubs if is_controller(each, product)]
-    return any(_came_together(live, one, other, selection) for one in operators(live, move) for other in controllers)
+    return any(_same_owner(live, one, other, selection) for one in operators(live, move) for other in controllers)
 
 
-def _came_together(live: Live, operator: Obj, controller: Obj, selection: Selection) -> bool:
+def _same_owner(live: Live, operator: Obj, controller: Obj, selection: Selection) -> bool:
     if release := owner_of(operator) or owner_of(controller):
         return owner_of(operator) == owner_of(controller) and selection.has(release)
     ones, others = ({each.title for each in gitops.owners(live, [obj])} for obj in (operator, controller))

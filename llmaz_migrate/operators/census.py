@@ -18,7 +18,7 @@ class Workload(Frozen):
 
 
 class Census(Frozen):
-    """Enough about a kind of workload to tell what changed, in constant space."""
+    """A constant-size summary of the objects of one kind, from which a change can be detected."""
 
     workload: Workload
     count: int
@@ -31,7 +31,7 @@ def take(live: Live, workload: Workload) -> Census:
 
 
 def change_since(live: Live, before: Census) -> str:
-    """In words; empty if there is none."""
+    """Describes what changed. Empty if nothing did."""
     now, new = _walk(live, before.workload, before.newest)
     if now.digest == before.digest:
         return ""

@@ -36,7 +36,7 @@ def with_issuers(live: Live, namespace: str, members: list[Member], injected: Co
     while due := [each for each in certificates if _secret_of(each) in found and Ref.of(each) not in found]:
         for certificate in due:
             secret = found[_secret_of(certificate)]
-            # A restored Secret that named a deleted Certificate as its owner would be collected.
+            # A restored Secret that named a deleted Certificate as its owner would be garbage-collected.
             body = merged(secret.body, {"metadata": {"ownerReferences": None}})
             found[secret.ref] = secret.model_copy(update={"body": body, "issued": True})
             why = f"it issues the Secret {secret.ref.name}"
@@ -50,7 +50,7 @@ def with_issuers(live: Live, namespace: str, members: list[Member], injected: Co
 
 
 def _still_needed(found: dict[Ref, Member], certificates: list[Obj]) -> set[Ref]:
-    """What the Certificates that stay rest on, all the way up to their root."""
+    """The Issuers, Secrets and Certificates on which the remaining Certificates depend, up to their root."""
     needed: set[Ref] = set()
     due = [each for each in certificates if Ref.of(each) not in found or found[Ref.of(each)].stays]
     while due:
@@ -83,7 +83,7 @@ def _secret_names(value: Any) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class Issued(Gate):
-    """A pod that started earlier would serve the wrong certificate until its kubelet looks again."""
+    """A pod that started before issuance would serve the wrong certificate until its kubelet syncs the Secret."""
 
     certificate: Ref
 
@@ -100,4 +100,4 @@ class Issued(Gate):
         said = dig(conditions, "Issuing", "message") or dig(conditions, "Ready", "message")
         if dig(conditions, "Issuing", "reason") == "Failed":  # its next attempt is an hour away
             return failed(str(said))
-        return waiting(said or "cert-manager has not looked at it; is it running, and watching this namespace?")
+        return waiting(said or "cert-manager has not reconciled it; is it running, and watching this namespace?")

@@ -1,4 +1,4 @@
-"""The webhook's serving certificate: what its Secret says, and one like it for the new namespace."""
+"""Reading a webhook's serving certificate from its Secret, and issuing one for the new namespace."""
 
 import base64
 import ssl
@@ -90,7 +90,7 @@ def _private_key(secret: Obj, name: str) -> PrivateKeyTypes | None:
 
 
 def ca_expiry(secret: Obj) -> datetime | None:
-    """Read with `ssl`: rotators give their CA the serial number 0, which `cryptography` is to refuse."""
+    """Read with `ssl`: rotators give their CA the serial number 0, which `cryptography` has deprecated."""
     store = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         store.load_verify_locations(cadata=part(secret, "ca.crt").decode())

@@ -1,4 +1,4 @@
-"""What a copy leaves behind, and which image it runs."""
+"""Preparing an object's copy: the fields that are dropped, and the image that it runs."""
 
 from collections.abc import Iterable
 from copy import deepcopy
@@ -10,7 +10,7 @@ from llmaz_migrate.model.objects import Obj, annotations_of, dig, labels_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import template_of
 
-# A GitOps tool would take a copy that carries its tracking marks for a stray of its own, and prune it.
+# A GitOps tool would take a copy with its tracking labels or annotations for an extraneous object, and prune it.
 _TRACKING = ("argocd.argoproj.io/", "helm.toolkit.fluxcd.io/", "kustomize.toolkit.fluxcd.io/", marks.LAST_APPLIED)
 
 
@@ -29,8 +29,8 @@ def as_new(body: Obj, run_id: str) -> Obj:
     return copy
 
 
-def _untracked(marks_: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in marks_.items() if not key.startswith(_TRACKING)}
+def _untracked(entries: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in entries.items() if not key.startswith(_TRACKING)}
 
 
 def main_container(pod_spec: Obj, name: str | None) -> Obj:
@@ -39,7 +39,7 @@ def main_container(pod_spec: Obj, name: str | None) -> Obj:
 
 
 def running_the_same(deployment: Obj, pods: Iterable[Obj]) -> Obj:
-    """Pinned to the digests that run now, since a tag may have moved."""
+    """The Deployment with its images pinned to the digests that its pods run, since a tag may have moved."""
     deployment = deepcopy(deployment)
     statuses = [status for pod in pods for status in dig(pod, "status", "containerStatuses", default=[])]
     for container in template_of(deployment)["spec"]["containers"]:

@@ -16,9 +16,9 @@ def named(live: Live, pattern: str) -> list[Obj]:
     return [stub for stub in stubs if fnmatchcase(name_of(stub), pattern) and not is_terminating(stub)]
 
 
-def like_the_one_in(live: Live, namesakes: list[Ref], namespace: str) -> list[Ref]:
-    """Those that run the same program as the one in `namespace`. All, if none is there."""
-    found = {ref: deployment for ref in namesakes if (deployment := live.get(ref))}
+def like_the_one_in(live: Live, candidates: list[Ref], namespace: str) -> list[Ref]:
+    """The Deployments with the same image repositories as the one in `namespace`. All of them, if none is there."""
+    found = {ref: deployment for ref in candidates if (deployment := live.get(ref))}
     programs = {ref: {Image.parse(image).repository for image in images_of(found[ref])} for ref in found}
     wanted = [programs[ref] for ref in found if ref.namespace == namespace]
     return [ref for ref in found if not wanted or programs[ref] in wanted]

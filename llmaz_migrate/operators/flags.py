@@ -32,7 +32,7 @@ class Flag:
         return value if equals else "".join(words[index + 1 : index + 2])
 
     def saying(self, pod_spec: Obj, value: str | None) -> Obj:
-        """None takes the flag out."""
+        """The pod spec with the flag set to `value`. None removes the flag."""
         if value == self.value(pod_spec):
             return pod_spec
         pod_spec = deepcopy(pod_spec)
@@ -57,7 +57,7 @@ class Flag:
         return pod_spec
 
     def obstacle(self, pod_spec: Obj) -> str:
-        """Why `saying` might not have its effect, if so."""
+        """Why setting the flag might have no effect. Empty if it will work."""
         words = self._words(pod_spec)
         if not words:
             return "it has neither command nor args, and adding one would drop the image's own arguments"
@@ -77,7 +77,7 @@ class Flag:
 
 
 def names_in(pod_spec: Obj) -> list[str]:
-    """Of all its containers' flags."""
+    """The names of the flags of all its containers."""
     words = (word for container in pod_spec["containers"] for word in _words_of(container))
     matches = (NAME.fullmatch(word.partition("=")[0]) for word in map(str, words) if word.startswith("-"))
     return list(dict.fromkeys(match[1] for match in matches if match))

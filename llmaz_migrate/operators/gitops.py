@@ -1,4 +1,4 @@
-"""Whether Argo CD or Flux would undo a change made behind Git's back, and how to pause them."""
+"""Whether Argo CD or Flux would revert a change that is not in Git, and how to pause them."""
 
 import json
 import shlex
@@ -36,13 +36,13 @@ class Owner:
     pause: str
     resume: str
     ref: Ref | None = None  # where it can be seen
-    lacked: str = ""  # the right that would show it
-    automated: bool = False  # an Application that syncs by itself once it is resumed
+    lacked: str = ""  # the missing permission, if that is why it cannot be seen
+    automated: bool = False  # an Application that has auto-sync once it is resumed
     may_sync: bool = False  # although it counts as paused
 
 
 def owners(live: Live, objects: Iterable[Obj]) -> dict[Owner, list[Ref]]:
-    """Each with those of the live objects that it manages."""
+    """The GitOps owners of these live objects, each with the objects that it manages."""
     owned: dict[Owner, list[Ref]] = {}
     for obj in objects:
         for owner in (*_argo(live, obj), *_flux(live, obj)):
@@ -58,10 +58,10 @@ def check(live: Live, objects: Iterable[Obj], change: str, pausing: bool | None 
         way = f"Pause it: {owner.pause}\nRun this again"
         if owner.paused or (pausing and owner.ref):
             paused = "" if owner.paused else ". This run pauses it, and leaves it paused"
-            cause = f"{manages}, and will undo this run if it syncs before Git agrees{paused}."
+            cause = f"{manages}, and will revert this run if it syncs before Git is updated{paused}."
             if owner.may_sync and not pausing:
                 cause += " Its annotation does not stop a sync that Argo CD has queued already."
-                afterwards = f"Turn off its automated sync too: {owner.pause}\n{afterwards}"
+                afterwards = f"Disable its auto-sync too: {owner.pause}\n{afterwards}"
             yield warning("gitops-paused", cause, afterwards)
         elif owner.paused is None:
             why = f"You may not {owner.lacked}" if owner.lacked else "It is in another cluster or gone"
@@ -72,7 +72,7 @@ def check(live: Live, objects: Iterable[Obj], change: str, pausing: bool | None 
             )
         else:
             or_flag = "" if pausing is None else ", or let `upgrade --pause-owner` do that"
-            yield error("gitops-active", f"{manages}, and would undo this run.", f"{way}{or_flag}.\n{afterwards}")
+            yield error("gitops-active", f"{manages}, and would revert this run.", f"{way}{or_flag}.\n{afterwards}")
 
 
 def is_paused(live: Live, ref: Ref) -> bool:
@@ -85,14 +85,14 @@ def is_paused(live: Live, ref: Ref) -> bool:
 def pause(live: Live, ref: Ref) -> Actions:
     if not (found := live.get(ref)):
         return
-    why = "it would undo this run"
+    why = "it would revert this run"
     if ref.kind != APPLICATION:
         yield from amend(found, {"spec": {"suspend": True}}, why)
         return
     if (generator := _generator_of(live, found)) and (patch := _preserving(generator, found)):
-        yield from amend(generator, patch, "it would take the pause off its Application")
+        yield from amend(generator, patch, "it would revert the pause of its Application")
     # Argo CD reads the annotation only when it queues a refresh, and one that is queued already still syncs.
-    if _syncs_by_itself(found):
+    if _has_auto_sync(found):
         yield from amend(found, _automated(False), why)
     if annotations_of(found).get(_SKIP_RECONCILE) != "true":
         yield NotSyncing(ref)
@@ -105,10 +105,10 @@ class NotSyncing(Gate):
 
     @property
     def reason(self) -> str:
-        return f"{self.application} is in no sync"
+        return f"{self.application} is not syncing"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        return waiting("one is under way") if "operation" in (live.get(self.application) or {}) else DONE
+        return waiting("a sync is in progress") if "operation" in (live.get(self.application) or {}) else DONE
 
 
 def resume_command(ref: Ref, automated: bool = False) -> str:
@@ -119,7 +119,7 @@ def resume_command(ref: Ref, automated: bool = False) -> str:
 
 
 def as_patches(pairs: Iterable[tuple[Obj, Obj]]) -> list[Obj]:
-    """Kustomize's, from each object as it is declared to how it must stay."""
+    """Kustomize patches that turn each declared object into the wanted one."""
     patches = []
     for declared, wanted in pairs:
         if patch := _by_keys(declared, patch_between(declared, wanted)):
@@ -130,7 +130,7 @@ def as_patches(pairs: Iterable[tuple[Obj, Obj]]) -> list[Obj]:
 
 
 def _by_keys(declared: Any, patch: Obj) -> Obj:
-    """Of a list of containers, only what changes in each."""
+    """The patch, with each list of containers reduced to what changes in each container."""
     result: Obj = {}
     for key, value in patch.items():
         old, new = by_key(key, dig(declared, key)), by_key(key, value)
@@ -185,24 +185,24 @@ def lists(app: Obj, ref: Ref) -> bool:
 
 
 def _application(live: Live, app: Obj) -> Owner:
-    generator, ref, by_itself = _generator_of(live, app), Ref.of(app), _syncs_by_itself(app)
+    generator, ref, auto_sync = _generator_of(live, app), Ref.of(app), _has_auto_sync(app)
     annotated = annotations_of(app).get(_SKIP_RECONCILE) == "true"
     skipped = annotated and (not generator or _SKIP_RECONCILE in _preserved(generator))
-    automated = by_itself or (annotated and dig(app, "spec", "syncPolicy", "automated") is not None)
-    owner = _argo_owner(ref.name, ref.namespace, skipped or not (by_itself or "operation" in app), automated)
-    owner = replace(owner, ref=ref, may_sync=by_itself)
+    automated = auto_sync or (annotated and dig(app, "spec", "syncPolicy", "automated") is not None)
+    owner = _argo_owner(ref.name, ref.namespace, skipped or not (auto_sync or "operation" in app), automated)
+    owner = replace(owner, ref=ref, may_sync=auto_sync)
     if not (generator and (patch := _preserving(generator, app))):
         return owner
     return replace(owner, pause=f"{patch_command(Ref.of(generator), patch)} && {owner.pause}")
 
 
-def _syncs_by_itself(app: Obj) -> bool:
+def _has_auto_sync(app: Obj) -> bool:
     automated = dig(app, "spec", "syncPolicy", "automated")
     return automated is not None and automated.get("enabled") is not False
 
 
 def _automated(enabled: bool | None) -> Obj:
-    """Git does not have this field, so neither an apply nor a parent Application puts it back."""
+    """Git does not have this field, so neither an apply nor a parent Application reverts it."""
     return {"spec": {"syncPolicy": {"automated": {"enabled": enabled}}}}
 
 
@@ -212,7 +212,7 @@ def patch_command(ref: Ref, patch: Obj) -> str:
 
 
 def _generator_of(live: Live, app: Obj) -> Obj | None:
-    """One that may not be read is taken to preserve nothing."""
+    """The ApplicationSet that owns `app`. If it may not be read, it is assumed to preserve no field."""
     parent = parent_of(app)
     if not parent or parent["kind"] != APPLICATION_SET.name:
         return None
@@ -226,10 +226,10 @@ def _preserved(generator: Obj) -> list[str]:
 
 
 def _preserving(generator: Obj, app: Obj) -> Obj | None:
-    """The patch without which an ApplicationSet takes the pause off again."""
+    """The patch without which an ApplicationSet reverts the pause."""
     kept, ignored = _preserved(generator), dig(generator, "spec", "ignoreApplicationDifferences", default=[])
     spec: Obj = {} if _SKIP_RECONCILE in kept else {"preservedFields": {"annotations": [*kept, _SKIP_RECONCILE]}}
-    if _syncs_by_itself(app) and (entry := {"name": name_of(app), "jsonPointers": [_ENABLED]}) not in ignored:
+    if _has_auto_sync(app) and (entry := {"name": name_of(app), "jsonPointers": [_ENABLED]}) not in ignored:
         spec["ignoreApplicationDifferences"] = [*ignored, entry]
     return {"spec": spec} if spec else None
 

@@ -25,7 +25,7 @@ class Member(Frozen):
     stays: bool = False
     """Others may use it too, so it is never deleted."""
     issued: bool = False
-    """A Secret that cert-manager fills. Its data is not ours to write or to compare."""
+    """A Secret that cert-manager fills. Its data is neither written nor compared."""
 
     @property
     def ref(self) -> Ref:
@@ -40,16 +40,16 @@ class Side(Frozen):
     lease: Ref | None
     """The Lease that only this side contends for."""
     common_lease: Ref | None = None
-    """Or the one that both sides contend for."""
+    """The Lease that both sides contend for, if they share one."""
     grant: tuple[Obj, ...] = ()
-    """The RBAC objects that this tool makes beside a Lease in another namespace, and removes with this side."""
+    """The RBAC objects that this tool creates beside a Lease in another namespace, and removes with this side."""
     certificate: Ref | None
     made_by: str = ""
-    """The run whose mark the members carry. Empty for the side that was found."""
+    """The ID of the run in the members' annotation. Empty for the side that was found."""
     remove_namespace: bool = False
-    """Whether the namespace goes with the members, if nothing else is in it."""
+    """Whether the namespace is deleted with the members, if nothing else is in it."""
     keeps_bindings: tuple[Ref, ...] = ()
-    """Bindings in which this side's account is never removed."""
+    """Bindings in which this side's ServiceAccount is never removed."""
 
     @property
     def namespace(self) -> str:

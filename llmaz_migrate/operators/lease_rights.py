@@ -1,4 +1,4 @@
-"""Who may hold a Lease, by RBAC, and the Role that lets them hold another."""
+"""Which RBAC subjects may hold a Lease, and the Role and RoleBinding that let them hold another."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Right:
 
     @property
     def subjects(self) -> list[Obj]:
-        """Each with its namespace, which a RoleBinding may leave out."""
+        """The subjects, each ServiceAccount with its namespace, which a RoleBinding may leave out."""
         own = {"namespace": self.binding["metadata"].get("namespace")}
         subjects = self.binding.get("subjects") or []
         return [own | subject if subject["kind"] == "ServiceAccount" else subject for subject in subjects]
@@ -35,7 +35,7 @@ class Right:
         )
 
 
-def rights_to(live: Live, lease: Ref, *, cluster_wide: bool = False) -> Iterator[Right]:
+def bindings_for(live: Live, lease: Ref, *, cluster_wide: bool = False) -> Iterator[Right]:
     """The RoleBindings in its namespace that let somebody renew it, or else the ClusterRoleBindings that do."""
     kind, namespace = (kinds.CLUSTER_ROLE_BINDING, "") if cluster_wide else (kinds.ROLE_BINDING, lease.namespace)
     roles = {Ref.of(role): role for role in live.find(kinds.CLUSTER_ROLE, cluster=lease.cluster)}
@@ -47,15 +47,15 @@ def rights_to(live: Live, lease: Ref, *, cluster_wide: bool = False) -> Iterator
 
 
 def lacking(live: Live, lease: Ref, subjects: tuple[Obj, ...]) -> list[Obj]:
-    """Those whom no RoleBinding lets renew `lease`."""
-    rights = list(rights_to(live, lease))
+    """The subjects that no RoleBinding allows to renew `lease`."""
+    rights = list(bindings_for(live, lease))
 
-    def has_right(subject: Obj) -> bool:
+    def is_allowed(subject: Obj) -> bool:
         account = kinds.SERVICE_ACCOUNT.ref(subject["name"], subject.get("namespace", ""))
         is_account = subject["kind"] == "ServiceAccount"
         return any(right.covers(account) if is_account else subject in right.subjects for right in rights)
 
-    return [subject for subject in subjects if not has_right(subject)]
+    return [subject for subject in subjects if not is_allowed(subject)]
 
 
 def account_subject(account: Ref) -> Obj:
@@ -71,13 +71,13 @@ def grant_name(lease: Ref) -> str:
 
 
 def grant(lease: Ref, subjects: tuple[Obj, ...], like: list[Right], run_id: str) -> tuple[Obj, Obj]:
-    """A Role and its binding for this one Lease. It holds nothing that one of `like` does not."""
+    """A Role and its binding for this one Lease. It allows no optional verb that any of `like` lacks."""
     name, metadata = grant_name(lease), {"annotations": {marks.MADE_BY_RUN: run_id}}
     rules = []
     for group, resource, only, verbs in (
         (lease.kind.group, "leases", lease.name, ("get", "update", "patch")),
         (lease.kind.group, "leases", "", ("create",)),  # RBAC cannot limit a create by name
-        ("", "events", "", ("create", "patch")),  # an election reports itself beside its Lease
+        ("", "events", "", ("create", "patch")),  # leader election records Events in the Lease's namespace
     ):
         needed = ("get", "update") if only else ()
         kept = [v for v in verbs if v in needed or all(right.allows(v, group, resource, only) for right in like)]

@@ -1,4 +1,4 @@
-"""Which Lease a Deployment holds, in whichever cluster, and as whom."""
+"""Which Lease a Deployment holds, in whichever cluster, and as which RBAC subject."""
 
 import re
 from contextlib import suppress
@@ -18,7 +18,7 @@ from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import flags
 from llmaz_migrate.operators.flags import Flag
-from llmaz_migrate.operators.lease_rights import Right, account_subject, grant, grant_name, lacking, rights_to
+from llmaz_migrate.operators.lease_rights import Right, account_subject, bindings_for, grant, grant_name, lacking
 
 _PLACES_THE_LEASE = re.compile(r"lea(se|der).*namespace$", re.IGNORECASE)
 _SETS_THE_DURATION = re.compile(r"lease.?duration$", re.IGNORECASE)
@@ -26,7 +26,7 @@ _USUAL_SECONDS = 15
 
 
 def duration_of(lease: Obj | None, deployment: Obj) -> int:
-    """How long its leader may act after its last renewal. A Lease that is released or fenced does not say."""
+    """The lease duration in seconds. A released or fenced Lease does not have it, so the flags are read."""
     if holder_of(lease) and not is_fence(lease):
         return int(dig(lease, "spec", "leaseDurationSeconds", default=_USUAL_SECONDS))
     pod_spec = template_of(deployment)["spec"]
@@ -56,7 +56,7 @@ def held_by(live: Live, deployment: Ref, cluster: str = "", name: str = "", name
 
 
 def elections(live: Live, deployment: Ref) -> list[Obj]:
-    """The Leases that its pods hold, but for a pod's own heartbeat, which no other pod would take."""
+    """The Leases that its pods hold, except per-pod heartbeats, which no other pod would acquire."""
     every, pods = live.find_if_readable(kinds.LEASE), live_pods(live, deployment)
     return [
         lease
@@ -66,7 +66,7 @@ def elections(live: Live, deployment: Ref) -> list[Obj]:
 
 
 def lease_of(live: Live, deployment: Ref, name: str) -> Ref | None:
-    """By its holder: first beside the pods, then anywhere. With no holder, by its name."""
+    """The Lease that its pods hold, preferably in their namespace. With no holder, the Lease of that name there."""
     held = held_by(live, deployment, "", name, deployment.namespace) or held_by(live, deployment, "", name)
     return held[0] if held else kinds.LEASE.ref(name, deployment.namespace) if name else None
 
@@ -94,7 +94,7 @@ def flag_name(parameters: Parameters) -> str:
 
 
 def flag_of(deployment: Obj, parameters: Parameters) -> Flag:
-    """In the container that was named, or that has the flag, or the only one."""
+    """The flag that sets the Lease's namespace, in the named container, the one that has it, or the only one."""
     pod_spec = template_of(deployment)["spec"]
     name = flag_name(parameters) if "flag" in parameters else _evident_flag(deployment)
     every = [Flag(container["name"], name) for container in pod_spec["containers"]]
@@ -119,30 +119,30 @@ def _evident_flag(deployment: Obj) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Holders:
-    """Whom the API server may take the operator for. Its credentials would tell, and are never read."""
+    """The RBAC subjects that the operator may authenticate as. Its credentials are never read."""
 
     subjects: tuple[Obj, ...]
-    rights: list[Right]
+    bindings: list[Right]
 
     def grant_for(self, live: Live, lease: Ref, run_id: str) -> tuple[Obj, ...]:
-        """Nothing where they may hold it already."""
-        return grant(lease, self.subjects, self.rights, run_id) if lacking(live, lease, self.subjects) else ()
+        """The Role and RoleBinding for `lease`. Empty if the subjects may hold it already."""
+        return grant(lease, self.subjects, self.bindings, run_id) if lacking(live, lease, self.subjects) else ()
 
 
 def holders_of(live: Live, deployment: Obj, lease: Ref) -> Holders:
-    """Its ServiceAccount if that may renew the Lease. Otherwise it has a kubeconfig: all whom a RoleBinding lets."""
-    rights = list(rights_to(live, lease))
+    """Its ServiceAccount, if that may renew the Lease. Otherwise it has a kubeconfig: every subject that may."""
+    bindings = list(bindings_for(live, lease))
     if not lease.cluster:
         account = service_account(deployment)
-        if any(right.covers(account) for right in rights_to(live, lease, cluster_wide=True)):
+        if any(binding.covers(account) for binding in bindings_for(live, lease, cluster_wide=True)):
             return Holders((), [])
-        if own := [right for right in rights if right.covers(account)]:
+        if own := [binding for binding in bindings if binding.covers(account)]:
             return Holders((account_subject(account),), own)
-    subjects = [subject for right in rights for subject in right.subjects]
-    return Holders(tuple(each for index, each in enumerate(subjects) if each not in subjects[:index]), rights)
+    subjects = [subject for binding in bindings for subject in binding.subjects]
+    return Holders(tuple(each for index, each in enumerate(subjects) if each not in subjects[:index]), bindings)
 
 
 def earlier_grant(live: Live, lease: Ref) -> tuple[Obj, ...]:
-    """What an earlier run made for this Lease."""
+    """The Role and RoleBinding that a previous run created for this Lease."""
     refs = (kind.ref(grant_name(lease), lease.namespace, lease.cluster) for kind in (kinds.ROLE, kinds.ROLE_BINDING))
     return tuple(declared(obj) for obj in map(live.get, refs) if obj and marks.MADE_BY_RUN in annotations_of(obj))

@@ -57,15 +57,15 @@ class Members:
         self._pod_spec = template_of(deployment)["spec"]
 
     def all(self) -> list[Member]:
-        """In an order in which they can be created."""
+        """Every member, in an order in which they can be created."""
         found: dict[Ref, Member] = {}
         for part in (self._account, self._settings, self._rights, self._services, self._companions, self._added):
             for member in part():
                 found.setdefault(member.ref, member)
         injected = [
             source
-            for caller in callers(self.live, self._namespace, self._service_names)
-            for source in injected_from(caller, self._namespace).values()
+            for config in callers(self.live, self._namespace, self._service_names)
+            for source in injected_from(config, self._namespace).values()
         ]
         for member in self._unmounted(list(found.values()), injected):
             found.setdefault(member.ref, member)
@@ -80,7 +80,7 @@ class Members:
 
     @cached_property
     def called_hosts(self) -> set[str]:
-        return {hook.host(self._namespace) for hook in hooks(self.live, self._namespace, self._service_names)}
+        return {webhook.host(self._namespace) for webhook in hooks(self.live, self._namespace, self._service_names)}
 
     @property
     def _service_names(self) -> list[str]:

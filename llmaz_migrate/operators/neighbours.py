@@ -1,4 +1,4 @@
-"""Who else lives in a namespace, and so may use or be selected by the same things."""
+"""The other pods of a namespace, which may use or be selected by the same objects."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from llmaz_migrate.model.pods import matches, other_pods, template_of
 
 
 def neighbours_of(live: Live, deployment: Ref) -> list[Obj]:
-    """Other pods in its namespace, and the templates of those that are scaled to zero or scheduled."""
+    """Other pods in its namespace, and the templates of those that are scaled to 0."""
     others = [other for other in live.find(kinds.DEPLOYMENT, deployment.namespace) if name_of(other) != deployment.name]
     return [*other_pods(live, deployment), *map(template_of, others)]
 

@@ -21,12 +21,12 @@ VersionText = Annotated[str, Field(pattern=r"^\d+\.\d+\.\d+$")]
 
 
 class Controller(Frozen):
-    """The product's own Deployment, whose image tells the installed version."""
+    """The product's own Deployment, whose image tag gives the installed version."""
 
     deployment: str
     """Its name, where `*` stands for any text."""
     labels: dict[str, str] = Field(default_factory=dict)
-    """Labels that tell it under any other name."""
+    """Labels that identify it under any other name."""
     container: str | None = None
 
 
@@ -50,7 +50,7 @@ _VERSION_LABEL = "app.kubernetes.io/version"
 
 
 def latest_release() -> Release:
-    """The newest of llmaz that a plan leads to."""
+    """The newest release of llmaz that has a plan."""
     plans = (document.data["release"] for document in loader.of_kind("release"))
     releases = (Release.model_validate(each) for each in plans if each["product"] == loader.DEFAULT_PRODUCT)
     return max(releases, key=lambda release: Version(release.version))
@@ -61,7 +61,7 @@ def is_controller(deployment: Obj, controller: Controller) -> bool:
 
 
 def bundled_with(live: Live, operator: Obj) -> dict[str, str]:
-    """The product, if the operator's Helm release holds it too, with its version if the labels tell it."""
+    """The product, if the operator's Helm release holds it too, with its version if its labels have one."""
     release, owner = latest_release(), owner_of(operator)
     for stub in live.find(kinds.DEPLOYMENT, metadata_only=True) if owner else ():
         if owner_of(stub) == owner and is_controller(stub, release.controller):

@@ -1,4 +1,4 @@
-"""What a ResourceQuota would charge for the copy. A dry run weighs one pod, and the run makes several."""
+"""What a ResourceQuota would charge for the copy. A dry run counts one pod, and the run creates several."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal

@@ -1,4 +1,4 @@
-"""Objects that point at an operator's Services: webhook configurations, CRDs and APIServices."""
+"""Objects that refer to an operator's Services: webhook configurations, CRDs and APIServices."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -20,15 +20,15 @@ INJECTIONS = {
 
 @dataclass(frozen=True, slots=True, order=True)
 class Hook:
-    """One place at which the API server calls the operator."""
+    """One endpoint at which the API server calls the operator: an admission or conversion webhook, or an APIService."""
 
     protocol: Literal["admission", "conversion", "api"]
     service: str
     port: int
     path: str
     ca_bundle: str
-    caller: Ref
-    domain: str = ""  # for a caller that has a URL: what follows the namespace in its host, such as "svc"
+    source: Ref  # the object that declares it
+    domain: str = ""  # for a `clientConfig.url`: what follows the namespace in its host, such as "svc"
     verified: bool = True  # an APIService may skip TLS verification
 
     def host(self, namespace: str) -> str:
@@ -52,7 +52,7 @@ def url_host(config: Obj) -> str:
 
 
 def service_in(config: Obj) -> Obj | None:
-    """The Service that a client config names, outright or by its DNS name."""
+    """The Service that a `clientConfig` names, directly or by its DNS name."""
     if service := config.get("service"):
         return dict(service)
     if not (host := re.fullmatch(r"([^.]+)\.([^.]+)\.(svc(?:\..+)?)", url_host(config))):
@@ -61,9 +61,9 @@ def service_in(config: Obj) -> Obj | None:
     return {"name": host[1], "namespace": host[2], "domain": host[3], "port": url.port or 443, "path": url.path or "/"}
 
 
-def injected_from(caller: Obj, namespace: str) -> dict[str, Ref]:
-    """By annotation, what in `namespace` cert-manager takes the caller's caBundle from."""
-    named = {key: str(annotations_of(caller).get(key, "")).partition("/") for key in INJECTIONS}
+def injected_from(obj: Obj, namespace: str) -> dict[str, Ref]:
+    """By annotation, the object in `namespace` from which cert-manager injects the `caBundle`."""
+    named = {key: str(annotations_of(obj).get(key, "")).partition("/") for key in INJECTIONS}
     return {key: INJECTIONS[key].ref(name, namespace) for key, (home, _, name) in named.items() if home == namespace}
 
 
@@ -87,29 +87,30 @@ def calls(obj: Obj, namespace: str, services: Collection[str]) -> list[Obj]:
 
 
 def callers(live: Live, namespace: str, services: Collection[str]) -> Iterator[Obj]:
-    """Not the probe's temporary configuration, which a failed or killed run leaves for the next one to remove."""
+    """The webhook configurations, CRDs and APIServices that refer to these Services."""
     for kind in CALLER_KINDS:
+        # Without the probe's configuration, which a failed or killed run leaves for the next run to delete.
         real = (obj for obj in live.find(kind) if marks.PROBE not in labels_of(obj))
         yield from (obj for obj in real if calls(obj, namespace, services))
 
 
-def hooks_of(caller: Obj, namespace: str, services: Collection[str]) -> Iterator[Hook]:
+def hooks_of(obj: Obj, namespace: str, services: Collection[str]) -> Iterator[Hook]:
     protocol: Literal["admission", "conversion", "api"] = "admission"
-    if caller["kind"] == kinds.API_SERVICE.name:
+    if obj["kind"] == kinds.API_SERVICE.name:
         protocol = "api"
-    elif caller["kind"] == kinds.CRD.name:
+    elif obj["kind"] == kinds.CRD.name:
         protocol = "conversion"
-        if len(caller["spec"]["versions"]) < 2:  # never called, and often not served
+        if len(obj["spec"]["versions"]) < 2:  # never called, and often not served
             return
-    for config in calls(caller, namespace, services):
+    for config in calls(obj, namespace, services):
         service = service_in(config) or {}
         port, path = service.get("port", 443), service.get("path", "").rstrip("/") or "/"  # as it is called
         bundle, verified = config.get("caBundle", ""), not config.get("insecureSkipTLSVerify")
-        yield Hook(protocol, service["name"], port, path, bundle, Ref.of(caller), service.get("domain", ""), verified)
+        yield Hook(protocol, service["name"], port, path, bundle, Ref.of(obj), service.get("domain", ""), verified)
 
 
 def hooks(live: Live, namespace: str, services: Collection[str]) -> list[Hook]:
-    return [hook for caller in callers(live, namespace, services) for hook in hooks_of(caller, namespace, services)]
+    return [webhook for obj in callers(live, namespace, services) for webhook in hooks_of(obj, namespace, services)]
 
 
 def repointed(obj: Obj, services: Collection[str], old: str, new: str) -> Obj:

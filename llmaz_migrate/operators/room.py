@@ -13,11 +13,11 @@ _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 
 
 def spare_replicas(live: Live, deployment: Obj) -> int | None:
-    """How many more of its pods fit, counted no further than its replicas. None where that cannot be told."""
+    """How many more of its pods fit, counted no further than its replicas. None if that is unknown."""
     if not all(live.allowed(Permission("list", "", resource)) for resource in ("nodes", "pods")):
         return None
     pod_spec, wanted, spare = template_of(deployment)["spec"], deployment["spec"]["replicas"], 0
-    nodes = [node for node in live.find(kinds.NODE) if _would_take(node, pod_spec)]
+    nodes = [node for node in live.find(kinds.NODE) if _is_eligible(node, pod_spec)]
     for node in nodes[:_MOST_NODES]:
         spare += min(_fits_by_resource(live, node, pod_spec))
         if spare >= wanted:
@@ -33,7 +33,7 @@ def _fits_by_resource(live: Live, node: Obj, pod_spec: Obj) -> Iterator[int]:
     yield max(0, int(quantity(dig(node, "status", "allocatable", "pods", default=0))) - len(pods))
 
 
-def _would_take(node: Obj, pod_spec: Obj) -> bool:
+def _is_eligible(node: Obj, pod_spec: Obj) -> bool:
     labels = labels_of(node)
     required = dig(pod_spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
     terms = [

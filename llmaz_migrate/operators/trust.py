@@ -1,7 +1,7 @@
-"""What the API server must trust when it calls a side.
+"""The `caBundle` with which the API server calls a side.
 
-A caller holds its Service, its caBundle and its injection annotation together. One write changes all three,
-so an API server that sees the write late still calls the old side, and with the old CA.
+One object holds the Service reference, the `caBundle` and the injection annotation, and one patch changes all three.
+So an API server that sees the patch late still calls the old side, and with the old CA.
 """
 
 import base64
@@ -18,8 +18,8 @@ from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.operators.references import calls, repointed
 
 
-def vouches(bundle: str, secret: Obj | None) -> bool:
-    """Whether a caBundle leads to the Secret's certificate. Names and dates are the API server's to judge."""
+def verifies(bundle: str, secret: Obj | None) -> bool:
+    """Whether the Secret's certificate chains to a `caBundle`. Names and dates are left to the API server."""
     roots, chain = _certificates(base64.b64decode(bundle)), _certificates(part(secret, "tls.crt"))
     for certificate, issuer in pairwise([*chain, None]):
         if certificate and any(root == certificate or _signed(certificate, root) for root in roots):
@@ -38,18 +38,18 @@ def is_root(bundle: str, secret: Obj) -> bool:
 
 
 def bundle_for(secret: Obj | None, bundle: str) -> str:
-    """`bundle` itself if it will do, or if it is empty, as it is for a public CA or a hook that is never called."""
-    if not bundle or vouches(bundle, secret):
+    """A `caBundle` for the Secret. `bundle` itself if it verifies, or is empty (a public CA, or an unused webhook)."""
+    if not bundle or verifies(bundle, secret):
         return bundle
     own = part(secret, "tls.crt")
     self_signed = any(_signed(certificate, certificate) for certificate in _certificates(own)[:1])
     offers = (base64.b64encode(pem).decode() for pem in (part(secret, "ca.crt"), own if self_signed else b""))
-    return next((offer for offer in offers if vouches(offer, secret)), bundle)
+    return next((offer for offer in offers if verifies(offer, secret)), bundle)
 
 
-def switched(caller: Obj, source: Side, target: Side, secret: Obj | None) -> Obj:
-    """`caller` as it calls `target`, whose pods serve with `secret`."""
-    result = repointed(caller, source.services, source.namespace, target.namespace)
+def switched(obj: Obj, source: Side, target: Side, secret: Obj | None) -> Obj:
+    """`obj` with its references changed to `target`, whose pods serve with `secret`."""
+    result = repointed(obj, source.services, source.namespace, target.namespace)
     for config in calls(result, target.namespace, source.services):
         if isinstance(config.get("caBundle"), str):
             config["caBundle"] = bundle_for(secret, config["caBundle"])

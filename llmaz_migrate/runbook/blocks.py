@@ -1,4 +1,4 @@
-"""A Proposal's steps, and those of its way back, as blocks of shell commands."""
+"""A Proposal's steps, and those of its rollback, as blocks of shell commands."""
 
 import json
 from collections.abc import Iterator
@@ -24,14 +24,14 @@ from llmaz_migrate.runbook.rehearsal import RehearsalWithPods
 from llmaz_migrate.runbook.script import Script
 from llmaz_migrate.runbook.unfit import NotByHand
 
-BACK = "back-"  # tools/2-objects.sh goes by it
+BACK = "back-"  # tools/2-objects.sh matches this prefix
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
     name: str
     commands: tuple[str, ...]
-    checks: tuple[str, ...]  # each completes "It ends well only if ..."
+    checks: tuple[str, ...]  # each completes "It succeeds only if ..."
     notes: tuple[str, ...] = ()
 
 
@@ -76,7 +76,7 @@ def _block(step: StepPreview, script: Script) -> Block:
     checks = [gate.reason for gate in waits if any(why == f"check: {gate.reason}" for why, _ in said)]
     notes = tuple(action.text for action in step.actions if isinstance(action, Note))
     if step.name == "drain":
-        notes += ("Paste the next block at once: from this one on, nobody leads.",)
+        notes += ("Paste the next block at once: from this one on, there is no leader.",)
     return Block(step.name, tuple(lines), tuple(dict.fromkeys(checks)) or ("each change reads back as made",), notes)
 
 
@@ -93,7 +93,7 @@ def _field_owners(release: ReleaseMark | None, afterwards: Live, script: Script)
 
 
 def _same_bindings(script: Script) -> Iterator[str]:
-    """The rights of a binding that the page does not know would be lost with the old account."""
+    """A binding that the page does not know would lose its effect when the old ServiceAccount is deleted."""
     if script.move:
         account = script.move.snapshot.original.account
         known = [f"{ref.namespace}/{ref.name}" for ref in map(Ref.of, bindings(script.before, account))]

@@ -17,12 +17,12 @@ _KINDS = ("move", "config", "protect")
 _HOW = """\
 Paste the blocks in order into any POSIX shell. They need kubectl, helm, openssl, jq 1.6 or later, gzip and base64.
 Each runs in a shell of its own, and prints `NAME: done` or stops at its first failure. It refuses to run on another
-cluster or out of turn. After a failure, remove the cause and paste that block again, or take
-[the way back](#the-way-back).
+cluster or out of turn. After a failure, remove the cause and paste that block again, or follow
+[the rollback](#rollback).
 
 This page takes no lock and keeps no journal, so `llmaz-migrate rollback` cannot undo it. Let nobody else change these
-objects meanwhile. The folder `~/{folder}` will hold what the way back needs, private keys among it."""
-_WAY_BACK = "Take it from its first block, wherever you stopped after `save`. To go forward again, print a new page."
+objects meanwhile. The folder `~/{folder}` will hold what the rollback needs, private keys among it."""
+_ROLLBACK = "Start at its first block, wherever you stopped after `save`. To run the steps again, print a new page."
 
 
 def page(proposal: Proposal) -> str:
@@ -31,7 +31,7 @@ def page(proposal: Proposal) -> str:
         return document(["# Nothing to do", prose(outline.title)])
     if proposal.resumes:
         raise Refused(
-            f"Run {proposal.resumes} is unfinished, and a runbook starts from a cluster at rest.",
+            f"Run {proposal.resumes} is unfinished, and a runbook cannot start in the middle of one.",
             f"Finish it with `llmaz-migrate apply {proposal.resumes}`, or undo it with `rollback {proposal.resumes}`.",
         )
     proposal.raise_if_refused()
@@ -56,18 +56,18 @@ def page(proposal: Proposal) -> str:
             *_sections(forward, toolbox.FIRST, folder),
             "## Afterwards",
             *_afterwards(outline),
-            f"When you no longer need the way back, delete `~/{folder}`.",
-            "## The way back",
-            _WAY_BACK,
+            f"When you no longer need to roll back, delete `~/{folder}`.",
+            "## Rollback",
+            _ROLLBACK,
             *_sections(backward, "|".join(block.name for block in forward), folder),
         ]
     )
 
 
 def _afterwards(outline: Outline) -> Iterator[str]:
-    """The plan's advice is written for `apply`. Its commands are no `sh` blocks, since they are no steps."""
+    """The plan's advice is written for `apply`. Its commands are not `sh` blocks, since they are not steps."""
     for advice in outline.afterwards:
-        yield prose(advice.text).replace("run `llmaz-migrate rollback`", "take [the way back](#the-way-back)")
+        yield prose(advice.text).replace("run `llmaz-migrate rollback`", "follow [the rollback](#rollback)")
         if advice.command:
             yield code(advice.command, "text")
 

@@ -20,7 +20,7 @@ from llmaz_migrate.runbook.script import Script
 from llmaz_migrate.runbook.unfit import NotByHand
 
 _PIPE = " |\n  "
-_NEVER_SPELLED_OUT = (kinds.SECRET, kinds.CONFIG_MAP, kinds.DEPLOYMENT)
+_NEVER_PRINTED = (kinds.SECRET, kinds.CONFIG_MAP, kinds.DEPLOYMENT)
 _KEY_PAIR = ("tls.crt", "tls.key")
 
 
@@ -52,18 +52,18 @@ def _delete(change: Change, script: Script) -> Iterator[str]:
 
 
 def _create(ref: Ref, body: Obj, script: Script) -> Iterator[str]:
-    namesakes = (one for one in script.found if (one.kind, one.name) == (ref.kind, ref.name))
-    if source := ref if script.before.get(ref) else next(namesakes, None):
+    same_name = (one for one in script.found if (one.kind, one.name) == (ref.kind, ref.name))
+    if source := ref if script.before.get(ref) else next(same_name, None):
         yield _PIPE.join([*_copy(source, body, script), script.call("create", ref)])
-    elif ref.kind in _NEVER_SPELLED_OUT:
-        raise NotByHand(f"{ref} is no copy of an object in the cluster, and may hold a secret")
+    elif ref.kind in _NEVER_PRINTED:
+        raise NotByHand(f"{ref} is not a copy of an object in the cluster, and may hold a secret")
     else:
-        spelled = Filter(str(ref))
-        spelled.statements.append(spelled.literal(body))
-        yield from _trust(spelled, script)
-        yield _PIPE.join([script.call("jq", "-n", spelled), script.call("create", ref)])
+        literal = Filter(str(ref))
+        literal.statements.append(literal.literal(body))
+        yield from _trust(literal, script)
+        yield _PIPE.join([script.call("jq", "-n", literal), script.call("create", ref)])
     if ref.kind == kinds.DEPLOYMENT and source == ref:
-        # The way back may be taken before the Deployment was deleted, and after it was stopped.
+        # The rollback may start before the Deployment was deleted, and after it was scaled to 0.
         yield script.call(
             "edit", ref, f"if .spec.replicas == 0 then .spec.replicas = {body['spec']['replicas']:d} else . end"
         )
@@ -100,14 +100,14 @@ def _patch(ref: Ref, old: Obj, new: Obj, script: Script) -> Iterator[str]:
 
 
 def _trust(edits: Filter, script: Script) -> Iterator[str]:
-    """A CA bundle is read from whoever trusts it already."""
+    """A `caBundle` is read from a webhook configuration that already has it."""
     if not edits.ca_bundle:
         return
     side = script.move.snapshot.original if script.move else None
     known = hooks(script.before, side.namespace, side.services) if side else []
-    if not (hook := next((hook for hook in known if hook.ca_bundle == edits.ca_bundle), None)):
+    if not (webhook := next((webhook for webhook in known if webhook.ca_bundle == edits.ca_bundle), None)):
         raise NotByHand(f"{edits.subject} is to trust a CA that nothing in the cluster trusts yet")
-    yield script.call("trust_as", hook.caller, hook.service)
+    yield script.call("trust_as", webhook.source, webhook.service)
 
 
 def _lease(lease: Ref, after: Obj, script: Script, move: Move) -> Iterator[str]:
@@ -129,7 +129,7 @@ def _helm(change: Change, record: Record, script: Script) -> Iterator[str]:
     namespace, release = change.target.namespace, str(record.release["name"])
     if change.verb == "patch":
         if labels_of(change.after or {}) != {"status": "superseded"}:
-            raise NotByHand(f"it repairs Helm's record {change.target}")
+            raise NotByHand(f"it repairs the release record {change.target}")
         yield script.call("helm_supersede", namespace, release)
         return
     base = records.deployed(records.history(script.before, release, namespace, storage.driver_of(change.target.kind)))
@@ -138,7 +138,7 @@ def _helm(change: Change, record: Record, script: Script) -> Iterator[str]:
     script.save(base.ref)
     first = records.read(script.before, base)[1]
     unsaid = dict.fromkeys(("manifest", "version", "info"))
-    edits = Filter("Helm's record", first.release).change(first.release | unsaid, record.release | unsaid)
+    edits = Filter("the release record", first.release).change(first.release | unsaid, record.release | unsaid)
     if record.manifest != first.manifest:
         edits.statements.append(f".manifest |= {edits.rearranged(record.manifest, first.manifest)}")
     appending = script.call("helm_append", namespace, release, record.description, edits)

@@ -10,7 +10,7 @@ from llmaz_migrate.handover.gates.admission import PROBE_WEBHOOK, SENTINEL_WEBHO
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.gates.endpoints import PodsAnswer, Routed, review_for
 from llmaz_migrate.handover.gates.leader import FenceWatched, Leading, MayLead, OnlyLeader, StoppedLeading
-from llmaz_migrate.handover.gates.objects import Gone, Uncalled, Unedited
+from llmaz_migrate.handover.gates.objects import Gone, Unedited, Unreferenced
 from llmaz_migrate.handover.gates.pod_admission import PodsAdmitted
 from llmaz_migrate.handover.gates.pods import PodsEnded, Running
 from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
@@ -38,7 +38,7 @@ def commands(gate: Gate, script: Script) -> Iterator[str]:
             members = (each for each in compared(gate.move) if not is_filled(gate.move.source, each))
             refs = (each.ref for each in members if each.ref.kind not in AUTOSCALERS)
             yield from _against_saved("no_edit_lost", refs, script)
-        case Uncalled():
+        case Unreferenced():
             yield call("uncalled", gate.namespace, *gate.services)
         case PodsAdmitted() | MayLead():
             pass  # `running` fails if the namespace refuses a pod, and `leading` if the pods may not lead
@@ -47,10 +47,10 @@ def commands(gate: Gate, script: Script) -> Iterator[str]:
         case PodsEnded():
             yield call("attempt", ceil(gate.at_most), "pods_ended", gate.deployment, gate.leaving)
         case PodsAnswer():
-            for request, hooks in groupby(gate.hooks, lambda hook: review_for(hook, gate.deployment.namespace)):
+            for request, webhooks in groupby(gate.webhooks, lambda each: review_for(each, gate.deployment.namespace)):
                 yield call("ask_with", json.dumps(request))
-                for hook in hooks:
-                    place = (hook.service, hook.port, quote(hook.path), hook.protocol)
+                for webhook in webhooks:
+                    place = (webhook.service, webhook.port, quote(webhook.path), webhook.protocol)
                     yield call("await", "pods_answer", gate.deployment, *place)
         case Routed():
             for service in gate.services:

@@ -1,4 +1,4 @@
-"""A run and its way back, played one after the other."""
+"""A run and its rollback, played one after the other."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -14,7 +14,7 @@ from llmaz_migrate.model.pods import TEMPLATE_HASH, belongs_to
 
 
 class RehearsalWithPods(Rehearsal):
-    """Pods start, lead and end as their Deployments say. Steps leave out the waits for pods that they do not see."""
+    """Pods start, lead and terminate as their Deployments say. Steps skip the waits for pods that they do not see."""
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)

@@ -9,7 +9,7 @@ NEWLINE_DEFINITION = "newline='\n'"
 
 
 def word(text: str) -> str:
-    """On one line, in printable characters."""
+    """`text` as one shell word, on one line and in printable characters."""
     return "".join(_part("".join(run), printable) for printable, run in groupby(text, str.isprintable)) or "''"
 
 

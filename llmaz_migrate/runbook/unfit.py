@@ -1,4 +1,4 @@
-"""A page with a hole in it would be worse than none."""
+"""The refusal for a run that a page cannot describe in full. An incomplete page would be worse than none."""
 
 from llmaz_migrate.errors import Refused
 

@@ -1,4 +1,4 @@
-"""Whether admission reaches the operator. A skipped webhook gives no error either, so silence proves nothing."""
+"""Whether admission reaches the operator. A skipped webhook gives no error either, so success proves nothing."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from llmaz_migrate.model.objects import Obj, Ref
 
 PROBE_WEBHOOK = f"operator.probe.{marks.PREFIX}"
 SENTINEL_WEBHOOK = f"sentinel.probe.{marks.PREFIX}"
-_CERTAIN_AFTER_SECONDS = 20  # a rotator may mend a certificate as its pod starts
+_CERTAIN_AFTER_SECONDS = 20  # a rotator may repair a certificate as its pod starts
 _DECIDED = (400, 403, 404, 409, 422)  # a timeout or an overloaded server says nothing of the webhook
 _ANSWERED = ("failed to call webhook: ", "received invalid webhook response")
 _NOT_ANSWERED = ('Post "', "deadline", "rate limiter")
@@ -30,9 +30,9 @@ class _DryRun(Gate):
 
 @dataclass(frozen=True)
 class Trusted(_DryRun):
-    """Our temporary configuration calls the operator, and then a sentinel that cannot be reached.
+    """The temporary webhook configuration calls the operator, and then a sentinel webhook that is unreachable.
 
-    A denial in the first one's name, or a failure in the sentinel's, proves that the operator answered.
+    A denial by the first webhook, or a failure to call the sentinel, proves that the operator responded.
     """
 
     any_answer: bool = False  # the probe's path has no handler, so any HTTP response shows that TLS succeeded
@@ -44,7 +44,7 @@ class Trusted(_DryRun):
     def check(self, live: Live, waited: float) -> Verdict:
         message = live.try_create(self.obj).message
         if f'"{PROBE_WEBHOOK}" denied' in message:
-            return DONE if self.denied_with in message else failed(f"something else answered: {message}")
+            return DONE if self.denied_with in message else failed(f"another server responded: {message}")
         if SENTINEL_WEBHOOK in message:
             return failed("the webhook admitted the probe that it should deny") if self.denied_with else DONE
         if PROBE_WEBHOOK not in message:
@@ -59,21 +59,21 @@ class Trusted(_DryRun):
 
 @dataclass(frozen=True)
 class Admitting(_DryRun):
-    """The real configuration passes the plan's probe to the operator."""
+    """The real webhook configuration passes the plan's probe to the operator."""
 
-    may_skip: bool  # the configuration has conditions that may leave the probe out
+    may_skip: bool  # a namespaceSelector or matchConditions may exclude the probe
     own: tuple[str, ...] = ()  # the names of the operator's webhooks
 
     @property
     def reason(self) -> str:
-        return "the operator's webhooks answer real requests"
+        return "the operator's webhooks handle real requests"
 
     def check(self, live: Live, waited: float) -> Verdict:
         answer = live.try_create(self.obj)
         message, decided = answer.message, answer.ok or answer.status in _DECIDED
         if self.denied_with in message or (self.may_skip and decided and "failed calling webhook" not in message):
             return DONE
-        # An earlier webhook, such as a check of images, keeps the probe from the operator. Its pods have answered.
+        # An earlier webhook, such as an image policy, denied the probe. The operator's pods were probed directly.
         if (denier := re.search(r'admission webhook "([^"]+)" denied', message)) and denier[1] not in self.own:
             return DONE
         return waiting(diagnosed(message) or "the probe was admitted without the webhook")

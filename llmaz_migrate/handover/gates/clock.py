@@ -1,4 +1,4 @@
-"""Waits that go by the clock."""
+"""Timed waits."""
 
 from dataclasses import dataclass
 from typing import ClassVar

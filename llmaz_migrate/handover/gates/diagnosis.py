@@ -1,4 +1,4 @@
-"""Why the API server could not call a webhook: each cause has another cure."""
+"""Why the API server could not call a webhook. Each cause has its own remedy."""
 
 from llmaz_migrate.model.actions import Verdict, waiting
 
@@ -7,8 +7,8 @@ _CAUSES = {
     "x509": "x509: the API server does not trust the certificate",
     "timeout": "timeout: something drops the traffic, such as a NetworkPolicy or a firewall",
     "deadline exceeded": "timeout: something drops the traffic, such as a NetworkPolicy or a firewall",
-    "eof": "EOF: the connection was closed, as a sidecar that wants mutual TLS does",
-    "connection reset": "EOF: the connection was closed, as a sidecar that wants mutual TLS does",
+    "eof": "EOF: the connection was closed, as a sidecar that requires mutual TLS does",
+    "connection reset": "EOF: the connection was closed, as a sidecar that requires mutual TLS does",
     "connection refused": "refused: nothing listens there yet",
     "no endpoints": "the Service has no ready pod",
 }

@@ -1,4 +1,4 @@
-"""Whether the operator's pods serve. Ready says nothing: it is often a bare ping."""
+"""Whether the operator's pods serve their webhooks. Readiness does not show that: its probe is often a bare ping."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ from llmaz_migrate.operators.references import Hook
 _REQUEST_UID = "llmaz-migrate-probe"
 
 
-def review_for(hook: Hook, namespace: str) -> Obj:
-    """A harmless request that any webhook answers, if only to say that the object is not its own."""
-    if hook.protocol == "conversion":
+def review_for(webhook: Hook, namespace: str) -> Obj:
+    """A harmless request to which any webhook responds, if only with an error."""
+    if webhook.protocol == "conversion":
         request: Obj = {"uid": _REQUEST_UID, "desiredAPIVersion": "", "objects": []}
         return {"apiVersion": kinds.CRD.api_version, "kind": "ConversionReview", "request": request}
     request = {
@@ -45,17 +45,17 @@ def pod_port(service: Obj, pod_spec: Obj, port: int) -> int | None:
 
 @dataclass(frozen=True)
 class PodsAnswer(Gate):
-    """Through a Service, one good answer proves little: the API server keeps its connection to one pod."""
+    """Probes each pod. One response through a Service proves little: the API server stays connected to one pod."""
 
     deployment: Ref
-    hooks: tuple[Hook, ...]
+    webhooks: tuple[Hook, ...]
     template_hash: str = ""  # only that ReplicaSet's pods count
     following: bool = False  # their Lease is fenced
 
     @property
     def reason(self) -> str:
         which = f" in the ReplicaSet {self.template_hash}" * bool(self.template_hash)
-        return f"the API server gets an answer from every pod of {self.deployment}{which}"
+        return f"the API server gets a response from every pod of {self.deployment}{which}"
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield Permission("create", "", "pods/proxy", self.deployment.namespace)
@@ -67,29 +67,30 @@ class PodsAnswer(Gate):
             return waiting("there is no pod")
         services = {name_of(service): service for service in live.find(kinds.SERVICE, namespace)}
         questions = []
-        for hook, pod in product(self.hooks, pods):
-            port = pod_port(services[hook.service], pod["spec"], hook.port) if hook.service in services else None
+        for webhook, pod in product(self.webhooks, pods):
+            service = services.get(webhook.service)
+            port = pod_port(service, pod["spec"], webhook.port) if service else None
             if port is None:
-                return failed(f"Service {namespace}/{hook.service} does not lead from port {hook.port} to its pods")
-            ask = methodcaller("ask_pod", Ref.of(pod), port, hook.path, review_for(hook, namespace))
-            questions.append((hook, pod, ask))
+                return failed(f"port {webhook.port} of Service {namespace}/{webhook.service} has no target on its pods")
+            ask = methodcaller("ask_pod", Ref.of(pod), port, webhook.path, review_for(webhook, namespace))
+            questions.append((webhook, pod, ask))
         live.read_ahead(ask for _, _, ask in questions)
-        for hook, pod, ask in questions:
-            if not _came_from_handler(answer := ask(live), hook):
+        for webhook, pod, ask in questions:
+            if not _came_from_handler(answer := ask(live), webhook):
                 if stuck := why_stuck(live, pod):  # it was ready for a moment before it crashed
                     return failed(stuck)
-                verdict = waiting(f"pod {name_of(pod)}, {hook.path}: {diagnosed(answer.message)}")
+                verdict = waiting(f"pod {name_of(pod)}, {webhook.path}: {diagnosed(answer.message)}")
                 return with_follower_hint(verdict, waited) if self.following else verdict
         return DONE
 
 
-def _came_from_handler(answer: Answer, hook: Hook) -> bool:
+def _came_from_handler(answer: Answer, webhook: Hook) -> bool:
     """A handler may reject our request in any way. 404 means that it is not registered yet."""
     if answer.status in (0, 429, 502, 503, 504) or "error trying to reach service" in answer.message:
         return False
     if answer.status in (401, 403):
-        return hook.protocol == "api" and "pods/proxy" not in answer.message
-    return answer.status != 404 or hook.protocol == "api"
+        return webhook.protocol == "api" and "pods/proxy" not in answer.message
+    return answer.status != 404 or webhook.protocol == "api"
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Routed(Gate):
 
     @property
     def reason(self) -> str:
-        return f"the Services lead to the pods of {self.deployment}" + (" alone" if self.exclusively else "")
+        return f"the Services route to the pods of {self.deployment}" + (" alone" if self.exclusively else "")
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield Permission("list", kinds.ENDPOINT_SLICE.group, "endpointslices", self.deployment.namespace)
@@ -111,9 +112,9 @@ class Routed(Gate):
         for service in self.services:
             behind = ready_endpoints(live, kinds.SERVICE.ref(service, self.deployment.namespace))
             if not behind & ours:
-                return waiting(f"Service {service} has none of them as a ready endpoint")
-            if self.exclusively and (strangers := behind - ours):
-                return waiting(f"Service {service} also leads to {', '.join(sorted(strangers))}")
+                return waiting(f"Service {service} has no ready endpoint among those pods")
+            if self.exclusively and (others := behind - ours):
+                return waiting(f"Service {service} also routes to {', '.join(sorted(others))}")
         return DONE
 
 

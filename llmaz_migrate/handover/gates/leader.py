@@ -1,4 +1,4 @@
-"""Who leads."""
+"""Gates on leader election."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,24 +22,24 @@ _RBAC_CACHE_SECONDS = 5  # an API server sees a new binding a little late
 
 @dataclass(frozen=True)
 class StoppedLeading(Gate):
-    """A leader whose Lease was fenced acts on until its pod ends, or its Lease would have run out."""
+    """A leader whose Lease was fenced keeps reconciling until its pod terminates or its lease duration has passed."""
 
     ends_by_itself: ClassVar[bool] = True
     deployment: Ref
     holder: str
-    since: str  # a bookmark from before its pod could have gone
+    since: str  # a bookmark from before its pod could have been deleted
     seconds: float
 
     @property
     def reason(self) -> str:
-        return f"the old leader of {self.deployment} has ended (at most {self.seconds:g} s)"
+        return f"the old leader of {self.deployment} has terminated (at most {self.seconds:g} s)"
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield Permission("watch", "", "pods", self.deployment.namespace)
 
     def check(self, live: Live, waited: float) -> Verdict:
         if waited >= self.seconds:
-            return unproven(f"the old leader of {self.deployment} was not seen to end, but its Lease has run out")
+            return unproven(f"the old leader of {self.deployment} was not seen to terminate, but its Lease has expired")
         namespace = self.deployment.namespace
         pods = (pod for pod in live.find(POD, namespace, labels=TEMPLATE_HASH) if is_holder(pod, self.holder))
         if pod := next(pods, None):
@@ -50,15 +50,15 @@ class StoppedLeading(Gate):
                 states.append(pod)
                 if event == "DELETED" and _had_stopped(states):
                     return DONE
-        return waiting("its pod is gone, but its containers were not seen to end")
+        return waiting("its pod is deleted, but its containers were not seen to terminate")
 
 
 def _had_stopped(states: list[Obj]) -> bool:
-    """A pod that was deleted by force is gone from the API while its process may still run, ready or not."""
+    """A force-deleted pod is gone from the API while its process may still run, ready or not."""
     statuses = dig(states[-1], "status", "containerStatuses", default=[])
     if has_ended(states[-1]) or (statuses and all(dig(each, "state", "terminated") for each in statuses)):
         return True
-    # A virtual node may report no container states. It tells of the end by turning a terminating pod unready.
+    # A virtual node may report no container states. It signals the end by making a terminating pod unready.
     stateless = not any(dig(each, "state", "running", "startedAt") for each in statuses)
     return stateless and any(is_terminating(pod) and is_ready(pod) for pod in states) and not is_ready(states[-1])
 
@@ -75,13 +75,13 @@ class MayLead(Gate):
 
     @property
     def reason(self) -> str:
-        return f"the pods of {self.new[0]} have the rights to lead"
+        return f"the pods of {self.new[0]} have permission to hold the Lease"
 
     def check(self, live: Live, waited: float) -> Verdict:
         if may := _may_hold(live, *self.new):
             return DONE
         if may is None or not _may_hold(live, *self.old):
-            return unproven(f"going on, though the rights of {self.new[0]} to lead cannot be checked")
+            return unproven(f"continuing, though the Lease permissions of {self.new[0]} cannot be checked")
         cause = f"their ServiceAccount may not get and update {self.new[1]}. Is its RoleBinding missing?"
         return failed(cause) if waited >= _RBAC_CACHE_SECONDS else waiting(cause)
 
@@ -97,7 +97,7 @@ def _may_hold(live: Live, deployment: Ref, lease: Ref) -> bool | None:
 
 @dataclass(frozen=True)
 class FenceWatched(Gate):
-    """Passes after `seconds`, or as soon as somebody takes the Lease."""
+    """Passes after `seconds`, or as soon as a pod acquires the Lease."""
 
     ends_by_itself: ClassVar[bool] = True
     lease: Ref
@@ -105,28 +105,28 @@ class FenceWatched(Gate):
 
     @property
     def reason(self) -> str:
-        return f"the new pods have left {self.lease} alone for {self.seconds:g} s"
+        return f"no new pod has acquired {self.lease} for {self.seconds:g} s"
 
     def check(self, live: Live, waited: float) -> Verdict:
         if not is_fence(live.get(self.lease)):
-            return unproven(f"stopped watching {self.lease}, which somebody has taken")
+            return unproven(f"stopped watching {self.lease}, which has been acquired")
         return DONE if waited >= self.seconds else waiting("")
 
 
 @dataclass(frozen=True)
 class Leading(Gate):
-    """Whether a pod holds the Lease and has renewed it. Nobody leads meanwhile, so it has its own time limit."""
+    """Whether a pod holds the Lease and has renewed it. There is no leader meanwhile, so it has its own timeout."""
 
     ends_by_itself: ClassVar[bool] = True
     deployment: Ref
     lease: Ref
     last_renewal: str
     within: float
-    suspicion: str
+    hint: str
 
     @property
     def reason(self) -> str:
-        return f"a pod of {self.deployment} leads and renews its Lease"
+        return f"a pod of {self.deployment} holds and renews its Lease"
 
     def check(self, live: Live, waited: float) -> Verdict:
         lease = live.get(self.lease)
@@ -136,9 +136,7 @@ class Leading(Gate):
             state = f"{holder_of(lease)} has not renewed it"
         else:
             return DONE
-        return (
-            failed(f"after {self.within:g} s, {state}. {self.suspicion}") if waited >= self.within else waiting(state)
-        )
+        return failed(f"after {self.within:g} s, {state}. {self.hint}") if waited >= self.within else waiting(state)
 
 
 @dataclass(frozen=True)

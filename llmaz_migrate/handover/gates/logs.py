@@ -15,7 +15,7 @@ _SIGNS = ("panic", "fatal", "error")
 
 
 def quoted(live: Live, pod: Obj) -> str:
-    """Of its first container that has started and is not ready. Empty if that cannot be read, or safely shown."""
+    """The log tail of its first started, unready container. Empty if that cannot be read or safely shown."""
     started = filter(has_started, container_statuses(pod))
     failing = (each for each in started if not each.get("ready") and dig(each, "state", "terminated", "exitCode") != 0)
     if not ((status := next(failing, None)) and (log := live.log(Ref.of(pod), status["name"], _READ))):

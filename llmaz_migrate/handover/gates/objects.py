@@ -1,4 +1,4 @@
-"""Objects that must go, stay as they were, be seen by their controller, or no longer be pointed at."""
+"""Gates on objects: deleted, unmodified, observed by their controller, or unreferenced."""
 
 import math
 from collections.abc import Generator, Iterator
@@ -17,22 +17,22 @@ from llmaz_migrate.operators.references import callers
 @dataclass(frozen=True)
 class Gone(Gate):
     ref: Ref
-    at_most: float = math.inf  # where nothing depends on it, go on after this long
+    at_most: float = math.inf  # where nothing depends on it, continue after this long
 
     @property
     def reason(self) -> str:
-        return f"{self.ref} is gone"
+        return f"{self.ref} is deleted"
 
     def check(self, live: Live, waited: float) -> Verdict:
         if not live.get(self.ref):
             return DONE
         if waited < self.at_most:
             return waiting("it is being deleted")
-        return unproven(f"going on, though {self.ref} is still being deleted")
+        return unproven(f"continuing, though {self.ref} is still being deleted")
 
 
 def lasting(live: Live, ref: Ref) -> Generator[Gone, None, Obj | None]:
-    """The object, or None once one that is being deleted has gone."""
+    """Returns the object. If it is terminating, waits for its deletion and returns None."""
     if (found := live.get(ref)) and is_terminating(found):
         yield Gone(ref)
         return None
@@ -47,7 +47,7 @@ class Unedited(Gate):
 
     @property
     def reason(self) -> str:
-        return "nothing that was copied has been edited since"
+        return "no copied object has been edited since it was copied"
 
     def check(self, live: Live, waited: float) -> Verdict:
         for body in self.bodies:
@@ -58,7 +58,7 @@ class Unedited(Gate):
 
 
 def _comparable(obj: Obj) -> Obj:
-    """Without what the run itself, or the cluster, changes."""
+    """Its content, without the fields that the run or the cluster changes."""
     ignored: dict[str, Obj] = {
         kinds.DEPLOYMENT.name: {"spec": {"replicas": None}},
         kinds.SERVICE.name: {"spec": {"selector": None}},
@@ -69,28 +69,28 @@ def _comparable(obj: Obj) -> Obj:
 
 
 @dataclass(frozen=True)
-class Uncalled(Gate):
+class Unreferenced(Gate):
     namespace: str
     services: tuple[str, ...]
 
     @property
     def reason(self) -> str:
-        return f"nothing calls the Services in {self.namespace}"
+        return f"no webhook configuration, CRD or APIService refers to the Services in {self.namespace}"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        stale = [str(Ref.of(caller)) for caller in callers(live, self.namespace, self.services)]
-        return failed(f"{', '.join(stale)} does; did something change it back?") if stale else DONE
+        stale = [str(Ref.of(config)) for config in callers(live, self.namespace, self.services)]
+        return failed(f"{', '.join(stale)} still does; was it reverted?") if stale else DONE
 
 
 @dataclass(frozen=True)
 class Observed(Gate):
-    """The controllers of Deployments and ReplicaSets share one cache, so what one has seen, both have."""
+    """The Deployment and ReplicaSet controllers share one cache, so what one has observed, both have."""
 
     target: Ref
 
     @property
     def reason(self) -> str:
-        return f"the controller manager has seen {self.target}"
+        return f"the controller manager has observed {self.target}"
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield Permission("get", self.target.kind.group, live.plural(self.target.kind), self.target.namespace)

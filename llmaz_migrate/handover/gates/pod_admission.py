@@ -11,11 +11,11 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import service_account, template_of
 from llmaz_migrate.operators.quotas import RESOURCE_QUOTA, overruns, pod_usage
 
-SOON_OVER = ("status unknown for quota", "error looking up service account")
+TRANSIENT_ERRORS = ("status unknown for quota", "error looking up service account")
 
 
 def try_pod(live: Live, deployment: Obj) -> Answer:
-    """A dry run of one of its pods. The answer holds the pod with the namespace's defaults filled in."""
+    """A dry run that creates one of its pods. The response has the pod with the namespace's defaults."""
     ref, template = Ref.of(deployment), template_of(deployment)
     spec = template["spec"]
     if not live.get(service_account(deployment)):
@@ -27,8 +27,8 @@ def try_pod(live: Live, deployment: Obj) -> Answer:
 
 
 def is_undecided(answer: Answer) -> bool:
-    """A new namespace's controllers have not caught up, or the server did not answer."""
-    return answer.status in (0, 429) or any(sign in answer.message for sign in SOON_OVER)
+    """A new namespace's controllers have not caught up, or the server did not respond."""
+    return answer.status in (0, 429) or any(sign in answer.message for sign in TRANSIENT_ERRORS)
 
 
 @dataclass(frozen=True)

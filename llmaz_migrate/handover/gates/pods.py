@@ -1,4 +1,4 @@
-"""Pods that must start, and pods that must end."""
+"""Gates on pods that must become ready or terminate."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from llmaz_migrate.handover.gates import logs
 from llmaz_migrate.handover.gates.diagnosis import with_follower_hint
-from llmaz_migrate.handover.gates.pod_admission import SOON_OVER
+from llmaz_migrate.handover.gates.pod_admission import TRANSIENT_ERRORS
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
@@ -16,8 +16,8 @@ from llmaz_migrate.model.words import counted
 from llmaz_migrate.model.workloads import is_observed
 
 _KUBELET_SLACK_SECONDS = 15
-_LOG_AFTER_SECONDS = 20  # a pod that is only starting has nothing to say
-_HOPELESS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff")
+_LOG_AFTER_SECONDS = 20  # the log of a pod that is still starting explains nothing
+_FATAL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Running(Gate):
             return failed(f"{self.deployment} was deleted")
         wanted, status = deployment["spec"]["replicas"], deployment.get("status", {})
         if self.awaits_controller and not is_observed(deployment):
-            return waiting("its controller has not seen it yet")
+            return waiting("its controller has not observed it yet")
         pods = live_pods(live, self.deployment)
         unready = [pod for pod in pods if not is_ready(pod)]
         if len(pods) == wanted == status.get("updatedReplicas", 0) and not unready:
@@ -49,7 +49,7 @@ class Running(Gate):
 
 @dataclass(frozen=True)
 class RunningNow(Running):
-    """For a check, which looks only once. A new annotation is enough to put the controller behind for a moment."""
+    """For a check, which reads once. It ignores observedGeneration, which even a new annotation leaves behind."""
 
     awaits_controller: ClassVar[bool] = False
 
@@ -57,26 +57,26 @@ class RunningNow(Running):
 def shortfall(
     live: Live, status: Obj, pending: list[Obj], progress: str, waited: float, restarts_allowed: int = 0
 ) -> Verdict:
-    """Whether a workload that has too few pods may still get them."""
+    """The verdict on a workload with too few ready pods: failed if it cannot get them, otherwise waiting."""
     failures = (each for each in status.get("conditions", []) if each["type"] == "ReplicaFailure")
     refusal = next((str(each.get("message", "")) for each in failures), "")
-    if "forbidden" in refusal and not any(sign in refusal for sign in SOON_OVER):
+    if "forbidden" in refusal and not any(sign in refusal for sign in TRANSIENT_ERRORS):
         return failed(f"its ReplicaSet cannot create pods: {refusal}")
     if stuck := next(filter(None, (why_stuck(live, pod, restarts_allowed) for pod in pending)), None):
         return failed(stuck)
-    troubles = [progress, refusal and f"its ReplicaSet cannot create pods: {refusal}"]
+    details = [progress, refusal and f"its ReplicaSet cannot create pods: {refusal}"]
     if waited > 2:
-        troubles.append(next(filter(None, (last_warning(live, pod) for pod in pending)), ""))
+        details.append(next(filter(None, (last_warning(live, pod) for pod in pending)), ""))
     if waited > _LOG_AFTER_SECONDS:
-        troubles += (logs.quoted(live, pod) for pod in pending[:1])
-    return waiting("; ".join(filter(None, troubles)))
+        details += (logs.quoted(live, pod) for pod in pending[:1])
+    return waiting("; ".join(filter(None, details)))
 
 
 def why_stuck(live: Live, pod: Obj, restarts_allowed: int = 0) -> str:
     for status in container_statuses(pod):
         state = dig(status, "state", "waiting", default={})
         may_recover = state.get("reason") == "CrashLoopBackOff" and status.get("restartCount", 0) < restarts_allowed
-        if state.get("reason") in _HOPELESS and not may_recover:
+        if state.get("reason") in _FATAL_REASONS and not may_recover:
             said = f"pod {name_of(pod)}: {state['reason']}: {state.get('message', status['image'])}"
             return "; ".join(filter(None, (said, logs.quoted(live, pod))))
     return ""
@@ -91,7 +91,7 @@ def last_warning(live: Live, obj: Obj) -> str:
 
 @dataclass(frozen=True)
 class PodsEnded(Gate):
-    """Passes after `at_most` seconds in any case: a pod on a dead node never ends."""
+    """Passes after `at_most` seconds in any case: a pod on a dead node never terminates."""
 
     ends_by_itself: ClassVar[bool] = True
     deployment: Ref
@@ -114,4 +114,4 @@ class PodsEnded(Gate):
             return DONE
         if waited < self.at_most:
             return waiting(f"{surplus} left")
-        return unproven(f"going on, though {counted(surplus, 'pod')} of {self.deployment} did not end in time")
+        return unproven(f"continuing, though {counted(surplus, 'pod')} of {self.deployment} did not terminate in time")

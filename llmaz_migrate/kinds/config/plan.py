@@ -14,7 +14,7 @@ _in_order = partial(in_safe_order, order=get_args(ConfigStep), optional=())
 
 
 class Fills(Frozen):
-    """The product writes the setting into each of these workloads that lacks it, which restarts its pods."""
+    """The product sets this in each of these workloads that lacks it, which restarts its pods."""
 
     workload: Workload
     templates: tuple[Dotted, ...]

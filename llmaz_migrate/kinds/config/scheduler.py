@@ -1,4 +1,4 @@
-"""Whether a scheduler of some name runs. No API lists them, so this looks for what one leaves behind."""
+"""Whether a scheduler of some name runs. No API lists them, so this looks for its Lease or Deployment."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Whether a Lease can be moved with one leader at most, and whether a run on it can still go on."""
+"""Whether a Lease can be moved with one leader at most, and whether a run on it can still continue."""
 
 import shlex
 
@@ -20,14 +20,14 @@ def deployment(move: LeaseMove, live: Live, found: Obj) -> Findings:
     if owners := dig(found, "metadata", "ownerReferences"):
         yield error(
             "deployment-owned",
-            f"{ref} belongs to {owners[0]['kind']} {owners[0]['name']}, whose controller would put the flag back.",
-            "Stop that controller and make it agree afterwards, then add --skip-check deployment-owned.",
+            f"{ref} belongs to {owners[0]['kind']} {owners[0]['name']}, whose controller would revert the flag.",
+            "Stop that controller and update its configuration afterwards, then add --skip-check deployment-owned.",
         )
     old, new = move.handover.old.replica_sets(live), move.handover.new.replica_sets(live)
     if found["spec"].get("paused") or new or len(old) != 1:
         yield error(
             "rollout-unfinished",
-            f"{ref} is paused, scaled to zero or in the middle of a rollout.",
+            f"{ref} is paused, scaled to 0 or in the middle of a rollout.",
             f"Resume it if need be, and wait: kubectl rollout status deployment/{ref.name} --namespace {ref.namespace}",
         )
     if not services:
@@ -37,8 +37,8 @@ def deployment(move: LeaseMove, live: Live, found: Obj) -> Findings:
         if "strategy" not in move.parameters:
             yield error(
                 "needs-surge",
-                f"{ref} serves webhooks, and its strategy Recreate ends the old pods before it starts new ones.",
-                f"If old and new pods can run side by side, add --strategy surge. {refusing}",
+                f"{ref} serves webhooks, and its strategy Recreate terminates the old pods before it starts new ones.",
+                f"If old and new pods can run in parallel, add --strategy surge. {refusing}",
             )
         return
     if unready := [name_of(pod) for pod in live_pods(live, ref) if not is_ready(pod)]:
@@ -55,11 +55,11 @@ def _shared_services(move: LeaseMove, live: Live) -> Findings:
     others = other_pods(live, ref)
     for name in move.snapshot.services:
         selector = dig(live.get(kinds.SERVICE.ref(name, ref.namespace)), "spec", "selector", default={})
-        if strangers := [name_of(pod) for pod in others if selects(selector, labels_of(pod))]:
+        if selected := [name_of(pod) for pod in others if selects(selector, labels_of(pod))]:
             yield error(
                 "service-shared",
-                f"The API server calls the Service {name}, which selects {some(strangers)} too. "
-                f"For a while the run would lead it to pods of {ref.name} alone.",
+                f"The API server calls the Service {name}, which selects {some(selected)} too. "
+                f"For a while the run would route it to pods of {ref.name} alone.",
                 "Narrow its selector to the pods that serve its webhooks.",
             )
 
@@ -75,13 +75,13 @@ def flag(which: Flag, pod_spec: Obj, lease: Ref) -> Findings:
     if value and "$(" not in value and value != lease.namespace:
         yield error(
             "flag-mismatch",
-            f"{which} is {value!r}, but the pods hold {lease}. So that flag does not place this Lease.",
+            f"{which} is {value!r}, but the pods hold {lease}. So that flag does not set this Lease's namespace.",
             "Name the flag that sets the Lease's namespace: --set flag=NAME",
         )
 
 
 def destination(live: Live, lease: Ref, grant: tuple[Obj, ...], management: set[str]) -> Findings:
-    """`management` are the namespaces that the operator runs in, here."""
+    """`management` are the namespaces in which the operator runs, in the run's own cluster."""
     if lease.cluster and lease.namespace in management:
         yield error(
             "management-namespace",
@@ -96,7 +96,7 @@ def destination(live: Live, lease: Ref, grant: tuple[Obj, ...], management: set[
         yield error(
             "lease-taken",
             f"{lease} is held by {holder_of(found)}, which a fence would stop.",
-            "Choose another namespace. If that holder is gone for good, delete the Lease.",
+            "Choose another namespace. If that holder has stopped permanently, delete the Lease.",
         )
     for body in grant:
         if live.get(taken := Ref.of(body, lease.cluster)):
@@ -104,28 +104,28 @@ def destination(live: Live, lease: Ref, grant: tuple[Obj, ...], management: set[
 
 
 def name_taken(ref: Ref) -> Finding:
-    return error("name-taken", f"{ref} exists already.", "Remove or rename it, or choose another namespace.")
+    return error("name-taken", f"{ref} already exists.", "Remove or rename it, or choose another namespace.")
 
 
 def identity(live: Live, lease: Ref, subjects: tuple[Obj, ...]) -> Findings:
     if lease.cluster and not subjects:
         yield warning(
             "identity-unknown",
-            f"No RoleBinding lets anybody renew {lease}, so the run grants nothing.",
-            "Make sure that the operator's rights to Leases hold in every namespace. If not, the run rolls back.",
+            f"No RoleBinding allows any subject to renew {lease}, so the run grants nothing.",
+            "Make sure that the operator may update Leases in every namespace. If not, the run rolls back.",
         )
 
 
 def same_cluster(live: Live, lease: Ref, uid: str) -> list[Finding]:
     if not lease.cluster or cluster_uid(live, lease.cluster) == uid:
         return []
-    cause = f"The context {lease.cluster} leads to another cluster than when this run began."
+    cause = f"The context {lease.cluster} points to another cluster than when this run began."
     remedy = f"Use a kubeconfig in which {lease.cluster} is the cluster of the Lease {lease.name}."
     return [error("other-lease-cluster", cause, remedy)]
 
 
 def can_be_taken(live: Live, lease: Ref, grant: tuple[Obj, ...], subjects: tuple[Obj, ...]) -> Findings:
-    """Whether the operator can still take the Lease that the run leads to."""
+    """Whether the operator can still acquire the target Lease."""
     yield from namespace_exists(live, lease)
     if not grant and (without := lacking(live, lease, subjects)):
         yield error(
@@ -142,7 +142,7 @@ def since(move: LeaseMove, live: Live) -> Findings:
         return
     yield from can_be_taken(live, target.lease, target.grant, snapshot.subjects)
     if not (found := live.get(move.deployment)):
-        yield error("deployment-changed", f"{move.deployment} is gone.", "Install it again, then run this again.")
+        yield error("deployment-changed", f"{move.deployment} was deleted.", "Install it again, then run this again.")
         return
     value = snapshot.flag.value(template_of(found)["spec"])
     if value not in (move.source.value, target.value):
@@ -154,7 +154,7 @@ def since(move: LeaseMove, live: Live) -> Findings:
     elif rollout_of(found) not in (snapshot.rollout, snapshot.held_rollout):
         yield error(
             "deployment-changed",
-            f"The rollout settings of {move.deployment} were edited, and this would put the earlier ones back.",
+            f"The rollout settings of {move.deployment} were edited, and this would restore the previous ones.",
             "Add --skip-check deployment-changed, and make that edit again afterwards.",
         )
 

@@ -1,4 +1,4 @@
-"""The Snapshot of a Lease's move: one Deployment, whose pods contend now for one Lease and then for another."""
+"""The Snapshot of a Lease move: one Deployment, whose pods contend first for one Lease and then for another."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +14,7 @@ from llmaz_migrate.operators.flags import Flag
 
 _NEVER = 10 * 365 * 24 * 3600
 
-# While these hold, new pods start but never count as available, so the rollout ends no old pod. We do that.
+# With these settings new pods start but never become available, so the rollout deletes no old pod. The run does that.
 _HELD: dict[str, Obj] = {
     "surge": {
         "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}},
@@ -40,9 +40,9 @@ class LeaseSetting(Frozen):
 
     lease: Ref
     value: str | None
-    """Of the flag. None where it is absent."""
+    """The flag's value. None if the flag is absent."""
     grant: tuple[Obj, ...] = ()
-    """The RBAC objects that this tool makes for it, and removes with it."""
+    """The RBAC objects that this tool creates for it, and removes with it."""
 
 
 class LeaseSnapshot(Frozen):
@@ -51,14 +51,14 @@ class LeaseSnapshot(Frozen):
     original: LeaseSetting
     moved: LeaseSetting
     subjects: tuple[Obj, ...]
-    """Who holds the Lease. Empty where its rights are the same in every namespace."""
+    """The RBAC subjects that hold the Lease. Empty if their permissions are cluster-wide."""
     lease_cluster_uid: str
-    """Of the other cluster, if the Lease is in one."""
+    """The UID of the other cluster, if the Lease is in one."""
     lease_seconds: int
     strategy: Literal["surge", "recreate"]
     rollout: Obj
     services: tuple[str, ...]
-    """Those through which the API server calls the pods."""
+    """The Services through which the API server calls the pods."""
     release: ReleaseMark | None
 
     @property
@@ -74,7 +74,7 @@ class LeaseMove:
     direction: Direction
     run_id: str
     parameters: Parameters
-    minds_helm: bool = True  # False: go on although Helm has run meanwhile
+    minds_helm: bool = True  # False: continue although Helm has run meanwhile
 
     @property
     def deployment(self) -> Ref:

@@ -24,7 +24,7 @@ class StandingBy(Gate):
     @property
     def reason(self) -> str:
         who = "every new pod is ready" if self.ready_wait is None else "a new pod stands by"
-        return f"{who} to take {self.move.target.lease}"
+        return f"{who} to acquire {self.move.target.lease}"
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield from Running(self.move.deployment).needs(live)
@@ -36,7 +36,7 @@ class StandingBy(Gate):
         if not move.is_for_target(deployment["spec"]["template"]["spec"]):
             return failed(f"somebody has changed {move.snapshot.flag} of {move.deployment}")
         if not is_observed(deployment):
-            return waiting("its controller has not seen the change yet")
+            return waiting("its controller has not observed the change yet")
         if leader(live, move.deployment, move.target.lease):
             return DONE
         pods = [pod for pod in move.handover.new.pods(live) if not is_terminating(pod)]
@@ -57,8 +57,8 @@ class StandingBy(Gate):
 
 
 @dataclass(frozen=True)
-class OldPodsEnded(Gate):
-    """One that still ran would take the old Lease as soon as its fence is gone."""
+class OldPodsTerminated(Gate):
+    """An old pod that still runs would acquire the old Lease as soon as its fence is deleted."""
 
     move: LeaseMove
 
@@ -68,4 +68,4 @@ class OldPodsEnded(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         old = self.move.handover.old.pods(live)
-        return waiting(f"pod {name_of(old[0])} has not ended") if old else DONE
+        return waiting(f"pod {name_of(old[0])} has not terminated") if old else DONE

@@ -1,4 +1,4 @@
-"""The steps of a Lease move: a rollout that we pace ourselves, from one Lease to another.
+"""The steps of a Lease move: a rollout that the run paces, from one Lease to another.
 
 A pod may be Ready long before it serves, so meanwhile each Service is pinned to one ReplicaSet.
 """
@@ -17,7 +17,7 @@ from llmaz_migrate.helm.field_owners import settle_owners
 from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.lease.snapshot import LeaseMove, with_rollout
-from llmaz_migrate.kinds.lease.standby import OldPodsEnded, StandingBy
+from llmaz_migrate.kinds.lease.standby import OldPodsTerminated, StandingBy
 from llmaz_migrate.model.actions import Actions, Change, Note, delete, update
 from llmaz_migrate.model.leases import is_fence
 from llmaz_migrate.model.live import Live
@@ -31,7 +31,7 @@ from llmaz_migrate.operators.references import hooks
 def stage(move: LeaseMove, live: Live) -> Actions:
     yield from _stand_by(move, live)
     if move.direction == "forward" and move.snapshot.strategy == "surge":
-        yield from move.handover.try_fence(live, float(move.parameters["fence-wait"]), _end_new_pods(move, live))
+        yield from move.handover.try_fence(live, float(move.parameters["fence-wait"]), _stop_new_pods(move, live))
 
 
 def reroute(move: LeaseMove, live: Live) -> Actions:
@@ -47,7 +47,7 @@ def reroute(move: LeaseMove, live: Live) -> Actions:
 
 def drain(move: LeaseMove, live: Live) -> Actions:
     handover = move.handover
-    # Hours may lie between two steps, in which the new pods may have failed or somebody may have undone our work.
+    # Hours may pass between two steps: the new pods may have failed, or somebody may have reverted the changes.
     if handover.old.exists(live):
         yield from _undisturbed(move)
         yield from _stand_by(move, live)
@@ -61,12 +61,12 @@ def drain(move: LeaseMove, live: Live) -> Actions:
 def switch_leases(move: LeaseMove, live: Live) -> Actions:
     yield from drain(move, live)
     snapshot, lease = move.snapshot, move.target.lease
-    suspicion = f"Does {snapshot.flag} set the Lease's namespace, and may the operator write {lease}? See its log."
+    hint = f"Does {snapshot.flag} set the Lease's namespace, and may the operator update {lease}? See its logs."
     # Surged pods have stood by already, so to wait for them again would only prolong the time with no leader.
     started = [StandingBy(move, ready_wait=0)] if snapshot.strategy == "recreate" else []
-    yield from move.handover.elect(live, started, float(move.parameters["takeover-wait"]), suspicion)
+    yield from move.handover.elect(live, started, float(move.parameters["takeover-wait"]), hint)
     found = _deployment(move, live)
-    yield from update(found, with_rollout(found, snapshot.rollout), "its own rollout settings again")
+    yield from update(found, with_rollout(found, snapshot.rollout), "restore its rollout settings")
     for service in _services(move, live):
         yield from selectors.select(service, selectors.pinned(service, None), "the rollout is over")
 
@@ -76,7 +76,7 @@ def hand_over(move: LeaseMove, live: Live) -> Actions:
         return
     yield HelmIdle(release)
     if not (current := record_edits.deployed_record(live, release)):
-        yield Note(f"The Helm release {release.name} has no deployed revision, so its record is left as it is.")
+        yield Note(f"The Helm release {release.name} has no deployed revision, so no revision is added.")
         return
     edits = {move.deployment: partial(with_flag, flag=move.snapshot.flag, value=move.target.value)}
     documents = list(record_edits.edited(release, edits, manifest.parse(current.manifest)))
@@ -91,18 +91,18 @@ def verify(move: LeaseMove, live: Live) -> Actions:
 
 def clean_up(move: LeaseMove, live: Live) -> Actions:
     source = move.source
-    yield OldPodsEnded(move)
+    yield OldPodsTerminated(move)
     if move.snapshot.services:
         yield from move.callers.restore(live)
     yield from delete_grant(live, source.grant, source.lease)
     if (found := live.get(source.lease)) and is_fence(found):
-        yield delete(found, "a fence left behind would block the namespace for good", source.lease.cluster)
+        yield delete(found, "a leftover fence would block leader election in this namespace", source.lease.cluster)
     if release := move.snapshot.release:
         yield from settle_owners(live, release.name, release.namespace, release.driver)
 
 
 def _undisturbed(move: LeaseMove) -> Actions:
-    """Helm puts back the chart's flag and paths, and with them the connections to the old pods."""
+    """A Helm upgrade restores the chart's flag and paths, and with them the connections to the old pods."""
     if move.direction == "forward" and move.snapshot.release and move.minds_helm:
         yield HelmUntouched(move.snapshot.release, move.run_id)
 
@@ -115,10 +115,10 @@ def _stand_by(move: LeaseMove, live: Live) -> Actions:
         return
     if not _has_new_flag(move, live):
         for service in _services(move, live):
-            if TEMPLATE_HASH not in selectors.selector_of(service):  # else it leads to pods that are known to serve
+            if TEMPLATE_HASH not in selectors.selector_of(service):  # else it routes to pods that are known to serve
                 pinned = selectors.pinned(service, _hash(handover.old, live))
-                yield from selectors.select(service, pinned, "only the pods that serve now, for the time being")
-        # In a rollback before drain: with the flag back, the rollout ends the pods that were never available.
+                yield from selectors.select(service, pinned, "select only the old pods during the rollout")
+        # In a rollback before drain: with the flag back, the rollout deletes the pods that were never available.
         if services and any(map(is_ready, handover.new.pods(live))):
             yield from _answering(move, live, _hash(handover.new, live) or "")
             yield from reroute(move, live)
@@ -129,23 +129,23 @@ def _stand_by(move: LeaseMove, live: Live) -> Actions:
 
 
 def _answering(move: LeaseMove, live: Live, template_hash: str = "") -> Actions:
-    """A rollback before the switch must not hang on a flaw of the pods that it is about to end."""
+    """Skipped once the Services select the new side: a rollback must not wait on the pods that it will delete."""
     if not _new_pods_serve(move, live):
         called = hooks(live, move.deployment.namespace, move.snapshot.services)
         yield from probes.answering(move.deployment, called, template_hash)
 
 
 def _set_flag(move: LeaseMove, live: Live) -> Iterator[Change]:
-    """One write, so that no rollout with the new flag ever runs by the Deployment's own settings."""
+    """One patch, so that no rollout with the new flag runs under the Deployment's own strategy."""
     if not _has_new_flag(move, live):
         found, snapshot = _deployment(move, live), move.snapshot
         wanted = with_rollout(with_flag(found, snapshot.flag, move.target.value), snapshot.held_rollout)
-        how = "beside the old ones" if snapshot.strategy == "surge" else "once the old ones have ended"
+        how = "beside the old ones" if snapshot.strategy == "surge" else "once the old ones have terminated"
         yield from update(found, wanted, f"start pods that contend in {move.target.lease.namespace}, {how}")
 
 
-def _end_new_pods(move: LeaseMove, live: Live) -> Iterator[Change]:
-    """The flag goes first, or the Deployment would start them again."""
+def _stop_new_pods(move: LeaseMove, live: Live) -> Iterator[Change]:
+    """Reverts the flag first, or the Deployment would recreate them."""
     yield from _set_flag(replace(move, direction="backward"), live)
     yield from move.handover.new.stop(live, "they ignore the fence")
 

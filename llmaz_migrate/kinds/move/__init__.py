@@ -1,1 +1,1 @@
-"""Plans of the kind `move`: an operator goes to another namespace."""
+"""Plans of the kind `move`: an operator moves to another namespace."""

@@ -1,4 +1,4 @@
-"""What a user tells a move where discovery cannot know."""
+"""The parameters that settle what a move cannot discover."""
 
 import re
 from dataclasses import dataclass
@@ -26,10 +26,10 @@ class Choices:
         if both := [place for place in rewrite if place in keep]:
             raise BadInput(f"{both[0]} is in both rewrite and keep.", "Remove it from one of them.")
         answers: Answers = {place: "keep" if place in keep else "rewrite" for place in (*rewrite, *keep)}
-        added = (_halves("also", item, "|".join(_CAN_BE_ADDED), "configmap/NAME or secret/NAME") for item in also)
+        added = (_split("also", item, "|".join(_CAN_BE_ADDED), "configmap/NAME or secret/NAME") for item in also)
         certificate = None
         if secret := str(parameters.get("certificate-secret", "")):
-            certificate = Ref(kinds.SECRET, *_halves("certificate-secret", secret, _NAME, "NAMESPACE/NAME"))
+            certificate = Ref(kinds.SECRET, *_split("certificate-secret", secret, _NAME, "NAMESPACE/NAME"))
         return cls(answers, tuple((_CAN_BE_ADDED[kind], name) for kind, name in added), certificate)
 
 
@@ -37,7 +37,7 @@ def _listed(parameters: Parameters, name: str) -> list[str]:
     return [item.strip() for item in str(parameters.get(name, "")).split(",") if item.strip()]
 
 
-def _halves(parameter: str, text: str, first: str, form: str) -> tuple[str, str]:
+def _split(parameter: str, text: str, first: str, form: str) -> tuple[str, str]:
     if not (match := re.fullmatch(rf"({first})/({_NAME})", text)):
         raise BadInput(f"{parameter}: {text!r} is not of the form {form}.", "Correct it and run this again.")
     return match[1], match[2]

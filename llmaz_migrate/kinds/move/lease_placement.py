@@ -1,4 +1,4 @@
-"""Where the Lease of a moving operator goes, when that is not simply along with its pods."""
+"""Where the Lease of a moving operator goes, if it does not follow the pods."""
 
 from dataclasses import dataclass
 
@@ -30,21 +30,21 @@ class Placing:
         side, bodies = self._contending(side, self.new), self._grant(side, original)
         if self.new.cluster or self.new.namespace != side.namespace:
             return side.model_copy(update={"grant": bodies})
-        # The run may have yet to make this namespace, so these come and go with all else that is in it.
-        rights = (Member(body=body, why=f"it may hold the Lease {self.new.name}") for body in bodies)
-        return side.model_copy(update={"members": (*rights, *side.members)})
+        # The run may yet have to create this namespace, so these are created and deleted with its other members.
+        rbac = (Member(body=body, why=f"it may hold the Lease {self.new.name}") for body in bodies)
+        return side.model_copy(update={"members": (*rbac, *side.members)})
 
     def _contending(self, side: Side, lease: Ref) -> Side:
         common = self.old == self.new
         return side.model_copy(update={"lease": None if common else lease, "common_lease": lease if common else None})
 
     def _grant(self, side: Side, original: Side) -> tuple[Obj, ...]:
-        """The copy's account gets what the old one has in other namespaces, but nothing in the one that it leaves."""
+        """The new ServiceAccount gets the old one's permissions in other namespaces, but none in the old namespace."""
         before = after = self.holders.subjects
         if not self.new.cluster and before == (account_subject(original.account),):
             after = (account_subject(side.account),)
         needed = lacking(self.live, self.new, after if self.new.namespace == original.namespace else before)
-        return grant(self.new, after, self.holders.rights, side.made_by) if needed else ()
+        return grant(self.new, after, self.holders.bindings, side.made_by) if needed else ()
 
 
 def placing_for(live: Live, deployment: Obj, parameters: Parameters, lease_name: str) -> Placing | None:
@@ -57,7 +57,7 @@ def placing_for(live: Live, deployment: Obj, parameters: Parameters, lease_name:
     if old.namespace == home and not cluster and wanted == parameters["to-namespace"]:
         return None
     if old.namespace == home and not wanted:
-        cause = f"{old} goes by the name of the operator's own namespace, so the copy would contend for another one."
+        cause = f"{old} is in a namespace named like the operator's own, so the copy would contend for another one."
         remedy = f"Choose a namespace of that cluster with --lease-namespace. To leave the Lease, name {home}."
         raise ChecksFailed([error("management-namespace", cause, remedy)])
     new, holders = kinds.LEASE.ref(old.name, wanted or old.namespace, cluster), leases.holders_of(live, deployment, old)

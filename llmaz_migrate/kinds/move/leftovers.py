@@ -18,13 +18,13 @@ def left(live: Live, side: Side, release: ReleaseMark | None) -> Iterator[str]:
             yield f"{Ref.of(companion.obj)}: {companion.obstacle}"
     for ingress in live.find(kinds.INGRESS, namespace):
         if _backends(ingress) & set(side.services):
-            yield f"{Ref.of(ingress)}: it leads to the old Service; make one for the new"
+            yield f"{Ref.of(ingress)}: it routes to the old Service; create one for the new Service"
     if side.common_lease:
         yield f"{side.common_lease}: it stays where it is, and old and new pods contend for it"
     if side.lease and (side.lease.cluster or side.lease.namespace != namespace) and not side.grant:
         yield f"The RBAC beside {side.lease}: it may grant more, and a rollback needs it"
     if release and release.namespace == namespace:
-        yield f"The Helm release {release.name}: its record stays in {namespace}, and says where the operator is"
+        yield f"The Helm release {release.name}: it stays in {namespace}, and records where the operator is"
     for kind in (kinds.DEPLOYMENT, kinds.CONFIG_MAP, kinds.SECRET):
         stubs = (stub for stub in live.find(kind, namespace, metadata_only=True) if not _is_bookkeeping(stub))
         if names := [name_of(stub) for stub in stubs if not side.member(Ref.of(stub))]:

@@ -1,4 +1,4 @@
-"""How the objects in a Helm manifest read once the operator has moved."""
+"""The objects of a release's manifest after the move."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ def moved(document: Document, snapshot: MoveSnapshot, namespace: str) -> Iterato
         if copy := new.counterpart(member.ref):  # there is none of a Role or binding that the target has already
             relocation = Relocation(old, new.namespace, snapshot.pod_labels, snapshot.answers, snapshot.placement)
             relocated = relocation.of(obj)
-            # A chart that renders the certificate itself: Helm would put back one for the old name.
+            # A chart that renders the certificate itself: Helm would restore one for the old name.
             if member.ref == old.certificate and not member.issued and any(dig(obj, "data", default={}).values()):
                 relocated = certificates.replaced(relocated, copy.body)
             yield document.saying(relocated)

@@ -63,7 +63,7 @@ class Rewriting:
         return obj
 
     def questions(self) -> Iterator[Question]:
-        """All that is not certain, answered or not."""
+        """Every mention that needs the user's decision, whether it has one or not."""
         for member in self.old.members:
             for setting in _settings(member.body):
                 if unsure := [span for span in self._spans(setting) if self._certainty(setting, *span) is None]:
@@ -77,7 +77,7 @@ class Rewriting:
         return [match.span() for match in re.finditer(word, setting.text)]
 
     def _certainty(self, setting: _Setting, start: int, end: int) -> bool | None:
-        """Whether this mention follows the operator. None where only its user can tell."""
+        """Whether this mention follows the operator. None if only the user can decide."""
         before, after = setting.text[:start], setting.text[end:]
         moving = [member.ref for member in self.old.members if not member.stays]
         if host := re.search(r"([\w-]+)\.\Z", before[-64:]):
@@ -132,7 +132,7 @@ def _container_settings(container: Obj) -> Iterator[_Setting]:
 
 
 def _watching_own_namespace(obj: Obj) -> Iterator[tuple[str, Obj]]:
-    """These name no namespace, yet the copy would stop looking after the old one."""
+    """These name no namespace, yet the copy would stop watching the old one."""
     for container in containers_of(template_of(obj)["spec"]) if obj["kind"] == kinds.DEPLOYMENT.name else ():
         for variable in container.get("env") or []:
             own = dig(variable, "valueFrom", "fieldRef", "fieldPath") == "metadata.namespace"

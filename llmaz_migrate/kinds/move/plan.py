@@ -24,11 +24,11 @@ class Operator(Frozen):
     deployment: str | None = None
     """The Deployment's name, where `*` stands for any text. The parameter `deployment` overrides it."""
     container: str | None = None
-    """The container whose image tells the version. By default the first."""
+    """The container whose image tag gives the version. By default the first."""
     lease: str | None = None
     """The Lease's name. By default the one that a pod of the Deployment holds."""
     respects_fence: bool = False
-    """Whether its election goes by a Lease's own duration, as client-go's does from 0.27. If not said, a run tries."""
+    """Whether its leader election honours leaseDurationSeconds, as client-go does from 0.27. If not, a run tests it."""
     crds: tuple[str, ...] = ()
     """CRDs to protect from Helm, besides those that name the operator's Service."""
     pod_labels: dict[str, str] = Field(default_factory=dict)
@@ -36,7 +36,7 @@ class Operator(Frozen):
     probe: Probe | None = None
     workloads: tuple[Workload, ...] = ()
     chart_renders_namespace: bool = False
-    """Whether the next chart renders the target Namespace, which then needs Helm's ownership marks."""
+    """Whether the next chart renders the target Namespace, which then needs Helm's ownership metadata."""
 
 
 class MovePlan(Plan):

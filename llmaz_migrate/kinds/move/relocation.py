@@ -1,4 +1,4 @@
-"""How a namespaced object reads in its new namespace. Serves live copies and Helm's record alike."""
+"""A namespaced object as it is in its new namespace, for live copies and the release's manifest alike."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -50,7 +50,7 @@ class Relocation:
         return {"spec": specs[obj["kind"]]} if self.pod_labels and obj["kind"] in specs else {}
 
     def _binding(self, obj: Obj) -> Obj:
-        """Others' subjects stay behind: nobody asked to give them rights in the new namespace."""
+        """Other subjects are dropped: nobody asked to give them permissions in the new namespace."""
         account = self.old.account
         here = merged(obj, {"metadata": {"namespace": account.namespace}})
         ours = [subject for subject in obj.get("subjects") or [] if names_account(subject, here, account)]

@@ -25,11 +25,11 @@ class Placement(Frozen):
 
     namespace: str
     flag: Flag | None
-    """What the copy is told so with. None where it contends there anyway."""
+    """The flag that sets the copy's Lease namespace. None if the copy contends there anyway."""
     subjects: tuple[Obj, ...]
-    """Who holds the old Lease. Empty where its rights are the same in every namespace."""
+    """The RBAC subjects that hold the old Lease. Empty if their permissions are cluster-wide."""
     cluster_uid: str
-    """Of the other cluster, if the Lease is in one."""
+    """The UID of the other cluster, if the Lease is in one."""
 
 
 class MoveSnapshot(Frozen):
@@ -38,9 +38,9 @@ class MoveSnapshot(Frozen):
     moved: Side
     strategy: Strategy
     lease_seconds: int
-    """How long a leader may go on acting after it lost its Lease."""
+    """The lease duration: how long a leader may keep reconciling after it has lost its Lease."""
     pod_labels: dict[str, str]
-    """What the copy's pods and Services got, so that those select only these."""
+    """The labels added to the new pods and to their Services' selectors."""
     answers: Answers = Field(default_factory=dict)
     """What the user decided for each setting that names the old namespace."""
     placement: Placement | None = None
@@ -51,11 +51,11 @@ class MoveSnapshot(Frozen):
     left: tuple[str, ...] = ()
     """What was seen and is not moved, each with its reason."""
     bundled_with: dict[str, str] = Field(default_factory=dict)
-    """The product that came with the operator, with its chart's word for its version, or an empty text."""
+    """The product that bundles the operator, with its version from the chart's label, or an empty string."""
 
     @property
     def hand_over_prefix(self) -> str:
-        """Of the description of a Helm revision that a move appends."""
+        """The prefix of the description of a Helm revision that a move appends."""
         return f"{self.operator} is in "
 
 
@@ -67,10 +67,10 @@ class Move:
     direction: Direction
     run_id: str
     api_server_wait: float
-    minds_helm: bool = True  # False: go on although Helm has run meanwhile
+    minds_helm: bool = True  # False: continue although Helm has run meanwhile
     fence_wait: float = 0  # 0: the operator is known to respect a fence
     stand_in: StandIn | None = None
-    """In an upgrade: it does the work of the moved Deployment, which gets no pods since Helm is about to replace it."""
+    """In an upgrade: it runs in place of the moved Deployment, which gets no pods since Helm is about to replace it."""
     minds_edits: bool = True  # False: delete the source's objects although users have edited them
 
     @property

@@ -66,7 +66,7 @@ class Survey:
         release = release_of(self.live, deployment)
         relocation = self._relocation(original, placing)
         moved = self._moved(relocation, release)
-        called_by = [Ref.of(caller) for caller in callers(self.live, original.namespace, original.services)]
+        called_by = [Ref.of(config) for config in callers(self.live, original.namespace, original.services)]
         crds = [*map(kinds.CRD.ref, self.operator.crds), *(ref for ref in called_by if ref.kind == kinds.CRD)]
         lease = self.live.get(original.election) if original.election else None
         return MoveSnapshot(
@@ -99,8 +99,8 @@ class Survey:
         labels = {key: fixed.get(key, value) for key, value in self.operator.pod_labels.items()}
         placement = placing.placement if placing else None
         relocation = Relocation(original, self._namespace, labels, self._choices.answers, placement)
-        strangers = neighbours_of(self.live, kinds.DEPLOYMENT.ref(original.deployment.name, self._namespace))
-        if any(selects_any(relocation.of(member.body), strangers) for member in original.members):
+        neighbours = neighbours_of(self.live, kinds.DEPLOYMENT.ref(original.deployment.name, self._namespace))
+        if any(selects_any(relocation.of(member.body), neighbours) for member in original.members):
             own = {_OWN_LABEL: original.deployment.name[:_LONGEST_LABEL].rstrip("-.")}
             return replace(relocation, pod_labels=labels | own)
         return relocation
@@ -131,7 +131,7 @@ class Survey:
         )
 
     def _namespace_body(self, release: ReleaseMark | None) -> Obj:
-        """What the target Namespace must say, whether it exists or not."""
+        """The metadata that the target Namespace needs, whether it exists or not."""
         body = kinds.NAMESPACE.new(self._namespace)
         found = self.live.get(Ref.of(body))
         adopted = release and self.operator.chart_renders_namespace and release.namespace != self._namespace
@@ -141,7 +141,7 @@ class Survey:
         return body
 
     def _is_granted(self, copy: Obj, old: Ref, new: Ref) -> bool:
-        """Whether the target has this Role already, or this binding for either account, which is then shared."""
+        """Whether the target has this Role already, or this binding for either ServiceAccount, which is then shared."""
         found = self.live.get(Ref.of(copy))
         if found and copy["kind"] == kinds.ROLE.name:
             return found.get("rules") == copy.get("rules")

@@ -1,4 +1,4 @@
-"""What users have changed in the objects that a move is about to delete, told by the fields' managers."""
+"""What users have changed in the objects that a move is about to delete, detected by field manager."""
 
 import re
 from collections import defaultdict
@@ -23,7 +23,7 @@ from llmaz_migrate.operators.installation import Member, Side
 Path = tuple[str, ...]
 Fields = dict[Path, Any]  # None: removed
 REPLICAS = ("spec", "replicas")
-# Both patterns serve the runbook's jq too. What Argo CD and Flux write comes from a user.
+# Both patterns serve the runbook's jq too. What Argo CD and Flux apply counts as a user's edit.
 CONTROLLER_MANAGERS = "^(?!argocd|helm|kustomize).*(controller|operator|manager|injector|keda)"
 BOOKKEEPING_KEYS = (
     "^(llmaz-migrate[.]io/|(meta[.]helm[.]sh|(kubectl|deployment)[.]kubernetes[.]io)/"
@@ -46,10 +46,10 @@ def _is_metadata(path: Path) -> bool:
     return path[:2] in (("metadata", "labels"), ("metadata", "annotations"))
 
 
-def ways_on(move: Move) -> str:
+def edit_remedy(move: Move) -> str:
     return (
         f"Make the same edit in {move.target.namespace}, and run this again. "
-        "Or go on without it: --skip-check edited-since"
+        "Or continue without it: --skip-check edited-since"
     )
 
 
@@ -59,7 +59,7 @@ class UserEdits:
     live: Live
 
     def of(self, member: Member) -> Fields:
-        """Since it was copied."""
+        """The fields that users have changed or removed since the member was copied."""
         if not (found := self.live.get(member.ref)):
             return {}
         before, now = _fields(member.body), _fields(declared(found))
@@ -69,7 +69,7 @@ class UserEdits:
         edits = {path: value for path, value in now.items() if path in managed["user"] and value != before.get(path)}
         if is_filled(self.move.source, member):
             return {path: value for path, value in edits.items() if _is_metadata(path)}
-        # A removal has no manager either. Beside a controller's fields it is taken for that controller's.
+        # A removal has no manager either. Beside a controller's fields it is attributed to that controller.
         theirs = {path[:-1] for path in managed["controller"] if path[1:-1] or path[0] != "spec"}
         gone = (path for path, value in before.items() if value and path not in now and path[:-1] not in theirs)
         edits |= {path: None for path in gone if not self._may_have_removed(member, path)}
@@ -78,12 +78,12 @@ class UserEdits:
         return edits
 
     def lacking(self, member: Member) -> Fields:
-        """Those that the other side does not have."""
+        """The edits that the other side does not have."""
         edits, there = self.of(member), self._there(member)
         return {path: value for path, value in edits.items() if there.get(path) not in (value, self._moved(value))}
 
     def carried(self, member: Member) -> Fields:
-        """Those that are safe to repeat on the other side: they restart no pod, and overwrite no edit there."""
+        """The edits that are safe to repeat on the other side: they restart no pod, and overwrite no edit there."""
         if not (other := self.move.target.counterpart(member.ref)) or other.stays:
             return {}
         there, untouched = self._there(member), _fields(other.body)
@@ -96,12 +96,12 @@ class UserEdits:
         }
 
     def at_risk(self) -> list[str]:
-        """In words, those that would go with the source's objects. No value is told."""
+        """Describes the edits that would be lost with the source's objects, without their values."""
         lost = ((each.ref, self.lacking(each).keys() - self.carried(each).keys()) for each in compared(self.move))
-        return [f"{ref} ({', '.join(sorted(map(_spelled, paths)))})" for ref, paths in lost if paths]
+        return [f"{ref} ({', '.join(sorted(map(_dotted, paths)))})" for ref, paths in lost if paths]
 
     def _there(self, member: Member) -> Fields:
-        """The other side's object, or what it will be made from."""
+        """The fields of the other side's object, live or as it will be created."""
         ref, target = member.ref, self.move.target
         found, other = self.live.get(ref.kind.ref(ref.name, target.namespace)), target.counterpart(ref)
         return _fields(found or (other.body if other else {}))
@@ -141,7 +141,7 @@ class UserEdits:
 
     @cached_property
     def _is_rewritten(self) -> bool:
-        """Whether an upgrade and its rollback may have written the copies anew."""
+        """Whether an upgrade and its rollback may have updated the copies."""
         move, release = self.move, self.move.snapshot.release
         if move.forward or move.stand_in or not release:
             return bool(move.stand_in_for(move.source))
@@ -178,5 +178,5 @@ def _is_bookkeeping(path: Path) -> bool:
     return bool(of_a_tool) or path[:1] in _NOT_EDITED or path[:2] in _NOT_EDITED
 
 
-def _spelled(path: Path) -> str:
+def _dotted(path: Path) -> str:
     return ".".join(path).replace(".[", "[")

@@ -1,6 +1,6 @@
 """Changing the labels of a Deployment's pods without replacing any of them.
 
-A Deployment rolls when none of its ReplicaSets has its pod template. So it is paused, and both get the same edit.
+A Deployment starts a rollout when no ReplicaSet has its pod template. So it is paused, and both get the same edit.
 """
 
 from llmaz_migrate.handover.gates.objects import Observed
@@ -16,7 +16,7 @@ TEMPLATE_LABELS = ("spec", "template", "metadata", "labels")
 
 
 def relabel(live: Live, deployment: Ref, labels: Terms, paused: bool) -> Actions:
-    """`paused` is how the Deployment is to be left."""
+    """`paused` is the Deployment's `spec.paused` afterwards."""
     if not (found := live.get(deployment)):
         return
     template = {"template": {"metadata": {"labels": labels}}}
@@ -31,7 +31,7 @@ def relabel(live: Live, deployment: Ref, labels: Terms, paused: bool) -> Actions
             elif has_template(replica_set, wanted):
                 yield delete(replica_set, "it is empty, and the Deployment would roll back to it")
         if found := live.get(deployment):
-            yield from amend(found, {"spec": template | {"paused": paused or None}}, "later pods get the same labels")
+            yield from amend(found, {"spec": template | {"paused": paused or None}}, "new pods get the same labels")
     for pod in live_pods(live, deployment):
         yield from amend(pod, {"metadata": {"labels": labels}}, "in place, with no restart")
 

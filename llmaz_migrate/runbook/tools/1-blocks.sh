@@ -16,7 +16,7 @@ begin() {
   trap 'rm -rf "$tmp"' EXIT
   trap 'exit 130' INT TERM HUP
   found=$(get namespaces//kube-system | query .metadata.uid)
-  [ "$found" = "$cluster_uid" ] || fail "the context $context leads to another cluster than this page is for."
+  [ "$found" = "$cluster_uid" ] || fail "the context $context points to another cluster than this page is for."
 }
 
 finish() {
@@ -35,13 +35,13 @@ query() (
   jq -cnr -L "$work" "$@" "include \"tools\"; input | $filter"
 )
 
-# require FILTER [OPTION...]: passes if the filter finds nothing to complain of.
+# require FILTER [OPTION...]: passes if the filter prints nothing.
 require() (
   complaints=$(query "$@")
   [ -z "$complaints" ] || fail "$complaints"
 )
 
-# expect FILTER [OPTION...]: the same, for what may still come right.
+# expect FILTER [OPTION...]: the same, for a condition that may still become true.
 expect() (
   complaints=$(query "$@")
   [ -z "$complaints" ] || { printf '%s\n' "$complaints" >&2; exit 1; }

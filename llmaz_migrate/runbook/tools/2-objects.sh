@@ -23,7 +23,7 @@ saved_file() {
   printf '%s/saved-%.200s.json' "$work" "$(printf %s "$1" | tr / _)"
 }
 
-# save OBJECT VERSION: keeps a copy, if the object is still the one that this page was made from.
+# save OBJECT VERSION: keeps a copy, if the object is still the one that this page was printed from.
 save() (
   get "$1" > "$tmp/object"
   require 'select(version != $printed) | "\($object) has changed since this page was printed. Print it again."' \
@@ -52,7 +52,7 @@ create() (
     echo "created $1"
   fi
   require 'select($body[0].metadata.annotations[run_mark] as $run | $run and $run != .metadata.annotations[run_mark])
-    | "somebody else has made \($object). Remove or rename it."' \
+    | "somebody else has created \($object). Remove or rename it."' \
     --slurpfile body "$tmp/body" --arg object "$1" < "$tmp/found"
   query 'last_applied // empty | . as $text | null | last_applied = $text' < "$tmp/body" > "$tmp/patch"
   [ ! -s "$tmp/patch" ] || send_patch "$1" > /dev/null
@@ -64,7 +64,7 @@ send_patch() {
 }
 
 # edit OBJECT FILTER [OPTION...]: changes the object as it is now, by compare-and-swap, and reads it back.
-# The filter sees the saved copy as $was. The way back passes over an object that is not there.
+# The filter sees the saved copy as $was. A rollback skips an object that does not exist.
 edit() (
   object=$1 filter=$2
   shift 2
@@ -83,13 +83,13 @@ edit() (
   fail "$object is still not as it should be after $try tries: something keeps changing it."
 )
 
-# remove OBJECT [MARK]: with a mark, only if that is its UID or the run that made it.
+# remove OBJECT [ID]: with an ID, only if that is its UID or the run that created it.
 remove() (
   state=$(get "$1" | query 'if . == null then "gone"
     elif IN($mark; "", .metadata.uid, .metadata.annotations[run_mark]) then "ours" else "other" end' --arg mark "${2-}")
   case $state in
     ours) on "$1" delete --ignore-not-found --wait=false ;;
-    other) echo "$1 stays: somebody else made it." ;;
+    other) echo "$1 stays: somebody else created it." ;;
   esac
 )
 
@@ -116,19 +116,19 @@ gone() {
 
 unedited() {
   get "$1" | require 'values | select(comparable != ($was[0] | comparable))
-    | "\($object) was edited after it was copied. Take the way back, then print a new page."' \
+    | "\($object) was edited after it was copied. Roll back, then print a new page."' \
     --slurpfile was "$(saved_file "$1")" --arg object "$1"
 }
 
 # no_edit_lost OBJECT: before it is deleted.
 no_edit_lost() {
-  [ -e "$(saved_file "$1")" ] || return 0 # going back before the copy was made
+  [ -e "$(saved_file "$1")" ] || return 0 # a rollback before the copy was created
   get "$1" | require 'values | . as $now | select(editable($now) != ($was[0] | editable($now)))
     | "\($object) was edited. Make that edit in the other namespace, delete this object, and paste the block again."' \
     --slurpfile was "$(saved_file "$1")" --arg object "$1"
 }
 
-# still OBJECT PATH: what the way back would restore must not be out of date.
+# still OBJECT PATH: what the rollback would restore must not be out of date.
 still() (
   [ -e "$(saved_file "$1")" ] || exit 0
   get "$1" | require "values | select([$2] != (\$was[0] | [$2]))"' | "\($path) of \($object) has changed since."' \

@@ -21,7 +21,7 @@ reissue() (
     --rawfile crt tls.crt --rawfile key tls.key < secret
 )
 
-# trust_as CALLER SERVICE: later filters get, as env.ca_bundle, the CA that this caller trusts.
+# trust_as OBJECT SERVICE: later filters get, as env.ca_bundle, that object's caBundle for the Service.
 trust_as() {
   ca_bundle=$(get "$1" | query '[client_configs | select(.service.name == $name)][0].caBundle // ""' --arg name "$2")
   export ca_bundle

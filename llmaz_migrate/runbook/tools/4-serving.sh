@@ -55,7 +55,7 @@ routed() (
     expect '[.items[].endpoints[]? | select(.conditions.ready != false) | .targetRef.name // .addresses[0]]
       | (. - [$pods[0][] | live.metadata.name]) as $strangers
       | if . == $strangers then "the Service has no ready endpoint of ours"
-        else $strangers[] | select($how == "alone") | "the Service also leads to \(.)" end' \
+        else $strangers[] | select($how == "alone") | "the Service also routes to \(.)" end' \
       --slurpfile pods "$tmp/pods" --arg how "$3"
 )
 
@@ -64,18 +64,18 @@ dry_run() {
   kube create --dry-run=server --validate=false --filename="$tmp/probe" 2>&1 || true
 }
 
-# trusted OBJECT DENIAL FIRST SENTINEL: a denial by the first webhook, or reaching the second, proves an answer.
+# trusted OBJECT DENIAL FIRST SENTINEL: a denial by the first webhook, or reaching the second, proves a response.
 trusted() (
   said=$(dry_run "$1")
   case $said in
     *"\"$3\" denied"*"$2"*) ;;
-    *"\"$3\" denied"*) fail "something else answered: $said" ;;
+    *"\"$3\" denied"*) fail "another server responded: $said" ;;
     *"$4"*) [ -z "$2" ] || fail "the webhook admitted the probe that it should deny." ;;
     *) printf '%s\n' "$said" >&2; exit 1 ;;
   esac
 )
 
-# reached OBJECT FIRST SENTINEL: the probe goes to a path with no handler, so any HTTP answer shows that TLS succeeded.
+# reached OBJECT FIRST SENTINEL: the probe goes to a path with no handler, so any HTTP response shows that TLS succeeded.
 reached() (
   said=$(dry_run "$1")
   case $said in

@@ -1,4 +1,4 @@
-# fence LEASE: a holder that is no pod, for years. It notes whom it overwrote, who may still act.
+# fence LEASE: a holder that is not a pod, for years. It records the overwritten holder, which may still lead.
 fence() (
   home=$(get "namespaces//$(namespace_of "$1")")
   [ "$home" != null ] || exit 0
@@ -11,11 +11,11 @@ fence() (
 fence_holds() (
   for _ in $(seq "$2"); do
     sleep 1
-    get "$1" | require 'select(is_fence | not) | "\(holder) leads in spite of the fence. Take the way back at once."'
+    get "$1" | require 'select(is_fence | not) | "\(holder) leads despite the fence. Roll back at once."'
   done
 )
 
-# shorten LEASE SECONDS: the fence then opens by itself, even if you stop here.
+# shorten LEASE SECONDS: the fence then expires, even if you stop here.
 shorten() {
   edit "$1" 'if is_lasting_fence then .spec += {leaseDurationSeconds: $seconds, renewTime: stamp} else . end' \
     --argjson seconds "$2"
@@ -31,27 +31,27 @@ leader() (
   pods "$2" | query '.[] | live | select(is_holder($holder)).metadata.name' --arg holder "$holder"
 )
 
-# bookmark DEPLOYMENT: from here on, outlast can see how its pods ended.
+# bookmark DEPLOYMENT: from here on, outlast can see how its pods terminated.
 bookmark() {
   since=$(kube get --raw="/api/v1/namespaces/$(namespace_of "$1")/pods?limit=1" | query .metadata.resourceVersion)
 }
 
-# A pod that was deleted by force is gone from the API while its process may still run.
+# A force-deleted pod is gone from the API while its process may still run.
 ended_normally() (
   pods "$1" | expect '.[] | select(is_holder($holder)) | "it still runs"' --arg holder "$2"
   kube get --raw="/api/v1/namespaces/$(namespace_of "$1")/pods?watch=1&timeoutSeconds=1&resourceVersion=$since" |
     jq --slurp . | expect 'map(select(.object | is_holder($holder)))
-      | select(.[-1].type == "DELETED" and (map(.object) | had_stopped) | not) | "it was not seen to end"' --arg holder "$2"
+      | select(.[-1].type == "DELETED" and (map(.object) | had_stopped) | not) | "it was not seen to terminate"' --arg holder "$2"
 )
 
-# outlast LEASE DEPLOYMENT SECONDS: until whoever the fence overwrote has ended, or its Lease would have run out.
+# outlast LEASE DEPLOYMENT SECONDS: until the overwritten holder has terminated, or its lease duration has passed.
 outlast() (
   while :; do
     former=$(get "$1" | query 'former_holder // ""')
     [ -n "$former" ] || exit 0
     attempt "$3" ended_normally "$2" "$former"
     edit "$1" 'del(former_holder)'
-    # A leader that steps down as it exits may write over the fence, and a follower may have got in.
+    # A leader that releases the Lease as it exits may overwrite the fence, and a follower may have acquired it.
     edit "$1" fenced
   done
 )

@@ -18,28 +18,28 @@ _ROTATOR_LOOKAHEAD = timedelta(days=91)  # rotators renew with 90 days left, and
 
 def check(subject: Subject) -> Findings:
     old, new = subject.snapshot.original, subject.snapshot.moved
-    called = [hook for hook in hooks(subject.live, old.namespace, old.services) if hook.verified]
+    called = [webhook for webhook in hooks(subject.live, old.namespace, old.services) if webhook.verified]
     secret, copy = old.member(old.certificate), new.member(new.certificate)
     yield from _issuers(subject)
     yield from _shared_injection(subject)
-    if not called or (not secret and _brings_its_authority(new, called)):
+    if not called or (not secret and _has_own_ca(new, called)):
         return
-    hosts = {hook.host(old.namespace) for hook in called}
+    hosts = {webhook.host(old.namespace) for webhook in called}
     if not (secret and copy and all(certificates.covers(secret.body, host) for host in hosts)):
         yield error(
             "certificate-unknown",
-            f"No single Secret in {old.namespace} holds a certificate for {some(sorted(hosts))}. Pods that make "
-            "their own would write a new CA over caBundle while the old pods still serve.",
+            f"No single Secret in {old.namespace} holds a certificate for {some(sorted(hosts))}. Pods that generate "
+            "their own would overwrite caBundle with a new CA while the old pods still serve.",
             "Give the operator its certificate in a Secret. Or accept refused requests: "
             "--strategy recreate --skip-check certificate-unknown",
         )
         return
-    untrusting = [hook.caller for hook in called if hook.ca_bundle and not trust.vouches(hook.ca_bundle, secret.body)]
+    untrusting = [each.source for each in called if each.ca_bundle and not trust.verifies(each.ca_bundle, secret.body)]
     if untrusting:
         yield error(
             "ca-mismatch",
-            f"Already broken: the caBundle of {some(dict.fromkeys(untrusting))} does not lead to {secret.ref}.",
-            "Mend that first. A restart of the pods makes a rotator write its CA again.",
+            f"Already broken: the caBundle of {some(dict.fromkeys(untrusting))} does not verify {secret.ref}.",
+            "Fix that first. Restarting the pods makes a certificate rotator inject its CA again.",
         )
     signs = certificates.ca_key(secret.body) is not None
     if Choices.of(subject.parameters).certificate and (secret.issued or signs):
@@ -54,10 +54,10 @@ def check(subject: Subject) -> Findings:
         yield from _static(subject, secret, copy, called)
 
 
-def _brings_its_authority(side: Side, called: list[Hook]) -> bool:
+def _has_own_ca(side: Side, called: list[Hook]) -> bool:
     """Pods that sign their own certificate with a CA from a Secret sign the copy's with the same one."""
     secrets = [member.body for member in side.of_kind(kinds.SECRET) if certificates.has_its_key(member.body)]
-    return all(any(trust.is_root(hook.ca_bundle, secret) for secret in secrets) for hook in called)
+    return all(any(trust.is_root(webhook.ca_bundle, secret) for secret in secrets) for webhook in called)
 
 
 def _lifetime(subject: Subject, secret: Member) -> Findings:
@@ -65,8 +65,8 @@ def _lifetime(subject: Subject, secret: Member) -> Findings:
     if expiry and expiry < subject.live.now() + _ROTATOR_LOOKAHEAD:
         yield error(
             "ca-expiring",
-            f"The CA in {secret.ref} ends on {expiry:%Y-%m-%d}. With under 90 days left, a starting pod makes a new "
-            "one, and the two copies would overwrite each other's caBundle.",
+            f"The CA in {secret.ref} expires on {expiry:%Y-%m-%d}. With under 90 days left, a starting pod creates a "
+            "new one, and the two copies would overwrite each other's caBundle.",
             f"Have it renewed first: kubectl --namespace {deployment.namespace} rollout restart "
             f"deployment/{deployment.name}. If the operator does not rotate it, add --skip-check ca-expiring.",
         )
@@ -74,7 +74,7 @@ def _lifetime(subject: Subject, secret: Member) -> Findings:
 
 def _static(subject: Subject, secret: Member, copy: Member, called: list[Hook]) -> Findings:
     new = subject.snapshot.moved.namespace
-    hosts = sorted({hook.host(new) for hook in called})
+    hosts = sorted({webhook.host(new) for webhook in called})
     covered = all(certificates.covers(copy.body, host) for host in hosts)
     supplied = Choices.of(subject.parameters).certificate
     if not supplied:
@@ -87,12 +87,12 @@ def _static(subject: Subject, secret: Member, copy: Member, called: list[Hook]) 
             )
         return
     certificate = certificates.serving_certificate(copy.body)
-    bundles = [trust.bundle_for(copy.body, hook.ca_bundle) for hook in called if hook.ca_bundle]
+    bundles = [trust.bundle_for(copy.body, webhook.ca_bundle) for webhook in called if webhook.ca_bundle]
     demands = {
         f"is not valid for {some(hosts)}": covered,
         "has a tls.key that is not its certificate's": certificates.has_its_key(copy.body),
         "has expired": certificate and certificate.not_valid_after_utc > subject.live.now(),
-        "is signed by neither the trusted CA nor its own ca.crt": all(trust.vouches(b, copy.body) for b in bundles),
+        "is signed by neither the trusted CA nor its own ca.crt": all(trust.verifies(b, copy.body) for b in bundles),
     }
     if flaw := next((flaw for flaw, met in demands.items() if not met), None):
         yield error("certificate-unusable", f"The {supplied} {flaw}.", "Correct that Secret.")
@@ -107,17 +107,17 @@ def _issuers(subject: Subject) -> Findings:
             yield error(
                 "issuer-unknown",
                 f"{member.ref} is signed by the {named['kind']} {named['name']}, which this tool cannot copy.",
-                f"Make it in {subject.snapshot.moved.namespace}, and add --skip-check issuer-unknown.",
+                f"Create it in {subject.snapshot.moved.namespace}, and add --skip-check issuer-unknown.",
             )
 
 
 def _shared_injection(subject: Subject) -> Findings:
     side = subject.snapshot.original
-    for caller in callers(subject.live, side.namespace, side.services):
-        mixed = len(calls(caller, side.namespace, side.services)) < len(client_configs(caller))
-        if mixed and injected_from(caller, side.namespace):
+    for config in callers(subject.live, side.namespace, side.services):
+        mixed = len(calls(config, side.namespace, side.services)) < len(client_configs(config))
+        if mixed and injected_from(config, side.namespace):
             yield error(
                 "shared-injection",
-                f"{Ref.of(caller)} calls another server too, and cert-manager gives all its webhooks one CA.",
+                f"{Ref.of(config)} calls another server too, and cert-manager gives all its webhooks one CA.",
                 "Give the other server's webhooks a configuration of their own.",
             )

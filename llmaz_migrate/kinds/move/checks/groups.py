@@ -10,7 +10,7 @@ from llmaz_migrate.model.findings import Findings
 
 
 def _each(checks: tuple[Check, ...], subject: Subject) -> Findings:
-    """A refused read is no answer, and must not keep the other checks from theirs."""
+    """A forbidden read is reported, and must not stop the other checks."""
     for check in checks:
         try:
             yield from check(subject)

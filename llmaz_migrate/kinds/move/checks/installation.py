@@ -36,7 +36,7 @@ def version(subject: Subject) -> Findings:
         if running is None:
             yield error(
                 "unknown-version",
-                f"The image {image} does not tell which version of {name} it is.",
+                f"The image {image} does not show which version of {name} it is.",
                 "State it: --set operator-version=VERSION",
             )
         elif not SpecifierSet(wanted).contains(running, prereleases=True):
@@ -57,16 +57,16 @@ def copies(subject: Subject) -> Findings:
 
 
 def working(subject: Subject) -> Findings:
-    """Otherwise a fault that was there all along would look like the move's, and a rollback could not end."""
+    """A fault that predates the run would look like the move's, and a rollback could not finish."""
     live, snapshot, side = subject.live, subject.snapshot, subject.snapshot.original
     shared = list(health.separation(live, side))
     yield from (replace(finding, severity="warning") for finding in shared)
-    # With a stranger behind the Service, what a request through it meets is luck.
+    # With another pod behind the Service, a request through it may reach either.
     for fault in health.serving(live, side, None if shared else snapshot.probe):
         # A probe that RBAC refused shows nothing, and the permission check reports it.
         if all(live.allowed(Permission("create", "", what, side.namespace)) for what in ("pods", "pods/proxy")):
             cause = f"{snapshot.operator} is already broken in {side.namespace}. {fault.cause}"
-            yield error("already-broken", cause, f"Mend it first. {fault.remedy}")
+            yield error("already-broken", cause, f"Fix it first. {fault.remedy}")
 
 
 def autoscalers(subject: Subject) -> Findings:
@@ -74,7 +74,7 @@ def autoscalers(subject: Subject) -> Findings:
     for member in old.of_kind(*AUTOSCALERS):
         yield warning(
             "autoscaler",
-            f"{member.ref} is deleted for the time of the move, and made again in {new.namespace}. "
+            f"{member.ref} is deleted during the move, and recreated in {new.namespace}. "
             f"Until then the operator stays at {counted(old.replicas, 'replica')}.",
             "If the load may need more, raise its minimum first.",
         )
@@ -85,8 +85,8 @@ def budgets(subject: Subject) -> Findings:
     for ref in _budgets_over(subject.live, old):
         yield warning(
             "disruption-budget",
-            f"{ref} guards the operator's pods. It is not moved, and it does not hold up scaling them to zero.",
-            f"Make it again in {new.namespace} afterwards.",
+            f"{ref} covers the operator's pods. It is not moved, and it does not block scaling them to 0.",
+            f"Recreate it in {new.namespace} afterwards.",
         )
     for ref in _budgets_over(subject.live, new):
         yield warning(
@@ -108,7 +108,7 @@ def owners(move: Move, live: Live) -> Findings:
     source = move.source
     members = (live.get(member.ref) for member in reversed(source.members) if not member.stays)
     objects: list[Obj] = [found for found in members if found]
-    if move.forward:  # going back restores what Git says of these, unless the copy was adopted too
+    if move.forward:  # a rollback restores what Git has for these, unless the copy was adopted too
         objects += [*callers(live, source.namespace, source.services), *bindings(live, source.account)]
     change = (
         f"move {move.snapshot.operator} from {source.namespace} to {move.target.namespace}, "

@@ -1,4 +1,4 @@
-"""What may stand between the API server and the new pods. Only a request can tell, so these warn."""
+"""What may block the API server's calls to the new pods. Only a request can show it, so these are warnings."""
 
 from llmaz_migrate.handover.gates.endpoints import pod_port
 from llmaz_migrate.kinds.move.checks.subject import Subject
@@ -9,7 +9,7 @@ from llmaz_migrate.model.pods import matches, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.references import hooks
 
-_MESH_MARKS = (
+_MESH_KEYS = (
     "istio-injection",
     "istio.io/rev",
     "istio.io/dataplane-mode",
@@ -29,7 +29,7 @@ def policies(subject: Subject) -> Findings:
     selecting = [policy for policy in found if matches(policy["spec"].get("podSelector", {}), labels_of(template))]
     services = {member.ref.name: member.body for member in new.of_kind(kinds.SERVICE)}
     called = hooks(live, old.namespace, services)
-    ports = sorted({port for hook in called if (port := pod_port(services[hook.service], template["spec"], hook.port))})
+    ports = sorted({port for each in called if (port := pod_port(services[each.service], template["spec"], each.port))})
     ingress, egress = (
         [policy for policy in selecting if way in policy["spec"].get("policyTypes", [])]
         for way in ("Ingress", "Egress")
@@ -39,14 +39,14 @@ def policies(subject: Subject) -> Findings:
     if ingress and closed:
         yield warning(
             "network-policy",
-            f"{some(map(Ref.of, ingress))} may keep the API server from port {some(closed)} of the new pods. "
+            f"{some(map(Ref.of, ingress))} may block the API server from port {some(closed)} of the new pods. "
             + _STAGE_DECIDES,
             "Allow ingress from the control plane to that port.",
         )
     if egress and not any(not rule for policy in egress for rule in policy["spec"].get("egress", [])):
         yield warning(
             "network-policy",
-            f"{some(map(Ref.of, egress))} may keep the new pods from the API server.",
+            f"{some(map(Ref.of, egress))} may block the new pods from the API server.",
             "Allow egress from them to the control plane.",
         )
 
@@ -66,7 +66,7 @@ def _admits(rule: Obj, port: int, pod_spec: Obj) -> bool:
 def mesh(subject: Subject) -> Findings:
     snapshot = subject.snapshot
     namespace = subject.live.get(Ref.of(snapshot.moved.namespace_body))
-    if namespace and (new := _mesh_marks(namespace) - _mesh_marks(snapshot.original.namespace_body)):
+    if namespace and (new := _mesh_settings(namespace) - _mesh_settings(snapshot.original.namespace_body)):
         yield warning(
             "sidecar-injection",
             f"The namespace {name_of(namespace)} is in a service mesh ({some(sorted(new))}), "
@@ -75,6 +75,6 @@ def mesh(subject: Subject) -> Findings:
         )
 
 
-def _mesh_marks(namespace: Obj) -> set[str]:
-    marks = labels_of(namespace) | annotations_of(namespace)
-    return {f"{key}={marks[key]}" for key in _MESH_MARKS if dig(marks, key, default=_OFF[0]) not in _OFF}
+def _mesh_settings(namespace: Obj) -> set[str]:
+    metadata = labels_of(namespace) | annotations_of(namespace)
+    return {f"{key}={metadata[key]}" for key in _MESH_KEYS if dig(metadata, key, default=_OFF[0]) not in _OFF}

@@ -1,4 +1,4 @@
-"""Others' objects that name the operator's old namespace. The move does not edit them, so it warns."""
+"""Unrelated objects that name the operator's old namespace. The move does not edit them, so it warns."""
 
 import json
 import re
@@ -32,8 +32,8 @@ def check(subject: Subject) -> Findings:
     if stale := dict.fromkeys(Ref.of(obj) for obj in outside if _names(obj, side.namespace) and not _names(obj, new)):
         yield warning(
             "names-old-namespace",
-            f"These name {side.namespace} and not {new}, so they will lose sight of the operator: {some(stale, 50)}.",
-            f"Add {new} to each before the move, in the place where you keep it.",
+            f"These name {side.namespace} and not {new}, so they will no longer match the operator: {some(stale, 50)}.",
+            f"Add {new} to each before the move, at its source.",
         )
 
 

@@ -1,4 +1,4 @@
-"""Whether the operator is of a sort that works in another namespace, and beside a copy of itself."""
+"""Whether the operator can work in another namespace, and beside a copy of itself."""
 
 import shlex
 
@@ -17,15 +17,15 @@ from llmaz_migrate.operators.companions import autoscalers_of
 from llmaz_migrate.operators.leases import held_by
 from llmaz_migrate.operators.references import CALLER_KINDS, client_configs, hooks, service_in, url_host
 
-_TRIES = 3  # a question that the network lost says nothing about the pod
+_TRIES = 3  # a request lost in the network says nothing about the pod
 
 
 def check(subject: Subject) -> Findings:
-    for each in (_bound_to_place, _owners, _election, _followers, _outside_addresses, _mentions):
+    for each in (_volumes_and_host_ports, _owners, _election, _followers, _outside_addresses, _mentions):
         yield from each(subject)
 
 
-def _bound_to_place(subject: Subject) -> Findings:
+def _volumes_and_host_ports(subject: Subject) -> Findings:
     side = subject.snapshot.original
     spec = template_of(side.controller)["spec"]
     if claims := [name for v in spec.get("volumes", []) if (name := dig(v, "persistentVolumeClaim", "claimName"))]:
@@ -49,13 +49,13 @@ def _owners(subject: Subject) -> Findings:
     if manager := labels_of(side.controller).get("olm.owner") or owners.get("ClusterServiceVersion"):
         yield error(
             "olm",
-            f"{side.deployment} is managed by the Operator Lifecycle Manager ({manager}), which would put it back.",
+            f"{side.deployment} is managed by the Operator Lifecycle Manager ({manager}), which would recreate it.",
             "Uninstall its Subscription, and subscribe again in the new namespace.",
         )
     elif owners:
         yield error(
             "owned",
-            f"{side.deployment} belongs to {some(map(' '.join, owners.items()))}, whose controller would put it back.",
+            f"{side.deployment} belongs to {some(map(' '.join, owners.items()))}, whose controller would recreate it.",
             "Change the namespace through that object.",
         )
     for autoscaler in autoscalers_of(subject.live, side.deployment):
@@ -64,7 +64,7 @@ def _owners(subject: Subject) -> Findings:
                 "owned",
                 f"{Ref.of(autoscaler)} belongs to {some(map(' '.join, owners.items()))}, whose controller would "
                 "start the old pods again.",
-                "Delete that object before the move, and make it again in the new namespace afterwards.",
+                "Delete that object before the move, and recreate it in the new namespace afterwards.",
             )
 
 
@@ -79,39 +79,39 @@ def _election(subject: Subject) -> Findings:
     if not (lease := side.election):
         yield error(
             "no-election",
-            f"No pod of {side.deployment} holds a Lease, so the old and the new copy would both act.",
-            "Turn its leader election on, or name the cluster of its Lease with --lease-context. "
+            f"No pod of {side.deployment} holds a Lease, so the old and the new copy would both reconcile.",
+            "Enable its leader election, or name the cluster of its Lease with --lease-context. "
             "Or accept refused requests: --strategy recreate. "
-            "If its copies may work side by side, add --skip-check no-election.",
+            "If its copies may run in parallel, add --skip-check no-election.",
         )
     elif len(held := held_by(subject.live, side.deployment, lease.cluster, namespace=lease.namespace)) > 1:
         yield error(
             "several-leases",
             f"Its pods hold {some(held)}, and only one Lease is handed over.",
-            "Accept refused requests: --strategy recreate. If the others only say that a pod is alive, name the "
+            "Accept refused requests: --strategy recreate. If the others are only heartbeats, name the "
             "election's with --set lease=NAME and add --skip-check several-leases.",
         )
 
 
 def _followers(subject: Subject) -> Findings:
-    """Only an operator that has a follower shows this beforehand. With one replica, stage finds it."""
+    """Only an operator that has a follower shows this beforehand. With one replica, the step stage finds it."""
     live, side = subject.live, subject.snapshot.original
     called = tuple(hooks(live, side.namespace, side.services))
-    head = leader(live, side.deployment, side.election)
-    followers = [pod for pod in live_pods(live, side.deployment) if head and name_of(pod) != name_of(head)]
-    if not (called and head and followers):
+    leading = leader(live, side.deployment, side.election)
+    followers = [pod for pod in live_pods(live, side.deployment) if leading and name_of(pod) != name_of(leading)]
+    if not (called and leading and followers):
         return
-    hook, service = called[0], live.get(kinds.SERVICE.ref(called[0].service, side.namespace))
-    port = pod_port(service, head["spec"], hook.port) if service else None
+    webhook, service = called[0], live.get(kinds.SERVICE.ref(called[0].service, side.namespace))
+    port = pod_port(service, leading["spec"], webhook.port) if service else None
 
     def answers(pod: Obj) -> bool:
-        review = review_for(hook, side.namespace)
-        return bool(port and any(live.ask_pod(Ref.of(pod), port, hook.path, review).ok for _ in range(_TRIES)))
+        review = review_for(webhook, side.namespace)
+        return bool(port and any(live.ask_pod(Ref.of(pod), port, webhook.path, review).ok for _ in range(_TRIES)))
 
-    if answers(head) and not any(map(answers, followers)):
+    if answers(leading) and not any(map(answers, followers)):
         yield error(
             "leader-only-webhooks",
-            f"Only the leader {name_of(head)} serves the webhooks, so no copy can serve before it leads.",
+            f"Only the leader {name_of(leading)} serves the webhooks, so no copy can serve before it leads.",
             "Scale it to one replica and accept refused requests: --strategy recreate",
         )
 
@@ -119,12 +119,12 @@ def _followers(subject: Subject) -> Findings:
 def _outside_addresses(subject: Subject) -> Findings:
     side = subject.snapshot.original
     secret = side.member(side.certificate)
-    for caller in (obj for kind in CALLER_KINDS for obj in subject.live.find(kind)):
-        hosts = {url_host(config) for config in client_configs(caller) if not service_in(config)}
+    for config in (obj for kind in CALLER_KINDS for obj in subject.live.find(kind)):
+        hosts = {url_host(each) for each in client_configs(config) if not service_in(each)}
         if secret and (ours := sorted(host for host in hosts if certificates.covers(secret.body, host))):
             yield error(
                 "webhook-url",
-                f"{Ref.of(caller)} calls the operator at {some(ours)}, which is not the name of its Service.",
+                f"{Ref.of(config)} calls the operator at {some(ours)}, which is not the name of its Service.",
                 "Make it name the Service, or https://SERVICE.NAMESPACE.svc.",
             )
     for service in side.of_kind(kinds.SERVICE):
@@ -156,16 +156,16 @@ def _mentions(subject: Subject) -> Findings:
                 f"To make it {new}, add --set {rewrite}. To leave it, add --set {keep}. "
                 "Each takes one list, with commas.",
             )
-    if strays := [place for place in answers if place not in places]:
+    if unknown := [place for place in answers if place not in places]:
         yield error(
             "namespace-mentioned",
-            f"Nothing was asked about {some(strays)}. The open places are: {some(places) or 'none'}.",
+            f"No decision is needed for {some(unknown)}. The places that need one are: {some(places) or 'none'}.",
             "Correct --set rewrite or --set keep.",
         )
     moving = [member.ref for member in snapshot.original.of_kind(kinds.ROLE_BINDING)]
     if "keep" in answers.values() and moving:
         yield warning(
             "rights-move",
-            f"A setting goes on naming {old}, but the rights that {some(moving)} gave there move to {new}.",
+            f"A setting keeps naming {old}, but the permissions that {some(moving)} granted there move to {new}.",
             f"If it still needs them, first bind the ServiceAccount {new}/{snapshot.moved.account.name} in {old}.",
         )

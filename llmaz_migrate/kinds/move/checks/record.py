@@ -1,4 +1,4 @@
-"""Whether Helm's record can take the move's revision."""
+"""Whether the move's revision can be added to the release."""
 
 from dataclasses import replace
 
@@ -25,8 +25,8 @@ def check(subject: Subject) -> Findings:
     elif owner := records.owner_of(snapshot.original.controller):
         yield warning(
             "helm-no-record",
-            f"{snapshot.original.deployment} is marked as part of the release {owner[0]}, of which {owner[1]} has "
-            "no record in a Secret, nor in a ConfigMap that you may list. No revision is added, so whatever installs "
+            f"{snapshot.original.deployment} is annotated as part of the release {owner[0]}, of which {owner[1]} has "
+            "no release Secret, nor a ConfigMap that you may list. No revision is added, so whatever installs "
             "it does not learn of the move.",
             f"Set the namespace {snapshot.moved.namespace} there before it runs again.",
         )
@@ -46,6 +46,6 @@ def _size(subject: Subject, deployed: records.Revision | None) -> Findings:
                 "helm-record-too-large",
                 f"The Helm revision for this move or its rollback takes {len(record.packed):,} bytes; "
                 f"a {kind.name} holds 1 MiB.",
-                "Upgrade the release with smaller values, or with unused parts of the chart switched off.",
+                "Upgrade the release with smaller values, or with unused parts of the chart disabled.",
             )
             return

@@ -18,7 +18,7 @@ def admission(subject: Subject) -> Findings:
         yield warning(
             "pods-unchecked",
             f"The namespace {side.namespace} does not exist yet, so nothing shows that it will admit the pods.",
-            "The run checks this once it has made the namespace. To know now, create it yourself.",
+            "The run checks this once it has created the namespace. To know now, create it yourself.",
         )
         return
     if is_terminating(namespace):  # it admits nothing, and has a finding of its own
@@ -28,7 +28,7 @@ def admission(subject: Subject) -> Findings:
         yield from _injected(pod, answer.body)
         pod = answer.body
     elif is_undecided(answer):
-        yield warning("pods-unchecked", f"A dry run of a new pod gave no verdict: {answer.message}", "Run this again.")
+        yield warning("pods-unchecked", f"A dry run of a new pod was inconclusive: {answer.message}", "Run this again.")
     elif live.allowed(Permission("create", "", "pods", side.namespace)):  # else the permission check reports it
         yield error(
             "pod-refused",
@@ -47,7 +47,7 @@ def _injected(sent: Obj, admitted: Obj) -> Findings:
     if added := all_ - ours:
         yield warning(
             "sidecar-injection",
-            f"The namespace adds {some(sorted(added))} to the new pods, which may get in the API server's way.",
+            f"The namespace adds {some(sorted(added))} to the new pods, which may block the API server's calls.",
             "If it is a proxy, exempt the operator's pods or its webhook port, in its Deployment, before the move.",
         )
 

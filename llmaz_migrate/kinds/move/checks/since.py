@@ -6,7 +6,7 @@ from llmaz_migrate.helm.revisions import foreign_since
 from llmaz_migrate.kinds.lease.checks import can_be_taken, namespace_exists, same_cluster
 from llmaz_migrate.kinds.move.checks.installation import owners
 from llmaz_migrate.kinds.move.snapshot import Move
-from llmaz_migrate.kinds.move.user_edits import UserEdits, ways_on
+from llmaz_migrate.kinds.move.user_edits import UserEdits, edit_remedy
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.images import Image
@@ -21,7 +21,7 @@ from llmaz_migrate.operators.certificates import part
 def check(move: Move, live: Live) -> Findings:
     snapshot, moved = move.snapshot, move.snapshot.moved
     yield from _placement(move, live)
-    back = f"To go back from here, make a new move: llmaz-migrate apply --to-namespace {snapshot.original.namespace}"
+    back = f"To revert the move, start a new one: llmaz-migrate apply --to-namespace {snapshot.original.namespace}"
     release = snapshot.release
     if release and (
         foreign := foreign_since(live, release.name, release.namespace, release.revision, move.run_id, release.driver)
@@ -38,20 +38,20 @@ def check(move: Move, live: Live) -> Findings:
     if (found := live.get(moved.deployment)) and _tags(found) != _tags(moved.controller):
         yield error(
             "image-changed",
-            f"{moved.deployment} now runs {', '.join(images_of(found))}; a rollback would bring back the old image.",
+            f"{moved.deployment} now runs {', '.join(images_of(found))}; a rollback would restore the old image.",
             back,
         )
     elif edited := UserEdits(move, live).at_risk():
         cause = f"A rollback would undo what was edited after it was copied: {some(edited, 10)}."
         # While the old side exists, a rollback must be free to bring it back. It stops before it deletes the copies.
         if live.get(snapshot.original.deployment):
-            yield warning("edited-since", f"{cause} It will stop before clean-up.", ways_on(move))
+            yield warning("edited-since", f"{cause} It will stop before clean-up.", edit_remedy(move))
         else:
             yield error("edited-since", cause, f"{back}. Or lose the edits: --skip-check edited-since")
     if successor := _successor(move, live):
         yield error(
             "operator-replaced",
-            f"{successor} holds {moved.lease}, and is no pod of {moved.deployment}. It would lead beside the old copy.",
+            f"{successor} holds {moved.lease}, and is not a pod of {moved.deployment}. There would be two leaders.",
             back,
         )
     # Before the old side is gone, it still has its own Secret and the rollback restores nothing stale.
@@ -80,5 +80,5 @@ def _successor(move: Move, live: Live) -> Ref | None:
 
 
 def _tags(deployment: Obj) -> list[Image]:
-    """A sync takes off the digest that the move added."""
+    """A sync removes the digest that the move added."""
     return [replace(image, digest="") if image.tag else image for image in map(Image.parse, images_of(deployment))]

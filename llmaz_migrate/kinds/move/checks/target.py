@@ -1,4 +1,4 @@
-"""Whether the target namespace will take the copy."""
+"""Whether the target namespace can accept the copy."""
 
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.kinds.lease.checks import destination, flag, identity, name_taken
@@ -29,16 +29,16 @@ def namespaces(subject: Subject) -> Findings:
             yield error(
                 "namespace-terminating",
                 f"The namespace {side.namespace} is being deleted.",
-                f"Wait until it is gone. See what holds it up: kubectl describe namespace {side.namespace}",
+                f"Wait until it is gone. See what blocks it: kubectl describe namespace {side.namespace}",
             )
     wanted = subject.snapshot.moved.namespace_body
     if (release := owner_of(wanted)) and subject.live.get(Ref.of(wanted)):
         yield warning(
             "namespace-adopted",
-            f"The namespace {name_of(wanted)} exists, and the next chart renders it, so it is marked as part of the "
+            f"The namespace {name_of(wanted)} exists, and the next chart renders it, so it is annotated as part of the "
             f"release {release[0]}. It also gets helm.sh/resource-policy: keep, which an upgrade honours.",
-            "`helm uninstall` reads that policy from the chart, and would delete the namespace with all that is in "
-            "it. If others use it, choose another.",
+            "`helm uninstall` reads that policy from the chart, and would delete the namespace with its contents. "
+            "If others use it, choose another.",
         )
 
 
@@ -61,16 +61,16 @@ def selectors(subject: Subject) -> Findings:
     neighbours.pop(side.deployment, None)  # reported as a name that is taken
     for member in side.of_kind(kinds.SERVICE):
         selector = dig(member.body, "spec", "selector", default={})
-        if strangers := [ref for ref, labels in neighbours.items() if selects(selector, labels)]:
+        if selected := [ref for ref, labels in neighbours.items() if selects(selector, labels)]:
             yield error(
                 "service-selects-neighbour",
-                f"The new {member.ref} would send requests to {some(strangers)} too.",
+                f"The new {member.ref} would send requests to {some(selected)} too.",
                 "Give the plan an operator.pod_labels that these lack, or choose another namespace.",
             )
 
 
 def placement(move: Move, live: Live) -> Findings:
-    """For an operator that moves together with its Lease."""
+    """Whether the Lease can move to the namespace that the user chose."""
     placed, old, new = move.snapshot.placement, move.source.election, move.target.election
     if not (placed and old and new):
         return

@@ -1,6 +1,6 @@
-"""clean-up: the old side goes, its fence last."""
+"""The step clean-up, which deletes the old side, its fence last."""
 
-from llmaz_migrate.handover.gates.objects import Gone, Uncalled
+from llmaz_migrate.handover.gates.objects import Gone, Unreferenced
 from llmaz_migrate.handover.gates.pods import PodsEnded
 from llmaz_migrate.helm.field_owners import leave_to_appliers, settle_owners
 from llmaz_migrate.kinds.move.snapshot import Move
@@ -24,9 +24,9 @@ from llmaz_migrate.operators.references import callers
 def clean_up(move: Move, live: Live) -> Actions:
     source, target, old, stand_in = move.source, move.target, move.handover.old, move.stand_in_for(move.source)
     yield from repoint(move, live)
-    if source.services and replicas_of(live, old.deployment):  # revived, and perhaps called
+    if source.services and replicas_of(live, old.deployment):  # scaled up again, and perhaps called
         yield move.handover.switch_seen()
-    yield Uncalled(source.namespace, source.services)
+    yield Unreferenced(source.namespace, source.services)
     yield from edits.carry_over(move, live)
     for member in () if move.snapshot.release else source.members:
         copy = target.counterpart(member.ref)
@@ -40,11 +40,11 @@ def clean_up(move: Move, live: Live) -> Actions:
     yield from share_bindings(move, live)  # any that were added since stage
     for binding in bindings(live, source.account):
         if not source.member(Ref.of(binding)) and Ref.of(binding) not in source.keeps_bindings:
-            yield from update(binding, no_longer_binding(binding, source.account), "the old ServiceAccount is retired")
+            yield from update(binding, no_longer_binding(binding, source.account), "unbind the old ServiceAccount")
     for member in reversed(rest):
         yield from remove(live, source, member)
     if source.lease and (lease := live.get(source.lease)):
-        yield delete(lease, "a fence left behind would block the namespace for good", source.lease.cluster)
+        yield delete(lease, "a leftover fence would block leader election in this namespace", source.lease.cluster)
     if release := move.snapshot.release:
         yield from settle_owners(live, release.name, release.namespace, release.driver)
     else:
@@ -61,29 +61,29 @@ def _namespace(live: Live, side: Side) -> Actions:
         return
     if side.remove_namespace and not is_terminating(found):
         objects, unreadable = live.contents(side.namespace)
-        others = [f"{obj['kind']} {name_of(obj)}" for obj in objects if not _goes_by_itself(obj, side)]
+        others = [f"{obj['kind']} {name_of(obj)}" for obj in objects if not _needs_no_deletion(obj, side)]
         if others or unreadable:
             obstacle = f"it holds {some(others)}" if others else f"{some(unreadable)} could not be listed"
             yield Note(f"The namespace {side.namespace} stays: {obstacle}.")
         else:
-            yield delete(found, "nothing else is in it")
+            yield delete(found, "it is empty")
     found = live.get(Ref.of(found))
     if found and is_terminating(found):
         yield Gone(Ref.of(found), at_most=30)
     elif found and side.made_by:
-        yield from _unmark(found, side.namespace_body)
+        yield from _disown(found, side.namespace_body)
 
 
-def _unmark(namespace: Obj, ours: Obj) -> Actions:
-    """Helm's ownership marks go. The keep annotation, which is harmless, may have been the user's."""
+def _disown(namespace: Obj, ours: Obj) -> Actions:
+    """Removes Helm's ownership metadata. The harmless keep annotation stays, since it may be the user's."""
     annotations = dict.fromkeys(annotations_of(ours).keys() - marks.KEEP.keys())
     if annotations and annotations.keys() <= annotations_of(namespace).keys():
         metadata = {"labels": dict.fromkeys(labels_of(ours)), "annotations": annotations}
         yield from amend(namespace, {"metadata": metadata}, "Helm no longer owns it")
 
 
-def _goes_by_itself(obj: Obj, side: Side) -> bool:
-    """The cluster's own objects, and what the garbage collector is about to take."""
+def _needs_no_deletion(obj: Obj, side: Side) -> bool:
+    """The cluster's own objects, and what the garbage collector is about to delete."""
     removed = {member.ref.name for member in side.members if not member.stays}
     owners = dig(obj, "metadata", "ownerReferences", default=[])
     return (

@@ -1,4 +1,4 @@
-"""hand-over: Helm's record says what is now true, or the next upgrade would orphan what we made."""
+"""The step hand-over, which adds a revision with the moved objects. Otherwise the next upgrade would orphan them."""
 
 from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.gates import HelmIdle
@@ -25,7 +25,7 @@ def hand_over(move: Move, live: Live) -> Actions:
     else:
         base = records.in_force(history, release.revision)
     if not base:
-        yield Note(f"The Helm release {release.name} was changed by others, so its record is left as it is.")
+        yield Note(f"The Helm release {release.name} was changed by others, so no revision is added.")
         return
     documents = [_kept(document, snapshot) for document in manifest.parse(records.read(live, base)[1].manifest)]
     if move.forward:

@@ -15,7 +15,7 @@ def ensure(live: Live, side: Side, member: Member) -> Actions:
     if not (found := (yield from lasting(live, member.ref))):
         yield create(member.body, member.why)
     elif not (member.stays or side.owns(found)):
-        raise StepFailed(f"Somebody else made {member.ref} during the run.", "Remove or rename it, and apply again.")
+        raise StepFailed(f"Somebody else created {member.ref} during the run.", "Remove or rename it, and apply again.")
 
 
 def remove(live: Live, side: Side, member: Member) -> Actions:
@@ -28,5 +28,5 @@ def suspend_autoscalers(move: Move, live: Live) -> Actions:
     """Only the run may scale the operator: an autoscaler could delete a verified pod, or restart a drained side."""
     for member in move.source.of_kind(*AUTOSCALERS):
         if (found := live.get(member.ref)) and move.source.owns(found) and not is_terminating(found):
-            yield from edits.put_aside(move, live, member)
-            yield delete(found, f"it would scale against the move; it is made again in {move.target.namespace}")
+            yield from edits.stash(move, live, member)
+            yield delete(found, f"it would interfere with the move; it is recreated in {move.target.namespace}")

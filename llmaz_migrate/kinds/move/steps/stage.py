@@ -38,7 +38,7 @@ def stage(move: Move, live: Live) -> Actions:
     for member in target.members:
         if member.ref != target.deployment and member.ref.kind not in AUTOSCALERS:
             yield from ensure(live, target, member)
-    if move.forward and target.remove_namespace and not live.get(target.deployment):  # the run made the namespace
+    if move.forward and target.remove_namespace and not live.get(target.deployment):  # the run created the namespace
         yield PodsAdmitted(target.controller)
     yield from share_bindings(move, live)
     for member in target.of_kind(addons.CERTIFICATE):
@@ -48,7 +48,7 @@ def stage(move: Move, live: Live) -> Actions:
     yield from _start(move, live)
 
     still_to_switch = hooks(live, source.namespace, source.services)
-    # A rollback before the switch must not hang on a flaw of the side that has served all along.
+    # A rollback before the switch must not wait on a fault of the side that has served all along.
     if still_to_switch or not handover.new.leads(live):
         following, pods = bool(move.forward and target.lease) and move.snapshot.strategy != "recreate", handover.new
         yield Running(pods.deployment, following)
@@ -78,12 +78,12 @@ def share_bindings(move: Move, live: Live) -> Actions:
     for binding in bindings(live, source.account):
         if not source.member(Ref.of(binding)):
             wanted = also_binding(binding, source.account, target.account)
-            yield from update(binding, wanted, f"the ServiceAccount in {target.namespace} gets the same rights")
+            yield from update(binding, wanted, f"the ServiceAccount in {target.namespace} gets the same permissions")
 
 
 def _namespace(move: Move, live: Live) -> Actions:
     body = move.target.namespace_body
     if not (found := (yield from lasting(live, Ref.of(body)))):
-        yield create(body if move.forward else merged(body, KEEP_PATCH), "where the operator goes")
+        yield create(body if move.forward else merged(body, KEEP_PATCH), "the operator's new namespace")
     elif move.forward:
-        yield from amend(found, body, "the next chart renders this Namespace, and Helm adopts only what is marked")
+        yield from amend(found, body, "the next chart renders this Namespace, and Helm needs its ownership metadata")

@@ -3,7 +3,7 @@
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.handover import probes, stand_in
 from llmaz_migrate.handover.gates.leader import OnlyLeader
-from llmaz_migrate.handover.gates.objects import Uncalled, Unedited
+from llmaz_migrate.handover.gates.objects import Unedited, Unreferenced
 from llmaz_migrate.handover.gates.pods import Running
 from llmaz_migrate.handover.redial import Callers
 from llmaz_migrate.helm.gates import HelmUntouched
@@ -35,7 +35,7 @@ def drain(move: Move, live: Live) -> Actions:
 
 
 def switch_leases(move: Move, live: Live) -> Actions:
-    # Hours may lie between drain and this step, in which somebody may have revived the old side.
+    # Hours may have passed since drain, and somebody may have scaled the old side up again.
     yield from _stop_old(move, live)
     yield from move.handover.elect(live)
     yield from trade.fill_up(move, live)
@@ -46,7 +46,7 @@ def switch_leases(move: Move, live: Live) -> Actions:
 def verify(move: Move, live: Live) -> Actions:
     source, target, deployment = move.source, move.target, move.handover.new.deployment
     yield from repoint(move, live)  # any that were added since the switch
-    yield Uncalled(source.namespace, source.services)
+    yield Unreferenced(source.namespace, source.services)
     yield from probes.serving(deployment, hooks(live, target.namespace, target.services), alone=bool(target.made_by))
     yield from probes.admitting(live, target, move.snapshot.probe)
     if source.lease and target.lease:
@@ -59,26 +59,26 @@ def verify(move: Move, live: Live) -> Actions:
 def _stop_old(move: Move, live: Live) -> Actions:
     source, handover = move.source, move.handover
     if replicas_of(live, handover.old.deployment) and move.snapshot.strategy != "recreate":
-        if any(callers(live, source.namespace, source.services)):  # added, or changed back, since the switch
+        if any(callers(live, source.namespace, source.services)):  # added, or reverted, since the switch
             yield from recreate_webhooks(move, live)
-        elif not handover.new.leads(live):  # a rollback must not hang on who led all along
+        elif not handover.new.leads(live):  # a rollback must not wait on the side that led all along
             yield from _still_serving(move, live)
-        yield Uncalled(source.namespace, source.services)
+        yield Unreferenced(source.namespace, source.services)
         yield from _undisturbed(move)  # last, so that no other writer gets far before the old side stops
-    yield from edits.put_aside(move, live, source.of_kind(kinds.DEPLOYMENT)[0])
+    yield from edits.stash(move, live, source.of_kind(kinds.DEPLOYMENT)[0])
     yield from handover.stop_old(live)
 
 
 def _still_serving(move: Move, live: Live) -> Actions:
-    """`stage` has proved it, but hours may lie between two steps."""
+    """Repeats the probes of `stage`, since hours may pass between two steps."""
     deployment = move.handover.new.deployment
     if not replicas_of(live, deployment):
-        other_way = "roll back: llmaz-migrate rollback" if move.forward else "go forward again: llmaz-migrate apply"
+        other_way = "roll back: llmaz-migrate rollback" if move.forward else "resume: llmaz-migrate apply"
         raise StepFailed(
-            f"{deployment} was deleted or scaled to zero after the step stage.", f"Bring it back, or {other_way}"
+            f"{deployment} was deleted or scaled to 0 after the step stage.", f"Restore it, or {other_way}"
         )
     yield Running(deployment)
-    called = [hook for side in (move.source, move.target) for hook in hooks(live, side.namespace, side.services)]
+    called = [webhook for side in (move.source, move.target) for webhook in hooks(live, side.namespace, side.services)]
     yield from probes.serving(deployment, called, alone=bool(move.target.made_by))
     yield from move.handover.check_rights()
 
@@ -87,16 +87,16 @@ def repoint(move: Move, live: Live) -> Actions:
     source, target = move.source, move.target
     if any(callers(live, source.namespace, source.services)):
         yield from _still_serving(move, live)
-    for caller in callers(live, source.namespace, source.services):
-        wanted = switched(caller, source, target, live.get(target.certificate) if target.certificate else None)
+    for config in callers(live, source.namespace, source.services):
+        wanted = switched(config, source, target, live.get(target.certificate) if target.certificate else None)
         if move.stand_in:  # so that the declared paths have no connection to it, when its successor takes over
             moved = Callers(target.namespace, source.services)
             wanted = moved.redialled(wanted, stand_in.PODS) if move.forward else moved.as_declared(wanted)
-        yield from update(caller, wanted, f"call the Service in {target.namespace}")
+        yield from update(config, wanted, f"call the Service in {target.namespace}")
 
 
 def _undisturbed(move: Move) -> Actions:
-    """The last moments at which going back costs nothing. A rollback goes on regardless."""
+    """Stops the run while a rollback still costs nothing. A rollback itself continues regardless."""
     if move.forward:
         yield Unedited(tuple(member.body for member in move.source.members if not (member.stays or member.issued)))
         if move.snapshot.release and move.minds_helm:

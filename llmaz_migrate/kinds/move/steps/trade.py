@@ -1,4 +1,4 @@
-"""With no room for a second copy: the old side shrinks to its leader, and the new side grows once that is gone."""
+"""The strategy trade, for when no second copy fits: the old side scales down to its leader, then the new side up."""
 
 from collections.abc import Collection, Iterable
 
@@ -17,7 +17,7 @@ from llmaz_migrate.model.workloads import replicas_of
 from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.operators.references import hooks
 
-_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"  # a ReplicaSet ends its cheapest pods first
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"  # a ReplicaSet deletes its cheapest pods first
 _CHOSEN = {"metadata": {"labels": {marks.PINNED: "true"}, "annotations": {_DELETION_COST: "1000000"}}}
 _NOT_CHOSEN = {"metadata": {"labels": {marks.PINNED: None}, "annotations": {_DELETION_COST: None}}}
 
@@ -42,9 +42,9 @@ def make_room(move: Move, live: Live) -> Actions:
         ready = (pod for pod in live_pods(live, source.deployment) if is_ready(pod))
         if keeper := leader(live, source.deployment, source.lease) or next(ready, None):
             yield from _pin(live, source, [name_of(keeper)], wait)
-            yield Elapsed(wait, "the Services have had time to lead to one pod")
+            yield Elapsed(wait, "the Services have had time to route to one pod")
             yield from Callers(source.namespace, source.services).redial(live, keeper["metadata"]["uid"])
-            yield Elapsed(wait, "every API server has had time to dial that pod")
+            yield Elapsed(wait, "every API server has had time to reconnect to that pod")
         yield from _scale(live, source, 1, "make room for the new pods")
     yield PodsEnded.of(live, source.deployment, leaving=1)
     yield from Callers(source.namespace, source.services).restore(live)
@@ -56,7 +56,7 @@ def fill_up(move: Move, live: Live) -> Actions:
         return
     growing = replicas_of(live, target.deployment) < target.replicas
     if growing:
-        # A new pod may be Ready before it serves, so the Services stay on those that are proven.
+        # A new pod may be Ready before it serves, so the Services stay on the pods that were probed.
         yield from _pin(live, target, [name_of(pod) for pod in live_pods(live, target.deployment)], wait)
         yield PodsEnded.of(live, move.source.deployment)
         yield from _scale(live, target, target.replicas, "the old pods have made room")
@@ -104,4 +104,4 @@ def _services(live: Live, side: Side) -> list[Obj]:
 
 def _unlabel(pods: Iterable[Obj]) -> Actions:
     for pod in pods:
-        yield from amend(pod, _NOT_CHOSEN, "the label has done its job")
+        yield from amend(pod, _NOT_CHOSEN, "the label is no longer needed")
