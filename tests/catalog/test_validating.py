@@ -41,7 +41,7 @@ def test_built_in_plans_and_those_of_earlier_versions_are_valid(plan):
         ("llmaz-v0.1.4", "plan: move-lws", "plan: move-lsw", "Did you mean 'move-lws'?"),
         ("llmaz-v0.1.4", "plan: move-lws", "plan: protect-crds", "of the kind protect, not move"),
         ("llmaz-v0.1.4", "new: lws.replicaCount", "new: lsw.replicaCount", "'lsw.replicaCount' is not in values.known"),
-        ("llmaz-v0.1.3", "old: prometheus.enable", "old: prometeus.enable", "the values of any earlier release"),
+        ("llmaz-v0.1.3", "old: prometheus.enable", "old: prometeus.enable", "the values of any previous release"),
         ("llmaz-v0.1.4", "switch: leaderWorkerSet.enabled", "switch: leaderWorkerSet.on", "operator.switch:"),
         ("llmaz-v0.1.4", "  llmaz: ", "  lmaz: ", "is not the release's product"),
         ("llmaz-v0.1.4", "new: lws.replicaCount", "new: leaderWorkerSet", "is the section that holds"),

@@ -29,7 +29,7 @@ def stopped_waiting(cluster):
 def test_nothing_is_switched_to_or_drained_for_a_copy_that_no_longer_serves(cluster):
     move(cluster, until="stage")
     cluster.scale(0, NEW)
-    with pytest.raises(Refused, match="scaled to zero"):
+    with pytest.raises(Refused, match="scaled to 0"):
         move(cluster)
 
     cluster.wait_until(lambda: not cluster.lws_pods(NEW))
@@ -41,7 +41,7 @@ def test_nothing_is_switched_to_or_drained_for_a_copy_that_no_longer_serves(clus
     cluster.break_traffic(NEW, None)
     move(cluster, until="recreate-webhooks")
     cluster.scale(0, NEW)
-    with pytest.raises(Refused, match="scaled to zero"):
+    with pytest.raises(Refused, match="scaled to 0"):
         move(cluster)
     assert cluster.leading_namespaces() == [OLD]
 

@@ -132,7 +132,7 @@ def test_the_old_deployment_is_not_stopped_while_something_keeps_pointing_the_we
         if event.kind == "write" and ref.name in event.text:
             cluster.client.patch(ref, as_in_git)
 
-    with cluster.witness() as seen, pytest.raises(MigrateError, match="did something change it back"):
+    with cluster.witness() as seen, pytest.raises(MigrateError, match="was it reverted"):
         move(cluster, on_event=self_heal)
 
     assert seen.harm == [] and seen.leading_afterwards == OLD

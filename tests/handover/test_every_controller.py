@@ -25,14 +25,14 @@ from tests.upgrade.scenarios import NO_LWS, ROLLBACK, found, helm, proposal, slo
 def test_status_says_that_nobody_leads_by_a_lease_that_the_run_has_released(sandbox):
     with closing(set_up(sandbox)) as cluster:
         run(cluster, *ANOTHER_CONTROLLER.arguments, "--until=stand-in")
-        assert "Nobody leads" not in unwrapped(run(cluster, "status"))
+        assert "No leader" not in unwrapped(run(cluster, "status"))
         for each in cluster.client.list(kinds.DEPLOYMENT, HOME):
             cluster.client.patch(Ref.of(each), {"spec": {"replicas": 0}})
         cluster.wait_until(lambda: not cluster.pods(HOME), "the pods to end")
         lease = kinds.LEASE.ref(LEASE, HOME)
         cluster.client.patch(lease, {"spec": {"holderIdentity": "", "leaseDurationSeconds": 1}})
 
-        assert f"Nobody leads by {lease}" in unwrapped(run(cluster, "status"))
+        assert f"No leader holds {lease}" in unwrapped(run(cluster, "status"))
 
 
 @pytest.mark.parametrize("major", [4, slow(3)])

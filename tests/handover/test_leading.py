@@ -77,11 +77,11 @@ def test_a_gate_that_passes_without_proof_says_so(cluster):
         assert verdict.state == "done"
         return verdict.detail
 
-    assert f"2 pods of {CONTROLLER} did not end" in said(PodsEnded(CONTROLLER, 15))
+    assert f"2 pods of {CONTROLLER} did not terminate" in said(PodsEnded(CONTROLLER, 15))
     assert "still being deleted" in said(Gone(CONTROLLER, 15))
-    assert "was not seen to end" in said(StoppedLeading(CONTROLLER, holder, since, 15))
+    assert "was not seen to terminate" in said(StoppedLeading(CONTROLLER, holder, since, 15))
     assert "cannot be checked" in said(MayLead((CONTROLLER, lease), (absent, lease)))
-    assert "somebody has taken" in said(FenceWatched(lease, 15))
+    assert "has been acquired" in said(FenceWatched(lease, 15))
     proven = (PodsEnded(absent, 15), Gone(absent, 15), MayLead((CONTROLLER, lease), (CONTROLLER, lease)))
     assert list(map(said, proven)) == ["", "", ""]
 
@@ -112,7 +112,7 @@ def test_an_election_that_ignores_the_fence_is_found_before_anything_depends_on_
 
         said = unwrapped(cluster.tool("apply", *plan, "--yes", "--set=fence-wait=60", expect=1))
 
-        assert "in spite of the fence" in said and "--strategy recreate" in said and "was rolled back" in said
+        assert "despite the fence" in said and "--strategy recreate" in said and "was rolled back" in said
         assert sorted(map(name_of, cluster.pods(HOME))) == before
         cluster.assert_only_in(HOME)
 
@@ -120,7 +120,7 @@ def test_an_election_that_ignores_the_fence_is_found_before_anything_depends_on_
 @pytest.mark.slow
 def test_an_election_that_respects_the_fence_passes_the_whole_trial(sandbox):
     with closing(WidgetCluster.holding(sandbox, manifest("rotated"))) as cluster:
-        assert "the new pods have left Lease" in cluster.moved("--set=fence-wait=60")
+        assert "no new pod has acquired Lease" in cluster.moved("--set=fence-wait=60")
 
 
 def test_status_says_that_nobody_leads_and_that_a_killed_run_has_stopped(cluster):
@@ -129,7 +129,7 @@ def test_status_says_that_nobody_leads_and_that_a_killed_run_has_stopped(cluster
         assert "has stopped" not in run(cluster, "status")
     cluster.scale(0)  # as far as drain comes with its first write
 
-    said = cluster.wait_until(lambda: "Nobody leads" in (text := unwrapped(run(cluster, "status"))) and text)
+    said = cluster.wait_until(lambda: "No leader" in (text := unwrapped(run(cluster, "status"))) and text)
 
     assert "This run has stopped" in said and "llmaz-migrate apply" in said
     assert "held by" not in said and "pid" not in said

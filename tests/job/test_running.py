@@ -12,7 +12,6 @@ import yaml
 
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.engine.journal import Journal
-from llmaz_migrate.job.workload import JOB
 from llmaz_migrate.kube.client import connect
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds
@@ -40,7 +39,7 @@ class StartedJob:
         self.text = cluster.migrate("job", *arguments, f"--image={IMAGE}").stdout
         self.objects = list(yaml.safe_load_all(self.text))
         self.ref = Ref.of(self.objects[-1])
-        assert self.ref.kind == JOB
+        assert self.ref.kind == kinds.JOB
         assert cluster.kubectl("apply", "--filename=-", input=self.text).stderr == ""
 
     def logs(self):

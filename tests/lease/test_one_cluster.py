@@ -92,7 +92,7 @@ def test_a_run_that_turns_round_leads_requests_back_before_the_rollout_can_end_a
     with as_if_minutes_later(cluster).witness() as seen:
         run(cluster, "apply", *ARGUMENTS, "--yes", "--until=reroute")
         output = run(cluster, "rollback", "--yes")
-    order = ["gets an answer", f"patch {WEBHOOKS}", "patch ValidatingWebhookConfiguration", f"patch {DEPLOYMENT}"]
+    order = ["gets a response", f"patch {WEBHOOKS}", "patch ValidatingWebhookConfiguration", f"patch {DEPLOYMENT}"]
     assert sorted(order, key=output.index) == order, output
     assert seen.harm == []
     leads_in(lws.HOME, cluster)

@@ -15,13 +15,13 @@ FOUND = [
     f"ConfigMap {HOME}/settings: its pods read it",
     f"ConfigMap {HOME}/read-by-api: --set also names it",
     f"PodMonitor {HOME}/scraping: it scrapes its pods",
-    f"NetworkPolicy {HOME}/own: it shields its pods",
+    f"NetworkPolicy {HOME}/own: it selects its pods",
 ]
 LEFT = [
     "PodMonitor default/afar: add the new namespace to its namespaceSelector",
     f"NetworkPolicy {HOME}/everyone: it selects other pods too",
-    f"NetworkPolicy {HOME}/neighbours: its rules are about pods of the old namespace",
-    f"Ingress {HOME}/door: it leads to the old Service",
+    f"NetworkPolicy {HOME}/neighbours: its rules select pods of the old namespace",
+    f"Ingress {HOME}/door: it routes to the old Service",
     f"ConfigMap unrelated in {HOME}: the operator does not refer to it",
 ]
 

@@ -50,7 +50,7 @@ def test_verify_judges_the_named_release_or_each_and_bare_apply_moves_no_standal
         for webhook in configuration["webhooks"]:
             webhook["clientConfig"]["service"]["name"] = "gone"
         client.replace(configuration)
-        cluster.wait_until(lambda: any("/gone does not serve" in each for each in faults(cluster, charts.RELEASE)))
+        cluster.wait_until(lambda: any("/gone is unavailable" in each for each in faults(cluster, charts.RELEASE)))
 
 
 def test_reading_ahead_takes_a_bounded_number_of_threads(control_plane):

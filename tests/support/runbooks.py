@@ -7,8 +7,8 @@ from pathlib import Path
 
 
 def blocks(page):
-    """The `sh` blocks by heading, in order: the forward ones, and those of the way back."""
-    forward, back = page.split("\n## The way back\n")
+    """The `sh` blocks by heading, in order: the forward ones, and those of the rollback."""
+    forward, back = page.split("\n## Rollback\n")
     return [dict(re.findall(r"(?ms)^### (\S+)\n.*?^```sh\n(.*?)^```$", part)) for part in (forward, back)]
 
 

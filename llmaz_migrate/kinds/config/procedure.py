@@ -29,9 +29,9 @@ class ConfigSnapshot(EditSnapshot):
     wanted: Obj
     text: str | None
     recorded_text: str | None
-    """In Helm's manifest."""
+    """The text in the release's manifest."""
     value: str | None
-    """In the release's own values."""
+    """The text in the release's values."""
     under: tuple[str, ...] = ()
     """Where a wrapper chart keeps the values of the subchart that renders the target."""
 
@@ -76,7 +76,7 @@ class ConfigProcedure(EditProcedure[ConfigPlan, ConfigSnapshot]):
                 yield error(
                     "config-changed",
                     f"Somebody has changed {name} in {snapshot.target} since this run began.",
-                    "To write over that, add --skip-check config-changed.",
+                    "To overwrite that, add --skip-check config-changed.",
                 )
         if direction == "backward":
             yield from self._consequences(live, snapshot.before)
@@ -168,7 +168,7 @@ class ConfigProcedure(EditProcedure[ConfigPlan, ConfigSnapshot]):
         return settings or {}
 
     def _with(self, text: str | None, names: Obj, values: Obj) -> str:
-        """Those of `names` that `values` lacks are removed."""
+        """The text with `values` set, and without any of `names` that `values` lacks."""
         kept = {name: value for name, value in self._settings(text).items() if name in values or name not in names}
         return splice(text or "", kept | values)
 

@@ -9,10 +9,9 @@ from llmaz_migrate.handover.health import holder_in_words
 from llmaz_migrate.helm.checks import history
 from llmaz_migrate.helm.records import release_of
 from llmaz_migrate.kinds.lease import checks
-from llmaz_migrate.kinds.lease.finish import clean_up, hand_over, verify
 from llmaz_migrate.kinds.lease.plan import LeasePlan
 from llmaz_migrate.kinds.lease.snapshot import LeaseMove, LeaseSetting, LeaseSnapshot, rollout_of
-from llmaz_migrate.kinds.lease.steps import drain, reroute, stage, switch_leases
+from llmaz_migrate.kinds.lease.steps import clean_up, drain, hand_over, reroute, stage, switch_leases, verify
 from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Settled, installed_by
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step
@@ -54,8 +53,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             return Settled(f"{ref} holds {old} already.")
         flag, holders = leases.flag_of(deployment, self.parameters), leases.holders_of(live, deployment, old)
         release = release_of(live, deployment)
-        if self.setting.release not in (None, release and release.name):
-            raise Refused(f"{ref} is not part of {self.setting.release}.", "Correct --release, or leave it out.")
+        self.require_release(str(ref), release)
         own_way = "recreate" if dig(deployment, "spec", "strategy", "type") == "Recreate" else "surge"
         called = hooks(live, ref.namespace, [name_of(service) for service in services_for(live, deployment)])
         value = flag.value(template_of(deployment)["spec"])
@@ -69,7 +67,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             lease_seconds=leases.duration_of(live.get(old), deployment),
             strategy="recreate" if self.parameters.get("strategy", own_way) == "recreate" else "surge",
             rollout=rollout_of(deployment),
-            services=tuple(sorted({hook.service for hook in called})),
+            services=tuple(sorted({webhook.service for webhook in called})),
             release=release,
         )
 
@@ -80,7 +78,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
         if "flag" in groups:
             yield from checks.flag(snapshot.flag, template_of(found)["spec"], snapshot.original.lease)
         if "lease" in groups:
-            yield from checks.destination(live, snapshot.moved, {self._ref.namespace})
+            yield from checks.destination(live, snapshot.moved.lease, snapshot.moved.grant, {self._ref.namespace})
             yield from checks.identity(live, snapshot.original.lease, snapshot.subjects)
         if "helm" in groups and release:
             yield from history(live, release.name, release.namespace)
@@ -101,11 +99,11 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
         facts = {
             "Operator": f"{ref.namespace}/{ref.name}, container {snapshot.flag.container}",
             "Flag": f"{snapshot.flag}: {source.value or 'absent'}, then {target.value or 'absent'}",
-            "Held as": some(map(described, snapshot.subjects)) or "somebody whose rights hold in every namespace",
+            "Held as": some(map(described, snapshot.subjects)) or "a subject with cluster-wide permissions",
             **installed_by(release),
             "Strategy": snapshot.strategy,
         }
-        found = {ref: "its flag places the Lease", source.lease: "one of its pods holds it"}
+        found = {ref: "its flag sets the Lease's namespace", source.lease: "one of its pods holds it"}
         found |= {kinds.SERVICE.ref(name, ref.namespace): "the API server calls it" for name in snapshot.services}
         way, where = "from" if direction == "forward" else "back from", source.lease.cluster
         advice = self.advice(release, {"flag": snapshot.flag.name}) if direction == "forward" else ()
@@ -130,7 +128,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
     def remarks(self, snapshot: LeaseSnapshot, live: Live) -> Iterator[NextStep]:
         if written := self.written_by_another(snapshot.release, live):
             yield NextStep(
-                f"{written} If it put back the earlier {snapshot.flag}, pods were replaced out of turn and requests "
+                f"{written} If it restored the previous {snapshot.flag}, pods were replaced out of turn and requests "
                 "may have been refused. See whether the Lease is still where this run put it:",
                 "llmaz-migrate status",
             )
@@ -140,7 +138,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
         ref, cluster = self._ref, leases.lease_cluster(live, self.parameters)
         held = leases.held_by(live, ref, cluster, str(self.parameters.get("lease", "")))
         facts = {"Operator": f"{ref.namespace}/{ref.name}"}
-        facts |= {} if held else {"Lease": "Nobody leads: none of its pods holds a Lease"}
+        facts |= {} if held else {"Lease": "No leader: none of its pods holds a Lease"}
         for name in dict.fromkeys(lease.name for lease in held):
             for lease in live.find(kinds.LEASE, fields=f"metadata.name={name}", cluster=cluster):
                 facts[str(Ref.of(lease, cluster))] = holder_in_words(live, lease, [ref])
@@ -176,8 +174,8 @@ def _notices(snapshot: LeaseSnapshot) -> Iterator[str]:
     name = snapshot.deployment.name
     if snapshot.strategy == "surge":
         yield f"The pods of {name} are replaced. The new ones start first, so there must be room for them."
-        yield "For a few seconds none leads. Changes made then are acted on afterwards."
+        yield "For a few seconds there is no leader. Changes made then are reconciled afterwards."
         return
-    yield f"The pods of {name} end before new ones start. Until one of those runs, none leads."
+    yield f"The pods of {name} terminate before new ones start. Until a new one runs, there is no leader."
     if snapshot.services:
         yield f"Requests that need the webhooks of {name} WILL BE REFUSED until its new pods serve."

@@ -13,21 +13,17 @@ from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import records, releases
 from llmaz_migrate.kinds.move import read_ahead
-from llmaz_migrate.kinds.move.checks import lease_place, pointers, portability, since
+from llmaz_migrate.kinds.move.checks import pointers, portability, since
 from llmaz_migrate.kinds.move.checks.groups import GROUPS
 from llmaz_migrate.kinds.move.checks.subject import Check, Subject
+from llmaz_migrate.kinds.move.checks.target import placement
 from llmaz_migrate.kinds.move.choices import Choices
 from llmaz_migrate.kinds.move.plan import MovePlan, Operator
 from llmaz_migrate.kinds.move.snapshot import Move, MoveSnapshot
-from llmaz_migrate.kinds.move.steps import autoscalers, lease_elsewhere
 from llmaz_migrate.kinds.move.steps.clean_up import clean_up
-from llmaz_migrate.kinds.move.steps.drain import drain
 from llmaz_migrate.kinds.move.steps.hand_over import hand_over
-from llmaz_migrate.kinds.move.steps.protect import protect
-from llmaz_migrate.kinds.move.steps.recreate_webhooks import recreate_webhooks
-from llmaz_migrate.kinds.move.steps.stage import stage
-from llmaz_migrate.kinds.move.steps.switch_leases import switch_leases
-from llmaz_migrate.kinds.move.steps.verify import verify
+from llmaz_migrate.kinds.move.steps.stage import protect, stage
+from llmaz_migrate.kinds.move.steps.switch import drain, recreate_webhooks, switch_leases, verify
 from llmaz_migrate.kinds.move.survey import Survey, side_of
 from llmaz_migrate.kinds.procedure import Health, NextStep, Outline, Procedure, Setting, Settled, Standing, installed_by
 from llmaz_migrate.kube.errors import Forbidden
@@ -46,16 +42,15 @@ from llmaz_migrate.operators import census, deployments, gitops, leases
 from llmaz_migrate.operators.installation import Member
 from llmaz_migrate.text.plain import dump
 
-Verb = Callable[[Move, Live], Actions]
-VERBS: dict[str, tuple[Verb, ...]] = {
-    "protect": (protect,),
-    "stage": (lease_elsewhere.give_rights, autoscalers.suspend, stage),
-    "recreate-webhooks": (recreate_webhooks,),
-    "drain": (autoscalers.suspend, drain),
-    "switch-leases": (switch_leases, autoscalers.resume),
-    "hand-over": (hand_over,),
-    "verify": (verify,),
-    "clean-up": (clean_up, lease_elsewhere.revoke_rights),
+VERBS: dict[str, Callable[[Move, Live], Actions]] = {
+    "protect": protect,
+    "stage": stage,
+    "recreate-webhooks": recreate_webhooks,
+    "drain": drain,
+    "switch-leases": switch_leases,
+    "hand-over": hand_over,
+    "verify": verify,
+    "clean-up": clean_up,
 }
 
 
@@ -73,7 +68,10 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         if "flag" in self.parameters:
             leases.flag_name(self.parameters)
             if "lease-namespace" not in self.parameters:
-                raise BadInput("flag names what places the Lease, but not where.", "Add --lease-namespace NAMESPACE.")
+                raise BadInput(
+                    "flag names the flag that sets the Lease's namespace, but no namespace is given.",
+                    "Add --lease-namespace NAMESPACE.",
+                )
         if self.parameters.get("from-namespace") == self.parameters["to-namespace"]:
             raise BadInput(
                 f"--from-namespace and --to-namespace are both {self.parameters['to-namespace']}.",
@@ -82,7 +80,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
 
     def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing | None:
         """No upgrade asks an operator with a release of its own to move."""
-        with suppress(Forbidden):  # few may read Helm's records
+        with suppress(Forbidden):  # few may read release Secrets
             for release in (each for each in releases.every(live) if each.chart == self.plan.operator.name):
                 return Standing(self.plan, "on request", f"{release.chart} has a release of its own: {release}.")
         return None
@@ -114,7 +112,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             live.read_ahead([lambda ahead: records.deployed_record(ahead, release.name, release.namespace)])
         yield from portability.check(subject)
         yield from pointers.check(subject)
-        yield from lease_place.placement(subject.move, live)
+        yield from placement(subject.move, live)
         for group in self.plan.checks:
             if group in GROUPS:
                 yield from GROUPS[group](subject)
@@ -123,9 +121,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         return snapshot.original.namespace, snapshot.moved.namespace
 
     def rechecks(self, snapshot: MoveSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
-        move = self._move(snapshot, direction)
-        yield from lease_place.placement_since(move, live)
-        yield from since.check(move, live)
+        return since.check(self._move(snapshot, direction), live)
 
     def at_start(self, snapshot: MoveSnapshot, live: Live) -> MoveSnapshot:
         taken = tuple(census.take(live, workload) for workload in self.plan.operator.workloads)
@@ -137,7 +133,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             names.remove("drain")
             names.insert(names.index("stage"), "drain")
         move = self._move(snapshot, direction)
-        return [Step(name, partial(_in_turn, VERBS[name], move), undo_on_failure=name != "clean-up") for name in names]
+        return [Step(name, partial(VERBS[name], move), undo_on_failure=name != "clean-up") for name in names]
 
     def outline(self, snapshot: MoveSnapshot, direction: Direction) -> Outline:
         move, release = self._move(snapshot, direction), snapshot.release
@@ -182,7 +178,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         if written := self.written_by_another(snapshot.release, live):
             yield NextStep(
                 f"{written} If it pointed the webhooks back at {snapshot.original.namespace}, requests were refused "
-                "until this run pointed them here again. Because of that revision, the way back is now:",
+                "until this run pointed them here again. Because of that revision, a rollback needs:",
                 "llmaz-migrate rollback --skip-check helm-changed",
             )
 
@@ -198,7 +194,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             holder = health.holder_in_words(live, each, copies)
             facts[f"Lease in {Ref.of(each).namespace}"] = f"{name_of(each)}, {holder}"
         if found and all(is_idle(live, each) for each in found):
-            facts["Leader"] = f"Nobody leads: {self._name} acts on no change for now"
+            facts["Leader"] = f"No leader: {self._name} is not reconciling"
         return Health(facts, tuple(health.check(live, side, self.plan.operator.probe)) if probe else ())
 
     @property
@@ -214,7 +210,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         return self.plan.operator.name or self._pattern
 
     def _copies(self, live: Live) -> list[Ref]:
-        copies = deployments.copies(live, self._pattern)
+        copies = [Ref.of(each) for each in deployments.named(live, self._pattern)]
         if not self.plan.operator.deployment:  # a name such as controller-manager says nothing about its namesakes
             copies = deployments.like_the_one_in(live, copies, str(self.parameters.get("from-namespace")))
         if not copies:
@@ -250,11 +246,6 @@ def _findings(check: Check, subject: Subject, live: Live) -> list[Finding]:
     return list(check(replace(subject, live=live)))
 
 
-def _in_turn(verbs: tuple[Verb, ...], move: Move, live: Live) -> Actions:
-    for verb in verbs:
-        yield from verb(move, live)
-
-
 def _patches_for_git(snapshot: MoveSnapshot) -> Iterator[NextStep]:
     """The narrower selectors and the pinned images, which the same manifests in the new namespace would undo."""
 
@@ -266,7 +257,7 @@ def _patches_for_git(snapshot: MoveSnapshot) -> Iterator[NextStep]:
         pods = {"metadata": {"labels": labels_of(spec["template"])}, "spec": {"containers": containers}}
         return member.ref.kind.new(member.ref.name, spec={"template": pods})
 
-    own = (each for each in snapshot.original.members if each.ref.kind in (kinds.SERVICE, kinds.DEPLOYMENT))
+    own = snapshot.original.of_kind(kinds.SERVICE, kinds.DEPLOYMENT)
     pairs = ((kept(each), kept(copy)) for each in own if (copy := snapshot.moved.counterpart(each.ref)))
     if patches := gitops.as_patches(pairs):
         said = "Add these kustomize patches to them, or their next apply undoes that, which can refuse requests:"
@@ -287,10 +278,10 @@ def _notices(move: Move) -> Iterator[str]:
     if move.snapshot.strategy == "trade":
         yield f"There is no room for a second copy, so for a while a single pod of {name} serves."
     if move.source.common_lease:
-        yield f"Until its Lease runs out, no pod of {name} leads. Changes made then are acted on afterwards."
+        yield f"Until its Lease expires, no pod of {name} leads. Changes made then are reconciled afterwards."
     elif move.snapshot.strategy == "recreate":
-        yield f"Until the new pods run, no pod of {name} acts. Changes made then are acted on afterwards."
+        yield f"Until the new pods run, no pod of {name} reconciles. Changes made then are reconciled afterwards."
     elif not move.source.lease:
-        yield f"There is no election, so for a while old and new pods of {name} work side by side."
+        yield f"There is no election, so for a while old and new pods of {name} reconcile in parallel."
     else:
-        yield f"For a few seconds no pod of {name} leads. Changes made then are acted on afterwards."
+        yield f"For a few seconds no pod of {name} leads. Changes made then are reconciled afterwards."

@@ -24,7 +24,7 @@ _ANNOTATIONS = ("metadata", "annotations")
 
 class ProtectSnapshot(EditSnapshot):
     owner: str
-    """The release's name, which objects may carry though Helm has no record of it."""
+    """The release's name, which objects may carry though it has no release record."""
     exposed: tuple[Entries, ...]
     safe: tuple[str, ...]
 
@@ -46,10 +46,7 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
         return gitops.check(live, exposed, "annotate those CRDs with helm.sh/resource-policy: keep")
 
     def steps(self, snapshot: ProtectSnapshot, direction: Direction) -> list[Step]:
-        edits = record_edits.edits_for(snapshot.exposed, direction)
-        record = partial(
-            record_edits.record, release=snapshot.release, edits=edits, description=self.description(direction)
-        )
+        record = partial(self.record, snapshot, snapshot.exposed, direction)
         return [Step("protect", partial(_annotate, snapshot.exposed, direction)), Step("record", record)]
 
     def outline(self, snapshot: ProtectSnapshot, direction: Direction) -> Outline:
@@ -90,7 +87,7 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
         for crd_name, crd in crds.items():
             if crd_name in recorded or records.owner_of(crd) == (name, namespace):
                 entries = Entries.of(crd, recorded.get(crd_name), _ANNOTATIONS, marks.KEEP)
-                # An upgrade reads the annotation from the live object, an uninstall from the record.
+                # An upgrade reads the annotation from the live object, an uninstall from the manifest.
                 if entries.live_before == marks.KEEP and (
                     crd_name not in recorded or entries.recorded_before == marks.KEEP
                 ):

@@ -14,7 +14,7 @@ from llmaz_migrate.kinds.move.plan import MovePlan, Operator
 from llmaz_migrate.kinds.move.survey import side_of
 from llmaz_migrate.kinds.procedure import Health, Outline, Settled, installed_by
 from llmaz_migrate.kinds.separate.plan import SeparatePlan
-from llmaz_migrate.kinds.separate.pod_labels import TEMPLATE_LABELS, has_template, relabel, replica_sets
+from llmaz_migrate.kinds.separate.pod_labels import TEMPLATE_LABELS, has_template, relabel
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step, amend
 from llmaz_migrate.model.entries import Entries
@@ -22,9 +22,10 @@ from llmaz_migrate.model.findings import Finding, error
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
 from llmaz_migrate.model.observed import Scope
-from llmaz_migrate.model.pods import belongs_to, has_ended, selects, template_of
+from llmaz_migrate.model.pods import other_pods, selects, template_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import some
+from llmaz_migrate.model.workloads import replica_sets_of
 from llmaz_migrate.operators import deployments, gitops
 from llmaz_migrate.operators.installation import Side
 
@@ -34,7 +35,7 @@ _SELECTOR = ("spec", "selector")
 class SeparateSnapshot(EditSnapshot):
     operator: str
     pods: Entries
-    """Of the Deployment's template."""
+    """The labels of the Deployment's pod template."""
     paused: bool
     services: tuple[Entries, ...]
     strangers: tuple[str, ...]
@@ -56,7 +57,8 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
         labels = {key: own.get(key, value) for key, value in self._operator.pod_labels.items()}
 
         def entries(obj: Obj, path: tuple[str, ...]) -> Entries:
-            return Entries.of(obj, record_edits.as_recorded(live, release, Ref.of(obj)), path, labels)
+            recorded = record_edits.recorded_document(live, release, Ref.of(obj))
+            return Entries.of(obj, recorded.obj if recorded else None, path, labels)
 
         return SeparateSnapshot(
             release=release,
@@ -76,7 +78,7 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
                 f"{some(sorted(alike))} would still be selected, having {_terms(snapshot)} too.",
                 f"Remove that label from those pods, or choose other pod_labels in {self.plan.operator_plan}.",
             )
-        running = [each for each in replica_sets(live, deployment) if each["spec"]["replicas"]]
+        running = [each for each in replica_sets_of(live, side.deployment) if each["spec"]["replicas"]]
         if len(running) != 1 or not has_template(running[0], deployment):
             yield error(
                 "rollout-unfinished",
@@ -90,7 +92,6 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
         pods = snapshot.pods
         # Endpoints follow pods and Services by separate watches, and a selector must never lack its label.
         settled = Elapsed(float(self.parameters["api-server-wait"]), "the endpoint controllers have seen that")
-        edits = record_edits.edits_for((pods, *snapshot.services), direction)
 
         def label(live: Live) -> Actions:
             if direction == "backward":
@@ -104,9 +105,7 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
             if live.get(pods.target):
                 yield Routed(pods.target, names, exclusively=direction == "forward")
 
-        record = partial(
-            record_edits.record, release=snapshot.release, edits=edits, description=self.description(direction)
-        )
+        record = partial(self.record, snapshot, (pods, *snapshot.services), direction)
         repair = [Step("label", label), Step("select", partial(_select, snapshot.services, direction))]
         return [
             *(repair if direction == "forward" else reversed(repair)),
@@ -154,7 +153,7 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
 
     def _located(self, live: Live) -> tuple[Obj, Side]:
         pattern = str(self.parameters.get("deployment") or self._operator.deployment)
-        copies = deployments.copies(live, pattern)
+        copies = [Ref.of(each) for each in deployments.named(live, pattern)]
         if not (deployment := live.get(deployments.in_charge(live, copies)) if copies else None):
             raise Refused(
                 f"No Deployment in this cluster is named {pattern}.",
@@ -165,8 +164,7 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
 
 def _shared(live: Live, side: Side) -> list[tuple[Obj, list[Obj]]]:
     """The operator's own Services that select other pods, each with those pods."""
-    pods = live.find(kinds.POD, side.namespace)
-    others = [pod for pod in pods if not belongs_to(pod, side.deployment.name) and not has_ended(pod)]
+    others = other_pods(live, side.deployment)
     services = (live.get(member.ref) for member in side.of_kind(kinds.SERVICE) if not member.stays)
     return [
         (service, strangers)

@@ -80,7 +80,7 @@ def _judged(live: Live, workloads: Workloads, probe: bool) -> Health:
         ref = Ref.of(lease)
         facts[f"Lease {ref.namespace}/{ref.name}"] = health.holder_in_words(live, lease, [*own, *stand_ins])
         if has_lapsed(live, lease):
-            facts["Leader"] = f"Nobody leads by {ref}: its controller acts on no change for now"
+            facts["Leader"] = f"No leader holds {ref}: its controller is not reconciling"
             remedy = "If its election was turned off, delete the Lease. See what is unfinished: llmaz-migrate status"
             findings.append(error("no-leader", f"Nobody holds {ref}.", remedy))
     if not probe:
