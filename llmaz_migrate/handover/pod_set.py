@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Change, amend
 from llmaz_migrate.model.leases import leader
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.pods import pods_of, template_of
+from llmaz_migrate.model.workloads import replica_sets_of
 
 
 @dataclass(frozen=True)
 class PodSet:
-    """A Deployment's pods, the Services that lead to them, and the Leases that they contend for."""
+    """A Deployment's pods, the Services that route to them, and the Leases that they contend for."""
 
     deployment: Ref
     services: tuple[str, ...] = ()
@@ -32,19 +32,13 @@ class PodSet:
         return tuple(dict.fromkeys((self.deployment, *self.renamed)))
 
     def pods(self, live: Live) -> list[Obj]:
-        """Those that may still run, terminating ones included."""
+        """Its pods that may still run, terminating ones included."""
         return [pod for each in self.deployments for pod in pods_of(live, each) if self._has(pod)]
 
     def replica_sets(self, live: Live) -> list[Obj]:
-        """Those that still want pods."""
-        owner = {"kind": kinds.DEPLOYMENT.name, "name": self.deployment.name}
-        return [
-            each
-            for each in live.find(kinds.REPLICA_SET, self.namespace)
-            if any(owner.items() <= named.items() for named in dig(each, "metadata", "ownerReferences", default=[]))
-            and each["spec"]["replicas"]
-            and self._has(template_of(each))
-        ]
+        """Its ReplicaSets that are not scaled to 0."""
+        owned = replica_sets_of(live, self.deployment)
+        return [each for each in owned if each["spec"]["replicas"] and self._has(template_of(each))]
 
     def exists(self, live: Live) -> bool:
         found = list(filter(None, map(live.get, self.deployments)))
@@ -54,7 +48,7 @@ class PodSet:
         return any(leader(live, self.deployment, lease) for lease in self.leases)
 
     def start(self, live: Live, replicas: int) -> Iterator[Change]:
-        """Only where it was stopped, so that an autoscaler's choice stands."""
+        """Scales the Deployment up only from 0, so that an autoscaler's choice stands."""
         if (found := live.get(self.deployment)) and not found["spec"]["replicas"]:
             yield from amend(found, {"spec": {"replicas": replicas}}, "start its pods")
 

@@ -1,4 +1,4 @@
-"""Which of the workloads' pods are gone since a first look. Only metadata is read, a page at a time."""
+"""Which workload pods were deleted since the first read. Only metadata is read, a page at a time."""
 
 from collections.abc import Collection, Iterator
 
@@ -6,8 +6,9 @@ from llmaz_migrate.kube.client import Client
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating, parent_of
 from llmaz_migrate.model.observed import MOST_LISTED, Workloads
+from llmaz_migrate.model.workloads import ROLLING
 
-_BETWEEN = (kinds.REPLICA_SET, *kinds.ROLLING, kinds.JOB)  # a custom resource and its pods
+_BETWEEN = (kinds.REPLICA_SET, *ROLLING, kinds.JOB)  # a custom resource and its pods
 
 
 class WorkloadWatch:
@@ -44,7 +45,7 @@ class WorkloadWatch:
 
 
 def _workload_of(uid: str, owners: dict[str, str], names: dict[str, str]) -> str:
-    for _ in range(10):  # owner references can form a ring
+    for _ in range(10):  # owner references can form a cycle
         if (uid := owners.get(uid, "")) in names:
             return names[uid]
     return ""

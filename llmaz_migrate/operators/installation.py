@@ -1,9 +1,9 @@
 """An operator as it is installed in one namespace."""
 
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
-from llmaz_migrate.model.pods import account_of, template_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, name_of
+from llmaz_migrate.model.pods import service_account
 
 
 class Probe(Frozen):
@@ -25,7 +25,7 @@ class Member(Frozen):
     stays: bool = False
     """Others may use it too, so it is never deleted."""
     issued: bool = False
-    """A Secret that cert-manager fills. Its data is not ours to write or to compare."""
+    """A Secret that cert-manager fills. Its data is neither written nor compared."""
 
     @property
     def ref(self) -> Ref:
@@ -40,16 +40,16 @@ class Side(Frozen):
     lease: Ref | None
     """The Lease that only this side contends for."""
     common_lease: Ref | None = None
-    """Or the one that both sides contend for."""
+    """The Lease that both sides contend for, if they share one."""
     grant: tuple[Obj, ...] = ()
-    """The RBAC objects that this tool makes beside a Lease in another namespace, and removes with this side."""
+    """The RBAC objects that this tool creates beside a Lease in another namespace, and removes with this side."""
     certificate: Ref | None
     made_by: str = ""
-    """The run whose mark the members carry. Empty for the side that was found."""
+    """The ID of the run in the members' annotation. Empty for the side that was found."""
     remove_namespace: bool = False
-    """Whether the namespace goes with the members, if nothing else is in it."""
+    """Whether the namespace is deleted with the members, if nothing else is in it."""
     keeps_bindings: tuple[Ref, ...] = ()
-    """Bindings in which this side's account is never removed."""
+    """Bindings in which this side's ServiceAccount is never removed."""
 
     @property
     def namespace(self) -> str:
@@ -59,8 +59,8 @@ class Side(Frozen):
     def election(self) -> Ref | None:
         return self.lease or self.common_lease
 
-    def of_kind(self, kind: Kind) -> list[Member]:
-        return [member for member in self.members if member.ref.kind == kind]
+    def of_kind(self, *wanted: Kind) -> list[Member]:
+        return [member for member in self.members if member.ref.kind in wanted]
 
     def member(self, ref: Ref | None) -> Member | None:
         return next((member for member in self.members if member.ref == ref), None)
@@ -68,6 +68,10 @@ class Side(Frozen):
     def counterpart(self, ref: Ref) -> Member | None:
         """This side's member for one of the other side."""
         return self.member(ref.kind.ref(ref.name, self.namespace))
+
+    def owns(self, found: Obj) -> bool:
+        """False for an object with a member's name that somebody else has created."""
+        return not self.made_by or annotations_of(found).get(marks.MADE_BY_RUN) == self.made_by
 
     @property
     def controller(self) -> Obj:
@@ -83,7 +87,7 @@ class Side(Frozen):
 
     @property
     def account(self) -> Ref:
-        return kinds.SERVICE_ACCOUNT.ref(account_of(template_of(self.controller)["spec"]), self.namespace)
+        return service_account(self.controller)
 
     @property
     def services(self) -> tuple[str, ...]:

@@ -9,13 +9,8 @@ NEWLINE_DEFINITION = "newline='\n'"
 
 
 def word(text: str) -> str:
-    """On one line, in printable characters."""
+    """`text` as one shell word, on one line and in printable characters."""
     return "".join(_part("".join(run), printable) for printable, run in groupby(text, str.isprintable)) or "''"
-
-
-def program(text: str) -> str:
-    """Our own jq, which keeps its line breaks. Whatever it quotes is JSON, and has none."""
-    return shlex.quote(text)
 
 
 def _part(text: str, printable: bool) -> str:

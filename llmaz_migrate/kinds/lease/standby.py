@@ -11,6 +11,7 @@ from llmaz_migrate.model.leases import leader
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, dig, is_terminating, name_of
 from llmaz_migrate.model.pods import is_ready
+from llmaz_migrate.model.workloads import is_observed
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class StandingBy(Gate):
     @property
     def reason(self) -> str:
         who = "every new pod is ready" if self.ready_wait is None else "a new pod stands by"
-        return f"{who} to take {self.move.target.lease}"
+        return f"{who} to acquire {self.move.target.lease}"
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield from Running(self.move.deployment).needs(live)
@@ -34,8 +35,8 @@ class StandingBy(Gate):
             return failed(f"{move.deployment} was deleted")
         if not move.is_for_target(deployment["spec"]["template"]["spec"]):
             return failed(f"somebody has changed {move.snapshot.flag} of {move.deployment}")
-        if dig(deployment, "status", "observedGeneration", default=0) < deployment["metadata"]["generation"]:
-            return waiting("its controller has not seen the change yet")
+        if not is_observed(deployment):
+            return waiting("its controller has not observed the change yet")
         if leader(live, move.deployment, move.target.lease):
             return DONE
         pods = [pod for pod in move.handover.new.pods(live) if not is_terminating(pod)]
@@ -56,8 +57,8 @@ class StandingBy(Gate):
 
 
 @dataclass(frozen=True)
-class OldPodsEnded(Gate):
-    """One that still ran would take the old Lease as soon as its fence is gone."""
+class OldPodsTerminated(Gate):
+    """An old pod that still runs would acquire the old Lease as soon as its fence is deleted."""
 
     move: LeaseMove
 
@@ -67,4 +68,4 @@ class OldPodsEnded(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         old = self.move.handover.old.pods(live)
-        return waiting(f"pod {name_of(old[0])} has not ended") if old else DONE
+        return waiting(f"pod {name_of(old[0])} has not terminated") if old else DONE

@@ -50,8 +50,10 @@ class Rewriting:
         obj = deepcopy(obj)
         for setting in _settings(obj):
             text = setting.text
-            for start, end in reversed([span for span, follows in self._mentions(setting) if follows]):
-                text = text[:start] + self.namespace + text[end:]
+            for start, end in reversed(self._spans(setting)):
+                certain = self._certainty(setting, start, end)
+                if certain or (certain is None and self.answers.get(setting.place) == "rewrite"):
+                    text = text[:start] + self.namespace + text[end:]
             if text != setting.text:
                 setting.store(text)
         for place, variable in _watching_own_namespace(obj):
@@ -61,7 +63,7 @@ class Rewriting:
         return obj
 
     def questions(self) -> Iterator[Question]:
-        """All that is not certain, answered or not."""
+        """Every mention that needs the user's decision, whether it has one or not."""
         for member in self.old.members:
             for setting in _settings(member.body):
                 if unsure := [span for span in self._spans(setting) if self._certainty(setting, *span) is None]:
@@ -74,13 +76,8 @@ class Rewriting:
         word = rf"(?<![\w-]){re.escape(self.old.namespace)}(?![\w-])"
         return [match.span() for match in re.finditer(word, setting.text)]
 
-    def _mentions(self, setting: _Setting) -> Iterator[tuple[tuple[int, int], bool]]:
-        for span in self._spans(setting):
-            certain = self._certainty(setting, *span)
-            yield span, self.answers.get(setting.place) == "rewrite" if certain is None else certain
-
     def _certainty(self, setting: _Setting, start: int, end: int) -> bool | None:
-        """Whether this mention follows the operator. None where only its user can tell."""
+        """Whether this mention follows the operator. None if only the user can decide."""
         before, after = setting.text[:start], setting.text[end:]
         moving = [member.ref for member in self.old.members if not member.stays]
         if host := re.search(r"([\w-]+)\.\Z", before[-64:]):
@@ -135,7 +132,7 @@ def _container_settings(container: Obj) -> Iterator[_Setting]:
 
 
 def _watching_own_namespace(obj: Obj) -> Iterator[tuple[str, Obj]]:
-    """These name no namespace, yet the copy would stop looking after the old one."""
+    """These name no namespace, yet the copy would stop watching the old one."""
     for container in containers_of(template_of(obj)["spec"]) if obj["kind"] == kinds.DEPLOYMENT.name else ():
         for variable in container.get("env") or []:
             own = dig(variable, "valueFrom", "fieldRef", "fieldPath") == "metadata.namespace"

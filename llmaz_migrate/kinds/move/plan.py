@@ -1,8 +1,9 @@
 """The schema of a plan of the kind `move`."""
 
-from typing import ClassVar, Literal, get_args
+from functools import partial
+from typing import Annotated, ClassVar, Literal, get_args
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from llmaz_migrate.catalog.parameters import DELETE_NAMESPACE, STRATEGY, Parameter
 from llmaz_migrate.catalog.plan import Plan, in_safe_order
@@ -12,6 +13,7 @@ from llmaz_migrate.operators.installation import Probe
 
 MoveStep = Literal["protect", "stage", "recreate-webhooks", "drain", "switch-leases", "hand-over", "verify", "clean-up"]
 CheckGroup = Literal["version", "installation", "certificate", "target", "room", "helm", "gitops", "permissions"]
+_in_order = partial(in_safe_order, order=get_args(MoveStep), optional=("protect", "verify"))
 
 
 class Operator(Frozen):
@@ -22,11 +24,11 @@ class Operator(Frozen):
     deployment: str | None = None
     """The Deployment's name, where `*` stands for any text. The parameter `deployment` overrides it."""
     container: str | None = None
-    """The container whose image tells the version. By default the first."""
+    """The container whose image tag gives the version. By default the first."""
     lease: str | None = None
     """The Lease's name. By default the one that a pod of the Deployment holds."""
     respects_fence: bool = False
-    """Whether its election goes by a Lease's own duration, as client-go's does from 0.27. If not said, a run tries."""
+    """Whether its leader election honours leaseDurationSeconds, as client-go does from 0.27. If not, a run tests it."""
     crds: tuple[str, ...] = ()
     """CRDs to protect from Helm, besides those that name the operator's Service."""
     pod_labels: dict[str, str] = Field(default_factory=dict)
@@ -34,7 +36,7 @@ class Operator(Frozen):
     probe: Probe | None = None
     workloads: tuple[Workload, ...] = ()
     chart_renders_namespace: bool = False
-    """Whether the next chart renders the target Namespace, which then needs Helm's ownership marks."""
+    """Whether the next chart renders the target Namespace, which then needs Helm's ownership metadata."""
 
 
 class MovePlan(Plan):
@@ -44,9 +46,4 @@ class MovePlan(Plan):
     kind: Literal["move"]
     operator: Operator = Field(default_factory=Operator)
     checks: tuple[CheckGroup, ...] = get_args(CheckGroup)
-    steps: tuple[MoveStep, ...]
-
-    @field_validator("steps")
-    @classmethod
-    def _safe(cls, steps: tuple[str, ...]) -> tuple[str, ...]:
-        return in_safe_order(steps, get_args(MoveStep), optional=("protect", "verify"))
+    steps: Annotated[tuple[MoveStep, ...], AfterValidator(_in_order)]

@@ -17,7 +17,7 @@ from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, name_of
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.pods import account_of, live_pods, template_of
+from llmaz_migrate.model.pods import live_pods, template_of
 from llmaz_migrate.model.rbac import bindings, binds
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.operators import certificates, copies, room
@@ -38,7 +38,6 @@ def side_of(live: Live, operator: Operator, deployment: Obj, also: tuple[tuple[K
     ref = Ref.of(deployment)
     finder = Members(live, deployment, also)
     members = finder.all()
-    account = kinds.SERVICE_ACCOUNT.ref(account_of(template_of(deployment)["spec"]), ref.namespace)
     lease = lease_of(live, ref, operator.lease or "")
     beside = lease is not None and lease.namespace == ref.namespace
     return Side(
@@ -47,7 +46,7 @@ def side_of(live: Live, operator: Operator, deployment: Obj, also: tuple[tuple[K
         lease=lease if beside else None,
         common_lease=None if beside else lease,
         certificate=certificates.serving_secret(members, finder.called_hosts),
-        keeps_bindings=tuple(map(Ref.of, bindings(live, account))) if finder.account_is_shared else (),
+        keeps_bindings=tuple(map(Ref.of, bindings(live, finder.account))) if finder.account_is_shared else (),
     )
 
 
@@ -67,7 +66,7 @@ class Survey:
         release = release_of(self.live, deployment)
         relocation = self._relocation(original, placing)
         moved = self._moved(relocation, release)
-        called_by = [Ref.of(caller) for caller in callers(self.live, original.namespace, original.services)]
+        called_by = [Ref.of(config) for config in callers(self.live, original.namespace, original.services)]
         crds = [*map(kinds.CRD.ref, self.operator.crds), *(ref for ref in called_by if ref.kind == kinds.CRD)]
         lease = self.live.get(original.election) if original.election else None
         return MoveSnapshot(
@@ -100,8 +99,8 @@ class Survey:
         labels = {key: fixed.get(key, value) for key, value in self.operator.pod_labels.items()}
         placement = placing.placement if placing else None
         relocation = Relocation(original, self._namespace, labels, self._choices.answers, placement)
-        strangers = neighbours_of(self.live, kinds.DEPLOYMENT.ref(original.deployment.name, self._namespace))
-        if any(selects_any(relocation.of(member.body), strangers) for member in original.members):
+        neighbours = neighbours_of(self.live, kinds.DEPLOYMENT.ref(original.deployment.name, self._namespace))
+        if any(selects_any(relocation.of(member.body), neighbours) for member in original.members):
             own = {_OWN_LABEL: original.deployment.name[:_LONGEST_LABEL].rstrip("-.")}
             return replace(relocation, pod_labels=labels | own)
         return relocation
@@ -132,7 +131,7 @@ class Survey:
         )
 
     def _namespace_body(self, release: ReleaseMark | None) -> Obj:
-        """What the target Namespace must say, whether it exists or not."""
+        """The metadata that the target Namespace needs, whether it exists or not."""
         body = kinds.NAMESPACE.new(self._namespace)
         found = self.live.get(Ref.of(body))
         adopted = release and self.operator.chart_renders_namespace and release.namespace != self._namespace
@@ -142,7 +141,7 @@ class Survey:
         return body
 
     def _is_granted(self, copy: Obj, old: Ref, new: Ref) -> bool:
-        """Whether the target has this Role already, or this binding for either account, which is then shared."""
+        """Whether the target has this Role already, or this binding for either ServiceAccount, which is then shared."""
         found = self.live.get(Ref.of(copy))
         if found and copy["kind"] == kinds.ROLE.name:
             return found.get("rules") == copy.get("rules")
@@ -156,9 +155,9 @@ class Survey:
         if member.ref.kind == kinds.SECRET:
             body = self._secret(member, body, original)
         elif member.ref == original.deployment:
-            body = copies.running_the_same(body, live_pods(self.live, original.deployment))
+            body = copies.running_the_same(body, live_pods(self.live, original.deployment))  # a deep copy
             if image := self.parameters.get("image"):
-                body = copies.with_image(body, self.operator.container, str(image))
+                copies.main_container(template_of(body)["spec"], self.operator.container)["image"] = str(image)
         return member.model_copy(update={"body": body, "stays": self.live.get(Ref.of(body)) is not None})
 
     def _secret(self, member: Member, body: Obj, original: Side) -> Obj:
@@ -171,7 +170,7 @@ class Survey:
             emptied: Obj = merged(body, {"data": None, "metadata": {"annotations": {f"{_ACCOUNT}.uid": None}}})
             return emptied
         if member.ref == original.certificate and (supplied := self._choices.certificate):
-            if not (found := self.live.get(ref := kinds.SECRET.ref(supplied[1], supplied[0]))):
-                raise Refused(f"{ref} does not exist.", "Correct --set certificate-secret.")
+            if not (found := self.live.get(supplied)):
+                raise Refused(f"{supplied} does not exist.", "Correct --set certificate-secret.")
             return certificates.replaced(body, found)
         return certificates.reissued(body, old, new, self.live.now()) if renamed else body

@@ -3,20 +3,48 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
+
 from llmaz_migrate.handover import health
 from llmaz_migrate.kinds.move.checks.subject import Subject
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, labels_of
-from llmaz_migrate.model.pods import matches, template_of
+from llmaz_migrate.model.pods import live_pods, matches, template_of
 from llmaz_migrate.model.rbac import bindings
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.companions import AUTOSCALERS
+from llmaz_migrate.operators.copies import main_container
 from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.operators.references import callers
+from llmaz_migrate.operators.versions import parse_version
+
+
+def version(subject: Subject) -> Findings:
+    name, controller = subject.snapshot.operator, subject.snapshot.original.controller
+    if not (wanted := subject.plan.applies_to.get(name)):
+        return
+    stated = parse_version(str(subject.parameters.get("operator-version", "")))
+    # Charts and labels can be wrong, so the pods' images count. With no pod, the image that the next one would run.
+    pods = live_pods(subject.live, Ref.of(controller)) or [template_of(controller)]
+    for image in dict.fromkeys(main_container(pod["spec"], subject.plan.operator.container)["image"] for pod in pods):
+        running = parse_version(Image.parse(image).tag) or stated
+        if running is None:
+            yield error(
+                "unknown-version",
+                f"The image {image} does not show which version of {name} it is.",
+                "State it: --set operator-version=VERSION",
+            )
+        elif not SpecifierSet(wanted).contains(running, prereleases=True):
+            yield error(
+                "unsupported-version",
+                f"{name} {running} is running, and this plan is for {wanted}.",
+                f"Upgrade {name} first.",
+            )
 
 
 def copies(subject: Subject) -> Findings:
@@ -29,28 +57,27 @@ def copies(subject: Subject) -> Findings:
 
 
 def working(subject: Subject) -> Findings:
-    """Otherwise a fault that was there all along would look like the move's, and a rollback could not end."""
+    """A fault that predates the run would look like the move's, and a rollback could not finish."""
     live, snapshot, side = subject.live, subject.snapshot, subject.snapshot.original
     shared = list(health.separation(live, side))
     yield from (replace(finding, severity="warning") for finding in shared)
-    # With a stranger behind the Service, what a request through it meets is luck.
+    # With another pod behind the Service, a request through it may reach either.
     for fault in health.serving(live, side, None if shared else snapshot.probe):
         # A probe that RBAC refused shows nothing, and the permission check reports it.
         if all(live.allowed(Permission("create", "", what, side.namespace)) for what in ("pods", "pods/proxy")):
             cause = f"{snapshot.operator} is already broken in {side.namespace}. {fault.cause}"
-            yield error("already-broken", cause, f"Mend it first. {fault.remedy}")
+            yield error("already-broken", cause, f"Fix it first. {fault.remedy}")
 
 
 def autoscalers(subject: Subject) -> Findings:
     old, new = subject.snapshot.original, subject.snapshot.moved
-    for member in old.members:
-        if member.ref.kind in AUTOSCALERS:
-            yield warning(
-                "autoscaler",
-                f"{member.ref} is deleted for the time of the move, and made again in {new.namespace}. "
-                f"Until then the operator stays at {counted(old.replicas, 'replica')}.",
-                "If the load may need more, raise its minimum first.",
-            )
+    for member in old.of_kind(*AUTOSCALERS):
+        yield warning(
+            "autoscaler",
+            f"{member.ref} is deleted during the move, and recreated in {new.namespace}. "
+            f"Until then the operator stays at {counted(old.replicas, 'replica')}.",
+            "If the load may need more, raise its minimum first.",
+        )
 
 
 def budgets(subject: Subject) -> Findings:
@@ -58,8 +85,8 @@ def budgets(subject: Subject) -> Findings:
     for ref in _budgets_over(subject.live, old):
         yield warning(
             "disruption-budget",
-            f"{ref} guards the operator's pods. It is not moved, and it does not hold up scaling them to zero.",
-            f"Make it again in {new.namespace} afterwards.",
+            f"{ref} covers the operator's pods. It is not moved, and it does not block scaling them to 0.",
+            f"Recreate it in {new.namespace} afterwards.",
         )
     for ref in _budgets_over(subject.live, new):
         yield warning(
@@ -81,7 +108,7 @@ def owners(move: Move, live: Live) -> Findings:
     source = move.source
     members = (live.get(member.ref) for member in reversed(source.members) if not member.stays)
     objects: list[Obj] = [found for found in members if found]
-    if move.forward:  # going back restores what Git says of these, unless the copy was adopted too
+    if move.forward:  # a rollback restores what Git has for these, unless the copy was adopted too
         objects += [*callers(live, source.namespace, source.services), *bindings(live, source.account)]
     change = (
         f"move {move.snapshot.operator} from {source.namespace} to {move.target.namespace}, "

@@ -1,10 +1,13 @@
-"""Whether the target namespace will take the copy."""
+"""Whether the target namespace can accept the copy."""
 
 from llmaz_migrate.helm.records import owner_of
+from llmaz_migrate.kinds.lease.checks import destination, flag, identity, name_taken
 from llmaz_migrate.kinds.move.checks.subject import Subject
+from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import content
 from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref, dig, is_terminating, labels_of, name_of
 from llmaz_migrate.model.pods import belongs_to, has_ended, selects, template_of
 from llmaz_migrate.model.words import some
@@ -14,11 +17,9 @@ def names(subject: Subject) -> Findings:
     snapshot = subject.snapshot
     for copy in snapshot.moved.members:
         found = subject.live.get(copy.ref)
-        original = snapshot.original.member(copy.ref.kind.ref(copy.ref.name, snapshot.original.namespace))
+        original = snapshot.original.counterpart(copy.ref)
         if found and not (original and original.stays and content(found) == content(copy.body)):
-            yield error(
-                "name-taken", f"{copy.ref} exists already.", "Remove or rename it, or choose another namespace."
-            )
+            yield name_taken(copy.ref)
 
 
 def namespaces(subject: Subject) -> Findings:
@@ -28,16 +29,16 @@ def namespaces(subject: Subject) -> Findings:
             yield error(
                 "namespace-terminating",
                 f"The namespace {side.namespace} is being deleted.",
-                f"Wait until it is gone. See what holds it up: kubectl describe namespace {side.namespace}",
+                f"Wait until it is gone. See what blocks it: kubectl describe namespace {side.namespace}",
             )
     wanted = subject.snapshot.moved.namespace_body
     if (release := owner_of(wanted)) and subject.live.get(Ref.of(wanted)):
         yield warning(
             "namespace-adopted",
-            f"The namespace {name_of(wanted)} exists, and the next chart renders it, so it is marked as part of the "
+            f"The namespace {name_of(wanted)} exists, and the next chart renders it, so it is annotated as part of the "
             f"release {release[0]}. It also gets helm.sh/resource-policy: keep, which an upgrade honours.",
-            "`helm uninstall` reads that policy from the chart, and would delete the namespace with all that is in "
-            "it. If others use it, choose another.",
+            "`helm uninstall` reads that policy from the chart, and would delete the namespace with its contents. "
+            "If others use it, choose another.",
         )
 
 
@@ -60,9 +61,21 @@ def selectors(subject: Subject) -> Findings:
     neighbours.pop(side.deployment, None)  # reported as a name that is taken
     for member in side.of_kind(kinds.SERVICE):
         selector = dig(member.body, "spec", "selector", default={})
-        if strangers := [ref for ref, labels in neighbours.items() if selects(selector, labels)]:
+        if selected := [ref for ref, labels in neighbours.items() if selects(selector, labels)]:
             yield error(
                 "service-selects-neighbour",
-                f"The new {member.ref} would send requests to {some(strangers)} too.",
+                f"The new {member.ref} would send requests to {some(selected)} too.",
                 "Give the plan an operator.pod_labels that these lack, or choose another namespace.",
             )
+
+
+def placement(move: Move, live: Live) -> Findings:
+    """Whether the Lease can move to the namespace that the user chose."""
+    placed, old, new = move.snapshot.placement, move.source.election, move.target.election
+    if not (placed and old and new):
+        return
+    if placed.flag:
+        yield from flag(placed.flag, template_of(move.source.controller)["spec"], old)
+    if new != old:
+        yield from destination(live, new, move.target.grant, {move.source.namespace, move.target.namespace})
+        yield from identity(live, old, placed.subjects)

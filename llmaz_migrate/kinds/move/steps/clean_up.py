@@ -1,13 +1,13 @@
-"""clean-up: the old side goes, its fence last."""
+"""The step clean-up, which deletes the old side, its fence last."""
 
-from llmaz_migrate.handover.gates.objects import Gone, Uncalled
+from llmaz_migrate.handover.gates.objects import Gone, Unreferenced
 from llmaz_migrate.handover.gates.pods import PodsEnded
 from llmaz_migrate.helm.field_owners import leave_to_appliers, settle_owners
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps import edits
-from llmaz_migrate.kinds.move.steps.members import is_ours
-from llmaz_migrate.kinds.move.steps.recreate_webhooks import repoint
+from llmaz_migrate.kinds.move.steps.members import remove
 from llmaz_migrate.kinds.move.steps.stage import share_bindings
+from llmaz_migrate.kinds.move.steps.switch import repoint
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Note, amend, delete, update
 from llmaz_migrate.model.live import Live
@@ -15,49 +15,44 @@ from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_termin
 from llmaz_migrate.model.pods import belongs_to
 from llmaz_migrate.model.rbac import bindings, no_longer_binding
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators.installation import Member, Side
+from llmaz_migrate.model.workloads import replicas_of
+from llmaz_migrate.operators.installation import Side
+from llmaz_migrate.operators.lease_rights import delete_grant
 from llmaz_migrate.operators.references import callers
 
 
 def clean_up(move: Move, live: Live) -> Actions:
-    source, old, stand_in = move.source, move.handover.old, move.stand_in_for(move.source)
+    source, target, old, stand_in = move.source, move.target, move.handover.old, move.stand_in_for(move.source)
     yield from repoint(move, live)
-    if source.services and dig(live.get(old.deployment), "spec", "replicas"):  # revived, and perhaps called
+    if source.services and replicas_of(live, old.deployment):  # scaled up again, and perhaps called
         yield move.handover.switch_seen()
-    yield Uncalled(source.namespace, source.services)
+    yield Unreferenced(source.namespace, source.services)
     yield from edits.carry_over(move, live)
     for member in () if move.snapshot.release else source.members:
-        copy = move.target.counterpart(member.ref)
+        copy = target.counterpart(member.ref)
         if copy and not copy.stays and (old_one := live.get(member.ref)) and (new_one := live.get(copy.ref)):
             yield from leave_to_appliers(new_one, old_one)
     *rest, controller = source.members
-    yield from _remove(live, source, controller)
+    yield from remove(live, source, controller)
     yield from stand_in.remove_pods(live) if stand_in else ()
     yield PodsEnded.of(live, old.deployment)
     yield from stand_in.remove_rights(live) if stand_in else ()
     yield from share_bindings(move, live)  # any that were added since stage
     for binding in bindings(live, source.account):
         if not source.member(Ref.of(binding)) and Ref.of(binding) not in source.keeps_bindings:
-            yield from update(binding, no_longer_binding(binding, source.account), "the old ServiceAccount is retired")
+            yield from update(binding, no_longer_binding(binding, source.account), "unbind the old ServiceAccount")
     for member in reversed(rest):
-        yield from _remove(live, source, member)
+        yield from remove(live, source, member)
     if source.lease and (lease := live.get(source.lease)):
-        yield delete(lease, "a fence left behind would block the namespace for good", source.lease.cluster)
+        yield delete(lease, "a leftover fence would block leader election in this namespace", source.lease.cluster)
     if release := move.snapshot.release:
         yield from settle_owners(live, release.name, release.namespace, release.driver)
     else:
-        for edited in (
-            *callers(live, move.target.namespace, move.target.services),
-            *bindings(live, move.target.account),
-        ):
+        for edited in (*callers(live, target.namespace, target.services), *bindings(live, target.account)):
             yield from leave_to_appliers(edited, edited)
     yield from _namespace(live, source)
-
-
-def _remove(live: Live, side: Side, member: Member) -> Actions:
-    found = live.get(member.ref)
-    if found and not member.stays and is_ours(side, found) and not is_terminating(found):
-        yield delete(found, "no longer used")
+    if source.election:
+        yield from delete_grant(live, source.grant, source.election)
 
 
 def _namespace(live: Live, side: Side) -> Actions:
@@ -66,29 +61,29 @@ def _namespace(live: Live, side: Side) -> Actions:
         return
     if side.remove_namespace and not is_terminating(found):
         objects, unreadable = live.contents(side.namespace)
-        others = [f"{obj['kind']} {name_of(obj)}" for obj in objects if not _goes_by_itself(obj, side)]
+        others = [f"{obj['kind']} {name_of(obj)}" for obj in objects if not _needs_no_deletion(obj, side)]
         if others or unreadable:
             obstacle = f"it holds {some(others)}" if others else f"{some(unreadable)} could not be listed"
             yield Note(f"The namespace {side.namespace} stays: {obstacle}.")
         else:
-            yield delete(found, "nothing else is in it")
+            yield delete(found, "it is empty")
     found = live.get(Ref.of(found))
     if found and is_terminating(found):
         yield Gone(Ref.of(found), at_most=30)
     elif found and side.made_by:
-        yield from _unmark(found, side.namespace_body)
+        yield from _disown(found, side.namespace_body)
 
 
-def _unmark(namespace: Obj, ours: Obj) -> Actions:
-    """Helm's ownership marks go. The keep annotation, which is harmless, may have been the user's."""
+def _disown(namespace: Obj, ours: Obj) -> Actions:
+    """Removes Helm's ownership metadata. The harmless keep annotation stays, since it may be the user's."""
     annotations = dict.fromkeys(annotations_of(ours).keys() - marks.KEEP.keys())
     if annotations and annotations.keys() <= annotations_of(namespace).keys():
         metadata = {"labels": dict.fromkeys(labels_of(ours)), "annotations": annotations}
         yield from amend(namespace, {"metadata": metadata}, "Helm no longer owns it")
 
 
-def _goes_by_itself(obj: Obj, side: Side) -> bool:
-    """The cluster's own objects, and what the garbage collector is about to take."""
+def _needs_no_deletion(obj: Obj, side: Side) -> bool:
+    """The cluster's own objects, and what the garbage collector is about to delete."""
     removed = {member.ref.name for member in side.members if not member.stays}
     owners = dig(obj, "metadata", "ownerReferences", default=[])
     return (

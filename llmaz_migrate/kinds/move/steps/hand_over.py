@@ -1,4 +1,4 @@
-"""hand-over: Helm's record says what is now true, or the next upgrade would orphan what we made."""
+"""The step hand-over, which adds a revision with the moved objects. Otherwise the next upgrade would orphan them."""
 
 from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.gates import HelmIdle
@@ -25,13 +25,11 @@ def hand_over(move: Move, live: Live) -> Actions:
     else:
         base = records.in_force(history, release.revision)
     if not base:
-        yield Note(f"The Helm release {release.name} was changed by others, so its record is left as it is.")
+        yield Note(f"The Helm release {release.name} was changed by others, so no revision is added.")
         return
     documents = [_kept(document, snapshot) for document in manifest.parse(records.read(live, base)[1].manifest)]
     if move.forward:
-        documents = [
-            moved for document in documents for moved in moved_manifest.moved(document, snapshot, release.namespace)
-        ]
+        documents = [new for old in documents for new in moved_manifest.moved(old, snapshot, release.namespace)]
     description = f"{snapshot.hand_over_prefix}{move.target.namespace} ({revisions.signature(move.run_id)})"
     fields = {"manifest": manifest.render(documents)}
     yield from revisions.append(live, release, fields, description)
