@@ -146,13 +146,13 @@ class Session:
         if self.as_markdown:
             self._request_change(proposal, None)
         else:
-            self.show(proposal, data.proposal, partial(views.summary, objects=objects))
+            self.show(proposal, data.proposal, partial(views.summary, left=objects))
             self._show_diff()
         if proposal.steps and self.common.output == Format.text and not proposal.refused:
             if details:
                 views.details(self.out, proposal)
             elif objects:
-                self.out.line()
+                self.out.gap()
                 self.out.line(("Add --diff for each write.", "dim"))
         if out and not self.as_json:
             self.err.heading(
@@ -191,7 +191,7 @@ class Session:
         try:
             agreed = typer.confirm(f"\n{question}", err=True)
         except (KeyboardInterrupt, typer.Abort):
-            self._blank_line()
+            self.err.line()  # ends the line of the prompt
             raise MigrateError("Cancelled. Nothing was changed.") from None
         if not agreed:
             raise Refused("Cancelled. Nothing was changed.")
@@ -216,18 +216,13 @@ class Session:
             proposal.raise_if_refused()
             undoes = proposal.work and proposal.work.run.direction == "backward" and proposal.release
             self.confirm(f"This rolls back {proposal.release}. Go ahead?" if undoes else "Go ahead?", yes)
-            self._blank_line()
+            if not self.as_json:
+                self.err.gap()
         with self._stopping_safely():
             outcome = self.unchecked_migrator.apply(proposal, until=until, on_failure=on_failure)
-        self.progress.close()
-        self._blank_line()
         return self.show(
             outcome, partial(data.outcome, cluster=proposal.cluster), partial(views.outcome, cluster=proposal.cluster)
         )
-
-    def _blank_line(self) -> None:
-        if not self.as_json:
-            self.err.line()
 
     def _dry_run(self, proposal: Proposal) -> None:
         if self.as_markdown:
@@ -235,7 +230,6 @@ class Session:
             self._request_change(proposal, None if proposal.refused else tried)
         else:
             tried = self.unchecked_migrator.dry_run(proposal)
-            self._blank_line()
             self.show(tried, data.trials, views.trials)
         if (self.as_markdown and proposal.refused) or any(trial.result == "rejected" for trial in tried):
             raise typer.Exit(Refused.exit_code)

@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from llmaz_migrate.api.results import Proposal
 from llmaz_migrate.engine.dry_run import Trial
-from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Gate
 from llmaz_migrate.model.diff import Diff, ImageChange, ValueChange
 from llmaz_migrate.model.words import roughly, some
 from llmaz_migrate.report import changes
@@ -35,14 +33,13 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
     takes = {"Takes": f"{roughly(outline.seconds)}, and longer where images must be pulled"}
     work = proposal.work
     diff = work.procedure.diff(work.snapshot, work.reading) if work and work.is_new else None
-    steps = [(step.name, does) for step in proposal.steps if (does := _does(step))]
     return document(
         [
             f"# {prose(outline.title)}",
             "**The checks refuse this change. See its risks.**" * proposal.refused,
             table(("", ""), ({"Cluster": named(proposal.cluster)} | outline.facts | takes).items()),
             "## The change",
-            table(("Step", "Does"), steps),
+            table(("Step", "Does"), changes.by_step(proposal.steps, most=10).items()),
             _tried(trials) if trials is not None else "",
             *(_contents(diff) if diff else ()),
             "## Risks",
@@ -58,10 +55,6 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
             code(typed("rollback")),
         ]
     )
-
-
-def _does(step: StepPreview) -> str:
-    return "; ".join(changes.lines(step)) or "checks only" * any(isinstance(each, Gate) for each in step.actions)
 
 
 def _contents(diff: Diff) -> Iterator[str]:

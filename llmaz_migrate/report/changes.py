@@ -1,32 +1,41 @@
-"""What a step does to what, in a few words."""
+"""One line for each step of a plan: what the step does to which objects."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Sweep, Task
+from llmaz_migrate.model.actions import Gate, Note, Sweep, Task
 from llmaz_migrate.model.objects import Ref
-from llmaz_migrate.model.words import some
-
-_NAMED_UP_TO = 2
+from llmaz_migrate.model.words import counted, some
 
 
-def lines(step: StepPreview) -> list[str]:
-    targets: dict[tuple[str, str], list[Ref]] = defaultdict(list)
-    for change in step.changes:
-        targets[change.verb, change.target.namespace].append(change.target)
-    said = [
-        f"{verb}{f' in {namespace}' * bool(namespace)}: {_objects(list(dict.fromkeys(refs)))}"
-        for (verb, namespace), refs in targets.items()
-    ]
-    said += [action.why for action in step.actions if isinstance(action, Task)]
-    swept = [action.kind.name for action in step.actions if isinstance(action, Sweep)]
-    return said + [f"go through every {some(swept)}"] * bool(swept)
+def by_step(steps: Iterable[StepPreview], most: int = 2) -> dict[str, str]:
+    """Leaves out a step that has nothing to do. A list of more than `most` names is cut short."""
+    lines = {step.name: step.summary or _work(step, most) or _waits(step) for step in steps if step.actions}
+    return {name: line for name, line in lines.items() if line}
 
 
-def _objects(refs: list[Ref]) -> str:
-    """By name if they are few. What has pods is named in any case."""
-    named = [ref for ref in refs if len(refs) <= _NAMED_UP_TO or ref.kind in kinds.ROLLING]
-    others = Counter(ref.kind.name for ref in refs if ref not in named)
-    tally = (f"{number} x {kind}" if number > 1 else kind for kind, number in others.items())
-    return some([*(f"{ref.kind.name} {ref.name}" for ref in named), *tally], 10)
+def _work(step: StepPreview, most: int) -> str:
+    tasks = some((action.why for action in step.actions if isinstance(action, Task | Sweep)), most)
+    return "; ".join(filter(None, (tasks, *_writes(step, most))))
+
+
+def _writes(step: StepPreview, most: int) -> Iterator[str]:
+    targets: dict[str, list[Ref]] = defaultdict(list)
+    for verb, ref in dict.fromkeys((change.verb, change.target) for change in step.changes):
+        targets[verb].append(ref)
+    last_verbs = {change.target: change.verb for change in step.changes}
+    temporary = {ref for ref in targets.get("create", ()) if last_verbs[ref] == "delete"}
+    for verb, refs in targets.items():
+        lasting = sorted((ref for ref in refs if ref not in temporary), key=lambda ref: ref.kind not in kinds.ROLLING)
+        workloads = sum(ref.kind in kinds.ROLLING for ref in lasting)  # these are always named
+        if lasting:
+            yield f"{verb} {some(lasting, most if len(lasting) <= most else max(most - 1, workloads))}"
+
+
+def _waits(step: StepPreview) -> str:
+    """For a step that changes nothing: its first wait, or else its notes."""
+    if reasons := [action.reason for action in step.actions if isinstance(action, Gate)]:
+        return f"wait until {reasons[0]}" + f" (and {counted(len(reasons) - 1, 'more wait')})" * (len(reasons) > 1)
+    return "; ".join(action.text for action in step.actions if isinstance(action, Note))

@@ -50,8 +50,7 @@ def as_text(screen: Screen, report: Report) -> None:
     screen.line((report.title, "bold"))
     screen.facts(facts(report))
     for title, rows in lists(report).items():
-        screen.heading(title)
-        screen.line("\n".join(rows), indent=2)
+        screen.section(title, rows)
     for stretch in report.evidence.stretches:
         screen.heading(f"Timeline from {in_utc(stretch.began)}")
         timeline.draw(screen, stretch)

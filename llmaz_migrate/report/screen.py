@@ -33,9 +33,20 @@ class Screen:
         """Logs are never wrapped, and neither is what a user may copy."""
         self._print(Text(" " * indent), _joined(*parts), wrap)
 
+    def gap(self) -> None:
+        """A blank line, which a log does without."""
+        if self.console.is_terminal:
+            self.line()
+
     def heading(self, title: str) -> None:
-        self.line()
+        self.gap()
         self.line((title, "bold"))
+
+    def section(self, title: str, rows: Sequence[str]) -> None:
+        """Prints nothing if there are no rows."""
+        if rows:
+            self.heading(title)
+            self.line("\n".join(rows), indent=2)
 
     def facts(self, facts: Mapping[str, str]) -> None:
         self.table([((label, "dim"), value) for label, value in facts.items()], indent=2)

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Sequence
 from llmaz_migrate.api.results import Outcome, Proposal, Status
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.dry_run import Trial
-from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kinds.procedure import Health, NextStep
-from llmaz_migrate.model.actions import Change, Gate, Note, Sweep, Task
+from llmaz_migrate.model.actions import Change, Gate, Sweep, Task
 from llmaz_migrate.model.findings import Finding, errors
 from llmaz_migrate.model.words import counted, roughly, some
 from llmaz_migrate.report import changes, diffs
@@ -33,45 +32,27 @@ def nothing_to_do(screen: Screen, why: str, cluster: ClusterIdentity | None) -> 
     screen.facts(where(cluster))
 
 
-def summary(screen: Screen, proposal: Proposal, *, objects: bool = False) -> None:
-    """With `objects`, each step says what it writes to."""
+def summary(screen: Screen, proposal: Proposal, *, left: bool = False) -> None:
+    """With `left`, it also lists the objects that the run leaves unchanged."""
     outline = proposal.outline
     screen.line((outline.title if proposal.has_work else f"Nothing to do: {outline.title}", "bold"))
     screen.facts(
         where(proposal.cluster) | ({"Continues": f"run {proposal.resumes}"} if proposal.resumes else {}) | outline.facts
     )
-    if proposal.steps:
-        screen.heading(f"Steps, {roughly(outline.seconds)} in all" if not proposal.continues else "Steps")
-        screen.facts({step.name: "\n".join(changes.lines(step) * objects) or _tally(step) for step in proposal.steps})
-    if outline.left and objects:
-        screen.heading("Left")
-        screen.line(some(outline.left, 3), indent=2)
-    if outline.notices:
-        screen.heading("What the cluster's users will notice")
-        for notice in outline.notices:
-            screen.line(notice, indent=2)
+    if steps := changes.by_step(proposal.steps):
+        screen.heading("Steps" if proposal.continues else f"Steps, {roughly(outline.seconds)} in all")
+        screen.facts(steps)
+    if outline.left and left:
+        screen.section("Left unchanged", [some(outline.left, 3)])
+    screen.section("What the cluster's users will notice", outline.notices)
     if proposal.findings:
         screen.heading("Checks")
         findings(screen, proposal.findings)
 
 
-def _tally(step: StepPreview) -> str:
-    verbs = Counter(change.verb for change in step.changes)
-    waits = sum(isinstance(action, Gate) for action in step.actions)
-    parts = [f"{verb} {number}" for verb, number in verbs.items()]
-    parts += [action.why for action in step.actions if isinstance(action, Task)]
-    if swept := [action.kind.name for action in step.actions if isinstance(action, Sweep)]:
-        parts.append(f"go through every {some(swept, 20)}")
-    parts += [counted(waits, "gate")] if waits else []
-    return ", ".join(parts or (action.text for action in step.actions if isinstance(action, Note))) or "nothing to do"
-
-
 def details(screen: Screen, proposal: Proposal) -> None:
-    outline = proposal.outline
-    for title, rows in (("Found", [f"{ref}: {why}" for ref, why in outline.found.items()]), ("Left", outline.left)):
-        if rows:
-            screen.heading(title)
-            screen.line("\n".join(rows), indent=2)
+    screen.section("Found", [f"{ref}: {why}" for ref, why in proposal.outline.found.items()])
+    screen.section("Left unchanged", proposal.outline.left)
     for step in proposal.steps:
         if step.actions:
             screen.heading(f"Step {step.name}")
@@ -112,22 +93,22 @@ def next_steps(screen: Screen, steps: Sequence[NextStep]) -> None:
 
 
 def outcome(screen: Screen, outcome: Outcome, cluster: ClusterIdentity | None = None) -> None:
+    screen.gap()
     if outcome.result == "nothing to do":
         nothing_to_do(screen, outcome.title, cluster)
     elif outcome.result == "paused":
         screen.line((f"Paused after {outcome.checkpoint}: ", "bold yellow"), f"{outcome.title} (run {outcome.run_id}).")
     else:
         screen.line((f"Done in {outcome.seconds:.0f} s: ", "bold green"), f"{outcome.title} (run {outcome.run_id}).")
-    if outcome.left:
-        screen.heading("The rollback left")
-        screen.line("\n".join(outcome.left), indent=2)
+    screen.section("The rollback left", outcome.left)
     next_steps(screen, outcome.afterwards)
     if outcome.seen:
-        screen.line()
+        screen.gap()
         screen.line((outcome.seen.text, "bold red" if outcome.seen.harmed else "bold"))
 
 
 def trials(screen: Screen, tried: Sequence[Trial]) -> None:
+    screen.gap()
     for trial in tried:
         detail = f": {trial.detail}" if trial.detail else ""
         screen.line((f"{trial.result:<9}", _TRIAL[trial.result]), f"{trial.change.verb} {trial.change.target}{detail}")

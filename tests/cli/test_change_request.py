@@ -10,7 +10,7 @@ from tests.releases.scenarios import chart, chart_version, installed, settings
 def test_a_plan_fits_60_lines_and_its_change_request_runs_as_written(cluster):
     shown = on_a_terminal("plan", env=cluster.environment(TERM="dumb", COLUMNS="80"))[1]
     assert len(shown.splitlines()) <= 60
-    assert re.search(r"Steps, about \d+ s in all", shown) and "Deployment lws-controller-manager" in shown
+    assert re.search(r"Steps, about \d+ s in all", shown) and "Deployment llmaz-system/lws-controller-manager" in shown
 
     page = cluster.migrate("plan", "--to-namespace=ai", "-o", "markdown").stdout
     assert re.findall(r"^## (.*)", page, re.MULTILINE) == [

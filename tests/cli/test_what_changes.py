@@ -73,4 +73,4 @@ def test_an_upgrades_change_request_has_its_images_values_crds_and_rights(sandbo
         diff = cluster.migrate("upgrade", new, "--diff").stdout
     for each in ("example.com/idle:2", "tag-1", "tag-2", "adds spec.weight", "delete on pods", "(hidden, new)"):
         assert each in page and each in diff
-    assert "+  HF_TOKEN: (hidden, new)" in diff and "sesame" not in page + diff and "| crds | checks only" not in page
+    assert "+  HF_TOKEN: (hidden, new)" in diff and "sesame" not in page + diff and "| crds | wait until" not in page

@@ -1,0 +1,56 @@
+"""What a run prints with no terminal."""
+
+import io
+from contextlib import closing
+
+import pytest
+
+from llmaz_migrate.engine.rehearsal import StepPreview
+from llmaz_migrate.handover.gates.clock import Elapsed
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import create, delete
+from llmaz_migrate.model.events import Event
+from llmaz_migrate.report import changes, progress
+from llmaz_migrate.report.screen import Screen
+from tests.crash.tool import run
+from tests.guard.scenarios import GUARDED
+
+SECRET, ROLE, WEB = (kind.new("a", "ns") for kind in (kinds.SECRET, kinds.ROLE, kinds.DEPLOYMENT))
+WAIT = Elapsed(5, "it is quiet")
+
+
+@pytest.mark.parametrize(
+    ("actions", "summary", "line"),
+    [
+        ([], "replace it", None),
+        ([create(WEB, "")], "replace it", "replace it"),
+        ([create(ROLE, ""), delete(SECRET, ""), WAIT], "", "create Role ns/a; delete Secret ns/a"),
+        ([create(each, "") for each in (SECRET, ROLE, WEB)], "", "create Deployment ns/a and 2 more"),
+        ([create(SECRET, ""), WAIT, WAIT, delete(SECRET, "")], "", "wait until it is quiet (5 s) (and 1 more wait)"),
+    ],
+)
+def test_the_plan_says_what_a_step_does_to_what(actions, summary, line):
+    assert changes.by_step([StepPreview("step", tuple(actions), summary)]).get("step") == line
+
+
+def test_a_long_wait_is_reported_and_a_failed_step_shows_its_writes(monkeypatch):
+    log, now = io.StringIO(), 0
+    monkeypatch.setattr(progress, "monotonic", lambda: now)
+    listener = progress.Progress(Screen(log), as_json=False, verbose=False)
+    listener(Event("step", "stage", "stage", "1 of 1"))
+    listener(Event("write", "stage", "create Deployment ns/a"))
+    for now in range(70):
+        listener(Event("wait", "stage", "it is ready", "0 of 1", now))
+    assert log.getvalue().splitlines() == [f"stage: waiting until it is ready: 0 of 1 [{at} s]" for at in (30, 60)]
+
+    listener(Event("rollback", "", "It timed out."))
+    assert "\nstage\n  create Deployment ns/a\n" in log.getvalue()
+    assert log.getvalue().endswith("Rolling back. It timed out.\n")
+
+
+def test_a_routine_upgrade_prints_few_lines_and_verbose_adds_the_writes_and_waits(sandbox):
+    with closing(GUARDED.set_up(sandbox)) as cluster:
+        brief, verbose = run(cluster, *GUARDED.arguments), run(cluster, "rollback", "--yes", "-v")
+    assert len(brief.splitlines()) <= 31 and "\ndone stand-in [" in brief, brief
+    for line in ("\n  create Deployment shop/herder-stand-in-1: ", "\n  ok: "):
+        assert line in verbose and line not in brief
