@@ -6,18 +6,17 @@ from typing import Annotated
 import typer
 
 from llmaz_migrate import __version__
-from llmaz_migrate.cli import apply, demo, job, observe, overview, plan, runbook, status, upgrade, validate, values
+from llmaz_migrate.cli import apply, demo, job, observe, plan, runbook, status, upgrade, validate, values
 from llmaz_migrate.cli.command import Command, Group
 from llmaz_migrate.cli.helm_arguments import UpgradeCommand
 
 app = typer.Typer(
     cls=Group,
-    help='Upgrades an operator in place of `helm upgrade`, and carries out the "Action Required" part of its notes.',
     epilog="""\b
 Examples:
-  llmaz-migrate demo
-  llmaz-migrate plan
-  llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.10""",
+  llmaz-migrate upgrade oci://registry.k8s.io/lws/charts/lws --version 0.10.0
+  llmaz-migrate rollback
+  llmaz-migrate demo""",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, which hold keys
@@ -31,31 +30,34 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+Version = Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")]
+
+
 @app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
+def _root(version: Version = False) -> None:
+    """Upgrade the Helm release of any Kubernetes operator, in place of `helm upgrade`.
+
+    No refused request, never two leaders, no workload restarted, nothing lost. Safe to kill at any instant.
+    """
 
 
+# In the order of --help: upgrading, inspecting, plans, then what generates a file.
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "list": overview.list_plans,
     "upgrade": upgrade.upgrade,
-    "plan": plan.plan,
-    "apply": apply.apply,
     "rollback": apply.rollback,
+    "list": status.list_releases,
     "status": status.status,
     "verify": status.verify,
     "report": observe.report,
     "observe": observe.observe,
+    "plan": plan.plan,
+    "apply": apply.apply,
+    "validate": validate.validate,
     "forget": apply.forget,
     "values": values.values,
     "runbook": runbook.runbook,
     "job": job.job,
     "job upgrade": job.job_upgrade,
-    "validate": validate.validate,
     "demo": demo.demo,
 }
 _PARSERS = {"upgrade": UpgradeCommand, "job upgrade": UpgradeCommand, "observe": observe.ObserveCommand}

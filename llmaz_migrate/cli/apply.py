@@ -1,8 +1,7 @@
 """apply, rollback and forget."""
 
-from enum import StrEnum
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -20,11 +19,6 @@ from llmaz_migrate.cli.options import (
 )
 
 
-class OnFailure(StrEnum):
-    rollback = "rollback"
-    stop = "stop"
-
-
 @spread
 def apply(
     choices: Choices,
@@ -34,7 +28,7 @@ def apply(
     yes: Yes = False,
     dry_run: DryRun = False,
     until: Until = None,
-    on_failure: Annotated[OnFailure, Option(help="What to do when a step fails.")] = OnFailure.rollback,
+    on_failure: Annotated[Literal["rollback", "stop"], Option(help="What to do when a step fails.")] = "rollback",
 ) -> None:
     """Carry out a plan, or finish a run.
 
@@ -49,7 +43,7 @@ def apply(
 
     with session(common, namespace, markdown=dry_run) as current:
         proposal = current.propose(name, choices)
-        current.carry_out(proposal, yes=yes, dry_run=dry_run, until=until, on_failure=on_failure.value)
+        current.carry_out(proposal, yes=yes, dry_run=dry_run, until=until, on_failure=on_failure)
 
 
 @spread
@@ -88,11 +82,9 @@ def forget(common: Common, namespace: Namespace = None, yes: Yes = False) -> Non
     from llmaz_migrate.report import data, views
 
     with session(common, namespace) as current:
-        runs = [run.id for run in current.migrator.finished_runs()]
+        runs, cluster = [run.id for run in current.migrator.finished_runs()], current.cluster
         if runs:
-            there = f" in {views.named(current.cluster)}" if current.cluster else ""
+            there = f" in {views.named(cluster)}" if cluster else ""
             current.confirm(f"Forget {counted(len(runs), 'finished run')}{there}? Rollback ends there.", yes)
             current.migrator.forget(runs)
-        current.show(
-            runs, partial(data.forgotten, cluster=current.cluster), partial(views.forgotten, cluster=current.cluster)
-        )
+        current.show(runs, partial(data.forgotten, cluster=cluster), partial(views.forgotten, cluster=cluster))

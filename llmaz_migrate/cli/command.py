@@ -8,7 +8,7 @@ from typer import BadParameter
 from typer.core import TyperCommand, TyperGroup
 
 from llmaz_migrate.cli.arguments import FOREIGN, Argument, Options, command_line
-from llmaz_migrate.cli.options import Common, Format, shared_parameters
+from llmaz_migrate.cli.options import Common, shared_parameters
 from llmaz_migrate.errors import BadInput
 
 _NAMESPACE_FLAGS = ("-n", "--namespace", "-A", "--all-namespaces")
@@ -46,7 +46,7 @@ class Command(TyperCommand):
         except BadInput:
             from llmaz_migrate.cli.session import session
 
-            with session(Common(output=Format.json if as_json else Format.text)):
+            with session(Common(output="json" if as_json else "text")):
                 raise
         return super().parse_args(ctx, words)
 

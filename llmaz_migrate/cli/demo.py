@@ -51,7 +51,7 @@ def _demonstrate(current: "Session", keep: bool) -> None:
         _install(current, sandbox, old)
         _run(sandbox, ["llmaz-migrate", "upgrade", new, "--yes"])
         ours = migrator.report()
-        proof.side_by_side(current.out, {"helm upgrade --wait": plain, "llmaz-migrate upgrade": ours})
+        proof.comparison(current.out, {"helm upgrade --wait": plain, "llmaz-migrate upgrade": ours})
         if keep:
             current.out.heading("The cluster is still up. To use it:")
             current.out.line(f"export KUBECONFIG={shlex.quote(str(sandbox.kubeconfig))}", indent=2, wrap=False)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 from typer import Context, Exit, Option
 
 from llmaz_migrate.cli.command import Command
-from llmaz_migrate.cli.options import Common, Format, Namespace, RunId, spread
+from llmaz_migrate.cli.options import Common, Namespace, RunId, spread
 from llmaz_migrate.errors import BadInput
 
 if TYPE_CHECKING:
@@ -27,11 +27,7 @@ class ObserveCommand(Command):
 
 
 @spread
-def report(
-    common: Common,
-    run: RunId = None,
-    namespace: Namespace = None,
-) -> None:
+def report(common: Common, run: RunId = None, namespace: Namespace = None) -> None:
     """Show what a run did, and what the cluster's users saw of it.
 
     \b
@@ -60,24 +56,21 @@ def observe(
     Examples:
       llmaz-migrate observe --out helm.json -- helm upgrade lws ./lws-0.10.0.tgz -n lws-system --wait
     """
-    from llmaz_migrate.catalog.parameters import Parameter, read_given
-    from llmaz_migrate.cli.session import session
-    from llmaz_migrate.report import proof
-    from llmaz_migrate.report.screen import as_json
+    from llmaz_migrate.cli.session import duration, session
+    from llmaz_migrate.report import data, proof
     from llmaz_migrate.text.writer import write_atomically
 
     words, code = ctx.meta["command"], 0
 
     def work() -> str:
         nonlocal code
-        code = _exit_code_of(words, output=sys.stdout if common.output == Format.text else sys.stderr)
-        if common.output == Format.text:
+        code = _exit_code_of(words, output=sys.stdout if common.output == "text" else sys.stderr)
+        if common.output == "text":
             current.err.line(("The command has ended. Watching on for what follows from it.", "dim"))
         return f"exit code {code}"
 
     with session(common, markdown=True) as current:
-        timing = {"--settle": Parameter(type="seconds", description="how long to watch after the command")}
-        seconds = float(read_given(timing, {"--settle": settle})["--settle"])
+        seconds = duration("--settle", settle)
         if not words:
             raise BadInput("There is no command to watch.", "Name it last: llmaz-migrate observe -- helm upgrade ...")
         if not shutil.which(words[0]):
@@ -87,7 +80,7 @@ def observe(
         seen = current.migrator.observe(_title(words), work, seconds)
         _show(current, seen)
         if out:
-            write_atomically(out, f"{as_json(proof.as_data(seen))}\n".encode())
+            write_atomically(out, f"{data.as_json(proof.as_data(seen))}\n".encode())
     raise Exit(code)
 
 

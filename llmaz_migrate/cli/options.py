@@ -3,17 +3,10 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
-from enum import StrEnum
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
-
-
-class Format(StrEnum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
 
 
 def _plans_beginning(incomplete: str) -> list[str]:
@@ -23,8 +16,7 @@ def _plans_beginning(incomplete: str) -> list[str]:
 
 
 PlanName = Annotated[
-    str | None,
-    Argument(metavar="PLAN", help="A built-in plan or a file.", autocompletion=_plans_beginning),
+    str | None, Argument(metavar="PLAN", help="A built-in plan or a file.", autocompletion=_plans_beginning)
 ]
 PlanOrRun = Annotated[
     str | None,
@@ -44,10 +36,8 @@ Until = Annotated[str | None, Option(metavar="STEP", help="Pause after this step
 PauseOwner = Annotated[bool, Option("--pause-owner", help="Suspend its Flux or Argo CD owner, and leave that so.")]
 ApplyObjects = Annotated[bool, Option("--apply-objects", help="With no Helm record: apply the chart's objects too.")]
 Output = Annotated[
-    Format,
-    Option(
-        "--output", "-o", help="json also makes progress JSON Lines. markdown is for a plan, a dry run or a report."
-    ),
+    Literal["text", "json", "markdown"],
+    Option("--output", "-o", help="With json, progress is JSON Lines. markdown is for a plan, a dry run or a report."),
 ]
 Plans = Annotated[list[str] | None, Option("--plans", metavar="DIR", help="A folder of your own plans. Repeatable.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter. Repeatable.")]
@@ -74,12 +64,10 @@ class Common:
     contexts: Annotated[list[str] | None, Option("--context", metavar="CTX", help="As for kubectl.")] = None
     release: Annotated[str | None, Option(metavar="NAME", help="The Helm release. Found if left out.")] = None
     state_namespace: Annotated[str, Option(metavar="NS", help="Where the journal is kept.")] = "llmaz-migrate"
-    skip_check: Annotated[list[str] | None, Option(metavar="CODE", help="Go on despite this finding. Repeatable.")] = (
-        None
-    )
+    skip_check: Annotated[list[str] | None, Option(metavar="CODE", help="Skip this check. Repeatable.")] = None
     plans: Plans = None
     timeout: Annotated[str | None, Option(metavar="TIME", help="Stop after this long, such as 90s or 10m.")] = None
-    output: Output = Format.text
+    output: Output = "text"
     verbose: Annotated[int, Option("--verbose", "-v", count=True, help="Say more; -vv logs each request.")] = 0
 
 

@@ -63,7 +63,7 @@ def _check_many(current: "Session", name: str | None, choices: Choices, all_cont
     from llmaz_migrate.catalog import loader
     from llmaz_migrate.cli.session import parameters
     from llmaz_migrate.kube.config import contexts
-    from llmaz_migrate.report import fleet as report
+    from llmaz_migrate.report import data, views
 
     chosen, given = loader.load(name) if name else None, parameters(choices)
     current.migrator_for(None).validate(chosen, given)  # once, and not as a failure of each cluster
@@ -71,5 +71,5 @@ def _check_many(current: "Session", name: str | None, choices: Choices, all_cont
     if not names:
         raise BadInput("The kubeconfig has no context.", "Name another with --kubeconfig.")
     needs = fleet.survey(names, current.checked_migrator_for, chosen, given, current.timeout or _SECONDS_A_CLUSTER)
-    current.show(needs, report.as_data, report.as_text)
+    current.show(needs, lambda _: data.envelope("fleet", clusters=needs), views.fleet)
     return next((code for state, code in _WORST_FIRST.items() if any(need.state == state for need in needs)), 0)

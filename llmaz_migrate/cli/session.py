@@ -6,7 +6,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from llmaz_migrate.api import Diff, Migrator, Proposal, SavedPlan, load
 from llmaz_migrate.api.runner import OnFailure
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import assignments, seconds
-from llmaz_migrate.cli.options import Choices, Common, Format
+from llmaz_migrate.cli.options import Choices, Common
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
@@ -27,11 +27,12 @@ from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.subject import Selection
-from llmaz_migrate.report import data, upgrade_diff, views
+from llmaz_migrate.report import data, diffs, views
 from llmaz_migrate.report.progress import Progress
 from llmaz_migrate.report.screen import Screen
 
 T = TypeVar("T")
+_RUN_ID = "[0-9a-f]{8}"
 
 
 def parameters(choices: Choices) -> Parameters:
@@ -44,14 +45,11 @@ def parameters(choices: Choices) -> Parameters:
     return given
 
 
-def is_run_id(name: str) -> bool:
-    return bool(re.fullmatch("[0-9a-f]{8}", name)) and name not in loader.known() and not os.path.exists(name)
-
-
-def applying(plan: str | None, choices: Choices) -> list[str]:
-    """The command that carries a plan out."""
-    given = (f"--set={name}={'true' if value is True else value}" for name, value in parameters(choices).items())
-    return ["apply", *filter(None, [plan]), *given]
+def duration(flag: str, text: str) -> float:
+    try:
+        return seconds(text)
+    except ValueError as wrong:
+        raise BadInput(f"{flag}: {wrong}.", "Correct it and run this again.") from None
 
 
 class Session:
@@ -61,8 +59,8 @@ class Session:
         self.diff: Diff | None = None  # shown with the proposal, or in JSON with the result
         self.command: list[str] = []  # that carries out the proposal, for a change request
         self._chosen: Migrator | None = None
-        self.as_json = common.output == Format.json
-        self.as_markdown = common.output == Format.markdown
+        self.as_json = common.output == "json"
+        self.as_markdown = common.output == "markdown"
         self.out, self.err = Screen(), Screen(sys.stderr)
         self.progress = Progress(self.err, as_json=self.as_json, verbose=common.verbose > 0)
         if common.verbose > 1:  # our own logger only: libraries log headers
@@ -102,10 +100,7 @@ class Session:
 
     @property
     def timeout(self) -> float | None:
-        try:
-            return None if self.common.timeout is None else seconds(self.common.timeout)
-        except ValueError as wrong:
-            raise BadInput(f"--timeout: {wrong}.", "Correct it and run this again.") from None
+        return None if self.common.timeout is None else duration("--timeout", self.common.timeout)
 
     def migrator_for(self, context: str | None) -> Migrator:
         common = self.common
@@ -123,8 +118,9 @@ class Session:
     def propose(self, name: str | None, choices: Choices) -> Proposal:
         """For a plan, a saved plan or a run."""
         given = parameters(choices)
-        self.command = applying(name, choices)
-        if name and is_run_id(name):
+        flags = (f"--set={key}={'true' if value is True else value}" for key, value in given.items())
+        self.command = ["apply", *filter(None, [name]), *flags]
+        if name and re.fullmatch(_RUN_ID, name) and name not in loader.known() and not os.path.exists(name):
             return self.migrator.plan_resume(name, given)
         plan = load(name) if name else None
         saved_upgrade = isinstance(plan, SavedPlan) and plan.upgrade  # it knows its release, which Helm may not
@@ -133,7 +129,7 @@ class Session:
     def show(self, result: T, as_data: Callable[[T], Obj], as_text: Callable[[Screen, T], None]) -> None:
         self.progress.close()
         if self.as_json:
-            self.out.json(as_data(result) | ({"diff": upgrade_diff.as_data(self.diff)} if self.diff else {}))
+            self.out.json(as_data(result) | ({"diff": self.diff} if self.diff else {}))
         else:
             as_text(self.out, result)
 
@@ -144,11 +140,11 @@ class Session:
             SavedPlan.of(proposal).write(saving)
             self.command = ["apply", str(saving)]
         if self.as_markdown:
-            self._request_change(proposal, None)
+            self._request_change(proposal, [])
         else:
             self.show(proposal, data.proposal, partial(views.summary, left=objects))
             self._show_diff()
-        if proposal.steps and self.common.output == Format.text and not proposal.refused:
+        if proposal.steps and self.common.output == "text" and not proposal.refused:
             if details:
                 views.details(self.out, proposal)
             elif objects:
@@ -161,7 +157,7 @@ class Session:
         if proposal.refused:
             raise typer.Exit(Refused.exit_code)
 
-    def _request_change(self, proposal: Proposal, trials: list[Trial] | None) -> None:
+    def _request_change(self, proposal: Proposal, trials: list[Trial]) -> None:
         from llmaz_migrate.report import change_request
 
         common, context = self.common, proposal.cluster.context
@@ -178,22 +174,17 @@ class Session:
 
     def _show_diff(self) -> None:
         if self.diff and not self.as_json:
-            upgrade_diff.as_text(self.out, self.diff)
+            diffs.of_upgrade(self.out, self.diff)
 
     def confirm(self, question: str, yes: bool) -> None:
-        if not yes:
-            self._ask(question)
-        self.confirmed = True
-
-    def _ask(self, question: str) -> None:
-        if not sys.stdin.isatty():
+        if not (yes or sys.stdin.isatty()):
             raise BadInput("There is no terminal to ask on, so nothing was changed.", "Add --yes to go ahead.")
         try:
-            agreed = typer.confirm(f"\n{question}", err=True)
+            self.confirmed = yes or typer.confirm(f"\n{question}", err=True)
         except (KeyboardInterrupt, typer.Abort):
             self.err.line()  # ends the line of the prompt
             raise MigrateError("Cancelled. Nothing was changed.") from None
-        if not agreed:
+        if not self.confirmed:
             raise Refused("Cancelled. Nothing was changed.")
 
     def carry_out(
@@ -218,30 +209,26 @@ class Session:
             self.confirm(f"This rolls back {proposal.release}. Go ahead?" if undoes else "Go ahead?", yes)
             if not self.as_json:
                 self.err.gap()
-        with self._stopping_safely():
+        with _signals_to(self._stop_safely):
             outcome = self.unchecked_migrator.apply(proposal, until=until, on_failure=on_failure)
         return self.show(
             outcome, partial(data.outcome, cluster=proposal.cluster), partial(views.outcome, cluster=proposal.cluster)
         )
 
     def _dry_run(self, proposal: Proposal) -> None:
+        refused = self.as_markdown and proposal.refused  # the change request then lists the findings
+        tried = [] if refused else self.unchecked_migrator.dry_run(proposal)
         if self.as_markdown:
-            tried = [] if proposal.refused else self.unchecked_migrator.dry_run(proposal)
-            self._request_change(proposal, None if proposal.refused else tried)
+            self._request_change(proposal, tried)
         else:
-            tried = self.unchecked_migrator.dry_run(proposal)
             self.show(tried, data.trials, views.trials)
-        if (self.as_markdown and proposal.refused) or any(trial.result == "rejected" for trial in tried):
+        if refused or any(trial.result == "rejected" for trial in tried):
             raise typer.Exit(Refused.exit_code)
 
-    def _stopping_safely(self) -> AbstractContextManager[None]:
+    def _stop_safely(self, number: int, _: FrameType | None) -> None:
         """The first signal stops at a safe point. A second one kills, which is safe too, only less tidy."""
-
-        def on_signal(number: int, _: object) -> None:
-            self.unchecked_migrator.stop()
-            signal.signal(number, signal.SIG_DFL)
-
-        return _signals_to(on_signal)
+        self.unchecked_migrator.stop()
+        signal.signal(number, signal.SIG_DFL)
 
 
 @contextmanager
@@ -267,12 +254,6 @@ def _interruptible(current: Session) -> Iterator[None]:
         raise MigrateError(f"Stopped on request{state}.", "To go on, run the same command again.") from None
 
 
-def _load_plans(folders: list[str]) -> None:
-    """--plans is short for the variable. A faulty plan is told at once, whether or not the command needs it."""
-    os.environ[loader.PLANS_VARIABLE] = os.pathsep.join([os.environ.get(loader.PLANS_VARIABLE, ""), *folders])
-    loader.known()
-
-
 @contextmanager
 def session(common: Common, namespace: str | None = None, *, markdown: bool | None = None) -> Iterator[Session]:
     """The one place where an error becomes a message and an exit code.
@@ -288,7 +269,9 @@ def session(common: Common, namespace: str | None = None, *, markdown: bool | No
                     "Leave out -o markdown." if markdown is None else "Leave out -o markdown, or add --dry-run.",
                 )
             if common.plans:
-                _load_plans(common.plans)
+                folders = [os.environ.get(loader.PLANS_VARIABLE, ""), *common.plans]
+                os.environ[loader.PLANS_VARIABLE] = os.pathsep.join(folders)  # --plans is short for the variable
+                loader.known()  # an invalid plan is reported at once, whether or not the command needs it
             yield current
     except MigrateError as failure:
         current.progress.close()

@@ -1,10 +1,30 @@
-"""status and verify."""
+"""list, status and verify."""
 
 from functools import partial
 
 from typer import Exit
 
 from llmaz_migrate.cli.options import Choices, Common, Namespace, PlanName, spread
+
+
+@spread
+def list_releases(common: Common) -> None:
+    """List the releases, and the next action for each.
+
+    Also lists the plans that apply. With --verbose, or with no cluster, lists every plan.
+
+    \b
+    Examples:
+      llmaz-migrate list
+      llmaz-migrate list --context staging -o json
+    """
+    from llmaz_migrate.api.overview import overview
+    from llmaz_migrate.cli.session import session
+    from llmaz_migrate.report import overview as report
+
+    with session(common) as current:
+        as_text = partial(report.as_text, every_plan=bool(common.verbose))
+        current.show(overview(current.unchecked_migrator, common.release), report.as_data, as_text)
 
 
 @spread
@@ -42,8 +62,7 @@ def verify(choices: Choices, common: Common, name: PlanName = None, namespace: N
 
     with session(common, namespace) as current:
         health = current.migrator.verify(loader.load(name) if name else None, parameters(choices))
-        current.show(
-            health, partial(data.health, cluster=current.cluster), partial(views.health, cluster=current.cluster)
-        )
+        cluster = current.cluster
+        current.show(health, partial(data.health, cluster=cluster), partial(views.health, cluster=cluster))
         if errors(health.findings):
             raise Exit(1)

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from typer import Argument
 
-from llmaz_migrate.cli.options import Assignments, Common, Format, Output, Plans
+from llmaz_migrate.cli.options import Assignments, Common, Output, Plans
 
 
 def validate(
     name: Annotated[str, Argument(metavar="PLAN", help="A plan file, or a built-in plan.")],
     given: Assignments = None,
     plans: Plans = None,
-    output: Output = Format.text,
+    output: Output = "text",
 ) -> None:
     """Check a plan file. Needs no cluster.
 

@@ -1,17 +1,17 @@
 """A Proposal as a page to paste into a change request."""
 
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from llmaz_migrate.api.results import Proposal
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.diff import Diff, ImageChange, ValueChange
+from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.words import roughly, some
-from llmaz_migrate.report import changes
+from llmaz_migrate.report import changes, diffs
 from llmaz_migrate.report.markdown import bullets, code, document, literal, prose, table
-from llmaz_migrate.report.views import named
+from llmaz_migrate.report.views import named, totals
 
 _LONGEST_CELL = 200
 _OF_A_CRD = {
@@ -21,7 +21,7 @@ _OF_A_CRD = {
 }
 
 
-def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trials: Sequence[Trial] | None) -> str:
+def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trials: Sequence[Trial]) -> str:
     """`command` carries it out, and `where` are the flags that choose its cluster and journal."""
     outline = proposal.outline
     if not proposal.has_work:
@@ -40,10 +40,10 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
             table(("", ""), ({"Cluster": named(proposal.cluster)} | outline.facts | takes).items()),
             "## The change",
             table(("Step", "Does"), changes.by_step(proposal.steps, most=10).items()),
-            _tried(trials) if trials is not None else "",
+            f"Dry run of its writes: {totals(each.result for each in trials)}." if trials else "",
             *(_contents(diff) if diff else ()),
             "## Risks",
-            bullets(_risks(proposal, trials or ())) or "The checks found none.",
+            bullets(_risks(proposal, trials)) or "The checks found none.",
             "## Commands",
             code(typed(*command)),
             "Each step ends in a checkpoint. To pause after one, and to go on from there or after a kill:",
@@ -58,42 +58,24 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
 
 
 def _contents(diff: Diff) -> Iterator[str]:
-    def sides(change: ImageChange | ValueChange) -> list[str]:
-        return [_short("(none)" if each is None else each) for each in (change.before, change.after)]
+    crds, others = defaultdict(list), defaultdict(list)
+    for each in diff.objects:
+        if each.object.kind == kinds.CRD:
+            crds["; ".join(each.schema) or _OF_A_CRD[each.verb]].append(each.object.name)
+        else:
+            others[each.verb].append(each.object)
+    images = [(str(each.object), each.container, *map(_short, diffs.before_and_after(each))) for each in diff.images]
+    values = [(diffs.key_of(each), *map(_short, diffs.before_and_after(each))) for each in diff.values]
+    rbac = [(str(each.object), "; ".join(each.added), "; ".join(each.removed)) for each in diff.rbac]
+    yield _section("Images", ("Object", "Container", "Before", "After"), images)
+    yield _section("Values", ("Key", "Before", "After"), values)
+    yield _section("CRDs", ("Name", "Change"), [(some(names, 50), change) for change, names in crds.items()])
+    yield _section("RBAC", ("Object", "Added", "Removed"), rbac)
+    yield _section("Other objects", ("Change", "Objects"), [(verb, some(refs, 50)) for verb, refs in others.items()])
 
-    crds = defaultdict(list)
-    for crd in (each for each in diff.objects if each.object.kind == kinds.CRD):
-        crds["; ".join(crd.schema) or _OF_A_CRD[crd.verb]].append(crd.object.name)
-    others = [each for each in diff.objects if each.object.kind != kinds.CRD]
-    by_verb = {
-        verb: [each.object for each in others if each.verb == verb] for verb in ("create", "change", "delete", "keep")
-    }
-    sections: list[tuple[str, tuple[str, ...], list[Sequence[str]]]] = [
-        (
-            "Images",
-            ("Object", "Container", "Before", "After"),
-            [(str(each.object), each.container, *sides(each)) for each in diff.images],
-        ),
-        (
-            "Values",
-            ("Key", "Before", "After"),
-            [(each.key + " (default)" * (each.source == "default"), *sides(each)) for each in diff.values],
-        ),
-        (
-            "CRDs",
-            ("Name", "Change"),
-            [(some(names, 50), said) for said, names in crds.items()],
-        ),
-        (
-            "RBAC",
-            ("Object", "Added", "Removed"),
-            [(str(each.object), "; ".join(each.added), "; ".join(each.removed)) for each in diff.rbac],
-        ),
-        ("Other objects", ("Change", "Objects"), [(verb, some(refs, 50)) for verb, refs in by_verb.items() if refs]),
-    ]
-    for title, columns, rows in sections:
-        yield f"### {title}"
-        yield table(columns, rows) if rows else "No change."
+
+def _section(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return f"### {title}\n\n{table(columns, rows) if rows else 'No change.'}"
 
 
 def _short(text: str) -> str:
@@ -106,8 +88,3 @@ def _risks(proposal: Proposal, trials: Sequence[Trial]) -> Iterator[str]:
     yield from (f"Rejected: {each.change.target}: {each.detail}" for each in trials if each.result == "rejected")
     yield from proposal.outline.notices
     yield from (f"Left as it is: {each}" for each in proposal.outline.left)
-
-
-def _tried(trials: Sequence[Trial]) -> str:
-    totals = Counter(each.result for each in trials)
-    return f"Dry run of its writes: {', '.join(f'{number} {result}' for result, number in totals.items()) or 'none'}."

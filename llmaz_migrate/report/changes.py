@@ -23,15 +23,15 @@ def _work(step: StepPreview, most: int) -> str:
 
 def _writes(step: StepPreview, most: int) -> Iterator[str]:
     targets: dict[str, list[Ref]] = defaultdict(list)
-    for verb, ref in dict.fromkeys((change.verb, change.target) for change in step.changes):
-        targets[verb].append(ref)
+    for change in step.changes:
+        targets[change.verb].append(change.target)
     last_verbs = {change.target: change.verb for change in step.changes}
     temporary = {ref for ref in targets.get("create", ()) if last_verbs[ref] == "delete"}
     for verb, refs in targets.items():
-        lasting = sorted((ref for ref in refs if ref not in temporary), key=lambda ref: ref.kind not in kinds.ROLLING)
-        workloads = sum(ref.kind in kinds.ROLLING for ref in lasting)  # these are always named
-        if lasting:
-            yield f"{verb} {some(lasting, most if len(lasting) <= most else max(most - 1, workloads))}"
+        if lasting := [ref for ref in dict.fromkeys(refs) if ref not in temporary]:
+            workloads = [ref for ref in lasting if ref.kind in kinds.ROLLING]  # these are always named
+            shown = most if len(lasting) <= most else max(most - 1, len(workloads))
+            yield f"{verb} {some(dict.fromkeys(workloads + lasting), shown)}"
 
 
 def _waits(step: StepPreview) -> str:

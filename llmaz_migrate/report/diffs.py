@@ -1,30 +1,61 @@
-"""A Change as the lines of a diff."""
+"""Diffs as text: of a single write, and of a whole upgrade."""
 
 from llmaz_migrate.model.actions import Change
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.diff import Diff, ImageChange, ValueChange
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import sides, with_changes_marked
+from llmaz_migrate.report.screen import Screen
 from llmaz_migrate.text.lines import changed_lines
 from llmaz_migrate.text.plain import dump_to_show
 
-COLOURS = {"+": "green", "-": "red", " ": "dim"}
+_SIGNS = {"create": "+", "patch": "~", "change": "~", "delete": "-", "keep": "="}
+_STYLES = {"+": "bold green", "~": "bold yellow", "-": "bold red", "=": "bold cyan"}
 _ADDED_TO = ("metadata: {}", "annotations: {}", "labels: {}")
 
 
-def lines(change: Change) -> list[str]:
-    """Each begins with "+", "-" or a space. A deletion has none."""
+def of_write(screen: Screen, change: Change) -> None:
+    _object_line(screen, change.verb, change.target, f": {change.why}")
     before, after = sides(change)
-    if after is None:
-        return []
-    after = with_changes_marked(change.before, change.after, before, after)
-    wanted = after if before is None else merged(before, after)
-    return changed_lines(_yaml(before), _yaml(wanted))
+    if after is not None:
+        after = with_changes_marked(change.before, change.after, before, after)
+        wanted = after if before is None else merged(before, after)
+        screen.diff(changed_lines(_yaml(before), _yaml(wanted)), indent=6)
+
+
+def of_upgrade(screen: Screen, diff: Diff) -> None:
+    screen.heading("Images" if diff.images else "No image changes.")
+    for image in diff.images:
+        where = f"{image.object}, {image.container}" if image.container else str(image.object)
+        screen.line(f"{where}: ", " -> ".join(before_and_after(image)), indent=2, wrap=False)
+    screen.heading("Values" if diff.values else "No value changes.")
+    for value in diff.values:
+        screen.line(f"{key_of(value)}: ", " -> ".join(before_and_after(value)), indent=2, wrap=False)
+    if diff.rbac:
+        screen.heading("RBAC")
+    for rules in diff.rbac:
+        screen.line(str(rules.object), indent=2)
+        screen.diff([*(f"+ {each}" for each in rules.added), *(f"- {each}" for each in rules.removed)], indent=6)
+    screen.heading("Manifests" if diff.objects else "No manifest changes.")
+    for change in diff.objects:
+        note = f", in place of {change.was}" if change.was else ", outside the release" * (change.verb == "keep")
+        _object_line(screen, change.verb, change.object, note)
+        screen.diff(change.lines, indent=6)
+
+
+def before_and_after(change: ImageChange | ValueChange) -> list[str]:
+    return ["(none)" if each is None else each for each in (change.before, change.after)]
+
+
+def key_of(value: ValueChange) -> str:
+    return f"{value.key} (default)" if value.source == "default" else value.key
+
+
+def _object_line(screen: Screen, verb: str, ref: Ref, note: str) -> None:
+    screen.line((f"{_SIGNS[verb]} {verb} {ref}", _STYLES[_SIGNS[verb]]), note, indent=2)
 
 
 def _yaml(fields: Obj | None) -> list[str]:
+    rows = dump_to_show(fields).splitlines() if fields else []
     # A field that does not exist yet reads better as its bare name than as an empty mapping.
-    return (
-        [line.removesuffix(" {}") if line.endswith(_ADDED_TO) else line for line in dump_to_show(fields).splitlines()]
-        if fields
-        else []
-    )
+    return [row.removesuffix(" {}") if row.endswith(_ADDED_TO) else row for row in rows]

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from llmaz_migrate.api.overview import Overview, ReleaseLine
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.report.data import envelope, identity
+from llmaz_migrate.report.data import envelope
 from llmaz_migrate.report.screen import Part, Screen
 from llmaz_migrate.report.views import named
 
@@ -70,7 +70,7 @@ def as_data(overview: Overview) -> Obj:
         installed=installed,
         releases=[asdict(line.release) | {"next": line.next_action} for line in overview.releases],
         unknown_because=overview.unknown_because or None,
-        cluster=identity(overview.cluster),
+        cluster=overview.cluster,
     )
 
 

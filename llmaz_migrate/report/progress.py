@@ -1,14 +1,14 @@
 """A run's progress: a line for each step, every write and wait with -v, or JSON Lines. A terminal also gets a bar."""
 
 from time import monotonic
-from typing import TYPE_CHECKING
+
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
 
 from llmaz_migrate.model.events import Event
 from llmaz_migrate.report import data
 from llmaz_migrate.report.screen import Screen, text
-
-if TYPE_CHECKING:
-    from rich.live import Live
 
 _REPEAT_SECONDS = 10
 _SILENT_SECONDS = 30  # without -v, so that a log does not look hung
@@ -20,7 +20,7 @@ class Progress:
         self._screen, self._as_json, self._verbose = screen, as_json, verbose
         self._has_bar = screen.console.is_terminal and not as_json
         self._place = (0, 1)  # steps done, and in all
-        self._bar: Live | None = None
+        self._bar = Live(console=screen.console, transient=True, redirect_stdout=False, redirect_stderr=False)
         self._last_wait: Event | None = None
         self._withheld: list[Event] = []  # of the current step, and printed only if it does not finish
         self._silent_since = 0.0
@@ -34,7 +34,7 @@ class Progress:
         if self._as_json:
             self._screen.json(data.event(event), one_line=True)
         elif event.kind == "rollback":
-            self.close()
+            self._print_withheld()
             self._screen.line(("Rolling back. ", "bold red"), event.text)
         elif event.kind == "note":
             self._screen.line(("warning: ", "bold yellow"), event.text, indent=2 * self._verbose)
@@ -44,10 +44,11 @@ class Progress:
             self._print(event)
 
     def close(self) -> None:
-        """Removes the bar. If a step has not finished, prints its writes and waits as -v would have."""
-        if self._bar:
-            self._bar.stop()
-            self._bar = None
+        self._bar.stop()
+        self._print_withheld()
+
+    def _print_withheld(self) -> None:
+        """The writes and waits of a step that has not finished, as -v prints them."""
         while self._withheld:
             self._print(self._withheld.pop(0))
 
@@ -56,10 +57,6 @@ class Progress:
         return bool(last and last.text == wait.text and wait.seconds - last.seconds < _REPEAT_SECONDS)
 
     def _move_bar(self, event: Event) -> None:
-        from rich.live import Live
-        from rich.progress_bar import ProgressBar
-        from rich.table import Table
-
         if event.kind == "step":
             number, _, steps = event.detail.partition(" of ")
             self._place = int(number) - 1, int(steps)
@@ -67,9 +64,7 @@ class Progress:
         doing = _waiting(event) if event.kind == "wait" else event.text * (event.kind == "task")
         row = Table.grid(padding=(0, 1))
         row.add_row(ProgressBar(total, done, _BAR_WIDTH), text(f"{done + 1}/{total} {event.step}", "bold"), text(doing))
-        if not self._bar:
-            self._bar = Live(console=self._screen.console, transient=True, redirect_stdout=False, redirect_stderr=False)
-            self._bar.start()
+        self._bar.start()
         self._bar.update(row)
 
     def _summarize(self, event: Event) -> None:

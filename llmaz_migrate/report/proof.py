@@ -8,7 +8,7 @@ from llmaz_migrate.model.observed import Span
 from llmaz_migrate.model.words import in_utc, some
 from llmaz_migrate.observe.evidence import UNKNOWN, Evidence
 from llmaz_migrate.report import timeline
-from llmaz_migrate.report.data import envelope, identity
+from llmaz_migrate.report.data import envelope
 from llmaz_migrate.report.markdown import bullets, code, document, literal, table
 from llmaz_migrate.report.screen import Part, Screen
 from llmaz_migrate.report.views import named
@@ -56,7 +56,7 @@ def as_text(screen: Screen, report: Report) -> None:
         timeline.draw(screen, stretch)
 
 
-def side_by_side(screen: Screen, reports: Mapping[str, Report]) -> None:
+def comparison(screen: Screen, reports: Mapping[str, Report]) -> None:
     every = [each.evidence for each in reports.values()]
     rows: list[list[Part]] = [["", *((name, "bold") for name in reports)]]
     for label in every[0].facts:
@@ -82,7 +82,7 @@ def as_data(report: Report) -> Obj:
         title=report.title,
         run_id=report.run_id,
         result=report.result,
-        cluster=identity(report.cluster),
+        cluster=report.cluster,
         by=_people(seen),
         started_at=report.started_at,
         ended_at=_ended_at(seen),

@@ -1,9 +1,8 @@
 """A terminal to write to. Whatever is written stays text: no markup, no escape codes, no secret."""
 
-import json
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TextIO
 
 from rich.console import Console
@@ -11,9 +10,11 @@ from rich.text import Text
 
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.redaction import scrubbed
+from llmaz_migrate.report.data import as_json
 
 Part = str | tuple[str, str]  # text, or text and its style
 _NARROWEST = 20
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", " ": "dim"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -48,6 +49,10 @@ class Screen:
             self.heading(title)
             self.line("\n".join(rows), indent=2)
 
+    def diff(self, rows: Iterable[str], indent: int = 0) -> None:
+        for row in rows:
+            self.line((row, _DIFF_STYLES[row[0]]), indent=indent, wrap=False)
+
     def facts(self, facts: Mapping[str, str]) -> None:
         self.table([((label, "dim"), value) for label, value in facts.items()], indent=2)
 
@@ -73,15 +78,3 @@ class Screen:
 
     def json(self, document: Obj, *, one_line: bool = False) -> None:
         print(as_json(document, one_line=one_line), file=self.console.file, flush=True)
-
-
-def as_json(document: Obj, *, one_line: bool = False) -> str:
-    return json.dumps(_scrubbed(document), indent=None if one_line else 2)
-
-
-def _scrubbed(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _scrubbed(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [_scrubbed(inner) for inner in value]
-    return scrubbed(value) if isinstance(value, str) else value

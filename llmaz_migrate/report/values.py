@@ -5,15 +5,12 @@ from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.report.data import envelope
 from llmaz_migrate.report.screen import Screen
 
-_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-
 
 def as_text(screen: Screen, draft: Draft) -> None:
     source = f"the values of the release {draft.release}" if draft.release else str(draft.file)
     if draft.diff:
         screen.line((f"--- {source}\n+++ {draft.file}", "bold"), wrap=False)
-        for line in draft.diff:
-            screen.line((line, _STYLES[line[0]]), wrap=False)
+        screen.diff(draft.diff)
         screen.line()
     for warning in draft.warnings:
         screen.line(("Warning: ", "bold yellow"), warning)

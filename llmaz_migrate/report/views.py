@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from llmaz_migrate.api.fleet import Need
 from llmaz_migrate.api.results import Outcome, Proposal, Status
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.dry_run import Trial
@@ -12,10 +13,10 @@ from llmaz_migrate.model.actions import Change, Gate, Sweep, Task
 from llmaz_migrate.model.findings import Finding, errors
 from llmaz_migrate.model.words import counted, roughly, some
 from llmaz_migrate.report import changes, diffs
-from llmaz_migrate.report.screen import Screen
+from llmaz_migrate.report.screen import Part, Screen
 
 _SEVERITY = {"error": "bold red", "warning": "bold yellow", "skipped": "dim"}
-_VERB = {"create": ("+", "green"), "patch": ("~", "yellow"), "delete": ("-", "red")}
+_FLEET = {"done": "green", "needed": "yellow", "unfinished": "bold yellow", "refused": "red", "failed": "bold red"}
 _TRIAL = {"accepted": "green", "rejected": "bold red", "not sent": "yellow"}
 
 
@@ -58,10 +59,7 @@ def details(screen: Screen, proposal: Proposal) -> None:
             screen.heading(f"Step {step.name}")
         for action in step.actions:
             if isinstance(action, Change):
-                sign, colour = _VERB[action.verb]
-                screen.line((f"{sign} {action.verb} {action.target}", f"bold {colour}"), f": {action.why}", indent=2)
-                for row in diffs.lines(action):
-                    screen.line((row, diffs.COLOURS[row[0]]), indent=6, wrap=False)
+                diffs.of_write(screen, action)
             elif isinstance(action, Gate):
                 screen.line(("wait until ", "cyan"), action.reason, indent=2)
             elif isinstance(action, Task | Sweep):
@@ -92,7 +90,7 @@ def next_steps(screen: Screen, steps: Sequence[NextStep]) -> None:
             screen.line((step.command, "cyan"), indent=4, wrap=False)
 
 
-def outcome(screen: Screen, outcome: Outcome, cluster: ClusterIdentity | None = None) -> None:
+def outcome(screen: Screen, outcome: Outcome, cluster: ClusterIdentity | None) -> None:
     screen.gap()
     if outcome.result == "nothing to do":
         nothing_to_do(screen, outcome.title, cluster)
@@ -112,8 +110,21 @@ def trials(screen: Screen, tried: Sequence[Trial]) -> None:
     for trial in tried:
         detail = f": {trial.detail}" if trial.detail else ""
         screen.line((f"{trial.result:<9}", _TRIAL[trial.result]), f"{trial.change.verb} {trial.change.target}{detail}")
-    totals = Counter[str](trial.result for trial in tried)
-    screen.heading(f"Dry run: {', '.join(f'{totals[result]} {result}' for result in _TRIAL)}. Nothing was changed.")
+    screen.heading(f"Dry run: {totals(trial.result for trial in tried)}. Nothing was changed.")
+
+
+def totals(states: Iterable[str]) -> str:
+    """Such as "3 accepted, 1 rejected"."""
+    return ", ".join(f"{number} {state}" for state, number in Counter(states).items()) or "none"
+
+
+def fleet(screen: Screen, needs: Sequence[Need]) -> None:
+    rows: list[list[Part]] = [[(title, "bold") for title in ("CONTEXT", "STATE", "DETAIL")]]
+    for need in needs:
+        codes = f"{', '.join(need.codes)}: " if need.codes else ""
+        rows.append([need.context, (need.state, _FLEET[need.state]), codes + need.detail])
+    screen.table(rows)
+    screen.heading(totals(need.state for need in needs))
 
 
 def status(screen: Screen, status: Status) -> None:
@@ -132,7 +143,7 @@ def status(screen: Screen, status: Status) -> None:
     next_steps(screen, status.afterwards)
 
 
-def health(screen: Screen, health: Health, cluster: ClusterIdentity | None = None) -> None:
+def health(screen: Screen, health: Health, cluster: ClusterIdentity | None) -> None:
     screen.facts(where(cluster) | health.facts)
     faults = len(errors(health.findings))
     screen.heading(f"Not healthy: {counted(faults, 'fault')}" if faults else "Healthy.")
@@ -144,7 +155,7 @@ def forgotten(screen: Screen, runs: Sequence[str], cluster: ClusterIdentity | No
     screen.facts(where(cluster))
 
 
-def failure(screen: Screen, failure: MigrateError, cluster: ClusterIdentity | None = None) -> None:
+def failure(screen: Screen, failure: MigrateError, cluster: ClusterIdentity | None) -> None:
     screen.line(("Error: ", "bold red"), failure.cause)
     screen.facts(where(cluster))
     if failure.remedy:
