@@ -41,7 +41,7 @@ def _root(version: Version = False) -> None:
     """
 
 
-# In the order of --help: upgrading, inspecting, plans, then what generates a file.
+# In the order of --help: upgrade, inspect, run a plan, generate a file.
 _COMMANDS: dict[str, Callable[..., None]] = {
     "upgrade": upgrade.upgrade,
     "rollback": apply.rollback,

@@ -30,7 +30,7 @@ def apply(
     until: Until = None,
     on_failure: Annotated[Literal["rollback", "stop"], Option(help="What to do when a step fails.")] = "rollback",
 ) -> None:
-    """Carry out a plan, or finish a run.
+    """Run a plan, or resume an unfinished run.
 
     \b
     Examples:
@@ -55,7 +55,7 @@ def rollback(
     dry_run: DryRun = False,
     timings: Assignments = None,
 ) -> None:
-    """Undo a run, from any checkpoint or after it finished.
+    """Roll back a run, finished or not.
 
     \b
     Examples:
@@ -71,7 +71,7 @@ def rollback(
 
 @spread
 def forget(common: Common, namespace: Namespace = None, yes: Yes = False) -> None:
-    """Remove the journals of finished runs. Rollback ends there.
+    """Delete the journals of finished runs. A forgotten run cannot be rolled back.
 
     \b
     Examples:
@@ -85,6 +85,6 @@ def forget(common: Common, namespace: Namespace = None, yes: Yes = False) -> Non
         runs, cluster = [run.id for run in current.migrator.finished_runs()], current.cluster
         if runs:
             there = f" in {views.named(cluster)}" if cluster else ""
-            current.confirm(f"Forget {counted(len(runs), 'finished run')}{there}? Rollback ends there.", yes)
+            current.confirm(f"Forget {counted(len(runs), 'run')}{there}? A forgotten run cannot be rolled back.", yes)
             current.migrator.forget(runs)
         current.show(runs, partial(data.forgotten, cluster=cluster), partial(views.forgotten, cluster=cluster))

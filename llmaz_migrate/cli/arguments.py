@@ -1,4 +1,4 @@
-"""A command line, split as Helm and kubectl split theirs, with their spellings turned into ours."""
+"""Splits a command line as Helm and kubectl do, and translates their flags into ours."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -59,19 +59,19 @@ class Options:
         )
 
     def read(self, words: Sequence[str], others: Mapping[str, bool]) -> list[Argument]:
-        """Our own flags come back by their long names, in a form that Typer takes."""
+        """The arguments, with the command's own flags under their long names and in a form that Typer accepts."""
         found = []
         for argument in _split(words, {**FOREIGN, **others, **self.takes_value}):
-            if argument.name in _CONNECTION:  # to leave it out would reach another cluster, or as another user
+            if argument.name in _CONNECTION:  # ignoring it would use another cluster or user
                 raise BadInput(
-                    f"{argument.name} is not taken: the cluster and the user come from the kubeconfig alone.",
-                    "Put it into a context there, and give --context NAME in its place.",
+                    f"{argument.name} is not supported: the cluster and the user come only from the kubeconfig.",
+                    "Set it in a kubeconfig context, and give --context NAME instead.",
                 )
             name = self.long_names.get(argument.name) or self.long_names.get(_SYNONYMS.get(argument.name, ""))
-            found += self._respelled(replace(argument, name=name)) if name else [argument]
+            found += self._normalized(replace(argument, name=name)) if name else [argument]
         return found
 
-    def _respelled(self, flag: Argument) -> list[Argument]:
+    def _normalized(self, flag: Argument) -> list[Argument]:
         if self.takes_value[flag.name]:
             return [replace(flag, value="text") if str(flag) == "--output=table" else flag]
         switch = replace(flag, value=None)
@@ -81,7 +81,7 @@ class Options:
             return [switch]
         if flag.value.lower() in _OFF:
             return []
-        raise BadInput(f"{flag.name} takes no such value.", f"Write {flag.name} alone, or leave it out.")
+        raise BadInput(f"{flag.name} does not accept this value.", f"Write {flag.name} alone, or leave it out.")
 
 
 def _split(words: Sequence[str], takes_value: Mapping[str, bool]) -> Iterator[Argument]:
@@ -107,7 +107,7 @@ def _split(words: Sequence[str], takes_value: Mapping[str, bool]) -> Iterator[Ar
 
 
 def command_line(command: str, arguments: Sequence[Argument]) -> str:
-    """For a shell."""
+    """The whole command, quoted for a shell."""
     first = [str(each) for each in arguments if not each.after_dashes]
     last = [str(each) for each in arguments if each.after_dashes]
     return shlex.join(["llmaz-migrate", command, *first, *(["--", *last] if last else [])])

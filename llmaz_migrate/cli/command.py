@@ -1,4 +1,4 @@
-"""What holds for the arguments of every command."""
+"""The argument handling that all commands share."""
 
 import re
 from dataclasses import replace
@@ -42,7 +42,7 @@ class Command(TyperCommand):
             return super().parse_args(ctx, args)
         as_json = bool(re.search(r"(^|\0)(-o|--output)[=\0]?json(\0|$)", "\0".join(args)))
         try:
-            words = self.respelled(args, Options.of(self.get_params(ctx)), quiet=as_json)
+            words = self.normalized(args, Options.of(self.get_params(ctx)), quiet=as_json)
         except BadInput:
             from llmaz_migrate.cli.session import session
 
@@ -50,8 +50,8 @@ class Command(TyperCommand):
                 raise
         return super().parse_args(ctx, words)
 
-    def respelled(self, words: list[str], options: Options, *, quiet: bool) -> list[str]:
-        """The same request, in the words that this command declares."""
+    def normalized(self, words: list[str], options: Options, *, quiet: bool) -> list[str]:
+        """The same arguments, as the flags and positionals that this command declares."""
         arguments = [replace(each, after_dashes=False) for each in options.read(words, {})]
         if namespaced := [
             each for each in arguments if each.name in _NAMESPACE_FLAGS and each.name not in options.takes_value
@@ -73,7 +73,7 @@ class Command(TyperCommand):
         return [*flags, "--", *positional]
 
     def invoke(self, ctx: Any) -> Any:
-        """An empty argument is most likely an unset shell variable. As a default it would pick another cluster."""
+        """An empty argument is most likely an unset shell variable. The default could be another cluster."""
         for parameter in ctx.command.params:
             value = ctx.params.get(parameter.name)
             if "" in (value if isinstance(value, list | tuple) else [value]):

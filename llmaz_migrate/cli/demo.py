@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 def demo(
-    keep: Annotated[bool, typer.Option("--keep", help="Leave the cluster up afterwards, to play in.")] = False,
+    keep: Annotated[bool, typer.Option("--keep", help="Keep the sandbox cluster running afterwards.")] = False,
 ) -> None:
-    """Compare plain Helm with `upgrade`, on this machine.
+    """Compare plain Helm with `upgrade`, in a local sandbox.
 
     It starts a real API server with a model of lws, and upgrades the same chart both ways. Needs no cluster.
 
@@ -73,7 +73,7 @@ def _install(current: "Session", sandbox: "Sandbox", chart: str) -> None:
 
 
 def _run(sandbox: "Sandbox", words: list[str], *, shown: bool = True) -> str:
-    """As a user would type it in the sandbox's folder."""
+    """Runs the command in the sandbox's folder, as a user would."""
     from llmaz_migrate.sandbox import binaries
 
     if shown:
@@ -86,7 +86,7 @@ def _run(sandbox: "Sandbox", words: list[str], *, shown: bool = True) -> str:
         env=own | {"KUBECONFIG": str(sandbox.kubeconfig), "PATH": path, "no_proxy": "*", "NO_PROXY": "*"},
         stdin=subprocess.DEVNULL,
         stdout=None if shown else subprocess.DEVNULL,
-        process_group=sandbox.processes.id,  # so that it ends with the sandbox
+        process_group=sandbox.processes.id,  # so that it is terminated with the sandbox
     )
     if code:
         raise MigrateError(f"The demo failed: `{words[0]} {words[1]}` exited {code}.", "Only the sandbox was touched.")

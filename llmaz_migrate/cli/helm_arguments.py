@@ -28,11 +28,11 @@ _NOT_PASSED_ON = {
 _RELEASE_NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
 _MAY_BE_SECRET = ("--set", "--password", "--username", "--post-renderer-args")
 _HIDDEN = "HIDDEN"
-_ONLY_AS_SPELLED = ("probe-interval", "restart-trial")  # a chart may have a value probeInterval
+_EXACT_ONLY = ("probe-interval", "restart-trial")  # a chart may have a value probeInterval
 
 
 class UpgradeCommand(Command):
-    def respelled(self, words: list[str], options: Options, *, quiet: bool) -> list[str]:
+    def normalized(self, words: list[str], options: Options, *, quiet: bool) -> list[str]:
         passed_on = flags.accepted()
         typed = options.read(words, dict.fromkeys(_NOT_NEEDED, False) | _NOT_PASSED_ON | passed_on)
         if Argument("--help", None) in [replace(each, after_dashes=False) for each in typed]:
@@ -48,7 +48,7 @@ class UpgradeCommand(Command):
                 ours.append(each)
             elif not quiet:
                 print(f"{each.name} is not needed: {_NOT_NEEDED[each.name]}.", file=sys.stderr)
-        # `NAME=` is meant, while an empty word is most likely an unset shell variable.
+        # `NAME=` is deliberate, while an empty word is most likely an unset shell variable.
         if empty := next((each for each in helms if each.value == "" and str(each) not in words), None):
             raise BadInput(f"{empty.name} needs a value.", "Give it one, or leave it out.")
         return [*map(str, ours), "--", *map(str, [*positional, *helms] if positional else [])]
@@ -66,7 +66,7 @@ def _with_release(typed: list[Argument]) -> tuple[list[Argument], list[Argument]
 
 
 def _parts(flag: Argument) -> Iterator[Argument]:
-    """Helm's lists with commas, one entry at a time where they are ours."""
+    """Splits a comma-separated --values into its files, and --set into our parameters and Helm's values."""
     value = flag.value or ""
     if flag.name == "--values" and not os.path.exists(value):
         yield from (replace(flag, value=path) for path in value.split(","))
@@ -91,7 +91,7 @@ def _is_parameter(key: str, after_dashes: bool) -> bool:
 
     if after_dashes or "." in key:
         return key in TIMINGS
-    loose = [name for name in shared_parameters() if name not in _ONLY_AS_SPELLED]
+    loose = [name for name in shared_parameters() if name not in _EXACT_ONLY]
     return key in TIMINGS or bool(get_close_matches(key.lower(), loose, cutoff=0.85))
 
 
@@ -102,7 +102,7 @@ def _refuse_others(typed: list[Argument], taken: set[str]) -> None:
     reasons = dict.fromkeys(_NOT_PASSED_ON, "") | flags.refused()
     if unknown := next((each.name for each in others if each.name not in reasons), None):
         raise BadInput(  # with no command to type: the next word may be its value, and a secret
-            f"{unknown} is no flag of upgrade, and cannot be passed to Helm.{suggest(unknown, taken)}",
+            f"{unknown} is not a flag of upgrade, and cannot be passed to Helm.{suggest(unknown, taken)}",
             "Correct it or leave it out. docs/upgrading.md lists the flags that are passed on.",
         )
     kept = [each for each in typed if each not in others]
@@ -115,7 +115,7 @@ def _refuse_others(typed: list[Argument], taken: set[str]) -> None:
 
 
 def without_secrets(helm_flags: Iterable[str]) -> list[str]:
-    """Of words that `respelled` gave, which are each NAME or NAME=VALUE."""
+    """The flags, each NAME or NAME=VALUE, with every value that may be a secret hidden."""
     parts = (word.partition("=") for word in helm_flags)
     return [
         str(_without_secret(Argument(name, value if equals else None), first=False)) for name, equals, value in parts
@@ -123,7 +123,7 @@ def without_secrets(helm_flags: Iterable[str]) -> list[str]:
 
 
 def _without_secret(argument: Argument, *, first: bool) -> Argument:
-    """`first` is for RELEASE and CHART. Any other loose word may be half of a password."""
+    """`first` is for RELEASE and CHART. Any other positional may be half of an unquoted password."""
     value = argument.value
     if value is None:
         return argument

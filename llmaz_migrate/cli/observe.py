@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 class ObserveCommand(Command):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """What follows the dashes is another program's, and stays as it is."""
+        """The arguments after `--` are another program's, and are not parsed."""
         own = args[: args.index("--")] if "--" in args else args
         ctx.meta["command"] = args[len(own) + 1 :]
         return super().parse_args(ctx, own)
@@ -28,7 +28,7 @@ class ObserveCommand(Command):
 
 @spread
 def report(common: Common, run: RunId = None, namespace: Namespace = None) -> None:
-    """Show what a run did, and what the cluster's users saw of it.
+    """Show what a run did, and how it affected the cluster.
 
     \b
     Examples:
@@ -46,11 +46,11 @@ def observe(
     ctx: Context,
     common: Common,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write the report there, as JSON.")] = None,
-    settle: Annotated[str, Option(metavar="TIME", help="Watch on for this long after the command.")] = "20s",
+    settle: Annotated[str, Option(metavar="TIME", help="Keep watching this long after the command.")] = "20s",
 ) -> None:
-    """Watch the cluster while the command after `--` runs, and report.
+    """Watch the cluster while another command runs, and report.
 
-    It changes nothing itself, and exits as the command did.
+    The command follows `--`. Changes nothing itself, and exits with the command's exit code.
 
     \b
     Examples:
@@ -66,7 +66,7 @@ def observe(
         nonlocal code
         code = _exit_code_of(words, output=sys.stdout if common.output == "text" else sys.stderr)
         if common.output == "text":
-            current.err.line(("The command has ended. Watching on for what follows from it.", "dim"))
+            current.err.line(("The command has exited. Watching until the cluster settles.", "dim"))
         return f"exit code {code}"
 
     with session(common, markdown=True) as current:
@@ -85,7 +85,7 @@ def observe(
 
 
 def _exit_code_of(words: list[str], output: TextIO) -> int:
-    """As a shell gives it. A request to stop is passed on, and what was seen is still reported."""
+    """Runs the command; its exit code as a shell reports it. An interrupt terminates the command, not the report."""
     try:
         child = subprocess.Popen(words, stdout=output)
     except OSError as error:
@@ -99,7 +99,7 @@ def _exit_code_of(words: list[str], output: TextIO) -> int:
 
 
 def _title(words: list[str]) -> str:
-    """Any other word may be a secret."""
+    """The program and its verb. Any other argument may be a secret."""
     verbs = ("upgrade", "install", "uninstall", "rollback", "apply", "delete", "rollout", "sync", "reconcile")
     return " ".join([os.path.basename(words[0]), *(word for word in words[1:2] if word in verbs)])
 

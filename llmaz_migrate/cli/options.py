@@ -26,11 +26,11 @@ PlanOrRun = Annotated[
         autocompletion=_plans_beginning,
     ),
 ]
-RunId = Annotated[str | None, Argument(metavar="RUN", help="From `status`. Default: the unfinished, or the latest.")]
+RunId = Annotated[str | None, Argument(metavar="RUN", help="A run's ID. Default: the unfinished or latest run.")]
 Namespace = Annotated[
-    str | None, Option("--namespace", "-n", metavar="NS", help="The release's namespace. Found if left out.")
+    str | None, Option("--namespace", "-n", metavar="NS", help="The release's namespace. Detected if omitted.")
 ]
-Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Send the writes as a server-side dry run.")]
 Until = Annotated[str | None, Option(metavar="STEP", help="Pause after this step.")]
 PauseOwner = Annotated[bool, Option("--pause-owner", help="Suspend its Flux or Argo CD owner, and leave that so.")]
@@ -47,12 +47,12 @@ Assignments = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", 
 class Choices:
     """A plan's parameters. Each flag is short for --set."""
 
-    to_namespace: Annotated[str | None, Option(metavar="NS", help="Where the operator goes.")] = None
-    from_namespace: Annotated[str | None, Option(metavar="NS", help="Where it is now.")] = None
-    lease_namespace: Annotated[str | None, Option(metavar="NS", help="Where its Lease goes.")] = None
-    lease_context: Annotated[str | None, Option(metavar="CTX", help="The cluster that its Lease is in.")] = None
+    to_namespace: Annotated[str | None, Option(metavar="NS", help="The operator's new namespace.")] = None
+    from_namespace: Annotated[str | None, Option(metavar="NS", help="The operator's current namespace.")] = None
+    lease_namespace: Annotated[str | None, Option(metavar="NS", help="The Lease's new namespace.")] = None
+    lease_context: Annotated[str | None, Option(metavar="CTX", help="The context of the Lease's cluster.")] = None
     strategy: Annotated[
-        str | None, Option(metavar="surge|recreate", help="recreate needs no room, and refuses requests.")
+        str | None, Option(metavar="surge|recreate", help="recreate needs no spare capacity, but refuses requests.")
     ] = None
     delete_namespace: Annotated[bool, Option("--delete-namespace", help="Delete the old namespace if empty.")] = False
     assignments: Assignments = None
@@ -62,13 +62,15 @@ class Choices:
 class Common:
     kubeconfig: Annotated[str | None, Option(metavar="FILE", help="As for kubectl.")] = None
     contexts: Annotated[list[str] | None, Option("--context", metavar="CTX", help="As for kubectl.")] = None
-    release: Annotated[str | None, Option(metavar="NAME", help="The Helm release. Found if left out.")] = None
-    state_namespace: Annotated[str, Option(metavar="NS", help="Where the journal is kept.")] = "llmaz-migrate"
+    release: Annotated[str | None, Option(metavar="NAME", help="The Helm release. Detected if omitted.")] = None
+    state_namespace: Annotated[str, Option(metavar="NS", help="The journal's namespace.")] = "llmaz-migrate"
     skip_check: Annotated[list[str] | None, Option(metavar="CODE", help="Skip this check. Repeatable.")] = None
     plans: Plans = None
     timeout: Annotated[str | None, Option(metavar="TIME", help="Stop after this long, such as 90s or 10m.")] = None
     output: Output = "text"
-    verbose: Annotated[int, Option("--verbose", "-v", count=True, help="Say more; -vv logs each request.")] = 0
+    verbose: Annotated[
+        int, Option("--verbose", "-v", count=True, help="Show each write and wait. -vv logs requests.")
+    ] = 0
 
 
 def shared_parameters() -> list[str]:

@@ -29,12 +29,12 @@ def plan(
     namespace: Namespace = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Save the plan, for `apply FILE`.")] = None,
     check: Annotated[bool, Option("--check", help="Only the summary; exit 4 if there is work to do.")] = False,
-    diff: Annotated[bool, Option("--diff", help="Add all that was found, and each write with its diff.")] = False,
+    diff: Annotated[bool, Option("--diff", help="Also show the objects found, and each write's diff.")] = False,
     all_contexts: Annotated[
         bool, Option("--all-contexts", help="With --check: every cluster in the kubeconfig.")
     ] = False,
 ) -> None:
-    """Show what would change. Changes nothing.
+    """Show what a plan would change. Changes nothing.
 
     \b
     Examples:

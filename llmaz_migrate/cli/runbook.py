@@ -19,15 +19,15 @@ def runbook(
     common: Common,
     name: PlanName = None,
     start: Annotated[str | None, Option("--from", metavar="VERSION", help="Default: the one before --to.")] = None,
-    end: Annotated[str | None, Option("--to", metavar="VERSION", help="Default: the newest release.")] = None,
-    from_chart: Annotated[str | None, Option(metavar="CHART", help="The earlier chart. --from is its version.")] = None,
-    to_chart: Annotated[str | None, Option(metavar="CHART", help="The later chart. --to is its version.")] = None,
+    end: Annotated[str | None, Option("--to", metavar="VERSION", help="Default: the newest version.")] = None,
+    from_chart: Annotated[str | None, Option(metavar="CHART", help="The previous chart, at version --from.")] = None,
+    to_chart: Annotated[str | None, Option(metavar="CHART", help="The new chart, at version --to.")] = None,
     check: Annotated[bool, Option("--check", help="With charts: exit 4 if their users must act.")] = False,
     draft: Annotated[
         Path | None, Option(metavar="FILE", help="With charts: start the release plan in a new file.")
     ] = None,
 ) -> None:
-    """Print the steps as Markdown, to do by hand. Changes nothing.
+    """Print a plan's steps as Markdown, to run by hand. Changes nothing.
 
     With --from-chart and --to-chart, print the "Action Required" section of a release note for any chart. With only
     --from or --to, print llmaz's. Neither needs a cluster.
@@ -60,7 +60,7 @@ def runbook(
                 views.nothing_to_do(current.err, proposal.outline.title, proposal.cluster)
         elif name or given:
             raise api.BadInput(
-                "--from and --to name releases, and go with no plan or parameter.",
+                "--from and --to name versions, and cannot be combined with a plan or a parameter.",
                 "Leave one or the other out. For namespaces, use --from-namespace and --to-namespace.",
             )
         else:
@@ -71,7 +71,7 @@ def runbook(
 def _of_charts(
     current: "Session", old: tuple[str, str | None], new: tuple[str, str | None], draft: Path | None
 ) -> bool:
-    """Whether users must act."""
+    """Prints the release note for two charts. Returns whether users must act."""
     from llmaz_migrate.kinds.upgrade.chart_changes import ChartChanges, Packaged
     from llmaz_migrate.report import data
     from llmaz_migrate.runbook import chart_note

@@ -1,4 +1,4 @@
-"""What every command that talks to a cluster does around its own work."""
+"""What the commands share: the cluster connection, output, confirmation, signals and errors."""
 
 import logging
 import os
@@ -57,7 +57,7 @@ class Session:
         self.common, self.namespace = common, namespace
         self.confirmed = False
         self.diff: Diff | None = None  # shown with the proposal, or in JSON with the result
-        self.command: list[str] = []  # that carries out the proposal, for a change request
+        self.command: list[str] = []  # the command that runs the proposal, for a change request
         self._chosen: Migrator | None = None
         self.as_json = common.output == "json"
         self.as_markdown = common.output == "markdown"
@@ -93,7 +93,7 @@ class Session:
 
     @cached_property
     def cluster(self) -> ClusterIdentity | None:
-        """None if the command has no cluster, or it does not answer."""
+        """None if the command uses no cluster, or the cluster is unreachable."""
         with suppress(MigrateError):
             return self._chosen.reading().clusters.identity() if self._chosen else None
         return None
@@ -116,7 +116,7 @@ class Session:
         )
 
     def propose(self, name: str | None, choices: Choices) -> Proposal:
-        """For a plan, a saved plan or a run."""
+        """`name` is a plan, a saved plan or a run's ID."""
         given = parameters(choices)
         flags = (f"--set={key}={'true' if value is True else value}" for key, value in given.items())
         self.command = ["apply", *filter(None, [name]), *flags]
@@ -134,13 +134,13 @@ class Session:
             as_text(self.out, result)
 
     def preview(self, proposal: Proposal, out: Path | None, *, objects: bool = False, details: bool = False) -> None:
-        """Show it, and save it if it can run."""
+        """Shows the proposal, and saves it to `out` if it can run."""
         saving = out if proposal.has_work and not proposal.refused else None
         if saving:
             SavedPlan.of(proposal).write(saving)
             self.command = ["apply", str(saving)]
         if self.as_markdown:
-            self._request_change(proposal, [])
+            self._show_change_request(proposal, [])
         else:
             self.show(proposal, data.proposal, partial(views.summary, left=objects))
             self._show_diff()
@@ -157,7 +157,7 @@ class Session:
         if proposal.refused:
             raise typer.Exit(Refused.exit_code)
 
-    def _request_change(self, proposal: Proposal, trials: list[Trial]) -> None:
+    def _show_change_request(self, proposal: Proposal, trials: list[Trial]) -> None:
         from llmaz_migrate.report import change_request
 
         common, context = self.common, proposal.cluster.context
@@ -219,7 +219,7 @@ class Session:
         refused = self.as_markdown and proposal.refused  # the change request then lists the findings
         tried = [] if refused else self.unchecked_migrator.dry_run(proposal)
         if self.as_markdown:
-            self._request_change(proposal, tried)
+            self._show_change_request(proposal, tried)
         else:
             self.show(tried, data.trials, views.trials)
         if refused or any(trial.result == "rejected" for trial in tried):
@@ -233,7 +233,7 @@ class Session:
 
 @contextmanager
 def _signals_to(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
-    """A signal that is ignored, as under nohup, stays so."""
+    """Sends SIGINT, SIGTERM and SIGHUP to `handler`. A signal that is ignored, as under nohup, stays ignored."""
     numbers = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
     heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
     previous = {number: signal.signal(number, handler) for number in heeded}
@@ -251,14 +251,14 @@ def _interruptible(current: Session) -> Iterator[None]:
             yield
     except (KeyboardInterrupt, typer.Abort):
         state = ", outside any step" if current.confirmed else ". Nothing was changed in the cluster"
-        raise MigrateError(f"Stopped on request{state}.", "To go on, run the same command again.") from None
+        raise MigrateError(f"Stopped on request{state}.", "To continue, run the same command again.") from None
 
 
 @contextmanager
 def session(common: Common, namespace: str | None = None, *, markdown: bool | None = None) -> Iterator[Session]:
     """The one place where an error becomes a message and an exit code.
 
-    `markdown` is whether the command prints that as it was called, and None if it never does.
+    `markdown` is whether the command can print Markdown with the flags given, and None if it never can.
     """
     current = Session(common, namespace)
     try:

@@ -29,7 +29,7 @@ def list_releases(common: Common) -> None:
 
 @spread
 def status(common: Common, namespace: Namespace = None) -> None:
-    """Show who leads, the runs so far and what to run next.
+    """Show the leaders, the runs and what to run next.
 
     \b
     Examples:
@@ -45,9 +45,9 @@ def status(common: Common, namespace: Namespace = None) -> None:
 
 @spread
 def verify(choices: Choices, common: Common, name: PlanName = None, namespace: Namespace = None) -> None:
-    """Check that a release is healthy, or each release.
+    """Check the health of one release, or of all.
 
-    Looks at workloads, leaders and unfinished runs, and calls the webhooks. With a plan, it checks what that is about.
+    Checks workloads, leaders and unfinished runs, and calls the webhooks. With a plan, checks that plan's objects.
     Changes nothing.
 
     \b

@@ -10,24 +10,24 @@ from llmaz_migrate.cli.options import Common, spread
 
 @spread
 def values(
-    to: Annotated[str, Option("--to", metavar="VERSION", help="The release that the values are for.")],
+    to: Annotated[str, Option("--to", metavar="VERSION", help="The version to rewrite the values for.")],
     common: Common,
     file: Annotated[
         Path | None,
         Argument(metavar="FILE", help="Values, or Flux's or Argo CD's objects. Default: the installed release's."),
     ] = None,
     start: Annotated[
-        str | None, Option("--from", metavar="VERSION", help="The release that they are for now, if you know it.")
+        str | None, Option("--from", metavar="VERSION", help="The version that the values are for, if known.")
     ] = None,
     under: Annotated[
-        str | None, Option(metavar="KEY", help="llmaz's name or alias in a wrapper chart. Found if left out.")
+        str | None, Option(metavar="KEY", help="llmaz's name or alias in a wrapper chart. Detected if omitted.")
     ] = None,
     chart: Annotated[str, Option(metavar="NAME", help="The chart whose plans have the renames.")] = "llmaz",
     write: Annotated[bool, Option("--write", help="Change FILE. With no FILE, create RELEASE-values.yaml.")] = False,
 ) -> None:
-    """Rewrite Helm values for a later release.
+    """Rewrite Helm values for a new version.
 
-    Shows the difference. A file needs no cluster.
+    Shows the diff. A file needs no cluster.
 
     \b
     Examples:

@@ -16,13 +16,13 @@ from llmaz_migrate.report.views import named, totals
 _LONGEST_CELL = 200
 _OF_A_CRD = {
     "create": "new",
-    "change": "other fields than the schemas; see --diff",
-    "keep": "leaves the release, and stays",
+    "change": "fields outside the schemas; see --diff",
+    "keep": "removed from the release, but not deleted",
 }
 
 
 def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trials: Sequence[Trial]) -> str:
-    """`command` carries it out, and `where` are the flags that choose its cluster and journal."""
+    """`command` runs the proposal, and `where` are the flags that select its cluster and journal."""
     outline = proposal.outline
     if not proposal.has_work:
         return document([f"# Nothing to do: {prose(outline.title)}", f"Cluster: {literal(named(proposal.cluster))}"])
@@ -30,7 +30,7 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
     def typed(*words: str) -> str:
         return shlex.join(["llmaz-migrate", words[0], *where, *words[1:]])
 
-    takes = {"Takes": f"{roughly(outline.seconds)}, and longer where images must be pulled"}
+    takes = {"Takes": f"{roughly(outline.seconds)}, or longer if images must be pulled"}
     work = proposal.work
     diff = work.procedure.diff(work.snapshot, work.reading) if work and work.is_new else None
     return document(
@@ -46,12 +46,12 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
             bullets(_risks(proposal, trials)) or "The checks found none.",
             "## Commands",
             code(typed(*command)),
-            "Each step ends in a checkpoint. To pause after one, and to go on from there or after a kill:",
+            "Each step ends in a checkpoint. To pause after a step, and to resume after a pause or a kill:",
             code(f"{typed(command[0], '--until=STEP', *command[1:])}\n{typed('apply')}"),
             "## How to check",
             code(f"{typed('report')}  # requests refused, gaps in leadership, workloads restarted\n{typed('status')}"),
-            "## The way back",
-            "From any step, or after the end. A step that fails starts it by itself, but for `clean-up` and `storage`.",
+            "## Rollback",
+            "From any step, or after the run. A failed step rolls back automatically, except `clean-up` and `storage`.",
             code(typed("rollback")),
         ]
     )
@@ -87,4 +87,4 @@ def _risks(proposal: Proposal, trials: Sequence[Trial]) -> Iterator[str]:
         yield f"{each.severity.capitalize()} `{each.code}`: {each.cause} {each.remedy}"
     yield from (f"Rejected: {each.change.target}: {each.detail}" for each in trials if each.result == "rejected")
     yield from proposal.outline.notices
-    yield from (f"Left as it is: {each}" for each in proposal.outline.left)
+    yield from (f"Left unchanged: {each}" for each in proposal.outline.left)

@@ -1,4 +1,4 @@
-"""Plans, as text and as JSON."""
+"""Releases and plans, as text and as JSON."""
 
 from dataclasses import asdict
 
@@ -42,10 +42,10 @@ def as_text(screen: Screen, overview: Overview, *, every_plan: bool = False) -> 
             screen.line((standing.command, "cyan"), indent=2, wrap=False)
     if overview.unknown_because:
         screen.line()
-        screen.line(f"Which of these apply is not known, since no cluster could be read. {overview.unknown_because}")
+        screen.line(f"No cluster could be read, so it is unknown which plans apply. {overview.unknown_because}")
     elif not every_plan:
         screen.line()
-        screen.line(("For every plan, also those that are done or run on request: llmaz-migrate list --verbose", "dim"))
+        screen.line(("To list all plans, including finished and optional ones: llmaz-migrate list --verbose", "dim"))
 
 
 def _row(line: ReleaseLine) -> list[Part]:
@@ -53,7 +53,7 @@ def _row(line: ReleaseLine) -> list[Part]:
     app = each.app_version.removeprefix("v")
     version = each.chart_version + (f" (app {app})" if app not in ("", each.chart_version.removeprefix("v")) else "")
     state = "" if each.status == "deployed" else f", {each.status}"
-    action = (line.next_action, "cyan") if line.next_action else ("no plan knows a later version", "dim")
+    action = (line.next_action, "cyan") if line.next_action else ("no plan for a newer version", "dim")
     return [each.name, each.namespace, each.chart, version + state, action]
 
 

@@ -21,7 +21,7 @@ def facts(report: Report) -> dict[str, str]:
         "Result": report.result,
         "Cluster": named(report.cluster),
         "By": ", ".join(_people(seen)) or UNKNOWN,
-        "Began": report.started_at,
+        "Started": report.started_at,
         "Ended": _ended_at(seen) or UNKNOWN,
         "Version before": report.versions[0] if report.versions else "",
         "Version after": report.versions[1] if report.versions else "",
@@ -38,7 +38,7 @@ def lists(report: Report) -> dict[str, list[str]]:
             _timed(each, ": ".join(filter(None, (each.subject, each.detail)))) for each in seen.gaps
         ],
         "Two leaders": [_timed(each, f"{each.subject}: {each.detail}") for each in seen.overlaps],
-        "Workloads whose pods ended, by whatever cause": seen.restarted_workloads,
+        "Workloads whose pods were terminated, for any reason": seen.restarted_workloads,
         "Left behind": ([UNKNOWN] if left is None else list(left) or ["Nothing"]) * bool(report.run_id),
         "Probed": [some(_probed(seen), 50)] * bool(_probed(seen)),
         "Not watched": list(_not_watched(seen)),
@@ -116,7 +116,7 @@ def _not_watched(seen: Evidence) -> Iterator[str]:
         "Leaders: no Lease of a controller could be read": [each.leadership for each in seen.stretches],
         "Workloads: not counted, or none is known": [each.workloads for each in seen.stretches],
     }
-    yield from (why + (", for a part of the time" * any(each)) for why, each in parts.items() if not all(each))
+    yield from (why + (", for part of the time" * any(each)) for why, each in parts.items() if not all(each))
     yield from dict.fromkeys(f"The webhook {name}" for each in seen.stretches for name in each.unprobed)
 
 

@@ -31,7 +31,7 @@ class Screen:
         self.console = Console(file=stream or sys.stdout, highlight=False, markup=False, emoji=False)
 
     def line(self, *parts: Part, indent: int = 0, wrap: bool = True) -> None:
-        """Logs are never wrapped, and neither is what a user may copy."""
+        """Wraps only on a terminal. Pass `wrap=False` for text that a user may copy."""
         self._print(Text(" " * indent), _joined(*parts), wrap)
 
     def gap(self) -> None:

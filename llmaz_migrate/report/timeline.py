@@ -26,22 +26,22 @@ class Row:
 
 
 def rows(stretch: Stretch) -> Iterator[Row]:
-    """One stretch at a time, since days may lie between two."""
+    """The rows of one stretch only, since two stretches may be days apart."""
     seen = Evidence((stretch,))
     for step in stretch.steps:
-        yield Row("Steps", step.subject + " (back)" * (step.detail == "backward"), "step", (step,))
+        yield Row("Steps", step.subject + " (rollback)" * (step.detail == "backward"), "step", (step,))
     # A Lease that stayed with one pod shows nothing, and a cluster may have dozens.
     disturbed = {each.subject for each in (*seen.gaps, *seen.overlaps)}
     for lease in sorted(disturbed):
         section = f"Leader of {lease}"
         yield from (Row(section, each.detail, "leader", (each,)) for each in seen.terms if each.subject == lease)
-        for label, spans in (("nobody", seen.gaps), ("two at once", seen.overlaps)):
+        for label, spans in (("no leader", seen.gaps), ("two leaders", seen.overlaps)):
             if own := tuple(each for each in spans if each.subject == lease):
                 yield Row(section, label, "harm", own)
     for service in dict.fromkeys(each.subject for each in seen.failing):
         yield Row("Requests refused", service, "harm", tuple(each for each in seen.failing if each.subject == service))
     if seen.unanswered:
-        yield Row("Not known", "no answer from the API server", "unknown", tuple(seen.unanswered))
+        yield Row("Unknown", "no answer from the API server", "unknown", tuple(seen.unanswered))
 
 
 def draw(screen: Screen, stretch: Stretch) -> None:
@@ -68,7 +68,7 @@ def draw(screen: Screen, stretch: Stretch) -> None:
 
 
 def mermaid(stretch: Stretch) -> str:
-    """The axis is the time since the stretch began."""
+    """A Gantt chart, whose axis is the time since the stretch began."""
 
     def moment(seconds: float) -> str:
         return f"{datetime(2000, 1, 1) + timedelta(seconds=max(0, seconds - stretch.began)):%Y-%m-%d %H:%M:%S.%f}"[:-3]

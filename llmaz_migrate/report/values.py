@@ -17,7 +17,7 @@ def as_text(screen: Screen, draft: Draft) -> None:
     if draft.warnings:
         screen.line()
     if not draft.diff:
-        screen.line(f"No key in {source} has a new name in v{draft.target}.")
+        screen.line(f"No key in {source} is renamed in v{draft.target}.")
     if draft.written:
         screen.line(f"Wrote {draft.file} for v{draft.target}.")
     elif draft.diff or draft.release:

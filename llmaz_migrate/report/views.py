@@ -146,12 +146,13 @@ def status(screen: Screen, status: Status) -> None:
 def health(screen: Screen, health: Health, cluster: ClusterIdentity | None) -> None:
     screen.facts(where(cluster) | health.facts)
     faults = len(errors(health.findings))
-    screen.heading(f"Not healthy: {counted(faults, 'fault')}" if faults else "Healthy.")
+    screen.heading(f"Not healthy: {counted(faults, 'error')}" if faults else "Healthy.")
     findings(screen, health.findings)
 
 
 def forgotten(screen: Screen, runs: Sequence[str], cluster: ClusterIdentity | None) -> None:
-    screen.line(f"Forgot {', '.join(runs)}. Rollback ends here." if runs else "No finished run is in the journal.")
+    done = f"Forgot {', '.join(runs)}. A forgotten run cannot be rolled back."
+    screen.line(done if runs else "No finished run is in the journal.")
     screen.facts(where(cluster))
 
 

@@ -119,7 +119,7 @@ def test_a_refusal_shows_no_secret(typed):
     ("typed", "said"),
     [
         ("upgrade a ./c --release b", "names another release"),
-        ("upgrade ./c --dry-run=maybe", "takes no such value"),
+        ("upgrade ./c --dry-run=maybe", "does not accept this value"),
         ("upgrade ./c --yse", "Did you mean '--yes'"),
         ("upgrade ./c --password ''", "needs a value"),
         ("upgrade --wait", "Missing argument"),

@@ -18,7 +18,7 @@ def test_a_plan_fits_60_lines_and_its_change_request_runs_as_written(cluster):
         "Risks",
         "Commands",
         "How to check",
-        "The way back",
+        "Rollback",
     ]
     assert len(page.splitlines()) <= 70
     _, pausing, _, _, _, back = (

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from typer.testing import CliRunner
 
 from llmaz_migrate import __version__
 from llmaz_migrate.cli.app import app
@@ -44,7 +45,11 @@ def on_a_terminal(*arguments, env, typed=""):
 
 @pytest.mark.parametrize("name", typer.main.get_command(app).commands)
 def test_each_help_has_examples(name):
-    assert re.search(rf"Examples:\n +llmaz-migrate {name}\b", output(TOOL, name, "--help"))
+    assert re.search(rf"Examples:\n +llmaz-migrate {name}\b", CliRunner().invoke(app, [name, "--help"]).output)
+
+
+def test_help_leads_with_upgrade():
+    assert "Commands:\n  upgrade " in output(TOOL, "--help")
 
 
 def test_help_loads_nothing_heavy():

@@ -34,7 +34,7 @@ def test_a_schema_change_names_its_fields(after, said):
     assert list(schema_changes.between(crd("Order", "v1"), after)) == said
 
 
-def test_rights_are_compared_however_the_rules_are_grouped():
+def test_permissions_are_compared_however_the_rules_are_grouped():
     before = role((["get", "list"], ["pods", "nodes"]))
     after = role((["get", "list"], ["pods"]), (["get"], ["nodes", "secrets"]))
     assert rbac_changes.between(before, after) == (["get on secrets"], ["list on nodes"])
@@ -58,7 +58,7 @@ def test_a_masked_value_that_changes_is_shown_to(before, after, shown):
     assert with_changes_marked(before, after, redacted(before), redacted(after)) == shown
 
 
-def test_an_upgrades_change_request_has_its_images_values_crds_and_rights(sandbox):
+def test_an_upgrades_change_request_has_its_images_values_crds_and_rbac(sandbox):
     def version(number, fields, verbs):
         workload = json.dumps(pods(kinds.DEPLOYMENT, "web", {"app": "web"}), indent=1).replace(
             "idle:1", f"idle:{number}"
