@@ -33,7 +33,7 @@ def test_the_plan_says_what_a_step_does_to_what(actions, summary, line):
     assert changes.by_step([StepPreview("step", tuple(actions), summary)]).get("step") == line
 
 
-def test_a_long_wait_is_reported_and_a_failed_step_shows_its_writes(monkeypatch):
+def test_a_log_has_long_waits_unproven_waits_and_the_writes_of_a_failed_step(monkeypatch):
     log, now = io.StringIO(), 0
     monkeypatch.setattr(progress, "monotonic", lambda: now)
     listener = progress.Progress(Screen(log), as_json=False, verbose=False)
@@ -42,6 +42,9 @@ def test_a_long_wait_is_reported_and_a_failed_step_shows_its_writes(monkeypatch)
     for now in range(70):
         listener(Event("wait", "stage", "it is ready", "0 of 1", now))
     assert log.getvalue().splitlines() == [f"stage: waiting until it is ready: 0 of 1 [{at} s]" for at in (30, 60)]
+
+    listener(Event("waited", "stage", "going on, though it is not ready", unproven=True))
+    assert log.getvalue().endswith("\nwarning: going on, though it is not ready\n")
 
     listener(Event("rollback", "", "It timed out."))
     assert "\nstage\n  create Deployment ns/a\n" in log.getvalue()
