@@ -59,7 +59,10 @@ def measure(cluster: Cluster) -> Iterator[Row]:
         entry["server"] = f"https://127.0.0.1:{link.server_address[1]}"
         yaml.safe_dump(config, file)
         began = time.perf_counter()
-        words, environment = [TOOL, "apply", "--yes", "--until=protect"], cluster.environment(KUBECONFIG=file.name)
+        words, environment = (
+            [TOOL, "apply", "--yes", "-v", "--until=protect"],
+            cluster.environment(KUBECONFIG=file.name),
+        )
         with subprocess.Popen(
             words, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         ) as tool:

@@ -153,8 +153,8 @@ class Executor:
                 gate, waited = wait.gate, time.monotonic() - wait.began
                 verdict = gate.check(live, waited)
                 if verdict.state == "done":
-                    seconds = time.monotonic() - wait.began
-                    self.listener(Event("waited", self._step, verdict.detail or gate.reason, seconds=seconds))
+                    text, seconds = verdict.detail or gate.reason, time.monotonic() - wait.began
+                    self.listener(Event("waited", self._step, text, seconds=seconds, unproven=bool(verdict.detail)))
                     return wait
                 if verdict.state == "failed" or (waited >= self.gate_timeout and not gate.ends_by_itself):
                     how = "failed" if verdict.state == "failed" else f"gave up after {self.gate_timeout:g} s"

@@ -14,6 +14,7 @@ class Event:
     text: str
     detail: str = ""
     seconds: float = 0.0  # how long the wait or the step has taken
+    unproven: bool = False  # a wait that ended without seeing its condition; `text` says why
 
 
 Listener = Callable[[Event], None]

@@ -102,7 +102,7 @@ def test_a_saved_plan_runs_only_on_its_cluster_as_it_was_and_forget_ends_rollbac
     assert "The step drain has started." in [event["message"] for event in events]
 
     run(cluster, "forget", expect=2)
-    assert "Rollback ends here" in run(cluster, "forget", "--yes")
+    assert "cannot be rolled back" in run(cluster, "forget", "--yes")
     assert not list(client.list(kinds.SECRET, "llmaz-migrate"))
     assert "no run to roll back" in run(cluster, "rollback", "--yes")
 

@@ -87,7 +87,7 @@ def test_with_nothing_in_the_log_the_metric_gives_a_count(cluster):
 @pytest.mark.parametrize("then", [ROLLBACK, ("upgrade", RESTARTING, "--yes", "--allow-restarts")], ids=["back", "on"])
 def test_a_kill_during_the_trial_leaves_the_pods_safe(cluster, then):
     arguments = ("upgrade", RESTARTING, WAIT, "--yes")
-    with Tool(cluster, *arguments) as tool:
+    with Tool(cluster, *arguments, "-v") as tool:
         cluster.wait_until(lambda: "\ntrial\n" in tool.output, seconds=120)
     (pod,) = (each for each in cluster.client.list(kinds.POD, HOME) if "stand-in" not in name_of(each))
     cluster.wait_until(lambda: "sheep" in cluster.kubectl("logs", name_of(pod), f"--namespace={HOME}").stdout)
@@ -155,7 +155,7 @@ def test_an_edit_that_is_taken_back_is_not_blamed_and_does_not_count_in_a_second
     cluster.wait_until(lambda: "cows" in cluster.kubectl("logs", "deployment/herder", f"--namespace={HOME}").stdout)
     change(cluster, "cows", image="example.com/model:1")
     run(cluster, "apply", "--yes")
-    with Tool(cluster, *ROLLBACK) as tool:
+    with Tool(cluster, *ROLLBACK, "-v") as tool:
         cluster.wait_until(lambda: "\ntake-over\n" in tool.output, seconds=120)
     run(cluster, "apply", "--yes")
     untouched_at("2.0.0", cluster)

@@ -44,7 +44,7 @@ def test_its_webhook_conversion_api_and_lease_pass_to_a_stand_in_and_on(sandbox,
         with cluster.witness() as seen:
             migrator.apply(migrator.plan_upgrade(chart), until="helm")
             assert live_paths(cluster) == ["/convert/", "/default"]  # Helm has left each one respelled
-            log = run(cluster, "upgrade", chart, "--yes")
+            log = run(cluster, "upgrade", chart, "--yes", "-v")
             runs("0.1.3", cluster)
             run(cluster, *ROLLBACK)
 

@@ -124,7 +124,7 @@ def test_an_election_that_respects_the_fence_passes_the_whole_trial(sandbox):
 
 
 def test_status_says_that_nobody_leads_and_that_a_killed_run_has_stopped(cluster):
-    with Tool(cluster, "apply", "--yes", "--set=api-server-wait=100") as tool:
+    with Tool(cluster, "apply", "--yes", "-v", "--set=api-server-wait=100") as tool:
         cluster.wait_until(lambda: "to see the switch" in tool.output, "the switch", seconds=120)
         assert "has stopped" not in run(cluster, "status")
     cluster.scale(0)  # as far as drain comes with its first write

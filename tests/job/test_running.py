@@ -183,7 +183,7 @@ def test_a_jobs_account_carries_out_a_guarded_upgrade_and_another_undoes_it(sand
         job = upgrade_job(cluster, guarded.HARMLESS, tmp_path)
         job.wait()
         guarded.untouched_at("2.0.0", cluster)
-        assert "\ntrial\n" in job.logs()[0] and "warning guard" not in job.logs()[0]
+        assert "\ndone trial " in job.logs()[0] and "warning guard" not in job.logs()[0]
         with pytest.raises(Forbidden):
             list(connect(str(job.kubeconfig(tmp_path))).list(kinds.SECRET, "default"))
         StartedJob(cluster, "--rollback").wait()

@@ -83,7 +83,7 @@ def test_the_api_server_leaves_the_connections_that_it_kept_to_the_old_pods(clus
     for pod in cluster.lws_pods():
         assert LAST_REDIALLED in annotations_of(pod)
         cluster.client.patch(Ref.of(pod), {"metadata": {"annotations": {LAST_REDIALLED: "2999-01-01T00:00:00Z"}}})
-    with Tool(cluster, "rollback", "--yes") as tool:
+    with Tool(cluster, "rollback", "--yes", "-v") as tool:
         cluster.wait_until(lambda: "left idle have closed" in tool.output, "the rollback to wait", seconds=120)
 
 

@@ -45,11 +45,11 @@ def test_one_replica_with_no_room_needs_recreate_which_warns_first(tight):
     assert "--strategy recreate" in cluster.migrate("apply", "--yes", expect=3).stderr
 
     with cluster.witness() as seen:
-        said = cluster.migrate("apply", "--yes", "--strategy", "recreate").stderr
+        said = cluster.migrate("apply", "--yes", "-v", "--strategy", "recreate").stderr
         moved = cluster.leading_namespaces()
         cluster.migrate("rollback", "--yes")
 
-    assert said.index("WILL BE REFUSED") < said.index("patch Deployment")
+    assert said.index("WILL BE REFUSED") < said.index("\n  patch Deployment")
     assert moved == ["llmaz-system"]
     assert (seen.two_leaders, seen.lost_workloads) == ([], 0)
     assert users_objects(cluster) == before

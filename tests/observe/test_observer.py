@@ -82,8 +82,10 @@ def test_a_run_reports_on_itself(make_cluster):
     assert (report["refused"], report["result"], report["by"][0].split()[0]) == (0, "applied", "admin")
     assert [each["detail"].partition("/")[0] for each in report["leaders"]] == [lws.HOME, "llmaz-system"]
     assert len(report["gaps"]) == 1 and report["timeline"][0]["subject"] == "protect"
-    assert re.search(r"\n    nobody +X+ +[\d.]+ s", run(cluster, "report"))
-    assert re.search(r"```mermaid\ngantt\n.*\n  - nobody :crit, ", run(cluster, "report", "-o", "markdown"), re.DOTALL)
+    assert re.search(r"\n    no leader +X+ +[\d.]+ s", run(cluster, "report"))
+    assert re.search(
+        r"```mermaid\ngantt\n.*\n  - no leader :crit, ", run(cluster, "report", "-o", "markdown"), re.DOTALL
+    )
 
     run(cluster, "rollback", "--yes", "--set=gate-timeout=0.01", expect=1)
     stopped = json.loads(run(cluster, "report", report["run_id"], "--output=json"))

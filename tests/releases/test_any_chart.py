@@ -201,7 +201,7 @@ def test_a_rollback_waits_for_a_deployment_that_it_brings_back(sandbox):
         installed(sandbox, chart("1.0.0", pods(kinds.DEPLOYMENT, "web", {"app": "web"})), "--wait")
     ) as cluster:
         run(cluster, "upgrade", chart("2.0.0"), "--yes")
-        assert f"ok: the pods of Deployment {HOME}/web are ready" in run(cluster, *ROLLBACK)
+        assert f"ok: the pods of Deployment {HOME}/web are ready" in run(cluster, *ROLLBACK, "-v")
 
 
 def lost(cluster, refs):

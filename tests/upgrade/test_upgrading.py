@@ -73,7 +73,7 @@ def test_an_upgrade_and_its_rollback_go_unnoticed(sandbox, tmp_path, major, targ
             assert "already" in run(cluster, *upgrade, "--yes")
             said += (undone := run(cluster, *ROLLBACK, "-vv"))
 
-        assert not re.search(r"move-stage +nothing to do", undone)
+        assert re.search(r"\n  move-stage +\w", undone)
         assert seen.harm == []
         assert leaders <= 2 and len(terms.recorded(sandbox.folder)) - earlier == 2 * leaders
         assert carried["global"] == AWKWARD | {"more": 1}

@@ -62,7 +62,7 @@ class WidgetCluster(Cluster):
 
     def moved(self, *options):
         with self.witness() as seen:
-            output = self.tool("apply", *MOVE, *options, "--yes")
+            output = self.tool("apply", *MOVE, *options, "--yes", "-v")
         assert seen.harm == []
         self.assert_only_in(TARGET)
         return output
