@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 from typer import Context, Exit, Option
 
 from llmaz_migrate.cli.command import Command
-from llmaz_migrate.cli.options import Common, Format, Namespace, RunId, spread
+from llmaz_migrate.cli.options import Common, Namespace, RunId, spread
 from llmaz_migrate.errors import BadInput
 
 if TYPE_CHECKING:
@@ -20,19 +20,15 @@ if TYPE_CHECKING:
 
 class ObserveCommand(Command):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """What follows the dashes is another program's, and stays as it is."""
+        """The arguments after `--` are another program's, and are not parsed."""
         own = args[: args.index("--")] if "--" in args else args
         ctx.meta["command"] = args[len(own) + 1 :]
         return super().parse_args(ctx, own)
 
 
 @spread
-def report(
-    common: Common,
-    run: RunId = None,
-    namespace: Namespace = None,
-) -> None:
-    """Show what a run did, and what the cluster's users saw of it.
+def report(common: Common, run: RunId = None, namespace: Namespace = None) -> None:
+    """Show what a run did, and how it affected the cluster.
 
     \b
     Examples:
@@ -50,34 +46,31 @@ def observe(
     ctx: Context,
     common: Common,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write the report there, as JSON.")] = None,
-    settle: Annotated[str, Option(metavar="TIME", help="Watch on for this long after the command.")] = "20s",
+    settle: Annotated[str, Option(metavar="TIME", help="Keep watching this long after the command.")] = "20s",
 ) -> None:
-    """Watch the cluster while the command after `--` runs, and report.
+    """Watch the cluster while another command runs, and report.
 
-    It changes nothing itself, and exits as the command did.
+    The command follows `--`. Changes nothing itself, and exits with the command's exit code.
 
     \b
     Examples:
       llmaz-migrate observe --out helm.json -- helm upgrade lws ./lws-0.10.0.tgz -n lws-system --wait
     """
-    from llmaz_migrate.catalog.parameters import Parameter, read_given
-    from llmaz_migrate.cli.session import session
-    from llmaz_migrate.report import proof
-    from llmaz_migrate.report.screen import as_json
+    from llmaz_migrate.cli.session import duration, session
+    from llmaz_migrate.report import data, proof
     from llmaz_migrate.text.writer import write_atomically
 
     words, code = ctx.meta["command"], 0
 
     def work() -> str:
         nonlocal code
-        code = _exit_code_of(words, output=sys.stdout if common.output == Format.text else sys.stderr)
-        if common.output == Format.text:
-            current.err.line(("The command has ended. Watching on for what follows from it.", "dim"))
+        code = _exit_code_of(words, output=sys.stdout if common.output == "text" else sys.stderr)
+        if common.output == "text":
+            current.err.line(("The command has exited. Watching until the cluster settles.", "dim"))
         return f"exit code {code}"
 
     with session(common, markdown=True) as current:
-        timing = {"--settle": Parameter(type="seconds", description="how long to watch after the command")}
-        seconds = float(read_given(timing, {"--settle": settle})["--settle"])
+        seconds = duration("--settle", settle)
         if not words:
             raise BadInput("There is no command to watch.", "Name it last: llmaz-migrate observe -- helm upgrade ...")
         if not shutil.which(words[0]):
@@ -87,12 +80,12 @@ def observe(
         seen = current.migrator.observe(_title(words), work, seconds)
         _show(current, seen)
         if out:
-            write_atomically(out, f"{as_json(proof.as_data(seen))}\n".encode())
+            write_atomically(out, f"{data.as_json(proof.as_data(seen))}\n".encode())
     raise Exit(code)
 
 
 def _exit_code_of(words: list[str], output: TextIO) -> int:
-    """As a shell gives it. A request to stop is passed on, and what was seen is still reported."""
+    """Runs the command; its exit code as a shell reports it. An interrupt terminates the command, not the report."""
     try:
         child = subprocess.Popen(words, stdout=output)
     except OSError as error:
@@ -106,7 +99,7 @@ def _exit_code_of(words: list[str], output: TextIO) -> int:
 
 
 def _title(words: list[str]) -> str:
-    """Any other word may be a secret."""
+    """The program and its verb. Any other argument may be a secret."""
     verbs = ("upgrade", "install", "uninstall", "rollback", "apply", "delete", "rollout", "sync", "reconcile")
     return " ".join([os.path.basename(words[0]), *(word for word in words[1:2] if word in verbs)])
 

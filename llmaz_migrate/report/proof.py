@@ -8,7 +8,7 @@ from llmaz_migrate.model.observed import Span
 from llmaz_migrate.model.words import in_utc, some
 from llmaz_migrate.observe.evidence import UNKNOWN, Evidence
 from llmaz_migrate.report import timeline
-from llmaz_migrate.report.data import envelope, identity
+from llmaz_migrate.report.data import envelope
 from llmaz_migrate.report.markdown import bullets, code, document, literal, table
 from llmaz_migrate.report.screen import Part, Screen
 from llmaz_migrate.report.views import named
@@ -21,7 +21,7 @@ def facts(report: Report) -> dict[str, str]:
         "Result": report.result,
         "Cluster": named(report.cluster),
         "By": ", ".join(_people(seen)) or UNKNOWN,
-        "Began": report.started_at,
+        "Started": report.started_at,
         "Ended": _ended_at(seen) or UNKNOWN,
         "Version before": report.versions[0] if report.versions else "",
         "Version after": report.versions[1] if report.versions else "",
@@ -38,7 +38,7 @@ def lists(report: Report) -> dict[str, list[str]]:
             _timed(each, ": ".join(filter(None, (each.subject, each.detail)))) for each in seen.gaps
         ],
         "Two leaders": [_timed(each, f"{each.subject}: {each.detail}") for each in seen.overlaps],
-        "Workloads whose pods ended, by whatever cause": seen.restarted_workloads,
+        "Workloads whose pods were terminated, for any reason": seen.restarted_workloads,
         "Left behind": ([UNKNOWN] if left is None else list(left) or ["Nothing"]) * bool(report.run_id),
         "Probed": [some(_probed(seen), 50)] * bool(_probed(seen)),
         "Not watched": list(_not_watched(seen)),
@@ -50,14 +50,13 @@ def as_text(screen: Screen, report: Report) -> None:
     screen.line((report.title, "bold"))
     screen.facts(facts(report))
     for title, rows in lists(report).items():
-        screen.heading(title)
-        screen.line("\n".join(rows), indent=2)
+        screen.section(title, rows)
     for stretch in report.evidence.stretches:
         screen.heading(f"Timeline from {in_utc(stretch.began)}")
         timeline.draw(screen, stretch)
 
 
-def side_by_side(screen: Screen, reports: Mapping[str, Report]) -> None:
+def comparison(screen: Screen, reports: Mapping[str, Report]) -> None:
     every = [each.evidence for each in reports.values()]
     rows: list[list[Part]] = [["", *((name, "bold") for name in reports)]]
     for label in every[0].facts:
@@ -83,7 +82,7 @@ def as_data(report: Report) -> Obj:
         title=report.title,
         run_id=report.run_id,
         result=report.result,
-        cluster=identity(report.cluster),
+        cluster=report.cluster,
         by=_people(seen),
         started_at=report.started_at,
         ended_at=_ended_at(seen),
@@ -117,7 +116,7 @@ def _not_watched(seen: Evidence) -> Iterator[str]:
         "Leaders: no Lease of a controller could be read": [each.leadership for each in seen.stretches],
         "Workloads: not counted, or none is known": [each.workloads for each in seen.stretches],
     }
-    yield from (why + (", for a part of the time" * any(each)) for why, each in parts.items() if not all(each))
+    yield from (why + (", for part of the time" * any(each)) for why, each in parts.items() if not all(each))
     yield from dict.fromkeys(f"The webhook {name}" for each in seen.stretches for name in each.unprobed)
 
 

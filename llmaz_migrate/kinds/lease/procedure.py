@@ -11,8 +11,8 @@ from llmaz_migrate.helm.records import release_of
 from llmaz_migrate.kinds.lease import checks
 from llmaz_migrate.kinds.lease.plan import LeasePlan
 from llmaz_migrate.kinds.lease.snapshot import LeaseMove, LeaseSetting, LeaseSnapshot, rollout_of
-from llmaz_migrate.kinds.procedure import Footprint, Health, NextStep, Outline, Procedure, Settled, advice, installed_by
 from llmaz_migrate.kinds.lease.steps import clean_up, drain, hand_over, reroute, stage, switch_leases, verify
+from llmaz_migrate.kinds.procedure import Footprint, Health, NextStep, Outline, Procedure, Settled, advice, installed_by
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.findings import Finding, error
