@@ -43,5 +43,3 @@ IN_EVERY_NAMESPACE = {(SERVICE_ACCOUNT.name, "default"), (CONFIG_MAP.name, "kube
 # Names of the kinds whose deletion loses data.
 VOLUMES = ("PersistentVolumeClaim", "PersistentVolume")
 HOLD_DATA = (CRD.name, NAMESPACE.name, *VOLUMES)
-# A change to the pod template of one of these restarts its pods.
-ROLLING = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET)

@@ -6,7 +6,7 @@ from functools import reduce
 from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.release import ReleaseMark
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.merge import says_no_more, three_way
 from llmaz_migrate.model.objects import Obj, Ref, dig
@@ -17,7 +17,6 @@ from llmaz_migrate.text import paths
 
 _ACCOUNT = ("serviceAccountName", "serviceAccount")  # the server fills each in from the other
 _CONVERSION = ("spec", "conversion", "webhook")
-_STRATEGY = {kinds.DEPLOYMENT: "strategy", kinds.STATEFUL_SET: "updateStrategy"}
 
 
 def of(live: Live, release: ReleaseMark) -> tuple[Document, ...]:
@@ -91,8 +90,9 @@ def contradicting(found: Obj, recorded: Obj, wanted: Obj) -> Obj:
         now, before, after = ([dig(each, *pod, name) for name in _ACCOUNT] for each in (found, recorded, wanted))
         if any(before) and not after[0] and after[1] != now[0]:
             stale += [(*pod, name) for name, given in zip(_ACCOUNT, after, strict=True) if not given]
-    if kind in _STRATEGY and dig(wanted, "spec", _STRATEGY[kind], "type") not in (None, "RollingUpdate"):
-        stale.append(("spec", _STRATEGY[kind], "rollingUpdate"))
+    row = workloads.KINDS.get(kind)
+    if row and row.strict_strategy and dig(wanted, "spec", row.strategy, "type") not in (None, "RollingUpdate"):
+        stale.append(("spec", row.strategy, "rollingUpdate"))
     if kind == kinds.CRD and _drops_conversion(recorded, wanted):
         stale.append(_CONVERSION)
     fields: Obj = {}

@@ -7,13 +7,14 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
 from llmaz_migrate.model.words import some
+from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.release.diff import ObjectPlan
 from llmaz_migrate.release.manifest import is_custom
 from llmaz_migrate.release.passwords.search import texts_of
 from llmaz_migrate.release.user_edits import Settings
 
 _VOLUMES = tuple(Kind("v1", name) for name in kinds.VOLUMES)
-_WORKLOADS = (*kinds.ROLLING, kinds.POD)
+_WORKLOADS = (*ROLLING, kinds.POD)
 _TOKEN = "kubernetes.io/service-account-token"
 
 

@@ -108,7 +108,7 @@ class ReleaseDiff:
 
     def recreated(self, adopted: Collection[Ref] = ()) -> Iterator[Recreated]:
         """The objects of which the chart changes an immutable field."""
-        for ref in (ref for ref in self.rendered.refs if ref.kind.name in immutable.KINDS):
+        for ref in self.rendered.of_kind(*immutable.FIELDS):
             recorded, wanted = self.old.obj(ref), self.rendered.whole(ref)
             found = self.before_helm.get(ref) or ((recorded or ref in adopted) and self.old.cluster.get(ref))
             if found and (fields := immutable.changed(found, wanted, recorded)):

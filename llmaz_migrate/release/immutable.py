@@ -1,25 +1,21 @@
 """Objects of which the chart changes an immutable field."""
 
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import workloads
 from llmaz_migrate.model.bodies import declared, remade
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.merge import says_no_more
-from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.rbac import BINDING_KINDS
 from llmaz_migrate.model.words import some
 
 # None of these kinds holds data. For any other, the API server's refusal stands.
-_FIELDS: dict[str, tuple[str, ...]] = {
-    "Deployment": ("spec.selector",),
-    "DaemonSet": ("spec.selector",),
-    "StatefulSet": ("spec.selector", "spec.serviceName", "spec.volumeClaimTemplates", "spec.podManagementPolicy"),
-    "Job": ("spec.template", "spec.completionMode"),
-    "RoleBinding": ("roleRef",),
-    "ClusterRoleBinding": ("roleRef",),
+FIELDS: dict[Kind, tuple[str, ...]] = {
+    **{kind: row.immutable for kind, row in workloads.KINDS.items() if row.immutable},
+    **dict.fromkeys(BINDING_KINDS, ("roleRef",)),
 }
 _DEFAULTS: dict[str, object] = {"spec.podManagementPolicy": "OrderedReady", "spec.completionMode": "NonIndexed"}
-KINDS = tuple(_FIELDS)
-KEEP_PODS = (kinds.STATEFUL_SET, kinds.DAEMON_SET)
+KEEP_PODS = tuple(kind for kind, row in workloads.KINDS.items() if row.keeps_pods)
 
 
 class Recreated(Frozen):
@@ -41,8 +37,7 @@ class Recreated(Frozen):
 
 def changed(found: Obj, wanted: Obj, recorded: Obj | None = None) -> list[str]:
     """The immutable fields that differ. `recorded` tells what `wanted` takes away from what the server defaulted."""
-    built_in = Ref.of(wanted).kind.group in ("apps", "batch", kinds.ROLE.group)
-    names = _FIELDS.get(wanted["kind"], ()) if built_in else ()
+    names = FIELDS.get(Ref.of(wanted).kind, ())
     return [name for name in names if _differs(name, found, wanted) or (recorded and _differs(name, wanted, recorded))]
 
 

@@ -8,6 +8,7 @@ from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.merge import says_no_more
 from llmaz_migrate.model.objects import Ref, dig
+from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.release.diff import ReleaseDiff
 from llmaz_migrate.release.manifest import Manifest
 
@@ -28,7 +29,7 @@ def find(diff: ReleaseDiff, deployed: Manifest, was_deployed: bool, handed_over:
     old, new, live = diff.old, diff.rendered, diff.old.cluster
 
     def own(manifest: Manifest) -> list[Ref]:
-        return [ref for ref in manifest.of_kind(*kinds.ROLLING) if ref not in handed_over]
+        return [ref for ref in manifest.of_kind(*ROLLING) if ref not in handed_over]
 
     def with_other_pods(one: Manifest, other: Manifest) -> list[Ref]:
         return [

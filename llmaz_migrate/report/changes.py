@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from llmaz_migrate.engine.rehearsal import StepPreview
-from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Gate, Note, Sweep, Task
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.words import counted, some
+from llmaz_migrate.model.workloads import ROLLING
 
 
 def by_step(steps: Iterable[StepPreview], most: int = 2) -> dict[str, str]:
@@ -29,7 +29,7 @@ def _writes(step: StepPreview, most: int) -> Iterator[str]:
     temporary = {ref for ref in targets.get("create", ()) if last_verbs[ref] == "delete"}
     for verb, refs in targets.items():
         if lasting := [ref for ref in dict.fromkeys(refs) if ref not in temporary]:
-            workloads = [ref for ref in lasting if ref.kind in kinds.ROLLING]  # these are always named
+            workloads = [ref for ref in lasting if ref.kind in ROLLING]  # these are always named
             shown = most if len(lasting) <= most else max(most - 1, len(workloads))
             yield f"{verb} {some(dict.fromkeys(workloads + lasting), shown)}"
 

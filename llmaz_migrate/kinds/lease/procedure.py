@@ -53,7 +53,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             return Settled(f"{ref} holds {old} already.")
         flag, holders = leases.flag_of(deployment, self.parameters), leases.holders_of(live, deployment, old)
         release = release_of(live, deployment)
-        self.require_release(str(ref), release)
+        self.setting.require_release(str(ref), release)
         own_way = "recreate" if dig(deployment, "spec", "strategy", "type") == "Recreate" else "surge"
         called = hooks(live, ref.namespace, [name_of(service) for service in services_for(live, deployment)])
         value = flag.value(template_of(deployment)["spec"])

@@ -16,6 +16,7 @@ from llmaz_migrate.model.leases import has_lapsed, holder_of
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, parent_of
 from llmaz_migrate.model.subject import ReleaseName, Selection
+from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.references import client_configs, service_in
 from llmaz_migrate.release import drift
@@ -62,9 +63,7 @@ def of_selected(live: Live, selection: Selection, known: Mapping[ReleaseName, It
 
 def _workloads(live: Live) -> list[Obj]:
     """Not those that a controller made, which may have copied their owner's marks."""
-    others = (
-        live.find_if_readable(kind, metadata_only=True) or [] for kind in kinds.ROLLING if kind != kinds.DEPLOYMENT
-    )
+    others = (live.find_if_readable(kind, metadata_only=True) or [] for kind in ROLLING if kind != kinds.DEPLOYMENT)
     stubs = (stub for listed in (live.find(kinds.DEPLOYMENT, metadata_only=True), *others) for stub in listed)
     return [
         each for each in stubs if not (parent_of(each) or is_terminating(each) or stand_in.LABEL in labels_of(each))

@@ -6,65 +6,31 @@ from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.helm import storage
 from llmaz_migrate.kinds.procedure import NextStep, Outline
 from llmaz_migrate.kinds.upgrade.checks import since
+from llmaz_migrate.kinds.upgrade.owners import change_in_git, next_steps
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
-from llmaz_migrate.kinds.upgrade.steps.owners import change_in_git, next_steps
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.words import some
 from llmaz_migrate.release import immutable
 
-NO_LEADER = "At each hand-over, the controller has no leader for a few seconds. Changes are acted on afterwards."
-_UNGUARDED_SYNC = (
-    "That sync is an ordinary one: requests can be refused while it replaces pods or widens a Service. Afterwards:"
-)
+NO_LEADER = "At each hand-over, the controller does not reconcile for a few seconds."
 
 
 def outline(snapshot: UpgradeSnapshot, product: str, forward: bool, timings: Parameters, more_waits: int) -> Outline:
     """`more_waits` counts the times that a wrapper's steps wait for the API servers."""
-    wait, guarded = (
-        float(timings["api-server-wait"]),
-        bool(forward and snapshot.guard and not snapshot.options.allow_restarts),
-    )
-    trial = float(timings["restart-trial"]) * guarded
-    release, versions = snapshot.release, [f"v{version}" for version in snapshot.versions]
-    first, last, applied = versions[0], versions[-1], snapshot.applied
+    is_guarded = bool(forward and snapshot.guard and not snapshot.options.allow_restarts)
+    wait, trial = float(timings["api-server-wait"]), float(timings["restart-trial"]) * is_guarded
+    waits = _api_server_waits(snapshot) + more_waits + (is_guarded and snapshot.guard_must_settle)
+    first, last = f"v{snapshot.versions[0]}", f"v{snapshot.versions[-1]}"
     if first == last:
         title = f"{'Change' if forward else 'Restore'} the values of {product} {last}"
     elif not forward:
         title = f"Take {product} back from {last} to {first}"
+    elif snapshot.installs:
+        title = f"Upgrade {product} from {first} to {last}"
     else:
-        title = (
-            f"Upgrade {product} from {first} to {last}"
-            if snapshot.installs
-            else f"Prepare {product} {first} for {last}"
-        )
-    waits, changed = (
-        _api_server_waits(snapshot) + more_waits + (guarded and snapshot.guard_must_settle),
-        [each for each in snapshot.crds.versions if each.before.storage != each.after.storage],
-    )
-    ways = {
-        f"{each.before.storage} -> {each.after.storage}"
-        if forward
-        else f"{each.after.storage} -> {each.before.storage}"
-        for each in changed
-    }
-    facts = {
-        "Path": " -> ".join(versions if forward else reversed(versions)),
-        "Release": f"{release.name} in {release.namespace}" if release else "none, so Helm is not run",
-        "Applies as": f"{applied.manager}, on the {'server' if applied.server_side else 'client'}" if applied else "",
-        "Pauses" if snapshot.options.pause_owner else "Owner": some(snapshot.owners.refs),
-        "Chart": f"{snapshot.chart.shown}, version {snapshot.chart.version}" * forward,
-        "Plans": ", ".join(snapshot.plans),
-        "Sets": f"{', '.join(snapshot.overrides)} (unless your values say otherwise)"
-        * (forward and bool(snapshot.overrides)),
-        "Hands over": ", ".join(each.name for each in snapshot.controllers if each.stand_in),
-        "Adopts" if forward else "Gives back": some((each.ref for each in snapshot.adopted), 50),
-        "Keeps": some(snapshot.protected, 50) * forward,
-        "Keeps the passwords in": some(snapshot.passwords_in, 50) * forward,
-        "Deletes": some(snapshot.deleted, 50) * forward,
-        "Storage": f"{', '.join(sorted(ways))}: {some((each.name for each in changed), 20)}" * bool(changed),
-        "Fixed waits": f"{waits * wait + trial:g} s ({waits} x api-server-wait{', and restart-trial' * guarded})"
-        * bool(waits),
-    }
+        title = f"Prepare {product} {first} for {last}"
+    fixed = f"{waits * wait + trial:g} s ({waits} x api-server-wait{', and restart-trial' * is_guarded})"
+    facts = _facts(snapshot, forward) | {"Fixed waits": fixed if waits else ""}
     return Outline(
         title=title,
         facts={label: fact for label, fact in facts.items() if fact},
@@ -73,6 +39,29 @@ def outline(snapshot: UpgradeSnapshot, product: str, forward: bool, timings: Par
         seconds=trial + rough_seconds(wait, waits, 2 if any(each.stand_in for each in snapshot.controllers) else 1),
         afterwards=tuple(_afterwards(snapshot)) if forward else (),
     )
+
+
+def _facts(snapshot: UpgradeSnapshot, forward: bool) -> dict[str, str]:
+    release, applied, order = snapshot.release, snapshot.applied, 1 if forward else -1
+    migrated = [each for each in snapshot.crds.versions if each.before.storage != each.after.storage]
+    storage = sorted({" -> ".join((each.before.storage, each.after.storage)[::order]) for each in migrated})
+    only_forward = {
+        "Chart": f"{snapshot.chart.shown}, version {snapshot.chart.version}",
+        "Sets": f"{', '.join(snapshot.overrides)} (unless your values say otherwise)" if snapshot.overrides else "",
+        "Keeps": some(snapshot.protected, 50),
+        "Keeps the passwords in": some(snapshot.passwords_in, 50),
+        "Deletes": some(snapshot.deleted, 50),
+    }
+    return {
+        "Path": " -> ".join(f"v{each}" for each in snapshot.versions[::order]) if snapshot.versions[2:] else "",
+        "Release": f"{release.name} in {release.namespace}" if release else "none, so Helm is not run",
+        "Applies as": f"{applied.manager}, on the {'server' if applied.server_side else 'client'}" if applied else "",
+        "Pauses" if snapshot.options.pause_owner else "Owner": some(snapshot.owners.refs),
+        **(only_forward if forward else {}),
+        "Plans": ", ".join(snapshot.plans),
+        "Adopts" if forward else "Gives back": some((each.ref for each in snapshot.adopted), 50),
+        "Storage": f"{', '.join(storage)}: {some((each.name for each in migrated), 20)}" if migrated else "",
+    }
 
 
 def _api_server_waits(snapshot: UpgradeSnapshot) -> int:
@@ -94,11 +83,9 @@ def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator
         yield NO_LEADER
     if trial:
         yield (
-            f"A guard holds every restart of a Deployment, StatefulSet or DaemonSet by the new version, from its "
-            f"start until it has led for {trial:g} s. If it tries one that no user asked for, the run goes back. A "
-            "user's own change waits that long."
+            "If the new version tries a restart that no user asked for, the run rolls back. Users' own changes wait for "
+            "the trial. The guard does not cover a later restart, pods that the controller deletes, or a rollback."
         )
-        yield ("It does not cover a restart after the trial, pods that the controller deletes itself, or a rollback.")
     has_controller = snapshot.controllers or snapshot.not_handed_over or snapshot.guard
     if forward and has_controller and snapshot.versions[1:] and not snapshot.plans:
         yield "No plan knows this version, so whether its controller restarts workloads is not known. See its notes."
@@ -131,4 +118,7 @@ def _afterwards(snapshot: UpgradeSnapshot) -> Iterator[NextStep]:
         yield NextStep(f"{cause} Run `helm upgrade` yourself: {change_in_git(snapshot)}.")
     else:
         yield NextStep(f"In Git, {change_in_git(snapshot)}. Then resume its owner.")
-        yield NextStep(_UNGUARDED_SYNC, "llmaz-migrate verify")
+        yield NextStep(
+            "That is an ordinary sync, which can refuse requests as it replaces pods. Afterwards:",
+            "llmaz-migrate verify",
+        )

@@ -27,7 +27,7 @@ from llmaz_migrate.kinds.procedure import (
     Standing,
     advice,
 )
-from llmaz_migrate.kinds.upgrade import claims, edits, health, inventory, permissions, saved, webhooks
+from llmaz_migrate.kinds.upgrade import claims, edits, health, inventory, owners, permissions, saved, webhooks
 from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.checks import crds, since, workloads
 from llmaz_migrate.kinds.upgrade.checks.acceptance import Acceptance
@@ -38,10 +38,10 @@ from llmaz_migrate.kinds.upgrade.outline import outline
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, number_of
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
-from llmaz_migrate.kinds.upgrade.steps import by_apply, owners
+from llmaz_migrate.kinds.upgrade.step_table import Steps
+from llmaz_migrate.kinds.upgrade.steps import by_apply
 from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.kinds.upgrade.steps.by_helm import ByHelm
-from llmaz_migrate.kinds.upgrade.steps.table import Steps
 from llmaz_migrate.kinds.upgrade.survey import Survey, of_chart
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Step

@@ -19,6 +19,7 @@ from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.redaction import is_sensitive
+from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.release.manifest import Manifest, get_if_served, in_namespace
 from llmaz_migrate.release.passwords.texts import (
     Substitutions,
@@ -381,7 +382,7 @@ class _Search:
         found, dropped = [], self._without_record.dropped(self._one) if self._without_record else ()
         heirs = {ref: heir for heir, ref in self._before.items()} or {ref: ref for ref in self._one.refs}
         for ref in dict.fromkeys((*self._old.refs, *heirs, *dropped)):
-            if ref.kind in (kinds.SECRET, kinds.CONFIG_MAP, *kinds.ROLLING):
+            if ref.kind in (kinds.SECRET, kinds.CONFIG_MAP, *ROLLING):
                 staying = texts_of(self._one.obj(heirs.get(ref)))
                 recorded = self._recorded(ref) or self._now(ref)
                 for place, text in self._now(ref).items():

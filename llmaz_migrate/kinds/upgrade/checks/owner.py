@@ -1,7 +1,7 @@
 """Whether the release's GitOps owner is suspended, and whether this run renders what it would."""
 
 from llmaz_migrate.helm import flags
-from llmaz_migrate.kinds.upgrade.steps.owners import change_in_git
+from llmaz_migrate.kinds.upgrade.owners import change_in_git
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.model.findings import Findings, error
 from llmaz_migrate.model.objects import Obj, annotations_of, labels_of

@@ -14,9 +14,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.objects import Obj, name_of
 from llmaz_migrate.model.words import some
-from llmaz_migrate.release.immutable import KEEP_PODS
-
-_RUN_PODS = (kinds.DEPLOYMENT, *KEEP_PODS)
+from llmaz_migrate.model.workloads import ROLLING
 
 
 def check(survey: Survey) -> Findings:
@@ -36,7 +34,7 @@ def check(survey: Survey) -> Findings:
         yield from each.action.verb.findings(survey.live, each.action.why)
     yield from _unfit(survey, snapshot.before, {})
     yield from _unfit(survey, snapshot.after, survey.crds.changed)
-    ending = (ref for ref in doomed((*snapshot.before, *snapshot.after)) if ref.kind in _RUN_PODS)
+    ending = (ref for ref in doomed((*snapshot.before, *snapshot.after)) if ref.kind in ROLLING)
     if ended := sorted(map(str, ending)):
         yield warning("pods-deleted", f"A plan deletes {some(ended)}, and their pods end.", "A rollback starts others.")
     for action in (each.action for each in snapshot.before):

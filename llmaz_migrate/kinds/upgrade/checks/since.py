@@ -7,10 +7,10 @@ from llmaz_migrate.gitops.applier import images_in
 from llmaz_migrate.helm import records
 from llmaz_migrate.kinds.upgrade.checks import crds
 from llmaz_migrate.kinds.upgrade.checks.workloads import restart_care
+from llmaz_migrate.kinds.upgrade.owners import change_in_git
 from llmaz_migrate.kinds.upgrade.restarts import exposed
 from llmaz_migrate.kinds.upgrade.snapshot import Restarting, UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps.crds import EarlierCrds
-from llmaz_migrate.kinds.upgrade.steps.owners import change_in_git
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live

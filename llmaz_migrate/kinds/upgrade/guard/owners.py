@@ -7,10 +7,11 @@ from contextlib import suppress
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard, OwnerState
-from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model import marks
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, parent_of
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.workloads import ROLLING
 
 _UID_CHARACTERS = 8
 _DEEPEST = 10  # owner references can form a ring
@@ -20,7 +21,7 @@ def noted(live: Live, guard: Guard) -> Guard:
     """With every custom resource that owns a workload, or owns one that does, as it is now."""
     owners: dict[str, OwnerState] = {}
     unread, done = [], set[Kind]()
-    due = {_owners_kind(obj) for kind in kinds.ROLLING for obj in live.find(kind, metadata_only=True)}
+    due = {_owners_kind(obj) for kind in ROLLING for obj in live.find(kind, metadata_only=True)}
     while kind := next((each for each in due if each and each.is_custom and each not in done), None):
         done.add(kind)
         try:

@@ -14,6 +14,7 @@ from llmaz_migrate.model.actions import Change, create, delete
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref, annotations_of
+from llmaz_migrate.model.workloads import ROLLING
 
 LABEL = f"{marks.PREFIX}/restart-guard"
 KINDS = (kinds.ADMISSION_POLICY, kinds.POLICY_BINDING)
@@ -58,7 +59,7 @@ def put_up(live: Live, guard: Guard, run_id: str, again: bool) -> Iterator[Chang
     name, labels = name_for(run_id), {LABEL: run_id, marks.MANAGED_BY: marks.FIELD_MANAGER}
     metadata = {"labels": labels, "annotations": {_COUNTED: str(_count(live.metrics() or "", run_id) if again else 0)}}
     users = json.dumps([f"system:serviceaccount:{each.namespace}:{each.name}" for each in guard.accounts])
-    resources = [f"{kind.name.lower()}s" for kind in kinds.ROLLING]
+    resources = [f"{kind.name.lower()}s" for kind in ROLLING]
     rule = {"apiGroups": ["apps"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": resources}
     validation = {
         "expression": _SAME_PODS,
@@ -84,7 +85,7 @@ def take_down(live: Live, run_id: str, why: str) -> Iterator[Change]:
 
 def held_in(log: str, run_id: str) -> set[Ref]:
     """The workloads that the policy's message names."""
-    by_name = {kind.name: kind for kind in kinds.ROLLING}
+    by_name = {kind.name: kind for kind in ROLLING}
     named = re.findall(rf"{name_for(run_id)} {_SAYS} ({'|'.join(by_name)}) ([a-z0-9-]+)/([a-z0-9.-]*[a-z0-9])", log)
     return {by_name[kind].ref(name, namespace) for kind, namespace, name in named}
 

@@ -10,6 +10,7 @@ from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.pods import account_of, images_of, template_of
 from llmaz_migrate.model.rbac import BINDING_KINDS, role_of
 from llmaz_migrate.model.words import some
+from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.operators.lease_rights import Right
 from llmaz_migrate.operators.leases import elections
 from llmaz_migrate.release.diff import ReleaseDiff
@@ -22,9 +23,9 @@ RIGHTS = (
         for each in _POLICIES
         for verb in ("get", "create", "patch", "delete")
     ),
-    *(Permission(verb, "apps", f"{kind.name.lower()}s") for kind in kinds.ROLLING for verb in ("get", "list")),
+    *(Permission(verb, "apps", f"{kind.name.lower()}s") for kind in ROLLING for verb in ("get", "list")),
 )
-_WRITES = [(verb, f"{kind.name.lower()}s") for kind in kinds.ROLLING for verb in ("update", "patch")]
+_WRITES = [(verb, f"{kind.name.lower()}s") for kind in ROLLING for verb in ("update", "patch")]
 
 
 def needed(live: Live, diff: ReleaseDiff, controllers: Sequence[ControllerUpgrade], allowed_by: str) -> Guard | None:

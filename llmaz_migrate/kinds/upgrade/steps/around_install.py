@@ -8,7 +8,6 @@ from llmaz_migrate.handover.gates.pods import Running
 from llmaz_migrate.handover.gates.rollout import RolledOut, awaited
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover, hand_over
-from llmaz_migrate.kinds.upgrade.webhooks import WebhooksAnswer
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, amend
 from llmaz_migrate.model.live import Live
@@ -49,6 +48,7 @@ class AroundInstall:
     forward: bool
     installer: Installer
     patience: float  # with a rollout that makes no progress
+    last_gates: Sequence[Gate]
 
     def at_previous_version(self, actions: Callable[[Live], Actions], live: Live) -> Actions:
         """For steps that, once Helm or the stand-in has begun, would restore or delete what it has replaced."""
@@ -92,8 +92,7 @@ class AroundInstall:
             chosen = (ref for ref in workloads if (ref.kind == kinds.DEPLOYMENT) == is_deployment)
             yield SideBySide(tuple(awaited(live, self._rolled_out(ref)) for ref in chosen))
         yield SideBySide(tuple(each.verify(live) for each in self.handovers))
-        if snapshot.services:
-            yield WebhooksAnswer(snapshot.services, snapshot.failing_webhooks)
+        yield from self.last_gates
         for before in self.snapshot.census:
             if change := census.change_since(live, before):
                 yield Note(change)

@@ -10,15 +10,16 @@ from llmaz_migrate.helm import pins
 from llmaz_migrate.helm.keep import unkeep
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds.procedure import Setting
-from llmaz_migrate.kinds.upgrade import claims, protection
+from llmaz_migrate.kinds.upgrade import claims, owners, protection
 from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.checks.crds import StillFit
 from llmaz_migrate.kinds.upgrade.guard.steps import GuardSteps
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
-from llmaz_migrate.kinds.upgrade.steps import by_apply, by_helm, owners
+from llmaz_migrate.kinds.upgrade.steps import by_apply, by_helm
 from llmaz_migrate.kinds.upgrade.steps.around_install import AroundInstall, Installer
 from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover
 from llmaz_migrate.kinds.upgrade.steps.crds import CrdSteps
+from llmaz_migrate.kinds.upgrade.webhooks import WebhooksAnswer
 from llmaz_migrate.model.actions import Step, hiding
 from llmaz_migrate.model.words import some
 
@@ -51,11 +52,13 @@ class Steps:
 
     def in_order(self, of_wrapper: Sequence[Step]) -> list[Step]:
         """A wrapper's steps run while the release has its previous version. In a rollback they verify the result."""
-        own, secrets = self._of_any_run(), pins.secrets_in(self.snapshot.chart.pins)
+        snapshot = self.snapshot
+        own, secrets = self._of_any_run(), pins.secrets_in(snapshot.chart.pins)
         order: tuple[str, ...] = _PREPARATION if self.forward else _UNDOING_PREPARATION
         if installer := self.installer:
-            handovers = [ControllerHandover(each, self.forward, self._wait) for each in self.snapshot.controllers]
-            around = AroundInstall(self.snapshot, handovers, self.forward, installer, self._seconds("gate-timeout"))
+            handovers = [ControllerHandover(each, self.forward, self._wait) for each in snapshot.controllers]
+            gates = [WebhooksAnswer(snapshot.services, snapshot.failing_webhooks)] if snapshot.services else []
+            around = AroundInstall(snapshot, handovers, self.forward, installer, self._seconds("gate-timeout"), gates)
             order = _UPGRADE if self.forward else _ROLLBACK
             own += [*self._of_install(around), *self._of_plans(around), *self._of_guard(installer)]
             own = [step for step in own if self.forward or not of_wrapper or step.name != "verify"]
