@@ -38,7 +38,7 @@ def change(cluster, name, **spec):
 
 def test_a_restart_that_nobody_asked_for_is_held_and_named_also_after_a_pause(cluster):
     said = unwrapped(run(cluster, "upgrade", RESTARTING, WAIT, "--yes", "--until=verify"))
-    assert "A guard holds every restart" in said and "It does not cover" in said and "No plan knows" in said
+    assert "any restart of a workload" in said and "does not cover" in said and "No plan knows" in said
     assert "Restart guard UP" in unwrapped(run(cluster, "status"))
 
     said = unwrapped(run(cluster, "apply", "--yes", expect=1))

@@ -110,7 +110,7 @@ def test_one_that_cannot_be_handed_over_is_named_and_one_that_keeps_its_pods_is_
         ):
             proposed = proposal(cluster, with_widgets("0.1.3", edit))
             assert [NAME in each and why in each for each in found(proposed, "no-hand-over")] == [True] * bool(why)
-            assert "Hands over" not in proposed["facts"]
+            assert not any(step["actions"] for step in proposed["steps"] if step["name"] == "stand-in")
 
         proposed = proposal(cluster, with_widgets("0.1.3", with_another_path))
         assert ["/later" in each for each in found(proposed, "new-webhook")] == [True]

@@ -83,7 +83,7 @@ def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator
         yield NO_LEADER
     if trial:
         yield (
-            "If the new version tries a restart that no user asked for, the run rolls back. Users' own changes wait for "
+            "If the new version tries a restart that no user asked for, the run rolls back. Users' changes wait for "
             "the trial. The guard does not cover a later restart, pods that the controller deletes, or a rollback."
         )
     has_controller = snapshot.controllers or snapshot.not_handed_over or snapshot.guard
