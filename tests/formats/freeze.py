@@ -3,11 +3,12 @@
 import argparse
 import json
 import shutil
+import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
-from llmaz_migrate.catalog import loader
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.redaction import scrubbed
 from llmaz_migrate.sandbox.sandbox import Sandbox
@@ -18,6 +19,14 @@ from tests.support.programs import PROGRAMS
 SAMPLES = Path(__file__).with_name("samples")
 REPLACED = "cmVwbGFjZWQ="
 CHART = "inftyai/llmaz"  # in place of a temporary folder
+_ITS_TIMINGS = "from tests.support.cluster import QUICK; print(QUICK, end='')"  # a release refuses later parameters
+
+
+def command_of(source, cluster):
+    """Returns a function that runs the llmaz-migrate of the checkout `source`."""
+    python, env = partial(cluster.run, sys.executable, "-P"), {"PYTHONPATH": str(source.absolute())}
+    timings = python("-c", _ITS_TIMINGS, env=env).stdout
+    return partial(python, "-m", "llmaz_migrate", env=env | {"LLMAZ_MIGRATE_SET": timings})
 
 
 def without_keys(value):
@@ -39,19 +48,20 @@ def write_journal(cluster, folder):
     return stored
 
 
-def freeze(scenario, cluster, folder):
+def freeze(source, scenario, cluster, folder):
+    migrate = command_of(source, cluster)
     command, *arguments = (word for word in scenario.arguments if word != "--yes")
     saved = folder / "saved-plan.json"
-    cluster.migrate("plan" if command == "apply" else command, *arguments, "--out", saved)
+    migrate("plan" if command == "apply" else command, *arguments, "--out", saved)
     if upgrade := json.loads(saved.read_text()).get("upgrade"):
         saved.write_text(saved.read_text().replace(upgrade["chart"], CHART))
-    cluster.migrate(*scenario.arguments)
+    migrate(*scenario.arguments)
     stored = write_journal(cluster, folder)
     if given := stored["parameters"].get("chart"):
         for file in (saved, folder / "journal.json"):
             file.write_text(file.read_text().replace(given, CHART))
-    if (name := stored["plan"]["name"]) in loader.built_in_names():
-        shutil.copy(loader.locate(name), folder / "plan.yaml")
+    if (built_in := source / "plans" / f"{stored['plan']['name']}.yaml").exists():
+        shutil.copy(built_in, folder / "plan.yaml")
 
 
 def main():
@@ -59,20 +69,20 @@ def main():
     parser.add_argument("name", help="of a new folder in tests/formats/samples")
     parser.add_argument("scenario", metavar="MODULE:NAME")
     parser.add_argument("--until", metavar="STEP", help="keep only the journal, of a run that is paused after STEP")
-    parser.add_argument("--source", type=Path, help="with --until: a checkout of the release that writes it")
+    parser.add_argument("--source", type=Path, default=ROOT, help="a checkout of the release that writes it")
     options = parser.parse_args()
-    if options.source and not (options.until and (options.source / "llmaz_migrate").is_dir()):
-        parser.error("--source takes a checkout of llmaz-migrate, and needs --until.")
+    if not (options.source / "llmaz_migrate").is_dir():
+        parser.error("--source takes a checkout of llmaz-migrate.")
     scenario, folder = resolve_name(options.scenario), SAMPLES / options.name
     if any(folder.glob("*")):
         parser.error(f"{folder} exists, and samples are never rewritten. Choose another name.")
     folder.mkdir(parents=True, exist_ok=True)
     with Sandbox(programs=PROGRAMS) as sandbox, closing(scenario.set_up(sandbox)) as cluster:
         if options.until:
-            pause(scenario, cluster, options.until, options.source or ROOT)
+            pause(command_of(options.source, cluster), scenario, cluster, options.until)
             write_journal(cluster, folder)
         else:
-            freeze(scenario, cluster, folder)
+            freeze(options.source, scenario, cluster, folder)
 
 
 if __name__ == "__main__":

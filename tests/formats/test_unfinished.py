@@ -11,6 +11,8 @@ from llmaz_migrate.sandbox import lws
 from tests.crash.moves import SURGE
 from tests.formats.freeze import SAMPLES
 from tests.formats.unfinished import pause, put_in_place, stored_journal
+from tests.gitops.scenarios import MANIFESTS
+from tests.guard.scenarios import GUARDED
 from tests.lease.scenarios import MOVE_LEASE
 from tests.operators.scenarios import MOVE_OPERATOR
 from tests.repairs.scenarios import CONFIGURE, PROTECT, SEPARATE
@@ -18,7 +20,9 @@ from tests.upgrade.scenarios import TO_0_1_4
 
 SCENARIOS = {
     "config": CONFIGURE,
+    "guarded": GUARDED,
     "lease": MOVE_LEASE,
+    "manifests": MANIFESTS,
     "move": SURGE,
     "operator": MOVE_OPERATOR,
     "protect": PROTECT,
@@ -47,11 +51,11 @@ def test_a_paused_run_of_a_release_ends_in_either_direction(sandbox, sample, dir
     scenario = SCENARIOS[sample.partition("-")[0]]
     with closing(scenario.set_up(sandbox)) as cluster:
         if sample.startswith("release"):  # its own snapshot must decide how the operator moves
-            pause(scenario, cluster, "protect")
+            pause(cluster.migrate, scenario, cluster, "protect")
             put_in_place(frozen | {"checkpoint": "protect"}, cluster)
-        pause(scenario, cluster, frozen["checkpoint"])
+        pause(cluster.migrate, scenario, cluster, frozen["checkpoint"])
         placed = put_in_place(frozen, cluster)
-        if frozen["checkpoint"] == "stand-in":
+        if sample == "release-paused-2":
             forget_the_redial(cluster)
 
         with scenario.watch(cluster) as seen:

@@ -3,32 +3,15 @@
 import base64
 import gzip
 import json
-import sys
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref
 from tests.crash.harness import STATE_NAMESPACE
-from tests.support.cluster import ROOT
-
-# The command `upgrade` of 0.1.0 has no --until.
-_PAUSED_UPGRADE = """
-import sys
-from llmaz_migrate.api import Migrator
-migrator = Migrator()
-migrator.apply(migrator.plan_upgrade(sys.argv[1]), until=sys.argv[2])
-"""
-_ITS_TIMINGS = "from tests.support.cluster import QUICK; print(QUICK, end='')"  # a release refuses later parameters
 
 
-def pause(scenario, cluster, step, source=ROOT):
-    """Runs the code in the checkout `source` until `step` has finished."""
-    command, *arguments = scenario.arguments
-    words = ["-m", "llmaz_migrate", command, *arguments, f"--until={step}"]
-    if command == "upgrade":
-        words = ["-c", _PAUSED_UPGRADE, arguments[0], step]
-    env = {"PYTHONPATH": str(source.absolute())}
-    timings = cluster.run(sys.executable, "-P", "-c", _ITS_TIMINGS, env=env).stdout
-    cluster.run(sys.executable, "-P", *words, env=env | {"LLMAZ_MIGRATE_SET": timings})
+def pause(migrate, scenario, cluster, step):
+    """Runs the scenario with the command `migrate` until `step` has finished."""
+    migrate(*scenario.arguments, f"--until={step}")
     stored = stored_journal(cluster)
     assert (stored["checkpoint"], stored["finished"]) == (step, False)
 

@@ -8,13 +8,16 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import images_of, template_of
 from llmaz_migrate.sandbox import install, lws
+from tests.checks.test_gitops import HELM_RELEASE, serve
 from tests.crash.scenario import Scenario
-from tests.releases.scenarios import chart, folder_of, settings
+from tests.releases.scenarios import HOME, NAME, chart, chart_version, folder_of, installed, plans, settings
 from tests.support.cluster import STEADY, Cluster, lws_deployment
 from tests.support.widgets.manifest import deployment
 
 OPERATOR = kinds.DEPLOYMENT.ref(lws.DEPLOYMENT_NAME, lws.HOME)
 SERVER_SIDE = ("apply", "--server-side", "--filename")
+FLAGS, SHOP = kinds.CONFIG_MAP.ref("flags", HOME), kinds.DEPLOYMENT.ref(NAME, HOME)
+RENAMES = plans(values={"renames": [{"old": "size", "new": "volume"}]})
 
 
 def objects_of(version):
@@ -67,3 +70,28 @@ def shop(version):
     pods = deployment("shop", "", f"shop:{version}", {"app": "shop"})
     pods["metadata"]["labels"] = {"helm.sh/chart": f"shop-{version}"}
     return str(chart(version, settings("flags", **data), settings(f"of-{version}"), pods, values={key: 1}))
+
+
+def under_flux(sandbox):
+    cluster = installed(sandbox, shop("1.0.0"), "--set=size=5")
+    serve(cluster, HELM_RELEASE)
+    source = {"chart": NAME, "version": "1.0.0", "sourceRef": {"kind": "HelmRepository", "name": "ours"}}
+    cluster.client.create(HELM_RELEASE.new(NAME, HOME, spec={"chart": {"spec": source}, "values": {"size": 5}}))
+    origin = {f"{HELM_RELEASE.group}/name": NAME, f"{HELM_RELEASE.group}/namespace": HOME}
+    cluster.client.patch(SHOP, {"metadata": {"labels": origin}})
+    return cluster
+
+
+def suspended_at(version, cluster):
+    client = cluster.client
+    assert (chart_version(cluster), images_of(client.get(SHOP))) == (version, [f"example.com/shop:{version}"])
+    assert client.get(FLAGS)["data"]["size"] == "5"
+    assert client.get(HELM_RELEASE.ref(NAME, HOME))["spec"]["suspend"] is True
+
+
+UNDER_FLUX = Scenario(
+    under_flux,
+    applied=partial(suspended_at, "2.0.0"),
+    original=partial(suspended_at, "1.0.0"),
+    arguments=("upgrade", shop("2.0.0"), RENAMES, "--pause-owner", "--yes"),
+)

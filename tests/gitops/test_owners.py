@@ -17,14 +17,12 @@ from llmaz_migrate.model.pods import images_of
 from llmaz_migrate.sandbox import lws
 from tests.checks.test_gitops import APPLICATION, HELM_RELEASE, TRACKING_ID, serve
 from tests.crash.tool import run
-from tests.gitops.scenarios import OPERATOR, applied, manifests, shop
+from tests.gitops.scenarios import FLAGS, OPERATOR, RENAMES, SHOP, applied, manifests, shop
 from tests.gitops.test_manifests import with_kubectl
-from tests.releases.scenarios import HOME, NAME, ROLLBACK, installed, plans, settings
+from tests.releases.scenarios import HOME, NAME, ROLLBACK, installed, settings
 from tests.support.cluster import Cluster
 from tests.upgrade.scenarios import slow, unwrapped
 
-FLAGS, SHOP = kinds.CONFIG_MAP.ref("flags", HOME), kinds.DEPLOYMENT.ref(NAME, HOME)
-RENAMES = plans(values={"renames": [{"old": "size", "new": "volume"}]})
 HELM_RELEASE_FILE = """\
 # Our shop
 apiVersion: helm.toolkit.fluxcd.io/v2
