@@ -12,6 +12,7 @@ from tests.checks.test_gitops import HELM_RELEASE, serve
 from tests.crash.scenario import Scenario
 from tests.releases.scenarios import HOME, NAME, chart, chart_version, folder_of, installed, plans, settings
 from tests.support.cluster import STEADY, Cluster, lws_deployment
+from tests.support.object_witness import ObjectWitness
 from tests.support.widgets.manifest import deployment
 
 OPERATOR = kinds.DEPLOYMENT.ref(lws.DEPLOYMENT_NAME, lws.HOME)
@@ -94,4 +95,5 @@ UNDER_FLUX = Scenario(
     applied=partial(suspended_at, "2.0.0"),
     original=partial(suspended_at, "1.0.0"),
     arguments=("upgrade", shop("2.0.0"), RENAMES, "--pause-owner", "--yes"),
+    watch=partial(ObjectWitness, refs=[FLAGS, SHOP]),
 )

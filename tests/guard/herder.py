@@ -6,13 +6,16 @@
 
 import json
 import threading
+import time
 from contextlib import suppress
+from dataclasses import replace
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.merge import says_no_more
 from llmaz_migrate.model.objects import Kind, Ref
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.sandbox.lws import terms
 from llmaz_migrate.sandbox.lws.election import Election, Timings
 from llmaz_migrate.sandbox.node.container import flag
 
@@ -23,11 +26,14 @@ def run(container):
     lease = kinds.LEASE.ref("herder", container.namespace)
     election = Election(container.client, lease, container.name, Timings.of(container.spec), container.stopping)
     if election.acquire():
+        term = terms.Term(container.namespace, election.identity, time.monotonic())
+        terms.record(container.host.folder, term)
         threading.Thread(target=election.renew_until_lost, daemon=True).start()
         while not container.stopping.wait(0.3) and election.leads():
             with suppress(MigrateError):
                 for herd in container.client.list(HERD):
                     _reconcile(container, herd)
+        terms.record(container.host.folder, replace(term, ended=time.monotonic()))
     return 0
 
 

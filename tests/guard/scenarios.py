@@ -1,8 +1,6 @@
 """A chart of the model operator of Herds, which no plan knows."""
 
-from contextlib import nullcontext
 from functools import cache, partial
-from types import SimpleNamespace
 
 from llmaz_migrate.kinds.upgrade.guard import policy
 from llmaz_migrate.model import kinds
@@ -12,6 +10,7 @@ from tests.crash.scenario import Scenario
 from tests.guard.herder import HERD
 from tests.releases.scenarios import HOME, chart, chart_version, crd, installed, uids
 from tests.support.cluster import STEADY
+from tests.support.object_witness import ObjectWitness
 from tests.support.widgets.manifest import deployment
 
 WAIT = "--set=api-server-wait=1.5"  # an API server loads its policies once a second
@@ -71,5 +70,5 @@ GUARDED = Scenario(
     applied=partial(untouched_at, "2.0.0"),
     original=partial(untouched_at, "1.0.0"),
     arguments=("upgrade", HARMLESS, "--yes", "--set=restart-trial=0.5"),
-    watch=lambda _cluster: nullcontext(SimpleNamespace(harm=[], requests=0)),  # there is no webhook to ask
+    watch=partial(ObjectWitness, refs=[HERD.ref("cows", "default"), kinds.POD.ref("cows-0", "default")]),
 )

@@ -2,15 +2,14 @@
 
 import json
 import tempfile
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind, annotations_of, dig, labels_of
 from tests.crash.scenario import Scenario
 from tests.support.cluster import Cluster
+from tests.support.object_witness import ObjectWitness
 
 NAME = HOME = "shop"
 GROUP = "shop.example.com"
@@ -195,5 +194,5 @@ EVERY_STEP = Scenario(
     applied=partial(is_at, "2.0.0"),
     original=partial(is_at, "1.0.0"),
     arguments=("upgrade", str(SECOND), "--adopt", ACTIONS, "--yes"),
-    watch=lambda _cluster: nullcontext(SimpleNamespace(harm=[], requests=0)),  # there is no webhook to ask
+    watch=partial(ObjectWitness, refs=[custom("Order", "v1").ref("one", HOME), kinds.POD.ref("store-0", HOME)]),
 )

@@ -2,13 +2,17 @@
 
 import json
 import re
+import time
+from contextlib import closing
 
 import pytest
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.sandbox import install, load, lws
-from tests.support.cluster import lws_deployment, with_flags
+from llmaz_migrate.sandbox.lws import terms
+from tests.support.cluster import Cluster, lws_deployment, with_flags
+from tests.support.object_witness import ObjectWitness
 from tests.support.witness import Witness
 
 LEASE = kinds.LEASE.ref(lws.LEASE_NAME, lws.HOME)
@@ -92,3 +96,22 @@ def test_a_skipped_webhook_and_a_restarted_workload_are_harm(cluster):
 
     assert list(seen.failures) == [load.UNCHECKED]
     assert seen.lost_workloads == 1
+
+
+def test_without_a_webhook_it_sees_lost_objects_and_two_leaders(sandbox):
+    sandbox.reset()
+    kept, deleted, recreated = refs = [kinds.CONFIG_MAP.ref(name, "default") for name in ("a", "b", "c")]
+    with closing(Cluster(sandbox.kubeconfig, sandbox)) as cluster:
+        for ref in refs:
+            cluster.client.create(ref.kind.new(ref.name, ref.namespace))
+        with ObjectWitness(cluster, refs) as seen:
+            began = time.monotonic()
+            cluster.client.delete(deleted)
+            cluster.client.delete(recreated)
+            cluster.client.create(recreated.kind.new(recreated.name, recreated.namespace))
+            for holder in ("old", "new"):
+                terms.record(sandbox.folder, terms.Term("default", holder, began, time.monotonic()))
+
+    harm = "\n".join(seen.harm)
+    assert f"{deleted}: " in harm and f"{recreated} was deleted" in harm and str(kept) not in harm
+    assert "old and new led at once" in harm

@@ -4,10 +4,8 @@ import json
 import re
 import shutil
 import tempfile
-from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -21,6 +19,7 @@ from tests.crash.harness import comparable
 from tests.crash.scenario import Scenario
 from tests.crash.tool import run
 from tests.support.cluster import ROOT, STEADY, Cluster
+from tests.support.object_witness import ObjectWitness
 
 HOME = "llmaz-system"
 PLAYGROUNDS = kinds.CRD.ref("playgrounds.inference.llmaz.io")
@@ -197,6 +196,13 @@ def runs(version, namespace, cluster, replicas=2):
     assert not [hook["name"] for hook in webhooks if dig(hook, "clientConfig", "service", "path").endswith("/")]
 
 
+def with_a_model(sandbox):
+    """The model names its scheduler, so that v0.1.4 does not restart it."""
+    cluster = without_lws(sandbox, 3)
+    create(cluster, SERVICE, "model", workloadTemplate={"workerTemplate": {"spec": {"schedulerName": "ours"}}})
+    return cluster
+
+
 def upgrading(target, major):
     return Scenario(
         partial(installed, version="0.1.2", major=major),
@@ -209,9 +215,9 @@ def upgrading(target, major):
 TO_0_1_3, TO_0_1_4 = upgrading("0.1.3", 3), upgrading("0.1.4", 3)
 TO_0_1_4_WITH_HELM_4 = upgrading("0.1.4", 4)
 WITHOUT_LWS = Scenario(
-    partial(without_lws, major=3),
+    with_a_model,
     applied=partial(llmaz_is, "0.1.4"),
     original=partial(llmaz_is, "0.1.2"),
     arguments=TO_0_1_4.arguments,
-    watch=lambda _cluster: nullcontext(SimpleNamespace(harm=[], requests=0)),  # there is no webhook to ask
+    watch=partial(ObjectWitness, refs=[SERVICE.ref("model", "default")]),
 )
