@@ -76,7 +76,7 @@ def test_a_pinned_image_is_announced_and_a_sync_that_unpins_it_is_no_new_version
     cluster.kubectl(
         "set", "image", f"deployment/{OPERATOR.name}", "manager=registry.k8s.io/lws/lws:v0.5.0", "-n", "llmaz-system"
     )
-    assert "image-changed" not in cluster.migrate("rollback", "--dry-run", expect=None).stderr
+    assert "image-changed" not in cluster.migrate("rollback", "--dry-run").stderr
 
 
 def test_under_argo_cd_an_operator_of_another_application_is_not_bundled(cluster):
