@@ -156,7 +156,7 @@ def test_a_journal_that_somebody_else_rewrote_is_not_overwritten(engine):
 
 @pytest.mark.parametrize(
     ("stored", "told"),
-    [("AAAA", "is damaged"), (encode(RUN.model_copy(update={"format": 2})), "a newer llmaz-migrate")],
+    [("AAAA", "is damaged"), (encode(RUN.model_copy(update={"format": 99})), "a newer llmaz-migrate")],
 )
 def test_a_journal_that_cannot_be_read_is_never_taken_for_none(engine, stored, told):
     engine.journal.save(RUN)

@@ -12,11 +12,10 @@ from pkgutil import resolve_name
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.redaction import scrubbed
 from llmaz_migrate.sandbox.sandbox import Sandbox
-from tests.formats.unfinished import pause, stored_journal
+from tests.formats.journals import SAMPLES, pause, stored_journal
 from tests.support.cluster import ROOT
 from tests.support.programs import PROGRAMS
 
-SAMPLES = Path(__file__).with_name("samples")
 REPLACED = "cmVwbGFjZWQ="
 CHART = "inftyai/llmaz"  # in place of a temporary folder
 _ITS_TIMINGS = "from tests.support.cluster import QUICK; print(QUICK, end='')"  # a release refuses later parameters

@@ -1,22 +1,64 @@
 """What earlier releases stored. If a sample no longer reads, mend the reader and leave the sample."""
 
-import base64
-import gzip
 import json
-import uuid
+import os
+from contextlib import closing
+from functools import partial
 
 import pytest
 
-from llmaz_migrate.api import BadInput, SavedPlan, load
-from llmaz_migrate.catalog import loader
+from llmaz_migrate.api import BadInput, Migrator, SavedPlan, load
 from llmaz_migrate.engine import lock
-from llmaz_migrate.engine.journal import Journal, snapshot_of
 from llmaz_migrate.handover import probes, stand_in
-from llmaz_migrate.kinds.procedure import Setting, procedure_for
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.leases import is_lasting_fence
 from llmaz_migrate.model.redaction import scrubbed
-from tests.formats.freeze import SAMPLES
+from llmaz_migrate.sandbox import binaries
+from tests.formats.journals import SAMPLES, as_secret, sample
+from tests.releases.scenarios import chart, settings
+from tests.support.cluster import Cluster
+
+NAMESPACES = {"llmaz": "llmaz-system", "shop": "shop", "widgets": "widgets", "model-of-lws": "lws-system"}
+UPGRADE = ["protect", "stand-in", "helm", "take-over", "crds"]
+MOVE = ["protect", "stage", "recreate-webhooks", "drain", "switch-leases", "hand-over", "verify", "clean-up"]
+WITH_MOVE = [*UPGRADE, *(f"move-{step}" for step in MOVE)]
+# By the sample's name, or else its first word: the release, the versions in the report, and the steps of the rollback.
+EXPECTED = {
+    "config": ("llmaz", None, ["edit", "record"]),
+    "flux": ("shop", ("v1.0.0", "v2.0.0"), ["pause", *UPGRADE, "verify"]),
+    "guarded": ("shop", ("v1.0.0", "v2.0.0"), [*UPGRADE, "verify", "guard"]),
+    "lease": ("llmaz", None, []),  # refused, since its Deployment is missing
+    "manifests": (
+        "model-of-lws",
+        ("v1.0.0", "v2.0.0"),
+        ["protect", "stand-in", "apply", "take-over", "crds", "verify"],
+    ),
+    "move": ("llmaz", ("registry.k8s.io/lws/lws:v0.5.0",) * 2, MOVE),
+    "operator": ("widgets", ("example.com/widgets:1",) * 2, MOVE),
+    "protect": ("llmaz", None, ["protect", "record"]),
+    "release": ("llmaz", ("v0.1.2", "v0.1.4"), WITH_MOVE),
+    "release-2": ("llmaz", ("v0.1.2", "v0.1.3"), WITH_MOVE),
+    "release-3": (
+        "shop",
+        ("v1.0.0", "v2.0.0"),
+        ["protect", "after", "make-way", "stand-in", "helm", "take-over", "crds", "verify", "storage", "before"],
+    ),
+    "release-5": ("llmaz", ("v0.1.2", "v0.1.3"), [*UPGRADE, "verify"]),
+    "separate": ("llmaz", None, ["select", "label", "record", "verify"]),
+    "unbundle": ("llmaz", ("v0.6.1", "v0.6.1"), [*UPGRADE, "verify", "split"]),
+}
+
+
+@pytest.fixture(scope="module")
+def bare(sandbox):
+    """A cluster with the samples' Helm releases, and none of their workloads."""
+    sandbox.reset()
+    config = settings("llmaz-global-config", **{"config.data": "scheduler-name: default-scheduler"})
+    with closing(Cluster(sandbox.kubeconfig, sandbox)) as cluster:
+        for name in ("llmaz", "shop"):
+            source = chart("1.0.0", config, name=name)
+            cluster.helm("install", name, source, f"--namespace={NAMESPACES[name]}", "--create-namespace")
+        yield cluster
 
 
 def each(name):
@@ -33,25 +75,25 @@ def lost(stored, read, path=""):
 
 
 @each("journal.json")
-def test_a_journal_is_found_and_can_be_resumed_or_rolled_back(control_plane, path):
-    stored, journal = json.loads(path.read_text()), Journal(control_plane.client, f"formats-{uuid.uuid4().hex[:8]}")
-    journal.make_namespace()
-    # Spelled out, since the Secret's name, label and packing are part of the format.
-    label, packed = "llmaz-migrate.io/journal", base64.b64encode(gzip.compress(path.read_bytes())).decode()
-    fields = {"metadata": {"labels": {label: "true"}}, "type": label, "data": {"run": packed}}
-    control_plane.client.create(kinds.SECRET.new(f"run-{stored['id']}", journal.namespace, **fields))
+def test_a_journal_gives_its_status_its_report_and_the_plan_of_its_rollback(bare, monkeypatch, path):
+    name = path.parent.name
+    stored, state = sample(name), f"journal-of-{name}"
+    release, versions, steps = EXPECTED.get(name) or EXPECTED[name.partition("-")[0]]
+    bare.client.create(kinds.NAMESPACE.new(state))
+    bare.client.create(as_secret(stored, state))
+    monkeypatch.setenv("PATH", str(binaries.helm(3).parent), prepend=os.pathsep)
+    migrator = partial(Migrator, str(bare.kubeconfig), state_namespace=state)
 
-    (run,) = journal.runs()
-    plan = loader.from_stored(run.plan)
-    procedure = procedure_for(plan, Setting(run.id, run.parameters))
-    snapshot = snapshot_of(run, procedure.snapshot_type)
+    (run,) = migrator().status().runs
+    assert (run.id, run.title, run.checkpoint) == (stored["id"], stored["title"], stored["checkpoint"])
+    assert run.state == ("applied" if stored["finished"] else "applying")
 
-    parts = {"plan": plan.model_dump(mode="json"), "snapshot": snapshot.model_dump(mode="json")}
-    assert lost(stored, run.model_dump(mode="json") | parts) == []
-    assert run.checkpoint in [step.name for step in procedure.steps(snapshot, run.direction)]
-    assert procedure.steps(snapshot, "backward") and procedure.outline(snapshot, "backward").title
-    journal.save(run.towards("backward"))
-    assert [run.state for run in journal.runs()] == ["rolling back"]
+    report = migrator(release=release, namespace=NAMESPACES[release]).report()
+    assert (report.run_id, report.started_at, report.versions) == (run.id, stored["started_at"], versions)
+    assert migrator(release="other").runs() == migrator(release=release, namespace="other").runs() == ()
+
+    rollback = migrator().plan_rollback()
+    assert (rollback.resumes, [step.name for step in rollback.steps]) == (run.id, steps)
 
 
 @each("saved-plan.json")
@@ -63,13 +105,13 @@ def test_a_saved_plan_reads(path):
 
 @each("plan.yaml")
 def test_a_plan_file_means_what_it_meant_to_the_run_that_used_it(path):
-    used = json.loads(path.with_name("journal.json").read_text())["plan"]
+    used = sample(path.parent.name)["plan"]
     assert lost(used, load(str(path)).model_dump(mode="json")) == []
 
 
 @pytest.mark.parametrize(("name", "key"), [("saved-plan.json", '"format": '), ("plan.yaml", "format: ")])
 def test_a_later_format_is_refused_as_such(tmp_path, name, key):
-    (later := tmp_path / name).write_text((SAMPLES / "move-1" / name).read_text().replace(f"{key}1", f"{key}2", 1))
+    (later := tmp_path / name).write_text((SAMPLES / "move-1" / name).read_text().replace(f"{key}1", f"{key}99", 1))
     with pytest.raises(BadInput, match=r"later (llmaz-migrate|version)"):
         load(str(later))
 

@@ -15,7 +15,7 @@ from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.sandbox.lws import terms
 from tests.crash.harness import check_sample
 from tests.crash.tool import run
-from tests.formats.unfinished import store_journal, stored_journal
+from tests.formats.journals import put_in_place, sample
 from tests.handover.scenarios import ANOTHER_CONTROLLER, OPERATOR, live_paths, paths_in, runs, set_up, with_widgets
 from tests.support.widgets import HOME, LEASE, NAME, SECRET, SERVICE, WIDGET
 from tests.support.widgets.manifest import definition, manifest
@@ -63,9 +63,9 @@ def test_its_webhook_conversion_api_and_lease_pass_to_a_stand_in_and_on(sandbox,
 def test_a_rollback_hands_over_a_controller_that_the_journal_of_0_1_0_does_not_know(sandbox):
     with closing(set_up(sandbox)) as cluster:
         run(cluster, *ANOTHER_CONTROLLER.arguments)
-        journal = stored_journal(cluster)
+        journal = sample("release-5")
         del journal["snapshot"]["controllers"]
-        store_journal(cluster, journal)
+        put_in_place(journal, cluster)
 
         with cluster.witness() as seen:
             said = unwrapped(run(cluster, *ROLLBACK))

@@ -16,7 +16,7 @@ from tests.cli.test_habits import on_a_terminal
 from tests.crash.relay import relayed, write_of
 from tests.crash.test_two_runs import Pause
 from tests.crash.tool import Tool, run
-from tests.formats.freeze import SAMPLES
+from tests.formats.journals import sample
 from tests.releases.scenarios import HOME, ITEM, NAME, chart, chart_version, crd, installed, pods, settings
 
 OLD, NEW = (chart(version, settings("{{ .Release.Name }}", v=version)) for version in ("1.0.0", "2.0.0"))
@@ -103,9 +103,7 @@ def test_releases_that_share_a_crd_take_turns(sandbox):
 
 def test_the_stand_ins_of_two_releases_in_one_namespace_are_selected_apart(control_plane):
     live = Reading(Clusters(str(control_plane.kubeconfig), None))
-    stored = json.dumps(
-        json.loads((SAMPLES / "release-2/journal.json").read_text())["snapshot"]["succession"]["resting"]
-    )
+    stored = json.dumps(sample("release-2")["snapshot"]["succession"]["resting"])
     sides = (Side.model_validate_json(each) for each in (stored, stored.replace("lws-controller-manager", "other")))
     one, other = (stand_in.StandIn(tuple(stand_in.objects_for(live, side, side, ""))).selector for side in sides)
     assert one != other
