@@ -22,6 +22,23 @@ def reported_in_source():
     }
 
 
+def expected_strings(node):
+    """The string literals under `node`, except in `not ...` and `... not in ...`."""
+    operators = getattr(node, "ops", [getattr(node, "op", None)])
+    if any(isinstance(operator, ast.Not | ast.NotIn) for operator in operators):
+        return
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield node.value
+    for child in ast.iter_child_nodes(node):
+        yield from expected_strings(child)
+
+
+def test_every_code_is_expected_by_some_test():
+    files = (path for path in (ROOT / "tests").rglob("test_*.py") if not path.samefile(__file__))
+    expected = {text for path in files for text in expected_strings(ast.parse(path.read_text()))}
+    assert [code for code in CODES if code not in expected] == []
+
+
 def test_every_code_that_can_be_reported_can_be_skipped_and_looked_up():
     reported, documented = reported_in_source(), ROW.findall((ROOT / "docs/checks.md").read_text())
 

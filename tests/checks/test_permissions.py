@@ -79,3 +79,14 @@ def test_what_is_lacking_is_listed_at_once_and_never_taken_for_absent(cluster, t
     user.grant(withheld | rights | {Permission("get", kinds.ROLE.group, "clusterroles")})
     assert findings(user) == {}
     assert move(user, until="stage").result == "paused"
+
+
+def test_verify_warns_a_user_who_may_not_read_the_journal(cluster, tmp_path):
+    user = User(cluster, "viewer", tmp_path)
+    served = {(each.kind.group, each.plural) for each in cluster.client.resources()[0]} - {("", "secrets")}
+    viewing = {Permission(verb, *resource) for resource in served for verb in ("get", "list")}
+    user.grant(viewing | {Permission("get", "", "secrets", OLD)})
+
+    findings = migrator(user).verify().findings
+
+    assert [each.severity for each in findings if each.code == "unchecked" and STATE in each.cause] == ["warning"]

@@ -77,7 +77,8 @@ def test_under_flux_with_the_record_elsewhere(sandbox, tmp_path, major):
         assert origin.items() <= labels_of(client.get(FLAGS)).items() and records(cluster) == {"default"}
         assert file.read_text() == HELM_RELEASE_FILE.replace("1.0.0", "2.0.0").replace("size:", "volume:")
         assert "+      version: 2.0.0" in said and "flux resume helmrelease shop" in said and "hunter2" not in said
-        assert "has the version 1.0.0, not 2.0.0" in unwrapped(run(cluster, "verify", expect=1))
+        verified = unwrapped(run(cluster, "verify", expect=1))
+        assert "owner-disagrees" in verified and "has the version 1.0.0, not 2.0.0" in verified
         cluster.kubectl("apply", "--filename", file)
         assert "its values lack password" in unwrapped(run(cluster, "verify", expect=1)) and "hunter3" not in said
         client.patch(HELM_RELEASE.ref(NAME, "default"), {"spec": {"values": {"password": "hunter3"}}})
@@ -171,7 +172,8 @@ def test_a_kustomization_keeps_its_other_software(sandbox):
         for ref in (OPERATOR, old):
             client.patch(ref, {"metadata": {"labels": origin}})
         arguments, path = ("upgrade", manifests("2.0.0"), "--dry-run"), with_kubectl(cluster)
-        assert "has postBuild, which this run cannot follow" in run(cluster, *arguments, expect=3, **path)
+        refusal = run(cluster, *arguments, expect=3, **path)
+        assert "owner-renders-otherwise" in refusal and "has postBuild, which this run cannot follow" in refusal
 
         client.patch(Ref.of(owner), {"spec": {"postBuild": None}})
         said = run(cluster, *arguments, **path)

@@ -155,6 +155,19 @@ def test_mistakes_are_refused_or_undone_while_the_old_leader_leads_on(make_tenan
 
 
 @pytest.mark.slow
+def test_the_plan_warns_when_no_role_binding_shows_who_holds_the_lease(make_tenancy):
+    tenancy = make_tenancy()
+    client = tenancy.tenant.client
+    everything = {"apiGroup": kinds.ROLE.group, "kind": "ClusterRole", "name": "cluster-admin"}
+    binding = client.create(kinds.CLUSTER_ROLE_BINDING.new("everything", roleRef=everything, subjects=[ACCOUNT]))
+    try:
+        client.delete(kinds.ROLE_BINDING.ref("remote-election", OLD))
+        assert "identity-unknown" in run(tenancy, "plan", *arguments())
+    finally:
+        client.delete(Ref.of(binding))  # the tenant cluster outlives the test
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("down", ["tenant", "sandbox"])
 @pytest.mark.parametrize(("command", "place"), [("apply", NEW), ("rollback", OLD)])
 def test_a_run_goes_on_after_an_api_server_was_down(make_tenancy, down, command, place):

@@ -44,6 +44,7 @@ def test_an_unknown_operator_moves_with_all_that_belongs_to_it_and_comes_back_as
     planned = " ".join(cluster.tool("plan", *MOVE, "--diff", "--set=keep=manager/--watch").split())
     output = cluster.moved("--set=keep=manager/--watch")
 
+    assert "rights-move" in output
     container = get(kinds.DEPLOYMENT.ref(NAME, TARGET))["spec"]["template"]["spec"]["containers"][0]
     assert container["args"][-3:] == [f"--self=https://{NEW_HOST}", f"--database=db.{HOME}.svc", f"--watch={HOME}"]
     assert container["env"] == [{"name": "POD_NAMESPACE", "value": TARGET}]

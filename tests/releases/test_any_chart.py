@@ -38,6 +38,7 @@ def test_crds_objects_in_the_way_and_a_plans_actions_go_forward_and_back(sandbox
         before = cluster.dump()
         said = unwrapped(run(cluster, "upgrade", SECOND, "--yes", expect=3))
         assert f"ConfigMap {HOME}/found, which exists and belongs to no release" in said and "--adopt" in said
+        assert "object-in-the-way" in said
         assert "Item is no longer served in v1alpha1" in said
         cluster.wait_until(lambda: cluster.dump() == before, "the scratch CRD to go")
 
@@ -62,11 +63,12 @@ def test_the_release_is_found_by_its_chart_and_a_doubt_gets_its_cause_and_no_wri
             ([second], 3, "Several releases have the chart shop: shop in shop, twin in default."),
             ([second, "--release=twine"], 3, "Did you mean 'twin'?"),
             ([other], 3, "no Helm release of the chart other"),
-            ([NAME, other], 3, "has the chart shop, and this is the chart other"),
             ([NAME, chart("0.9.0")], 2, "a downgrade is not supported"),
             ([NAME, chart("2.0.0", '{{ fail "no licence" }}')], 2, "no licence"),
         ):
             assert cause in unwrapped(run(cluster, "upgrade", *arguments, "--yes", expect=code))
+        said = unwrapped(run(cluster, "upgrade", NAME, other, "--yes", expect=3))
+        assert "other-chart" in said and "has the chart shop, and this is the chart other" in said
         assert cluster.dump() == before
 
         run(cluster, "upgrade", second, "-n", "default", "--yes")
@@ -86,9 +88,9 @@ def test_a_plan_carries_values_across_and_refuses_what_it_knows_to_be_harmful(sa
         "dropped": ["gone"],
         "flipped": [{"key": "backend", "was": "a"}],
     }
-    with closing(
-        installed(sandbox, first, "--set=old=7,gone=7,unread=7", objects=[settings("md5", HOME, hash="md5")])
-    ) as cluster:
+    worker = merged(pods(kinds.DEPLOYMENT, "worker", {"app": "worker"}), {"metadata": {"namespace": HOME}})
+    objects = [settings("md5", HOME, hash="md5"), worker]
+    with closing(installed(sandbox, first, "--set=old=7,gone=7,unread=7", objects=objects)) as cluster:
         config_maps = {"api_version": "v1", "kind": "ConfigMap", "where": {"data": {"hash": "md5"}}}
         needs = [
             {"kubernetes": ">=9.0"},
@@ -100,7 +102,11 @@ def test_a_plan_carries_values_across_and_refuses_what_it_knows_to_be_harmful(sa
             pass_through={"version": "1.5.0", "why": "it converts"},
             skip={"version": "2.0.1", "why": "it crashes"},
             restarts=[{"workload": {"api_version": "v1", "kind": "ConfigMap"}, "cause": "a bug", "fixed_in": "2.0.2"}],
-            before=[{"require": each, "why": "Mend it."} for each in needs],
+            before=[
+                *({"require": each, "why": "Mend it."} for each in needs),
+                {"delete": {"api_version": "apps/v1", "kind": "Deployment", "name": "worker"}, "why": "it is obsolete"},
+                {"tell": "Close the tills."},
+            ],
         )
         proposed = proposal(cluster, second, harmful, expect=3)
         assert "--version 1.5.0" in found(proposed, "version-skipped")[0]
@@ -108,6 +114,8 @@ def test_a_plan_carries_values_across_and_refuses_what_it_knows_to_be_harmful(sa
         assert "Take version 2.0.2" in found(proposed, "restarts")[0]
         old, unwanted, lacked = found(proposed, "required")
         assert ">=9.0" in old and f"ConfigMap {HOME}/md5" in unwanted and "ConfigMap none" in lacked
+        assert f"Deployment {HOME}/worker" in found(proposed, "pods-deleted")[0]
+        assert "Close the tills." in found(proposed, "action-required")[0]
 
         said = unwrapped(run(cluster, "upgrade", second, plans(values=values), "--yes"))
         assert "no longer reads gone" in said and "unread is set" in said

@@ -111,7 +111,7 @@ def test_a_claim_grows_and_a_new_version_that_has_run_on_it_is_not_rolled_back_u
         said = run(cluster, "upgrade", storing("3.0.0", "2Gi", "example.com/crash:1"), "--yes", *flags, expect=1)
         assert images_of(cluster.client.get(kinds.STATEFUL_SET.ref("store", HOME))) == ["example.com/crash:1"]
         assert "llmaz-migrate rollback" in unwrapped(said)
-        run(cluster, *ROLLBACK)
+        assert "data-changed" in run(cluster, *ROLLBACK)
         assert chart_version(cluster) == "2.0.0" and ready(cluster) == [True]
 
 

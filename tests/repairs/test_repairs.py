@@ -134,6 +134,7 @@ def test_a_running_scheduler_is_accepted_and_restarts_are_foretold_without_helm(
     )
     said = run(cluster, *SCHEDULER)
 
+    assert "config-restarts" in said
     assert "default/alone (one replica, so it goes down), Service default/pair." in said
     assert text_of(cluster) == 'scheduler-name: "inftyai-scheduler" # none\n'
     assert not list(client.list(kinds.SECRET, labels="owner=helm"))

@@ -76,9 +76,11 @@ def test_a_harmful_upgrade_is_refused_before_any_write(sandbox, tmp_path):
         (off := tmp_path / "off.yaml").write_text("leaderWorkerSet: {enable: false}\n")
 
         said = refusal(cluster, chart("0.1.3"), "-f", off, expect=3)
-        assert "operator-dropped" in said and f"{lws.CRD_NAME}, which holds 1 object" in said
-        assert "Namespace extra, which holds ConfigMap theirs" in said
-        assert "Gadget (example.com/v1)" in refusal(cluster, chart("0.1.3", unknown=unknown), expect=3)
+        assert "operator-dropped" in said
+        assert "crd-dropped" in said and f"{lws.CRD_NAME}, which holds 1 object" in said
+        assert "namespace-dropped" in said and "Namespace extra, which holds ConfigMap theirs" in said
+        said = refusal(cluster, chart("0.1.3", unknown=unknown), expect=3)
+        assert "unknown-kind" in said and "Gadget (example.com/v1)" in said
         assert "cannot be rendered" in refusal(cluster, chart("0.1.3", broken='{{ fail "no" }}'), expect=2)
         assert "puts lws in llmaz-system" in refusal(cluster, chart("0.1.4"), "--to-namespace=other", expect=2)
         assert "as the release other" in refusal(cluster, good, "--release=other", expect=3)
