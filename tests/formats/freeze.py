@@ -28,21 +28,22 @@ def command_of(source, cluster):
     return partial(python, "-m", "llmaz_migrate", env=env | {"LLMAZ_MIGRATE_SET": timings})
 
 
-def without_keys(value):
+def publishable(value):
+    """Without key material and the chart's folder."""
     if isinstance(value, list):
-        return list(map(without_keys, value))
+        return list(map(publishable, value))
     if not isinstance(value, dict):
         return scrubbed(value) if isinstance(value, str) else value
     if value.get("kind") == kinds.SECRET.name and value.get("data"):
         value = value | {"data": dict.fromkeys(value["data"], REPLACED)}
-    return {key: without_keys(inner) for key, inner in value.items()}
+    if {"reference", "values"} <= value.keys():
+        value = value | {"reference": CHART}
+    return {key: publishable(inner) for key, inner in value.items()}
 
 
 def write_journal(cluster, folder):
     """As it is stored: today's model would add its defaults to what a release wrote."""
-    stored = without_keys(stored_journal(cluster))
-    if chart := stored["snapshot"].get("chart"):
-        chart["reference"] = CHART
+    stored = publishable(stored_journal(cluster))
     (folder / "journal.json").write_text(json.dumps(stored, indent=1) + "\n")
     return stored
 
