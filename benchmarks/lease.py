@@ -26,7 +26,7 @@ def measure() -> Iterator[Row]:
     ):
         for command in (("apply", *arguments()), ("rollback",)) * ROUNDS:
             done = tenancy.migrate(*command, DEFAULT_WAIT, "--yes")
-            seen = Evidence(Migrator(str(tenancy.kubeconfig)).report().evidence.stretches[-1:])
+            seen = Evidence(Migrator(str(tenancy.kubeconfig)).report().evidence.observations[-1:])
             if seen.two_leaders != 0 or not seen.gaps:
                 raise RuntimeError(f"{command[0]}: {done.stdout}")
             seconds.append(seen.longest_gap)

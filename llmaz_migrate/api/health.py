@@ -28,7 +28,7 @@ class Examination:
 
     def verified(self, procedure: AnyProcedure | None) -> Health:
         """What `procedure` is about, or else each selected release."""
-        default = prepared(loader.load(loader.DEFAULT_PLAN), {}, self.proposer.setting)
+        default = prepared(loader.load(loader.DEFAULT_PLAN), {}, self.proposer.run_options)
         parts = [procedure.health(self.reading, probe=True)] if procedure else self._everything(default, probe=True)
         if not parts and not self.proposer.unfinished:
             where = f" in {namespace}" if (namespace := self.proposer.selection.namespace) else ""
@@ -36,7 +36,7 @@ class Examination:
         selection = self.proposer.selection
         elsewhere = selection.namespace and not (selection.release or self._is_selected(default))
         if (procedure or default).plan.name == default.plan.name and not elsewhere:  # then it is about the products too
-            unmet = charts.unmet_requirements(self.reading, self.proposer.setting.release)
+            unmet = charts.unmet_requirements(self.reading, self.proposer.run_options.release)
             parts.append(Health({}, tuple(unmet)))
         health = _joined([*parts, *self._agreements(), *map(self._unfinished, self.proposer.unfinished)])
         return replace(health, findings=graded(health.findings, procedure or default))
@@ -46,7 +46,7 @@ class Examination:
         proposer = self.proposer
         if runs := proposer.unfinished or proposer.runs[-1:]:
             return _joined(map(self._facts_of, runs))
-        default = prepared(loader.load(loader.DEFAULT_PLAN), {}, proposer.setting)
+        default = prepared(loader.load(loader.DEFAULT_PLAN), {}, proposer.run_options)
         return _joined(self._everything(default, probe=False) or [Health({"Found": "No Helm release"})])
 
     def _everything(self, default: AnyProcedure, *, probe: bool) -> list[Health]:
@@ -68,7 +68,7 @@ class Examination:
         return any(selection.has(owner_of(each) or ("", Ref.of(each).namespace)) for each in found)
 
     def _procedure(self, run: Run) -> AnyProcedure:
-        return prepared(loader.from_stored(run.plan), run.parameters, self.proposer.setting)
+        return prepared(loader.from_stored(run.plan), run.parameters, self.proposer.run_options)
 
     def _facts_of(self, run: Run) -> Health:
         procedure = self._procedure(run)

@@ -9,7 +9,7 @@ from llmaz_migrate.engine.journal import Journal, snapshot_of
 from llmaz_migrate.errors import MigrateError, Refused
 from llmaz_migrate.formats.journal import FIND_CONTROLLERS, migrated
 from llmaz_migrate.handover.probes import CONFIGURATION
-from llmaz_migrate.kinds.procedure import AnyProcedure, Setting, procedure_for
+from llmaz_migrate.kinds.procedure import AnyProcedure, RunOptions, procedure_for
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.kinds import NAMESPACE
 from llmaz_migrate.model.live import Live
@@ -19,7 +19,7 @@ from llmaz_migrate.model.subject import Selection, Subject
 
 
 def reopened(run: Run) -> tuple[AnyProcedure, Frozen]:
-    procedure = procedure_for(loader.from_stored(run.plan), Setting(run.id, run.parameters))
+    procedure = procedure_for(loader.from_stored(run.plan), RunOptions(run.id, run.parameters))
     return procedure, snapshot_of(run, procedure.snapshot_type)
 
 

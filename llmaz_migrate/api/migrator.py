@@ -25,7 +25,7 @@ from llmaz_migrate.engine.journal import DEFAULT_NAMESPACE, Journal
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.kinds.procedure import AnyProcedure, Health, Setting
+from llmaz_migrate.kinds.procedure import AnyProcedure, Health, RunOptions
 from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.diff import Diff
@@ -71,7 +71,7 @@ class Migrator:
             _NAMESPACES, {"--state-namespace": state_namespace} | ({"--namespace": namespace} if namespace else {})
         )
         self._state_namespace = state_namespace
-        self._setting = Setting("", {}, check_codes.known(skip_checks), release, kubeconfig, context, namespace)
+        self._run_options = RunOptions("", {}, check_codes.known(skip_checks), release, kubeconfig, context, namespace)
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._on_event = on_event
         self._stop = threading.Event()
@@ -106,7 +106,7 @@ class Migrator:
             run.id for run in proposer.unfinished
         }:
             return self.plan(plan, given)  # a run began meanwhile, and the checks may have seen its work
-        if proposal.work and not Selection(None, self._setting.namespace).covers(proposal.work.subject):
+        if proposal.work and not Selection(None, self._run_options.namespace).covers(proposal.work.subject):
             raise Refused(
                 f"This is not about {proposer.selection}: {proposal.outline.title}.",
                 "Correct -n, or leave it out. To choose where an operator goes, give --to-namespace.",
@@ -141,12 +141,12 @@ class Migrator:
         from llmaz_migrate.kinds import charts
 
         given = read_given(TIMINGS, timings or {}, " For a Helm value of `upgrade`, end with: -- --set KEY=VALUE")
-        asked, helm = self._options(options), Helm(self._setting.kubeconfig, self._setting.context)
+        asked, helm = self._options(options), Helm(self._run_options.kubeconfig, self._run_options.context)
         request = charts.with_plans(charts.requested(helm, chart, version, asked, values_files, helm_flags))
         proposer = self._proposer()
-        proposer = replace(proposer, setting=replace(proposer.setting, namespace=asked.namespace))
-        setting = replace(proposer.setting, run_id=new_run_id(), parameters=resolve(TIMINGS, given))
-        procedure = charts.procedure(request, setting)
+        proposer = replace(proposer, run_options=replace(proposer.run_options, namespace=asked.namespace))
+        run_options = replace(proposer.run_options, run_id=new_run_id(), parameters=resolve(TIMINGS, given))
+        procedure = charts.procedure(request, run_options)
         scratch.remove_leftovers(self._clusters.home)
         return proposer.finishing(procedure, given) or proposer.new(procedure)
 
@@ -269,7 +269,7 @@ class Migrator:
 
     @cached_property
     def _clusters(self) -> Clusters:
-        clusters = Clusters(self._setting.kubeconfig, self._setting.context)
+        clusters = Clusters(self._run_options.kubeconfig, self._run_options.context)
         clusters.limit(self._deadline)
         return clusters
 
@@ -283,7 +283,7 @@ class Migrator:
         namespaces = {"--to-namespace": options.to_namespace, "--namespace": options.namespace or None}
         read_given(_NAMESPACES, {flag: value for flag, value in namespaces.items() if value is not None})
         file = os.path.abspath(options.git_file) if options.git_file else None
-        return replace(options, namespace=options.namespace or self._setting.namespace, git_file=file)
+        return replace(options, namespace=options.namespace or self._run_options.namespace, git_file=file)
 
     def _nothing_by_default(self, proposer: Proposer) -> str:
         """Why a command with no plan has nothing to do. Empty where it is to move the operator."""
@@ -304,29 +304,29 @@ class Migrator:
         release = saved.release
         if proposer.selection.release not in (None, release.release):
             raise Refused(f"The plan was saved for {release}.", "Correct --release, or leave it out.")
-        setting = replace(
-            proposer.setting, release=release.release, namespace=release.namespace or self._setting.namespace
+        run_options = replace(
+            proposer.run_options, release=release.release, namespace=release.namespace or self._run_options.namespace
         )
-        proposer = replace(proposer, setting=setting)
-        procedure = prepared(plan, timings, replace(setting, run_id=new_run_id()))
+        proposer = replace(proposer, run_options=run_options)
+        procedure = prepared(plan, timings, replace(run_options, run_id=new_run_id()))
         if rest := proposer.finishing(procedure, timings):
             return rest
         proposer.require_none_unfinished(procedure)
-        proposal = proposer.new(charts.reopened(stored, Reading(proposer.clusters), procedure.setting, saved.again))
+        proposal = proposer.new(charts.reopened(stored, Reading(proposer.clusters), procedure.run_options, saved.again))
         saved.require_current(proposal)
         return proposal
 
     def _prepared(self, plan: Plan | None, given: Mapping[str, Value]) -> AnyProcedure:
-        setting = replace(self._setting, run_id=new_run_id())
-        return prepared(plan or loader.load(loader.DEFAULT_PLAN), given, setting)
+        run_options = replace(self._run_options, run_id=new_run_id())
+        return prepared(plan or loader.load(loader.DEFAULT_PLAN), given, run_options)
 
     def _proposer(self, runs: list[Run] | None = None) -> Proposer:
         clusters, namespace = self._clusters, self._state_namespace
         identity = clusters.identity()
         runs = stored_runs(Journal(clusters.home, namespace)) if runs is None else runs
         # By name, since Helm reads the kubeconfig anew, and its current context may change meanwhile.
-        setting = replace(self._setting, context=None if identity.context == IN_CLUSTER else identity.context)
-        return Proposer(clusters, identity, History(runs), setting, namespace)
+        run_options = replace(self._run_options, context=None if identity.context == IN_CLUSTER else identity.context)
+        return Proposer(clusters, identity, History(runs), run_options, namespace)
 
     def _runner(self, listener: Listener) -> Runner:
         clusters = self._clusters

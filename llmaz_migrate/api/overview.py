@@ -19,8 +19,8 @@ from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
 from llmaz_migrate.helm import releases
-from llmaz_migrate.helm.releases import Installed
-from llmaz_migrate.kinds.procedure import Setting, Settled, Standing, procedure_for
+from llmaz_migrate.helm.releases import ReleaseSummary
+from llmaz_migrate.kinds.procedure import PlanStatus, RunOptions, Settled, procedure_for
 from llmaz_migrate.kube.errors import Forbidden, OutOfTime
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.operators import bundling
@@ -30,14 +30,14 @@ _FIRST_ANSWER_SECONDS = 3
 
 @dataclass(frozen=True, slots=True)
 class ReleaseLine:
-    release: Installed
+    release: ReleaseSummary
     next_action: str
     """A command, or empty where no plan knows a later version."""
 
 
 @dataclass(frozen=True, slots=True)
 class Overview:
-    standings: tuple[Standing, ...]
+    standings: tuple[PlanStatus, ...]
     versions: dict[str, Version]
     """By product, as far as live objects tell."""
     unknown_because: str = ""
@@ -61,11 +61,11 @@ def overview(migrator: Migrator, release: str | None = None) -> Overview:
     except NoSuchRelease:
         raise
     except MigrateError as failure:
-        return Overview(tuple(Standing(plan, "unknown") for plan in plans), {}, failure.cause)
+        return Overview(tuple(PlanStatus(plan, "unknown") for plan in plans), {}, failure.cause)
 
 
 def _lines(
-    live: Reading, name: str | None, standings: Sequence[Standing], runs: Sequence[RunSummary]
+    live: Reading, name: str | None, standings: Sequence[PlanStatus], runs: Sequence[RunSummary]
 ) -> Iterator[ReleaseLine]:
     with suppress(Forbidden):  # the records hold values, so few may read them
         found = releases.every(live, name)
@@ -104,42 +104,42 @@ def _runs(migrator: Migrator) -> tuple[RunSummary, ...]:
 
 def _standing(
     live: Reading, plan: Plan, versions: dict[str, Version], runs: tuple[RunSummary, ...], release: str | None
-) -> Standing:
+) -> PlanStatus:
     own = [run for run in runs if run.plan == plan.name and run.state != "rolled back"]
     if own and own[-1].state != "applied":
-        return Standing(
+        return PlanStatus(
             plan,
             "unfinished",
             f"Run {own[-1].id} {'is' if own[-1].lock_holder else 'stopped while'} {own[-1].state}.",
             "llmaz-migrate status",
         )
-    setting = Setting("", {}, release=release)
+    run_options = RunOptions("", {}, release=release)
     try:
-        if known := procedure_for(plan, setting).standing(live, versions):
+        if known := procedure_for(plan, run_options).status(live, versions):
             return known
     except Forbidden as refusal:
-        return Standing(plan, "unknown", refusal.cause)
+        return PlanStatus(plan, "unknown", refusal.cause)
     for product, wanted in plan.applies_to.items():
         if product in versions and not SpecifierSet(wanted).contains(versions[product], prereleases=True):
-            return Standing(plan, "done" if own else "does not apply", f"It is for {product} {wanted}.")
+            return PlanStatus(plan, "done" if own else "does not apply", f"It is for {product} {wanted}.")
     command = f"llmaz-migrate apply {plan.name}"
     try:
-        procedure = prepared(plan, {}, setting)
+        procedure = prepared(plan, {}, run_options)
         found = procedure.discover(live)
     except BadInput as lacking:
         if own:
-            return Standing(plan, "done", f"Run {own[-1].id}: {own[-1].title}.")
-        return Standing(plan, "on request", lacking.remedy)
+            return PlanStatus(plan, "done", f"Run {own[-1].id}: {own[-1].title}.")
+        return PlanStatus(plan, "on request", lacking.remedy)
     except Forbidden as refusal:
-        return Standing(plan, "unknown", refusal.cause)
+        return PlanStatus(plan, "unknown", refusal.cause)
     except Refused as refusal:
-        return Standing(plan, "does not apply", refusal.cause)
+        return PlanStatus(plan, "does not apply", refusal.cause)
     if isinstance(found, Settled):
-        return Standing(plan, "done", found.text)
+        return PlanStatus(plan, "done", found.text)
     if own and procedure.once_is_enough:
-        return Standing(plan, "done", f"Run {own[-1].id}: {own[-1].title}.")
+        return PlanStatus(plan, "done", f"Run {own[-1].id}: {own[-1].title}.")
     if plan.name == loader.DEFAULT_PLAN and not bundling.is_bundled(live, plan, Selection(release)):
-        return Standing(
+        return PlanStatus(
             plan, "on request", f"{loader.DEFAULT_PRODUCT} did not install it, so no upgrade asks for this."
         )
-    return Standing(plan, "to do", f"{procedure.outline(found, 'forward').title}.", command)
+    return PlanStatus(plan, "to do", f"{procedure.outline(found, 'forward').title}.", command)

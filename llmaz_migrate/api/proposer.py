@@ -19,11 +19,11 @@ from llmaz_migrate.engine.clusters import ClusterIdentity, Clusters
 from llmaz_migrate.engine.executor import remaining
 from llmaz_migrate.engine.journal import snapshot_of
 from llmaz_migrate.engine.live import ClusterLive
-from llmaz_migrate.engine.needs import NotedReading, ReadingPastRefusals, for_state
-from llmaz_migrate.engine.permissions import CannotLook, lacking
+from llmaz_migrate.engine.needs import NotedReading, ReadingPastForbidden, for_state
+from llmaz_migrate.engine.permissions import ReadForbidden, lacking
 from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.errors import BadInput, MigrateError, Refused, StepFailed
-from llmaz_migrate.kinds.procedure import AnyProcedure, ChartProcedure, Outline, Setting, Settled, procedure_for
+from llmaz_migrate.kinds.procedure import AnyProcedure, ChartProcedure, Outline, RunOptions, Settled, procedure_for
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.findings import Finding, errors
@@ -34,9 +34,9 @@ from llmaz_migrate.model.subject import Selection, Subject
 from llmaz_migrate.model.words import some
 
 
-def prepared(plan: Plan, given: Mapping[str, Value], setting: Setting) -> AnyProcedure:
+def prepared(plan: Plan, given: Mapping[str, Value], run_options: RunOptions) -> AnyProcedure:
     """Everything that can be wrong with the input is raised here, before any request."""
-    procedure = procedure_for(plan, replace(setting, parameters=resolve(plan.all_parameters, given)))
+    procedure = procedure_for(plan, replace(run_options, parameters=resolve(plan.all_parameters, given)))
     procedure.check_parameters()
     return procedure
 
@@ -63,7 +63,7 @@ def graded(findings: Iterable[Finding], procedure: AnyProcedure) -> tuple[Findin
         replace(
             finding,
             remedy=procedure.plan.remedies.get(finding.code, finding.remedy),
-            severity="skipped" if finding.code in procedure.setting.skipped_checks else finding.severity,
+            severity="skipped" if finding.code in procedure.run_options.skipped_checks else finding.severity,
         )
         for finding in dict.fromkeys(findings)
     )
@@ -74,12 +74,12 @@ class Proposer:
     clusters: Clusters
     cluster: ClusterIdentity
     history: History
-    setting: Setting
+    run_options: RunOptions
     state_namespace: str
 
     @property
     def selection(self) -> Selection:
-        return self.setting.selection
+        return self.run_options.selection
 
     @property
     def runs(self) -> list[Run]:
@@ -96,7 +96,7 @@ class Proposer:
         live = ClusterLive(self.clusters)
         with suppress(Forbidden):
             found = lock.holders(live.get(LEASE.ref(lock.NAME, self.state_namespace)))
-            return [each for each in found if not each.has_lapsed(live.now())]
+            return [each for each in found if not each.is_expired(live.now())]
         return []
 
     def holder_of(self, run: Run) -> str:
@@ -139,7 +139,7 @@ class Proposer:
         if self.selection.release and self.unfinished:
             raise self._in_the_way(self.unfinished[0], _unlike(self.unfinished[0], asked))
 
-    def without_journal(self, procedure: AnyProcedure, refusal: Forbidden) -> CannotLook:
+    def without_journal(self, procedure: AnyProcedure, refusal: Forbidden) -> ReadForbidden:
         """The journal may hide an unfinished run, so nothing is proposed."""
         return self._cannot_look(partial(self._new, procedure), refusal)
 
@@ -153,13 +153,13 @@ class Proposer:
             raise self._cannot_look(propose, refusal) from refusal
         return replace(proposal, findings=(*proposal.findings, *lacked))
 
-    def _cannot_look(self, propose: Callable[[NotedReading], Proposal], refusal: Forbidden) -> CannotLook:
-        reading, missing = ReadingPastRefusals(self.clusters), set()
+    def _cannot_look(self, propose: Callable[[NotedReading], Proposal], refusal: Forbidden) -> ReadForbidden:
+        reading, missing = ReadingPastForbidden(self.clusters), set()
         with suppress(MigrateError):  # such as "not installed", which was concluded from a refused read
             if work := propose(reading).work:
                 missing = permissions.missing(work, self.state_namespace)
         missing |= lacking(reading, {*for_state(reading, self.state_namespace), *reading.used})
-        return CannotLook(refusal.message, missing)
+        return ReadForbidden(refusal.message, missing)
 
     def _new(self, procedure: AnyProcedure, reading: NotedReading) -> Proposal:
         try:
@@ -179,7 +179,7 @@ class Proposer:
         self._require_at_rest(footprint.subject, procedure)
         outline = procedure.outline(snapshot, "forward")
         run = Run(
-            id=procedure.setting.run_id,
+            id=procedure.run_options.run_id,
             number=max((run.number for run in self.history.runs), default=0) + 1,
             title=outline.title,
             started_at=f"{reading.now():%Y-%m-%dT%H:%M:%SZ}",
@@ -271,7 +271,7 @@ class Proposer:
     def _continued(self, run: Run, direction: Direction, given: Mapping[str, Value], reading: NotedReading) -> Proposal:
         plan = loader.from_stored(run.plan)
         timings = read_given(plan.all_parameters, {name: given[name] for name in given if name in TIMINGS})
-        procedure = procedure_for(plan, replace(self.setting, run_id=run.id, parameters=run.parameters | timings))
+        procedure = procedure_for(plan, replace(self.run_options, run_id=run.id, parameters=run.parameters | timings))
         run = turned(run, direction, procedure, reading)
         snapshot = snapshot_of(run, procedure.snapshot_type)
         findings = graded(procedure.rechecks(snapshot, direction, reading), procedure)
@@ -313,5 +313,5 @@ def _rehearsed(reading: NotedReading, steps: Sequence[Step], findings: Sequence[
 
 
 def _unlike(run: Run, asked: AnyProcedure | None) -> str:
-    difference = _difference(run, asked, asked.setting.parameters) if asked else ""
+    difference = _difference(run, asked, asked.run_options.parameters) if asked else ""
     return f"it has {difference}" if difference else "it is about the same release"

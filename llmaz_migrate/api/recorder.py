@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from llmaz_migrate.model.events import Event, Listener
-from llmaz_migrate.model.observed import MOST_LISTED, Span, Stretch
+from llmaz_migrate.model.observed import MOST_LISTED, Observation, Span
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.run import Run
 from llmaz_migrate.observe.observer import Observer
@@ -16,7 +16,7 @@ class Recorder:
     """A Listener in front of another."""
 
     def __init__(self, observer: Observer, run: Run, from_rest: bool, listener: Listener) -> None:
-        self._observer, self._earlier, self._from_rest, self._listener = observer, run.stretches, from_rest, listener
+        self._observer, self._earlier, self._from_rest, self._listener = observer, run.observations, from_rest, listener
         self._direction = run.direction
         self._steps: list[Span] = []
         self._in_step = False
@@ -40,17 +40,17 @@ class Recorder:
         return self._with(run, self._observer.so_far())
 
     def concluded(self, run: Run, left: Sequence[str] | None, deadline: float | None) -> Run:
-        stretch = self._observer.conclusion(deadline)
+        observation = self._observer.conclusion(deadline)
         listed = None if left is None else tuple(line[:1000] for line in left[:MOST_LISTED])
-        return self._with(run, stretch, to_rest=run.finished, left=listed)
+        return self._with(run, observation, to_rest=run.finished, left=listed)
 
     def _catch_up(self) -> None:
         if self._in_step:
             self._steps[-1] = self._steps[-1].model_copy(update={"ended": time.time()})
 
-    def _with(self, run: Run, seen: Stretch, **more: object) -> Run:
+    def _with(self, run: Run, seen: Observation, **more: object) -> Run:
         self._catch_up()
         # Only the first line: what follows may be another program's output.
         failure = redacted(self.failure.partition("\n")[0])[:500]
         own = {"steps": tuple(self._steps), "from_rest": self._from_rest, "failure": failure, **more}
-        return run.model_copy(update={"stretches": (*self._earlier, seen.model_copy(update=own))})
+        return run.model_copy(update={"observations": (*self._earlier, seen.model_copy(update=own))})

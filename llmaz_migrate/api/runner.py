@@ -15,7 +15,7 @@ from llmaz_migrate.api.recorder import Recorder
 from llmaz_migrate.api.results import Outcome, Seen, Work
 from llmaz_migrate.engine import state
 from llmaz_migrate.engine.clusters import Clusters
-from llmaz_migrate.engine.events import Announcer
+from llmaz_migrate.engine.events import EventRecorder
 from llmaz_migrate.engine.executor import Executor, remaining, stop_if_asked
 from llmaz_migrate.engine.journal import Journal, require_room, snapshot_of
 from llmaz_migrate.engine.live import ClusterLive
@@ -111,7 +111,7 @@ class Runner:
         scope = work.procedure.footprint(work.snapshot).watched
         with (
             closing(Observer(self.clusters, scope, float(timings["probe-interval"]))) as observer,
-            closing(Announcer(self.clusters.home, self.journal.ref(work.run), self.listener)) as announce,
+            closing(EventRecorder(self.clusters.home, self.journal.ref(work.run), self.listener)) as announce,
         ):
             from_rest = all(run.finished for run in work.journal_seen if run.id == work.run.id)
             recorder = Recorder(observer, work.run, from_rest, announce)

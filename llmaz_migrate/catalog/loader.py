@@ -23,7 +23,7 @@ _PACKAGE = Path(__file__).parents[1]
 PLANS = _PACKAGE / "plans" if (_PACKAGE / "plans").is_dir() else _PACKAGE.parent / "plans"
 PLANS_VARIABLE = "LLMAZ_MIGRATE_PLANS"  # folders of the user's own plans
 DEFAULT_PLAN, DEFAULT_PRODUCT = "move-lws", "llmaz"
-MEND = "Correct the file. docs/plans.md describes the format."
+CORRECT_THE_PLAN = "Correct the file. docs/plans.md describes the format."
 # Values under these keys go to Kubernetes or Helm, so their numbers and booleans keep their YAML types.
 _LITERAL = ("object", "where", "set", "was")
 
@@ -106,16 +106,16 @@ def from_document(document: Document) -> Plan:
     data = document.data
     if not isinstance(data, dict):
         cause = "a plan is a mapping with format, kind, name, version and steps."
-        raise document.refusal(f"{document.source}:1: {cause}", MEND)
+        raise document.refusal(f"{document.source}:1: {cause}", CORRECT_THE_PLAN)
     kind = data.get("kind")
     if not isinstance(kind, str) or kind not in KINDS:
         cause = f"kind must be one of {', '.join(KINDS)}.{suggest(str(kind), list(KINDS))}"
-        raise document.refusal(f"{document.source}:{document.line('kind')}: {cause}", MEND)
+        raise document.refusal(f"{document.source}:{document.line('kind')}: {cause}", CORRECT_THE_PLAN)
     try:
         return model_of(kind).model_validate(_with_typed_objects(document, data, ()))
     except ValidationError as invalid:
         faults = (_explain(document, model_of(kind), fault) for fault in invalid.errors())
-        raise document.refusal(listed(faults), MEND) from None
+        raise document.refusal(listed(faults), CORRECT_THE_PLAN) from None
 
 
 def listed(faults: Iterable[str]) -> str:

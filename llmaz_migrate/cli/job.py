@@ -83,7 +83,7 @@ def job_upgrade(
     from llmaz_migrate.job.request import Request, UpgradeRequest
 
     with session(common) as current:
-        if {*(helm_flags or ())} - {*flags.FOR_EARLIER_VALUES} or common.plans:
+        if {*(helm_flags or ())} - {*flags.FOR_PREVIOUS_VALUES} or common.plans:
             raise BadInput("A Job takes neither Helm's flags nor --plans.", "Put values into a file, and give -f FILE.")
         asked = UpgradeRequest(chart, version, tuple(values or ()), options, tuple(helm_flags or ()))
         skipped, given = tuple(common.skip_check or ()), assignments(timings or [])

@@ -8,7 +8,7 @@ from typing import Any
 
 from llmaz_migrate.crds.gates import Established
 from llmaz_migrate.crds.schemas import as_stored
-from llmaz_migrate.crds.versions import Versions, has_webhook, outline_of, stored_versions
+from llmaz_migrate.crds.versions import Versions, has_webhook, stored_versions, without_schemas
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import Record
@@ -26,10 +26,10 @@ def spec_digest(crd: Obj) -> str:
 def upgrade_crds(live: Live, documents: Sequence[Document], own: Collection[str]) -> Actions:
     """Creates the missing CRDs. Updates an existing CRD only if it is among `own`."""
     for document in documents:
-        if not (found := outline_of(live, name_of(document.obj))):
+        if not (found := without_schemas(live, name_of(document.obj))):
             yield create(document.whole(), "the new chart adds it")
         elif name_of(found) in own and (found := live.get(Ref.of(found))):
-            yield from conform(found, document.whole(), "as the new chart has it")
+            yield from update_crd(found, document.whole(), "as the new chart has it")
     if documents:
         yield Established(tuple(name_of(document.obj) for document in documents))
 
@@ -48,12 +48,12 @@ def restore_crds(live: Live, earlier: Callable[[str], Obj | None], digests: Mapp
         if not found or spec_digest(found) == digest or not (wanted := earlier(name)):
             continue
         if set(Versions.of(wanted).names).issuperset(stored_versions(found)):
-            yield from conform(found, wanted, "as it was before the upgrade")
+            yield from update_crd(found, wanted, "as it was before the upgrade")
         else:
             yield Note(f"{Ref.of(found)} stays upgraded: objects are stored in a version that the previous CRD lacks.")
 
 
-def conform(found: Obj, wanted: Obj, why: str) -> Iterator[Change]:
+def update_crd(found: Obj, wanted: Obj, why: str) -> Iterator[Change]:
     """Patches the CRD to `wanted`, except for the conversion `clientConfig`, which a file in crds/ cannot know."""
     names = wanted["spec"]["names"]
     spec = wanted["spec"] | {"names": names | {key: names.get(key) or None for key in ("shortNames", "categories")}}

@@ -151,17 +151,17 @@ def faults_by_schema(schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
     return [list({str(each): each for each in causes(body)}.values()) for body in bodies]
 
 
-def narrowed(old: Obj, new: Obj, path: str = "") -> Iterator[str]:
+def stricter_parts(old: Obj, new: Obj, path: str = "") -> Iterator[str]:
     """The ways in which the schema `new` is stricter than `old`. For release notes, which have no live objects."""
     where = path.removeprefix(".")
     for key, inner in dig(old, "properties", default={}).items():
         if (later := _field(new, key)) is not None:
-            yield from narrowed(inner, later, f"{path}.{key}") if path or key != "status" else ()
+            yield from stricter_parts(inner, later, f"{path}.{key}") if path or key != "status" else ()
         elif not new.get("x-kubernetes-preserve-unknown-fields"):
             yield f"{f'{path}.{key}'.removeprefix('.')} is removed"
     for key in ("items", "additionalProperties"):
         if isinstance(old.get(key), dict) and isinstance(new.get(key), dict):
-            yield from narrowed(old[key], new[key], f"{path}[]")
+            yield from stricter_parts(old[key], new[key], f"{path}[]")
     for key in new.get("required", []):
         if key not in old.get("required", []) and "default" not in (_field(new, key) or {}):
             yield f"{f'{path}.{key}'.removeprefix('.')} is required"

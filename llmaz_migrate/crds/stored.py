@@ -4,8 +4,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from llmaz_migrate.crds.folder import conform
-from llmaz_migrate.crds.versions import Versions, has_webhook, interim_storage, kind_in, outline_of, stored_versions
+from llmaz_migrate.crds.folder import update_crd
+from llmaz_migrate.crds.versions import (
+    Versions,
+    has_webhook,
+    interim_storage,
+    kind_in,
+    stored_versions,
+    without_schemas,
+)
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Actions, Change, Gate, Sweep, amend
@@ -18,7 +25,7 @@ _PROGRESS = f"{marks.PREFIX}/rewritten"
 _NO_CONVERSION = {"strategy": "None"}
 
 
-def is_in_the_way(found: Obj, wanted: Obj) -> bool:
+def needs_migration(found: Obj, wanted: Obj) -> bool:
     """Whether the storage version must be migrated before the CRD can be updated to `wanted`."""
     now, after = Versions.of(found), Versions.of(wanted)
     last_to_convert = has_webhook(found) and not has_webhook(wanted) and interim_storage(found, wanted) == after.storage
@@ -30,13 +37,13 @@ def make_way(live: Live, wanted: Iterable[Obj], settled: Gate) -> Actions:
     lasting = {}
     for crd in wanted:
         if found := live.get(Ref.of(crd)):
-            if is_in_the_way(found, crd):
+            if needs_migration(found, crd):
                 lasting[name_of(crd)] = Versions.of(crd).names
             # With no version in common, no webhook converts. So the old one first migrates all objects to one version.
             if not Versions.of(found).shares(Versions.of(crd)) and _is_mixed(found):
                 yield from rewrite(live, {name_of(found): Versions.of(found).names}, settled)
             if found := live.get(Ref.of(crd)):
-                yield from conform(found, _bridge(found, crd), "serve both the old and the new versions")
+                yield from update_crd(found, _bridge(found, crd), "serve both the old and the new versions")
     yield from rewrite(live, lasting, settled)
 
 
@@ -44,23 +51,23 @@ def start_converting(found: Obj, wanted: Obj) -> Iterator[Change]:
     """Serves the versions that need the new conversion webhook. Call late: only the new pods implement it."""
     if _needs_conversion(wanted) and not has_webhook(found):
         bridge = _bridge(found, wanted, wanted["spec"]["conversion"])
-        yield from conform(found, bridge, "serve the new versions, with their conversion webhook")
+        yield from update_crd(found, bridge, "serve the new versions, with their conversion webhook")
 
 
 def rewrite(live: Live, lasting: Mapping[str, Collection[str]], settled: Gate) -> Actions:
     """Migrates every object to its CRD's storage version. `lasting` has, for each CRD, the versions that stay."""
-    if any(_is_mixed(crd) for name in lasting if (crd := outline_of(live, name))):
+    if any(_is_mixed(crd) for name in lasting if (crd := without_schemas(live, name))):
         yield settled  # an API server that has not seen the switch would still store the old version
     for name, versions in lasting.items():
-        if not ((crd := outline_of(live, name)) and (kind := kind_in(crd))):
+        if not ((crd := without_schemas(live, name)) and (kind := kind_in(crd))):
             continue
         yield _sweep(crd, kind, versions)
-        if _is_mixed(crd) and (now := outline_of(live, name)):
+        if _is_mixed(crd) and (now := without_schemas(live, name)):
             if Versions.of(now).storage != (storage := Versions.of(crd).storage):
                 raise StepFailed(f"Somebody changed the storage version of {Ref.of(crd)} meanwhile.")
             trims = amend(now, {"status": {"storedVersions": [storage]}}, f"every object is stored in {storage}")
             yield from (replace(each, subresource="status") for each in trims)
-        if now := outline_of(live, name):
+        if now := without_schemas(live, name):
             yield from amend(now, {"metadata": {"annotations": {_PROGRESS: None}}}, "the storage migration is complete")
 
 

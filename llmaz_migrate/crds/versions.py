@@ -56,6 +56,6 @@ def has_webhook(crd: Obj) -> bool:
     return bool(dig(crd, "spec", "conversion", "strategy") == "Webhook")
 
 
-def outline_of(live: Live, name: str) -> Obj | None:
+def without_schemas(live: Live, name: str) -> Obj | None:
     """The CRD without its schemas, which is much cheaper to read again."""
     return next((crd for crd in live.find(kinds.CRD) if name_of(crd) == name), None)

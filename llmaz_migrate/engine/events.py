@@ -17,7 +17,7 @@ _LONGEST_MESSAGE = 1000
 _LAST_WAIT_SECONDS = 1
 
 
-class Announcer:
+class EventRecorder:
     """Wraps a Listener. Events are sent from a thread, with no retry, so they cannot slow or fail a run."""
 
     def __init__(self, client: Client, journal: Ref, listener: Listener) -> None:

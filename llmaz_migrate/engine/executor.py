@@ -15,7 +15,7 @@ from llmaz_migrate.engine.writes import write
 from llmaz_migrate.errors import MigrateError, StepFailed
 from llmaz_migrate.kube.errors import ApiError, Conflict, NotFound
 from llmaz_migrate.kube.session import is_transient
-from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, Step, Sweep, Task
+from llmaz_migrate.model.actions import Actions, Change, Gate, Note, Parallel, Step, Sweep, Task
 from llmaz_migrate.model.events import Event, Listener
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.run import Run
@@ -116,8 +116,8 @@ class Executor:
             if isinstance(action, Gate):
                 self._defer_stop(False)
                 return _Wait(action, branch)
-            if isinstance(action, SideBySide):
-                self._run_in_parallel(action.lanes, live)
+            if isinstance(action, Parallel):
+                self._run_in_parallel(action.branches, live)
             elif isinstance(action, Sweep):
                 self._sweep(action, live)
             else:
@@ -127,7 +127,7 @@ class Executor:
     def _perform(self, action: Change | Task | Note) -> None:
         if isinstance(action, Change):
             self._pulse()
-            if action.holds_off_stop:
+            if action.defers_stop:
                 self._defer_stop(True)
             self._last_target = action.target
             write(self.clusters, action)
@@ -156,7 +156,7 @@ class Executor:
                     text, seconds = verdict.detail or gate.reason, time.monotonic() - wait.began
                     self.listener(Event("waited", self._step, text, seconds=seconds, unproven=bool(verdict.detail)))
                     return wait
-                if verdict.state == "failed" or (waited >= self.gate_timeout and not gate.ends_by_itself):
+                if verdict.state == "failed" or (waited >= self.gate_timeout and not gate.is_timed):
                     how = "failed" if verdict.state == "failed" else f"gave up after {self.gate_timeout:g} s"
                     raise StepFailed(f"Step {self._step} {how}, waiting until {gate.reason}: {verdict.detail}")
             self._guard("POST")

@@ -16,7 +16,7 @@ from llmaz_migrate.model import marks
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.kinds import NAMESPACE, SECRET
 from llmaz_migrate.model.objects import Obj, Ref, dig
-from llmaz_migrate.model.observed import Stretch
+from llmaz_migrate.model.observed import Observation
 from llmaz_migrate.model.run import Run
 
 _S = TypeVar("_S", bound=Frozen)
@@ -25,12 +25,12 @@ _LABEL = f"{marks.PREFIX}/journal"
 _LIMIT = 1024 * 1024  # of a Secret's data
 _ROOM_TO_GROW = 1024  # for checkpoints
 _DAMAGE = (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error)
-_STRETCHES = TypeAdapter(list[Stretch], config=ConfigDict(defer_build=True))
+_OBSERVATIONS = TypeAdapter(list[Observation], config=ConfigDict(defer_build=True))
 _OURS = {marks.MANAGED_BY: "llmaz-migrate"}
 
 
 def _packed(run: Run) -> bytes:
-    return gzip.compress(run.model_dump_json(exclude={"stretches", "shared"}).encode(), mtime=0)
+    return gzip.compress(run.model_dump_json(exclude={"observations", "shared"}).encode(), mtime=0)
 
 
 def _packed_shared(run: Run) -> bytes:
@@ -43,17 +43,17 @@ def encode(run: Run) -> str:
 
 def _data(run: Run) -> dict[str, str]:
     """What the observer saw must never stop a run, so its oldest part gives way."""
-    shared, stretches = _packed_shared(run), list(run.stretches)
+    shared, observations = _packed_shared(run), list(run.observations)
     size = len(_packed(run)) + len(shared)
-    while stretches and size + len(seen := gzip.compress(_STRETCHES.dump_json(stretches), mtime=0)) > _LIMIT:
-        del stretches[0]
-    seen_text = base64.b64encode(seen).decode() if stretches else ""
+    while observations and size + len(seen := gzip.compress(_OBSERVATIONS.dump_json(observations), mtime=0)) > _LIMIT:
+        del observations[0]
+    seen_text = base64.b64encode(seen).decode() if observations else ""
     return {"run": encode(run), "seen": seen_text, "shared": base64.b64encode(shared).decode()}
 
 
-def _stretches(secret: Obj) -> tuple[Stretch, ...]:
+def _observations(secret: Obj) -> tuple[Observation, ...]:
     with suppress(*_DAMAGE):
-        return tuple(_STRETCHES.validate_json(gzip.decompress(base64.b64decode(secret["data"]["seen"]))))
+        return tuple(_OBSERVATIONS.validate_json(gzip.decompress(base64.b64decode(secret["data"]["seen"]))))
     return ()
 
 
@@ -74,7 +74,7 @@ def decode(secret: Obj) -> Run:
                 "Install the newer version.",
             )
         shared = gzip.decompress(base64.b64decode(dig(secret, "data", "shared", default=""))).decode().splitlines()
-        return Run.model_validate(stored | {"stretches": _stretches(secret), "shared": shared})
+        return Run.model_validate(stored | {"observations": _observations(secret), "shared": shared})
     except _DAMAGE:
         # Not chained: a validation error quotes its input, which holds keys.
         raise Refused(

@@ -101,7 +101,7 @@ class ClusterLive:
     def allowed(self, permission: Permission) -> bool:
         return self._review("selfsubjectaccessreviews", permission, {})
 
-    def account_may(self, account: Ref, permission: Permission) -> bool | None:
+    def service_account_allowed(self, account: Ref, permission: Permission) -> bool | None:
         groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{account.namespace}"]
         who = {"user": f"system:serviceaccount:{account.namespace}:{account.name}", "groups": groups}
         with suppress(Forbidden):

@@ -47,7 +47,7 @@ class Holder(Frozen):
     def excludes(self, other: "Holder") -> bool:
         return self.claims is None or other.claims is None or bool({*self.claims} & {*other.claims})
 
-    def has_lapsed(self, now: datetime) -> bool:
+    def is_expired(self, now: datetime) -> bool:
         """Whether the entry has expired. This compares two machines' clocks, so use it only for reports."""
         return not self.renewed or now - datetime.fromisoformat(self.renewed) > timedelta(seconds=self.seconds)
 

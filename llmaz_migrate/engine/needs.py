@@ -62,7 +62,7 @@ class NotedReading(Reading):
         return super().ask_pod(pod, port, path, body)
 
 
-class ReadingPastRefusals(NotedReading):
+class ReadingPastForbidden(NotedReading):
     """Continues after a forbidden read, to find all missing permissions. Its other results cannot be trusted."""
 
     def get(self, ref: Ref) -> Obj | None:

@@ -64,7 +64,7 @@ def unread(refusal: str) -> Finding:
     return error("forbidden-read", f"A check could not read the cluster: {refusal}", _ASK)
 
 
-class CannotLook(ChecksFailed):
+class ReadForbidden(ChecksFailed):
     """A read in discovery was forbidden. There is no plan to show, so no --skip-check can help."""
 
     def __init__(self, refusal: str, missing: Collection[Permission]) -> None:

@@ -6,7 +6,7 @@ from typing import Unpack
 
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.reading import Reading
-from llmaz_migrate.model.actions import Action, Actions, Change, SideBySide, Step
+from llmaz_migrate.model.actions import Action, Actions, Change, Parallel, Step
 from llmaz_migrate.model.live import Filters
 from llmaz_migrate.model.objects import Kind, Obj, Ref, labels_of
 from llmaz_migrate.model.patches import merged
@@ -36,8 +36,8 @@ class Rehearsal(ClusterLive):
 
     def _played(self, actions: Actions) -> Iterator[Action]:
         for action in actions:
-            if isinstance(action, SideBySide):
-                yield from (each for branch in action.lanes for each in self._played(branch))
+            if isinstance(action, Parallel):
+                yield from (each for branch in action.branches for each in self._played(branch))
             else:
                 yield self._take(action)
 

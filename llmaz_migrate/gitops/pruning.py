@@ -3,7 +3,7 @@
 from llmaz_migrate.gitops.applier import recorded_in
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.addons import APPLICATION
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of, parent_of
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of, owner_reference_of
 from llmaz_migrate.operators import gitops
 
 _FLUX = "kustomize.toolkit.fluxcd.io"
@@ -57,7 +57,7 @@ def _options(obj: Obj, key: str) -> set[str]:
 def _is_applied_by(app: Ref, obj: Obj, manager: str) -> bool:
     """A controller may copy the labels and annotations of what was applied to an object of its own."""
     ref, said = Ref.of(obj), recorded_in(obj, manager)
-    if said is None or parent_of(obj):
+    if said is None or owner_reference_of(obj):
         return False
     if said.get("kind", ref.kind.name) != ref.kind.name or dig(said, "metadata", "name", default=ref.name) != ref.name:
         return False

@@ -12,9 +12,9 @@ from llmaz_migrate.handover import fences, selectors, stand_in
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.gates.endpoints import Routed
 from llmaz_migrate.handover.gates.leader import FenceWatched, Leading, MayLead, StoppedLeading
-from llmaz_migrate.handover.gates.pods import PodsEnded
+from llmaz_migrate.handover.gates.pods import PodsTerminated
 from llmaz_migrate.handover.pod_set import PodSet
-from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.handover.selectors import Selector
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, Gate
@@ -64,13 +64,13 @@ class Handover:
                         "This operator's leader election ignores leaseDurationSeconds. Use --strategy recreate.",
                     )
 
-    def check_rights(self) -> Iterator[Gate]:
+    def check_permissions(self) -> Iterator[Gate]:
         for old, new in zip(self.old.leases or self.new.leases, self.new.leases, strict=False):
             yield MayLead((self.old.deployment, old), (self.new.deployment, new))
 
     # route
 
-    def route(self, live: Live, selector: Callable[[Obj], Selector], callers: Callers, name: str) -> Actions:
+    def route(self, live: Live, selector: Callable[[Obj], Selector], callers: WebhookConfigs, name: str) -> Actions:
         """Routes shared Services to the new pods. `selector` gives each its selector; `name` identifies those pods."""
         if not (services := selectors.services(live, self.new.namespace, self.new.services)):
             return
@@ -81,11 +81,11 @@ class Handover:
             yield from selectors.select(service, selector(service), "only the new pods, which have responded")
         yield Routed(self.new.deployment, self.new.services, True, selector(services[0]).get(TEMPLATE_HASH, ""))
         old_pods_run = bool(self.old.pods(live))
-        if (old_pods_run and not never_left) or callers.are_redialled(live):
+        if (old_pods_run and not never_left) or callers.are_reconnected(live):
             if old_pods_run:
                 seen = f"every node has had time to see the endpoints of {self.new.deployment}"
                 yield Elapsed(self.api_server_wait, seen)
-            yield from callers.redial(live, name)
+            yield from callers.reconnect(live, name)
         if old_pods_run:
             yield self.switch_seen()
 
@@ -100,7 +100,7 @@ class Handover:
         """Stops the old side. If the run dies here, the new side leads within one lease duration."""
         since, existed = live.bookmark(kinds.POD, self.old.namespace), self.old.exists(live)
         for change in stop or self.old.stop(live, "stop the old controller"):
-            yield replace(change, holds_off_stop=True)  # until a fence is shortened, there would be no leader
+            yield replace(change, defers_stop=True)  # until a fence is shortened, there would be no leader
         for old, new in self._separate_leases:
             if existed or live.get(old):
                 yield from fences.fence(live, old)
@@ -109,7 +109,7 @@ class Handover:
         if self._separate_leases:
             return
         # Followers too: a terminating one could still acquire the Lease.
-        yield from (PodsEnded.of(live, deployment) for deployment in self.old.deployments)
+        yield from (PodsTerminated.of(live, deployment) for deployment in self.old.deployments)
         for lease in (lease for lease in self.old.leases if lease in self.new.leases):
             if (held := live.get(lease)) and holder_of(held) and not leader(live, self.new.deployment, lease):
                 yield StoppedLeading(self.old.deployment, holder_of(held), since, self.lease_seconds)

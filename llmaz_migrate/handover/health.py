@@ -9,13 +9,13 @@ from llmaz_migrate.handover.gates.pods import RunningNow, shortfall
 from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.actions import DONE, Gate, Verdict
 from llmaz_migrate.model.findings import Finding, Findings, error
-from llmaz_migrate.model.leases import has_lapsed, holder_of, is_fence, is_idle, leader
+from llmaz_migrate.model.leases import has_no_leader, holder_of, is_expired, is_fence, leader
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, name_of
 from llmaz_migrate.model.pods import is_holder, is_ready, live_pods, pods_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.installation import Probe, Side
-from llmaz_migrate.operators.references import CALLER_KINDS, client_configs, hooks, service_in
+from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, client_configs, find_webhooks, service_in
 
 _LONG_ENOUGH = 60.0  # passed as `waited` to gates that are checked only once
 
@@ -28,7 +28,7 @@ def answers(
     live: Live, workload: Ref, services: Sequence[str], more: Iterable[object] = (), alone: bool = False
 ) -> Findings:
     """Reports a Deployment, StatefulSet or DaemonSet whose pods are unready or whose webhooks fail."""
-    called = hooks(live, workload.namespace, services)
+    called = find_webhooks(live, workload.namespace, services)
     gates = (gate for gate in (*probes.serving(workload, called, alone=alone), *more) if isinstance(gate, Gate))
     verdicts = chain([_readiness(live, workload)], (gate.check(live, _LONG_ENOUGH) for gate in gates))
     if fault := next((verdict for verdict in verdicts if verdict.state != "done"), None):
@@ -64,14 +64,14 @@ def leases_named(live: Live, lease: Ref) -> list[Obj]:
     return list(live.find(kinds.LEASE, fields=f"metadata.name={lease.name}", cluster=lease.cluster))
 
 
-def holder_in_words(live: Live, lease: Obj, deployments: Iterable[Ref]) -> str:
+def describe_holder(live: Live, lease: Obj, deployments: Iterable[Ref]) -> str:
     """Who holds a Lease for which the pods of these Deployments contend."""
     if is_fence(lease):
         return "fenced by a run, so no pod can acquire it"
     if not (holder := holder_of(lease)):
         return "held by nobody"
     holder_runs = any(is_holder(pod, holder) for each in deployments for pod in pods_of(live, each))
-    if holder_runs or not has_lapsed(live, lease):
+    if holder_runs or not is_expired(live, lease):
         return f"held by {holder}"
     return f"expired, and its last holder {holder} has stopped"
 
@@ -79,7 +79,7 @@ def holder_in_words(live: Live, lease: Obj, deployments: Iterable[Ref]) -> str:
 def leaderless(live: Live, leases: Sequence[Ref]) -> dict[str, str]:
     """The status line for a run's Leases that have no holder. A released Lease names no pod, so the run lists them."""
     found = {ref: lease for ref in leases if (lease := live.get(ref))}
-    in_use = {ref.name for ref, lease in found.items() if not is_idle(live, lease)}
+    in_use = {ref.name for ref, lease in found.items() if not has_no_leader(live, lease)}
     idle = [str(ref) for ref in found if ref.name not in in_use]
     return {"Leader": f"No leader holds {some(idle)}"} if idle else {}
 
@@ -101,7 +101,7 @@ def leadership(live: Live, side: Side) -> Findings:
 
 
 def references(live: Live, side: Side) -> Findings:
-    for config in (obj for kind in CALLER_KINDS for obj in live.find(kind)):
+    for config in (obj for kind in WEBHOOK_CONFIG_KINDS for obj in live.find(kind)):
         named = filter(None, map(service_in, client_configs(config)))
         elsewhere = {kinds.SERVICE.ref(s["name"], s["namespace"]) for s in named if s["name"] in side.services}
         for service in sorted(service for service in elsewhere if not live.get(service)):

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from llmaz_migrate.handover.gates.admission import PROBE_WEBHOOK, SENTINEL_WEBHOOK, Admitting, Trusted
-from llmaz_migrate.handover.gates.endpoints import PodsAnswer, Routed
+from llmaz_migrate.handover.gates.endpoints import PodsRespond, Routed
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, amend, create, delete
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.operators.installation import Probe, Side
-from llmaz_migrate.operators.references import Hook, callers
+from llmaz_migrate.operators.references import WebhookEndpoint, webhook_configs
 from llmaz_migrate.operators.trust import bundle_for
 
 # Webhook configurations run in the order of their names, and this one must come before the real ones.
@@ -21,7 +21,7 @@ CONFIGURATION = kinds.MUTATING_WEBHOOKS.ref("0-llmaz-migrate-probe")
 _NO_HANDLER = "/llmaz-migrate-probe"
 
 
-def serving(deployment: Ref, webhooks: Sequence[Hook], *, alone: bool, following: bool = False) -> Actions:
+def serving(deployment: Ref, webhooks: Sequence[WebhookEndpoint], *, alone: bool, following: bool = False) -> Actions:
     """Every pod responds, and the Services route to these pods; with `alone`, to no other."""
     yield from answering(deployment, webhooks, following=following)
     if webhooks:
@@ -29,22 +29,24 @@ def serving(deployment: Ref, webhooks: Sequence[Hook], *, alone: bool, following
 
 
 def answering(
-    deployment: Ref, webhooks: Sequence[Hook], template_hash: str = "", *, following: bool = False
-) -> Iterator[PodsAnswer]:
+    deployment: Ref, webhooks: Sequence[WebhookEndpoint], template_hash: str = "", *, following: bool = False
+) -> Iterator[PodsRespond]:
     if paths := {(webhook.protocol, webhook.service, webhook.port, webhook.path): webhook for webhook in webhooks}:
-        yield PodsAnswer(deployment, tuple(paths.values()), template_hash, following)
+        yield PodsRespond(deployment, tuple(paths.values()), template_hash, following)
 
 
 def admitting(live: Live, side: Side, probe: Probe | None) -> Actions:
     if probe:
-        configurations = callers(live, side.namespace, side.services)
+        configurations = webhook_configs(live, side.namespace, side.services)
         webhooks = [webhook for each in configurations for webhook in each.get("webhooks", [])]
         conditional = any(webhook.get("namespaceSelector") or webhook.get("matchConditions") for webhook in webhooks)
         obj = merged(probe.object, {"metadata": {"namespace": side.namespace}})
         yield Admitting(obj, probe.denied_with, conditional, tuple(webhook["name"] for webhook in webhooks))
 
 
-def trusted(live: Live, side: Side, webhooks: Sequence[Hook], probe: Probe | None, *, apart: bool) -> Actions:
+def trusted(
+    live: Live, side: Side, webhooks: Sequence[WebhookEndpoint], probe: Probe | None, *, apart: bool
+) -> Actions:
     """One real call for each Service and CA, through a webhook configuration that matches only the probe.
 
     The call leaves a connection open. With `apart`, the `caBundle` differs by a newline, so no real webhook reuses it.

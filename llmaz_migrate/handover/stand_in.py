@@ -20,7 +20,7 @@ from llmaz_migrate.model.objects import Obj, Ref, annotations_of, is_terminating
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.rbac import bindings, role_of
 from llmaz_migrate.operators.installation import Side
-from llmaz_migrate.operators.lease_rights import account_subject
+from llmaz_migrate.operators.lease_rbac import account_subject
 
 LABEL = f"{marks.PREFIX}/stand-in"
 PODS = "stand-in"  # identifies its pods in the annotation that records a reconnect
@@ -44,7 +44,7 @@ class StandIn:
         """By its ServiceAccount, which is created before anything else changes, and removed last."""
         return bool(live.get(Ref.of(self.objects[0])))
 
-    def give_rights(self, live: Live) -> Iterator[Change]:
+    def create_rbac(self, live: Live) -> Iterator[Change]:
         for body in self.objects[:-1]:
             if not live.get(Ref.of(body)):
                 yield create(body, "for the stand-in, since Helm may change or delete the original")
@@ -55,10 +55,10 @@ class StandIn:
         else:
             yield create(self.objects[-1], "serves and leads while Helm runs")
 
-    def remove_pods(self, live: Live) -> Iterator[Change]:
+    def delete_deployment(self, live: Live) -> Iterator[Change]:
         return _removed(live, self.objects[-1:])
 
-    def remove_rights(self, live: Live) -> Iterator[Change]:
+    def delete_rbac(self, live: Live) -> Iterator[Change]:
         return _removed(live, self.objects[:-1])
 
 

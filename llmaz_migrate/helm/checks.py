@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from llmaz_migrate.helm import records, storage
 from llmaz_migrate.helm.records import Revision
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.model.findings import Finding, Findings, error, warning
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
@@ -45,7 +45,7 @@ def history(live: Live, name: str, namespace: str) -> Findings:
         )
 
 
-def alive(live: Live, release: ReleaseMark) -> Findings:
+def alive(live: Live, release: ReleaseRef) -> Findings:
     """Refuses while Helm may be running. Only its age shows that a pending revision is dead; an uninstall has none."""
     latest = records.history(live, release.name, release.namespace, release.driver)[-1]
     if latest.pending and (_age(live, latest) < _DEAD_AFTER or latest.status == "uninstalling"):

@@ -16,10 +16,10 @@ from llmaz_migrate.model.patches import merged
 _KEEP = {"metadata": {"annotations": dict.fromkeys(marks.KEEP)}}
 
 
-def settle_owners(live: Live, name: str, namespace: str, driver: Driver) -> Iterator[Change]:
+def transfer_fields_to_helm(live: Live, name: str, namespace: str, driver: Driver) -> Iterator[Change]:
     """Transfers our fields to Helm 4, after the last write to the release's objects. Does nothing for Helm 3."""
     history = records.history(live, name, namespace, driver)
-    if not ((base := records.standing(history)) and records.read(live, base)[1].server_side):
+    if not ((base := records.current_revision(history)) and records.read(live, base)[1].server_side):
         return
     declared: dict[Ref, Obj] = {}
     for revision in history[history.index(base) :]:  # an interrupted revision may have left objects too
@@ -28,10 +28,10 @@ def settle_owners(live: Live, name: str, namespace: str, driver: Driver) -> Iter
                 declared.setdefault(document.ref(namespace if live.namespaced(kind) else ""), document.obj)
     for ref, obj in declared.items():
         if found := live.get(ref):
-            yield from yield_to("helm", found, obj)
+            yield from transfer_fields("helm", found, obj)
 
 
-def yield_to(manager: str, found: Obj, declared: Obj, *, exactly: bool = False) -> Iterator[Change]:
+def transfer_fields(manager: str, found: Obj, declared: Obj, *, exactly: bool = False) -> Iterator[Change]:
     """Transfers to `manager` those of our fields that it declares. The rest, like a Secret's data, get no manager.
 
     With `exactly`, `manager` also loses the fields that it does not declare, so that its next apply leaves them.
@@ -74,7 +74,7 @@ def _entry_of(manager: str, found: Obj) -> Obj:
     return next((entry for entry in entries if (entry["manager"], entry["operation"]) == (manager, "Apply")), blank)
 
 
-def leave_to_appliers(found: Obj, like: Obj) -> Iterator[Change]:
+def copy_field_managers(found: Obj, like: Obj) -> Iterator[Change]:
     """Gives `found` the server-side apply managers of `like`, and removes our field manager."""
     entries, theirs = (dig(each, "metadata", "managedFields", default=[]) for each in (found, like))
     appliers = [entry for entry in theirs if entry["operation"] == "Apply"]

@@ -34,8 +34,8 @@ _TO_FETCH = _FILES | {
 _TO_RENDER = _SETTERS | {"--enable-dns", "--skip-schema-validation", "--disable-openapi-validation"}
 _TO_RUN = _TO_RENDER | _LIMITS | {"--wait", "--wait-for-jobs", "--no-hooks", "--force-conflicts"}
 # Helm never gets these: it is always given all the values, under their new names.
-FOR_EARLIER_VALUES = ("--reset-values", "--reuse-values", "--reset-then-reuse-values")
-_ACCEPTED = _TO_FETCH | _TO_RUN | _POST_RENDERER | {*FOR_EARLIER_VALUES}
+FOR_PREVIOUS_VALUES = ("--reset-values", "--reuse-values", "--reset-then-reuse-values")
+_ACCEPTED = _TO_FETCH | _TO_RUN | _POST_RENDERER | {*FOR_PREVIOUS_VALUES}
 # Not --wait: it would hang on a StatefulSet's stuck pod, which the run replaces only after Helm.
 _TO_ROLL_BACK = _LIMITS | {"--no-hooks"}
 _TAKEN_BY = {"fetch": _TO_FETCH, "template": _TO_RENDER, "upgrade": _TO_RUN, "rollback": _TO_ROLL_BACK}
@@ -52,7 +52,7 @@ _NEVER = {
 }
 
 
-def vetted(words: Sequence[str]) -> tuple[Flag, ...]:
+def validated(words: Sequence[str]) -> tuple[Flag, ...]:
     """The validated flags, with absolute paths, so that a run can be resumed from another folder."""
     return tuple(_flags(iter(words)))
 
@@ -65,7 +65,7 @@ def setting(flags: Iterable[Flag]) -> tuple[Flag, ...]:
     return tuple(flag for flag in flags if flag[0] in _SETTERS)
 
 
-def not_editing(flags: Iterable[Flag]) -> tuple[Flag, ...]:
+def without_render_flags(flags: Iterable[Flag]) -> tuple[Flag, ...]:
     """The flags that do not change what the chart renders."""
     return tuple(flag for flag in flags if flag[0] not in _SETTERS | _POST_RENDERER)
 
@@ -86,8 +86,8 @@ def resets(flags: Iterable[Flag]) -> bool:
     return is_on(flags, "--reset-values")
 
 
-def says_of_earlier_values(flags: Sequence[Flag]) -> bool:
-    return any(is_on(flags, name) for name in FOR_EARLIER_VALUES)
+def decides_previous_values(flags: Sequence[Flag]) -> bool:
+    return any(is_on(flags, name) for name in FOR_PREVIOUS_VALUES)
 
 
 def without_values(message: str, flags: Iterable[Flag]) -> str:

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 from llmaz_migrate.helm.records import history
-from llmaz_migrate.helm.release import ReleaseMark
-from llmaz_migrate.helm.revisions import foreign_since
+from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.revisions import foreign_revisions
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.live import Live
 
 
 @dataclass(frozen=True)
 class HelmIdle(Gate):
-    release: ReleaseMark
+    release: ReleaseRef
 
     @property
     def reason(self) -> str:
@@ -26,7 +26,7 @@ class HelmIdle(Gate):
 
 @dataclass(frozen=True)
 class HelmUntouched(Gate):
-    release: ReleaseMark
+    release: ReleaseRef
     run_id: str
 
     @property
@@ -35,7 +35,9 @@ class HelmUntouched(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         release = self.release
-        foreign = foreign_since(live, release.name, release.namespace, release.revision, self.run_id, release.driver)
+        foreign = foreign_revisions(
+            live, release.name, release.namespace, release.revision, self.run_id, release.driver
+        )
         if foreign:
             return failed(f"somebody else ran Helm: revision {foreign[-1].number} appeared during the run")
         return DONE

@@ -33,7 +33,7 @@ class Hook:
         return bool(self.events & {"pre-rollback", "post-rollback"})
 
     @property
-    def replaces_its_last_run(self) -> bool:
+    def is_deleted_before_creation(self) -> bool:
         return "before-hook-creation" in (_words(self.obj, _DELETE_POLICY) or {"before-hook-creation"})
 
 
@@ -48,7 +48,7 @@ def hook_in(document: Document) -> Hook | None:
     return Hook(obj, document.subchart)
 
 
-def goes_after_success(obj: Obj) -> bool:
+def is_deleted_on_success(obj: Obj) -> bool:
     return "hook-succeeded" in _words(obj, _DELETE_POLICY)
 
 

@@ -55,7 +55,7 @@ class Document:
         same = (own.kind.group, own.kind.name, own.name) == (ref.kind.group, ref.kind.name, ref.name)
         return same and ref.namespace in ("", own.namespace)
 
-    def saying(self, obj: Obj) -> "Document":
+    def with_object(self, obj: Obj) -> "Document":
         return self if obj == self.obj else Document(splice(self.outline, obj), self.schemas, obj)
 
 

@@ -34,7 +34,7 @@ class Overlay(Frozen):
         present = [each for each in documents if each.obj]
         for kustomization in self.kustomizations:
             present = _kustomized(present, kustomization)
-        return tuple(each.saying(self._with_metadata(each, namespace)) for each in present)
+        return tuple(each.with_object(self._with_metadata(each, namespace)) for each in present)
 
     def _with_metadata(self, document: Document, namespace: str) -> Obj:
         obj, ref = merged(document.obj, {"metadata": self.metadata}), document.ref(namespace)
@@ -67,4 +67,4 @@ def _kustomized(documents: list[Document], kustomization: Obj) -> list[Document]
         results = {
             int(annotations_of(obj)[_INDEX]): obj for each in parse(built(str(work.folder))) if (obj := each.whole())
         }
-    return [documents[at].saying(without_annotation(obj, _INDEX)) for at, obj in sorted(results.items())]
+    return [documents[at].with_object(without_annotation(obj, _INDEX)) for at, obj in sorted(results.items())]

@@ -48,7 +48,7 @@ def pinned(documents: Iterable[Document], pins: Sequence[Pin], namespace: str) -
             obj = pin.on(obj) or obj
         return obj
 
-    return [document.saying(edited(document)) for document in documents]
+    return [document.with_object(edited(document)) for document in documents]
 
 
 def secrets_in(pins: Iterable[Pin]) -> set[str]:

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.helm import storage
-from llmaz_migrate.helm.release import Driver, ReleaseMark
+from llmaz_migrate.helm.release import Driver, ReleaseRef
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Deferred
 from llmaz_migrate.model.kinds import SECRET
@@ -77,7 +77,7 @@ def owner_of(obj: Obj) -> tuple[str, str] | None:
     return (name, namespace) if name and namespace else None
 
 
-def ownership_marks(name: str, namespace: str) -> Obj:
+def ownership_metadata(name: str, namespace: str) -> Obj:
     annotations = {marks.RELEASE_NAME: name, marks.RELEASE_NAMESPACE: namespace}
     return {"metadata": {"labels": {marks.MANAGED_BY: "Helm"}, "annotations": annotations}}
 
@@ -95,14 +95,12 @@ def revision_of(stub: Obj) -> Revision | None:
     return Revision(Ref.of(stub), int(labels["version"]), labels.get("status", ""), created, labels.get(RUN_LABEL, ""))
 
 
-def find_release(live: Live, name: str, namespace: str) -> ReleaseMark | None:
+def find_release(live: Live, name: str, namespace: str) -> ReleaseRef | None:
     """The release with its newest revision. None if it has no release record."""
     if not (revisions := history(live, name, namespace)):
         return None
     latest = revisions[-1]
-    return ReleaseMark(
-        name=name, namespace=namespace, revision=latest.number, driver=storage.driver_of(latest.ref.kind)
-    )
+    return ReleaseRef(name=name, namespace=namespace, revision=latest.number, driver=storage.driver_of(latest.ref.kind))
 
 
 def deployed(revisions: list[Revision]) -> Revision | None:
@@ -110,7 +108,7 @@ def deployed(revisions: list[Revision]) -> Revision | None:
     return next((revision for revision in reversed(revisions) if revision.status == "deployed"), None)
 
 
-def in_force(revisions: list[Revision], number: int) -> Revision | None:
+def deployed_as_of(revisions: list[Revision], number: int) -> Revision | None:
     """The revision that was deployed when `number` was the newest. If none ever was, the newest up to `number`."""
     earlier = [revision for revision in reversed(revisions) if revision.number <= number]
     return next(
@@ -118,9 +116,9 @@ def in_force(revisions: list[Revision], number: int) -> Revision | None:
     )
 
 
-def standing(revisions: list[Revision]) -> Revision | None:
+def current_revision(revisions: list[Revision]) -> Revision | None:
     """The deployed revision, or else the last superseded one: a Helm killed between its last two writes leaves none."""
-    return deployed(revisions) or (in_force(revisions, revisions[-1].number) if revisions else None)
+    return deployed(revisions) or (deployed_as_of(revisions, revisions[-1].number) if revisions else None)
 
 
 def read(live: Live, revision: Revision) -> tuple[Obj, Record]:
@@ -145,7 +143,7 @@ def _unpack(stored: str, kind: Kind) -> Record:
     return Record(json.loads(gzip.decompress(packed) if packed.startswith(b"\x1f\x8b") else packed))
 
 
-def release_of(live: Live, deployment: Obj) -> ReleaseMark | None:
+def release_of(live: Live, deployment: Obj) -> ReleaseRef | None:
     """The release that an object belongs to. None also if it has Helm's annotations but no record, as under Argo CD."""
     owner = owner_of(deployment)
     return find_release(live, *owner) if owner else None

@@ -7,7 +7,7 @@ from llmaz_migrate.model.frozen import Frozen
 Driver = Literal["secret", "configmap"]
 
 
-class ReleaseMark(Frozen):
+class ReleaseRef(Frozen):
     """The Helm release that owns the operator, and its deployed revision when the run began."""
 
     name: str

@@ -18,7 +18,7 @@ from llmaz_migrate.model.words import some, suggest
 
 
 @dataclass(frozen=True, slots=True, order=True)
-class Installed:
+class ReleaseSummary:
     name: str
     namespace: str
     status: str  # of its latest revision
@@ -33,7 +33,7 @@ class Installed:
 _CHARTS: dict[tuple[Ref, str], Obj] = {}  # a record can be megabytes, and its chart never changes
 
 
-def every(live: Live, name: str | None = None, namespace: str | None = None) -> list[Installed]:
+def every(live: Live, name: str | None = None, namespace: str | None = None) -> list[ReleaseSummary]:
     stubs = [
         stub for stub in storage.stubs(live, name or "", namespace or "") if name in (None, labels_of(stub).get("name"))
     ]
@@ -43,7 +43,9 @@ def every(live: Live, name: str | None = None, namespace: str | None = None) -> 
             histories.setdefault((labels_of(stub)["name"], revision.ref.namespace), []).append(revision)
     ordered = {key: sorted(each, key=attrgetter("number")) for key, each in histories.items()}
     current = {
-        key: records.standing(each) or each[-1] for key, each in ordered.items() if each[-1].status != "uninstalled"
+        key: records.current_revision(each) or each[-1]
+        for key, each in ordered.items()
+        if each[-1].status != "uninstalled"
     }
     live.read_ahead(methodcaller("get", revision.ref) for revision in current.values())
     found = {}
@@ -51,11 +53,11 @@ def every(live: Live, name: str | None = None, namespace: str | None = None) -> 
         about = _chart_of(live, revision)
         home = str(about.get("namespace") or key[1])  # Flux may keep the record elsewhere
         chart = (str(about.get(field) or "") for field in ("name", "version", "appVersion"))
-        found[key[0], home] = Installed(key[0], home, ordered[key][-1].status, *chart)
+        found[key[0], home] = ReleaseSummary(key[0], home, ordered[key][-1].status, *chart)
     return sorted(found.values())
 
 
-def chosen(live: Live, chart: str, name: str | None, namespace: str | None) -> Installed:
+def chosen(live: Live, chart: str, name: str | None, namespace: str | None) -> ReleaseSummary:
     """The release of that name, or else the one of that chart."""
     found = [each for each in every(live, name, namespace) if name or each.chart == chart]
     if len(found) > 1:
@@ -65,7 +67,7 @@ def chosen(live: Live, chart: str, name: str | None, namespace: str | None) -> I
         )
     if found:
         return found[0]
-    others: list[Installed] = []
+    others: list[ReleaseSummary] = []
     with suppress(Forbidden):
         others = every(live)
     wanted = (f"named {name}" if name else f"of the chart {chart}") + (f" in {namespace}" if namespace else "")

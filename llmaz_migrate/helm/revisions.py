@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from llmaz_migrate.helm.records import Record, Revision, deployed, history, in_force, read, standing
-from llmaz_migrate.helm.release import Driver, ReleaseMark
+from llmaz_migrate.helm.records import Record, Revision, current_revision, deployed, deployed_as_of, history, read
+from llmaz_migrate.helm.release import Driver, ReleaseRef
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend, create
 from llmaz_migrate.model.live import Live
@@ -19,7 +19,7 @@ def signature(run_id: str) -> str:
     return f"llmaz-migrate run {run_id}"
 
 
-def foreign_since(live: Live, name: str, namespace: str, base: int, run_id: str, driver: Driver) -> list[Revision]:
+def foreign_revisions(live: Live, name: str, namespace: str, base: int, run_id: str, driver: Driver) -> list[Revision]:
     """Revisions after `base` that this run did not write. Empty if later runs wrote them all, and were rolled back."""
     revisions = history(live, name, namespace, driver)
     later = (revision for revision in revisions if revision.number > base and revision.begun_by != run_id)
@@ -33,13 +33,13 @@ def foreign_since(live: Live, name: str, namespace: str, base: int, run_id: str,
 
 
 def _chart_and_values(live: Live, revisions: list[Revision], number: int) -> tuple[Obj, Obj] | None:
-    if not (revision := in_force(revisions, number)):
+    if not (revision := deployed_as_of(revisions, number)):
         return None
     record = read(live, revision)[1]
     return record.chart_metadata, record.release.get("config") or {}
 
 
-def append(live: Live, release: ReleaseMark, fields: Obj, description: str) -> Iterator[Change]:
+def append(live: Live, release: ReleaseRef, fields: Obj, description: str) -> Iterator[Change]:
     """Adds a deployed revision with `fields` (manifest, config, ...), unless the deployed one has them already."""
     revisions = history(live, release.name, release.namespace, release.driver)
     if not (current := deployed(revisions)):
@@ -72,29 +72,29 @@ def _wrongly_labelled(revisions: list[Revision]) -> list[Revision]:
     return [*(each for each in revisions if each.pending), *hidden]
 
 
-def is_our_run_of_helm(description: str) -> bool:
+def is_our_helm_operation(description: str) -> bool:
     return signature("") in description and description.startswith((UPGRADE, ROLLBACK))
 
 
 def _is_by_helm(description: str) -> bool:
-    return signature("") not in description or is_our_run_of_helm(description)
+    return signature("") not in description or is_our_helm_operation(description)
 
 
-def recover(live: Live, release: ReleaseMark, run_id: str, forward: bool) -> Iterator[Change]:
+def recover(live: Live, release: ReleaseRef, run_id: str, forward: bool) -> Iterator[Change]:
     """Sets the pending revisions that the run found to failed, since they block Helm. A check has shown them dead."""
     for revision in _wrongly_labelled(history(live, release.name, release.namespace, release.driver)):
         if revision.number <= release.revision:
             yield from set_status(live, revision, "failed")
     revisions = history(live, release.name, release.namespace, release.driver)
     untouched = forward and revisions and revisions[-1].number == release.revision
-    if untouched and not deployed(revisions) and (base := standing(revisions)):
+    if untouched and not deployed(revisions) and (base := current_revision(revisions)):
         holder, record = read(live, base)
         said = f"Goes on from revision {base.number} ({signature(run_id)})"
         body = stored(live, holder, record.release, release.revision + 1, "deployed", said)
         yield create(body, f"Helm revision {release.revision + 1}: a deployed copy of revision {base.number}")
 
 
-def supersede(live: Live, release: ReleaseMark) -> Iterator[Change]:
+def supersede(live: Live, release: ReleaseRef) -> Iterator[Change]:
     revisions = history(live, release.name, release.namespace, release.driver)
     for outdated in [revision for revision in revisions if revision.status == "deployed"][:-1]:
         yield from set_status(live, outdated, "superseded")

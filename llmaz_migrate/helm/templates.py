@@ -83,7 +83,7 @@ def render_offline(helm: Helm, archive: Archive, chart: Chart) -> Rendering:
         return _split_output(helm.run(work, "template", *own, *arguments(work, archive, chart, "template")))
 
 
-def as_written(helm: Helm, record: Record) -> tuple[Document, ...]:
+def render_installed(helm: Helm, record: Record) -> tuple[Document, ...]:
     """What the installed chart renders with no post-renderer. A record has no subcharts, so theirs are missing."""
     release, chart = record.release, record.release.get("chart") or {}
     if not chart.get("templates"):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Permission
 from llmaz_migrate.model.objects import Obj, Ref
-from llmaz_migrate.operators.lease_rights import account_subject
+from llmaz_migrate.operators.lease_rbac import account_subject
 
 
 def objects(account: Ref, permissions: Collection[Permission]) -> Iterator[Obj]:

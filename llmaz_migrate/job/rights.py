@@ -8,7 +8,7 @@ from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.engine.needs import NotedReading
 from llmaz_migrate.engine.rehearsal import Rehearsal
 from llmaz_migrate.errors import Refused
-from llmaz_migrate.helm.release import Driver, ReleaseMark
+from llmaz_migrate.helm.release import Driver, ReleaseRef
 from llmaz_migrate.kinds.procedure import ChartProcedure, Settled
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Permission
@@ -46,7 +46,7 @@ def in_words(rights: Collection[Permission]) -> str:
 
 
 def helm_driver(work: Work) -> Driver:
-    release: ReleaseMark | None = getattr(work.snapshot, "release", None)
+    release: ReleaseRef | None = getattr(work.snapshot, "release", None)
     return release.driver if release else "secret"
 
 

@@ -6,7 +6,7 @@ from llmaz_migrate.kinds.bundle.procedure import BundleProcedure
 from llmaz_migrate.kinds.bundle.product import versions
 from llmaz_migrate.kinds.bundle.requirements import of_installed as unmet_requirements
 from llmaz_migrate.kinds.bundle.survey import recognized
-from llmaz_migrate.kinds.procedure import AnyProcedure, Setting
+from llmaz_migrate.kinds.procedure import AnyProcedure, RunOptions
 from llmaz_migrate.kinds.upgrade import saved
 from llmaz_migrate.kinds.upgrade.health import of_selected as health_of_releases
 from llmaz_migrate.kinds.upgrade.procedure import ReleaseProcedure
@@ -28,12 +28,12 @@ def with_plans(request: Request) -> Request:
     return request
 
 
-def procedure(request: Request, setting: Setting) -> AnyProcedure:
-    return (BundleProcedure if request.plan.operator else ReleaseProcedure)(request.plan, setting, request)
+def procedure(request: Request, run_options: RunOptions) -> AnyProcedure:
+    return (BundleProcedure if request.plan.operator else ReleaseProcedure)(request.plan, run_options, request)
 
 
-def reopened(stored: Obj, live: Live, setting: Setting, again: str) -> AnyProcedure:
+def reopened(stored: Obj, live: Live, run_options: RunOptions, again: str) -> AnyProcedure:
     """Of a saved plan. Refuses, with the remedy `again`, if that is stale."""
-    helm = Helm(setting.kubeconfig, setting.context)
+    helm = Helm(run_options.kubeconfig, run_options.context)
     request = saved.reopened(stored, live, lambda chart, options: with_plans(Request.of(helm, chart, options)), again)
-    return procedure(request, setting)
+    return procedure(request, run_options)

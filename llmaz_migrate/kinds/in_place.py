@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from llmaz_migrate.helm import checks
 from llmaz_migrate.helm.records import release_of
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.procedure import P, Procedure
@@ -21,7 +21,7 @@ from llmaz_migrate.model.run import Direction
 
 
 class EditSnapshot(Frozen):
-    release: ReleaseMark | None
+    release: ReleaseRef | None
 
 
 E = TypeVar("E", bound=EditSnapshot)
@@ -36,9 +36,9 @@ class EditProcedure(Procedure[P, E]):
         if snapshot.release:
             yield from checks.history(live, snapshot.release.name, snapshot.release.namespace)
 
-    def release_of(self, live: Live, obj: Obj) -> ReleaseMark | None:
+    def release_of(self, live: Live, obj: Obj) -> ReleaseRef | None:
         release = release_of(live, obj)
-        self.setting.require_release(str(Ref.of(obj)), release)
+        self.run_options.require_release(str(Ref.of(obj)), release)
         return release
 
     def record(self, snapshot: E, entries: Iterable[Entries], direction: Direction, live: Live) -> Actions:
@@ -47,4 +47,6 @@ class EditProcedure(Procedure[P, E]):
 
     def description(self, direction: Direction) -> str:
         """The description of the Helm revision."""
-        return f"{self.plan.name}{'' if direction == 'forward' else ' rolled back'} ({signature(self.setting.run_id)})"
+        return (
+            f"{self.plan.name}{'' if direction == 'forward' else ' rolled back'} ({signature(self.run_options.run_id)})"
+        )

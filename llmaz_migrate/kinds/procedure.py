@@ -16,8 +16,8 @@ from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import storage
-from llmaz_migrate.helm.release import ReleaseMark
-from llmaz_migrate.helm.revisions import foreign_since
+from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.revisions import foreign_revisions
 from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Finding
@@ -83,12 +83,12 @@ class Footprint:
     namespaces_at_risk: tuple[str, ...] = ()  # it or its rollback may delete them, so they cannot hold the journal
 
     @staticmethod
-    def of(release: ReleaseMark | None, watched: Scope, namespaces_at_risk: tuple[str, ...] = ()) -> "Footprint":
+    def of(release: ReleaseRef | None, watched: Scope, namespaces_at_risk: tuple[str, ...] = ()) -> "Footprint":
         return Footprint(Subject(_names(release), frozenset(watched.deployments or ())), watched, namespaces_at_risk)
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class PlanStatus:
     """A plan's line in `list`."""
 
     plan: Plan
@@ -100,7 +100,7 @@ class Standing:
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class RunOptions:
     """How this process was asked to run a plan."""
 
     run_id: str
@@ -119,7 +119,7 @@ class Setting:
     def minds_helm(self) -> bool:
         return "helm-changed" not in self.skipped_checks
 
-    def require_release(self, subject: str, release: ReleaseMark | None) -> None:
+    def require_release(self, subject: str, release: ReleaseRef | None) -> None:
         """Refuse if --release names another than the one that owns `subject`."""
         if self.release not in (None, release and release.name):
             owner = f"the release {release.name}" if release else "no Helm release"
@@ -128,10 +128,10 @@ class Setting:
                 cause if release else f"{cause} {storage.unreadable()}".strip(), "Correct --release, or leave it out."
             )
 
-    def written_by_another(self, mark: ReleaseMark | None, live: Live) -> str:
+    def written_by_another(self, mark: ReleaseRef | None, live: Live) -> str:
         """A sentence, if the release has a later revision that is not this run's."""
         if mark and (
-            foreign := foreign_since(live, mark.name, mark.namespace, mark.revision, self.run_id, mark.driver)
+            foreign := foreign_revisions(live, mark.name, mark.namespace, mark.revision, self.run_id, mark.driver)
         ):
             return f"Somebody else wrote revision {foreign[-1].number} of the release {mark.name} during this run."
         return ""
@@ -141,10 +141,10 @@ class Procedure(ABC, Generic[P, S]):
     snapshot_type: type[S]
     once_is_enough = False  # a finished run settles the plan, even with other parameters than its defaults
 
-    def __init__(self, plan: P, setting: Setting) -> None:
+    def __init__(self, plan: P, run_options: RunOptions) -> None:
         self.plan = plan
-        self.setting = setting
-        self.parameters = resolve(TIMINGS, {}) | setting.parameters
+        self.run_options = run_options
+        self.parameters = resolve(TIMINGS, {}) | run_options.parameters
 
     # A new run.
 
@@ -192,7 +192,7 @@ class Procedure(ABC, Generic[P, S]):
 
     # For `list`, `status` and `verify`.
 
-    def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing | None:
+    def status(self, live: Live, versions: Mapping[str, Version]) -> PlanStatus | None:
         """None where `discover` tells."""
         return None
 
@@ -225,7 +225,7 @@ class ChartProcedure(Procedure[P, S]):
 
 
 def advice(
-    entries: Iterable[Advice], values: Parameters, release: ReleaseMark | None, bundle: Mapping[str, str] = {}
+    entries: Iterable[Advice], values: Parameters, release: ReleaseRef | None, bundle: Mapping[str, str] = {}
 ) -> Iterator[NextStep]:
     """Those of a plan's `afterwards` that apply, filled in."""
     if release:
@@ -236,11 +236,11 @@ def advice(
         yield NextStep(filled(entry.text, values), prefix + command)
 
 
-def _names(release: ReleaseMark | None) -> tuple[ReleaseName, ...]:
+def _names(release: ReleaseRef | None) -> tuple[ReleaseName, ...]:
     return ((release.name, release.namespace),) if release else ()
 
 
-def installed_by(release: ReleaseMark | None) -> dict[str, str]:
+def installed_by(release: ReleaseRef | None) -> dict[str, str]:
     if not release:
         return {
             "Installed by": f"no Helm release that can be read. {why}"
@@ -254,7 +254,7 @@ def installed_by(release: ReleaseMark | None) -> dict[str, str]:
 AnyProcedure = Procedure[Any, Any]
 
 
-def procedure_for(plan: Plan, setting: Setting) -> AnyProcedure:
+def procedure_for(plan: Plan, run_options: RunOptions) -> AnyProcedure:
     is_bundle = plan.kind == "release" and getattr(plan, "operator", None)
     procedure: type[AnyProcedure] = class_of("bundle" if is_bundle else plan.kind, "procedure")
-    return procedure(plan, setting)
+    return procedure(plan, run_options)

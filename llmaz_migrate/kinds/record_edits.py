@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 from llmaz_migrate.helm import manifest, records, revisions
-from llmaz_migrate.helm.field_owners import settle_owners
+from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
 from llmaz_migrate.helm.gates import HelmIdle
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.model.actions import Actions
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
@@ -15,32 +15,32 @@ from llmaz_migrate.model.objects import Obj, Ref
 Edit = Callable[[Obj], Obj]
 
 
-def deployed_record(live: Live, release: ReleaseMark | None) -> records.Record | None:
+def deployed_record(live: Live, release: ReleaseRef | None) -> records.Record | None:
     return records.deployed_record(live, release.name, release.namespace, release.driver) if release else None
 
 
-def recorded_document(live: Live, release: ReleaseMark | None, ref: Ref) -> Document | None:
+def recorded_document(live: Live, release: ReleaseRef | None, ref: Ref) -> Document | None:
     if not (release and (found := deployed_record(live, release))):
         return None
     return next((each for each in manifest.parse(found.manifest) if each.is_for(ref, release.namespace)), None)
 
 
 def record(
-    live: Live, release: ReleaseMark | None, edits: Mapping[Ref, Edit], description: str, values: Edit | None = None
+    live: Live, release: ReleaseRef | None, edits: Mapping[Ref, Edit], description: str, values: Edit | None = None
 ) -> Actions:
     """Edits whichever revision is deployed, so what others have recorded meanwhile stays."""
     if release:
         yield from _revise(live, release, partial(edited, release, edits), description, values)
 
 
-def edited(release: ReleaseMark, edits: Mapping[Ref, Edit], documents: Sequence[Document]) -> Iterable[Document]:
+def edited(release: ReleaseRef, edits: Mapping[Ref, Edit], documents: Sequence[Document]) -> Iterable[Document]:
     for document in documents:
         edit = next((edit for ref, edit in edits.items() if document.is_for(ref, release.namespace)), None)
-        yield document.saying(edit(document.obj)) if edit else document
+        yield document.with_object(edit(document.obj)) if edit else document
 
 
 def remove(
-    live: Live, release: ReleaseMark, refs: Collection[Ref], description: str, values: Edit | None = None
+    live: Live, release: ReleaseRef, refs: Collection[Ref], description: str, values: Edit | None = None
 ) -> Actions:
     """Removes the objects from the release. They stay in the cluster."""
 
@@ -51,7 +51,7 @@ def remove(
 
 
 def restore(
-    live: Live, release: ReleaseMark, lost: Sequence[Document], description: str, values: Edit | None = None
+    live: Live, release: ReleaseRef, lost: Sequence[Document], description: str, values: Edit | None = None
 ) -> Actions:
     def whole(documents: Sequence[Document]) -> Iterable[Document]:
         have = {each.ref(release.namespace) for each in documents if each.obj}
@@ -62,7 +62,7 @@ def restore(
 
 def _revise(
     live: Live,
-    release: ReleaseMark,
+    release: ReleaseRef,
     revised: Callable[[Sequence[Document]], Iterable[Document]],
     description: str,
     values: Edit | None,
@@ -75,4 +75,4 @@ def _revise(
     if values and values(config) != config:
         fields["config"] = values(config)
     yield from revisions.append(live, release, fields, description)
-    yield from settle_owners(live, release.name, release.namespace, release.driver)
+    yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)

@@ -31,7 +31,7 @@ def load_checked(name_or_path: str, check_codes: Collection[str]) -> Plan:
     faults = chain(_lookalikes(document.data, ()), _faults(plan, loader.known_plans(), check_codes))
     said = (f"{document.source}:{document.line(*at)}: {'.'.join(map(str, at))}: {cause}" for at, cause in faults)
     if listed := loader.listed(said):
-        raise document.refusal(listed, loader.MEND)
+        raise document.refusal(listed, loader.CORRECT_THE_PLAN)
     return plan
 
 

@@ -29,7 +29,7 @@ class Change:
     why: str
     uid: str = ""
     resource_version: str = ""
-    holds_off_stop: bool = False  # Ctrl-C is deferred from here to the next gate
+    defers_stop: bool = False  # Ctrl-C is deferred from here to the next gate
     subresource: str = ""
     orphans: bool = False  # a delete that leaves the object's pods running
     manager: str = marks.FIELD_MANAGER
@@ -66,7 +66,7 @@ def failed(detail: str) -> Verdict:
 class Gate(ABC):
     """A condition that must hold before the run goes on."""
 
-    ends_by_itself: ClassVar[bool] = False  # a timed wait, which the gate timeout must not cut short
+    is_timed: ClassVar[bool] = False  # a timed wait, which the gate timeout must not cut short
 
     @property
     @abstractmethod
@@ -120,14 +120,14 @@ class Note:
 
 
 @dataclass(frozen=True, slots=True)
-class SideBySide:
+class Parallel:
     """Sequences of actions that run in parallel. Each continues as soon as its own gate has passed."""
 
-    lanes: tuple["Actions", ...]
+    branches: tuple["Actions", ...]
 
 
 Action = Change | Gate | Task | Sweep | Note
-Actions = Iterator[Action | SideBySide]
+Actions = Iterator[Action | Parallel]
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,8 +145,8 @@ def hiding(step: Step, texts: Collection[str]) -> Step:
 
     def marked(actions: Actions) -> Actions:
         for action in actions:
-            if isinstance(action, SideBySide):
-                yield SideBySide(tuple(map(marked, action.lanes)))
+            if isinstance(action, Parallel):
+                yield Parallel(tuple(map(marked, action.branches)))
             else:
                 yield replace(action, hidden=texts) if isinstance(action, Change) else action
 

@@ -38,7 +38,7 @@ def content(obj: Obj) -> Obj:
     return {key: value for key, value in declared(obj).items() if key != "metadata"}
 
 
-def remade(body: Obj) -> Obj:
+def recreatable(body: Obj) -> Obj:
     """A declared object that can be recreated. A Job's selector holds the UID of the deleted Job."""
     if body["kind"] != kinds.JOB.name or dig(body, "spec", "manualSelector"):
         return body

@@ -21,7 +21,7 @@ def renewal_of(lease: Obj | None) -> str:
     return str(dig(lease, "spec", "renewTime", default=""))
 
 
-def has_lapsed(live: Live, lease: Obj | None) -> bool:
+def is_expired(live: Live, lease: Obj | None) -> bool:
     """Whether the Lease has expired. This compares two machines' clocks, so use it only for reports."""
     renewed, seconds = renewal_of(lease), dig(lease, "spec", "leaseDurationSeconds", default=0)
     return not renewed or live.now() - datetime.fromisoformat(renewed) > timedelta(seconds=seconds)
@@ -31,9 +31,9 @@ def is_fence(lease: Obj | None) -> bool:
     return holder_of(lease) == FENCE_HOLDER
 
 
-def is_idle(live: Live, lease: Obj | None) -> bool:
+def has_no_leader(live: Live, lease: Obj | None) -> bool:
     """Whether the Lease is a fence, has no holder, or has expired. Only for reports."""
-    return is_fence(lease) or not holder_of(lease) or has_lapsed(live, lease)
+    return is_fence(lease) or not holder_of(lease) or is_expired(live, lease)
 
 
 def is_lasting_fence(lease: Obj | None) -> bool:

@@ -75,7 +75,7 @@ class Live(Protocol):
 
     def allowed(self, permission: Permission) -> bool: ...
 
-    def account_may(self, account: Ref, permission: Permission) -> bool | None:
+    def service_account_allowed(self, account: Ref, permission: Permission) -> bool | None:
         """Whether a ServiceAccount has the permission. None if we may not create a SubjectAccessReview."""
 
     def try_create(self, obj: Obj) -> Answer:

@@ -1,7 +1,7 @@
 """Labels and annotations that the tool reads or writes."""
 
 PREFIX = "llmaz-migrate.io"
-MADE_BY_RUN = f"{PREFIX}/run"
+CREATED_BY_RUN = f"{PREFIX}/run"
 PROBE = f"{PREFIX}/probe"
 PINNED = f"{PREFIX}/serving"
 FORMER_HOLDER = f"{PREFIX}/former-holder"

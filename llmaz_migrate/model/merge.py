@@ -18,12 +18,12 @@ _ONE_OF = ("strategy", "updateStrategy", "volumes")
 _QUANTITY = re.compile(r"\d+(\.\d+)?([numkMGTPE]|[KMGTPE]i)?")
 
 
-def says_no_more(wanted: Any, found: Any) -> bool:
+def is_subset(wanted: Any, found: Any) -> bool:
     """Whether applying `wanted` would leave `found`, which has the server's defaults, unchanged. In doubt, False."""
     if isinstance(wanted, dict) and isinstance(found, dict | None):
-        return all(says_no_more(value, (found or {}).get(key)) for key, value in wanted.items())
+        return all(is_subset(value, (found or {}).get(key)) for key, value in wanted.items())
     if isinstance(wanted, list) and isinstance(found, list):
-        return len(wanted) == len(found) and all(map(says_no_more, wanted, found))
+        return len(wanted) == len(found) and all(map(is_subset, wanted, found))
     if found is None:  # the server leaves out what is empty
         return not wanted
     if wanted is None:  # and fills in some that are

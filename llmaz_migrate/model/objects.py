@@ -70,7 +70,7 @@ def is_terminating(obj: Obj) -> bool:
     return "deletionTimestamp" in obj["metadata"]
 
 
-def parent_of(obj: Obj) -> Obj | None:
+def owner_reference_of(obj: Obj) -> Obj | None:
     """The controller's owner reference, or else the first one."""
     owners: list[Obj] = dig(obj, "metadata", "ownerReferences", default=[])
     return next((owner for owner in owners if owner.get("controller")), next(iter(owners), None))

@@ -55,7 +55,7 @@ class Workloads(Frozen):
     owners: tuple[str, ...] = ()
 
 
-class Stretch(Frozen):
+class Observation(Frozen):
     """What one process saw. A run has one for each command that worked on it."""
 
     who: str

@@ -2,7 +2,7 @@
 
 from llmaz_migrate.model.kinds import POD, REPLICA_SET, SERVICE_ACCOUNT
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, parent_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, owner_reference_of
 from llmaz_migrate.model.workloads import KINDS
 
 TEMPLATE_HASH = "pod-template-hash"  # distinguishes a ReplicaSet's pods from all others
@@ -25,7 +25,7 @@ def pods_of(live: Live, workload: Ref) -> list[Obj]:
     if (owner := KINDS[workload.kind].pod_owner) == REPLICA_SET:
         pods = live.find(POD, workload.namespace, labels=TEMPLATE_HASH)
         return [pod for pod in pods if belongs_to(pod, workload.name) and not has_ended(pod)]
-    owned = ((pod, parent_of(pod) or {}) for pod in live.find(POD, workload.namespace) if not has_ended(pod))
+    owned = ((pod, owner_reference_of(pod) or {}) for pod in live.find(POD, workload.namespace) if not has_ended(pod))
     return [pod for pod, by in owned if (by.get("kind"), by.get("name")) == (owner.name, workload.name)]
 
 

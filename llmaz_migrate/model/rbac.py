@@ -38,7 +38,7 @@ def subject_for(account: Ref, like: Obj) -> Obj:
     return {**like, "namespace": account.namespace, "name": account.name}
 
 
-def also_binding(binding: Obj, old: Ref, new: Ref) -> Obj:
+def with_service_account(binding: Obj, old: Ref, new: Ref) -> Obj:
     """The binding with the subject `new` right after `old`, so that a move and its rollback keep the order."""
     if binds(binding, new):
         return binding
@@ -48,7 +48,7 @@ def also_binding(binding: Obj, old: Ref, new: Ref) -> Obj:
     return {**binding, "subjects": subjects}
 
 
-def no_longer_binding(binding: Obj, account: Ref) -> Obj:
+def without_service_account(binding: Obj, account: Ref) -> Obj:
     subjects = binding.get("subjects") or []
     return {**binding, "subjects": [subject for subject in subjects if not names_account(subject, binding, account)]}
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.model.observed import Stretch
+from llmaz_migrate.model.observed import Observation
 
 Direction = Literal["forward", "backward"]
 Value = bool | float | str
@@ -34,7 +34,7 @@ class Run(Frozen):
     """Migrations that need the cluster, and are still to be made."""
     shared: tuple[str, ...] = ()
     """The cluster-scoped objects that it writes or relies on, which another release may use too."""
-    stretches: tuple[Stretch, ...] = ()
+    observations: tuple[Observation, ...] = ()
 
     @property
     def state(self) -> str:

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import TypeVar
 
-from llmaz_migrate.model.observed import Leadership, Requests, Span, Stretch, Workloads
+from llmaz_migrate.model.observed import Leadership, Observation, Requests, Span, Workloads
 from llmaz_migrate.model.run import Run
 
 UNKNOWN = "unknown"
@@ -18,17 +18,17 @@ _Figure = TypeVar("_Figure", int, float)
 class Evidence:
     """A figure is None if it is 0 but part of the run was not observed."""
 
-    stretches: tuple[Stretch, ...]
-    missed_start: float | None = None  # when the work began, if that was before the first stretch
+    observations: tuple[Observation, ...]
+    missed_start: float | None = None  # when the work began, if that was before the first observation
 
     @property
     def unwatched(self) -> list[tuple[float, float | None]]:
         """The start and end of each unobserved period. With no end, the run continued after the last observation."""
-        stretches = self.stretches
-        first = stretches[0].began if stretches else None
+        observations = self.observations
+        first = observations[0].began if observations else None
         spans = [] if self.missed_start is None else [(self.missed_start, first)]
-        spans += [(a.ended, b.began) for a, b in pairwise(stretches) if not (a.to_rest and b.from_rest)]
-        return spans + [(each.ended, None) for each in stretches[-1:] if not each.to_rest]
+        spans += [(a.ended, b.began) for a, b in pairwise(observations) if not (a.to_rest and b.from_rest)]
+        return spans + [(each.ended, None) for each in observations[-1:] if not each.to_rest]
 
     @property
     def requests(self) -> int | None:
@@ -109,7 +109,7 @@ class Evidence:
 
     def _if_known(self, figure: _Figure, parts: Sized, blind: bool) -> _Figure | None:
         """A figure of 0 counts only if the whole run was watched."""
-        whole = 0 < len(parts) == len(self.stretches) and not self.unwatched
+        whole = 0 < len(parts) == len(self.observations) and not self.unwatched
         return figure if figure or (whole and not blind) else None
 
     @property
@@ -119,24 +119,24 @@ class Evidence:
 
     @property
     def _requests(self) -> list[Requests]:
-        return [each.requests for each in self.stretches if each.requests]
+        return [each.requests for each in self.observations if each.requests]
 
     @property
     def _leadership(self) -> list[Leadership]:
-        return [each.leadership for each in self.stretches if each.leadership]
+        return [each.leadership for each in self.observations if each.leadership]
 
     @property
     def _workloads(self) -> list[Workloads]:
-        return [each.workloads for each in self.stretches if each.workloads]
+        return [each.workloads for each in self.observations if each.workloads]
 
 
 def of_run(run: Run) -> Evidence:
-    first = next(iter(run.stretches), None)
+    first = next(iter(run.observations), None)
     from_start = first and first.from_rest and all(step.detail == "forward" for step in first.steps[:1])
-    return Evidence(run.stretches, None if from_start else datetime.fromisoformat(run.started_at).timestamp())
+    return Evidence(run.observations, None if from_start else datetime.fromisoformat(run.started_at).timestamp())
 
 
 def of_last_leg(run: Run) -> Evidence:
     """The evidence since the run last started from rest: for a rollback, without the upgrade that it reverts."""
-    starts = [at for at, each in enumerate(run.stretches) if each.from_rest]
-    return Evidence(run.stretches[starts[-1] :]) if starts else of_run(run)
+    starts = [at for at, each in enumerate(run.observations) if each.from_rest]
+    return Evidence(run.observations[starts[-1] :]) if starts else of_run(run)

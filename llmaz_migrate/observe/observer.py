@@ -12,7 +12,7 @@ from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.lock import local_user
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model.objects import Ref, dig
-from llmaz_migrate.model.observed import MOST_LISTED, Scope, Stretch
+from llmaz_migrate.model.observed import MOST_LISTED, Observation, Scope
 from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.observe import probes
 from llmaz_migrate.observe.leaders import LeaderWatch
@@ -56,9 +56,9 @@ class Observer:
         while time.monotonic() < give_up and any(each.is_disturbed for each in self._watches()):
             time.sleep(0.2)
 
-    def so_far(self) -> Stretch:
+    def so_far(self) -> Observation:
         """The observation up to now. It sends no request, and so has no figures for the workloads."""
-        return Stretch(
+        return Observation(
             who=self._who,
             server=without_credentials(self._client.endpoint.server),
             began=self._began,
@@ -68,7 +68,7 @@ class Observer:
             leadership=self._leaders.seen() if self._leaders else None,
         )
 
-    def conclusion(self, deadline: float | None = None) -> Stretch:
+    def conclusion(self, deadline: float | None = None) -> Observation:
         self._clusters.limit(deadline)
         workloads = _if_possible(self._workloads.seen) if self._workloads else None
         return self.so_far().model_copy(update={"workloads": workloads})

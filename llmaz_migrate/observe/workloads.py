@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating, parent_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating, owner_reference_of
 from llmaz_migrate.model.observed import MOST_LISTED, Workloads
 from llmaz_migrate.model.workloads import ROLLING
 
@@ -22,7 +22,7 @@ class WorkloadWatch:
 
         def note(obj: Obj) -> str:
             uid: str = obj["metadata"]["uid"]
-            if owner := parent_of(obj):
+            if owner := owner_reference_of(obj):
                 owners[uid], kind = owner["uid"], Kind(owner["apiVersion"], owner["kind"])
                 if kind.is_custom and (groups is None or kind.group in groups):
                     names[owner["uid"]] = str(kind.ref(owner["name"], Ref.of(obj).namespace))

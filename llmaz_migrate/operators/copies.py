@@ -17,7 +17,7 @@ _TRACKING = ("argocd.argoproj.io/", "helm.toolkit.fluxcd.io/", "kustomize.toolki
 def as_new(body: Obj, run_id: str) -> Obj:
     metadata = {
         "labels": _untracked(labels_of(body)) or None,
-        "annotations": _untracked(annotations_of(body)) | {marks.MADE_BY_RUN: run_id},
+        "annotations": _untracked(annotations_of(body)) | {marks.CREATED_BY_RUN: run_id},
     }
     bare = merged(body, {"metadata": dict.fromkeys(("labels", "annotations", "ownerReferences", "finalizers"))})
     copy: Obj = merged(bare, {"metadata": metadata})
@@ -38,7 +38,7 @@ def main_container(pod_spec: Obj, name: str | None) -> Obj:
     return next((container for container in containers if container["name"] == name), containers[0])
 
 
-def running_the_same(deployment: Obj, pods: Iterable[Obj]) -> Obj:
+def pinned_to_digests(deployment: Obj, pods: Iterable[Obj]) -> Obj:
     """The Deployment with its images pinned to the digests that its pods run, since a tag may have moved."""
     deployment = deepcopy(deployment)
     statuses = [status for pod in pods for status in dig(pod, "status", "containerStatuses", default=[])]

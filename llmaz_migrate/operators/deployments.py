@@ -7,7 +7,7 @@ from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, is_terminating, labels_of, name_of
 from llmaz_migrate.model.pods import images_of, selects, template_of
-from llmaz_migrate.operators.references import callers
+from llmaz_migrate.operators.references import webhook_configs
 
 
 def named(live: Live, pattern: str) -> list[Obj]:
@@ -30,12 +30,12 @@ def services_for(live: Live, deployment: Obj) -> list[Obj]:
     return [service for service in services if selects(service["spec"].get("selector") or {}, labels)]
 
 
-def in_charge(live: Live, candidates: list[Ref]) -> Ref:
+def active_copy(live: Live, candidates: list[Ref]) -> Ref:
     """Of several copies, the one that the API server calls. A check reports the others."""
 
     def is_called(ref: Ref) -> bool:
         deployment = live.get(ref)
         services = [name_of(service) for service in services_for(live, deployment)] if deployment else []
-        return any(callers(live, ref.namespace, services))
+        return any(webhook_configs(live, ref.namespace, services))
 
     return next(filter(is_called, candidates), candidates[0]) if len(candidates) > 1 else candidates[0]

@@ -31,7 +31,7 @@ class Flag:
         _, equals, value = words[index].partition("=")
         return value if equals else "".join(words[index + 1 : index + 2])
 
-    def saying(self, pod_spec: Obj, value: str | None) -> Obj:
+    def with_value(self, pod_spec: Obj, value: str | None) -> Obj:
         """The pod spec with the flag set to `value`. None removes the flag."""
         if value == self.value(pod_spec):
             return pod_spec
@@ -89,5 +89,5 @@ def _words_of(container: Obj) -> list[str]:
 
 def with_flag(deployment: Obj, flag: Flag, value: str | None) -> Obj:
     template = deployment["spec"]["template"]
-    template = {**template, "spec": flag.saying(template["spec"], value)}
+    template = {**template, "spec": flag.with_value(template["spec"], value)}
     return {**deployment, "spec": {**deployment["spec"], "template": template}}

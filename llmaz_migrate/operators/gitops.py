@@ -13,7 +13,7 @@ from llmaz_migrate.model.addons import APPLICATION, APPLICATION_SET, HELM_RELEAS
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.merge import by_key
-from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of, name_of, parent_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of, name_of, owner_reference_of
 from llmaz_migrate.model.patches import merged, patch_between
 from llmaz_migrate.model.words import some
 from llmaz_migrate.text.plain import dump
@@ -213,7 +213,7 @@ def patch_command(ref: Ref, patch: Obj) -> str:
 
 def _generator_of(live: Live, app: Obj) -> Obj | None:
     """The ApplicationSet that owns `app`. If it may not be read, it is assumed to preserve no field."""
-    parent = parent_of(app)
+    parent = owner_reference_of(app)
     if not parent or parent["kind"] != APPLICATION_SET.name:
         return None
     with suppress(Forbidden):

@@ -71,7 +71,7 @@ class Side(Frozen):
 
     def owns(self, found: Obj) -> bool:
         """False for an object with a member's name that somebody else has created."""
-        return not self.made_by or annotations_of(found).get(marks.MADE_BY_RUN) == self.made_by
+        return not self.made_by or annotations_of(found).get(marks.CREATED_BY_RUN) == self.made_by
 
     @property
     def controller(self) -> Obj:

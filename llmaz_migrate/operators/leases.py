@@ -18,7 +18,7 @@ from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import flags
 from llmaz_migrate.operators.flags import Flag
-from llmaz_migrate.operators.lease_rights import Right, account_subject, bindings_for, grant, grant_name, lacking
+from llmaz_migrate.operators.lease_rbac import BoundRole, account_subject, bindings_for, grant, grant_name, lacking
 
 _PLACES_THE_LEASE = re.compile(r"lea(se|der).*namespace$", re.IGNORECASE)
 _SETS_THE_DURATION = re.compile(r"lease.?duration$", re.IGNORECASE)
@@ -122,7 +122,7 @@ class Holders:
     """The RBAC subjects that the operator may authenticate as. Its credentials are never read."""
 
     subjects: tuple[Obj, ...]
-    bindings: list[Right]
+    bindings: list[BoundRole]
 
     def grant_for(self, live: Live, lease: Ref, run_id: str) -> tuple[Obj, ...]:
         """The Role and RoleBinding for `lease`. Empty if the subjects may hold it already."""
@@ -145,4 +145,4 @@ def holders_of(live: Live, deployment: Obj, lease: Ref) -> Holders:
 def earlier_grant(live: Live, lease: Ref) -> tuple[Obj, ...]:
     """The Role and RoleBinding that a previous run created for this Lease."""
     refs = (kind.ref(grant_name(lease), lease.namespace, lease.cluster) for kind in (kinds.ROLE, kinds.ROLE_BINDING))
-    return tuple(declared(obj) for obj in map(live.get, refs) if obj and marks.MADE_BY_RUN in annotations_of(obj))
+    return tuple(declared(obj) for obj in map(live.get, refs) if obj and marks.CREATED_BY_RUN in annotations_of(obj))

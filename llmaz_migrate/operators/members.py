@@ -18,9 +18,9 @@ from llmaz_migrate.operators.companions import Companion, companions
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.installation import Member
 from llmaz_migrate.operators.neighbours import neighbours_of, selects_any
-from llmaz_migrate.operators.references import callers, hooks, injected_from
+from llmaz_migrate.operators.references import find_webhooks, injected_from, webhook_configs
 
-EVERYWHERE = kinds.CONFIG_MAP, "kube-root-ca.crt"
+ROOT_CA_CONFIG_MAP = kinds.CONFIG_MAP, "kube-root-ca.crt"
 _NAMING_FIELDS = {
     "secret": kinds.SECRET,
     "secretRef": kinds.SECRET,
@@ -64,7 +64,7 @@ class Members:
                 found.setdefault(member.ref, member)
         injected = [
             source
-            for config in callers(self.live, self._namespace, self._service_names)
+            for config in webhook_configs(self.live, self._namespace, self._service_names)
             for source in injected_from(config, self._namespace).values()
         ]
         for member in self._unmounted(list(found.values()), injected):
@@ -80,7 +80,9 @@ class Members:
 
     @cached_property
     def called_hosts(self) -> set[str]:
-        return {webhook.host(self._namespace) for webhook in hooks(self.live, self._namespace, self._service_names)}
+        return {
+            webhook.host(self._namespace) for webhook in find_webhooks(self.live, self._namespace, self._service_names)
+        }
 
     @property
     def _service_names(self) -> list[str]:
@@ -113,7 +115,7 @@ class Members:
     def _settings(self) -> Iterator[Member]:
         used_by_others = {pair for pod in self._neighbours for pair in read_by(pod["spec"])}
         for kind, name in dict.fromkeys(read_by(self._pod_spec)):
-            if (kind, name) != EVERYWHERE and (obj := self._get(kind, name)):
+            if (kind, name) != ROOT_CA_CONFIG_MAP and (obj := self._get(kind, name)):
                 own = self._installed_together(obj) or (kind == kinds.SECRET and bool(certificates.dns_names(obj)))
                 yield _member(obj, "its pods read it", stays=(kind, name) in used_by_others or not own)
 
@@ -133,7 +135,7 @@ class Members:
 
     def _services(self) -> Iterator[Member]:
         for service in services_for(self.live, self.deployment):
-            called = any(callers(self.live, self._namespace, [name_of(service)]))
+            called = any(webhook_configs(self.live, self._namespace, [name_of(service)]))
             shared = selects_any(service, self._neighbours)
             own = called or not shared or name_of(service).startswith(name_of(self.deployment))
             yield _member(service, "the API server calls it" if called else "it selects its pods", stays=not own)
@@ -149,7 +151,7 @@ class Members:
     def _companions(self) -> Iterator[Member]:
         for companion in (each for each in self.companions if not each.obstacle):
             for kind, name in read_by(companion.obj["spec"]):
-                if (kind, name) != EVERYWHERE and (obj := self._get(kind, name)):
+                if (kind, name) != ROOT_CA_CONFIG_MAP and (obj := self._get(kind, name)):
                     yield _member(obj, f"the {companion.obj['kind']} reads it", stays=True)
             yield _member(companion.obj, companion.why)
 

@@ -11,7 +11,7 @@ from llmaz_migrate.model import addons, kinds, marks
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of
 
-CALLER_KINDS = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.CRD, kinds.API_SERVICE)
+WEBHOOK_CONFIG_KINDS = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.CRD, kinds.API_SERVICE)
 INJECTIONS = {
     "cert-manager.io/inject-ca-from": addons.CERTIFICATE,
     "cert-manager.io/inject-ca-from-secret": kinds.SECRET,
@@ -19,7 +19,7 @@ INJECTIONS = {
 
 
 @dataclass(frozen=True, slots=True, order=True)
-class Hook:
+class WebhookEndpoint:
     """One endpoint at which the API server calls the operator: an admission or conversion webhook, or an APIService."""
 
     protocol: Literal["admission", "conversion", "api"]
@@ -78,7 +78,7 @@ def client_configs(obj: Obj) -> list[Obj]:
     return [config for config in found if dig(config, "service") or dig(config, "url")]
 
 
-def calls(obj: Obj, namespace: str, services: Collection[str]) -> list[Obj]:
+def client_configs_for(obj: Obj, namespace: str, services: Collection[str]) -> list[Obj]:
     return [
         config
         for config in client_configs(obj)
@@ -86,15 +86,15 @@ def calls(obj: Obj, namespace: str, services: Collection[str]) -> list[Obj]:
     ]
 
 
-def callers(live: Live, namespace: str, services: Collection[str]) -> Iterator[Obj]:
+def webhook_configs(live: Live, namespace: str, services: Collection[str]) -> Iterator[Obj]:
     """The webhook configurations, CRDs and APIServices that refer to these Services."""
-    for kind in CALLER_KINDS:
+    for kind in WEBHOOK_CONFIG_KINDS:
         # Without the probe's configuration, which a failed or killed run leaves for the next run to delete.
         real = (obj for obj in live.find(kind) if marks.PROBE not in labels_of(obj))
-        yield from (obj for obj in real if calls(obj, namespace, services))
+        yield from (obj for obj in real if client_configs_for(obj, namespace, services))
 
 
-def hooks_of(obj: Obj, namespace: str, services: Collection[str]) -> Iterator[Hook]:
+def webhooks_of(obj: Obj, namespace: str, services: Collection[str]) -> Iterator[WebhookEndpoint]:
     protocol: Literal["admission", "conversion", "api"] = "admission"
     if obj["kind"] == kinds.API_SERVICE.name:
         protocol = "api"
@@ -102,20 +102,26 @@ def hooks_of(obj: Obj, namespace: str, services: Collection[str]) -> Iterator[Ho
         protocol = "conversion"
         if len(obj["spec"]["versions"]) < 2:  # never called, and often not served
             return
-    for config in calls(obj, namespace, services):
+    for config in client_configs_for(obj, namespace, services):
         service = service_in(config) or {}
         port, path = service.get("port", 443), service.get("path", "").rstrip("/") or "/"  # as it is called
         bundle, verified = config.get("caBundle", ""), not config.get("insecureSkipTLSVerify")
-        yield Hook(protocol, service["name"], port, path, bundle, Ref.of(obj), service.get("domain", ""), verified)
+        yield WebhookEndpoint(
+            protocol, service["name"], port, path, bundle, Ref.of(obj), service.get("domain", ""), verified
+        )
 
 
-def hooks(live: Live, namespace: str, services: Collection[str]) -> list[Hook]:
-    return [webhook for obj in callers(live, namespace, services) for webhook in hooks_of(obj, namespace, services)]
+def find_webhooks(live: Live, namespace: str, services: Collection[str]) -> list[WebhookEndpoint]:
+    return [
+        webhook
+        for obj in webhook_configs(live, namespace, services)
+        for webhook in webhooks_of(obj, namespace, services)
+    ]
 
 
 def repointed(obj: Obj, services: Collection[str], old: str, new: str) -> Obj:
     obj = deepcopy(obj)
-    configs = calls(obj, old, services)
+    configs = client_configs_for(obj, old, services)
     for config in configs:
         if config.get("service"):
             config["service"]["namespace"] = new

@@ -15,7 +15,7 @@ from cryptography.utils import CryptographyDeprecationWarning
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.operators.certificates import part, serving_certificate
 from llmaz_migrate.operators.installation import Side
-from llmaz_migrate.operators.references import calls, repointed
+from llmaz_migrate.operators.references import client_configs_for, repointed
 
 
 def verifies(bundle: str, secret: Obj | None) -> bool:
@@ -50,7 +50,7 @@ def bundle_for(secret: Obj | None, bundle: str) -> str:
 def switched(obj: Obj, source: Side, target: Side, secret: Obj | None) -> Obj:
     """`obj` with its references changed to `target`, whose pods serve with `secret`."""
     result = repointed(obj, source.services, source.namespace, target.namespace)
-    for config in calls(result, target.namespace, source.services):
+    for config in client_configs_for(result, target.namespace, source.services):
         if isinstance(config.get("caBundle"), str):
             config["caBundle"] = bundle_for(secret, config["caBundle"])
     return result

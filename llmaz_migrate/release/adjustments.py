@@ -9,7 +9,7 @@ from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.handover import stand_in
-from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.handover.selectors import Selector, selecting
 from llmaz_migrate.helm import manifest, pins
 from llmaz_migrate.helm.manifest import Document
@@ -26,7 +26,7 @@ from llmaz_migrate.release.placeholders import Placeholder
 class Detour(Frozen):
     """Services that select a stand-in while Helm runs."""
 
-    callers: Callers
+    callers: WebhookConfigs
     selector: Selector
 
 
@@ -73,7 +73,9 @@ class Adjustments(Frozen):
 def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
     namespace = how.release_namespace
     wanted = (each for each in documents if not any(each.is_for(ref, namespace) for ref in how.left_out))
-    documents = [each.saying(merged(each.obj, marks.KEEP_PATCH)) if _is_kept(each, how) else each for each in wanted]
+    documents = [
+        each.with_object(merged(each.obj, marks.KEEP_PATCH)) if _is_kept(each, how) else each for each in wanted
+    ]
     documents = pins.pinned(documents, how.passwords, namespace)
     for placeholder in how.placeholders:
         documents = _edited(documents, namespace, placeholder.ref, placeholder.without)
@@ -84,12 +86,12 @@ def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
     for detour in how.detours:
         callers, selectors = detour.callers, dict.fromkeys(detour.callers.services, detour.selector)
         documents = with_selectors(documents, namespace, callers.namespace, selectors)
-        documents = [each.saying(callers.redialled(each.obj, stand_in.PODS)) for each in documents]
+        documents = [each.with_object(callers.reconnected(each.obj, stand_in.PODS)) for each in documents]
     return documents
 
 
 def _edited(documents: Iterable[Document], namespace: str, ref: Ref, edit: Callable[[Obj], Obj]) -> list[Document]:
-    return [each.saying(edit(each.obj)) if each.is_for(ref, namespace) else each for each in documents]
+    return [each.with_object(edit(each.obj)) if each.is_for(ref, namespace) else each for each in documents]
 
 
 def _patched(patch: Obj, obj: Obj) -> Obj:

@@ -16,8 +16,8 @@ from llmaz_migrate.model.addons import APPLICATION
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live, find_if_served
-from llmaz_migrate.model.merge import says_no_more
-from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of, parent_of
+from llmaz_migrate.model.merge import is_subset
+from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of, owner_reference_of
 from llmaz_migrate.model.pods import selects, template_of
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import some
@@ -25,7 +25,7 @@ from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.leases import held_by
 from llmaz_migrate.operators.product import chart_version
-from llmaz_migrate.operators.references import callers
+from llmaz_migrate.operators.references import webhook_configs
 from llmaz_migrate.release.history import ReleaseState
 from llmaz_migrate.release.installed import Installed
 from llmaz_migrate.release.manifest import Manifest, get_if_served, identity
@@ -77,7 +77,9 @@ def find(live: Live, product: str, archive: Archive, selection: Selection) -> In
     by_label = next((str(number) for each in running if not archive.objects and (number := chart_version(each))), None)
     synced = dig(app, "status", "sync", "revision") if dig(source, "chart") else None
     by_image = plain.product_in(running)[1]
-    summary = releases.Installed(str(name), namespace, "deployed", product, by_label or synced or by_image, by_image)
+    summary = releases.ReleaseSummary(
+        str(name), namespace, "deployed", product, by_label or synced or by_image, by_image
+    )
     return Installed(live, summary, product, None, is_applied=True, known=known)
 
 
@@ -122,7 +124,7 @@ class AppliedObjects:
     def differ(self) -> bool:
         old, new = self.manifest, self.rendered
         return bool(self._pruned) or any(
-            not (old.same(ref) and says_no_more(new.whole(ref), self.installed.live.get(ref))) for ref in new.refs
+            not (old.same(ref) and is_subset(new.whole(ref), self.installed.live.get(ref))) for ref in new.refs
         )
 
     def strays(self) -> list[Ref]:
@@ -135,7 +137,7 @@ class AppliedObjects:
         places = {(ref.kind, ref.namespace) for ref in served if ref.kind != kinds.NAMESPACE}
         found = (obj for kind, namespace in sorted(places) for obj in live.find(kind, namespace, metadata_only=True))
         alike = (obj for obj in found if labels & labels_of(obj).items() and applier_of(obj) == self.installed.applier)
-        return [Ref.of(obj) for obj in alike if not (identity(Ref.of(obj)) in known or parent_of(obj))]
+        return [Ref.of(obj) for obj in alike if not (identity(Ref.of(obj)) in known or owner_reference_of(obj))]
 
     def for_journal(self) -> Applied:
         return Applied(
@@ -173,7 +175,7 @@ class AppliedObjects:
         for ref in (ref for ref in dropped if ref.kind == kinds.DEPLOYMENT):
             if ref in self._own or self.rendered.successor(ref, self._present.get):
                 services = services_for(live, dropped[ref])
-                called_by = list(callers(live, ref.namespace, list(map(name_of, services))))
+                called_by = list(webhook_configs(live, ref.namespace, list(map(name_of, services))))
                 if called_by or held_by(live, ref):
                     yield from (ref, *map(Ref.of, (*services, *called_by)))
 

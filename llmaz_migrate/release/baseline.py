@@ -5,10 +5,10 @@ from functools import reduce
 
 from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import says_no_more, three_way
+from llmaz_migrate.model.merge import is_subset, three_way
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import POD_SPEC_AT
@@ -19,10 +19,10 @@ _ACCOUNT = ("serviceAccountName", "serviceAccount")  # the server fills each in 
 _CONVERSION = ("spec", "conversion", "webhook")
 
 
-def of(live: Live, release: ReleaseMark) -> tuple[Document, ...]:
+def of(live: Live, release: ReleaseRef) -> tuple[Document, ...]:
     """The deployed revision's, with all that failed and pending ones may have left."""
     history = records.history(live, release.name, release.namespace, release.driver)
-    if not (base := records.standing(history)):
+    if not (base := records.current_revision(history)):
         return ()
     recorded = manifest.parse(records.read(live, base)[1].manifest)
     left, known = list(left_by_unfinished(live, release, recorded)), {each.text for each in recorded}
@@ -31,7 +31,7 @@ def of(live: Live, release: ReleaseMark) -> tuple[Document, ...]:
     return tuple(combined(live, (*recorded, *left), release.namespace))
 
 
-def left_by_unfinished(live: Live, release: ReleaseMark, recorded: Iterable[Document]) -> Iterator[Document]:
+def left_by_unfinished(live: Live, release: ReleaseRef, recorded: Iterable[Document]) -> Iterator[Document]:
     """Without new objects that hold data, which Helm would delete, and those that are not the release's by now."""
     known = Manifest(live, tuple(recorded), release.namespace)
     for revision in revisions.unfinished(live, records.history(live, release.name, release.namespace, release.driver)):
@@ -63,10 +63,10 @@ def _one_of(live: Live, documents: list[Document], namespace: str) -> Document:
     (ref,) = Manifest(live, [newest], namespace).refs
     if ref.kind == kinds.CRD or is_custom(live, ref.kind):  # Helm 3 does not look at the live one, so this must
         found = live.get(ref) if live.serves(ref.kind) else None
-        documents = [each for each in documents if says_no_more(_said(each), found)] or [newest]
+        documents = [each for each in documents if is_subset(_said(each), found)] or [newest]
         if ref.kind == kinds.CRD:
             return documents[-1]
-    return documents[-1].saying(reduce(lambda so_far, each: three_way(so_far, None, each.obj), documents, {}))
+    return documents[-1].with_object(reduce(lambda so_far, each: three_way(so_far, None, each.obj), documents, {}))
 
 
 def _said(document: Document) -> Obj:
@@ -122,5 +122,5 @@ def nulls_over(found: Obj | None, wanted: Obj) -> Obj:
 def with_fields(old: Manifest, fields: dict[Ref, Obj]) -> list[Document]:
     """A client-side patch removes a CRD's conversion whole anyway."""
     due = ((each, fields[ref]) for ref, each in old.refs.items() if ref in fields and ref.kind != kinds.CRD)
-    edited = {id(each): each.saying(merged(each.obj, more)) for each, more in due}
+    edited = {id(each): each.with_object(merged(each.obj, more)) for each, more in due}
     return [edited.get(id(each), each) for each in old.documents if each.obj]

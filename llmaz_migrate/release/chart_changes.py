@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from llmaz_migrate.crds.schemas import bare, narrowed, schema_of
+from llmaz_migrate.crds.schemas import bare, schema_of, stricter_parts
 from llmaz_migrate.crds.versions import Versions, has_webhook
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm.archive import Archive, fetched
 from llmaz_migrate.helm.chart import Chart
-from llmaz_migrate.helm.hooks import goes_after_success
+from llmaz_migrate.helm.hooks import is_deleted_on_success
 from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
@@ -90,7 +90,7 @@ class ChartChanges:
     def diff(self) -> ReleaseDiff:
         """Against a cluster that has only what the old chart installs."""
         old, new = self.old.rendering, self.new.rendering
-        hooks = (each.obj for each in old.hooks if not goes_after_success(each.obj))
+        hooks = (each.obj for each in old.hooks if not is_deleted_on_success(each.obj))
         cluster = Offline((*hooks, *(each.obj for each in (*old.crds, *old.documents))), _NAMESPACE)
         before, after = (Manifest(cluster, each.documents, _NAMESPACE) for each in (old, new))
         return ReleaseDiff(self.product, before, after)
@@ -191,7 +191,7 @@ class ChartChanges:
                 if not has_webhook(now) or version == before.holder(after)
                 else None
             )
-            if earlier and (changes := tuple(narrowed(earlier, schema_of(now, version) or {}))):
+            if earlier and (changes := tuple(stricter_parts(earlier, schema_of(now, version) or {}))):
                 yield Chore(
                     f"The schema of {name} {version} takes less than before. Check your objects for these:", (), changes
                 )

@@ -10,7 +10,7 @@ from operator import methodcaller
 from pydantic import Field
 
 from llmaz_migrate.crds import copies, metadata
-from llmaz_migrate.crds.folder import conform, in_crds_folder, spec_digest
+from llmaz_migrate.crds.folder import in_crds_folder, spec_digest, update_crd
 from llmaz_migrate.crds.metadata import MetadataChange
 from llmaz_migrate.crds.versions import Versions
 from llmaz_migrate.helm import records, releases
@@ -95,7 +95,7 @@ class CrdChanges:
             if ref.kind == kinds.CRD and not same and (found := self._live.get(ref)):
                 pairs[ref.name] = found, document
         whole = {name: (found, document.whole()) for name, (found, document) in pairs.items()}
-        return {name: pair for name, pair in whole.items() if any(conform(*pair, ""))}
+        return {name: pair for name, pair in whole.items() if any(update_crd(*pair, ""))}
 
     @cached_property
     def metadata(self) -> dict[str, tuple[MetadataChange, ...]]:
@@ -152,7 +152,7 @@ class CrdChanges:
         """Those of `own` that change, and that Helm's record lacks or has otherwise."""
         found = {name: crd for name, (crd, _) in self.changed.items() if name in self.own}
         recorded = {name: self._recorded(name) for name in found}
-        return [name for name, each in recorded.items() if not each or any(conform(found[name], each.whole(), ""))]
+        return [name for name, each in recorded.items() if not each or any(update_crd(found[name], each.whole(), ""))]
 
     def _recorded(self, name: str) -> Document | None:
         templated = self.diff.old.same(kinds.CRD.ref(name))
@@ -177,7 +177,7 @@ class CrdChanges:
         return f"the release {self._ahead} has a later version of the chart" if self._ahead else ""
 
     @cached_property
-    def _ahead(self) -> releases.Installed | None:
+    def _ahead(self) -> releases.ReleaseSummary | None:
         with suppress(Forbidden):
             for each in releases.every(self._live):
                 is_twin = each.chart == self._chart.get("name") and (each.name, each.namespace) != self._release

@@ -21,11 +21,11 @@ _OF_CONTROLLERS = {"replicas", "failurePolicy", "namespaceSelector"}
 
 def check(live: Live, name: str, namespace: str) -> Findings:
     history = records.history(live, name, namespace)
-    if not (base := records.standing(history)):
+    if not (base := records.current_revision(history)):
         return
     upgrade = f"llmaz-migrate upgrade CHART --release {name} -n {namespace}"
     suspects = [each for each in history if each.status == "failed" and each != base]
-    if revisions.is_our_run_of_helm(records.read(live, base)[1].description):  # which has removed what they left
+    if revisions.is_our_helm_operation(records.read(live, base)[1].description):  # which has removed what they left
         suspects = [each for each in suspects if each.number > base.number]
     declared, *failed = (
         Manifest(live, manifest.parse(records.read(live, each)[1].manifest), namespace) for each in (base, *suspects)

@@ -9,7 +9,7 @@ from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import RUN_LABEL, Record, Revision
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.helm.revisions import ROLLBACK, UPGRADE
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Change, Gate, Verdict, amend, create, delete, failed
@@ -45,7 +45,7 @@ class ReleaseState(StrEnum):
 @dataclass(frozen=True)
 class RunHistory:
     live: Live
-    release: ReleaseMark
+    release: ReleaseRef
     run_id: str
 
     @property
@@ -61,7 +61,7 @@ class RunHistory:
 
     @property
     def is_server_side(self) -> bool:
-        return bool((base := self.standing()) and records.read(self.live, base)[1].server_side)
+        return bool((base := self.current()) and records.read(self.live, base)[1].server_side)
 
     def manifest(self, revision: Revision | None) -> Manifest:
         return Manifest(self.live, tuple(self._documents(filter(None, [revision]))), self.release.namespace)
@@ -69,27 +69,29 @@ class RunHistory:
     def previous(self) -> Revision:
         """The revision that was deployed just before Helm first ran."""
         history = self._history()
-        before = next((revision.number - 1 for revision, kind in self._own() if kind), history[-1].number)
-        if revision := records.in_force(history, before):
+        by_helm = next((revision for revision, kind in self._own() if kind), None)
+        if history and (
+            revision := records.deployed_as_of(history, by_helm.number - 1 if by_helm else history[-1].number)
+        ):
             return revision
         raise StepFailed(
             f"The history of the release {self.release.name} no longer has the revision from before the upgrade.",
             "Without it there is no way back. Finish the upgrade: llmaz-migrate apply",
         )
 
-    def standing(self) -> Revision | None:
-        return records.standing(self._history())
+    def current(self) -> Revision | None:
+        return records.current_revision(self._history())
 
     def foreign(self) -> list[Revision]:
         """Those that somebody else has written since the run began."""
         of = self.release
-        return revisions.foreign_since(self.live, of.name, of.namespace, of.revision, self.run_id, of.driver)
+        return revisions.foreign_revisions(self.live, of.name, of.namespace, of.revision, self.run_id, of.driver)
 
     def other_chart(self) -> Revision | None:
         """The revision that a rollback would end on, if its chart is not the one that the run found."""
         history = self._history()
-        found = records.in_force(history, self.release.revision)
-        if not found or not (left := records.standing(history) if self.state.is_previous else self.previous()):
+        found = records.deployed_as_of(history, self.release.revision)
+        if not found or not (left := records.current_revision(history) if self.state.is_previous else self.previous()):
             return None
         return left if self._chart(left) != self._chart(found) else None
 
@@ -144,12 +146,12 @@ class RunHistory:
 
     def temporary_for_upgrade(self, compared: list[Document]) -> Iterator[Change]:
         """`helm upgrade` compares with the deployed record, so a temporary one is deployed where that is not enough."""
-        if (base := self.standing()) and compared != list(self._documents([base])):
+        if (base := self.current()) and compared != list(self._documents([base])):
             yield self._temporary(base, self._only(base, compared), self._history()[-1].number + 1, "deployed")
 
     def cut_off_rollbacks(self) -> list[Revision]:
         """Those that no whole run of Helm has followed."""
-        base = self.standing()
+        base = self.current()
         return [each for each, kind in self._own() if kind == ROLLBACK and base and each.number > base.number]
 
     def last_upgrade(self) -> Revision | None:
@@ -198,7 +200,7 @@ class RunHistory:
 
 @dataclass(frozen=True)
 class HelmRan(Gate):
-    release: ReleaseMark
+    release: ReleaseRef
     run_id: str
     forward: bool
 

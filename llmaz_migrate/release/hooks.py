@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from llmaz_migrate.helm.hooks import Hook, pod_template
-from llmaz_migrate.helm.records import ownership_marks
+from llmaz_migrate.helm.records import ownership_metadata
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
@@ -16,7 +16,7 @@ from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import account_of
 from llmaz_migrate.model.rbac import BINDING_KINDS, binds, role_of
-from llmaz_migrate.operators.members import EVERYWHERE, read_by
+from llmaz_migrate.operators.members import ROOT_CA_CONFIG_MAP, read_by
 from llmaz_migrate.release.manifest import in_namespace
 
 
@@ -86,7 +86,7 @@ class UpgradeHooks:
         on_install = (hook.obj for hook in source.hooks if hook.on_install and not pod_template(hook.obj))
         offered = self._by_ref([*(each.obj for each in source.documents), *on_install])
         # Helm takes over what bears its marks.
-        offered |= {ref: merged(obj, ownership_marks(self.release, self.namespace)) for ref, obj in regular.items()}
+        offered |= {ref: merged(obj, ownership_metadata(self.release, self.namespace)) for ref, obj in regular.items()}
         found: dict[Ref, Need] = {}
         for runner, hook in self.runners:
             early = "pre-upgrade" in hook.events
@@ -117,7 +117,7 @@ def _used_by(runner: Ref, pod: Obj, chart: dict[Ref, Obj]) -> Iterator[tuple[Ref
         yield from (
             (kinds.SECRET.ref(each.get("name"), namespace), False) for each in owner.get("imagePullSecrets") or []
         )
-    required = set(read_by(_without_optional(pod))) - {EVERYWHERE}
+    required = set(read_by(_without_optional(pod))) - {ROOT_CA_CONFIG_MAP}
     yield from ((kind.ref(name, namespace), (kind, name) in required) for kind, name in read_by(pod))
     if priority := pod.get("priorityClassName"):
         yield kinds.PRIORITY_CLASS.ref(priority), False

@@ -1,9 +1,9 @@
 """Objects of which the chart changes an immutable field."""
 
 from llmaz_migrate.model import workloads
-from llmaz_migrate.model.bodies import declared, remade
+from llmaz_migrate.model.bodies import declared, recreatable
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.rbac import BINDING_KINDS
@@ -31,7 +31,7 @@ class Recreated(Frozen):
         return f"{self.ref} is deleted and made anew, since {some(self.fields)} cannot change"
 
     def is_as_before(self, found: Obj) -> bool:
-        now, before = remade(declared(found)), remade(self.before)
+        now, before = recreatable(declared(found)), recreatable(self.before)
         return not changed(now, before, now)
 
 
@@ -44,7 +44,7 @@ def changed(found: Obj, wanted: Obj, recorded: Obj | None = None) -> list[str]:
 def _differs(name: str, found: Obj, wanted: Obj) -> bool:
     now, then = (dig(each, *name.split("."), default=_DEFAULTS.get(name)) for each in (found, wanted))
     if name == "spec.selector":
-        return not (says_no_more(then, now) and says_no_more(now, then))
+        return not (is_subset(then, now) and is_subset(now, then))
     if name == "spec.volumeClaimTemplates":
         now, then = ([merged(claim, {"status": None}) for claim in each or []] for each in (now, then))
-    return not says_no_more(then, now)
+    return not is_subset(then, now)

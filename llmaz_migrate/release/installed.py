@@ -8,7 +8,7 @@ from llmaz_migrate.errors import Refused
 from llmaz_migrate.gitops.applier import applier_of
 from llmaz_migrate.gitops.declared import Declared
 from llmaz_migrate.helm import manifest, records, releases, revisions
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
@@ -21,9 +21,9 @@ from llmaz_migrate.release.manifest import Manifest
 @dataclass(frozen=True)
 class Installed:
     live: Live
-    summary: releases.Installed
+    summary: releases.ReleaseSummary
     product: str  # the chart's name, by which it is found among a GitOps owner's sources
-    release: ReleaseMark | None  # None where Helm has no record of it
+    release: ReleaseRef | None  # None where Helm has no record of it
     is_applied: bool = False  # by kubectl, Argo CD or Flux, in whose name the run applies the new objects
     known: Sequence[Obj] = ()  # live objects that belong to it, whatever a record says
     members: Sequence[Ref] | None = None  # all its objects, where a plan describes them
@@ -73,7 +73,7 @@ class Installed:
     @cached_property
     def record(self) -> records.Record:
         """The release record that Helm upgrades from."""
-        base = records.standing(self.history)
+        base = records.current_revision(self.history)
         return records.read(self.live, base)[1] if base else records.Record({})
 
     @cached_property

@@ -62,7 +62,7 @@ class Losses:
     def _with_true_origin(self, loss: Loss) -> Loss:
         """Our rollback records the edits that it keeps, where they look like a post-renderer's."""
         said = self.installed.record.description
-        is_kept_edit = revisions.is_our_run_of_helm(said) and said.startswith(revisions.ROLLBACK)
+        is_kept_edit = revisions.is_our_helm_operation(said) and said.startswith(revisions.ROLLBACK)
         if is_kept_edit and loss.undone.origin == "post-renderer" and not self._has_lost_comments:
             return replace(loss, undone=replace(loss.undone, origin="edit"))
         return loss
@@ -94,7 +94,7 @@ class Losses:
 
     @cached_property
     def _written(self) -> Manifest:
-        return self.diff.manifest(templates.as_written(self.desired.helm, self.installed.record))
+        return self.diff.manifest(templates.render_installed(self.desired.helm, self.installed.record))
 
     @cached_property
     def _given(self) -> set[str]:
@@ -106,7 +106,7 @@ class Losses:
 
     @cached_property
     def _written_again(self) -> Manifest:
-        return self.diff.manifest(templates.as_written(self.desired.helm, self.installed.record))
+        return self.diff.manifest(templates.render_installed(self.desired.helm, self.installed.record))
 
     @cached_property
     def _has_lost_comments(self) -> bool:

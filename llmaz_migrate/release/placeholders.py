@@ -7,7 +7,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.operators.references import CALLER_KINDS, client_configs
+from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, client_configs
 from llmaz_migrate.release.manifest import Manifest
 
 _BUNDLE = "caBundle"
@@ -32,7 +32,7 @@ class Placeholder(Frozen):
 
 def find(old: Manifest, new: Manifest) -> Iterator[Placeholder]:
     """One that only the new chart leaves empty is emptied on purpose."""
-    for ref in filter(old.same, new.of_kind(kinds.SECRET, *CALLER_KINDS)):
+    for ref in filter(old.same, new.of_kind(kinds.SECRET, *WEBHOOK_CONFIG_KINDS)):
         before, after = _fields(old.obj(ref) or {}), _fields(new.obj(ref) or {})
         blank = [key for key in {**before, **after} if before.get(key) in EMPTY and after.get(key) in EMPTY]
         if blank and (found := old.cluster.get(ref)) and any(_fields(found).get(key) not in EMPTY for key in blank):

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Ref, dig
 from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.release.diff import ReleaseDiff
@@ -37,7 +37,7 @@ def find(diff: ReleaseDiff, deployed: Manifest, was_deployed: bool, handed_over:
         ]
 
     new_pods, failed = with_other_pods(new, old), with_other_pods(old, deployed) if was_deployed else own(old)
-    drifted = [ref for ref in own(new) if not says_no_more(new.whole(ref)["spec"], dig(live.get(ref), "spec"))]
+    drifted = [ref for ref in own(new) if not is_subset(new.whole(ref)["spec"], dig(live.get(ref), "spec"))]
     forward = [ref for ref in own(new) if ref in (*new_pods, *failed, *drifted)]
     backward = [ref for ref in own(deployed) if (ref in forward or not new.same(ref)) and live.get(ref)]
     counts = {ref: workloads.counts(found) for ref in sorted({*forward, *backward}) if (found := live.get(ref))}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from llmaz_migrate.crds.schemas import bare, narrowed
+from llmaz_migrate.crds.schemas import bare, stricter_parts
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.words import some
 
@@ -37,7 +37,7 @@ def _of_version(old: Obj, new: Obj) -> Iterator[str]:
         return
     earlier, later = dict(_fields(was, "")), dict(_fields(now, ""))
     added, removed = _outermost(later, earlier), _outermost(earlier, later)
-    stricter = [each for each in narrowed(was, now) if not each.endswith(" is removed")]
+    stricter = [each for each in stricter_parts(was, now) if not each.endswith(" is removed")]
     defaults = [
         path for path in later if path in earlier and later[path].get("default") != earlier[path].get("default")
     ]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.images import Image
-from llmaz_migrate.model.merge import by_key, owned, says_no_more
+from llmaz_migrate.model.merge import by_key, is_subset, owned
 from llmaz_migrate.model.objects import Obj, annotations_of, dig
 
 Field = tuple[str, ...]  # an item of a list is "[its key]"
@@ -58,7 +58,7 @@ def has(value: Any, wanted: Any) -> bool:
         return value is wanted
     if isinstance(value, list) and isinstance(wanted, list):
         return not _beyond(wanted, value)
-    return says_no_more(value, wanted)
+    return is_subset(value, wanted)
 
 
 def repository(image: str) -> str:
@@ -120,7 +120,7 @@ class Settings:
             "post-renderer" if known and host and not any(host in text for text in (*given, *defaults)) else "unknown"
         )
 
-    def _origin(self, field: Field, same: Any = says_no_more) -> Origin | None:
+    def _origin(self, field: Field, same: Any = is_subset) -> Origin | None:
         now, recorded, written = self._live.get(field), self._recorded.get(field), self._written.get(field)
         usually_added = bool(_USUALLY_ADDED.intersection(field))
         if recorded is None and now is not None:  # or a default, which belongs to whoever made the object
@@ -137,7 +137,7 @@ class Settings:
 
     def _is_ours(self, field: Field) -> bool:
         """A copy that a move has made carries others' edits under our name."""
-        return marks.MADE_BY_RUN in annotations_of(self.found) or field in _owned_by(self.found, ours=True)
+        return marks.CREATED_BY_RUN in annotations_of(self.found) or field in _owned_by(self.found, ours=True)
 
     @cached_property
     def _edited(self) -> set[Field]:
@@ -182,7 +182,7 @@ def _same_image(one: Any, other: Any) -> bool:
 
 
 def _beyond(items: list[Any], others: list[Any]) -> list[Any]:
-    return [item for item in items if not any(says_no_more(other, item) for other in others)]
+    return [item for item in items if not any(is_subset(other, item) for other in others)]
 
 
 def _leaves(value: Any, field: Field) -> Iterator[tuple[Field, Any]]:

@@ -32,7 +32,7 @@ def facts(report: Report) -> dict[str, str]:
 def lists(report: Report) -> dict[str, list[str]]:
     seen, left = report.evidence, _left(report.evidence)
     found = {
-        "Failures": [each.failure for each in seen.stretches if each.failure],
+        "Failures": [each.failure for each in seen.observations if each.failure],
         "Refusals": [_timed(each, f"{each.subject}: {each.detail}") for each in seen.failing],
         "Gaps in leadership": [
             _timed(each, ": ".join(filter(None, (each.subject, each.detail)))) for each in seen.gaps
@@ -51,9 +51,9 @@ def as_text(screen: Screen, report: Report) -> None:
     screen.facts(facts(report))
     for title, rows in lists(report).items():
         screen.section(title, rows)
-    for stretch in report.evidence.stretches:
-        screen.heading(f"Timeline from {in_utc(stretch.began)}")
-        timeline.draw(screen, stretch)
+    for observation in report.evidence.observations:
+        screen.heading(f"Timeline from {in_utc(observation.began)}")
+        timeline.draw(screen, observation)
 
 
 def comparison(screen: Screen, reports: Mapping[str, Report]) -> None:
@@ -61,7 +61,7 @@ def comparison(screen: Screen, reports: Mapping[str, Report]) -> None:
     rows: list[list[Part]] = [["", *((name, "bold") for name in reports)]]
     for label in every[0].facts:
         rows.append([label, *((each.facts[label], "red" if each.is_harmed else "green") for each in every)])
-    took = (sum(step.seconds for stretch in each.stretches for step in stretch.steps) for each in every)
+    took = (sum(step.seconds for observation in each.observations for step in observation.steps) for each in every)
     screen.line()
     screen.table([*rows, ["Took", *(f"{seconds:.0f} s" for seconds in took)]])
 
@@ -70,8 +70,8 @@ def as_markdown(report: Report) -> str:
     parts = [f"# {literal(report.title)}", table(("", ""), facts(report).items())]
     for title, rows in lists(report).items():
         parts += [f"## {title}", bullets(rows)]
-    for stretch in (each for each in report.evidence.stretches if each.steps):
-        parts += [f"## Timeline from {in_utc(stretch.began)}", code(timeline.mermaid(stretch), "mermaid")]
+    for observation in (each for each in report.evidence.observations if each.steps):
+        parts += [f"## Timeline from {in_utc(observation.began)}", code(timeline.mermaid(observation), "mermaid")]
     return document(parts)
 
 
@@ -99,10 +99,10 @@ def as_data(report: Report) -> Obj:
         refusals=_spans(seen.failing),
         gaps=_spans(seen.gaps),
         leaders=_spans(seen.terms),
-        timeline=_spans(step for each in seen.stretches for step in each.steps),
+        timeline=_spans(step for each in seen.observations for step in each.steps),
         probed=_probed(seen),
         not_watched=list(_not_watched(seen)),
-        failures=[each.failure for each in seen.stretches if each.failure],
+        failures=[each.failure for each in seen.observations if each.failure],
         left=_left(seen),
     )
 
@@ -112,28 +112,28 @@ def _not_watched(seen: Evidence) -> Iterator[str]:
         yield f"From {in_utc(began)} " + (f"to {in_utc(ended)}" if ended else "on") + ": the observer was not running"
     yield from (_timed(each, f"{each.subject}: no answer from the API server") for each in seen.unanswered)
     parts: dict[str, list[object]] = {
-        "Requests: no webhook could be probed": [each.requests for each in seen.stretches],
-        "Leaders: no Lease of a controller could be read": [each.leadership for each in seen.stretches],
-        "Workloads: not counted, or none is known": [each.workloads for each in seen.stretches],
+        "Requests: no webhook could be probed": [each.requests for each in seen.observations],
+        "Leaders: no Lease of a controller could be read": [each.leadership for each in seen.observations],
+        "Workloads: not counted, or none is known": [each.workloads for each in seen.observations],
     }
     yield from (why + (", for part of the time" * any(each)) for why, each in parts.items() if not all(each))
-    yield from dict.fromkeys(f"The webhook {name}" for each in seen.stretches for name in each.unprobed)
+    yield from dict.fromkeys(f"The webhook {name}" for each in seen.observations for name in each.unprobed)
 
 
 def _people(seen: Evidence) -> list[str]:
-    return list(dict.fromkeys(each.who for each in seen.stretches))
+    return list(dict.fromkeys(each.who for each in seen.observations))
 
 
 def _probed(seen: Evidence) -> list[str]:
-    return sorted({name for each in seen.stretches if each.requests for name in each.requests.probed})
+    return sorted({name for each in seen.observations if each.requests for name in each.requests.probed})
 
 
 def _ended_at(seen: Evidence) -> str | None:
-    return next((in_utc(each.ended) for each in seen.stretches[-1:] if each.to_rest), None)
+    return next((in_utc(each.ended) for each in seen.observations[-1:] if each.to_rest), None)
 
 
 def _left(seen: Evidence) -> tuple[str, ...] | None:
-    return seen.stretches[-1].left if seen.stretches else None
+    return seen.observations[-1].left if seen.observations else None
 
 
 def _timed(span: Span, text: str) -> str:

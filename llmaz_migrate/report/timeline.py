@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from itertools import groupby
 from typing import Literal
 
-from llmaz_migrate.model.observed import Span, Stretch
+from llmaz_migrate.model.observed import Observation, Span
 from llmaz_migrate.observe.evidence import Evidence
 from llmaz_migrate.report.screen import Screen
 
@@ -25,10 +25,10 @@ class Row:
     spans: tuple[Span, ...]
 
 
-def rows(stretch: Stretch) -> Iterator[Row]:
-    """The rows of one stretch only, since two stretches may be days apart."""
-    seen = Evidence((stretch,))
-    for step in stretch.steps:
+def rows(observation: Observation) -> Iterator[Row]:
+    """The rows of one observation only, since two observations may be days apart."""
+    seen = Evidence((observation,))
+    for step in observation.steps:
         yield Row("Steps", step.subject + " (rollback)" * (step.detail == "backward"), "step", (step,))
     # A Lease that stayed with one pod shows nothing, and a cluster may have dozens.
     disturbed = {each.subject for each in (*seen.gaps, *seen.overlaps)}
@@ -44,16 +44,16 @@ def rows(stretch: Stretch) -> Iterator[Row]:
         yield Row("Unknown", "no answer from the API server", "unknown", tuple(seen.unanswered))
 
 
-def draw(screen: Screen, stretch: Stretch) -> None:
+def draw(screen: Screen, observation: Observation) -> None:
     width = max(10, min(screen.console.width, 120) - _LABEL_WIDTH - 16)
-    length = max(stretch.ended - stretch.began, 0.1)
+    length = max(observation.ended - observation.began, 0.1)
 
     def column(moment: float) -> int:
-        return max(0, min(width - 1, int((moment - stretch.began) / length * width)))
+        return max(0, min(width - 1, int((moment - observation.began) / length * width)))
 
     end = f"{length:.0f} s"
     screen.line((" " * (_LABEL_WIDTH + 3) + f"{'0 s':<{width - len(end)}}{end}", "dim"), indent=2, wrap=False)
-    for section, own in groupby(rows(stretch), key=lambda row: row.section):
+    for section, own in groupby(rows(observation), key=lambda row: row.section):
         screen.line(section, indent=2)
         for row in own:
             (mark, style), label = _LOOKS[row.tone], row.label
@@ -67,14 +67,16 @@ def draw(screen: Screen, stretch: Stretch) -> None:
             )
 
 
-def mermaid(stretch: Stretch) -> str:
-    """A Gantt chart, whose axis is the time since the stretch began."""
+def mermaid(observation: Observation) -> str:
+    """A Gantt chart, whose axis is the time since the observation began."""
 
     def moment(seconds: float) -> str:
-        return f"{datetime(2000, 1, 1) + timedelta(seconds=max(0, seconds - stretch.began)):%Y-%m-%d %H:%M:%S.%f}"[:-3]
+        return f"{datetime(2000, 1, 1) + timedelta(seconds=max(0, seconds - observation.began)):%Y-%m-%d %H:%M:%S.%f}"[
+            :-3
+        ]
 
     lines = ["gantt", "  dateFormat YYYY-MM-DD HH:mm:ss.SSS", "  axisFormat %H:%M:%S", "  todayMarker off"]
-    for section, own in groupby(rows(stretch), key=lambda row: row.section):
+    for section, own in groupby(rows(observation), key=lambda row: row.section):
         lines.append(f"  section {_plain(section)}")
         # The dash keeps a name such as `title` from being a keyword.
         lines += (

@@ -10,7 +10,7 @@ from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.handover.gates.leader import StoppedLeading
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.gates import HelmUntouched
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.kinds.move.snapshot import Move, MoveSnapshot
 from llmaz_migrate.kinds.record_edits import deployed_record
 from llmaz_migrate.model.actions import Change, Gate, Note, Task
@@ -38,7 +38,7 @@ class Block:
 def both_ways(work: Work, found: tuple[Ref, ...]) -> tuple[list[Block], list[Block]]:
     snapshot, rehearsal = work.snapshot, RehearsalWithPods(work.reading)
     script = Script(work.reading, found, work.run.id)
-    release: ReleaseMark | None = getattr(snapshot, "release", None)
+    release: ReleaseRef | None = getattr(snapshot, "release", None)
     if isinstance(snapshot, MoveSnapshot) and snapshot.original.lease:
         rehearsal.assume_led(snapshot.original.deployment, snapshot.original.lease)
 
@@ -80,7 +80,7 @@ def _block(step: StepPreview, script: Script) -> Block:
     return Block(step.name, tuple(lines), tuple(dict.fromkeys(checks)) or ("each change reads back as made",), notes)
 
 
-def _field_owners(release: ReleaseMark | None, afterwards: Live, script: Script) -> Iterator[str]:
+def _field_owners(release: ReleaseRef | None, afterwards: Live, script: Script) -> Iterator[str]:
     """For a release that Helm 4 applies server-side. No rehearsal has this: only a server tracks field managers."""
     record = deployed_record(afterwards, release)
     if not (release and record and record.server_side):

@@ -73,7 +73,7 @@ def _afterwards(outline: Outline) -> Iterator[str]:
 
 
 def _settings(proposal: Proposal, work: Work) -> dict[str, object]:
-    kubeconfig = work.procedure.setting.kubeconfig
+    kubeconfig = work.procedure.run_options.kubeconfig
     path = os.path.abspath(os.path.expanduser(kubeconfig)) if kubeconfig else ""
     context = "" if proposal.cluster.context == IN_CLUSTER else proposal.cluster.context
     patience = ceil(float(work.procedure.parameters["gate-timeout"]))

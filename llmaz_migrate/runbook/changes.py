@@ -14,7 +14,7 @@ from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import is_secret
 from llmaz_migrate.operators import certificates
-from llmaz_migrate.operators.references import hooks
+from llmaz_migrate.operators.references import find_webhooks
 from llmaz_migrate.runbook.filters import Filter
 from llmaz_migrate.runbook.script import Script
 from llmaz_migrate.runbook.unfit import NotByHand
@@ -47,7 +47,7 @@ def _delete(change: Change, script: Script) -> Iterator[str]:
     if ref.kind == kinds.NAMESPACE:
         yield script.call("remove_namespace_if_empty", ref.name)
         return
-    mark = annotations_of(script.made[ref]).get(marks.MADE_BY_RUN, "") if ref in script.made else change.uid
+    mark = annotations_of(script.made[ref]).get(marks.CREATED_BY_RUN, "") if ref in script.made else change.uid
     yield script.call("remove", ref, *([mark] if mark and ref.kind != kinds.LEASE else []))
 
 
@@ -104,7 +104,7 @@ def _trust(edits: Filter, script: Script) -> Iterator[str]:
     if not edits.ca_bundle:
         return
     side = script.move.snapshot.original if script.move else None
-    known = hooks(script.before, side.namespace, side.services) if side else []
+    known = find_webhooks(script.before, side.namespace, side.services) if side else []
     if not (webhook := next((webhook for webhook in known if webhook.ca_bundle == edits.ca_bundle), None)):
         raise NotByHand(f"{edits.subject} is to trust a CA that nothing in the cluster trusts yet")
     yield script.call("trust_as", webhook.source, webhook.service)

@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from llmaz_migrate.handover.gates.admission import PROBE_WEBHOOK, SENTINEL_WEBHOOK, Admitting, Trusted
 from llmaz_migrate.handover.gates.clock import Elapsed
-from llmaz_migrate.handover.gates.endpoints import PodsAnswer, Routed, review_for
+from llmaz_migrate.handover.gates.endpoints import PodsRespond, Routed, review_for
 from llmaz_migrate.handover.gates.leader import FenceWatched, Leading, MayLead, OnlyLeader, StoppedLeading
 from llmaz_migrate.handover.gates.objects import Gone, Unedited, Unreferenced
 from llmaz_migrate.handover.gates.pod_admission import PodsAdmitted
-from llmaz_migrate.handover.gates.pods import PodsEnded, Running
+from llmaz_migrate.handover.gates.pods import PodsTerminated, Running
 from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.kinds.move.steps.edits import NoEditLost
@@ -44,9 +44,9 @@ def commands(gate: Gate, script: Script) -> Iterator[str]:
             pass  # `running` fails if the namespace refuses a pod, and `leading` if the pods may not lead
         case Running():
             yield call("await", "running", gate.deployment)
-        case PodsEnded():
+        case PodsTerminated():
             yield call("attempt", ceil(gate.at_most), "pods_ended", gate.deployment, gate.leaving)
-        case PodsAnswer():
+        case PodsRespond():
             for request, webhooks in groupby(gate.webhooks, lambda each: review_for(each, gate.deployment.namespace)):
                 yield call("ask_with", json.dumps(request))
                 for webhook in webhooks:

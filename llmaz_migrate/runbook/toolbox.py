@@ -12,7 +12,7 @@ from llmaz_migrate.runbook.shell_words import NEWLINE_DEFINITION, word
 
 TOOLS = Path(__file__).parent / "tools"
 _JQ_CONSTANTS = {
-    "run_mark": marks.MADE_BY_RUN,
+    "run_mark": marks.CREATED_BY_RUN,
     "former_holder_mark": marks.FORMER_HOLDER,
     "keep_mark": next(iter(marks.KEEP)),
     "controller_managers": CONTROLLER_MANAGERS,

@@ -8,7 +8,7 @@ from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import ApiError, Conflict, NotFound
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating, labels_of
-from llmaz_migrate.sandbox.wait import NeverHappened, wait_until
+from llmaz_migrate.sandbox.wait import WaitTimedOut, wait_until
 
 # First delete what could refuse or stall the sweep, then what would create new pods.
 _FIRST = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.POLICY_BINDING, kinds.API_SERVICE)
@@ -83,7 +83,7 @@ class Sweeper:
             return
         if is_terminating(namespace) and namespace["spec"].get("finalizers") == ["kubernetes"]:
             # The namespace controller is working on it, and would also empty a new namespace of the same name.
-            with suppress(NeverHappened):
+            with suppress(WaitTimedOut):
                 wait_until(lambda: self._client.get(ref) is None, seconds=8)
         with suppress(NotFound):
             # With no finalizer that controller ignores it. The first delete sets it Terminating, the second removes it.

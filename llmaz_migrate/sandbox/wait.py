@@ -9,7 +9,7 @@ from llmaz_migrate.errors import MigrateError
 T = TypeVar("T")
 
 
-class NeverHappened(MigrateError):
+class WaitTimedOut(MigrateError):
     """A wait timed out."""
 
 
@@ -18,7 +18,7 @@ def wait_until(condition: Callable[[], T | None], what: str = "a condition", sec
     deadline, pause = time.monotonic() + seconds, 0.02
     while not (value := condition()):
         if time.monotonic() > deadline:
-            raise NeverHappened(
+            raise WaitTimedOut(
                 f"Timed out after {seconds:g} s waiting for {what}.", "The machine may be too busy. Run it again."
             )
         time.sleep(pause)

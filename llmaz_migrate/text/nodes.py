@@ -80,7 +80,7 @@ def compose(text: str, most: int = MAX_VALUES) -> Node | None:
 
 @lru_cache(maxsize=1)  # an edit reads the same text several times
 def compose_all(text: str, most: int = MAX_VALUES) -> list[Node]:
-    """Callers share the nodes, and must not change them."""
+    """WebhookConfigs share the nodes, and must not change them."""
     return list(_documents(text, most))
 
 

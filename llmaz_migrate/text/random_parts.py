@@ -71,7 +71,7 @@ def in_context(part: Part, previous: str, now: str) -> Match | None:
     return None
 
 
-def has_lost_one_like(part: Part, previous: str, now: str) -> bool:
+def lacks_previous_value(part: Part, previous: str, now: str) -> bool:
     """Whether `previous` has a word that may be this part's value, and that `now` lacks."""
     words = re.findall(r"[A-Za-z0-9]+", previous) + re.findall(r"""[^\s"']+""", previous)
     alike = (word for word in words if len(word) == len(part.one) or (len(word) >= 16 and word.isalnum()))

@@ -64,7 +64,10 @@ class ReleaseValues:
 
     def unasked(self) -> Chart:
         """As if the user had given no values, no flags that set them and no post-renderer."""
-        given = (*flags.with_keys_renamed(self._owners_flags, self.renames), *flags.not_editing(self.requested.flags))
+        given = (
+            *flags.with_keys_renamed(self._owners_flags, self.renames),
+            *flags.without_render_flags(self.requested.flags),
+        )
         overrides = self.overrides if self.rules.path else self._unasked_overrides
         return self.requested.model_copy(update={"values": self._layers(overrides), "flags": given})
 
@@ -94,7 +97,7 @@ class ReleaseValues:
     def _require_unambiguous(self) -> None:
         """Given a file, Helm drops the previous values, and we keep them. With an owner, a file only adds to Git's."""
         chart, is_settled = self.requested, self.rules.is_reviewed or self.owners_flags is not None
-        if not chart.values or flags.says_of_earlier_values(chart.flags) or is_settled:
+        if not chart.values or flags.decides_previous_values(chart.flags) or is_settled:
             return
         if keys := [paths.joined(path) for path in self.dropped() if not self._is_set_by_plan(path)]:
             raise Refused(

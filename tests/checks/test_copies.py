@@ -5,7 +5,7 @@ import pytest
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.pods import images_of
-from llmaz_migrate.operators.copies import as_new, running_the_same
+from llmaz_migrate.operators.copies import as_new, pinned_to_digests
 
 ONE, OTHER = "sha256:" + "1" * 64, "sha256:" + "2" * 64
 IMAGE = "example.com/lws:v0.5.0"
@@ -25,7 +25,7 @@ def test_the_copy_runs_the_image_that_runs_now_even_if_its_tag_has_moved(running
     template = {"spec": {"containers": [{"name": "manager", "image": IMAGE}]}}
     pods = [{"status": {"containerStatuses": [{"name": "manager", "imageID": each}]}} for each in running]
 
-    copy = running_the_same(kinds.DEPLOYMENT.new("lws", "old", spec={"template": template}), pods)
+    copy = pinned_to_digests(kinds.DEPLOYMENT.new("lws", "old", spec={"template": template}), pods)
 
     assert list(images_of(copy)) == [copied]
 
@@ -42,6 +42,6 @@ def test_tracking_marks_owners_and_addresses_stay_behind():
 
     copy = as_new(declared(service), "0123abcd")
 
-    kept = {"labels": {"team": "ml"}, "annotations": {"note": "kept", marks.MADE_BY_RUN: "0123abcd"}}
+    kept = {"labels": {"team": "ml"}, "annotations": {"note": "kept", marks.CREATED_BY_RUN: "0123abcd"}}
     spec = {"selector": {"team": "ml"}, "ports": [{"port": 443}]}
     assert copy == kinds.SERVICE.new("webhook", "old", metadata=kept, spec=spec)

@@ -208,7 +208,7 @@ def comparable(objects, state):
         if state == "original":  # a rollback keeps it, and a run that was killed early never added it
             metadata["annotations"] = {k: v for k, v in annotations_of(obj).items() if k not in marks.KEEP}
         text = json.dumps(obj, sort_keys=True)
-        kept[name] = re.sub(rf'"(caBundle|{marks.MADE_BY_RUN})": "[^"]+"', r'"\1": "..."', text)
+        kept[name] = re.sub(rf'"(caBundle|{marks.CREATED_BY_RUN})": "[^"]+"', r'"\1": "..."', text)
     return kept
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.dry_run import dry_run
-from llmaz_migrate.engine.events import Announcer
+from llmaz_migrate.engine.events import EventRecorder
 from llmaz_migrate.engine.executor import Executor, Stopped
 from llmaz_migrate.engine.journal import Journal, encode
 from llmaz_migrate.engine.lock import Lock, LockLost
@@ -122,7 +122,7 @@ def test_a_closed_pipe_does_not_end_a_run_between_writes_that_belong_together(en
             raise BrokenPipeError
 
     with pytest.raises(BrokenPipeError):
-        engine.execute(replace(engine.new("first"), holds_off_stop=True), engine.new("second"), listener=closed)
+        engine.execute(replace(engine.new("first"), defers_stop=True), engine.new("second"), listener=closed)
     assert engine.written() == {"first", "second"}
 
 
@@ -193,7 +193,7 @@ def test_steps_and_failures_are_posted_as_events(engine):
         events = engine.client.list(kinds.EVENT, engine.namespace, fields="involvedObject.name=run-0123abcd")
         return [(event["type"], event["reason"]) for event in sorted(events, key=name_of)]
 
-    with closing(Announcer(engine.clusters.home, engine.journal.ref(RUN), lambda _: None)) as announce:
+    with closing(EventRecorder(engine.clusters.home, engine.journal.ref(RUN), lambda _: None)) as announce:
         engine.execute(engine.new("a"), listener=announce)
         announce(Event("rollback", "", "a gate failed"))
         announce.failure("x" * 5000)

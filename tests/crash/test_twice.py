@@ -12,7 +12,7 @@ from llmaz_migrate.catalog import loader
 from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.engine.rehearsal import Rehearsal
 from llmaz_migrate.handover.probes import CONFIGURATION as PROBE
-from llmaz_migrate.kinds.procedure import Setting
+from llmaz_migrate.kinds.procedure import RunOptions
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Step, create
 from llmaz_migrate.sandbox import lws
@@ -48,7 +48,7 @@ def test_in_any_installation_a_step_that_was_cut_anywhere_and_run_again_leaves_n
     @settings(seeded, max_examples=30)
     @given(choices, st.lists(bindings, max_size=3), st.lists(callers, max_size=2), st.integers(1, 8), st.data())
     def holds(given, bindings, callers, turn, data):
-        live, procedure = Rehearsal(reading), prepared(plan, given, Setting("0123abcd", {}))
+        live, procedure = Rehearsal(reading), prepared(plan, given, RunOptions("0123abcd", {}))
 
         def changes(actions):
             return [change for change in live.play([Step("", actions)])[0].changes if change.target != PROBE]

@@ -126,5 +126,5 @@ def test_the_marks_of_an_unfinished_run_are_recognised():
     fence = {"spec": {"holderIdentity": "llmaz-migrate-fence", "leaseDurationSeconds": 315360000}}
     assert is_lasting_fence(fence)
     assert (lock.NAME, probes.CONFIGURATION.name) == ("lock", "0-llmaz-migrate-probe")
-    found = [marks.MADE_BY_RUN, marks.FORMER_HOLDER, marks.PINNED, marks.PROBE, stand_in.LABEL]
+    found = [marks.CREATED_BY_RUN, marks.FORMER_HOLDER, marks.PINNED, marks.PROBE, stand_in.LABEL]
     assert found == [f"llmaz-migrate.io/{name}" for name in ("run", "former-holder", "serving", "probe", "stand-in")]

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.sandbox.lws import terms
@@ -53,7 +53,7 @@ def _reconcile(container, herd):
             client.request(
                 "POST", client.path(kinds.STATEFUL_SET, ref.namespace), wanted, query={"fieldManager": "herder"}
             )
-        elif not says_no_more(spec, found["spec"]):
+        elif not is_subset(spec, found["spec"]):
             client.patch(Ref.of(wanted), {"spec": spec})
     except MigrateError as error:
         if not flag(container.spec, "quiet", ""):

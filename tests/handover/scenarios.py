@@ -10,7 +10,7 @@ from llmaz_migrate.handover import stand_in
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import annotations_of, labels_of, name_of
 from llmaz_migrate.model.pods import template_of
-from llmaz_migrate.operators.references import CALLER_KINDS, client_configs
+from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, client_configs
 from tests.crash.scenario import Scenario
 from tests.support.widgets import HOME, LEASE, NAME, SERVICE, WIDGET
 from tests.support.widgets.cluster import WidgetCluster
@@ -45,13 +45,13 @@ def set_up(sandbox, major=3, edit=lambda objects: None):
 
 
 def paths_in(objects):
-    callers = (obj for obj in objects if obj and obj["kind"] in {kind.name for kind in CALLER_KINDS})
+    callers = (obj for obj in objects if obj and obj["kind"] in {kind.name for kind in WEBHOOK_CONFIG_KINDS})
     services = (config["service"] for obj in callers for config in client_configs(obj) if config.get("service"))
     return sorted(service["path"] for service in services if service["name"] == SERVICE and "path" in service)
 
 
 def live_paths(cluster):
-    return paths_in(obj for kind in CALLER_KINDS for obj in cluster.client.list(kind))
+    return paths_in(obj for kind in WEBHOOK_CONFIG_KINDS for obj in cluster.client.list(kind))
 
 
 def runs(version, cluster):

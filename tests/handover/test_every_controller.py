@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from llmaz_migrate.api import MigrateError, Migrator
-from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.helm.manifest import parse
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref
@@ -167,21 +167,25 @@ def spelled(caller):
 
 
 def test_two_controllers_behind_one_configuration_are_redialled_apart():
-    declared, first, second = configuration(a="/x", b=None), Callers("here", ("a",)), Callers("here", ("b",), "-1")
+    declared, first, second = (
+        configuration(a="/x", b=None),
+        WebhookConfigs("here", ("a",)),
+        WebhookConfigs("here", ("b",), "-1"),
+    )
 
-    both = second.redialled(first.redialled(declared, "new"), "new")
+    both = second.reconnected(first.reconnected(declared, "new"), "new")
 
-    assert spelled(both) == ["/x/", "/"] and first.redialled(both, "new") == both
+    assert spelled(both) == ["/x/", "/"] and first.reconnected(both, "new") == both
     assert spelled(first.as_declared(both)) == ["/x", "/"]
     assert second.as_declared(first.as_declared(both))["webhooks"] == declared["webhooks"]
 
 
 @pytest.mark.parametrize("path", ["/x", "/x/", None])
 def test_paths_that_somebody_has_put_back_count_as_declared(path):
-    declared, callers = configuration(a=path), Callers("here", ("a",))
-    put_back = callers.redialled(declared, "new") | {"webhooks": declared["webhooks"]}
+    declared, callers = configuration(a=path), WebhookConfigs("here", ("a",))
+    put_back = callers.reconnected(declared, "new") | {"webhooks": declared["webhooks"]}
 
-    again = callers.redialled(put_back, "new")
+    again = callers.reconnected(put_back, "new")
 
     assert spelled(again) != [path]
     assert callers.as_declared(put_back)["webhooks"] == callers.as_declared(again)["webhooks"] == declared["webhooks"]
@@ -191,15 +195,15 @@ def test_paths_that_somebody_has_put_back_count_as_declared(path):
 def test_a_path_whose_annotation_has_no_checksum_is_restored():
     respelled = configuration(a="/x/")
     respelled["metadata"]["annotations"] = {"llmaz-migrate.io/redialled": "stand-in,respelled"}
-    assert spelled(Callers("here", ("a",)).as_declared(respelled)) == ["/x"]
+    assert spelled(WebhookConfigs("here", ("a",)).as_declared(respelled)) == ["/x"]
 
 
 def test_a_path_that_an_earlier_release_respelled_with_no_annotation_is_restored():
-    callers = Callers("here", ("a",))
+    callers = WebhookConfigs("here", ("a",))
     assert spelled(callers.as_declared(callers.adopted(configuration(a="/x/"), "stand-in"))) == ["/x"]
     assert callers.adopted(configuration(a="/x"), "stand-in") == configuration(a="/x")
     restored = callers.adopted(configuration(a="/x"), "stand-in", "chart")  # killed just before the stand-in stopped
-    assert spelled(callers.redialled(restored, "chart")) == ["/x"]
+    assert spelled(callers.reconnected(restored, "chart")) == ["/x"]
 
 
 @pytest.mark.parametrize(("versions", "path"), [((), "/convert"), (("v2",), "/convert/")])
@@ -207,6 +211,8 @@ def test_a_rendered_crd_is_respelled_only_if_the_live_one_would_be(versions, pat
     crd = manifest("static").one(kinds.CRD)
     crd["spec"]["versions"] = definition(WIDGET, *versions)["spec"]["versions"]
     (document,) = parse(yaml.safe_dump(json.loads(json.dumps(crd))))
-    callers = Callers(HOME, (SERVICE,))
+    callers = WebhookConfigs(HOME, (SERVICE,))
     assert document.schemas and document.whole() == crd
-    assert paths_in([callers.redialled(document.obj, "pods")]) == paths_in([callers.redialled(crd, "pods")]) == [path]
+    assert (
+        paths_in([callers.reconnected(document.obj, "pods")]) == paths_in([callers.reconnected(crd, "pods")]) == [path]
+    )

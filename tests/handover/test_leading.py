@@ -9,7 +9,7 @@ from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.handover.gates.leader import FenceWatched, MayLead, StoppedLeading
 from llmaz_migrate.handover.gates.objects import Gone
-from llmaz_migrate.handover.gates.pods import PodsEnded
+from llmaz_migrate.handover.gates.pods import PodsTerminated
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.leases import FENCE_HOLDER
 from llmaz_migrate.model.objects import Ref, name_of
@@ -77,12 +77,12 @@ def test_a_gate_that_passes_without_proof_says_so(cluster):
         assert verdict.state == "done"
         return verdict.detail
 
-    assert f"2 pods of {CONTROLLER} did not terminate" in said(PodsEnded(CONTROLLER, 15))
+    assert f"2 pods of {CONTROLLER} did not terminate" in said(PodsTerminated(CONTROLLER, 15))
     assert "still being deleted" in said(Gone(CONTROLLER, 15))
     assert "was not seen to terminate" in said(StoppedLeading(CONTROLLER, holder, since, 15))
     assert "cannot be checked" in said(MayLead((CONTROLLER, lease), (absent, lease)))
     assert "has been acquired" in said(FenceWatched(lease, 15))
-    proven = (PodsEnded(absent, 15), Gone(absent, 15), MayLead((CONTROLLER, lease), (CONTROLLER, lease)))
+    proven = (PodsTerminated(absent, 15), Gone(absent, 15), MayLead((CONTROLLER, lease), (CONTROLLER, lease)))
     assert list(map(said, proven)) == ["", "", ""]
 
 

@@ -9,12 +9,12 @@ import yaml
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
-from llmaz_migrate.handover.redial import LAST_REDIALLED
+from llmaz_migrate.handover.reconnect import LAST_RECONNECT
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.objects import Ref, annotations_of
 from llmaz_migrate.model.pods import template_of
 from llmaz_migrate.operators.flags import Flag
-from llmaz_migrate.operators.references import hooks
+from llmaz_migrate.operators.references import find_webhooks
 from llmaz_migrate.sandbox import lws
 from llmaz_migrate.sandbox.control_plane import ControlPlane
 from tests.crash.moves import steady_helm_cluster
@@ -42,12 +42,12 @@ def as_if_minutes_later(cluster):
     cluster.client.patch(Ref.of(secret), {"data": {"ca.crt": bundle}})
 
     def injected():
-        return {hook.ca_bundle for hook in hooks(live, lws.HOME, [lws.SERVICE_NAME])} == {bundle}
+        return {hook.ca_bundle for hook in find_webhooks(live, lws.HOME, [lws.SERVICE_NAME])} == {bundle}
 
     live = ClusterLive(Clusters(str(cluster.kubeconfig), None))
     cluster.wait_until(injected, "the model to inject its CA")
     for pod in cluster.lws_pods():
-        cluster.client.patch(Ref.of(pod), {"metadata": {"annotations": {LAST_REDIALLED: None}}})
+        cluster.client.patch(Ref.of(pod), {"metadata": {"annotations": {LAST_RECONNECT: None}}})
     return cluster
 
 

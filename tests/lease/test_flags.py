@@ -2,7 +2,7 @@ import pytest
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.operators.flags import Flag
-from llmaz_migrate.operators.lease_rights import Right, grant
+from llmaz_migrate.operators.lease_rbac import BoundRole, grant
 
 FLAG = Flag("main", "ns")
 
@@ -30,12 +30,12 @@ def pod(command="", args=""):
 )
 def test_a_flag_changes_in_the_form_that_it_has_and_back_again(before, value, after):
     assert FLAG.value(before) == value
-    assert FLAG.saying(before, "b") == after
-    assert FLAG.saying(after, value) == before
+    assert FLAG.with_value(before, "b") == after
+    assert FLAG.with_value(after, value) == before
 
 
 def test_a_flag_with_a_separate_value_is_taken_out_whole():
-    assert FLAG.saying(pod("run --ns", "a -v"), None) == pod("run", "-v")
+    assert FLAG.with_value(pod("run --ns", "a -v"), None) == pod("run", "-v")
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,6 @@ def test_a_command_line_that_would_not_take_the_flag_is_named(spec, obstacle):
     ],
 )
 def test_the_new_role_allows_nothing_that_the_old_one_did_not(rule, verbs):
-    role, _ = grant(kinds.LEASE.ref("lock", "new"), (), [Right({}, [rule | {"apiGroups": ["*"]}])], "run")
+    role, _ = grant(kinds.LEASE.ref("lock", "new"), (), [BoundRole({}, [rule | {"apiGroups": ["*"]}])], "run")
     assert [each["verbs"] for each in role["rules"]] == verbs
     assert role["rules"][0]["resourceNames"] == ["lock"]

@@ -7,7 +7,7 @@ import pytest
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.handover.gates.endpoints import ready_endpoints
-from llmaz_migrate.handover.redial import LAST_REDIALLED
+from llmaz_migrate.handover.reconnect import LAST_RECONNECT
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, annotations_of, name_of
 from llmaz_migrate.sandbox import lws
@@ -81,8 +81,8 @@ def test_the_api_server_leaves_the_connections_that_it_kept_to_the_old_pods(clus
 
     # The second client is still connected to these pods, so a rollback must wait before it uses that client again.
     for pod in cluster.lws_pods():
-        assert LAST_REDIALLED in annotations_of(pod)
-        cluster.client.patch(Ref.of(pod), {"metadata": {"annotations": {LAST_REDIALLED: "2999-01-01T00:00:00Z"}}})
+        assert LAST_RECONNECT in annotations_of(pod)
+        cluster.client.patch(Ref.of(pod), {"metadata": {"annotations": {LAST_RECONNECT: "2999-01-01T00:00:00Z"}}})
     with Tool(cluster, "rollback", "--yes", "-v") as tool:
         cluster.wait_until(lambda: "left idle have closed" in tool.output, "the rollback to wait", seconds=120)
 

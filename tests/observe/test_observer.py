@@ -14,7 +14,7 @@ from llmaz_migrate.cli.app import app
 from llmaz_migrate.cli.helm_arguments import _is_parameter
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import name_of
-from llmaz_migrate.model.observed import Requests, Span, Stretch, Workloads
+from llmaz_migrate.model.observed import Observation, Requests, Span, Workloads
 from llmaz_migrate.observe.evidence import Evidence
 from llmaz_migrate.sandbox import lws
 from tests.crash.tool import run
@@ -93,30 +93,34 @@ def test_a_run_reports_on_itself(make_cluster):
     assert "gave up" in stopped["failures"][0] and "the observer was not running" in stopped["not_watched"][0]
 
 
-def stretch(began, refused=0, **more):
+def observation(began, refused=0, **more):
     seen = {"requests": Requests(sent=10, refused=refused), "workloads": Workloads(pods=2, restarted=0)}
-    return Stretch(who="me", server="", began=began, ended=began + 10, **seen | {"to_rest": True} | more)
+    return Observation(who="me", server="", began=began, ended=began + 10, **seen | {"to_rest": True} | more)
 
 
 @pytest.mark.parametrize(
-    ("stretches", "refused", "said"),
+    ("observations", "refused", "said"),
     [
-        ([stretch(0)], 0, "0 of 10"),
-        ([stretch(0), stretch(500)], 0, "0 of 20"),
+        ([observation(0)], 0, "0 of 10"),
+        ([observation(0), observation(500)], 0, "0 of 20"),
         ([], None, "unknown"),
-        ([stretch(0, requests=None)], None, "unknown"),
-        ([stretch(0, to_rest=False)], None, "unknown (none of 10 while it watched)"),
-        ([stretch(0, to_rest=False), stretch(50, from_rest=False)], None, "unknown (none of 20 while it watched)"),
-        ([stretch(0, 3, to_rest=False), stretch(50, from_rest=False)], 3, "at least 3 of 20"),
+        ([observation(0, requests=None)], None, "unknown"),
+        ([observation(0, to_rest=False)], None, "unknown (none of 10 while it watched)"),
         (
-            [stretch(0, requests=Requests(sent=10, refused=0, unanswered=(Span(subject="", began=1, ended=9),)))],
+            [observation(0, to_rest=False), observation(50, from_rest=False)],
+            None,
+            "unknown (none of 20 while it watched)",
+        ),
+        ([observation(0, 3, to_rest=False), observation(50, from_rest=False)], 3, "at least 3 of 20"),
+        (
+            [observation(0, requests=Requests(sent=10, refused=0, unanswered=(Span(subject="", began=1, ended=9),)))],
             None,
             "unknown (none of 10 while it watched)",
         ),
     ],
 )
-def test_what_was_not_watched_is_unknown_and_never_0(stretches, refused, said):
-    seen = Evidence(tuple(stretches))
+def test_what_was_not_watched_is_unknown_and_never_0(observations, refused, said):
+    seen = Evidence(tuple(observations))
     assert (seen.refused, seen.facts["Requests refused"]) == (refused, said)
     assert (seen.longest_gap, seen.two_leaders) == (None, None)
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from llmaz_migrate.crds.schemas import faults_by_schema, narrowed, pruned
+from llmaz_migrate.crds.schemas import faults_by_schema, pruned, stricter_parts
 from llmaz_migrate.engine import sweeps
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import annotations_of
@@ -159,8 +159,8 @@ def test_a_note_names_only_what_a_schema_takes_away():
             "d": {},
         }
     )
-    assert list(narrowed(old, wider)) == []
-    assert list(narrowed(wider, old)) == [
+    assert list(stricter_parts(old, wider)) == []
+    assert list(stricter_parts(wider, old)) == [
         "spec.a has a stricter maximum",
         "spec.b has a stricter enum",
         "spec.d is removed",

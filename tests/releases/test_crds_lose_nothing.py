@@ -7,13 +7,13 @@ from contextlib import closing
 import pytest
 
 from llmaz_migrate.crds import copies, metadata, stored
-from llmaz_migrate.crds.folder import conform
+from llmaz_migrate.crds.folder import update_crd
 from llmaz_migrate.crds.schemas import new_rules, pruned, pruned_paths, subschema, with_field
 from llmaz_migrate.crds.versions import Versions, has_webhook
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.writes import write
-from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.model.objects import annotations_of, dig, labels_of
 from llmaz_migrate.model.patches import merged
 from tests.crash.tool import run
@@ -235,18 +235,18 @@ def test_a_webhook_that_goes_first_converts_the_objects_to_the_version_that_is_s
     before = converted(crd("Order", "v1", "v1beta1")) | {"status": {"storedVersions": ["v1"]}}
     wanted = crd("Order", "v1beta1", "v1")
     bridge = stored._bridge(before, wanted)
-    assert stored.is_in_the_way(before, wanted) and has_webhook(bridge) and Versions.of(bridge).storage == "v1beta1"
+    assert stored.needs_migration(before, wanted) and has_webhook(bridge) and Versions.of(bridge).storage == "v1beta1"
 
 
 def test_no_mark_of_a_redial_stays_on_a_crd_that_no_longer_converts(sandbox):
-    callers = Callers(HOME, ("converter",), "-1")
+    callers = WebhookConfigs(HOME, ("converter",), "-1")
     elsewhere = merged(
         converted(crd("Cart", "v1", "v2")),
         {"spec": {"conversion": {"webhook": {"clientConfig": {"service": {"name": "other"}}}}}},
     )
-    order, item = (callers.redialled(converted(crd(kind, "v1", "v2")), "pods") for kind in ("Order", "Item"))
+    order, item = (callers.reconnected(converted(crd(kind, "v1", "v2")), "pods") for kind in ("Order", "Item"))
     del order["spec"]["conversion"], item["spec"]["versions"][1]
-    theirs = Callers(HOME, ("other",), "-1").redialled(elsewhere, "pods")
+    theirs = WebhookConfigs(HOME, ("other",), "-1").reconnected(elsewhere, "pods")
     with closing(installed(sandbox, chart("1.0.0"), objects=[order, item, theirs])) as cluster:
         clusters = Clusters(str(cluster.kubeconfig), None)
         for change in callers.restore(ClusterLive(clusters)):
@@ -258,15 +258,15 @@ def test_no_mark_of_a_redial_stays_on_a_crd_that_no_longer_converts(sandbox):
 def test_what_the_api_server_leaves_out_is_no_difference():
     spelled = crd("Order", "v1", fields={"size": {"type": "integer", "nullable": False, "minimum": 0}}, required=[])
     spelled = merged(spelled, {"spec": {"preserveUnknownFields": False, "names": {"shortNames": []}}})
-    assert not any(conform(crd("Order", "v1", fields={"size": {"type": "integer", "minimum": 0}}), spelled, ""))
-    assert any(conform(crd("Order", "v1", fields={"size": {"type": "integer"}}), spelled, ""))
+    assert not any(update_crd(crd("Order", "v1", fields={"size": {"type": "integer", "minimum": 0}}), spelled, ""))
+    assert any(update_crd(crd("Order", "v1", fields={"size": {"type": "integer"}}), spelled, ""))
 
 
 @pytest.mark.parametrize(("manager", "stays"), [("helm", False), ("operator", True)])
 def test_a_conversion_webhook_goes_with_the_chart_that_brought_it(manager, stays):
     entry = {"manager": manager, "fieldsV1": {"f:spec": {"f:conversion": {"f:strategy": {}}}}}
     before = marked(converted(crd("Order", "v1", "v2")), managedFields=[entry])
-    assert any(conform(before, crd("Order", "v1", "v2"), "")) != stays
+    assert any(update_crd(before, crd("Order", "v1", "v2"), "")) != stays
 
 
 def test_a_rollback_leaves_an_annotation_that_somebody_has_set_since():

@@ -13,7 +13,7 @@ from tests.crash.tool import run
 from tests.releases.scenarios import HOME, NAME, ROLLBACK, chart, installed
 from tests.upgrade.scenarios import found, proposal, slow
 
-EVERYWHERE = """
+ROOT_CA_CONFIG_MAP = """
 {{- $password := .Values.password | default (randAlphaNum 16) }}{{ $ca := genCA "shop" 1 }}
 apiVersion: v1
 kind: Secret
@@ -88,7 +88,7 @@ def at(version, before):
 
 
 def versions():
-    return (chart(v, EVERYWHERE.replace("VERSION", v) + COPY * (v != "1.0.0")) for v in ("1.0.0", "2.0.0"))
+    return (chart(v, ROOT_CA_CONFIG_MAP.replace("VERSION", v) + COPY * (v != "1.0.0")) for v in ("1.0.0", "2.0.0"))
 
 
 @pytest.mark.parametrize("major", [3, slow(4)])

@@ -19,8 +19,8 @@ def end_state(cluster):
     """Without what differs between any two runs: their names, times and keys, and the journal."""
     state = {name: obj for name, obj in cluster.dump().items() if not re.search(r" llmaz-migrate(/|$)", name)}
     for obj in state.values():
-        if marks.MADE_BY_RUN in annotations_of(obj):
-            obj["metadata"]["annotations"][marks.MADE_BY_RUN] = "RUN"
+        if marks.CREATED_BY_RUN in annotations_of(obj):
+            obj["metadata"]["annotations"][marks.CREATED_BY_RUN] = "RUN"
         if obj["kind"] == "Secret" and "tls.crt" in obj.get("data", {}):
             obj["data"] = [sorted(obj["data"]), certificates.dns_names(obj)]
         elif obj.get("type") == "helm.sh/release.v1":

@@ -1,7 +1,7 @@
 import json
 import subprocess
 
-from llmaz_migrate.helm.field_owners import yield_to
+from llmaz_migrate.helm.field_owners import transfer_fields
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.runbook import toolbox
 from llmaz_migrate.sandbox import binaries
@@ -42,7 +42,7 @@ def test_a_page_gives_helm_the_same_fields_as_apply():
     for earlier in ([other], [other, helms]):
         entries = [*earlier, entry(marks.FIELD_MANAGER, "Update", ours)]
         live = kinds.SERVICE.new("it", "here", metadata={"uid": "1", "resourceVersion": "1", "managedFields": entries})
-        (change,) = yield_to("helm", live, recorded)
+        (change,) = transfer_fields("helm", live, recorded)
 
         printed = subprocess.run(command, input=json.dumps(live).encode(), stdout=subprocess.PIPE, check=True).stdout
         assert json.loads(printed) == change.after["metadata"]["managedFields"]

@@ -5,11 +5,13 @@ import pytest
 from llmaz_migrate.api.advice import Advice
 from llmaz_migrate.api.history import History
 from llmaz_migrate.engine.journal import decode
+from llmaz_migrate.formats.journal import migrated
 from llmaz_migrate.model.subject import Selection
 from tests.formats.journals import as_secret, sample
 
 RUNS = {
-    name: decode(as_secret(sample(name))) for name in ("move-1", "release-3", "protect-1", "release-2", "unbundle-1")
+    name: migrated(decode(as_secret(sample(name))))
+    for name in ("move-1", "release-3", "protect-1", "release-2", "unbundle-1")
 }
 
 

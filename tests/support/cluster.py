@@ -19,7 +19,7 @@ from llmaz_migrate.kube.errors import NotFound
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, dig, is_terminating, name_of
 from llmaz_migrate.sandbox import binaries, install, load, lws, node
-from llmaz_migrate.sandbox.wait import NeverHappened, wait_until
+from llmaz_migrate.sandbox.wait import WaitTimedOut, wait_until
 from tests.support.dump import dump
 from tests.support.witness import Witness
 
@@ -135,7 +135,7 @@ class Cluster:
         service = kinds.SERVICE.ref(name_of(owner), Ref.of(owner).namespace)
         with suppress(NotFound):
             self.client.delete(service)
-        with suppress(NeverHappened):
+        with suppress(WaitTimedOut):
             return bool(wait_until(lambda: self.client.get(service), seconds=seconds))
         return False
 

@@ -14,7 +14,7 @@ from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import Unreachable
 from llmaz_migrate.sandbox.load import failure_of_request, workload_uids
 from llmaz_migrate.sandbox.lws import terms
-from llmaz_migrate.sandbox.wait import NeverHappened, wait_until
+from llmaz_migrate.sandbox.wait import WaitTimedOut, wait_until
 from tests.support.leaders import Leaders
 
 _PAUSE_S = 0.05
@@ -100,7 +100,7 @@ class Witness:
 
     def _conclude(self) -> None:
         finished = time.monotonic()
-        with suppress(NeverHappened):
+        with suppress(WaitTimedOut):
             wait_until(lambda: self._leaders.renewals(finished), seconds=self._leader_within)
             self.leading_afterwards = self._leaders.latest_namespace()
         moments = [self._began, *self._leaders.renewals(self._began), time.monotonic()]

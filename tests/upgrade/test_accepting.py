@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from llmaz_migrate.helm.records import ownership_marks
+from llmaz_migrate.helm.records import ownership_metadata
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind, Ref, annotations_of, labels_of
 from llmaz_migrate.model.patches import merged
@@ -46,8 +46,8 @@ def test_every_rejection_is_named_at_once_and_nothing_is_written(sandbox, tmp_pa
     frozen = kinds.CONFIG_MAP.new("frozen", immutable=True, data={"a": "1"})
     with closing(without_lws(sandbox, major, frozen=json.dumps(frozen))) as cluster:
         cluster.client.create(service("nobodys"))
-        cluster.client.create(merged(service("others"), ownership_marks("web", "default")))
-        cluster.client.create(merged(service("ours"), ownership_marks("llmaz", HOME)))
+        cluster.client.create(merged(service("others"), ownership_metadata("web", "default")))
+        cluster.client.create(merged(service("ours"), ownership_metadata("llmaz", HOME)))
         before = cluster.dump()
         faulty = [service("invalid", 99999), frozen | {"data": {"a": "2"}}, kinds.CONFIG_MAP.new("lost", "nowhere")]
         source = bringing(

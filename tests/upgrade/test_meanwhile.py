@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from llmaz_migrate.api import Migrator
-from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.model import kinds
 from tests.crash.tool import run
 from tests.upgrade.scenarios import (
@@ -88,6 +88,6 @@ def test_a_webhook_that_is_called_by_url_takes_no_detour():
     by_name = {"service": {"name": "hook", "namespace": "here", "path": "/a"}}
     configuration = kinds.MUTATING_WEBHOOKS.new("both", webhooks=[{"clientConfig": by_url}, {"clientConfig": by_name}])
 
-    first, second = Callers("here", ("hook",)).redialled(configuration, "new")["webhooks"]
+    first, second = WebhookConfigs("here", ("hook",)).reconnected(configuration, "new")["webhooks"]
 
     assert (first["clientConfig"], second["clientConfig"]["service"]["path"]) == (by_url, "/a/")

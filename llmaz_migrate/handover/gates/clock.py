@@ -9,7 +9,7 @@ from llmaz_migrate.model.live import Live
 
 @dataclass(frozen=True)
 class Elapsed(Gate):
-    ends_by_itself: ClassVar[bool] = True
+    is_timed: ClassVar[bool] = True
     seconds: float
     purpose: str
 

@@ -12,12 +12,12 @@ from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.live import Answer, Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
 from llmaz_migrate.model.pods import TEMPLATE_HASH, live_pods
-from llmaz_migrate.operators.references import Hook
+from llmaz_migrate.operators.references import WebhookEndpoint
 
 _REQUEST_UID = "llmaz-migrate-probe"
 
 
-def review_for(webhook: Hook, namespace: str) -> Obj:
+def review_for(webhook: WebhookEndpoint, namespace: str) -> Obj:
     """A harmless request to which any webhook responds, if only with an error."""
     if webhook.protocol == "conversion":
         request: Obj = {"uid": _REQUEST_UID, "desiredAPIVersion": "", "objects": []}
@@ -44,11 +44,11 @@ def pod_port(service: Obj, pod_spec: Obj, port: int) -> int | None:
 
 
 @dataclass(frozen=True)
-class PodsAnswer(Gate):
+class PodsRespond(Gate):
     """Probes each pod. One response through a Service proves little: the API server stays connected to one pod."""
 
     deployment: Ref
-    webhooks: tuple[Hook, ...]
+    webhooks: tuple[WebhookEndpoint, ...]
     template_hash: str = ""  # only that ReplicaSet's pods count
     following: bool = False  # their Lease is fenced
 
@@ -84,7 +84,7 @@ class PodsAnswer(Gate):
         return DONE
 
 
-def _came_from_handler(answer: Answer, webhook: Hook) -> bool:
+def _came_from_handler(answer: Answer, webhook: WebhookEndpoint) -> bool:
     """A handler may reject our request in any way. 404 means that it is not registered yet."""
     if answer.status in (0, 429, 502, 503, 504) or "error trying to reach service" in answer.message:
         return False

@@ -24,7 +24,7 @@ _RBAC_CACHE_SECONDS = 5  # an API server sees a new binding a little late
 class StoppedLeading(Gate):
     """A leader whose Lease was fenced keeps reconciling until its pod terminates or its lease duration has passed."""
 
-    ends_by_itself: ClassVar[bool] = True
+    is_timed: ClassVar[bool] = True
     deployment: Ref
     holder: str
     since: str  # a bookmark from before its pod could have been deleted
@@ -91,7 +91,7 @@ def _may_hold(live: Live, deployment: Ref, lease: Ref) -> bool | None:
         return None
     account = service_account(found)
     needed = (Permission(verb, lease.kind.group, "leases", lease.namespace, lease.name) for verb in ("get", "update"))
-    answers = [live.account_may(account, permission) for permission in needed]
+    answers = [live.service_account_allowed(account, permission) for permission in needed]
     return None if None in answers else all(answers)
 
 
@@ -99,7 +99,7 @@ def _may_hold(live: Live, deployment: Ref, lease: Ref) -> bool | None:
 class FenceWatched(Gate):
     """Passes after `seconds`, or as soon as a pod acquires the Lease."""
 
-    ends_by_itself: ClassVar[bool] = True
+    is_timed: ClassVar[bool] = True
     lease: Ref
     seconds: float
 
@@ -117,7 +117,7 @@ class FenceWatched(Gate):
 class Leading(Gate):
     """Whether a pod holds the Lease and has renewed it. There is no leader meanwhile, so it has its own timeout."""
 
-    ends_by_itself: ClassVar[bool] = True
+    is_timed: ClassVar[bool] = True
     deployment: Ref
     lease: Ref
     last_renewal: str

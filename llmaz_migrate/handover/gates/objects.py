@@ -11,7 +11,7 @@ from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, is_terminating
 from llmaz_migrate.model.patches import merged, patch_between, paths
 from llmaz_migrate.model.workloads import is_observed
-from llmaz_migrate.operators.references import callers
+from llmaz_migrate.operators.references import webhook_configs
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Unreferenced(Gate):
         return f"no webhook configuration, CRD or APIService refers to the Services in {self.namespace}"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        stale = [str(Ref.of(config)) for config in callers(live, self.namespace, self.services)]
+        stale = [str(Ref.of(config)) for config in webhook_configs(live, self.namespace, self.services)]
         return failed(f"{', '.join(stale)} still does; was it reverted?") if stale else DONE
 
 

@@ -90,19 +90,19 @@ def last_warning(live: Live, obj: Obj) -> str:
 
 
 @dataclass(frozen=True)
-class PodsEnded(Gate):
+class PodsTerminated(Gate):
     """Passes after `at_most` seconds in any case: a pod on a dead node never terminates."""
 
-    ends_by_itself: ClassVar[bool] = True
+    is_timed: ClassVar[bool] = True
     deployment: Ref
     at_most: float
     leaving: int = 0
 
     @staticmethod
-    def of(live: Live, deployment: Ref, leaving: int = 0) -> "PodsEnded":
+    def of(live: Live, deployment: Ref, leaving: int = 0) -> "PodsTerminated":
         pods = pods_of(live, deployment)
         grace = max((dig(pod, "spec", "terminationGracePeriodSeconds", default=30) for pod in pods), default=30)
-        return PodsEnded(deployment, grace + _KUBELET_SLACK_SECONDS, leaving)
+        return PodsTerminated(deployment, grace + _KUBELET_SLACK_SECONDS, leaving)
 
     @property
     def reason(self) -> str:

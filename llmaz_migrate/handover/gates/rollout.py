@@ -40,7 +40,7 @@ def _stuck(live: Live, stateful_set: Obj) -> Iterator[Obj]:
 
 @dataclass
 class RolledOut(Gate):
-    ends_by_itself: ClassVar[bool] = True
+    is_timed: ClassVar[bool] = True
     workload: Ref
     patience: float  # seconds without progress
     ready_before: int | None = None  # only where some pods were unready before the run

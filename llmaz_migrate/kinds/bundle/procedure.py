@@ -25,9 +25,9 @@ from llmaz_migrate.kinds.procedure import (
     Health,
     NextStep,
     Outline,
-    Setting,
+    PlanStatus,
+    RunOptions,
     Settled,
-    Standing,
 )
 from llmaz_migrate.kinds.upgrade import health
 from llmaz_migrate.kinds.upgrade.outline import NO_LEADER
@@ -53,26 +53,26 @@ _NOT_THE_MOVES = (
 class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
     snapshot_type = BundleSnapshot
 
-    def __init__(self, plan: ReleasePlan, setting: Setting, request: Request | None = None) -> None:
-        super().__init__(plan, setting)
-        self.upgrade = ReleaseProcedure(plan, setting, request)
+    def __init__(self, plan: ReleasePlan, run_options: RunOptions, request: Request | None = None) -> None:
+        super().__init__(plan, run_options)
+        self.upgrade = ReleaseProcedure(plan, run_options, request)
         self._bundle: Bundle | None = None
         self._operator: Operator | None = None
 
-    def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing:
+    def status(self, live: Live, versions: Mapping[str, Version]) -> PlanStatus:
         plan, name = self.plan, self.plan.release.product
         if not product.deployments(live, plan)[0]:
-            return Standing(plan, "does not apply", f"{name} is not installed.")
+            return PlanStatus(plan, "does not apply", f"{name} is not installed.")
         if name not in versions:
-            return Standing(plan, "unknown", f"No Deployment here tells a version of {name}.")
+            return PlanStatus(plan, "unknown", f"No Deployment here tells a version of {name}.")
         if versions[name] >= plan.number:
-            return Standing(plan, "done")
+            return PlanStatus(plan, "done")
         if plan.by_hand:
-            return Standing(plan, "to do", plan.by_hand.text)
-        return Standing(plan, "to do", command=plan.command, releases=tuple(product.releases_of(live, plan)))
+            return PlanStatus(plan, "to do", plan.by_hand.text)
+        return PlanStatus(plan, "to do", command=plan.command, releases=tuple(product.releases_of(live, plan)))
 
     def discover(self, live: Live) -> BundleSnapshot | Settled:
-        self._bundle = bundle = find(live, self.upgrade.helm, self.upgrade.request, self.setting.release)
+        self._bundle = bundle = find(live, self.upgrade.helm, self.upgrade.request, self.run_options.release)
         if not bundle.has_work:
             return bundle.survey.settled
         bundle.survey.require_runnable()
@@ -179,10 +179,10 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
                     yield NextStep(f"A narrower selector on {service.ref}, so that it leads to {operator.name} alone")
 
     def health(self, live: Live, *, probe: bool) -> Health:
-        releases = filter(self.setting.selection.has, product.releases_of(live, self.plan))
+        releases = filter(self.run_options.selection.has, product.releases_of(live, self.plan))
         of_releases = health.of_releases(live, releases, probe=False)
         of_operator = self._move_procedure(product.move_plan_of(self.plan), {}).health(live, probe=probe)
-        unmet = requirements.of_installed(live, self.setting.release) if probe else ()
+        unmet = requirements.of_installed(live, self.run_options.release) if probe else ()
         return Health(of_releases.facts | of_operator.facts, (*of_operator.findings, *unmet))
 
     def health_of_run(self, snapshot: BundleSnapshot, run: Run, live: Live) -> Health:
@@ -195,7 +195,7 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
 
     def _move_procedure(self, plan: MovePlan, given: Parameters, stand_in: StandIn | None = None) -> MoveProcedure:
         parameters = resolve(plan.all_parameters, given | {name: self.parameters[name] for name in TIMINGS})
-        return MoveProcedure(plan, replace(self.setting, parameters=parameters, release=None), stand_in)
+        return MoveProcedure(plan, replace(self.run_options, parameters=parameters, release=None), stand_in)
 
 
 def _of_the_move(findings: Iterable[Finding]) -> Findings:

@@ -17,7 +17,7 @@ from llmaz_migrate.kinds.upgrade.snapshot import Wrapping
 from llmaz_migrate.kinds.upgrade.survey import Hints, Survey, desired_for
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import some, suggest
@@ -54,7 +54,7 @@ class Bundle:
         old, new, unasked = survey.installed.manifest, desired.manifest, desired.unasked
         changed = (ref for ref in new.refs if new.obj(ref) != unasked.obj(ref))
         is_dropped = (old.same(ref) and not new.same(ref) for ref in unasked.refs)
-        return any(not says_no_more(new.obj(ref), old.obj(ref)) for ref in changed) or any(is_dropped)
+        return any(not is_subset(new.obj(ref), old.obj(ref)) for ref in changed) or any(is_dropped)
 
     def require_namespace(self) -> None:
         request, successor = self.survey.request, self.operator.successor
@@ -109,7 +109,7 @@ def find(live: Live, helm: Helm, request: Request, release: str | None) -> Bundl
     own = [each for each in every if _installer(live, each) == _installer(live, controller)]
     operator, move_plan = next(iter(own), None), product.move_plan_of(request.plan)
     mark = None if request.archive.objects else records.release_of(live, controller)
-    summary = releases.Installed(
+    summary = releases.ReleaseSummary(
         _release_name(controller), (mark or Ref.of(controller)).namespace, "deployed", request.product
     )
     installed = Installed(live, summary, request.product, mark, known=list(filter(None, (controller, operator))))

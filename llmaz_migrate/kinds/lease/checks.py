@@ -11,7 +11,7 @@ from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of
 from llmaz_migrate.model.pods import is_ready, live_pods, other_pods, selects, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.flags import Flag
-from llmaz_migrate.operators.lease_rights import described, lacking
+from llmaz_migrate.operators.lease_rbac import described, lacking
 from llmaz_migrate.operators.leases import cluster_uid
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.handover.handover import rough_seconds
-from llmaz_migrate.handover.health import holder_in_words
+from llmaz_migrate.handover.health import describe_holder
 from llmaz_migrate.helm.checks import history
 from llmaz_migrate.helm.records import release_of
 from llmaz_migrate.kinds.lease import checks
@@ -24,8 +24,8 @@ from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import gitops, leases
 from llmaz_migrate.operators.deployments import services_for
-from llmaz_migrate.operators.lease_rights import described
-from llmaz_migrate.operators.references import hooks
+from llmaz_migrate.operators.lease_rbac import described
+from llmaz_migrate.operators.references import find_webhooks
 
 VERBS: dict[str, Callable[[LeaseMove, Live], Actions]] = {
     "stage": stage,
@@ -53,15 +53,17 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             return Settled(f"{ref} holds {old} already.")
         flag, holders = leases.flag_of(deployment, self.parameters), leases.holders_of(live, deployment, old)
         release = release_of(live, deployment)
-        self.setting.require_release(str(ref), release)
+        self.run_options.require_release(str(ref), release)
         own_way = "recreate" if dig(deployment, "spec", "strategy", "type") == "Recreate" else "surge"
-        called = hooks(live, ref.namespace, [name_of(service) for service in services_for(live, deployment)])
+        called = find_webhooks(live, ref.namespace, [name_of(service) for service in services_for(live, deployment)])
         value = flag.value(template_of(deployment)["spec"])
         return LeaseSnapshot(
             deployment=ref,
             flag=flag,
             original=LeaseSetting(lease=old, value=value, grant=leases.earlier_grant(live, old)),
-            moved=LeaseSetting(lease=new, value=new.namespace, grant=holders.grant_for(live, new, self.setting.run_id)),
+            moved=LeaseSetting(
+                lease=new, value=new.namespace, grant=holders.grant_for(live, new, self.run_options.run_id)
+            ),
             subjects=holders.subjects,
             lease_cluster_uid=leases.cluster_uid(live, cluster) if cluster else "",
             lease_seconds=leases.duration_of(live.get(old), deployment),
@@ -129,7 +131,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
         )
 
     def afterwards(self, snapshot: LeaseSnapshot, direction: Direction, live: Live) -> Iterator[NextStep]:
-        if direction == "forward" and (written := self.setting.written_by_another(snapshot.release, live)):
+        if direction == "forward" and (written := self.run_options.written_by_another(snapshot.release, live)):
             yield NextStep(
                 f"{written} If it restored the previous {snapshot.flag}, pods were replaced out of turn and requests "
                 "may have been refused. See whether the Lease is still where this run put it:",
@@ -144,7 +146,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
         facts |= {} if held else {"Lease": "No leader: none of its pods holds a Lease"}
         for name in dict.fromkeys(lease.name for lease in held):
             for lease in live.find(kinds.LEASE, fields=f"metadata.name={name}", cluster=cluster):
-                facts[str(Ref.of(lease, cluster))] = holder_in_words(live, lease, [ref])
+                facts[str(Ref.of(lease, cluster))] = describe_holder(live, lease, [ref])
         wanted = self.parameters["lease-namespace"]
         if probe and not any(lease.namespace == wanted for lease in held):
             cause = f"No pod of {ref} holds a Lease in {wanted}."
@@ -170,7 +172,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             yield from gitops.check(live, [found], change)
 
     def _move(self, snapshot: LeaseSnapshot, direction: Direction) -> LeaseMove:
-        return LeaseMove(snapshot, direction, self.setting.run_id, self.parameters, self.setting.minds_helm)
+        return LeaseMove(snapshot, direction, self.run_options.run_id, self.parameters, self.run_options.minds_helm)
 
 
 def _notices(snapshot: LeaseSnapshot) -> Iterator[str]:

@@ -5,8 +5,8 @@ from typing import Literal
 
 from llmaz_migrate.handover.handover import Handover
 from llmaz_migrate.handover.pod_set import PodSet
-from llmaz_migrate.handover.redial import Callers
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.handover.reconnect import WebhookConfigs
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import Direction, Parameters
@@ -59,7 +59,7 @@ class LeaseSnapshot(Frozen):
     rollout: Obj
     services: tuple[str, ...]
     """The Services through which the API server calls the pods."""
-    release: ReleaseMark | None
+    release: ReleaseRef | None
 
     @property
     def held_rollout(self) -> Obj:
@@ -88,8 +88,8 @@ class LeaseMove:
         return Handover(old, new, self.snapshot.lease_seconds, wait)
 
     @property
-    def callers(self) -> Callers:
-        return Callers(self.deployment.namespace, self.snapshot.services)
+    def callers(self) -> WebhookConfigs:
+        return WebhookConfigs(self.deployment.namespace, self.snapshot.services)
 
     @property
     def source(self) -> LeaseSetting:

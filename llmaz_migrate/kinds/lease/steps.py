@@ -13,7 +13,7 @@ from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.gates.leader import OnlyLeader
 from llmaz_migrate.handover.pod_set import PodSet
 from llmaz_migrate.helm import manifest, revisions
-from llmaz_migrate.helm.field_owners import settle_owners
+from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
 from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.lease.snapshot import LeaseMove, with_rollout
@@ -24,8 +24,8 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, labels_of
 from llmaz_migrate.model.pods import TEMPLATE_HASH, is_ready, template_of
 from llmaz_migrate.operators.flags import with_flag
-from llmaz_migrate.operators.lease_rights import create_grant, delete_grant
-from llmaz_migrate.operators.references import hooks
+from llmaz_migrate.operators.lease_rbac import create_grant, delete_grant
+from llmaz_migrate.operators.references import find_webhooks
 
 
 def stage(move: LeaseMove, live: Live) -> Actions:
@@ -53,7 +53,7 @@ def drain(move: LeaseMove, live: Live) -> Actions:
         yield from _stand_by(move, live)
         if move.snapshot.services and not _new_pods_serve(move, live):
             yield from reroute(move, live)
-        yield from handover.check_rights()
+        yield from handover.check_permissions()
         yield from _undisturbed(move)  # again, since the pods may have taken minutes
     yield from handover.stop_old(live, _set_flag(move, live) if move.snapshot.strategy == "recreate" else None)
 
@@ -98,7 +98,7 @@ def clean_up(move: LeaseMove, live: Live) -> Actions:
     if (found := live.get(source.lease)) and is_fence(found):
         yield delete(found, "a leftover fence would block leader election in this namespace", source.lease.cluster)
     if release := move.snapshot.release:
-        yield from settle_owners(live, release.name, release.namespace, release.driver)
+        yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
 
 
 def _undisturbed(move: LeaseMove) -> Actions:
@@ -131,7 +131,7 @@ def _stand_by(move: LeaseMove, live: Live) -> Actions:
 def _answering(move: LeaseMove, live: Live, template_hash: str = "") -> Actions:
     """Skipped once the Services select the new side: a rollback must not wait on the pods that it will delete."""
     if not _new_pods_serve(move, live):
-        called = hooks(live, move.deployment.namespace, move.snapshot.services)
+        called = find_webhooks(live, move.deployment.namespace, move.snapshot.services)
         yield from probes.answering(move.deployment, called, template_hash)
 
 

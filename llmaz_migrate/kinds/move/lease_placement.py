@@ -10,7 +10,7 @@ from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.operators import leases
 from llmaz_migrate.operators.installation import Member, Side
-from llmaz_migrate.operators.lease_rights import account_subject, grant, lacking
+from llmaz_migrate.operators.lease_rbac import account_subject, grant, lacking
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.installation import Side
-from llmaz_migrate.operators.members import EVERYWHERE, Members
+from llmaz_migrate.operators.members import ROOT_CA_CONFIG_MAP, Members
 
 
-def left(live: Live, side: Side, release: ReleaseMark | None) -> Iterator[str]:
+def left(live: Live, side: Side, release: ReleaseRef | None) -> Iterator[str]:
     namespace = side.namespace
     for companion in Members(live, side.controller).companions:
         if companion.obstacle:
@@ -37,7 +37,7 @@ def left(live: Live, side: Side, release: ReleaseMark | None) -> Iterator[str]:
 
 
 def _is_bookkeeping(stub: Obj) -> bool:
-    return (Ref.of(stub).kind, name_of(stub)) == EVERYWHERE or labels_of(stub).get("owner") == "helm"
+    return (Ref.of(stub).kind, name_of(stub)) == ROOT_CA_CONFIG_MAP or labels_of(stub).get("owner") == "helm"
 
 
 def _backends(ingress: Obj) -> set[str]:

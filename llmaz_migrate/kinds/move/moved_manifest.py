@@ -7,9 +7,9 @@ from llmaz_migrate.kinds.move.relocation import Relocation
 from llmaz_migrate.kinds.move.snapshot import MoveSnapshot
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import dig
-from llmaz_migrate.model.rbac import BINDING_KINDS, also_binding, no_longer_binding
+from llmaz_migrate.model.rbac import BINDING_KINDS, with_service_account, without_service_account
 from llmaz_migrate.operators import certificates, trust
-from llmaz_migrate.operators.references import CALLER_KINDS
+from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS
 
 
 def moved(document: Document, snapshot: MoveSnapshot, namespace: str) -> Iterator[Document]:
@@ -26,13 +26,13 @@ def moved(document: Document, snapshot: MoveSnapshot, namespace: str) -> Iterato
             # A chart that renders the certificate itself: Helm would restore one for the old name.
             if member.ref == old.certificate and not member.issued and any(dig(obj, "data", default={}).values()):
                 relocated = certificates.replaced(relocated, copy.body)
-            yield document.saying(relocated)
-    elif obj.get("kind") in {kind.name for kind in CALLER_KINDS}:
+            yield document.with_object(relocated)
+    elif obj.get("kind") in {kind.name for kind in WEBHOOK_CONFIG_KINDS}:
         secret = new.member(new.certificate)
-        yield document.saying(trust.switched(obj, old, new, secret.body if secret else None))
+        yield document.with_object(trust.switched(obj, old, new, secret.body if secret else None))
     elif obj.get("kind") in {kind.name for kind in BINDING_KINDS} and obj.get("subjects"):
-        shared = also_binding(obj, old.account, new.account)
+        shared = with_service_account(obj, old.account, new.account)
         stays = any(document.is_for(ref, namespace) for ref in old.keeps_bindings)
-        yield document.saying(shared if stays else no_longer_binding(shared, old.account))
+        yield document.with_object(shared if stays else without_service_account(shared, old.account))
     else:
         yield document

@@ -30,10 +30,10 @@ from llmaz_migrate.kinds.procedure import (
     Health,
     NextStep,
     Outline,
+    PlanStatus,
     Procedure,
-    Setting,
+    RunOptions,
     Settled,
-    Standing,
     advice,
     installed_by,
 )
@@ -42,7 +42,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step
 from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.images import Image
-from llmaz_migrate.model.leases import is_idle
+from llmaz_migrate.model.leases import has_no_leader
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, labels_of, name_of
 from llmaz_migrate.model.observed import Scope
@@ -69,9 +69,9 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
     snapshot_type = MoveSnapshot
     once_is_enough = True
 
-    def __init__(self, plan: MovePlan, setting: Setting, stand_in: StandIn | None = None) -> None:
+    def __init__(self, plan: MovePlan, run_options: RunOptions, stand_in: StandIn | None = None) -> None:
         """`stand_in` is that of the upgrade which this move is part of."""
-        super().__init__(plan, setting)
+        super().__init__(plan, run_options)
         self.stand_in = stand_in
 
     def check_parameters(self) -> None:
@@ -89,11 +89,11 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
                 "Name the namespace that the operator should move to with --to-namespace.",
             )
 
-    def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing | None:
+    def status(self, live: Live, versions: Mapping[str, Version]) -> PlanStatus | None:
         """No upgrade asks an operator with a release of its own to move."""
         with suppress(Forbidden):  # few may read release Secrets
             for release in (each for each in releases.every(live) if each.chart == self.plan.operator.name):
-                return Standing(self.plan, "on request", f"{release.chart} has a release of its own: {release}.")
+                return PlanStatus(self.plan, "on request", f"{release.chart} has a release of its own: {release}.")
         return None
 
     def discover(self, live: Live) -> MoveSnapshot | Settled:
@@ -110,9 +110,9 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
                 f"{self._name} is not in {self.parameters['from-namespace']}. Found: {some(copies)}.",
                 "Correct --from-namespace.",
             )
-        survey = Survey(live, self._operator, self.parameters, self.setting.run_id)
+        survey = Survey(live, self._operator, self.parameters, self.run_options.run_id)
         snapshot = survey.snapshot(self._in_charge(live, sources))
-        self.setting.require_release(self._name, snapshot.release)
+        self.run_options.require_release(self._name, snapshot.release)
         return snapshot
 
     def checks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[Finding]:
@@ -187,7 +187,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         return Footprint.of(snapshot.release, watched, tuple(side.namespace for side in sides))
 
     def afterwards(self, snapshot: MoveSnapshot, direction: Direction, live: Live) -> Iterator[NextStep]:
-        if direction == "forward" and (written := self.setting.written_by_another(snapshot.release, live)):
+        if direction == "forward" and (written := self.run_options.written_by_another(snapshot.release, live)):
             yield NextStep(
                 f"{written} If it pointed the webhooks back at {snapshot.original.namespace}, requests were refused "
                 "until this run pointed them here again. Because of that revision, a rollback needs:",
@@ -203,9 +203,9 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         facts = {self._name: ", ".join(f"{ref.namespace}/{ref.name}" for ref in copies)}
         found = health.leases_named(live, side.election) if side.election else []
         for each in found:
-            holder = health.holder_in_words(live, each, copies)
+            holder = health.describe_holder(live, each, copies)
             facts[f"Lease in {Ref.of(each).namespace}"] = f"{name_of(each)}, {holder}"
-        if found and all(is_idle(live, each) for each in found):
+        if found and all(has_no_leader(live, each) for each in found):
             facts["Leader"] = f"No leader: {self._name} is not reconciling"
         return Health(facts, tuple(health.check(live, side, self.plan.operator.probe)) if probe else ())
 
@@ -242,16 +242,18 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
                 )
 
     def _in_charge(self, live: Live, copies: list[Ref]) -> Obj:
-        ref = deployments.in_charge(live, copies)
+        ref = deployments.active_copy(live, copies)
         if not (deployment := live.get(ref)):
             raise Refused(f"{ref} was deleted just now.", "See whether a run is under way: llmaz-migrate status")
         return deployment
 
     def _move(self, snapshot: MoveSnapshot, direction: Direction) -> Move:
-        wait, minds_helm = float(self.parameters["api-server-wait"]), self.setting.minds_helm
+        wait, minds_helm = float(self.parameters["api-server-wait"]), self.run_options.minds_helm
         fence_wait = 0 if self.plan.operator.respects_fence else float(self.parameters["fence-wait"])
-        minds_edits = "edited-since" not in self.setting.skipped_checks
-        return Move(snapshot, direction, self.setting.run_id, wait, minds_helm, fence_wait, self.stand_in, minds_edits)
+        minds_edits = "edited-since" not in self.run_options.skipped_checks
+        return Move(
+            snapshot, direction, self.run_options.run_id, wait, minds_helm, fence_wait, self.stand_in, minds_edits
+        )
 
 
 def _findings(check: Check, subject: Subject, live: Live) -> list[Finding]:

@@ -14,13 +14,13 @@ from llmaz_migrate.operators.companions import AUTOSCALERS
 from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.operators.members import read_by
 from llmaz_migrate.operators.quotas import RESOURCE_QUOTA
-from llmaz_migrate.operators.references import CALLER_KINDS
+from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS
 
 _IN_BOTH = (kinds.POD, kinds.DEPLOYMENT, kinds.SERVICE, kinds.DISRUPTION_BUDGET, kinds.NETWORK_POLICY)
 
 
 def cluster(live: Live, others: list[Kind]) -> None:
-    listed = (*CALLER_KINDS, *BINDING_KINDS, kinds.NODE)
+    listed = (*WEBHOOK_CONFIG_KINDS, *BINDING_KINDS, kinds.NODE)
     asked = (Permission("*", "*", "*"), Permission("list", "", "nodes"), Permission("list", "", "pods"))
     live.read_ahead(
         [

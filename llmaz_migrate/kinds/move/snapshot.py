@@ -8,7 +8,7 @@ from pydantic import Field
 from llmaz_migrate.handover.handover import Handover
 from llmaz_migrate.handover.pod_set import PodSet
 from llmaz_migrate.handover.stand_in import StandIn
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import Direction
@@ -45,7 +45,7 @@ class MoveSnapshot(Frozen):
     """What the user decided for each setting that names the old namespace."""
     placement: Placement | None = None
     protected: tuple[Ref, ...]
-    release: ReleaseMark | None
+    release: ReleaseRef | None
     probe: Probe | None
     census: tuple[Census, ...] = ()
     left: tuple[str, ...] = ()

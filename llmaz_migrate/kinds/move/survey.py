@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import records
 from llmaz_migrate.helm.records import release_of
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.kinds.move import leftovers, read_ahead
 from llmaz_migrate.kinds.move.choices import Choices
 from llmaz_migrate.kinds.move.lease_placement import Placing, placing_for
@@ -26,7 +26,7 @@ from llmaz_migrate.operators.leases import duration_of, lease_of
 from llmaz_migrate.operators.members import Members
 from llmaz_migrate.operators.neighbours import neighbours_of, selects_any
 from llmaz_migrate.operators.product import bundled_with
-from llmaz_migrate.operators.references import callers, hooks, host_in
+from llmaz_migrate.operators.references import find_webhooks, host_in, webhook_configs
 
 _OWN_LABEL = f"{marks.PREFIX}/operator"
 _LONGEST_LABEL = 63
@@ -66,7 +66,7 @@ class Survey:
         release = release_of(self.live, deployment)
         relocation = self._relocation(original, placing)
         moved = self._moved(relocation, release)
-        called_by = [Ref.of(config) for config in callers(self.live, original.namespace, original.services)]
+        called_by = [Ref.of(config) for config in webhook_configs(self.live, original.namespace, original.services)]
         crds = [*map(kinds.CRD.ref, self.operator.crds), *(ref for ref in called_by if ref.kind == kinds.CRD)]
         lease = self.live.get(original.election) if original.election else None
         return MoveSnapshot(
@@ -107,14 +107,14 @@ class Survey:
 
     def _strategy(self, original: Side) -> Strategy:
         # With no election only one copy may run, and with no webhook nothing is refused meanwhile.
-        alone = not (original.election or hooks(self.live, original.namespace, original.services))
+        alone = not (original.election or find_webhooks(self.live, original.namespace, original.services))
         if alone or self.parameters.get("strategy") == "recreate":
             return "recreate"
         deployment = original.controller
         spare, replicas = room.spare_replicas(self.live, deployment), deployment["spec"]["replicas"]
         return "trade" if spare is not None and spare < replicas and replicas > 1 else "surge"
 
-    def _moved(self, relocation: Relocation, release: ReleaseMark | None) -> Side:
+    def _moved(self, relocation: Relocation, release: ReleaseRef | None) -> Side:
         original = relocation.old
         copies = (self._copy(member, relocation) for member in original.members)
         account = kinds.SERVICE_ACCOUNT.ref(original.account.name, self._namespace)
@@ -130,13 +130,13 @@ class Survey:
             keeps_bindings=tuple(map(Ref.of, already_bound)),
         )
 
-    def _namespace_body(self, release: ReleaseMark | None) -> Obj:
+    def _namespace_body(self, release: ReleaseRef | None) -> Obj:
         """The metadata that the target Namespace needs, whether it exists or not."""
         body = kinds.NAMESPACE.new(self._namespace)
         found = self.live.get(Ref.of(body))
         adopted = release and self.operator.chart_renders_namespace and release.namespace != self._namespace
         if release and adopted and not (found and records.owner_of(found)):
-            body = merged(body, records.ownership_marks(release.name, release.namespace))
+            body = merged(body, records.ownership_metadata(release.name, release.namespace))
             body = merged(body, marks.KEEP_PATCH)
         return body
 
@@ -155,7 +155,7 @@ class Survey:
         if member.ref.kind == kinds.SECRET:
             body = self._secret(member, body, original)
         elif member.ref == original.deployment:
-            body = copies.running_the_same(body, live_pods(self.live, original.deployment))  # a deep copy
+            body = copies.pinned_to_digests(body, live_pods(self.live, original.deployment))  # a deep copy
             if image := self.parameters.get("image"):
                 copies.main_container(template_of(body)["spec"], self.operator.container)["image"] = str(image)
         return member.model_copy(update={"body": body, "stays": self.live.get(Ref.of(body)) is not None})

@@ -97,7 +97,10 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
         return ProtectSnapshot(release=release, owner=name, exposed=tuple(exposed), safe=tuple(safe))
 
     def _chosen(self, live: Live, crds: dict[str, Obj]) -> tuple[str, str]:
-        wanted, namespace = self.setting.release, self.parameters.get("release-namespace", self.setting.namespace)
+        wanted, namespace = (
+            self.run_options.release,
+            self.parameters.get("release-namespace", self.run_options.namespace),
+        )
         owners = {owner for crd in crds.values() if (owner := records.owner_of(crd))}
         if not wanted:
             usual = records.owner_of(crds.get(self.plan.usual_crd or "", {}))

@@ -154,7 +154,7 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
     def _located(self, live: Live) -> tuple[Obj, Side]:
         pattern = str(self.parameters.get("deployment") or self._operator.deployment)
         copies = [Ref.of(each) for each in deployments.named(live, pattern)]
-        if not (deployment := live.get(deployments.in_charge(live, copies)) if copies else None):
+        if not (deployment := live.get(deployments.active_copy(live, copies)) if copies else None):
             raise Refused(
                 f"No Deployment in this cluster is named {pattern}.",
                 "Check the context. If the Deployment has another name, add --set deployment=NAME.",

@@ -12,7 +12,7 @@ from llmaz_migrate.helm import checks as helm_checks
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.records import release_of
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.bundle import product
 from llmaz_migrate.kinds.bundle.operator import Operator
@@ -70,7 +70,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         bundled = [
             each
             for each in operators
-            if (owner := records.owner_of(each)) in parents and owner and self.setting.release in (None, owner[0])
+            if (owner := records.owner_of(each)) in parents and owner and self.run_options.release in (None, owner[0])
         ]
         if not bundled and (
             apart := [owner for each in operators if (owner := records.owner_of(each)) and owner not in parents]
@@ -85,7 +85,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         chart, version = str(self.parameters["chart"]), self.parameters.get("chart-version")
         split = self._split(live, bundled[0], parent, plans, move_plan)
         options = UpgradeOptions(split.child.namespace, allow_restarts=self.parameters.get("allow-restarts") is True)
-        helm = Helm(self.setting.kubeconfig, self.setting.context)
+        helm = Helm(self.run_options.kubeconfig, self.run_options.context)
         request = requested(helm, chart, (version and str(version)) or None, options)
         if request.plan.release.product != name:
             raise BadInput(
@@ -93,12 +93,12 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
             )
         assert isinstance(live, Reading)
         rehearsal = Rehearsal(live)
-        rehearsal.play([Step("split", partial(split.apply, self.setting.run_id))])
+        rehearsal.play([Step("split", partial(split.apply, self.run_options.run_id))])
         # The new release is surveyed in a rehearsal in which it has been split off.
         replicas = {paths.split(self.plan.replicas_value): bundled[0]["spec"]["replicas"]}
         survey = of_chart(rehearsal, helm, request, name, ValueRules(as_running=replicas))
         survey.require_runnable()
-        upgrade = BundleProcedure(request.plan, replace(self.setting, release=name), request)
+        upgrade = BundleProcedure(request.plan, replace(self.run_options, release=name), request)
         operator = Operator(move_plan, rehearsal.get(Ref.of(bundled[0])), survey.desired)
         move = upgrade.move_of(operator, rehearsal)
         hints = replace(
@@ -133,7 +133,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
                 f"The release {parent.name} is gone, so {self.plan.release} has no release to leave or go back to.",
                 f"Upgrade or roll back {self.plan.release} by itself: llmaz-migrate upgrade CHART",
             )
-        elif snapshot.split.has_moved_on(live, self.setting.run_id):
+        elif snapshot.split.has_moved_on(live, self.run_options.run_id):
             yield error(
                 "release-moved-on",
                 f"The release {self.plan.release} no longer has the revision with which this run began it.",
@@ -143,7 +143,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
             yield from self._upgrade(snapshot).rechecks(snapshot.upgrade, direction, live)
 
     def steps(self, snapshot: UnbundleSnapshot, direction: Direction) -> list[Step]:
-        steps, run_id = self._upgrade(snapshot).steps(snapshot.upgrade, direction), self.setting.run_id
+        steps, run_id = self._upgrade(snapshot).steps(snapshot.upgrade, direction), self.run_options.run_id
         if direction == "forward":
             return [Step("split", partial(_split, snapshot, run_id)), *steps]
         guarded = [replace(step, actions=partial(_while_split, snapshot.split, step.actions)) for step in steps]
@@ -175,17 +175,17 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
 
     def health(self, live: Live, *, probe: bool) -> Health:
         plan = product.move_plan_of(release_plans(self.plan.product)[-1])
-        return MoveProcedure(plan, replace(self.setting, parameters={}, release=None)).health(live, probe=probe)
+        return MoveProcedure(plan, replace(self.run_options, parameters={}, release=None)).health(live, probe=probe)
 
     def _upgrade(self, snapshot: UnbundleSnapshot) -> BundleProcedure:
         if self._planned:
             return self._planned[0]
         return BundleProcedure(
-            ReleasePlan.model_validate(snapshot.plan), replace(self.setting, release=self.plan.release)
+            ReleasePlan.model_validate(snapshot.plan), replace(self.run_options, release=self.plan.release)
         )
 
     def _split(
-        self, live: Live, operator: Obj, parent: ReleaseMark, plans: list[ReleasePlan], move_plan: MovePlan
+        self, live: Live, operator: Obj, parent: ReleaseRef, plans: list[ReleasePlan], move_plan: MovePlan
     ) -> Split:
         name, home = self.plan.release, str(self.parameters.get("to-namespace") or Ref.of(operator).namespace)
         if records.history(live, name, home):
@@ -214,7 +214,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         )
         return Split(
             parent=parent,
-            child=ReleaseMark(name=name, namespace=home, revision=1, driver=parent.driver),
+            child=ReleaseRef(name=name, namespace=home, revision=1, driver=parent.driver),
             refs=tuple(documents),
             chart={"apiVersion": "v2", "name": name, "version": str(running), "appVersion": f"v{running}"},
             values=own_values if isinstance(own_values, dict) else {},

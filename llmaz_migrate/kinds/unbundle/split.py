@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import manifest, records, revisions
-from llmaz_migrate.helm.field_owners import settle_owners
+from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
 from llmaz_migrate.helm.gates import HelmIdle
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import Revision
-from llmaz_migrate.helm.release import ReleaseMark
-from llmaz_migrate.helm.revisions import foreign_since
+from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.revisions import foreign_revisions
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
 from llmaz_migrate.model.frozen import Frozen
@@ -22,8 +22,8 @@ from llmaz_migrate.text.paths import ABSENT
 
 
 class Split(Frozen):
-    parent: ReleaseMark
-    child: ReleaseMark
+    parent: ReleaseRef
+    child: ReleaseRef
     refs: tuple[Ref, ...]
     """The objects that change their release."""
     chart: Obj
@@ -40,7 +40,7 @@ class Split(Frozen):
 
     def has_moved_on(self, live: Live, run_id: str) -> bool:
         """Helm has pruned that record, or the release was installed anew. Its records are not ours to remove."""
-        foreign = foreign_since(live, self.child.name, self.child.namespace, 0, run_id, self.child.driver)
+        foreign = foreign_revisions(live, self.child.name, self.child.namespace, 0, run_id, self.child.driver)
         return bool(foreign) and (foreign[0].number == 1 or not self.exists(live))
 
     def apply(self, run_id: str, live: Live) -> Actions:
@@ -54,7 +54,7 @@ class Split(Frozen):
             live, parent, self.refs, description, lambda values: paths.with_value(values, self.switch, False)
         )
         yield from self._mark(live, self.refs, parent, self.child)
-        yield from settle_owners(live, self.child.name, self.child.namespace, self.child.driver)
+        yield from transfer_fields_to_helm(live, self.child.name, self.child.namespace, self.child.driver)
 
     def undo(self, run_id: str, live: Live) -> Actions:
         """The objects are taken as the child has them, since its rollback may have narrowed a selector."""
@@ -102,13 +102,19 @@ class Split(Frozen):
             yield delete(found, f"the release {self.child.name} is no more")
 
     @staticmethod
-    def _mark(live: Live, refs: Iterable[Ref], old: ReleaseMark, new: ReleaseMark) -> Iterator[Change]:
+    def _mark(live: Live, refs: Iterable[Ref], old: ReleaseRef, new: ReleaseRef) -> Iterator[Change]:
         for found in filter(None, map(live.get, refs)):
             if records.owner_of(found) in (None, (old.name, old.namespace)):
-                yield from amend(found, records.ownership_marks(new.name, new.namespace), f"it belongs to {new.name}")
+                yield from amend(
+                    found, records.ownership_metadata(new.name, new.namespace), f"it belongs to {new.name}"
+                )
 
     @staticmethod
-    def _placed(live: Live, documents: Iterable[Document], old: ReleaseMark, new: ReleaseMark) -> Iterator[Document]:
+    def _placed(live: Live, documents: Iterable[Document], old: ReleaseRef, new: ReleaseRef) -> Iterator[Document]:
         """An object that names no namespace is in its release's."""
         for each in (each for each in documents if each.obj):
-            yield each if old.namespace == new.namespace else each.saying(in_namespace(live, each.obj, old.namespace))
+            yield (
+                each
+                if old.namespace == new.namespace
+                else each.with_object(in_namespace(live, each.obj, old.namespace))
+            )

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from llmaz_migrate.helm import manifest, records, revisions
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Actions, amend, create
-from llmaz_migrate.model.bodies import declared, remade
+from llmaz_migrate.model.bodies import declared, recreatable
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
@@ -18,7 +18,7 @@ from llmaz_migrate.model.patches import merged, patch_between
 class Adopted(Frozen):
     body: Obj
     managed_fields: tuple[Obj, ...]
-    release: ReleaseMark | None = None
+    release: ReleaseRef | None = None
     """The release that hands it over."""
     document: str = ""
     """As that release recorded it."""
@@ -38,7 +38,7 @@ def controller_of(obj: Obj) -> str:
     return next((f"{each['kind']} {each['name']}" for each in owners if each.get("controller")), "")
 
 
-def find(live: Live, refs: Iterable[Ref], ours: ReleaseMark, adopt: bool, givers: Collection[str]) -> Iterator[Adopted]:
+def find(live: Live, refs: Iterable[Ref], ours: ReleaseRef, adopt: bool, givers: Collection[str]) -> Iterator[Adopted]:
     """`adopt` allows those that nobody owns. `givers` are patterns for the releases that hand theirs over."""
     for found in filter(None, map(live.get, refs)):
         owner = records.owner_of(found)
@@ -54,10 +54,10 @@ def find(live: Live, refs: Iterable[Ref], ours: ReleaseMark, adopt: bool, givers
             )
 
 
-def take(live: Live, adopted: Sequence[Adopted], release: ReleaseMark, run_id: str) -> Actions:
+def take(live: Live, adopted: Sequence[Adopted], release: ReleaseRef, run_id: str) -> Actions:
     for giver, given in _by_giver(adopted):  # first, or its `helm uninstall` would delete what is ours
         yield from record_edits.remove(live, giver, [each.ref for each in given], _said(f"to {release.name}", run_id))
-    ours = records.ownership_marks(release.name, release.namespace)
+    ours = records.ownership_metadata(release.name, release.namespace)
     record = record_edits.deployed_record(live, release) if adopted else None
     for found in filter(None, (live.get(each.ref) for each in adopted)):
         if not is_marked(found, release.name, release.namespace):
@@ -73,11 +73,11 @@ def take(live: Live, adopted: Sequence[Adopted], release: ReleaseMark, run_id: s
             yield from amend(found, merged(ours, unowned), f"it becomes part of the release {release.name}")
 
 
-def give_back(live: Live, adopted: Sequence[Adopted], release: ReleaseMark, run_id: str) -> Actions:
-    ours = records.ownership_marks(release.name, release.namespace)
+def give_back(live: Live, adopted: Sequence[Adopted], release: ReleaseRef, run_id: str) -> Actions:
+    ours = records.ownership_metadata(release.name, release.namespace)
     for each in adopted:
         if not (found := live.get(each.ref)):
-            yield create(remade(each.body), "as it was before it was adopted")
+            yield create(recreatable(each.body), "as it was before it was adopted")
         elif is_marked(found, release.name, release.namespace):
             # The marks go in a write of their own, since they tell what is left to do.
             yield from amend(found, patch_between(declared(found), merged(each.body, ours)), "as it was")
@@ -90,7 +90,7 @@ def give_back(live: Live, adopted: Sequence[Adopted], release: ReleaseMark, run_
         yield from record_edits.restore(live, giver, documents, _said(f"back from {release.name}", run_id))
 
 
-def _by_giver(adopted: Sequence[Adopted]) -> Iterator[tuple[ReleaseMark, list[Adopted]]]:
+def _by_giver(adopted: Sequence[Adopted]) -> Iterator[tuple[ReleaseRef, list[Adopted]]]:
     for giver in dict.fromkeys(each.release for each in adopted if each.release):
         yield giver, [each for each in adopted if each.release == giver]
 

@@ -72,7 +72,7 @@ def not_shrunk(live: Live, earlier: Iterable[Document], namespace: str) -> list[
             return dict(merged(document.obj, claim.patch)) if claim.is_smaller(document.obj) else document.obj
         return document.obj
 
-    return [each.saying(sized(each)) for each in earlier]
+    return [each.with_object(sized(each)) for each in earlier]
 
 
 def written_to(live: Live, changed: Iterable[Ref], is_asked_for: bool) -> Findings:

@@ -8,22 +8,22 @@ from typing import Any
 from pydantic import Field
 
 from llmaz_migrate.handover import selectors, stand_in
-from llmaz_migrate.handover.gates.endpoints import PodsAnswer
+from llmaz_migrate.handover.gates.endpoints import PodsRespond
 from llmaz_migrate.handover.gates.pods import RunningNow
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import content, declared
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
 from llmaz_migrate.model.pods import account_of, live_pods, selects, template_of
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators.copies import running_the_same
+from llmaz_migrate.operators.copies import pinned_to_digests
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.installation import Member, Probe, Side
 from llmaz_migrate.operators.leases import duration_of, elections
 from llmaz_migrate.operators.members import read_by
-from llmaz_migrate.operators.references import CALLER_KINDS, Hook, hooks, hooks_of
+from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, WebhookEndpoint, find_webhooks, webhooks_of
 from llmaz_migrate.operators.room import spare_replicas
 from llmaz_migrate.release import immutable
 from llmaz_migrate.release.adjustments import PinnedController
@@ -141,7 +141,7 @@ class _Controller:
             and (self._replicas == replicas if self.described else self._replicas >= replicas)
             and wanted == self._template(self.diff.old.obj(self._ref))
             and not self.is_recreated
-            and says_no_more(wanted, template_of(running))
+            and is_subset(wanted, template_of(running))
         )
 
     @property
@@ -150,9 +150,9 @@ class _Controller:
         return bool(self.successor == self._ref and self._wanted and immutable.changed(self.found, self._wanted))
 
     @cached_property
-    def called(self) -> list[Hook]:
+    def called(self) -> list[WebhookEndpoint]:
         services = self.described.now.services if self.described else self._own_services
-        return hooks(self.live, self._ref.namespace, services) if services else []
+        return find_webhooks(self.live, self._ref.namespace, services) if services else []
 
     @cached_property
     def leases(self) -> list[Obj]:
@@ -226,7 +226,7 @@ class _Controller:
     def _side(self) -> Side:
         ref, live = self._ref, self.live
         account = live.get(kinds.SERVICE_ACCOUNT.ref(account_of(template_of(self.found)["spec"]), ref.namespace))
-        controller = running_the_same(declared(self.found), live_pods(live, ref))
+        controller = pinned_to_digests(declared(self.found), live_pods(live, ref))
         bodies = (*([declared(account)] if account else []), controller)
         members = tuple(Member(body=body, why="the stand-in copies it") for body in bodies)
         return Side(namespace_body=kinds.NAMESPACE.new(ref.namespace), members=members, lease=None, certificate=None)
@@ -238,7 +238,7 @@ class _Controller:
 
     def _silence(self) -> str:
         """Asked twice, since one lost answer must not cost the hand-over."""
-        gate = PodsAnswer(self._ref, tuple(self.called))
+        gate = PodsRespond(self._ref, tuple(self.called))
         return gate.check(self.live, 0).detail and gate.check(self.live, 0).detail
 
     def _changing_settings(self) -> list[Obj]:
@@ -275,6 +275,8 @@ class _Controller:
         return self.described.after.replicas if self.described else int(rendered)
 
     @property
-    def _new_hooks(self) -> list[Hook]:
-        callers = (document.obj for ref, document in self.diff.rendered.refs.items() if ref.kind in CALLER_KINDS)
-        return [hook for each in callers for hook in hooks_of(each, self._ref.namespace, self.services)]
+    def _new_hooks(self) -> list[WebhookEndpoint]:
+        callers = (
+            document.obj for ref, document in self.diff.rendered.refs.items() if ref.kind in WEBHOOK_CONFIG_KINDS
+        )
+        return [hook for each in callers for hook in webhooks_of(each, self._ref.namespace, self.services)]

@@ -41,7 +41,7 @@ class Edits:
             if document := documents.get(Ref.of(each.body)):
                 for field in each.fields:
                     edited[id(document)] = _with_field(edited.get(id(document), document.obj), each.body, field)
-        return [each.saying(edited.get(id(each), each.obj)) for each in earlier]
+        return [each.with_object(edited.get(id(each), each.obj)) for each in earlier]
 
     @cached_property
     def by_object(self) -> dict[Ref, tuple[Obj, list[Field], list[Field]]]:

@@ -9,8 +9,8 @@ from llmaz_migrate.gitops.change import GitChange
 from llmaz_migrate.gitops.declared import Declared, version_in
 from llmaz_migrate.helm import flags
 from llmaz_migrate.kinds.upgrade.snapshot import Owners
-from llmaz_migrate.model.merge import says_no_more
-from llmaz_migrate.model.objects import Obj, Ref, parent_of
+from llmaz_migrate.model.merge import is_subset
+from llmaz_migrate.model.objects import Obj, Ref, owner_reference_of
 from llmaz_migrate.model.patches import merged, patch_between
 from llmaz_migrate.model.redaction import HIDDEN, redacted
 from llmaz_migrate.operators import gitops
@@ -46,7 +46,7 @@ def _patches(installed: Installed, diff: ReleaseDiff) -> tuple[Obj, ...]:
     pairs = ((each.obj, ours.obj) for each, ours in zip(rendered, adjusted(rendered, how), strict=True))
     # A client-side apply leaves the fields that it never declared.
     merges = installed.is_applied and not installed.is_server_side
-    return tuple(gitops.as_patches(pair for pair in pairs if not (merges and says_no_more(*pair))))
+    return tuple(gitops.as_patches(pair for pair in pairs if not (merges and is_subset(*pair))))
 
 
 def _change(desired: Desired, diff: ReleaseDiff, declared: Declared, patches: tuple[Obj, ...], file: str) -> GitChange:
@@ -63,7 +63,7 @@ def _change(desired: Desired, diff: ReleaseDiff, declared: Declared, patches: tu
         if (value := paths.at(values, path)) is not None
         and (path in from_secrets or (hide(path, value) != value and in_git.get(path) != value))
     ]
-    generator = parent_of(declared.owner)
+    generator = owner_reference_of(declared.owner)
     said = paths.at(declared.live.get(pinned[0]), pinned[1]) if pinned else ""
     made = GitChange(
         owner=declared.ref,

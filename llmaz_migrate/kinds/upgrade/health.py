@@ -12,9 +12,9 @@ from llmaz_migrate.kinds.upgrade import webhooks
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Finding, Findings, error
-from llmaz_migrate.model.leases import has_lapsed, holder_of
+from llmaz_migrate.model.leases import holder_of, is_expired
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, parent_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, owner_reference_of
 from llmaz_migrate.model.subject import ReleaseName, Selection
 from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.operators.deployments import services_for
@@ -66,7 +66,9 @@ def _workloads(live: Live) -> list[Obj]:
     others = (live.find_if_readable(kind, metadata_only=True) or [] for kind in ROLLING if kind != kinds.DEPLOYMENT)
     stubs = (stub for listed in (live.find(kinds.DEPLOYMENT, metadata_only=True), *others) for stub in listed)
     return [
-        each for each in stubs if not (parent_of(each) or is_terminating(each) or stand_in.LABEL in labels_of(each))
+        each
+        for each in stubs
+        if not (owner_reference_of(each) or is_terminating(each) or stand_in.LABEL in labels_of(each))
     ]
 
 
@@ -85,8 +87,8 @@ def _judged(live: Live, workloads: Workloads, probe: bool) -> Health:
     findings: list[Finding] = []
     for lease in _leases(live, [ref for ref in own if not probe or dig(live.get(ref), "spec", "replicas") != 0]):
         ref = Ref.of(lease)
-        facts[f"Lease {ref.namespace}/{ref.name}"] = health.holder_in_words(live, lease, [*own, *stand_ins])
-        if has_lapsed(live, lease):
+        facts[f"Lease {ref.namespace}/{ref.name}"] = health.describe_holder(live, lease, [*own, *stand_ins])
+        if is_expired(live, lease):
             facts["Leader"] = f"No leader holds {ref}: its controller is not reconciling"
             remedy = "If its election was turned off, delete the Lease. See what is unfinished: llmaz-migrate status"
             findings.append(error("no-leader", f"Nobody holds {ref}.", remedy))
@@ -119,7 +121,9 @@ def _may_have_no_pods(live: Live, release: ReleaseName | None, workload: Ref) ->
         each for each in live.find_if_readable(kinds.AUTOSCALER) or [] if Ref.of(each).namespace == workload.namespace
     )
     targets = (
-        each["spec"]["scaleTargetRef"] for each in scalers if parent_of(each) or each["spec"].get("minReplicas") == 0
+        each["spec"]["scaleTargetRef"]
+        for each in scalers
+        if owner_reference_of(each) or each["spec"].get("minReplicas") == 0
     )
     if any((each["kind"], each["name"]) == (workload.kind.name, workload.name) for each in targets):
         return True
@@ -152,7 +156,7 @@ def _leases(live: Live, workloads: Sequence[Ref]) -> Iterator[Obj]:
     every, names = live.find_if_readable(kinds.LEASE) or [], list(map(Ref.of, _workloads(live)))
     for workload in workloads:
         held = [each for each in every if _is_last_holder(workload, each, names)]
-        yield from [each for each in held if not has_lapsed(live, each)] or held
+        yield from [each for each in held if not is_expired(live, each)] or held
 
 
 def _is_last_holder(workload: Ref, lease: Obj, every: Sequence[Ref]) -> bool:

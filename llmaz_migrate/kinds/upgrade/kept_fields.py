@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from llmaz_migrate.crds.kept import Kept, keeping
-from llmaz_migrate.crds.versions import kind_in, outline_of
+from llmaz_migrate.crds.versions import kind_in, without_schemas
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.kinds.upgrade.actions.action import unpatching
@@ -26,7 +26,7 @@ class KeptFields:
     def of(self, name: str, earlier: Callable[[str], Obj | None]) -> Kept | None:
         """None for a CRD that holds no object, whose schemas need not be read."""
         live = self.live
-        kind = kind_in(outline) if (outline := outline_of(live, name)) else None
+        kind = kind_in(outline) if (outline := without_schemas(live, name)) else None
         if not kind or (live.serves(kind) and not live.count(kind)):
             return None
         found, wanted = live.get(kinds.CRD.ref(name)), earlier(name)

@@ -22,9 +22,9 @@ from llmaz_migrate.kinds.procedure import (
     Health,
     NextStep,
     Outline,
-    Setting,
+    PlanStatus,
+    RunOptions,
     Settled,
-    Standing,
     advice,
 )
 from llmaz_migrate.kinds.upgrade import claims, edits, health, inventory, owners, permissions, saved, webhooks
@@ -61,10 +61,10 @@ from llmaz_migrate.release.history import RunHistory
 class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
     snapshot_type = UpgradeSnapshot
 
-    def __init__(self, plan: ReleasePlan, setting: Setting, request: Request | None = None) -> None:
+    def __init__(self, plan: ReleasePlan, run_options: RunOptions, request: Request | None = None) -> None:
         """Only a new run needs a request. After that, the Snapshot has it all."""
-        super().__init__(plan, setting)
-        self.helm = Helm(setting.kubeconfig, setting.context)
+        super().__init__(plan, run_options)
+        self.helm = Helm(run_options.kubeconfig, run_options.context)
         self.survey: Survey | None = None  # of the last discovery
         self._request = request
         self._values: Obj | None = None  # as Helm's dry run has merged them
@@ -77,18 +77,18 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
             raise BadInput(f"The plan {self.plan.name} needs a chart.", f"Run: {self.plan.command}")
         return self._request
 
-    def standing(self, live: Live, versions: Mapping[str, Version]) -> Standing:
+    def status(self, live: Live, versions: Mapping[str, Version]) -> PlanStatus:
         plan, product = self.plan, self.plan.release.product
         if not (found := [each for each in releases.every(live) if each.chart == product]):
-            return Standing(plan, "does not apply", f"No release has the chart {product}.")
+            return PlanStatus(plan, "does not apply", f"No release has the chart {product}.")
         behind = [each for each in found if number_of(each.chart_version, each.app_version, [plan]) < plan.number]
         if not (due := tuple((each.name, each.namespace) for each in behind)):
-            return Standing(plan, "done")
+            return PlanStatus(plan, "done")
         is_harmful = bool(plan.skip) or any(each.fixed_in for each in plan.restarts)
-        return Standing(plan, "to do", "", plan.command, due, advised_against=is_harmful)
+        return PlanStatus(plan, "to do", "", plan.command, due, advised_against=is_harmful)
 
     def discover(self, live: Live) -> UpgradeSnapshot | Settled:
-        self.survey = survey = of_chart(live, self.helm, self.request, self.setting.release)
+        self.survey = survey = of_chart(live, self.helm, self.request, self.run_options.release)
         if not survey.has_work:
             return survey.settled
         survey.require_runnable()
@@ -131,7 +131,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         return snapshot.model_copy(update=found)
 
     def resuming(self, snapshot: UpgradeSnapshot, run: Run) -> UpgradeSnapshot:
-        return self._request.resuming(snapshot, run, self.setting.release) if self._request else snapshot
+        return self._request.resuming(snapshot, run, self.run_options.release) if self._request else snapshot
 
     def turned(self, snapshot: UpgradeSnapshot, run: Run) -> UpgradeSnapshot:
         if not snapshot.applied:
@@ -142,7 +142,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
     def rechecks(
         self, snapshot: UpgradeSnapshot, direction: Direction, live: Live, managed: Iterable[Obj] = ()
     ) -> Findings:
-        release, forward, run_id = snapshot.release, direction == "forward", self.setting.run_id
+        release, forward, run_id = snapshot.release, direction == "forward", self.run_options.run_id
         installer, history = self._installer(snapshot, forward), RunHistory(live, release, run_id) if release else None
         must_run = installer and installer.must_run(live)
         if must_run or snapshot.applied:
@@ -157,9 +157,9 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         yield from since.check(snapshot, forward, live, run_id, managed)
 
     def steps(self, snapshot: UpgradeSnapshot, direction: Direction, of_wrapper: Sequence[Step] = ()) -> list[Step]:
-        forward, setting = direction == "forward", replace(self.setting, parameters=self.parameters)
+        forward, run_options = direction == "forward", replace(self.run_options, parameters=self.parameters)
         installer, rendering = self._installer(snapshot, forward), partial(self._rendered, snapshot)
-        return Steps(snapshot, forward, setting, installer, rendering).in_order(of_wrapper)
+        return Steps(snapshot, forward, run_options, installer, rendering).in_order(of_wrapper)
 
     def outline(self, snapshot: UpgradeSnapshot, direction: Direction, more_waits: int = 0) -> Outline:
         own = outline(snapshot, self.plan.release.product, direction == "forward", self.parameters, more_waits)
@@ -205,7 +205,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         yield from map(NextStep, (*inventory.left(live, snapshot, restored), *owners.left(snapshot, live)))
 
     def health(self, live: Live, *, probe: bool) -> Health:
-        return health.of_product(live, self.plan.release.product, self.setting.selection, probe=probe)
+        return health.of_product(live, self.plan.release.product, self.run_options.selection, probe=probe)
 
     def health_of_run(self, snapshot: UpgradeSnapshot, run: Run, live: Live) -> Health:
         if run.finished:
@@ -223,8 +223,8 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
             return by_apply.ByApply(snapshot, snapshot.applied, forward, rendering)
         if not (release := snapshot.release):
             return None
-        helm, setting = replace(self.helm, driver=release.driver), self.setting
-        return ByHelm(snapshot, release, forward, setting.run_id, helm, archive, rendering, setting.minds_helm)
+        helm, run_options = replace(self.helm, driver=release.driver), self.run_options
+        return ByHelm(snapshot, release, forward, run_options.run_id, helm, archive, rendering, run_options.minds_helm)
 
     def _require_tools(self, snapshot: UpgradeSnapshot, forward: bool) -> None:
         """So that a run on another machine is refused before its first write."""

@@ -90,7 +90,7 @@ def requested(
     helm_flags: Sequence[str] = (),
 ) -> Request:
     """Checked as far as it can be without a cluster."""
-    given, is_local = flags.vetted(helm_flags), os.path.exists(reference)
+    given, is_local = flags.validated(helm_flags), os.path.exists(reference)
     chart = Chart(
         reference=os.path.abspath(reference) if is_local else reference,
         version=version or "",
@@ -98,7 +98,7 @@ def requested(
         values=tuple(rewritten(reader.read_text(path), [], str(path)).text for path in values_files),
         directory=os.getcwd() if flags.post_renderer(given) else "",
     )
-    if plain.is_plain(chart.reference) and (chart.values or flags.not_editing(given) != given):
+    if plain.is_plain(chart.reference) and (chart.values or flags.without_render_flags(given) != given):
         raise BadInput(f"{chart.shown} is no chart, and so takes no values.", "Make the change in the manifests.")
     request = Request.of(helm, chart, options)
     if is_local and version and version.removeprefix("v") != request.archive.version.removeprefix("v"):

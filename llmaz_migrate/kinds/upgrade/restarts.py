@@ -8,7 +8,7 @@ from llmaz_migrate.kinds.upgrade.plan import Blueprint, ReleasePlan, Restart
 from llmaz_migrate.kinds.upgrade.snapshot import RestartCause, Restarting
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live, find_if_served
-from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, is_terminating
 from llmaz_migrate.operators.census import Workload
 from llmaz_migrate.release.diff import ReleaseDiff
@@ -82,7 +82,7 @@ def _changes(diff: ReleaseDiff, ref: Ref) -> bool:
     if recorded := diff.old.obj(ref):
         return bool(recorded.get("spec") != spec)
     found = get_if_served(diff.old.cluster, ref)
-    return found is not None and not says_no_more(spec, found.get("spec"))
+    return found is not None and not is_subset(spec, found.get("spec"))
 
 
 def _running(live: Live, workload: Workload) -> Iterator[Obj]:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import flags, records
 from llmaz_migrate.helm.chart import Chart
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen
@@ -30,7 +30,7 @@ class _Saved(Frozen):
     digest: str
     """Of the chart's files."""
     name: str
-    release: ReleaseMark | None
+    release: ReleaseRef | None
     sealed: str
     """The values and Helm's flags, encrypted."""
     plans: str = ""
@@ -97,7 +97,7 @@ def require_same(request: Request, desired: Desired) -> None:
         raise Refused("The saved plan is stale: the post-renderer or a file of --set-file gives another result.", again)
 
 
-def _cipher(live: Live, release: ReleaseMark) -> Fernet:
+def _cipher(live: Live, release: ReleaseRef) -> Fernet:
     """The key is derived from the release record. Whoever can read that can read the release's values anyway."""
     history = records.history(live, release.name, release.namespace, release.driver)
     holder = next((live.get(each.ref) for each in history if each.number == release.revision), None)

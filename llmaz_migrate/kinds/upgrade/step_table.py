@@ -9,7 +9,7 @@ from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.helm import pins
 from llmaz_migrate.helm.keep import unkeep
 from llmaz_migrate.helm.templates import Rendering
-from llmaz_migrate.kinds.procedure import Setting
+from llmaz_migrate.kinds.procedure import RunOptions
 from llmaz_migrate.kinds.upgrade import claims, owners, protection
 from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.checks.crds import StillFit
@@ -46,7 +46,7 @@ _UNDOING_PREPARATION = ("pause", "protect", _WRAPPER)
 class Steps:
     snapshot: UpgradeSnapshot
     forward: bool
-    setting: Setting
+    run_options: RunOptions
     installer: Installer | None
     rendering: Callable[[], Rendering]
 
@@ -72,7 +72,7 @@ class Steps:
     def _of_any_run(self) -> list[Step]:
         snapshot, crds, git = self.snapshot, self._crds, self.snapshot.owners.git
         steps = [
-            Step("protect", partial(protection.protect, snapshot, self.setting.run_id, self.forward)),
+            Step("protect", partial(protection.protect, snapshot, self.run_options.run_id, self.forward)),
             Step("crds", crds.apply),
         ]
         if snapshot.owners.refs:
@@ -118,7 +118,7 @@ class Steps:
             return []
         settled = Elapsed(self._wait, "every API server has had time to see the guard")
         is_lifted, wait = snapshot.options.allow_restarts, settled if snapshot.guard_must_settle else None
-        guard = GuardSteps(snapshot.guard, installer, self.setting.run_id, is_lifted, seconds, wait)
+        guard = GuardSteps(snapshot.guard, installer, self.run_options.run_id, is_lifted, seconds, wait)
         if not self.forward:
             return [Step("guard", guard.take_down, summary="remove the restart guard")]
         blocking = "" if is_lifted else "deny the new controller any restart of a workload"
@@ -127,12 +127,12 @@ class Steps:
 
     @property
     def _crds(self) -> CrdSteps:
-        still_fit = partial(StillFit, self.snapshot, self.setting.skipped_checks)
-        return CrdSteps(self.snapshot, self.forward, self.setting.run_id, self.rendering, self._wait, still_fit)
+        still_fit = partial(StillFit, self.snapshot, self.run_options.skipped_checks)
+        return CrdSteps(self.snapshot, self.forward, self.run_options.run_id, self.rendering, self._wait, still_fit)
 
     @property
     def _wait(self) -> float:
         return self._seconds("api-server-wait")
 
     def _seconds(self, timing: str) -> float:
-        return float(self.setting.parameters[timing])
+        return float(self.run_options.parameters[timing])

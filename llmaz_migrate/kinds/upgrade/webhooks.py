@@ -12,14 +12,14 @@ from llmaz_migrate.model.objects import Ref, dig, name_of
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.words import some
 from llmaz_migrate.observe import probes
-from llmaz_migrate.operators.references import CALLER_KINDS, client_configs, service_in
+from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, client_configs, service_in
 from llmaz_migrate.release.diff import ReleaseDiff
 
 
 def services(live: Live, diff: ReleaseDiff) -> tuple[Ref, ...]:
     """The release's Services that the API server calls, now or under the new chart."""
-    declared = (diff.rendered.refs[ref].obj for ref in diff.rendered.of_kind(*CALLER_KINDS))
-    found = (each for kind in CALLER_KINDS for each in live.find(kind))
+    declared = (diff.rendered.refs[ref].obj for ref in diff.rendered.of_kind(*WEBHOOK_CONFIG_KINDS))
+    found = (each for kind in WEBHOOK_CONFIG_KINDS for each in live.find(kind))
     own = {*diff.old.of_kind(kinds.SERVICE), *diff.rendered.of_kind(kinds.SERVICE)}
     named = (service_in(config) for each in (*declared, *found) for config in client_configs(each)) if own else ()
     called = {kinds.SERVICE.ref(each.get("name", ""), each.get("namespace", "")) for each in filter(None, named)}

@@ -220,7 +220,7 @@ class _Search:
         for text in sources:
             for part in self._open(text):
                 earlier, now = blanked(self._earlier(text, True) or ""), self._known.made_in(self._with_siblings(text))
-                if random_parts.has_lost_one_like(part, earlier, now):
+                if random_parts.lacks_previous_value(part, earlier, now):
                     self._unkept.append(f"{text} has changed, and its password cannot be told in the live one")
                 else:
                     self._learn_from_any_secret(text, part, sum(len(each) == len(part.one) for each in left) == 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from llmaz_migrate.gitops.applier import applier_of
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, labels_of, parent_of
+from llmaz_migrate.model.objects import Obj, Ref, labels_of, owner_reference_of
 from llmaz_migrate.model.pods import POD_SPEC_AT
 from llmaz_migrate.operators.members import read_by
 from llmaz_migrate.release.manifest import Manifest
@@ -46,7 +46,9 @@ class Traces:
 def _left_by(new: Manifest, objects: Iterable[Obj | None]) -> Iterator[Obj]:
     """Without those that a controller has made."""
     read = set(_read_by(new.obj(ref) for ref in new.refs if ref.kind in POD_SPEC_AT))
-    return (obj for obj in objects if obj and not (new.same(Ref.of(obj)) or Ref.of(obj) in read or parent_of(obj)))
+    return (
+        obj for obj in objects if obj and not (new.same(Ref.of(obj)) or Ref.of(obj) in read or owner_reference_of(obj))
+    )
 
 
 def _read_by(workloads: Iterable[Obj | None]) -> Iterator[Ref]:

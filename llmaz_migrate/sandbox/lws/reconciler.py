@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.model.kinds import POD, SERVICE
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of, name_of, parent_of
+from llmaz_migrate.model.objects import (
+    Obj,
+    Ref,
+    annotations_of,
+    dig,
+    is_terminating,
+    labels_of,
+    name_of,
+    owner_reference_of,
+)
 from llmaz_migrate.sandbox import lws
 
 
@@ -25,7 +34,7 @@ def reconcile(client: Client) -> None:
         try:
             if ref in wanted:
                 client.create(wanted[ref], retry=False)
-            elif dig(parent_of(present[ref]), "uid") in owners and not is_terminating(present[ref]):
+            elif dig(owner_reference_of(present[ref]), "uid") in owners and not is_terminating(present[ref]):
                 client.delete(ref)
         except MigrateError as error:  # one bad workload must not hold up the rest
             failure = error

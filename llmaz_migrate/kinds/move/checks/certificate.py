@@ -11,14 +11,21 @@ from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import certificates, trust
 from llmaz_migrate.operators.cert_manager import issuer_of
 from llmaz_migrate.operators.installation import Member, Side
-from llmaz_migrate.operators.references import Hook, callers, calls, client_configs, hooks, injected_from
+from llmaz_migrate.operators.references import (
+    WebhookEndpoint,
+    client_configs,
+    client_configs_for,
+    find_webhooks,
+    injected_from,
+    webhook_configs,
+)
 
 _ROTATOR_LOOKAHEAD = timedelta(days=91)  # rotators renew with 90 days left, and a run may be paused for one
 
 
 def check(subject: Subject) -> Findings:
     old, new = subject.snapshot.original, subject.snapshot.moved
-    called = [webhook for webhook in hooks(subject.live, old.namespace, old.services) if webhook.verified]
+    called = [webhook for webhook in find_webhooks(subject.live, old.namespace, old.services) if webhook.verified]
     secret, copy = old.member(old.certificate), new.member(new.certificate)
     yield from _issuers(subject)
     yield from _shared_injection(subject)
@@ -54,7 +61,7 @@ def check(subject: Subject) -> Findings:
         yield from _static(subject, secret, copy, called)
 
 
-def _has_own_ca(side: Side, called: list[Hook]) -> bool:
+def _has_own_ca(side: Side, called: list[WebhookEndpoint]) -> bool:
     """Pods that sign their own certificate with a CA from a Secret sign the copy's with the same one."""
     secrets = [member.body for member in side.of_kind(kinds.SECRET) if certificates.has_its_key(member.body)]
     return all(any(trust.is_root(webhook.ca_bundle, secret) for secret in secrets) for webhook in called)
@@ -72,7 +79,7 @@ def _lifetime(subject: Subject, secret: Member) -> Findings:
         )
 
 
-def _static(subject: Subject, secret: Member, copy: Member, called: list[Hook]) -> Findings:
+def _static(subject: Subject, secret: Member, copy: Member, called: list[WebhookEndpoint]) -> Findings:
     new = subject.snapshot.moved.namespace
     hosts = sorted({webhook.host(new) for webhook in called})
     covered = all(certificates.covers(copy.body, host) for host in hosts)
@@ -113,8 +120,8 @@ def _issuers(subject: Subject) -> Findings:
 
 def _shared_injection(subject: Subject) -> Findings:
     side = subject.snapshot.original
-    for config in callers(subject.live, side.namespace, side.services):
-        mixed = len(calls(config, side.namespace, side.services)) < len(client_configs(config))
+    for config in webhook_configs(subject.live, side.namespace, side.services):
+        mixed = len(client_configs_for(config, side.namespace, side.services)) < len(client_configs(config))
         if mixed and injected_from(config, side.namespace):
             yield error(
                 "shared-injection",

@@ -20,7 +20,7 @@ from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.companions import AUTOSCALERS
 from llmaz_migrate.operators.copies import main_container
 from llmaz_migrate.operators.installation import Side
-from llmaz_migrate.operators.references import callers
+from llmaz_migrate.operators.references import webhook_configs
 from llmaz_migrate.operators.versions import parse_version
 
 
@@ -109,7 +109,7 @@ def owners(move: Move, live: Live) -> Findings:
     members = (live.get(member.ref) for member in reversed(source.members) if not member.stays)
     objects: list[Obj] = [found for found in members if found]
     if move.forward:  # a rollback restores what Git has for these, unless the copy was adopted too
-        objects += [*callers(live, source.namespace, source.services), *bindings(live, source.account)]
+        objects += [*webhook_configs(live, source.namespace, source.services), *bindings(live, source.account)]
     change = (
         f"move {move.snapshot.operator} from {source.namespace} to {move.target.namespace}, "
         "with every Service reference and binding subject that names it"

@@ -7,7 +7,7 @@ from llmaz_migrate.model.findings import Findings, warning
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of, name_of
 from llmaz_migrate.model.pods import matches, template_of
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators.references import hooks
+from llmaz_migrate.operators.references import find_webhooks
 
 _MESH_KEYS = (
     "istio-injection",
@@ -28,7 +28,7 @@ def policies(subject: Subject) -> Findings:
     found = [*live.find(kinds.NETWORK_POLICY, new.namespace), *(m.body for m in new.of_kind(kinds.NETWORK_POLICY))]
     selecting = [policy for policy in found if matches(policy["spec"].get("podSelector", {}), labels_of(template))]
     services = {member.ref.name: member.body for member in new.of_kind(kinds.SERVICE)}
-    called = hooks(live, old.namespace, services)
+    called = find_webhooks(live, old.namespace, services)
     ports = sorted({port for each in called if (port := pod_port(services[each.service], template["spec"], each.port))})
     ingress, egress = (
         [policy for policy in selecting if way in policy["spec"].get("policyTypes", [])]

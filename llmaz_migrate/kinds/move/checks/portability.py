@@ -15,7 +15,7 @@ from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import certificates
 from llmaz_migrate.operators.companions import autoscalers_of
 from llmaz_migrate.operators.leases import held_by
-from llmaz_migrate.operators.references import CALLER_KINDS, client_configs, hooks, service_in, url_host
+from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, client_configs, find_webhooks, service_in, url_host
 
 _TRIES = 3  # a request lost in the network says nothing about the pod
 
@@ -96,7 +96,7 @@ def _election(subject: Subject) -> Findings:
 def _followers(subject: Subject) -> Findings:
     """Only an operator that has a follower shows this beforehand. With one replica, the step stage finds it."""
     live, side = subject.live, subject.snapshot.original
-    called = tuple(hooks(live, side.namespace, side.services))
+    called = tuple(find_webhooks(live, side.namespace, side.services))
     leading = leader(live, side.deployment, side.election)
     followers = [pod for pod in live_pods(live, side.deployment) if leading and name_of(pod) != name_of(leading)]
     if not (called and leading and followers):
@@ -119,7 +119,7 @@ def _followers(subject: Subject) -> Findings:
 def _outside_addresses(subject: Subject) -> Findings:
     side = subject.snapshot.original
     secret = side.member(side.certificate)
-    for config in (obj for kind in CALLER_KINDS for obj in subject.live.find(kind)):
+    for config in (obj for kind in WEBHOOK_CONFIG_KINDS for obj in subject.live.find(kind)):
         hosts = {url_host(each) for each in client_configs(config) if not service_in(each)}
         if secret and (ours := sorted(host for host in hosts if certificates.covers(secret.body, host))):
             yield error(

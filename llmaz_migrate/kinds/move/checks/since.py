@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from llmaz_migrate.helm.revisions import foreign_since
+from llmaz_migrate.helm.revisions import foreign_revisions
 from llmaz_migrate.kinds.lease.checks import can_be_taken, namespace_exists, same_cluster
 from llmaz_migrate.kinds.move.checks.installation import owners
 from llmaz_migrate.kinds.move.snapshot import Move
@@ -24,7 +24,9 @@ def check(move: Move, live: Live) -> Findings:
     back = f"To revert the move, start a new one: llmaz-migrate apply --to-namespace {snapshot.original.namespace}"
     release = snapshot.release
     if release and (
-        foreign := foreign_since(live, release.name, release.namespace, release.revision, move.run_id, release.driver)
+        foreign := foreign_revisions(
+            live, release.name, release.namespace, release.revision, move.run_id, release.driver
+        )
     ):
         yield error(
             "helm-changed",

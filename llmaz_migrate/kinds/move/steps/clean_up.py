@@ -1,8 +1,8 @@
 """The step clean-up, which deletes the old side, its fence last."""
 
 from llmaz_migrate.handover.gates.objects import Gone, Unreferenced
-from llmaz_migrate.handover.gates.pods import PodsEnded
-from llmaz_migrate.helm.field_owners import leave_to_appliers, settle_owners
+from llmaz_migrate.handover.gates.pods import PodsTerminated
+from llmaz_migrate.helm.field_owners import copy_field_managers, transfer_fields_to_helm
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps import edits
 from llmaz_migrate.kinds.move.steps.members import remove
@@ -13,12 +13,12 @@ from llmaz_migrate.model.actions import Actions, Note, amend, delete, update
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of, name_of
 from llmaz_migrate.model.pods import belongs_to
-from llmaz_migrate.model.rbac import bindings, no_longer_binding
+from llmaz_migrate.model.rbac import bindings, without_service_account
 from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import replicas_of
 from llmaz_migrate.operators.installation import Side
-from llmaz_migrate.operators.lease_rights import delete_grant
-from llmaz_migrate.operators.references import callers
+from llmaz_migrate.operators.lease_rbac import delete_grant
+from llmaz_migrate.operators.references import webhook_configs
 
 
 def clean_up(move: Move, live: Live) -> Actions:
@@ -31,25 +31,27 @@ def clean_up(move: Move, live: Live) -> Actions:
     for member in () if move.snapshot.release else source.members:
         copy = target.counterpart(member.ref)
         if copy and not copy.stays and (old_one := live.get(member.ref)) and (new_one := live.get(copy.ref)):
-            yield from leave_to_appliers(new_one, old_one)
+            yield from copy_field_managers(new_one, old_one)
     *rest, controller = source.members
     yield from remove(live, source, controller)
-    yield from stand_in.remove_pods(live) if stand_in else ()
-    yield PodsEnded.of(live, old.deployment)
-    yield from stand_in.remove_rights(live) if stand_in else ()
+    yield from stand_in.delete_deployment(live) if stand_in else ()
+    yield PodsTerminated.of(live, old.deployment)
+    yield from stand_in.delete_rbac(live) if stand_in else ()
     yield from share_bindings(move, live)  # any that were added since stage
     for binding in bindings(live, source.account):
         if not source.member(Ref.of(binding)) and Ref.of(binding) not in source.keeps_bindings:
-            yield from update(binding, no_longer_binding(binding, source.account), "unbind the old ServiceAccount")
+            yield from update(
+                binding, without_service_account(binding, source.account), "unbind the old ServiceAccount"
+            )
     for member in reversed(rest):
         yield from remove(live, source, member)
     if source.lease and (lease := live.get(source.lease)):
         yield delete(lease, "a leftover fence would block leader election in this namespace", source.lease.cluster)
     if release := move.snapshot.release:
-        yield from settle_owners(live, release.name, release.namespace, release.driver)
+        yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
     else:
-        for edited in (*callers(live, target.namespace, target.services), *bindings(live, target.account)):
-            yield from leave_to_appliers(edited, edited)
+        for edited in (*webhook_configs(live, target.namespace, target.services), *bindings(live, target.account)):
+            yield from copy_field_managers(edited, edited)
     yield from _namespace(live, source)
     if source.election:
         yield from delete_grant(live, source.grant, source.election)

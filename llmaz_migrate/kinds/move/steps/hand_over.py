@@ -20,10 +20,12 @@ def hand_over(move: Move, live: Live) -> Actions:
     history = records.history(live, release.name, release.namespace, release.driver)
     if move.forward:
         base = records.deployed(history)
-    elif revisions.foreign_since(live, release.name, release.namespace, release.revision, move.run_id, release.driver):
+    elif revisions.foreign_revisions(
+        live, release.name, release.namespace, release.revision, move.run_id, release.driver
+    ):
         base = None
     else:
-        base = records.in_force(history, release.revision)
+        base = records.deployed_as_of(history, release.revision)
     if not base:
         yield Note(f"The Helm release {release.name} was changed by others, so no revision is added.")
         return
@@ -37,4 +39,4 @@ def hand_over(move: Move, live: Live) -> Actions:
 
 def _kept(document: Document, snapshot: MoveSnapshot) -> Document:
     protected = any(document.is_for(ref, "") for ref in snapshot.protected)
-    return document.saying(merged(document.obj, KEEP_PATCH)) if protected else document
+    return document.with_object(merged(document.obj, KEEP_PATCH)) if protected else document

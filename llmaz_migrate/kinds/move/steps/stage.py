@@ -14,13 +14,13 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.marks import KEEP_PATCH
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.rbac import also_binding, bindings
+from llmaz_migrate.model.rbac import bindings, with_service_account
 from llmaz_migrate.model.workloads import replicas_of
 from llmaz_migrate.operators.cert_manager import Issued
 from llmaz_migrate.operators.companions import AUTOSCALERS
 from llmaz_migrate.operators.installation import Member
-from llmaz_migrate.operators.lease_rights import create_grant
-from llmaz_migrate.operators.references import hooks
+from llmaz_migrate.operators.lease_rbac import create_grant
+from llmaz_migrate.operators.references import find_webhooks
 
 
 def protect(move: Move, live: Live) -> Actions:
@@ -47,7 +47,7 @@ def stage(move: Move, live: Live) -> Actions:
     yield from trade.make_room(move, live)
     yield from _start(move, live)
 
-    still_to_switch = hooks(live, source.namespace, source.services)
+    still_to_switch = find_webhooks(live, source.namespace, source.services)
     # A rollback before the switch must not wait on a fault of the side that has served all along.
     if still_to_switch or not handover.new.leads(live):
         following, pods = bool(move.forward and target.lease) and move.snapshot.strategy != "recreate", handover.new
@@ -67,7 +67,7 @@ def _start(move: Move, live: Live) -> Actions:
     starting = {"spec": {"replicas": 0 if stand_in else trade.first_replicas(move)}}
     yield from ensure(live, target, Member(body=merged(target.controller, starting), why="the operator"))
     if stand_in:
-        yield from stand_in.give_rights(live)
+        yield from stand_in.create_rbac(live)
         yield from stand_in.start(live)
     else:
         yield from move.handover.new.start(live, trade.first_replicas(move))
@@ -77,7 +77,7 @@ def share_bindings(move: Move, live: Live) -> Actions:
     source, target = move.source, move.target
     for binding in bindings(live, source.account):
         if not source.member(Ref.of(binding)):
-            wanted = also_binding(binding, source.account, target.account)
+            wanted = with_service_account(binding, source.account, target.account)
             yield from update(binding, wanted, f"the ServiceAccount in {target.namespace} gets the same permissions")
 
 

@@ -5,7 +5,7 @@ from llmaz_migrate.handover import probes, stand_in
 from llmaz_migrate.handover.gates.leader import OnlyLeader
 from llmaz_migrate.handover.gates.objects import Unedited, Unreferenced
 from llmaz_migrate.handover.gates.pods import Running
-from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.helm.gates import HelmUntouched
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps import edits, trade
@@ -16,7 +16,7 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.workloads import replicas_of
 from llmaz_migrate.operators import census
 from llmaz_migrate.operators.companions import AUTOSCALERS
-from llmaz_migrate.operators.references import callers, hooks
+from llmaz_migrate.operators.references import find_webhooks, webhook_configs
 from llmaz_migrate.operators.trust import switched
 
 
@@ -24,7 +24,7 @@ def recreate_webhooks(move: Move, live: Live) -> Actions:
     """Each `clientConfig` is patched in place, so no webhook is ever missing."""
     yield from _undisturbed(move)
     yield from repoint(move, live)
-    if move.handover.old.pods(live) and any(callers(live, move.target.namespace, move.target.services)):
+    if move.handover.old.pods(live) and any(webhook_configs(live, move.target.namespace, move.target.services)):
         yield move.handover.switch_seen()
 
 
@@ -47,7 +47,9 @@ def verify(move: Move, live: Live) -> Actions:
     source, target, deployment = move.source, move.target, move.handover.new.deployment
     yield from repoint(move, live)  # any that were added since the switch
     yield Unreferenced(source.namespace, source.services)
-    yield from probes.serving(deployment, hooks(live, target.namespace, target.services), alone=bool(target.made_by))
+    yield from probes.serving(
+        deployment, find_webhooks(live, target.namespace, target.services), alone=bool(target.made_by)
+    )
     yield from probes.admitting(live, target, move.snapshot.probe)
     if source.lease and target.lease:
         yield OnlyLeader(deployment, target.lease, source.lease)
@@ -59,7 +61,7 @@ def verify(move: Move, live: Live) -> Actions:
 def _stop_old(move: Move, live: Live) -> Actions:
     source, handover = move.source, move.handover
     if replicas_of(live, handover.old.deployment) and move.snapshot.strategy != "recreate":
-        if any(callers(live, source.namespace, source.services)):  # added, or reverted, since the switch
+        if any(webhook_configs(live, source.namespace, source.services)):  # added, or reverted, since the switch
             yield from recreate_webhooks(move, live)
         elif not handover.new.leads(live):  # a rollback must not wait on the side that led all along
             yield from _still_serving(move, live)
@@ -78,20 +80,22 @@ def _still_serving(move: Move, live: Live) -> Actions:
             f"{deployment} was deleted or scaled to 0 after the step stage.", f"Restore it, or {other_way}"
         )
     yield Running(deployment)
-    called = [webhook for side in (move.source, move.target) for webhook in hooks(live, side.namespace, side.services)]
+    called = [
+        webhook for side in (move.source, move.target) for webhook in find_webhooks(live, side.namespace, side.services)
+    ]
     yield from probes.serving(deployment, called, alone=bool(move.target.made_by))
-    yield from move.handover.check_rights()
+    yield from move.handover.check_permissions()
 
 
 def repoint(move: Move, live: Live) -> Actions:
     source, target = move.source, move.target
-    if any(callers(live, source.namespace, source.services)):
+    if any(webhook_configs(live, source.namespace, source.services)):
         yield from _still_serving(move, live)
-    for config in callers(live, source.namespace, source.services):
+    for config in webhook_configs(live, source.namespace, source.services):
         wanted = switched(config, source, target, live.get(target.certificate) if target.certificate else None)
         if move.stand_in:  # so that the declared paths have no connection to it, when its successor takes over
-            moved = Callers(target.namespace, source.services)
-            wanted = moved.redialled(wanted, stand_in.PODS) if move.forward else moved.as_declared(wanted)
+            moved = WebhookConfigs(target.namespace, source.services)
+            wanted = moved.reconnected(wanted, stand_in.PODS) if move.forward else moved.as_declared(wanted)
         yield from update(config, wanted, f"call the Service in {target.namespace}")
 
 

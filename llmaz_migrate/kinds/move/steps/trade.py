@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.clock import Elapsed
-from llmaz_migrate.handover.gates.pods import PodsEnded, Running
-from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.handover.gates.pods import PodsTerminated, Running
+from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, amend
@@ -15,7 +15,7 @@ from llmaz_migrate.model.objects import Obj, dig, labels_of, name_of
 from llmaz_migrate.model.pods import is_ready, live_pods
 from llmaz_migrate.model.workloads import replicas_of
 from llmaz_migrate.operators.installation import Side
-from llmaz_migrate.operators.references import hooks
+from llmaz_migrate.operators.references import find_webhooks
 
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"  # a ReplicaSet deletes its cheapest pods first
 _CHOSEN = {"metadata": {"labels": {marks.PINNED: "true"}, "annotations": {_DELETION_COST: "1000000"}}}
@@ -34,20 +34,20 @@ def make_room(move: Move, live: Live) -> Actions:
     if not _pinned_pods(live, target):  # the pod that an earlier attempt chose may have gone
         yield from _unpin(live, target, wait)
     if started := replicas_of(live, target.deployment):
-        yield PodsEnded.of(live, target.deployment, leaving=started)
+        yield PodsTerminated.of(live, target.deployment, leaving=started)
         # In case this undoes a trade that had only begun.
-        yield from Callers(target.namespace, target.services).restore(live)
+        yield from WebhookConfigs(target.namespace, target.services).restore(live)
         return
     if replicas_of(live, source.deployment) > 1:
         ready = (pod for pod in live_pods(live, source.deployment) if is_ready(pod))
         if keeper := leader(live, source.deployment, source.lease) or next(ready, None):
             yield from _pin(live, source, [name_of(keeper)], wait)
             yield Elapsed(wait, "the Services have had time to route to one pod")
-            yield from Callers(source.namespace, source.services).redial(live, keeper["metadata"]["uid"])
+            yield from WebhookConfigs(source.namespace, source.services).reconnect(live, keeper["metadata"]["uid"])
             yield Elapsed(wait, "every API server has had time to reconnect to that pod")
         yield from _scale(live, source, 1, "make room for the new pods")
-    yield PodsEnded.of(live, source.deployment, leaving=1)
-    yield from Callers(source.namespace, source.services).restore(live)
+    yield PodsTerminated.of(live, source.deployment, leaving=1)
+    yield from WebhookConfigs(source.namespace, source.services).restore(live)
 
 
 def fill_up(move: Move, live: Live) -> Actions:
@@ -58,11 +58,11 @@ def fill_up(move: Move, live: Live) -> Actions:
     if growing:
         # A new pod may be Ready before it serves, so the Services stay on the pods that were probed.
         yield from _pin(live, target, [name_of(pod) for pod in live_pods(live, target.deployment)], wait)
-        yield PodsEnded.of(live, move.source.deployment)
+        yield PodsTerminated.of(live, move.source.deployment)
         yield from _scale(live, target, target.replicas, "the old pods have made room")
     if growing or _pinned_pods(live, target):
         yield Running(target.deployment)
-        called = hooks(live, target.namespace, target.services)
+        called = find_webhooks(live, target.namespace, target.services)
         yield from probes.serving(target.deployment, called, alone=bool(target.made_by))
     yield from _unpin(live, target, wait)
 

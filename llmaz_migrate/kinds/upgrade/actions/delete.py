@@ -8,7 +8,7 @@ from llmaz_migrate.handover.gates.objects import Gone
 from llmaz_migrate.kinds.upgrade.actions.verb import Edit, Objects, Saved, Verb
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, create, delete
-from llmaz_migrate.model.bodies import declared, remade
+from llmaz_migrate.model.bodies import declared, recreatable
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref, is_terminating
 
@@ -39,4 +39,4 @@ class Delete(Objects, Verb):
             if (found := live.get(Ref.of(body))) and is_terminating(found):
                 yield Gone(Ref.of(body))
             if not live.get(Ref.of(body)):
-                yield create(remade(body), "as it was before the plan deleted it")
+                yield create(recreatable(body), "as it was before the plan deleted it")

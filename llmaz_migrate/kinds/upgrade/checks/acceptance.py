@@ -21,7 +21,7 @@ from llmaz_migrate.kube.errors import Conflict
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import create, update
 from llmaz_migrate.model.findings import Finding, Findings, error
-from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.release import baseline
@@ -149,7 +149,9 @@ class Acceptance:
     def _helms(self, dry_run: DryRun) -> Iterator[Trial]:
         survey, hooks = self.survey, self.survey.desired.hooks
         replaced = (
-            {hooks.ref(each) for each in survey.desired.rendering.hooks if each.replaces_its_last_run} if hooks else ()
+            {hooks.ref(each) for each in survey.desired.rendering.hooks if each.is_deleted_before_creation}
+            if hooks
+            else ()
         )
         for ref in sorted(self.survey.diff.new.refs, key=lambda ref: ref.kind not in _FIRST):
             if ref not in self._in_the_way:
@@ -162,7 +164,7 @@ class Acceptance:
 
     def _of_object(self, dry_run: DryRun, ref: Ref) -> Iterator[Trial]:
         server_side = self.survey.installed.is_server_side
-        marked = records.ownership_marks(*self._release)
+        marked = records.ownership_metadata(*self._release)
         wanted = merged(self.survey.diff.new.whole(ref), marked)
         served = self.reading.serves(ref.kind)
         found, before = (self.reading.get(ref), self._before_helm.get(ref)) if served else (None, None)
@@ -172,9 +174,7 @@ class Acceptance:
             after = as_patched(self.reading, found, recorded, wanted, server_side)
             # The apply works only once the run has made Helm the owner of these.
             server_side &= not baseline.contradicting(found, recorded or {}, wanted)
-            changes = (
-                [] if says_no_more(after, found) and says_no_more(found, after) else [*update(found, after, _BY_HELM)]
-            )
+            changes = [] if is_subset(after, found) and is_subset(found, after) else [*update(found, after, _BY_HELM)]
         else:
             changes = [create(wanted, _BY_HELM)]
         for change in changes:

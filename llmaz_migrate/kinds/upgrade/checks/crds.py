@@ -5,9 +5,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from llmaz_migrate.crds.fit import Fit
-from llmaz_migrate.crds.folder import conform, spec_digest
+from llmaz_migrate.crds.folder import spec_digest, update_crd
 from llmaz_migrate.crds.schemas import faults_by_schema
-from llmaz_migrate.crds.versions import Versions, has_webhook, kind_in, outline_of
+from llmaz_migrate.crds.versions import Versions, has_webhook, kind_in, without_schemas
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.scratch import Scratch, remove_leftovers
@@ -46,7 +46,7 @@ def check(survey: Survey) -> Findings:
         (live.get(each.ref("")), each) for each in survey.desired.rendering.crds if name_of(each.obj) not in changes.own
     )
     differing: dict[str, list[str]] = {}
-    for crd in (crd for crd, brought in others if crd and any(conform(crd, brought.whole(), ""))):
+    for crd in (crd for crd, brought in others if crd and any(update_crd(crd, brought.whole(), ""))):
         differing.setdefault(changes.why_not_own(crd), []).append(name_of(crd))
     for why, names in differing.items():
         yield warning(
@@ -175,7 +175,7 @@ def _dropped_versions(live: Live, snapshot: UpgradeSnapshot, *, forward: bool) -
     readable, lines = [], []
     for change in snapshot.crds.versions:
         after = change.after if forward else change.before
-        if not ((crd := outline_of(live, change.name)) and (kind := kind_in(crd))):
+        if not ((crd := without_schemas(live, change.name)) and (kind := kind_in(crd))):
             continue
         if names := [name for name in Versions.of(crd).served if name not in after.served]:
             stays = Kind(f"{kind.group}/{after.storage}", kind.name)

@@ -18,7 +18,9 @@ def check(survey: Survey) -> Findings:
         remedy = "Create it, or turn off that part of the chart in your values."
         yield error("hook-blocked", cause, remedy) if certain else warning("hook-blocked", cause, remedy)
     remade = {
-        hooks.ref(each) for each in survey.desired.rendering.hooks if each.on_upgrade and each.replaces_its_last_run
+        hooks.ref(each)
+        for each in survey.desired.rendering.hooks
+        if each.on_upgrade and each.is_deleted_before_creation
     }
     holders = (Ref.of(each) for each in hooks.existing if each["kind"] in (*kinds.VOLUMES, kinds.NAMESPACE.name))
     if deleted := [ref for ref in holders if ref in remade]:

@@ -9,7 +9,7 @@ from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard, OwnerState
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, parent_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, owner_reference_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.workloads import ROLLING
 
@@ -37,7 +37,9 @@ def chain(live: Live, workload: Ref) -> list[Obj]:
     """The workload and its owners, as far up as they can be read."""
     found = list(filter(None, [live.get(workload)]))
     with suppress(MigrateError):
-        while 0 < len(found) < _DEEPEST and (owner := parent_of(found[-1])) and (kind := _owners_kind(found[-1])):
+        while (
+            0 < len(found) < _DEEPEST and (owner := owner_reference_of(found[-1])) and (kind := _owners_kind(found[-1]))
+        ):
             if not (parent := live.get(kind.ref(owner["name"], workload.namespace * live.namespaced(kind)))):
                 break
             found.append(parent)
@@ -92,7 +94,7 @@ def _is_more_than_scale(entry: Obj) -> bool:
 
 
 def _owners_kind(obj: Obj) -> Kind | None:
-    owner = parent_of(obj)
+    owner = owner_reference_of(obj)
     return Kind(owner["apiVersion"], owner["kind"]) if owner else None
 
 

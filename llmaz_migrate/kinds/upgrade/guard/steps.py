@@ -70,7 +70,7 @@ class NewVersionGone(Gate):
 class OnTrial(Gate):
     """Fails if the guard held a restart that no user asked for."""
 
-    ends_by_itself: ClassVar[bool] = True
+    is_timed: ClassVar[bool] = True
     guard: Guard
     run_id: str
     seconds: float

@@ -11,7 +11,7 @@ from llmaz_migrate.model.pods import account_of, images_of, template_of
 from llmaz_migrate.model.rbac import BINDING_KINDS, role_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import ROLLING
-from llmaz_migrate.operators.lease_rights import Right
+from llmaz_migrate.operators.lease_rbac import BoundRole
 from llmaz_migrate.operators.leases import elections
 from llmaz_migrate.release.diff import ReleaseDiff
 from llmaz_migrate.release.manifest import Manifest
@@ -81,10 +81,10 @@ def _may_roll(live: Live, new: Manifest, account: Ref) -> bool:
     found = [live.find_if_readable(kind) for kind in BINDING_KINDS]
     rendered = map(new.whole, new.of_kind(*BINDING_KINDS))
     for binding in (*rendered, *(each for listed in found for each in listed or ())):
-        if Right(binding, []).covers(account):
+        if BoundRole(binding, []).covers(account):
             ref = role_of(binding)
             role = new.obj(ref) or next(iter(_roles(live, ref)), {})
-            right = Right(binding, role.get("rules") or [])
+            right = BoundRole(binding, role.get("rules") or [])
             if role.get("aggregationRule") or any(right.allows(verb, "apps", each) for verb, each in _WRITES):
                 return True
     return None in found

@@ -9,7 +9,7 @@ from llmaz_migrate.handover.gates.rollout import RolledOut, awaited
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover, hand_over
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, amend
+from llmaz_migrate.model.actions import Actions, Change, Gate, Note, Parallel, amend
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref, annotations_of
 from llmaz_migrate.operators import census
@@ -81,7 +81,7 @@ class AroundInstall:
             yield from each.retire(live)
         yield from self.installer.settle(live, covered)
         for each in relieved:
-            yield from each.stand_in.remove_rights(live)
+            yield from each.stand_in.delete_rbac(live)
 
     def verify(self, live: Live) -> Actions:
         snapshot, handed_over = self.snapshot, {each.target.deployment for each in self.handovers}
@@ -90,8 +90,8 @@ class AroundInstall:
         workloads = snapshot.rollouts.forward if self.forward else snapshot.rollouts.backward
         for is_deployment in (False, True):
             chosen = (ref for ref in workloads if (ref.kind == kinds.DEPLOYMENT) == is_deployment)
-            yield SideBySide(tuple(awaited(live, self._rolled_out(ref)) for ref in chosen))
-        yield SideBySide(tuple(each.verify(live) for each in self.handovers))
+            yield Parallel(tuple(awaited(live, self._rolled_out(ref)) for ref in chosen))
+        yield Parallel(tuple(each.verify(live) for each in self.handovers))
         yield from self.last_gates
         for before in self.snapshot.census:
             if change := census.change_since(live, before):
@@ -108,6 +108,6 @@ class AroundInstall:
     def _restore_annotations(self, live: Live) -> Iterator[Change]:
         """A move knows its objects by its mark, and Helm's rollback has made some of them anew."""
         for member in (member for each in self._described for member in each.controller.before_helm.members):
-            run = annotations_of(member.body).get(marks.MADE_BY_RUN)
+            run = annotations_of(member.body).get(marks.CREATED_BY_RUN)
             if run and not member.stays and (found := live.get(member.ref)):
-                yield from amend(found, {"metadata": {"annotations": {marks.MADE_BY_RUN: run}}}, "the move made it")
+                yield from amend(found, {"metadata": {"annotations": {marks.CREATED_BY_RUN: run}}}, "the move made it")

@@ -9,7 +9,7 @@ from llmaz_migrate.gitops import pruning
 from llmaz_migrate.gitops.applier import as_declared, recorded_in
 from llmaz_migrate.handover.gates.objects import lasting
 from llmaz_migrate.helm import manifest
-from llmaz_migrate.helm.field_owners import assign, yield_to
+from llmaz_migrate.helm.field_owners import assign, transfer_fields
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds.upgrade import claims
 from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
@@ -19,9 +19,9 @@ from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover, adjustments
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Change, Note, create, delete, update
-from llmaz_migrate.model.bodies import content, remade
+from llmaz_migrate.model.bodies import content, recreatable
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import says_no_more
+from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.run import Run
@@ -65,7 +65,7 @@ class ByApply(Installer):
             if ref not in pruned or wanted.whole(ref) != declared.whole(ref):
                 yield from self._apply(live, wanted.whole(ref), declared.whole(ref))
             elif not (yield from lasting(live, ref)):
-                again = create(remade(pruned[ref]), "as it was before it was pruned")
+                again = create(recreatable(pruned[ref]), "as it was before it was pruned")
                 yield again if self.how.server_side else replace(again, manager=self.how.manager)
         others = map(Ref.of, self.how.previous) if self.forward else self.how.new
         for ref in (ref for ref in others if not wanted.same(ref) and ref.kind.name not in kinds.HOLD_DATA):
@@ -82,7 +82,7 @@ class ByApply(Installer):
             declared = self._declared(live)
             for ref in declared.refs:
                 if live.serves(ref.kind) and (found := live.get(ref)):
-                    yield from yield_to(self.how.manager, found, declared.whole(ref), exactly=True)
+                    yield from transfer_fields(self.how.manager, found, declared.whole(ref), exactly=True)
 
     def _declared(self, live: Live) -> Manifest:
         earlier = (manifest.document_of(obj) for obj in self.how.previous)
@@ -110,7 +110,7 @@ class ByApply(Installer):
             after = as_patched(
                 live, found, merged(recorded, defaults) if defaults else recorded, wanted, server_side=True
             )
-            same = says_no_more(after, found) and says_no_more(found, after)
+            same = is_subset(after, found) and is_subset(found, after)
             changes = [] if same else list(update(found, after, "as this version has it"))
         for change in changes:
             yield replace(change, manager=how.manager, applies=wanted if how.server_side else None)

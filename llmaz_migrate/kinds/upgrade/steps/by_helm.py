@@ -3,14 +3,14 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 
-from llmaz_migrate.helm import lending, manifest, records
+from llmaz_migrate.helm import manifest, record_copies, records
 from llmaz_migrate.helm.archive import Archive
-from llmaz_migrate.helm.field_owners import assign, settle_owners
+from llmaz_migrate.helm.field_owners import assign, transfer_fields_to_helm
 from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.keep import keep
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds import record_edits
@@ -37,7 +37,7 @@ STEP = "helm"
 @dataclass(frozen=True)
 class ByHelm(Installer):
     snapshot: UpgradeSnapshot
-    release: ReleaseMark
+    release: ReleaseRef
     forward: bool
     run_id: str
     helm: Helm
@@ -66,7 +66,7 @@ class ByHelm(Installer):
         yield from history.claim()
         if must_run := self.must_run(live):
             yield from self._run_helm(history, live)
-        yield from lending.give_back(live, release)
+        yield from record_copies.move_back(live, release)
         if not (must_run and self.forward):  # Helm's rollback does not know an adopted object
             yield from recreate.restore(live, self.snapshot.recreated, release, self.forward)
         if not self.forward:
@@ -77,7 +77,7 @@ class ByHelm(Installer):
         yield from self._restate(covered, live)
         yield from hooks.tidy(live, self.snapshot.hooks.prerequisites, self.run_id, self.forward)
         if covered or self.snapshot.hooks.prerequisites or self.snapshot.recreated:
-            yield from settle_owners(live, release.name, release.namespace, release.driver)
+            yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
 
     def _history(self, live: Live) -> RunHistory:
         return RunHistory(live, self.release, self.run_id)
@@ -91,8 +91,8 @@ class ByHelm(Installer):
             blanked = {each.ref: each.without for each in snapshot.adjustments.placeholders}
             said = f"Certificates are left to their controller ({signature(self.run_id)})"
             yield from record_edits.record(live, release if blanked else None, blanked, said)
-        yield from settle_owners(live, release.name, release.namespace, release.driver)
-        yield from lending.borrow(live, release)
+        yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
+        yield from record_copies.to_release_namespace(live, release)
         yield from recreate.remove(live, snapshot.recreated, self.forward)
         how = adjustments(snapshot, self.forward, to_stand_ins=True)
         yield from (self._upgrade if self.forward else self._rollback)(history, how, live)
@@ -108,7 +108,7 @@ class ByHelm(Installer):
         yield from history.temporary_for_upgrade(compared)
         if history.foreign():  # `protect` could not know what that revision has
             new = Manifest(live, wanted, self.release.namespace)
-            yield from keep(live, history.manifest(history.standing()).dropped_by(new, kinds.HOLD_DATA))
+            yield from keep(live, history.manifest(history.current()).dropped_by(new, kinds.HOLD_DATA))
         upgrade = HelmUpgrade(self.helm, self.archive(), snapshot.chart, how, self.run_id)
         yield hooks.Watched(upgrade, live, snapshot.hooks.runners)
 
@@ -161,4 +161,4 @@ def _without_stand_in(documents: list[Document], of: ControllerHandover, namespa
         return of.callers.as_declared(of.marked(document.obj))
 
     routed = with_selectors(documents, namespace, of.callers.namespace, of.lasting_selectors(live))
-    return [document.saying(restated(document)) for document in routed]
+    return [document.with_object(restated(document)) for document in routed]

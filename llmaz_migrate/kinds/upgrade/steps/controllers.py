@@ -7,18 +7,18 @@ from llmaz_migrate.handover import probes, selectors, stand_in
 from llmaz_migrate.handover.gates.pods import Running
 from llmaz_migrate.handover.handover import Handover
 from llmaz_migrate.handover.pod_set import PodSet
-from llmaz_migrate.handover.redial import Callers
+from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.handover.selectors import Selector
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade, ControllerVersion
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
-from llmaz_migrate.model.actions import Actions, Change, Gate, Note, SideBySide, update
+from llmaz_migrate.model.actions import Actions, Change, Gate, Note, Parallel, update
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, labels_of
 from llmaz_migrate.model.pods import TEMPLATE_HASH, images_of, is_ready, live_pods, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.leases import elections
-from llmaz_migrate.operators.references import hooks
+from llmaz_migrate.operators.references import find_webhooks
 from llmaz_migrate.release.adjustments import Adjustments, Detour, PinnedController
 
 _OWN_PODS = "chart"  # what a redial calls them
@@ -45,8 +45,8 @@ class ControllerHandover:
         return StandIn(self.controller.stand_in)
 
     @property
-    def callers(self) -> Callers:
-        return Callers(
+    def callers(self) -> WebhookConfigs:
+        return WebhookConfigs(
             self.target.deployment.namespace, tuple(self.controller.before.selectors), self.controller.suffix
         )
 
@@ -72,7 +72,7 @@ class ControllerHandover:
         deployment, callers = self.target.deployment, self.callers
         yield Running(deployment)
         alone = self.forward and bool(self.controller.pod_labels)
-        yield from probes.serving(deployment, hooks(live, callers.namespace, callers.services), alone=alone)
+        yield from probes.serving(deployment, find_webhooks(live, callers.namespace, callers.services), alone=alone)
         yield from probes.admitting(live, self.controller.before_helm, self.controller.probe)
         if not (others := self._other_leases(live)):
             yield from self._handover(to_stand_in=False).elect(live)
@@ -84,7 +84,7 @@ class ControllerHandover:
 
     def pin(self, live: Live) -> Iterator[Change]:
         """Before any stand-in starts, since a Service may select a neighbour's pods too."""
-        yield from self.stand_in.give_rights(live)
+        yield from self.stand_in.create_rbac(live)
         serving = (_ready_pods(live, each.deployment) for each in (self.source, self.target))
         if not live.get(self.stand_in.deployment) and (selector := next(filter(None, serving), None)):
             for service in self._services(live):
@@ -98,9 +98,9 @@ class ControllerHandover:
         else:
             yield from handover.new.start(live, self.target.replicas)
         yield Running(new)
-        called = hooks(live, callers.namespace, callers.services)
+        called = find_webhooks(live, callers.namespace, callers.services)
         yield from probes.answering(new, [hook for hook in called if hook.path in paths or not paths])
-        yield from handover.check_rights()
+        yield from handover.check_permissions()
         for caller in callers.find(live):
             marked = self.marked(caller, "" if to_stand_in else _OWN_PODS)
             yield from update(caller, marked, "note whether an earlier run added a final / to its paths")
@@ -115,7 +115,7 @@ class ControllerHandover:
             yield from handover.elect(live)
 
     def retire(self, live: Live) -> Actions:
-        yield from self.stand_in.remove_pods(live)
+        yield from self.stand_in.delete_deployment(live)
         lasting = self.lasting_selectors(live)
         for service in selectors.services(live, self.callers.namespace, tuple(lasting)):
             why = "select the controller's pods by their labels again"
@@ -170,9 +170,9 @@ def hand_over(
     """Side by side. No leader stops until every controller's new pods serve, and `guard` has passed."""
     for each in handovers if to_stand_in else ():
         yield from each.pin(live)
-    yield SideBySide(tuple(each.route(live, to_stand_in=to_stand_in) for each in handovers))
+    yield Parallel(tuple(each.route(live, to_stand_in=to_stand_in) for each in handovers))
     yield from guard
-    yield SideBySide(tuple(each.lead(live, to_stand_in=to_stand_in) for each in handovers))
+    yield Parallel(tuple(each.lead(live, to_stand_in=to_stand_in) for each in handovers))
 
 
 def _ready_pods(live: Live, deployment: Ref) -> Selector:

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 
 from llmaz_migrate.crds import copies, folder, metadata, stored
 from llmaz_migrate.crds.folder import in_crds_folder
-from llmaz_migrate.crds.versions import Versions, has_webhook, outline_of
+from llmaz_migrate.crds.versions import Versions, has_webhook, without_schemas
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.helm import manifest, records
-from llmaz_migrate.helm.field_owners import settle_owners
+from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.templates import Rendering
@@ -71,7 +71,7 @@ class CrdSteps:
         else:
             yield from folder.restore_crds(live, partial(self._wanted, live), snapshot.crds.digests)
         for name, changes in snapshot.crds.metadata.items():
-            if found := outline_of(live, name):
+            if found := without_schemas(live, name):
                 yield from (metadata.apply if self.forward else metadata.undo)(found, changes)
         if not self.forward:
             yield from self._name_kept_fields(live)
@@ -99,7 +99,7 @@ class CrdSteps:
             # It may have the right versions, and still the bridge's conversion or schemas.
             found, wanted = live.get(kinds.CRD.ref(each.name)), self._wanted(live, each.name)
             if found and wanted:
-                yield from folder.conform(found, wanted, "the versions that the chart has, and no other")
+                yield from folder.update_crd(found, wanted, "the versions that the chart has, and no other")
         lasting = {
             each.name: self._target(each).served or self._target(each).names for each in self.snapshot.crds.versions
         }
@@ -112,17 +112,17 @@ class CrdSteps:
     def _bridged(self, live: Live, changes: Iterable[VersionChange]) -> Iterator[Obj]:
         """As wanted, the CRDs that pass through a state with the versions of both."""
         for each in changes:
-            found = outline_of(live, each.name)
+            found = without_schemas(live, each.name)
             if not (found and (wanted := self._wanted(live, each.name))):
                 continue
             differs = Versions.of(found) != self._target(each)
-            if stored.is_in_the_way(found, wanted) or (differs and not each.templated):
+            if stored.needs_migration(found, wanted) or (differs and not each.templated):
                 yield wanted
 
     def _check_again(self, live: Live, wanted: Iterable[Obj]) -> Iterator[Gate]:
         """Objects may have been written since the checks. Going back, `_wanted` has a place for their fields."""
         pairs = ((live.get(Ref.of(crd)), crd) for crd in (wanted if self.forward else ()))
-        if changing := [crd for found, crd in pairs if found and any(folder.conform(found, crd, ""))]:
+        if changing := [crd for found, crd in pairs if found and any(folder.update_crd(found, crd, ""))]:
             yield self.still_fit(changing)
 
     def _name_kept_fields(self, live: Live) -> Iterator[Note]:
@@ -148,7 +148,7 @@ class CrdSteps:
 
     def _settle_owners(self, live: Live) -> Iterator[Change]:
         release = self.snapshot.release
-        return settle_owners(live, release.name, release.namespace, release.driver) if release else iter(())
+        return transfer_fields_to_helm(live, release.name, release.namespace, release.driver) if release else iter(())
 
     @property
     def _settled(self) -> Elapsed:

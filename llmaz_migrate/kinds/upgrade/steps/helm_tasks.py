@@ -10,7 +10,7 @@ from llmaz_migrate.helm.archive import Archive
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
 from llmaz_migrate.helm.records import RUN_LABEL, Record
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.model.actions import Task
 from llmaz_migrate.release.adjustments import Adjustments
 
@@ -52,7 +52,7 @@ class HelmUpgrade(Task):
 @dataclass(frozen=True)
 class HelmRollback(Task):
     helm: Helm
-    release: ReleaseMark
+    release: ReleaseRef
     revision: int
     chart: Chart = field(repr=False)
     server_side: bool

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from llmaz_migrate.errors import MigrateError, StepFailed
 from llmaz_migrate.handover.gates.objects import Gone
 from llmaz_migrate.helm import manifest
-from llmaz_migrate.helm.hooks import goes_after_success, hook_in, pod_template
+from llmaz_migrate.helm.hooks import hook_in, is_deleted_on_success, pod_template
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.kinds.upgrade.steps.hook_gate import has_finished, progress
 from llmaz_migrate.model import kinds, marks
@@ -28,16 +28,16 @@ _HOPELESS_AFTER_SECONDS = 30
 def provide(live: Live, bodies: Sequence[Obj], run_id: str) -> Iterator[Change]:
     for body in bodies:
         if not live.get(Ref.of(body)):
-            signed = merged(body, {"metadata": {"annotations": {marks.MADE_BY_RUN: run_id}}})
+            signed = merged(body, {"metadata": {"annotations": {marks.CREATED_BY_RUN: run_id}}})
             yield create(signed, "an upgrade hook needs it, and Helm would not make it in time")
 
 
 def tidy(live: Live, bodies: Sequence[Obj], run_id: str, forward: bool) -> Iterator[Change]:
     """After an upgrade, only what an install would have removed: the next upgrade's hooks need the rest."""
     for body in reversed(bodies):
-        goes = goes_after_success(body) if forward else body["kind"] != kinds.NAMESPACE.name
+        goes = is_deleted_on_success(body) if forward else body["kind"] != kinds.NAMESPACE.name
         found = live.get(Ref.of(body)) if goes else None
-        if found and annotations_of(found).get(marks.MADE_BY_RUN) == run_id and not is_terminating(found):
+        if found and annotations_of(found).get(marks.CREATED_BY_RUN) == run_id and not is_terminating(found):
             yield delete(found, "it was made for a hook")
 
 

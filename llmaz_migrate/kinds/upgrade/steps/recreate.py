@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from llmaz_migrate.handover.gates.objects import Gone
 from llmaz_migrate.helm import records
-from llmaz_migrate.helm.release import ReleaseMark
+from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.upgrade.adoption import controller_of
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
-from llmaz_migrate.model.bodies import remade
+from llmaz_migrate.model.bodies import recreatable
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of
 from llmaz_migrate.model.patches import merged
@@ -24,7 +24,7 @@ def remove(live: Live, replaced: Sequence[Recreated], forward: bool) -> Actions:
     for each in replaced:
         wanted = each.after if forward else each.before
         found = live.get(each.ref)
-        if found and (each.is_as_before(found) == forward or changed(found, remade(wanted))):
+        if found and (each.is_as_before(found) == forward or changed(found, recreatable(wanted))):
             if not is_terminating(found):
                 why = "Helm makes it anew" + ("; its pods run on" if each.ref.kind in KEEP_PODS else "")
                 yield replace(delete(found, why), orphans=each.ref.kind in KEEP_PODS)
@@ -33,23 +33,23 @@ def remove(live: Live, replaced: Sequence[Recreated], forward: bool) -> Actions:
             yield from _relabel(live, each.before if forward else each.after, wanted)
 
 
-def restore(live: Live, replaced: Sequence[Recreated], release: ReleaseMark, forward: bool) -> Actions:
+def restore(live: Live, replaced: Sequence[Recreated], release: ReleaseRef, forward: bool) -> Actions:
     """For a run that changed direction after it had removed them, and before Helm had made them anew."""
     for each in replaced:
         if (found := live.get(each.ref)) and is_terminating(found):
             yield Gone(each.ref)
         expires = dig(each.after if forward else each.before, "spec", "ttlSecondsAfterFinished") is not None
         if not (live.get(each.ref) or expires):  # such a Job has run, and must not run again
-            wanted = _as_released(live, each, release) if forward else remade(each.before)
+            wanted = _as_released(live, each, release) if forward else recreatable(each.before)
             if each.ref.kind in KEEP_PODS:
                 yield from _relabel(live, each.before if forward else each.after, wanted)
             yield create(wanted, "as Helm's record has it" if forward else "as it was")
 
 
-def _as_released(live: Live, replaced: Recreated, release: ReleaseMark) -> Obj:
+def _as_released(live: Live, replaced: Recreated, release: ReleaseRef) -> Obj:
     document = record_edits.recorded_document(live, release, replaced.ref)
     body = in_namespace(live, document.obj, release.namespace) if document else replaced.after
-    return dict(merged(body, records.ownership_marks(release.name, release.namespace)))
+    return dict(merged(body, records.ownership_metadata(release.name, release.namespace)))
 
 
 def _relabel(live: Live, old: Obj, new: Obj) -> Iterator[Change]:

@@ -11,7 +11,7 @@ from llmaz_migrate.model.rbac import allows, names_account, role_of
 
 
 @dataclass(frozen=True, slots=True)
-class Right:
+class BoundRole:
     """A binding with the rules of its role."""
 
     binding: Obj
@@ -35,13 +35,13 @@ class Right:
         )
 
 
-def bindings_for(live: Live, lease: Ref, *, cluster_wide: bool = False) -> Iterator[Right]:
+def bindings_for(live: Live, lease: Ref, *, cluster_wide: bool = False) -> Iterator[BoundRole]:
     """The RoleBindings in its namespace that let somebody renew it, or else the ClusterRoleBindings that do."""
     kind, namespace = (kinds.CLUSTER_ROLE_BINDING, "") if cluster_wide else (kinds.ROLE_BINDING, lease.namespace)
     roles = {Ref.of(role): role for role in live.find(kinds.CLUSTER_ROLE, cluster=lease.cluster)}
     roles |= {Ref.of(role): role for role in live.find(kinds.ROLE, lease.namespace, cluster=lease.cluster)}
     for binding in live.find(kind, namespace, cluster=lease.cluster):
-        right = Right(binding, dig(roles.get(role_of(binding)), "rules", default=[]))
+        right = BoundRole(binding, dig(roles.get(role_of(binding)), "rules", default=[]))
         if right.subjects and right.allows("update", lease.kind.group, "leases", lease.name):
             yield right
 
@@ -70,9 +70,9 @@ def grant_name(lease: Ref) -> str:
     return f"llmaz-migrate-{lease.name}"
 
 
-def grant(lease: Ref, subjects: tuple[Obj, ...], like: list[Right], run_id: str) -> tuple[Obj, Obj]:
+def grant(lease: Ref, subjects: tuple[Obj, ...], like: list[BoundRole], run_id: str) -> tuple[Obj, Obj]:
     """A Role and its binding for this one Lease. It allows no optional verb that any of `like` lacks."""
-    name, metadata = grant_name(lease), {"annotations": {marks.MADE_BY_RUN: run_id}}
+    name, metadata = grant_name(lease), {"annotations": {marks.CREATED_BY_RUN: run_id}}
     rules = []
     for group, resource, only, verbs in (
         (lease.kind.group, "leases", lease.name, ("get", "update", "patch")),
@@ -100,5 +100,5 @@ def create_grant(live: Live, bodies: Sequence[Obj], lease: Ref) -> Iterator[Chan
 def delete_grant(live: Live, bodies: Sequence[Obj], lease: Ref) -> Iterator[Change]:
     for body in reversed(bodies):
         found = live.get(Ref.of(body, lease.cluster))
-        if found and annotations_of(found).get(marks.MADE_BY_RUN) == annotations_of(body)[marks.MADE_BY_RUN]:
+        if found and annotations_of(found).get(marks.CREATED_BY_RUN) == annotations_of(body)[marks.CREATED_BY_RUN]:
             yield delete(found, "the Lease is no longer here", lease.cluster)

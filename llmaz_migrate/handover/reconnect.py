@@ -23,7 +23,13 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, annotations_of, labels_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, selects
-from llmaz_migrate.operators.references import CALLER_KINDS, callers, calls, client_configs, hooks_of
+from llmaz_migrate.operators.references import (
+    WEBHOOK_CONFIG_KINDS,
+    client_configs,
+    client_configs_for,
+    webhook_configs,
+    webhooks_of,
+)
 
 # "PODS,respelled" or "PODS,as-declared": the pods for which the slashes were last toggled, and their present state.
 # After "respelled" comes a checksum of the declared paths, which shows whether somebody has restored them.
@@ -31,19 +37,19 @@ _STATE = f"{marks.PREFIX}/redialled"
 _TOGGLED, _AS_DECLARED = "respelled", "as-declared"
 _UNKNOWN_PODS = "unknown pods"
 # On a pod: when the second client, which is still connected to it, was last used.
-LAST_REDIALLED = f"{marks.PREFIX}/last-redialled"
+LAST_RECONNECT = f"{marks.PREFIX}/last-redialled"
 _IDLE_SECONDS = 100  # an API server closes an idle connection after 90 s, and sees our write a little late
 
 
 @dataclass(frozen=True, slots=True)
-class Callers:
+class WebhookConfigs:
     """The webhook configurations and CRDs that call some Services."""
 
     namespace: str
     services: tuple[str, ...]
     suffix: str = ""  # of the annotation: one webhook configuration may call several controllers
 
-    def redial(self, live: Live, pods: str) -> Actions:
+    def reconnect(self, live: Live, pods: str) -> Actions:
         """Call once the Services route only to the pods that stay. A second call with the same `pods` does nothing."""
         if any(self._state(config)[0] != pods for config in self.find(live)):
             leaving = self._pods(live, selected=False)
@@ -51,13 +57,13 @@ class Callers:
                 yield Elapsed(seconds, "the connections that the last run left idle have closed")
         for config in self.find(live):
             why = "toggle the trailing slash, so that API servers reconnect"
-            yield from update(config, self.redialled(config, pods), why)
+            yield from update(config, self.reconnected(config, pods), why)
 
     def restore(self, live: Live) -> Actions:
         """Restores the declared paths. Call once the other pods have terminated, which closes their connections."""
         if any(self._state(config)[1] == _TOGGLED for config in self.find(live)):
             for pod in self._pods(live, selected=True):
-                noted = {"metadata": {"annotations": {LAST_REDIALLED: timestamp(live)}}}
+                noted = {"metadata": {"annotations": {LAST_RECONNECT: timestamp(live)}}}
                 yield from amend(pod, noted, "a run that deletes this pod soon must wait for idle connections to close")
         for config in self.find(live):
             yield from update(config, self.as_declared(config), "restore the declared paths")
@@ -68,15 +74,15 @@ class Callers:
             wanted = self._annotated(toggled if untouched else former, None)
             yield from update(former, wanted, "it no longer calls this controller")
 
-    def are_redialled(self, live: Live) -> bool:
+    def are_reconnected(self, live: Live) -> bool:
         return any(self._state(config)[0] for config in self.find(live))
 
     def find(self, live: Live) -> Iterator[Obj]:
-        return filter(self._keeps_connections, callers(live, self.namespace, self.services))
+        return filter(self._keeps_connections, webhook_configs(live, self.namespace, self.services))
 
     # These take any object, live or from a manifest, and return it unchanged unless it calls the Services.
 
-    def redialled(self, obj: Obj, pods: str) -> Obj:
+    def reconnected(self, obj: Obj, pods: str) -> Obj:
         done_for, slashes = self._state(obj)
         if done_for == pods or not self._keeps_connections(obj):
             return obj
@@ -98,15 +104,19 @@ class Callers:
 
     def _keeps_connections(self, obj: Obj) -> bool:
         """An APIService has no path, and is called over HTTP/2, which closes a connection without losing a request."""
-        is_caller = any(obj.get("kind") == kind.name for kind in CALLER_KINDS)
-        hooks = hooks_of(obj, self.namespace, self.services) if is_caller else ()
+        is_caller = any(obj.get("kind") == kind.name for kind in WEBHOOK_CONFIG_KINDS)
+        hooks = webhooks_of(obj, self.namespace, self.services) if is_caller else ()
         return any(webhook.protocol != "api" and not webhook.domain for webhook in hooks)
 
     def _former_configs(self, live: Live) -> Iterator[Obj]:
         """Annotated objects that have since lost their webhook. Another release's run uses the same annotation."""
         releases = set(map(owner_of, services(live, self.namespace, self.services))) - {None}
-        for obj in (obj for kind in CALLER_KINDS for obj in live.find(kind)):
-            is_ours = calls(obj, self.namespace, self.services) or not client_configs(obj) or owner_of(obj) in releases
+        for obj in (obj for kind in WEBHOOK_CONFIG_KINDS for obj in live.find(kind)):
+            is_ours = (
+                client_configs_for(obj, self.namespace, self.services)
+                or not client_configs(obj)
+                or owner_of(obj) in releases
+            )
             if is_ours and self._state(obj)[0] and not self._keeps_connections(obj):
                 yield obj
 
@@ -117,7 +127,7 @@ class Callers:
                 yield pod
 
     def _called(self, config: Obj) -> Iterator[Obj]:
-        return filter(None, (each.get("service") for each in calls(config, self.namespace, self.services)))
+        return filter(None, (each.get("service") for each in client_configs_for(config, self.namespace, self.services)))
 
     def _toggled(self, config: Obj) -> Obj:
         """With the trailing slash of each path toggled."""
@@ -144,6 +154,6 @@ class Callers:
 def _still_connected(live: Live, pod: Obj) -> int:
     """The seconds until the idle connection to the pod closes."""
     with suppress(KeyError, TypeError, ValueError):
-        idle = live.now() - datetime.fromisoformat(annotations_of(pod)[LAST_REDIALLED])
+        idle = live.now() - datetime.fromisoformat(annotations_of(pod)[LAST_RECONNECT])
         return max(0, math.ceil(_IDLE_SECONDS - max(0, idle.total_seconds())))
     return 0
