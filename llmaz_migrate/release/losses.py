@@ -217,17 +217,17 @@ def _depth(path: Path) -> tuple[int, str]:
 
 
 def _for_image(defaults: Obj, known: list[Path], now: str, then: str) -> Iterator[tuple[Path, Any]]:
-    mine, tsuccessors = Image.parse(now), Image.parse(then)
+    mine, theirs = Image.parse(now), Image.parse(then)
     for path in known:
         default = paths.at(defaults, path)
         if not (default and isinstance(default, str)):
             continue
-        rest = tsuccessors.repository.removeprefix(default)
-        if default == tsuccessors.tag and mine.repository == tsuccessors.repository:
+        rest = theirs.repository.removeprefix(default)
+        if default == theirs.tag and mine.repository == theirs.repository:
             yield path, mine.tag
         elif default == then:
-            yield path, str(replace(tsuccessors, repository=mine.repository))
-        elif rest != tsuccessors.repository and rest[:1] in ("", "/") and mine.repository.endswith(rest):
+            yield path, str(replace(theirs, repository=mine.repository))
+        elif rest != theirs.repository and rest[:1] in ("", "/") and mine.repository.endswith(rest):
             yield path, mine.repository.removesuffix(rest)
 
 

@@ -17,6 +17,7 @@ from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Ref, dig, name_of
 from llmaz_migrate.model.pods import containers_of, live_pods, pods_of
 from llmaz_migrate.model.words import counted, some
+from llmaz_migrate.release.history import ReleaseState
 
 _LOOK_EVERY_SECONDS = 1
 _GATHER_SECONDS = 2  # after the first attempt, for the other workloads' to show
@@ -34,7 +35,8 @@ class GuardSteps:
 
     def put_up(self, live: Live) -> Actions:
         if not self.lifted:
-            yield from policy.put_up(live, self.guard, self.run_id, self.installer.state(live).is_installed_by_run)
+            again = self.installer.state(live) != ReleaseState.PREVIOUS
+            yield from policy.put_up(live, self.guard, self.run_id, again)
             yield from filter(None, [self.settled])
 
     def trial(self, live: Live) -> Actions:
