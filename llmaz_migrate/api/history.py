@@ -66,11 +66,8 @@ class History:
         if not selection:
             return self.runs
         named = [each for each in self._subjects.values() if selection.covers(each)]
-        return [
-            run
-            for run in self.runs
-            if (own := self.subject(run)) in named or (not own.releases and any(map(own.has_history_of, named)))
-        ]
+        related = [one for one in self._subjects.values() if not one.releases and any(map(one.has_history_of, named))]
+        return [run for run in self.runs if self.subject(run) in (*named, *related)]
 
     def of(self, subject: Subject) -> list[Run]:
         return [run for run in self.runs if subject.has_history_of(self.subject(run))]
@@ -78,9 +75,7 @@ class History:
     def overlapping(self, subject: Subject) -> list[Run]:
         """Its own history, and the runs of releases with which it shares an object."""
         others = ((run, self.subject(run)) for run in self.runs)
-        return [
-            run for run, other in others if subject.has_history_of(other) or in_common(subject.shared, other.shared)
-        ]
+        return [run for run, its in others if subject.has_history_of(its) or in_common(subject.shared, its.shared)]
 
     def named(self, run_id: str | None, selection: Selection) -> Run | None:
         """By default the latest that is unfinished, or else the latest."""

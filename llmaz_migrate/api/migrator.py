@@ -36,7 +36,7 @@ from llmaz_migrate.model.observed import Scope, Span
 from llmaz_migrate.model.options import UpgradeOptions
 from llmaz_migrate.model.run import Run, Value
 from llmaz_migrate.model.subject import Selection
-from llmaz_migrate.model.words import in_utc
+from llmaz_migrate.model.words import in_utc, some
 from llmaz_migrate.observe import evidence
 from llmaz_migrate.observe.evidence import Evidence
 from llmaz_migrate.observe.observer import Observer
@@ -67,9 +67,7 @@ class Migrator:
         timeout: float | None = None,
         on_event: Listener = lambda _: None,
     ) -> None:
-        read_given(
-            _NAMESPACES, {"--state-namespace": state_namespace} | ({"--namespace": namespace} if namespace else {})
-        )
+        _require_namespaces({"--state-namespace": state_namespace, "--namespace": namespace or None})
         self._state_namespace = state_namespace
         self._run_options = RunOptions("", {}, check_codes.known(skip_checks), release, kubeconfig, context, namespace)
         self._deadline = None if timeout is None else time.monotonic() + timeout
@@ -84,9 +82,7 @@ class Migrator:
         given = dict(parameters or {})
         if isinstance(plan, SavedPlan):
             if fixed := given.keys() - TIMINGS.keys():
-                raise BadInput(
-                    f"A saved plan has its own {', '.join(sorted(fixed))}.", "Leave that out, or plan again."
-                )
+                raise BadInput(f"A saved plan has its own {some(sorted(fixed), 20)}.", "Leave that out, or plan again.")
             if plan.upgrade:
                 return self._restored(plan, plan.upgrade, given)
             proposal = self.plan(loader.from_stored(plan.plan), plan.parameters | given)
@@ -102,9 +98,8 @@ class Migrator:
         if not procedure and (why := self._nothing_by_default(proposer)):
             return proposer.nothing_to_do(why)
         proposal = proposer.new(procedure or self._prepared(plan, given))
-        if proposal.refused and {run.id for run in self._proposer().unfinished} - {
-            run.id for run in proposer.unfinished
-        }:
+        known = {run.id for run in proposer.unfinished}
+        if proposal.refused and any(run.id not in known for run in self._proposer().unfinished):
             return self.plan(plan, given)  # a run began meanwhile, and the checks may have seen its work
         if proposal.work and not Selection(None, self._run_options.namespace).covers(proposal.work.subject):
             raise Refused(
@@ -211,15 +206,10 @@ class Migrator:
 
     def status(self) -> Status:
         proposer = self._proposer()
-        runs, ways_on = (
-            _summaries(proposer),
-            (way for run in proposer.unfinished for way in proposer.advice(run).ways_on),
-        )
+        runs, health = _summaries(proposer), self._examination(proposer).facts()
+        ways_on = (way for run in proposer.unfinished for way in proposer.advice(run).ways_on)
         ids = {run.id for run in runs}
-        holders = (
-            each.identity for each in proposer.holders if each.run in ids or not (each.run and proposer.selection)
-        )
-        health = self._examination(proposer).facts()
+        holders = (one.identity for one in proposer.holders if one.run in ids or not (one.run and proposer.selection))
         return Status(proposer.cluster, runs, "; ".join(holders), health, tuple(ways_on))
 
     def report(self, run_id: str | None = None) -> Report:
@@ -280,8 +270,7 @@ class Migrator:
 
     def _options(self, given: Mapping[str, Any]) -> UpgradeOptions:
         options = UpgradeOptions(**given)
-        namespaces = {"--to-namespace": options.to_namespace, "--namespace": options.namespace or None}
-        read_given(_NAMESPACES, {flag: value for flag, value in namespaces.items() if value is not None})
+        _require_namespaces({"--to-namespace": options.to_namespace, "--namespace": options.namespace or None})
         file = os.path.abspath(options.git_file) if options.git_file else None
         return replace(options, namespace=options.namespace or self._run_options.namespace, git_file=file)
 
@@ -304,9 +293,8 @@ class Migrator:
         release = saved.release
         if proposer.selection.release not in (None, release.release):
             raise Refused(f"The plan was saved for {release}.", "Correct --release, or leave it out.")
-        run_options = replace(
-            proposer.run_options, release=release.release, namespace=release.namespace or self._run_options.namespace
-        )
+        namespace = release.namespace or self._run_options.namespace
+        run_options = replace(proposer.run_options, release=release.release, namespace=namespace)
         proposer = replace(proposer, run_options=run_options)
         procedure = prepared(plan, timings, replace(run_options, run_id=new_run_id()))
         if rest := proposer.finishing(procedure, timings):
@@ -331,6 +319,10 @@ class Migrator:
     def _runner(self, listener: Listener) -> Runner:
         clusters = self._clusters
         return Runner(clusters, Journal(clusters.home, self._state_namespace), listener, self._stop)
+
+
+def _require_namespaces(given: Mapping[str, str | None]) -> None:
+    read_given(_NAMESPACES, {flag: value for flag, value in given.items() if value is not None})
 
 
 def _summaries(proposer: Proposer) -> tuple[RunSummary, ...]:

@@ -70,11 +70,8 @@ def _lines(
     with suppress(Forbidden):  # the records hold values, so few may read them
         found = releases.every(live, name)
         for each in found:
-            due = [
-                one.command
-                for one in standings
-                if (each.name, each.namespace) in one.releases and not one.advised_against
-            ]
+            advised = (one for one in standings if not one.advised_against)
+            due = [one.command for one in advised if (each.name, each.namespace) in one.releases]
             choice = f" {shlex.join(['--release', each.name, '-n', each.namespace])}"
             command = due[-1] + choice * any(one.chart == each.chart and one != each for one in found) if due else ""
             stuck = shlex.join(["helm", "history", each.name, "-n", each.namespace])
@@ -107,12 +104,9 @@ def _standing(
 ) -> PlanStatus:
     own = [run for run in runs if run.plan == plan.name and run.state != "rolled back"]
     if own and own[-1].state != "applied":
-        return PlanStatus(
-            plan,
-            "unfinished",
-            f"Run {own[-1].id} {'is' if own[-1].lock_holder else 'stopped while'} {own[-1].state}.",
-            "llmaz-migrate status",
-        )
+        detail = f"Run {own[-1].id} {'is' if own[-1].lock_holder else 'stopped while'} {own[-1].state}."
+        return PlanStatus(plan, "unfinished", detail, "llmaz-migrate status")
+    done = own and PlanStatus(plan, "done", f"Run {own[-1].id}: {own[-1].title}.")
     run_options = RunOptions("", {}, release=release)
     try:
         if known := procedure_for(plan, run_options).status(live, versions):
@@ -122,24 +116,20 @@ def _standing(
     for product, wanted in plan.applies_to.items():
         if product in versions and not SpecifierSet(wanted).contains(versions[product], prereleases=True):
             return PlanStatus(plan, "done" if own else "does not apply", f"It is for {product} {wanted}.")
-    command = f"llmaz-migrate apply {plan.name}"
     try:
         procedure = prepared(plan, {}, run_options)
         found = procedure.discover(live)
     except BadInput as lacking:
-        if own:
-            return PlanStatus(plan, "done", f"Run {own[-1].id}: {own[-1].title}.")
-        return PlanStatus(plan, "on request", lacking.remedy)
+        return done or PlanStatus(plan, "on request", lacking.remedy)
     except Forbidden as refusal:
         return PlanStatus(plan, "unknown", refusal.cause)
     except Refused as refusal:
         return PlanStatus(plan, "does not apply", refusal.cause)
     if isinstance(found, Settled):
         return PlanStatus(plan, "done", found.text)
-    if own and procedure.once_is_enough:
-        return PlanStatus(plan, "done", f"Run {own[-1].id}: {own[-1].title}.")
+    if done and procedure.once_is_enough:
+        return done
     if plan.name == loader.DEFAULT_PLAN and not bundling.is_bundled(live, plan, Selection(release)):
-        return PlanStatus(
-            plan, "on request", f"{loader.DEFAULT_PRODUCT} did not install it, so no upgrade asks for this."
-        )
-    return PlanStatus(plan, "to do", f"{procedure.outline(found, 'forward').title}.", command)
+        return PlanStatus(plan, "on request", f"{loader.DEFAULT_PRODUCT} did not install it, so no upgrade needs this.")
+    title = procedure.outline(found, "forward").title
+    return PlanStatus(plan, "to do", f"{title}.", f"llmaz-migrate apply {plan.name}")

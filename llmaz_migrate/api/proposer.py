@@ -58,15 +58,10 @@ def not_again(run: Run) -> BadInput:
 
 
 def graded(findings: Iterable[Finding], procedure: AnyProcedure) -> tuple[Finding, ...]:
-    """With the plan's own remedies, and with the checks that the user skipped marked so."""
-    return tuple(
-        replace(
-            finding,
-            remedy=procedure.plan.remedies.get(finding.code, finding.remedy),
-            severity="skipped" if finding.code in procedure.run_options.skipped_checks else finding.severity,
-        )
-        for finding in dict.fromkeys(findings)
-    )
+    """The findings with the plan's own remedies, and with the severity "skipped" where the user skipped the check."""
+    remedies, skipped = procedure.plan.remedies, procedure.run_options.skipped_checks
+    advised = (replace(each, remedy=remedies.get(each.code, each.remedy)) for each in dict.fromkeys(findings))
+    return tuple(replace(each, severity="skipped") if each.code in skipped else each for each in advised)
 
 
 @dataclass(frozen=True)
@@ -166,9 +161,7 @@ class Proposer:
             snapshot = procedure.discover(reading)
         except Refused as refusal:
             for run in self.unfinished:
-                refusal.remedy += (
-                    f"\nIf this is the work of run {run.id} ({run.title}), which is unfinished: {self.way_on(run)}"
-                )
+                refusal.remedy += f"\nIf the unfinished run {run.id} ({run.title}) has caused this: {self.way_on(run)}"
             raise
         if isinstance(snapshot, Settled):
             for run in self.unfinished:  # it may look settled only because that run is halfway
@@ -189,17 +182,14 @@ class Proposer:
             snapshot={},  # filled in when the run starts
         )
         of_journal = state.check(run, snapshot, self.state_namespace, footprint.namespaces_at_risk)
-        found = (*procedure.checks(snapshot, reading), *of_journal)
-        findings = graded(found, procedure)
+        findings = graded((*procedure.checks(snapshot, reading), *of_journal), procedure)
         steps = _rehearsed(reading, procedure.steps(snapshot, "forward"), findings)
-        dry_run_result = procedure.dry_run(snapshot, steps, reading) if steps else None
-        findings += graded(dry_run_result.findings, procedure) if dry_run_result else ()
-        shared = cluster_scoped(
-            (*outline.found, *_written(steps), *(dry_run_result.examined if dry_run_result else ()))
-        )
+        tried = procedure.dry_run(snapshot, steps, reading) if steps else None
+        findings += graded(tried.findings, procedure) if tried else ()
+        shared = cluster_scoped((*outline.found, *_written(steps), *(tried.examined if tried else ())))
         run = run.model_copy(update={"shared": tuple(sorted(shared))})
         self._require_at_rest(subject := subject_of(run, procedure, snapshot), procedure)
-        work = Work(run, procedure, snapshot, reading, self.history.runs, subject, dry_run_result)
+        work = Work(run, procedure, snapshot, reading, self.history.runs, subject, tried)
         return Proposal(self.cluster, outline, findings, steps, work)
 
     def _require_at_rest(self, subject: Subject, asked: AnyProcedure | None = None) -> None:
@@ -226,9 +216,8 @@ class Proposer:
             raise Refused(refusal.cause, remedy) from None
         # A pod that was killed in a rollback is followed by one that finishes the rollback.
         direction = run.direction if is_of_this_job(run) else "forward"
-        return self.continued(
-            run.model_copy(update={"job": os.environ.get(ATTEMPT_VARIABLE, run.job)}), direction, given
-        )
+        run = run.model_copy(update={"job": os.environ.get(ATTEMPT_VARIABLE, run.job)})
+        return self.continued(run, direction, given)
 
     def rolled_back(self, run_id: str | None, given: Mapping[str, Value]) -> Proposal:
         if not (run := self.history.named(run_id, self.selection)):

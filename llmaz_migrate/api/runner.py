@@ -33,11 +33,6 @@ _HASTY_COUNT_SECONDS, _LAST_WRITE_SECONDS = 1, 2
 _DENIED = (400, 403, 422)  # by RBAC, a quota, a policy or a webhook
 
 
-def _where_it_stopped(run: Run) -> str:
-    where = f"after the step {run.checkpoint}" if run.checkpoint else "before its first checkpoint"
-    return f"Run {run.id} stopped while {run.state}, {where}."
-
-
 @dataclass
 class Runner:
     clusters: Clusters
@@ -100,9 +95,8 @@ class Runner:
 
     def _left_behind(self, work: Work) -> tuple[str, ...]:
         try:
-            return tuple(
-                each.text for each in work.procedure.afterwards(work.snapshot, "backward", ClusterLive(self.clusters))
-            )
+            left = work.procedure.afterwards(work.snapshot, "backward", ClusterLive(self.clusters))
+            return tuple(each.text for each in left)
         except MigrateError as failure:  # the rollback itself is done
             return (f"Not known, since the cluster could not be read: {failure.cause}",)
 
@@ -128,8 +122,7 @@ class Runner:
             except MigrateError as failure:
                 if executor and executor.run:
                     announce.failure(failure.cause)
-                    said = _where_it_stopped(executor.run), evidence.of_last_leg(executor.run).line
-                    raise _with_advice(failure, *said, *_as_lines(executor.run)) from failure
+                    raise _with_advice(failure, *_where_it_stopped(executor.run)) from failure
                 if isinstance(failure, Refused):
                     raise
                 if isinstance(failure, ApiError) and failure.status in _DENIED:  # only our own writes come so early
@@ -205,8 +198,11 @@ class _RolledBack(MigrateError):
         return _RolledBack(self.cause, f"{self.remedy}\n{after}\n{seen}".strip())
 
 
-def _as_lines(run: Run) -> list[str]:
-    return [f"{way.text} {way.command}" for way in ways_on(run)]
+def _where_it_stopped(run: Run) -> Iterator[str]:
+    where = f"after the step {run.checkpoint}" if run.checkpoint else "before its first checkpoint"
+    yield f"Run {run.id} stopped while {run.state}, {where}."
+    yield evidence.of_last_leg(run).line
+    yield from (f"{way.text} {way.command}" for way in ways_on(run))
 
 
 def _with_advice(failure: MigrateError, *lines: str) -> MigrateError:

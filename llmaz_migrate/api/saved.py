@@ -103,12 +103,9 @@ def fingerprints(proposal: Proposal) -> Fingerprints:
     written = (change.target for step in proposal.steps for change in step.changes)
     examined = proposal.work.dry_run_result.examined if proposal.work.dry_run_result else ()
     run_id = proposal.work.run.id  # what is named after it has another name when the plan is applied
-    refs = dict.fromkeys(
-        ref
-        for ref in (*proposal.outline.found, *written, *examined)
-        if ref.kind != kinds.LEASE and run_id not in ref.name
-    )
-    return {str(ref): _digests(ref, proposal.work.reading.get(ref)) for ref in refs}
+    refs = dict.fromkeys((*proposal.outline.found, *written, *examined))
+    stable = (ref for ref in refs if ref.kind != kinds.LEASE and run_id not in ref.name)
+    return {str(ref): _digests(ref, proposal.work.reading.get(ref)) for ref in stable}
 
 
 def differences(then: Fingerprints, now: Fingerprints) -> list[str]:
@@ -128,8 +125,6 @@ def _digests(ref: Ref, obj: Obj | None) -> dict[str, str]:
         return {}
     if is_secret(ref):  # even a digest would let a weak password be guessed
         return {"version": obj["metadata"]["resourceVersion"]}
-    fields = {key: value for key, value in declared(obj).items() if key not in ("apiVersion", "kind")}
-    return {
-        key: hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-        for key, value in fields.items()
-    }
+    fields = {key: json.dumps(value, sort_keys=True) for key, value in declared(obj).items()}
+    digests = {key: hashlib.sha256(text.encode()).hexdigest()[:16] for key, text in fields.items()}
+    return {key: digest for key, digest in digests.items() if key not in ("apiVersion", "kind")}

@@ -1,5 +1,6 @@
 """job."""
 
+from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,18 +44,9 @@ def job(
     from llmaz_migrate.job.request import Request
 
     with session(common) as current:
-        request = Request(
-            name,
-            parameters(choices),
-            common.state_namespace,
-            common.release,
-            tuple(common.skip_check or ()),
-            image,
-            rollback=rollback,
-            argocd=argocd,
-            rbac_only=rbac_only,
-        )
-        _show(current, request)
+        skipped = tuple(common.skip_check or ())
+        request = Request(name, parameters(choices), common.state_namespace, common.release, skipped, image, rbac_only)
+        _show(current, replace(request, rollback=rollback, argocd=argocd))
 
 
 @partial(spread, without=["git_file"])  # a Job has no checkout to edit
@@ -87,15 +79,11 @@ def job_upgrade(
             raise BadInput("A Job takes neither Helm's flags nor --plans.", "Put values into a file, and give -f FILE.")
         asked = UpgradeRequest(chart, version, tuple(values or ()), options, tuple(helm_flags or ()))
         skipped, given = tuple(common.skip_check or ()), assignments(timings or [])
-        request = Request(
-            None, {**given}, common.state_namespace, common.release, skipped, image, rbac_only=rbac_only, upgrade=asked
-        )
-        _show(current, request)
+        request = Request(None, {**given}, common.state_namespace, common.release, skipped, image, rbac_only)
+        _show(current, replace(request, upgrade=asked))
 
 
 def _show(current: "Session", request: "Request") -> None:
-    from dataclasses import asdict, replace
-
     from llmaz_migrate.job import manifest
     from llmaz_migrate.report import data
 

@@ -42,7 +42,7 @@ def values(
 
     with session(common) as current:
         if file:
-            draft = drafts.of_file(file, start, to, under=under, release=common.release, chart=chart)
+            draft = drafts.of_file(file, start, to, common.release, under, chart)
         else:
-            draft = drafts.of_release(current.migrator.reading(), start, to, common.release, under=under, chart=chart)
+            draft = drafts.of_release(current.migrator.reading(), start, to, common.release, under, chart)
         current.show(draft.saved() if write else draft, report.as_data, report.as_text)

@@ -129,9 +129,7 @@ class Journal:
         # Equal also where only our write's reply was lost.
         while any(dig(found, "data", key, default="") != value for key, value in data.items()):
             if found and dig(found, "data", "run") != dig(known, "data", "run"):
-                raise MigrateError(
-                    f"Somebody else changed the journal, {ref}.", "See where things stand: llmaz-migrate status"
-                )
+                raise MigrateError(f"Somebody else changed the journal, {ref}.", "See its state: llmaz-migrate status")
             try:
                 found = self._write(run, data, found)
                 break

@@ -17,11 +17,9 @@ def found(run: Run, live: Live) -> Run:
     if release and (history := RunHistory(live, release, run.id)).state == ReleaseState.UPGRADED:
         known = [each.after for each in upgrade.controllers]
         taken = [kinds.SERVICE.ref(name, each.deployment.namespace) for each in known for name in each.selectors]
-        way_back = ReleaseDiff(
-            release.name, history.manifest(history.last_upgrade()), history.manifest(history.previous())
-        )
-        backwards, _ = controllers.find(live, way_back, [*taken, *(each.deployment for each in known)])
+        taken += (each.deployment for each in known)
+        now, previous = history.manifest(history.last_upgrade()), history.manifest(history.previous())
+        backwards, _ = controllers.find(live, ReleaseDiff(release.name, now, previous), taken)
         others = (each.model_copy(update={"before": each.after, "after": each.before}) for each in backwards)
         upgrade = upgrade.model_copy(update={"controllers": (*upgrade.controllers, *others)})
-    stored = snapshot.model_copy(update={"upgrade": upgrade}).model_dump(mode="json")
-    return run.model_copy(update={"snapshot": stored, "deferred": ()})
+    return run.with_snapshot(snapshot.model_copy(update={"upgrade": upgrade})).model_copy(update={"deferred": ()})

@@ -17,13 +17,10 @@ def applier_of(obj: Obj) -> tuple[str, bool]:
     applying = sorted((each for each in entries if each["operation"] == "Apply"), key=lambda each: -len(str(each)))
     if applying:
         return applying[0]["manager"], True
-    noting = (
-        each
-        for each in entries
-        if dig(each, "fieldsV1", "f:metadata", "f:annotations", f"f:{marks.LAST_APPLIED}") == {}
-    )
+    field = ("fieldsV1", "f:metadata", "f:annotations", f"f:{marks.LAST_APPLIED}")
     if marks.LAST_APPLIED in annotations_of(obj):
-        return next((each["manager"] for each in noting), "kubectl-client-side-apply"), False
+        managers = (each["manager"] for each in entries if dig(each, *field) == {})
+        return next(managers, "kubectl-client-side-apply"), False
     return "kubectl", True
 
 
@@ -51,10 +48,9 @@ def _with_string_data(obj: Obj) -> Obj:
 
 def as_declared(obj: Obj, manager: str) -> Obj:
     """Where nothing tells what was declared, all of it."""
-    ref, said = Ref.of(obj), recorded_in(obj, manager)
-    return dict(
-        merged(declared(obj) if said is None else said, ref.kind.new(ref.name, ref.namespace) | {"status": None})
-    )
+    ref, recorded = Ref.of(obj), recorded_in(obj, manager)
+    stub = ref.kind.new(ref.name, ref.namespace, status=None)
+    return dict(merged(declared(obj) if recorded is None else recorded, stub))
 
 
 def images_in(deployment: Obj) -> list[str]:

@@ -71,11 +71,8 @@ class GitChange(Frozen):
             spec = paths.with_value(spec, (*at, "targetRevision"), self.version)
         helm = dict(dig(paths.at(spec, at), "helm", default={}))
         if given := helm.get("parameters"):
-            wanted = {
-                paths.joined(path): paths.at(self.values, path)
-                for path in paths.leaves(self.values)
-                if path not in self.private
-            }
+            public = (path for path in paths.leaves(self.values) if path not in self.private)
+            wanted = {paths.joined(path): paths.at(self.values, path) for path in public}
             renamed = (each | {"name": self.renames.get(each["name"], each["name"])} for each in given)
             helm["parameters"] = [
                 each | {"value": _typed(wanted[each["name"]])} if wanted.get(each["name"]) is not None else each

@@ -91,15 +91,7 @@ class Declared:
 
     @property
     def flags(self) -> tuple[tuple[str, str], ...]:
-        """Argo CD escapes commas, but in a list."""
-        given = ((each, str(each.get("value", ""))) for each in self.helm.get("parameters") or [])
-        return tuple(
-            (
-                "--set-string" if each.get("forceString") else "--set",
-                f"{each['name']}={value if value.startswith('{') else _COMMA.sub(_ESCAPED, value)}",
-            )
-            for each, value in given
-        )
+        return tuple(map(_as_flag, self.helm.get("parameters") or []))
 
     @property
     def private(self) -> dict[Path, object]:
@@ -136,10 +128,8 @@ class Declared:
         """A HelmRelease's valuesFrom."""
         found = []
         for each in self.owner["spec"].get("valuesFrom") or []:
-            ref, key = (
-                Kind("v1", each["kind"]).ref(each["name"], self.ref.namespace),
-                each.get("valuesKey") or "values.yaml",
-            )
+            ref = Kind("v1", each["kind"]).ref(each["name"], self.ref.namespace)
+            key = each.get("valuesKey") or "values.yaml"
             text = dig(self.live.get(ref), "data", key)
             if text is None and not each.get("optional"):
                 raise Refused(f"{self.ref} takes values from {key} in {ref}, which is not there.", "Make it first.")
@@ -167,6 +157,13 @@ def version_in(declared: Declared) -> tuple[Ref, Path] | None:
         return None
     in_registry = ("ref", "semver" if dig(found, "spec", "ref", "semver") else "tag")
     return Ref.of(found), ("spec", *(in_registry if kind.name == "OCIRepository" else ("version",)))
+
+
+def _as_flag(parameter: Obj) -> tuple[str, str]:
+    """Argo CD escapes commas, except in a list."""
+    value = str(parameter.get("value", ""))
+    escaped = value if value.startswith("{") else _COMMA.sub(_ESCAPED, value)
+    return "--set-string" if parameter.get("forceString") else "--set", f"{parameter['name']}={escaped}"
 
 
 def _layered(below: Obj, above: Obj) -> Obj:

@@ -70,10 +70,7 @@ def _filled_in(change: GitChange) -> BadInput:
 def _is(ref: Ref, obj: Any, generator: str) -> bool:
     """A kustomization may add the namespace. An ApplicationSet's template does not spell the name."""
     if dig(obj, "kind") == APPLICATION_SET.name:
-        return (
-            ref.kind == APPLICATION
-            and dig(obj, "metadata", "name") == generator
-            and bool(dig(obj, "spec", "template", "spec"))
-        )
+        is_generator = ref.kind == APPLICATION and dig(obj, "metadata", "name") == generator
+        return is_generator and bool(dig(obj, "spec", "template", "spec"))
     named = (dig(obj, "kind"), dig(obj, "metadata", "name")) == (ref.kind.name, ref.name)
     return named and isinstance(obj.get("spec"), dict) and dig(obj, "metadata", "namespace") in (None, ref.namespace)

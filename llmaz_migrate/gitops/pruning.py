@@ -43,10 +43,8 @@ def obstacle(owner: Obj | None, obj: Obj, manager: str) -> str:
 
 def exemption(obj: Obj) -> str:
     """The object's own mark against pruning, or nothing."""
-    found = (
-        f"{key}: {each}" for key, values in _EXEMPTIONS.items() for each in values if each.lower() in _options(obj, key)
-    )
-    return next(found, "")
+    pairs = ((key, each) for key, values in _EXEMPTIONS.items() for each in values)
+    return next((f"{key}: {each}" for key, each in pairs if each.lower() in _options(obj, key)), "")
 
 
 def _options(obj: Obj, key: str) -> set[str]:

@@ -58,9 +58,9 @@ class Request:
     release: str | None
     skipped_checks: tuple[str, ...]
     image: str
+    rbac_only: bool = False
     rollback: bool = False
     argocd: bool = False
-    rbac_only: bool = False
     upgrade: UpgradeRequest | None = None
 
     def __post_init__(self) -> None:

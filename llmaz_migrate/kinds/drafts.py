@@ -5,7 +5,6 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from llmaz_migrate.catalog import loader
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import records, storage
 from llmaz_migrate.kinds.bundle import product
@@ -42,15 +41,7 @@ class Draft:
         return replace(self, written=True)
 
 
-def of_file(
-    file: Path,
-    start: str | None,
-    end: str,
-    *,
-    under: str | None = None,
-    release: str | None = None,
-    chart: str = loader.DEFAULT_PRODUCT,
-) -> Draft:
+def of_file(file: Path, start: str | None, end: str, release: str | None, under: str | None, chart: str) -> Draft:
     """`under` is the subchart's key in a wrapper's values. `release` chooses among Flux's or Argo CD's objects."""
     plans = _plans_of(chart)
     first, last = ends_of(start, end, plans)
@@ -60,22 +51,13 @@ def of_file(
     return _draft(read_file(file), rewriter, None, first if start else None, last)
 
 
-def of_release(
-    live: Live,
-    start: str | None,
-    end: str,
-    release: str | None,
-    *,
-    under: str | None = None,
-    chart: str = loader.DEFAULT_PRODUCT,
-) -> Draft:
+def of_release(live: Live, start: str | None, end: str, release: str | None, under: str | None, chart: str) -> Draft:
     plans = _plans_of(chart)
     path_between(start, end, plans)  # a mistyped version needs no cluster to be told
     name, namespace = _chosen(live, plans[-1], release)
     if not (record := records.deployed_record(live, name, namespace)):
-        raise Refused(
-            f"Helm has no deployed revision of {name} in {namespace}. {storage.unreadable()}".strip(), _NAME_A_FILE
-        )
+        cause = f"Helm has no deployed revision of {name} in {namespace}. {storage.unreadable()}"
+        raise Refused(cause.strip(), _NAME_A_FILE)
     about = record.chart_metadata
     by_chart = number_of(about.get("version"), about.get("appVersion"), plans)
     if not (version := start or (product.installed_version(live, plans, name) if plans[-1].operator else by_chart)):
@@ -115,12 +97,5 @@ def _draft(
     warnings = tuple(dict.fromkeys(rewriter.warnings))
     if source.encoding != "utf-8":
         warnings += (f"{file} is {source.encoding.upper()} text, which Helm 4 may not read. Save it as UTF-8.",)
-    return Draft(
-        file=file,
-        release=release,
-        start=start,
-        target=target,
-        diff=tuple(diff(source.text, text, rewriter.harmless)),
-        warnings=warnings,
-        content=source.encoded(text),
-    )
+    lines = tuple(diff(source.text, text, rewriter.harmless))
+    return Draft(file, release, start, target, lines, warnings, source.encoded(text))

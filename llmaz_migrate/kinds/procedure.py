@@ -122,18 +122,14 @@ class RunOptions:
     def require_release(self, subject: str, release: ReleaseRef | None) -> None:
         """Refuse if --release names another than the one that owns `subject`."""
         if self.release not in (None, release and release.name):
-            owner = f"the release {release.name}" if release else "no Helm release"
-            cause = f"{subject} belongs to {owner}, not to {self.release}."
-            raise Refused(
-                cause if release else f"{cause} {storage.unreadable()}".strip(), "Correct --release, or leave it out."
-            )
+            owner, why = (f"the release {release.name}", "") if release else ("no Helm release", storage.unreadable())
+            cause = f"{subject} belongs to {owner}, not to {self.release}. {why}"
+            raise Refused(cause.strip(), "Correct --release, or leave it out.")
 
-    def written_by_another(self, mark: ReleaseRef | None, live: Live) -> str:
-        """A sentence, if the release has a later revision that is not this run's."""
-        if mark and (
-            foreign := foreign_revisions(live, mark.name, mark.namespace, mark.revision, self.run_id, mark.driver)
-        ):
-            return f"Somebody else wrote revision {foreign[-1].number} of the release {mark.name} during this run."
+    def written_by_another(self, of: ReleaseRef | None, live: Live) -> str:
+        """A sentence if the release has a new revision that this run did not write, and otherwise empty."""
+        if of and (foreign := foreign_revisions(live, of.name, of.namespace, of.revision, self.run_id, of.driver)):
+            return f"Somebody else wrote revision {foreign[-1].number} of the release {of.name} during this run."
         return ""
 
 
@@ -242,11 +238,8 @@ def _names(release: ReleaseRef | None) -> tuple[ReleaseName, ...]:
 
 def installed_by(release: ReleaseRef | None) -> dict[str, str]:
     if not release:
-        return {
-            "Installed by": f"no Helm release that can be read. {why}"
-            if (why := storage.unreadable())
-            else "no Helm release"
-        }
+        why = storage.unreadable()
+        return {"Installed by": f"no Helm release that can be read. {why}" if why else "no Helm release"}
     kept = ", recorded in ConfigMaps" if release.driver == "configmap" else ""
     return {"Installed by": f"Helm, release {release.name} in {release.namespace}{kept}"}
 

@@ -73,10 +73,8 @@ class Adjustments(Frozen):
 def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
     namespace = how.release_namespace
     wanted = (each for each in documents if not any(each.is_for(ref, namespace) for ref in how.left_out))
-    documents = [
-        each.with_object(merged(each.obj, marks.KEEP_PATCH)) if _is_kept(each, how) else each for each in wanted
-    ]
-    documents = pins.pinned(documents, how.passwords, namespace)
+    kept = (each.with_object(merged(each.obj, marks.KEEP_PATCH)) if _is_kept(each, how) else each for each in wanted)
+    documents = pins.pinned(list(kept), how.passwords, namespace)
     for placeholder in how.placeholders:
         documents = _edited(documents, namespace, placeholder.ref, placeholder.without)
     for ref, patch in how.patches:
@@ -113,7 +111,6 @@ def with_selectors(
     documents: Iterable[Document], release_namespace: str, namespace: str, selectors: Mapping[str, Selector]
 ) -> list[Document]:
     """For the Services in `namespace`, by name."""
-
     for name, selector in selectors.items():
         service = kinds.SERVICE.ref(name, namespace)
         documents = _edited(documents, release_namespace, service, partial(selecting, selector=selector))

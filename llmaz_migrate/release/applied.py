@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from operator import methodcaller
 
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.gitops import pruning
 from llmaz_migrate.gitops.applier import applier_of, as_declared, images_in
 from llmaz_migrate.gitops.change import source_in
-from llmaz_migrate.helm import manifest, plain, releases
+from llmaz_migrate.helm import manifest, plain
 from llmaz_migrate.helm.archive import Archive
+from llmaz_migrate.helm.releases import ReleaseSummary
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.addons import APPLICATION
 from llmaz_migrate.model.bodies import declared
@@ -28,7 +28,7 @@ from llmaz_migrate.operators.product import chart_version
 from llmaz_migrate.operators.references import webhook_configs
 from llmaz_migrate.release.history import ReleaseState
 from llmaz_migrate.release.installed import Installed
-from llmaz_migrate.release.manifest import Manifest, get_if_served, identity
+from llmaz_migrate.release.manifest import Manifest, existing, identity
 from llmaz_migrate.release.passwords.traces import INSTANCE
 from llmaz_migrate.text import paths
 
@@ -64,22 +64,21 @@ def find(live: Live, product: str, archive: Archive, selection: Selection) -> In
         given = Manifest(live, list(map(manifest.document_of, archive.objects)), namespace)
         known = list(filter(None, map(live.get, given.of_kind(kinds.DEPLOYMENT, kinds.SERVICE) or [*given.refs][:10])))
     else:
-        every = live.find(kinds.DEPLOYMENT, namespace)
-        known = [
-            one for one in every if (gitops.lists(app, Ref.of(one)) if app else labels_of(one).get(INSTANCE) == name)
-        ]
+
+        def is_part(one: Obj) -> bool:
+            return gitops.lists(app, Ref.of(one)) if app else labels_of(one).get(INSTANCE) == name
+
+        known = list(filter(is_part, live.find(kinds.DEPLOYMENT, namespace)))
     if not known:
         raise Refused(
             f"Nothing of {product} was found in {namespace}, so there is nothing to upgrade.",
             "Check the context and -n. To install it, use kubectl or Helm.",
         )
     running = [*known, *filter(None, map(live.get, _selected_by(live, known)))]
-    by_label = next((str(number) for each in running if not archive.objects and (number := chart_version(each))), None)
+    by_label = None if archive.objects else next(filter(None, map(chart_version, running)), None)
     synced = dig(app, "status", "sync", "revision") if dig(source, "chart") else None
     by_image = plain.product_in(running)[1]
-    summary = releases.ReleaseSummary(
-        str(name), namespace, "deployed", product, by_label or synced or by_image, by_image
-    )
+    summary = ReleaseSummary(str(name), namespace, "deployed", product, str(by_label or synced or by_image), by_image)
     return Installed(live, summary, product, None, is_applied=True, known=known)
 
 
@@ -110,11 +109,8 @@ class AppliedObjects:
     def not_pruned(self) -> dict[Ref, str]:
         """What the new version lacks and the owner would keep, each with the reason."""
         # A CRD or Namespace is never deleted, and must be known so that the run annotates it.
-        dropped = {
-            ref: obj
-            for ref, obj in self._present.items()
-            if not self.rendered.same(ref) and ref.kind not in (kinds.CRD, kinds.NAMESPACE)
-        }
+        lacking = (ref for ref in self._present if not self.rendered.same(ref))
+        dropped = {ref: self._present[ref] for ref in lacking if ref.kind not in (kinds.CRD, kinds.NAMESPACE)}
         owner, superseded = self.installed.owner, {*(self.installed.members or ()), *self._superseded(dropped)}
         spec = owner.owner if owner else None
         reasons = ((ref, pruning.obstacle(spec, obj, self.installed.applier[0])) for ref, obj in dropped.items())
@@ -123,16 +119,14 @@ class AppliedObjects:
     @property
     def differ(self) -> bool:
         old, new = self.manifest, self.rendered
-        return bool(self._pruned) or any(
-            not (old.same(ref) and is_subset(new.whole(ref), self.installed.live.get(ref))) for ref in new.refs
-        )
+        changed = (ref for ref in new.refs if not (old.same(ref) and is_subset(new.whole(ref), self._present.get(ref))))
+        return bool(self._pruned) or any(changed)
 
     def strays(self) -> list[Ref]:
         """Objects that look like the installed version's, with no proof that they are."""
         live, known = self.installed.live, set(map(identity, self._present))
-        labels = {
-            pair for each in self.installed.managed for pair in labels_of(each).items() if pair[0] in _PRODUCT_LABELS
-        }
+        pairs = (pair for each in self.installed.managed for pair in labels_of(each).items())
+        labels = {pair for pair in pairs if pair[0] in _PRODUCT_LABELS}
         served = (ref for ref in (*self.manifest.refs, *self.rendered.refs) if live.serves(ref.kind))
         places = {(ref.kind, ref.namespace) for ref in served if ref.kind != kinds.NAMESPACE}
         found = (obj for kind, namespace in sorted(places) for obj in live.find(kind, namespace, metadata_only=True))
@@ -157,10 +151,8 @@ class AppliedObjects:
 
     @cached_property
     def _present(self) -> dict[Ref, Obj]:
-        live, listed = self.installed.live, inventory(self.installed, self.archive)
-        refs = {identity(ref): ref for ref in (*listed, *self._own, *self.rendered.refs)}
-        live.read_ahead(methodcaller("get", ref) for ref in refs.values())
-        return {ref: obj for ref in refs.values() if (obj := get_if_served(live, ref))}
+        refs = (*inventory(self.installed, self.archive), *self._own, *self.rendered.refs)
+        return existing(self.installed.live, {identity(ref): ref for ref in refs}.values())
 
     @cached_property
     def _own(self) -> list[Ref]:

@@ -34,16 +34,16 @@ def of(live: Live, release: ReleaseRef) -> tuple[Document, ...]:
 def left_by_unfinished(live: Live, release: ReleaseRef, recorded: Iterable[Document]) -> Iterator[Document]:
     """Without new objects that hold data, which Helm would delete, and those that are not the release's by now."""
     known = Manifest(live, tuple(recorded), release.namespace)
+
+    def is_owned(ref: Ref) -> bool:
+        return records.owner_of(live.get(ref) or {}) == (release.name, release.namespace)
+
     for revision in revisions.unfinished(live, records.history(live, release.name, release.namespace, release.driver)):
-        documents = manifest.parse(records.read(live, revision)[1].manifest)
-        for ref, document in Manifest(live, documents, release.namespace).refs.items():
+        for ref, document in Manifest.recorded(live, revision, release.namespace).refs.items():
             # A kind that is no longer served may be why the revision failed, and would fail the next one too.
             if not live.serves(ref.kind):
                 continue
-            if known.same(ref) or (
-                ref.kind.name not in kinds.HOLD_DATA
-                and records.owner_of(live.get(ref) or {}) == (release.name, release.namespace)
-            ):
+            if known.same(ref) or (ref.kind.name not in kinds.HOLD_DATA and is_owned(ref)):
                 yield document
 
 
@@ -62,8 +62,7 @@ def _one_of(live: Live, documents: list[Document], namespace: str) -> Document:
         return newest
     (ref,) = Manifest(live, [newest], namespace).refs
     if ref.kind == kinds.CRD or is_custom(live, ref.kind):  # Helm 3 does not look at the live one, so this must
-        found = live.get(ref) if live.serves(ref.kind) else None
-        documents = [each for each in documents if is_subset(_said(each), found)] or [newest]
+        documents = [each for each in documents if is_subset(_said(each), live.get(ref))] or [newest]
         if ref.kind == kinds.CRD:
             return documents[-1]
     return documents[-1].with_object(reduce(lambda so_far, each: three_way(so_far, None, each.obj), documents, {}))

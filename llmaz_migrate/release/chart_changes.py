@@ -55,9 +55,8 @@ class Packaged:
         helm.major()
         archive = fetched(helm, chart)
         name = re.sub("[^a-z0-9-]", "-", str(archive.chart.metadata.get("name")).lower())[:40]
-        return Packaged(
-            archive, render_offline(helm, archive, chart.model_copy(update={"release": name, "namespace": _NAMESPACE}))
-        )
+        placed = chart.model_copy(update={"release": name, "namespace": _NAMESPACE})
+        return Packaged(archive, render_offline(helm, archive, placed))
 
     @property
     def about(self) -> Obj:
@@ -118,15 +117,18 @@ class ChartChanges:
             telling = default and not isinstance(default, bool)
             return [each for each in named if telling and paths.at(new, each) == default]
 
-        guesses = {leaf: like(leaf) for key in gone_keys(old, new) for leaf in paths.leaves(paths.at(old, key), key)}
+        guesses = {leaf: like(leaf) for leaf in self._removed}
         counts = Counter(each[0] for each in guesses.values() if each)
         return {leaf: each[0] for leaf, each in guesses.items() if len(each) == 1 and counts[each[0]] == 1}
 
-    @cached_property
+    @property
     def dropped(self) -> list[paths.Path]:
+        return [leaf for leaf in self._removed if leaf not in self.renamed]
+
+    @cached_property
+    def _removed(self) -> list[paths.Path]:
         old, new = self._defaults
-        gone = (leaf for key in gone_keys(old, new) for leaf in paths.leaves(paths.at(old, key), key))
-        return [leaf for leaf in gone if leaf not in self.renamed]
+        return [leaf for key in gone_keys(old, new) for leaf in paths.leaves(paths.at(old, key), key)]
 
     @cached_property
     def flipped(self) -> dict[paths.Path, bool]:
@@ -148,13 +150,8 @@ class ChartChanges:
                 )
 
     def _folder(self) -> Iterator[Chore]:
-        earlier = self.old.crds
-        due = (
-            each
-            for each in self.new.rendering.crds
-            if not (was := earlier.get(name_of(each.obj))) or _spec(was) != _spec(each)
-        )
-        if names := [name_of(each.obj) for each in due]:
+        old, new = self.old.crds, {name_of(each.obj): each for each in self.new.rendering.crds}
+        if names := [name for name in new if name not in old or _spec(old[name]) != _spec(new[name])]:
             yield Chore(
                 "Helm does not upgrade the CRDs in crds/. These are new or changed, so apply them first:",
                 ("kubectl", "apply", "--server-side", "--force-conflicts", "--filename=CHART/crds/"),
@@ -184,17 +181,10 @@ class ChartChanges:
                 "trim its storedVersions."
             )
         for version in after.served:
-            earlier = (
-                schema_of(was, version)
-                if version in before.names
-                else schema_of(was, before.storage)
-                if not has_webhook(now) or version == before.holder(after)
-                else None
-            )
+            is_comparable = version in before.names or not has_webhook(now) or version == before.holder(after)
+            earlier = is_comparable and schema_of(was, version if version in before.names else before.storage)
             if earlier and (changes := tuple(stricter_parts(earlier, schema_of(now, version) or {}))):
-                yield Chore(
-                    f"The schema of {name} {version} takes less than before. Check your objects for these:", (), changes
-                )
+                yield Chore(f"The schema of {name} {version} is stricter. Check your objects for these:", (), changes)
 
     def _in_the_way(self) -> Iterator[Chore]:
         for ref in filter(self.diff.old.cluster.get, self.diff.added):
@@ -209,11 +199,8 @@ class ChartChanges:
     def _values(self, plans: Sequence[ValuesPlan]) -> Iterator[Chore]:
         told = [paths.split(each.old) for plan in plans for each in plan.values.renames]
         told += [paths.split(each) for plan in plans for each in plan.values.dropped]
-        lines = [
-            f"{paths.joined(old)} seems to be {paths.joined(new)} now"
-            for old, new in self.renamed.items()
-            if not paths.is_under(old, told)
-        ]
+        guessed = ((old, new) for old, new in self.renamed.items() if not paths.is_under(old, told))
+        lines = [f"{paths.joined(old)} seems to be {paths.joined(new)} now" for old, new in guessed]
         lines += [f"{paths.joined(old)} is gone" for old in self.dropped if not paths.is_under(old, told)]
         lines += [f"{each.old} is {each.new} now" for plan in plans for each in plan.values.renames]
         lines += [f"{each} is gone" for plan in plans for each in plan.values.dropped]
@@ -222,11 +209,8 @@ class ChartChanges:
         flips = {paths.joined(path): was for path, was in self.flipped.items()}
         flips |= {each.key: each.was for plan in plans for each in plan.values.flipped}
         if flips:
-            yield Chore(
-                "These defaults change. To keep what you have, set:",
-                (),
-                tuple(f"{key}: {dump_inline(was)}" for key, was in flips.items()),
-            )
+            lines = [f"{key}: {dump_inline(was)}" for key, was in flips.items()]
+            yield Chore("These defaults change. To keep what you have, set:", (), tuple(lines))
 
 
 def _spec(crd: Document) -> Obj:

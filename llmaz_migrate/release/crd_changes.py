@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
-from operator import methodcaller
 
 from pydantic import Field
 
@@ -19,13 +18,12 @@ from llmaz_migrate.helm.releases import is_downgrade
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, dig, name_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.release import schema_changes
 from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ReleaseDiff
-from llmaz_migrate.release.installed import Installed
+from llmaz_migrate.release.manifest import existing
 
 _INSTALL_TAKES = timedelta(minutes=2)  # Helm makes the CRDs, waits up to a minute for them, and then notes the time
 
@@ -58,41 +56,25 @@ class CrdPlan(Frozen):
 
 @dataclass(frozen=True)
 class CrdChanges:
-    installed: Installed
     desired: Desired
     diff: ReleaseDiff
     own_folders: Collection[str]  # the charts whose crds/ count as the release's, whoever installed them
 
-    @property
-    def _live(self) -> Live:
-        return self.installed.live
-
-    @property
-    def _release(self) -> tuple[str, str]:
-        return self.installed.name, self.installed.namespace
-
-    @property
-    def _chart(self) -> Obj:
-        return self.desired.archive.chart.metadata
-
     @cached_property
     def own(self) -> dict[str, tuple[Obj, Document]]:
-        """From crds/ folders, as found and as wanted. Helm skips one that exists, so it may be another's."""
-        self._live.read_ahead(methodcaller("get", each.ref("")) for each in self.desired.rendering.crds)
-        pairs = ((self._live.get(kinds.CRD.ref(name_of(each.obj))), each) for each in self.desired.rendering.crds)
-        return {name_of(found): (found, each) for found, each in pairs if found and not self.why_not_own(found)}
+        """The release's CRDs from crds/, live and new. Helm skips an existing one, which may so be another's."""
+        wanted = {kinds.CRD.ref(name_of(each.obj)): each for each in self.desired.rendering.crds}
+        found = existing(self.desired.installed.live, wanted)
+        return {ref.name: (crd, wanted[ref]) for ref, crd in found.items() if not self.why_not_own(crd)}
 
     @cached_property
     def changed(self) -> dict[str, tuple[Obj, Obj]]:
         """Those of `own` and of the templates whose spec changes, as found and as wanted."""
         pairs = dict(self.own)
-        for ref, document in self.diff.rendered.refs.items():
-            earlier = self.diff.old.refs.get(ref)
-            same = earlier and (earlier.schemas, earlier.obj.get("spec")) == (
-                document.schemas,
-                document.obj.get("spec"),
-            )
-            if ref.kind == kinds.CRD and not same and (found := self._live.get(ref)):
+        for ref in self.diff.rendered.of_kind(kinds.CRD):
+            old, document = self.diff.old.refs.get(ref), self.diff.rendered.refs[ref]
+            is_same = old and (old.schemas, old.obj.get("spec")) == (document.schemas, document.obj.get("spec"))
+            if not is_same and (found := self.diff.old.cluster.get(ref)):
                 pairs[ref.name] = found, document
         whole = {name: (found, document.whole()) for name, (found, document) in pairs.items()}
         return {name: pair for name, pair in whole.items() if any(update_crd(*pair, ""))}
@@ -107,7 +89,7 @@ class CrdChanges:
 
     @property
     def differ(self) -> bool:
-        absent = (not self._live.get(each.ref("")) for each in self.desired.rendering.crds)
+        absent = (not self.diff.old.cluster.get(each.ref("")) for each in self.desired.rendering.crds)
         return bool(self.changed or self.metadata) or any(absent)
 
     @cached_property
@@ -160,7 +142,7 @@ class CrdChanges:
 
     @cached_property
     def _in_own_folder(self) -> dict[str, Document]:
-        return {name_of(each.obj): each for each in in_crds_folder(self.installed.record)}
+        return {name_of(each.obj): each for each in in_crds_folder(self.desired.installed.record)}
 
     def why_not_own(self, crd: Obj) -> str:
         """Empty for one that this upgrade is to change."""
@@ -178,10 +160,11 @@ class CrdChanges:
 
     @cached_property
     def _ahead(self) -> releases.ReleaseSummary | None:
+        installed, chart = self.desired.installed, self.desired.archive.chart.metadata
         with suppress(Forbidden):
-            for each in releases.every(self._live):
-                is_twin = each.chart == self._chart.get("name") and (each.name, each.namespace) != self._release
-                if is_twin and is_downgrade(each.chart_version, str(self._chart.get("version"))):
+            for each in releases.every(installed.live):
+                is_other = each.chart == chart.get("name") and (each.name, each.namespace) != installed.key
+                if is_other and is_downgrade(each.chart_version, str(chart.get("version"))):
                     return each
         return None
 
@@ -190,7 +173,7 @@ class CrdChanges:
         if subchart in self.own_folders:
             return ""
         if owner := records.owner_of(crd):
-            return "" if owner == self._release else f"it belongs to the release {owner[0]} in {owner[1]}"
+            return "" if owner == self.desired.installed.key else f"it belongs to the release {owner[0]} in {owner[1]}"
         if subchart:
             if others := [each for each in _managers(crd, "versions") if not _is_helm_or_ours(each)]:
                 return f"its schemas were written by {some(others)}"
@@ -207,13 +190,13 @@ class CrdChanges:
         if any(f"{folder}/templates/" in document.source for document in self.diff.old.documents):
             return True
         top, *nested = folder.split("/charts/")[1:]
-        enabled = top in _dependencies(self.installed.record.chart_metadata)
-        if top in _dependencies(self._chart) and not enabled:
+        enabled = top in _dependencies(self.desired.installed.record.chart_metadata)
+        if top in _dependencies(self.desired.archive.chart.metadata) and not enabled:
             return False
         return (enabled and not nested) or self._came_with_install(crd)
 
     def _came_with_install(self, crd: Obj) -> bool:
-        if not (installed := dig(self.installed.record.release, "info", "first_deployed")):
+        if not (installed := dig(self.desired.installed.record.release, "info", "first_deployed")):
             return False
         made = crd["metadata"]["creationTimestamp"]
         return abs(datetime.fromisoformat(installed) - datetime.fromisoformat(made)) <= _INSTALL_TAKES

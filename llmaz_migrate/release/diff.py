@@ -14,7 +14,7 @@ from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.release import immutable, placeholders
 from llmaz_migrate.release.adjustments import Adjustments, PinnedController, adjusted
 from llmaz_migrate.release.immutable import Recreated
-from llmaz_migrate.release.manifest import Cluster, Manifest, get_if_served, identity
+from llmaz_migrate.release.manifest import Cluster, Manifest, identity
 
 # "rename": Helm deletes it, and creates its successor. "keep": it leaves the release, and is not deleted.
 ObjectAction = Literal["create", "update", "rename", "delete", "keep"]
@@ -33,7 +33,7 @@ class ObjectPlan:
 
     @cached_property
     def found(self) -> Obj | None:
-        return get_if_served(self.cluster, self.ref)
+        return self.cluster.get(self.ref)
 
     @property
     def action(self) -> ObjectAction:

@@ -10,13 +10,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.diff import Diff, ImageChange, ObjectChange, RbacChange, ValueChange
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.redaction import (
-    HIDDEN,
-    HIDDEN_NEW,
-    masked,
-    redacted,
-    with_changes_marked,
-)
+from llmaz_migrate.model.redaction import HIDDEN, HIDDEN_NEW, masked, redacted, with_changes_marked
 from llmaz_migrate.model.secret_texts import found_in, holds_secret, is_private, scalars, without
 from llmaz_migrate.release import rbac_changes, schema_changes
 from llmaz_migrate.release.desired import Desired
@@ -70,8 +64,7 @@ class Differences:
         if (before := paths.at(old, path)) != (after := paths.at(new, path)):
             was, now = (each if each is ABSENT else self.fit_to_show(path, each) for each in (before, after))
             now = with_changes_marked(before, after, was, now)
-            shown = (None if each is ABSENT else _inline(each) for each in (was, now))
-            yield ValueChange(paths.joined(path), source, *shown)
+            yield ValueChange(paths.joined(path), source, _inline(was), _inline(now))
 
     def fit_to_show(self, path: Path, value: Any) -> Any:
         """Any value may be a password. A text is shown only if the manifests or a chart's defaults show it anyway."""
@@ -107,11 +100,9 @@ class Differences:
 
     def _rbac(self) -> Iterator[RbacChange]:
         for plan in self.diff.objects:
-            added, removed = rbac_changes.between(plan.recorded, plan.wanted)
+            added, removed = (tuple(self._scrubbed(each)) for each in rbac_changes.between(plan.recorded, plan.wanted))
             if added or removed:
-                yield RbacChange(
-                    plan.successor or plan.ref, tuple(self._scrubbed(added)), tuple(self._scrubbed(removed))
-                )
+                yield RbacChange(plan.successor or plan.ref, added, removed)
 
     def _lines(self, before: Obj | None, after: Obj | None) -> list[str]:
         was = self._masked(before)
@@ -157,5 +148,5 @@ def _as_lines(said: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(f" ({each})" for each in said)
 
 
-def _inline(value: Any) -> str:
-    return HIDDEN_NEW if value == HIDDEN_NEW else dump_inline(value)
+def _inline(value: Any) -> str | None:
+    return None if value is ABSENT else HIDDEN_NEW if value == HIDDEN_NEW else dump_inline(value)

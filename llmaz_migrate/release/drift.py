@@ -1,16 +1,15 @@
 """Where a release's live objects are not as its manifest says."""
 
 from collections.abc import Iterator
-from operator import methodcaller
 from typing import Any
 
-from llmaz_migrate.helm import manifest, records, revisions
+from llmaz_migrate.helm import records, revisions
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.words import some
-from llmaz_migrate.release.manifest import Manifest
+from llmaz_migrate.release.manifest import Manifest, existing
 from llmaz_migrate.release.placeholders import EMPTY
 from llmaz_migrate.release.user_edits import Field, edited_fields, fields_of, has, spelled
 
@@ -27,9 +26,7 @@ def check(live: Live, name: str, namespace: str) -> Findings:
     suspects = [each for each in history if each.status == "failed" and each != base]
     if revisions.is_our_helm_operation(records.read(live, base)[1].description):  # which has removed what they left
         suspects = [each for each in suspects if each.number > base.number]
-    declared, *failed = (
-        Manifest(live, manifest.parse(records.read(live, each)[1].manifest), namespace) for each in (base, *suspects)
-    )
+    declared, *failed = (Manifest.recorded(live, each, namespace) for each in (base, *suspects))
     for ref, fields in differences(live, declared, failed):
         what = f"differs from revision {base.number} in {some(map(spelled, fields))}" if fields else "is missing"
         yield error(
@@ -42,11 +39,11 @@ def check(live: Live, name: str, namespace: str) -> Findings:
 def differences(live: Live, declared: Manifest, failed: list[Manifest]) -> Iterator[tuple[Ref, list[Field]]]:
     """No field means that the object is missing. What admission or the server made of Helm's write is no difference."""
     refs = [ref for ref in declared.refs if ref.kind not in _COME_AND_GO]
-    live.read_ahead(methodcaller("get", ref) for ref in refs)
+    found = existing(live, refs)
     for ref in refs:
-        if not (live.serves(ref.kind) and (found := live.get(ref))):
+        if ref not in found:
             yield ref, []
-        elif fields := _fields(found, declared.obj(ref), [each.obj(ref) for each in failed]):
+        elif fields := _fields(found[ref], declared.obj(ref), [each.obj(ref) for each in failed]):
             yield ref, fields
 
 

@@ -68,11 +68,9 @@ class RunHistory:
 
     def previous(self) -> Revision:
         """The revision that was deployed just before Helm first ran."""
-        history = self._history()
-        by_helm = next((revision for revision, kind in self._own() if kind), None)
-        if history and (
-            revision := records.deployed_as_of(history, by_helm.number - 1 if by_helm else history[-1].number)
-        ):
+        history = self.all()
+        by_helm = next((revision.number for revision, kind in self._own() if kind), None)
+        if history and (revision := records.deployed_as_of(history, by_helm - 1 if by_helm else history[-1].number)):
             return revision
         raise StepFailed(
             f"The history of the release {self.release.name} no longer has the revision from before the upgrade.",
@@ -80,7 +78,7 @@ class RunHistory:
         )
 
     def current(self) -> Revision | None:
-        return records.current_revision(self._history())
+        return records.current_revision(self.all())
 
     def foreign(self) -> list[Revision]:
         """Those that somebody else has written since the run began."""
@@ -89,7 +87,7 @@ class RunHistory:
 
     def other_chart(self) -> Revision | None:
         """The revision that a rollback would end on, if its chart is not the one that the run found."""
-        history = self._history()
+        history = self.all()
         found = records.deployed_as_of(history, self.release.revision)
         if not found or not (left := records.current_revision(history) if self.state.is_previous else self.previous()):
             return None
@@ -97,7 +95,7 @@ class RunHistory:
 
     def claim(self) -> Iterator[Change]:
         """Sign what our Helm wrote. It is dead by now, so what it left pending has failed."""
-        for revision in self._history():
+        for revision in self.all():
             if revision.begun_by != self.run_id:
                 continue
             holder, record = records.read(self.live, revision)
@@ -138,7 +136,7 @@ class RunHistory:
 
         The first is the earlier record with the manifest `wanted`. Helm compares that with the newest record.
         """
-        earlier, number = self.previous(), self._history()[-1].number + 1
+        earlier, number = self.previous(), self.all()[-1].number + 1
         return number, [
             self._temporary(earlier, {"manifest": manifest.render(wanted)}, number, "superseded"),
             self._temporary(earlier, self._only(earlier, compared), number + 1, "superseded"),
@@ -147,7 +145,7 @@ class RunHistory:
     def temporary_for_upgrade(self, compared: list[Document]) -> Iterator[Change]:
         """`helm upgrade` compares with the deployed record, so a temporary one is deployed where that is not enough."""
         if (base := self.current()) and compared != list(self._documents([base])):
-            yield self._temporary(base, self._only(base, compared), self._history()[-1].number + 1, "deployed")
+            yield self._temporary(base, self._only(base, compared), self.all()[-1].number + 1, "deployed")
 
     def cut_off_rollbacks(self) -> list[Revision]:
         """Those that no whole run of Helm has followed."""
@@ -160,12 +158,12 @@ class RunHistory:
     def installed_by_run(self) -> Revision | None:
         return self._own()[-1][0] if self.state.is_installed_by_run else None
 
-    def _history(self) -> list[Revision]:
+    def all(self) -> list[Revision]:
         return records.history(self.live, self.release.name, self.release.namespace, self.release.driver)
 
     def _own(self) -> list[tuple[Revision, str]]:
         """Oldest first, each with the Helm command that wrote it, or "" for a move's."""
-        later = (revision for revision in self._history() if revision.number > self.release.revision)
+        later = (revision for revision in self.all() if revision.number > self.release.revision)
         kinds = ((revision, self._kind(revision)) for revision in later)
         return [(revision, kind) for revision, kind in kinds if kind is not None and kind != _TEMPORARY]
 

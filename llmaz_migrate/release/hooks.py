@@ -49,7 +49,7 @@ class UpgradeHooks:
     @cached_property
     def objects(self) -> list[Obj]:
         """All that Helm makes as a hook of the upgrade."""
-        return self._placed(hook.obj for hook in self.rendering.hooks if hook.on_upgrade)
+        return [in_namespace(self.live, each.obj, self.namespace) for each in self.rendering.hooks if each.on_upgrade]
 
     @cached_property
     def runners(self) -> list[tuple[Ref, Hook]]:
@@ -60,8 +60,12 @@ class UpgradeHooks:
     @cached_property
     def existing(self) -> list[Obj]:
         """The live objects that Helm deletes or changes, to make its hooks. A Job or a Pod only runs again."""
-        refs = (Ref.of(obj) for obj in self.objects if not pod_template(obj))
-        return [found for ref in refs if self.live.serves(ref.kind) and (found := self.live.get(ref))]
+        return [found for obj in self.objects if not pod_template(obj) and (found := self.live.get(Ref.of(obj)))]
+
+    @property
+    def recreated(self) -> set[Ref]:
+        """The upgrade hooks whose live object Helm deletes first."""
+        return {self.ref(each) for each in self.rendering.hooks if each.on_upgrade and each.is_deleted_before_creation}
 
     def for_journal(self) -> HookPlan:
         return HookPlan(
@@ -99,10 +103,8 @@ class UpgradeHooks:
         return list(found.values())
 
     def _by_ref(self, objects: Iterable[Obj]) -> dict[Ref, Obj]:
-        return {Ref.of(obj): obj for obj in self._placed(objects)}
-
-    def _placed(self, objects: Iterable[Obj]) -> list[Obj]:
-        return [in_namespace(self.live, obj, self.namespace) for obj in objects]
+        placed = (in_namespace(self.live, obj, self.namespace) for obj in objects)
+        return {Ref.of(obj): obj for obj in placed}
 
 
 def _used_by(runner: Ref, pod: Obj, chart: dict[Ref, Obj]) -> Iterator[tuple[Ref, bool]]:
@@ -113,10 +115,8 @@ def _used_by(runner: Ref, pod: Obj, chart: dict[Ref, Obj]) -> Iterator[tuple[Ref
     yield account, account.name != "default"
     for binding in (obj for ref, obj in chart.items() if ref.kind in BINDING_KINDS and binds(obj, account)):
         yield from ((role_of(binding), False), (Ref.of(binding), False))
-    for owner in (pod, chart.get(account, {})):
-        yield from (
-            (kinds.SECRET.ref(each.get("name"), namespace), False) for each in owner.get("imagePullSecrets") or []
-        )
+    pull_secrets = (each for owner in (pod, chart.get(account, {})) for each in owner.get("imagePullSecrets") or [])
+    yield from ((kinds.SECRET.ref(each.get("name"), namespace), False) for each in pull_secrets)
     required = set(read_by(_without_optional(pod))) - {ROOT_CA_CONFIG_MAP}
     yield from ((kind.ref(name, namespace), (kind, name) in required) for kind, name in read_by(pod))
     if priority := pod.get("priorityClassName"):

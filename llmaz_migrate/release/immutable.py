@@ -4,7 +4,7 @@ from llmaz_migrate.model import workloads
 from llmaz_migrate.model.bodies import declared, recreatable
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.merge import is_subset
-from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, name_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.rbac import BINDING_KINDS
 from llmaz_migrate.model.words import some
@@ -15,6 +15,7 @@ FIELDS: dict[Kind, tuple[str, ...]] = {
     **dict.fromkeys(BINDING_KINDS, ("roleRef",)),
 }
 _DEFAULTS: dict[str, object] = {"spec.podManagementPolicy": "OrderedReady", "spec.completionMode": "NonIndexed"}
+CLAIM_SIZE = ("spec", "resources", "requests", "storage")
 KEEP_PODS = tuple(kind for kind, row in workloads.KINDS.items() if row.keeps_pods)
 
 
@@ -29,6 +30,12 @@ class Recreated(Frozen):
 
     def __str__(self) -> str:
         return f"{self.ref} is deleted and made anew, since {some(self.fields)} cannot change"
+
+    @property
+    def claim_sizes(self) -> list[dict[str, str | None]]:
+        """Before and after: the size of each volume claim template, by name."""
+        both = (dig(side, "spec", "volumeClaimTemplates", default=[]) for side in (self.before, self.after))
+        return [{name_of(each): dig(each, *CLAIM_SIZE) for each in templates} for templates in both]
 
     def is_as_before(self, found: Obj) -> bool:
         now, before = recreatable(declared(found)), recreatable(self.before)

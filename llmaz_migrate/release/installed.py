@@ -12,7 +12,7 @@ from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
-from llmaz_migrate.model.subject import Selection
+from llmaz_migrate.model.subject import ReleaseName, Selection
 from llmaz_migrate.operators import gitops
 from llmaz_migrate.release import baseline
 from llmaz_migrate.release.manifest import Manifest
@@ -45,6 +45,10 @@ class Installed:
     @property
     def namespace(self) -> str:
         return self.summary.namespace
+
+    @property
+    def key(self) -> ReleaseName:
+        return self.name, self.namespace
 
     @property
     def is_upgraded_by_run(self) -> bool:

@@ -23,6 +23,7 @@ from llmaz_migrate.release.user_edits import PLACEMENT, Field, Settings, Undone,
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import Path
 from llmaz_migrate.text.plain import dump
+from llmaz_migrate.values.release_values import tree_of
 
 _MOST_GUESSES = 3  # each takes a rendering
 # A template that uses one of these may render something else today than it did.
@@ -94,15 +95,13 @@ class Losses:
 
     @cached_property
     def _written(self) -> Manifest:
+        """What the installed chart renders with no post-renderer."""
         return self.diff.manifest(templates.render_installed(self.desired.helm, self.installed.record))
 
     @cached_property
-    def _given(self) -> set[str]:
-        return _texts_in(self.desired.values_before)
-
-    @cached_property
-    def _defaults(self) -> set[str]:
-        return _texts_in(dig(self.installed.record.release, "chart", "values", default={}))
+    def _value_texts(self) -> tuple[set[str], set[str]]:
+        """The strings in the release's values, and in the installed chart's defaults."""
+        return _texts_in(self.desired.values_before), _texts_in(dig(self.installed.record.release, "chart", "values"))
 
     @cached_property
     def _written_again(self) -> Manifest:
@@ -162,7 +161,7 @@ class Losses:
             wanted = as_patched(self.installed.live, plan.found, plan.recorded, wanted, self.installed.is_server_side)
         ours = self.diff.pinned.pod_labels if self.diff.pinned else {}
         written = self._written.obj(self._written.successor(plan.ref, self.diff.old.same))
-        for undone in Settings(plan.found, plan.recorded, written, self._given, self._defaults).undone_by(wanted):
+        for undone in Settings(plan.found, plan.recorded, written, *self._value_texts).undone_by(wanted):
             if (undone.field[-1], undone.now) not in ours.items():
                 yield undone
 
@@ -180,9 +179,7 @@ class Losses:
             open_ = {at: each[turn] for at, each in enumerate(guesses) if each[turn:] and not losses[at].kept_by}
             if not open_:
                 break
-            values: Obj = {}
-            for path, value in open_.values():
-                values = paths.with_value(values, path, value) if paths.has_room(values, path) else values
+            values = tree_of(open_.values())
             try:
                 result = self.desired.with_values(dump(values))
             except BadInput:
@@ -200,7 +197,8 @@ class Losses:
         for key in scope or ():
             chart = chart.subcharts.get(key, chart)
         own = {key: value for key, value in chart.defaults.items() if scope is None or key not in chart.subcharts}
-        known = sorted({leaf[:n] for leaf in paths.leaves(own) for n in range(1, len(leaf) + 1)}, key=_depth)
+        keys = {leaf[:n] for leaf in paths.leaves(own) for n in range(1, len(leaf) + 1)}
+        known = sorted(keys, key=lambda path: (len(path), paths.joined(path)))
         if undone.field[-1] == "image" and undone.now and undone.then:
             found = _for_image(own, known, undone.now, undone.then)
         else:
@@ -210,10 +208,6 @@ class Losses:
 
 def _texts_in(values: Obj) -> set[str]:
     return {value for path in paths.leaves(values) if isinstance(value := paths.at(values, path), str)}
-
-
-def _depth(path: Path) -> tuple[int, str]:
-    return len(path), paths.joined(path)
 
 
 def _for_image(defaults: Obj, known: list[Path], now: str, then: str) -> Iterator[tuple[Path, Any]]:

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import methodcaller
 from typing import Protocol
 
+from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
@@ -54,8 +56,10 @@ def in_namespace(cluster: Cluster, obj: Obj, namespace: str) -> Obj:
     return dict(merged(obj, {"metadata": {"namespace": None if is_cluster_scoped else ref.namespace or namespace}}))
 
 
-def get_if_served(cluster: Cluster, ref: Ref) -> Obj | None:
-    return cluster.get(ref) if cluster.serves(ref.kind) else None
+def existing(live: Live, refs: Collection[Ref]) -> dict[Ref, Obj]:
+    """The live objects among `refs`, read in parallel."""
+    live.read_ahead(methodcaller("get", ref) for ref in refs)
+    return {ref: found for ref in refs if (found := live.get(ref))}
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,11 @@ class Manifest:
     @cached_property
     def _by_identity(self) -> dict[Identity, Ref]:
         return {identity(ref): ref for ref in self.refs}
+
+    @staticmethod
+    def recorded(live: Live, revision: records.Revision | None, namespace: str) -> "Manifest":
+        """The manifest of a revision. Empty for None."""
+        return Manifest(live, manifest.parse(records.read(live, revision)[1].manifest if revision else ""), namespace)
 
     def of_kind(self, *wanted: Kind) -> list[Ref]:
         return [ref for ref in self.refs if ref.kind in wanted]
@@ -88,9 +97,8 @@ class Manifest:
             return found
         of_kind = [each for each in self.refs if identity(each)[:2] == identity(ref)[:2] and not taken(each)]
         named = [each for each in of_kind if each.name == ref.name]
-        alike = named or [
-            each for each in of_kind if each.name.endswith(f"-{ref.name}") or ref.name.endswith(f"-{each.name}")
-        ]
+        prefixed = (one for one in of_kind if one.name.endswith(f"-{ref.name}") or ref.name.endswith(f"-{one.name}"))
+        alike = named or list(prefixed)
         return alike[0] if len(alike) == 1 else None
 
     def obj(self, ref: Ref | None) -> Obj | None:

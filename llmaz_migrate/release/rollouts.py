@@ -12,6 +12,8 @@ from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.release.diff import ReleaseDiff
 from llmaz_migrate.release.manifest import Manifest
 
+_TEMPLATE = ("spec", "template")
+
 
 class Rollouts(Frozen):
     forward: tuple[Ref, ...] = ()
@@ -32,9 +34,7 @@ def find(diff: ReleaseDiff, deployed: Manifest, was_deployed: bool, handed_over:
         return [ref for ref in manifest.of_kind(*ROLLING) if ref not in handed_over]
 
     def with_other_pods(one: Manifest, other: Manifest) -> list[Ref]:
-        return [
-            ref for ref in own(one) if dig(one.obj(ref), "spec", "template") != dig(other.obj(ref), "spec", "template")
-        ]
+        return [ref for ref in own(one) if dig(one.obj(ref), *_TEMPLATE) != dig(other.obj(ref), *_TEMPLATE)]
 
     new_pods, failed = with_other_pods(new, old), with_other_pods(old, deployed) if was_deployed else own(old)
     drifted = [ref for ref in own(new) if not is_subset(new.whole(ref)["spec"], dig(live.get(ref), "spec"))]

@@ -38,9 +38,8 @@ def _of_version(old: Obj, new: Obj) -> Iterator[str]:
     earlier, later = dict(_fields(was, "")), dict(_fields(now, ""))
     added, removed = _outermost(later, earlier), _outermost(earlier, later)
     stricter = [each for each in stricter_parts(was, now) if not each.endswith(" is removed")]
-    defaults = [
-        path for path in later if path in earlier and later[path].get("default") != earlier[path].get("default")
-    ]
+    common = (path for path in later if path in earlier)
+    defaults = [path for path in common if later[path].get("default") != earlier[path].get("default")]
     listed = {"removes ": removed, "": stricter, "another default for ": defaults, "adds ": added}
     if said := [lead + some(paths, _MOST) for lead, paths in listed.items() if paths]:
         yield from said

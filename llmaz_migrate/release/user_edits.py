@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 from llmaz_migrate.model import kinds, marks
@@ -70,13 +69,17 @@ def registry(image: str) -> str:
     return host if slash and (host == "localhost" or "." in host or ":" in host) else ""
 
 
-@dataclass(frozen=True)
 class Settings:
-    found: Obj
-    recorded: Obj
-    written: Obj | None  # as the installed chart renders it; None where that is not known
-    given: set[str]  # the texts in the release's values
-    defaults: Collection[str] = ()  # and those in the installed chart's
+    def __init__(
+        self, found: Obj, recorded: Obj, written: Obj | None, given: Collection[str], defaults: Collection[str] = ()
+    ) -> None:
+        """`written` is the object as the installed chart renders it, if that is known.
+
+        `given` are the strings in the release's values, and `defaults` those in the installed chart's.
+        """
+        self.found, self.written, self.given, self.defaults = found, written, given, defaults
+        self._live, self._recorded, self._written = map(fields_of, (found, recorded, written))
+        self._edited = edited_fields(found)
 
     def undone_by(self, after: Obj) -> Iterator[Undone]:
         then = fields_of(after)
@@ -115,10 +118,9 @@ class Settings:
             return None
         # The defaults have the image, and nothing has its registry: a post-renderer has put that there.
         defaults, host = [repository(text) for text in self.defaults if text], registry(now)
-        known = any("/" in text and now.endswith(text[text.index("/") :]) for text in defaults)
-        return (
-            "post-renderer" if known and host and not any(host in text for text in (*given, *defaults)) else "unknown"
-        )
+        is_known = any("/" in text and now.endswith(text[text.index("/") :]) for text in defaults)
+        is_other_registry = host and not any(host in text for text in (*given, *defaults))
+        return "post-renderer" if is_known and is_other_registry else "unknown"
 
     def _origin(self, field: Field, same: Any = is_subset) -> Origin | None:
         now, recorded, written = self._live.get(field), self._recorded.get(field), self._written.get(field)
@@ -138,22 +140,6 @@ class Settings:
     def _is_ours(self, field: Field) -> bool:
         """A copy that a move has made carries others' edits under our name."""
         return marks.CREATED_BY_RUN in annotations_of(self.found) or field in _owned_by(self.found, ours=True)
-
-    @cached_property
-    def _edited(self) -> set[Field]:
-        return edited_fields(self.found)
-
-    @cached_property
-    def _live(self) -> dict[Field, Any]:
-        return fields_of(self.found)
-
-    @cached_property
-    def _recorded(self) -> dict[Field, Any]:
-        return fields_of(self.recorded)
-
-    @cached_property
-    def _written(self) -> dict[Field, Any]:
-        return fields_of(self.written)
 
 
 def edited_fields(found: Obj) -> set[Field]:

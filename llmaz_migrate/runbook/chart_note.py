@@ -71,9 +71,7 @@ def draft(changes: ChartChanges) -> str:
         "values": values,
         **{field: [] for field in ("restarts", "before", "after")},
     }
-    head = (
-        "# A draft. The renames are guesses: check them. Then add what no chart shows, as docs/release-plans.md says.\n"
-    )
+    head = "# A draft. The renames are guesses: check them. Then add what no chart shows: see docs/release-plans.md.\n"
     return head + dump(plan)
 
 
@@ -101,7 +99,7 @@ def _of_plans(changes: ChartChanges, when: str) -> Iterator[Chore]:
                 yield Chore(f"Upgrade to v{stop.version} first: {stop.why}")
             if (other := plan.skip) and plan.number == last:
                 yield Chore(f"Take v{other.version} in place of this version: {other.why}")
-            for restart in (each for each in plan.restarts if not each.fixed_in or last < Version(each.fixed_in)):
+            for restart in (each for each in plan.restarts if each.is_due(last)):
                 instead = f" v{restart.fixed_in} does not restart them." if restart.fixed_in else ""
                 yield Chore(restart_in_words(restart) + instead)
             if plan.takes_over:

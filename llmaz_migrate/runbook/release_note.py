@@ -26,14 +26,13 @@ def page(start: str | None, end: str | None) -> str:
     if not path:
         return document(["# Action Required: none", f"v{last} is the version that you have."])
     release, by_tool = path[-1].release, not path[-1].by_hand
+    how_to_tell = {(each.text, each.command): each for plan in path for each in plan.notes.how_to_tell}
     return document(
         [
             f"# Action Required: {prose(release.product)} v{path[0].release.previous} to v{release.version}",
             "## Who is affected",
             prose(path[-1].notes.affected),
-            *_advice(
-                {(each.text, each.command): each for plan in path for each in plan.notes.how_to_tell}.values(), path[-1]
-            ),
+            *_advice(how_to_tell.values(), path[-1]),
             "## What changes",
             *_changes(path),
             *(_noticed(path) if by_tool else ()),
@@ -81,13 +80,9 @@ def restart_in_words(restart: Restart) -> str:
 def _noticed(path: list[ReleasePlan]) -> Iterator[str]:
     lines = [restart_in_words(restart) for plan in path for restart in plan.restarts]
     yield "## What your users will notice"
-    yield bullets(
-        [
-            f"With `llmaz-migrate upgrade`, no request to {_operator(path[-1]).name} is refused.",
-            "For a few seconds no controller leads. Changes made then are acted on afterwards.",
-            *(lines or ["No workload restarts."]),
-        ]
-    )
+    served = f"With `llmaz-migrate upgrade`, no request to {_operator(path[-1]).name} is refused."
+    no_leader = "For a few seconds the controller has no leader. It reconciles changes afterwards."
+    yield bullets([served, no_leader, *(lines or ["No workload restarts."])])
 
 
 def _with_the_tool(path: list[ReleasePlan]) -> Iterator[str]:

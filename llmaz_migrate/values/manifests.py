@@ -66,10 +66,8 @@ def _listed(obj: Any, at: Path) -> Iterator[Declared]:
     for index, each in enumerate(_list(obj, "helmCharts")):
         name, files = _text(each, "name"), [_text(each, "valuesFile"), *_list(each, "additionalValuesFiles")]
         names, inline = (_text(each, "releaseName") or name,), (*at, "helmCharts", index, "valuesInline")
-        elsewhere = {"files": [str(file) for file in files if file]}
-        yield Declared(
-            f"helmCharts {name}", names, name, (), inline, elsewhere=elsewhere, version=_text(each, "version")
-        )
+        elsewhere, version = {"files": [str(file) for file in files if file]}, _text(each, "version")
+        yield Declared(f"helmCharts {name}", names, name, (), inline, elsewhere=elsewhere, version=version)
     for index, each in enumerate(_list(obj, "releases")):
         name, chart, layers = _text(each, "name"), _text(each, "chart"), _list(each, "values")
         elsewhere = {"files": [layer for layer in layers if isinstance(layer, str)]}

@@ -1,6 +1,6 @@
 """What a release plan says about its chart's values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from packaging.version import Version
@@ -56,12 +56,11 @@ class ValuesPlan(Protocol):
     def switches(self) -> set[str]:
         """The keys that turn a subchart on or off."""
 
-    @property
-    def is_exhaustive(self) -> bool:
-        """Whether every version of the chart has a plan, so that nothing need be inferred from the charts."""
-
     def sets(self, key: str, value: object) -> bool:
         """Whether an upgrade by this plan may itself have given the key that value."""
+
+
+Plans = Sequence[ValuesPlan]  # oldest first
 
 
 def in_chart(chart_version: str, plans: Iterable[ValuesPlan]) -> ValuesPlan | None:

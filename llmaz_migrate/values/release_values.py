@@ -38,6 +38,7 @@ class ValueRules:
     as_running: Overrides = field(default_factory=dict)  # keep the live state, whatever the release sets
     by_option: Overrides = field(default_factory=dict)  # follow from an option of `upgrade`
     is_reviewed: bool = False  # as part of a saved plan
+    is_exhaustive: bool = False  # every version of the chart has a plan, so nothing is inferred from the charts
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,8 @@ class ReleaseValues:
 
     def unasked(self) -> Chart:
         """As if the user had given no values, no flags that set them and no post-renderer."""
-        given = (
-            *flags.with_keys_renamed(self._owners_flags, self.renames),
-            *flags.without_render_flags(self.requested.flags),
-        )
+        of_owner = flags.with_keys_renamed(self._owners_flags, self.renames)
+        given = (*of_owner, *flags.without_render_flags(self.requested.flags))
         overrides = self.overrides if self.rules.path else self._unasked_overrides
         return self.requested.model_copy(update={"values": self._layers(overrides), "flags": given})
 
@@ -130,19 +129,20 @@ class ReleaseValues:
         kept = {path: was for path, was in self._flipped if path in renamed}
         flips = (each for plan in reversed(self.rules.path) for each in plan.values.flipped)
         told = {self.rules.under + paths.split(each.key): each.was for each in flips}
-        if self._plans_are_exhaustive:  # its plans reach back to charts from before the key
+        if self.rules.is_exhaustive:  # its plans reach back to charts from before the key
             told = {path: was for path, was in told.items() if (path, was) in self._flipped}
         return {path: value for path, value in (kept | told | self._wrappers).items() if not self._is_decided(path)}
 
     @property
     def warnings(self) -> Iterator[str]:
-        given = _tree(self._decided, True)
-        yield from cautions.about_values(_tree(self._by_flag, None), self.rules.reached, self.rules.under)
+        given = tree_of((path, True) for path in self._decided)
+        by_flag = tree_of((path, None) for path in self._by_flag)
+        yield from cautions.about_values(by_flag, self.rules.reached, self.rules.under)
         # Each file is judged alone, and another may have settled what it leaves open.
         notices = (set(cautions.about_new_subcharts(each, self.rules.path, self.rules.under)) for each in ({}, given))
         settled = set.difference(*notices)
         yield from (said for rewrite in self._rewrites for said in rewrite.warnings if said not in settled)
-        yield from self._outdated() if not self._plans_are_exhaustive else ()
+        yield from self._outdated() if not self.rules.is_exhaustive else ()
         for path, was in self._flipped:
             if not (path in self._pinned or path in self._decided or self._is_in_part_that_is_off(path)):
                 key, old, new = paths.joined(path), str(was).lower(), str(not was).lower()
@@ -180,10 +180,7 @@ class ReleaseValues:
         return any(key[: len(path)] == path for key in self._decided)
 
     def _layers(self, overrides: Overrides) -> tuple[str, str]:
-        ours: Obj = {}
-        for path, value in overrides.items():
-            ours = paths.with_value(ours, path, value)
-        return self._rewrites[0].text, dump(ours)
+        return self._rewrites[0].text, dump(tree_of(overrides.items()))
 
     @cached_property
     def _decided(self) -> set[Path]:
@@ -217,9 +214,8 @@ class ReleaseValues:
     def _rewrites(self) -> list[rewrite.Rewrite]:
         """The release's own values, then each of the user's files."""
         rules, passed = self.rules, [plan for plan in self.rules.reached if plan not in self.rules.path]
-        files = (
-            rewrite.rewritten(text, rules.path, under=rules.under, earlier=passed) for text in self.requested.values
-        )
+        texts = self.requested.values
+        files = (rewrite.rewritten(text, rules.path, under=rules.under, earlier=passed) for text in texts)
         return [self._carried({}) if flags.resets(self.requested.flags) else self._earlier, *files]
 
     @cached_property
@@ -236,10 +232,6 @@ class ReleaseValues:
     @property
     def _renamings(self) -> list[Renaming]:
         return rewrite.renamings(self.rules.reached, self.rules.under)
-
-    @property
-    def _plans_are_exhaustive(self) -> bool:
-        return any(plan.is_exhaustive for plan in self.rules.reached)
 
 
 def flipped(old: Obj, new: Obj) -> list[tuple[Path, bool]]:
@@ -262,8 +254,9 @@ def _set_in(values: Obj) -> Iterator[Path]:
     return (path for path in paths.leaves(values) if paths.at(values, path) != {})
 
 
-def _tree(keys: Iterable[Path], value: Any) -> Obj:
+def tree_of(leaves: Iterable[tuple[Path, Any]]) -> Obj:
+    """Nested values. A path below an earlier one's scalar is left out."""
     tree: Obj = {}
-    for path in keys:
+    for path, value in leaves:
         tree = paths.with_value(tree, path, value) if paths.has_room(tree, path) else tree
     return tree

@@ -1,6 +1,5 @@
 """Values taken across the renames of several releases, with what their owner should know."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from llmaz_migrate.model.objects import Obj
@@ -9,7 +8,7 @@ from llmaz_migrate.text.nodes import MAX_FILE_VALUES
 from llmaz_migrate.text.paths import ABSENT, Path, at, split, without
 from llmaz_migrate.text.plain import dump, load_values
 from llmaz_migrate.values import cautions
-from llmaz_migrate.values.plans import ValuesPlan
+from llmaz_migrate.values.plans import Plans
 from llmaz_migrate.values.renames import Renaming, renamed_text
 
 
@@ -21,9 +20,7 @@ class Rewrite:
     """They name keys, and never quote a value."""
 
 
-def carried(
-    values: Obj, plans: Sequence[ValuesPlan], *, under: Path = (), earlier: Sequence[ValuesPlan] = ()
-) -> Rewrite:
+def carried(values: Obj, plans: Plans, *, under: Path = (), earlier: Plans = ()) -> Rewrite:
     """`plans` are the releases on the way, oldest first.
 
     `earlier` are those already passed, whose old names are renamed too. The product's values lie `under` that path,
@@ -35,14 +32,7 @@ def carried(
     return Rewrite(dump(values), values, warnings)
 
 
-def rewritten(
-    text: str,
-    plans: Sequence[ValuesPlan],
-    source: str = "values",
-    *,
-    under: Path = (),
-    earlier: Sequence[ValuesPlan] = (),
-) -> Rewrite:
+def rewritten(text: str, plans: Plans, source: str = "values", *, under: Path = (), earlier: Plans = ()) -> Rewrite:
     """Like `carried`, and keeps every byte that need not change. `source` names the file in errors."""
     if "\r" in text and "\n" not in text:  # the editor finds lines by their line feeds
         rewrite = rewritten(text.replace("\r", "\n"), plans, source, under=under, earlier=earlier)
@@ -54,7 +44,7 @@ def rewritten(
     return Rewrite(renamed, load_values(renamed) or {}, warnings)
 
 
-def renamings(plans: Sequence[ValuesPlan], under: Path = ()) -> list[Renaming]:
+def renamings(plans: Plans, under: Path = ()) -> list[Renaming]:
     """Each straight to its last name. The newest comes first, so that of two spellings the newer one wins."""
     found: list[Renaming] = []
     for rename in reversed([rename for plan in plans for rename in plan.values.renames]):
@@ -64,19 +54,18 @@ def renamings(plans: Sequence[ValuesPlan], under: Path = ()) -> list[Renaming]:
     return found
 
 
-def warnings_for(values: Obj, plans: Sequence[ValuesPlan], under: Path) -> tuple[str, ...]:
+def warnings_for(values: Obj, plans: Plans, under: Path) -> tuple[str, ...]:
     """For a part of a release's values, so with no notice of new subcharts."""
     return _renamed(values, [], under, plans)[1]
 
 
-def read_by_chart(plans: Sequence[ValuesPlan]) -> set[str]:
+def read_by_chart(plans: Plans) -> set[str]:
     """The top-level keys, under any of their names."""
-    return {split(key)[0] for plan in plans for key in _keys_named(plan)}
+    renamed = (key for plan in plans for each in plan.values.renames for key in (each.old, each.new))
+    return {split(key)[0] for key in (*renamed, *(key for plan in plans for key in plan.values.known))}
 
 
-def _renamed(
-    values: Obj, plans: Sequence[ValuesPlan], under: Path, earlier: Sequence[ValuesPlan]
-) -> tuple[Obj, tuple[str, ...]]:
+def _renamed(values: Obj, plans: Plans, under: Path, earlier: Plans) -> tuple[Obj, tuple[str, ...]]:
     warnings = []
     for renaming in renamings([*earlier, *plans], under):
         if objection := renaming.objection(values):
@@ -85,12 +74,6 @@ def _renamed(
     if earlier or plans:
         warnings += cautions.about_values(values, [*earlier, *plans], under)
     return values, (*warnings, *cautions.about_new_subcharts(values, plans, under))
-
-
-def _keys_named(plan: ValuesPlan) -> Iterator[str]:
-    yield from plan.values.known
-    for rename in plan.values.renames:
-        yield from (rename.old, rename.new)
 
 
 def _values_in(text: str, source: str) -> Obj:

@@ -11,12 +11,13 @@ from llmaz_migrate.kinds.bundle.operator import Operator
 from llmaz_migrate.kinds.bundle.snapshot import BundleSnapshot
 from llmaz_migrate.kinds.bundle.survey import Bundle
 from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
+from llmaz_migrate.kinds.upgrade.inventory import is_standalone
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, release_plans
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Finding, Findings, error
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Ref, dig, name_of
+from llmaz_migrate.model.objects import Ref, name_of
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.operators.members import read_by
 from llmaz_migrate.operators.room import spare_replicas
@@ -106,8 +107,6 @@ def _contents(survey: Survey, namespace: Ref) -> Iterator[str]:
     """What neither the release nor the cluster has created there."""
     objects, unreadable = survey.live.contents(namespace.name)
     yield from (f"{what} (not listed)" for what in unreadable)
-    for obj in objects:
-        is_derived = dig(obj, "metadata", "ownerReferences") or obj["kind"] in ("Endpoints", kinds.LEASE.name)
-        is_releases = owner_of(obj) == (survey.installed.name, survey.installed.namespace)
-        if not (is_derived or is_releases or (obj["kind"], name_of(obj)) in kinds.IN_EVERY_NAMESPACE):
+    for obj in filter(is_standalone, objects):
+        if obj["kind"] != kinds.LEASE.name and owner_of(obj) != survey.installed.key:
             yield f"{obj['kind']} {name_of(obj)}"

@@ -26,10 +26,8 @@ class Operator:
 
     @cached_property
     def successor(self) -> Ref | None:
-        rendered = self.desired.manifest
-        return next(
-            (ref for ref in rendered.of_kind(kinds.DEPLOYMENT) if is_operator(rendered.whole(ref), self.plan)), None
-        )
+        new = self.desired.manifest
+        return next((ref for ref in new.of_kind(kinds.DEPLOYMENT) if is_operator(new.whole(ref), self.plan)), None)
 
     @property
     def namespaces(self) -> tuple[str, str] | None:

@@ -78,11 +78,7 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
         bundle.survey.require_runnable()
         bundle.require_namespace()
         move = self.move_of(bundle.operator, live)
-        snapshot = self.snapshot_of(replace(bundle.survey, hints=bundle.hints(move.snapshot if move else None)), move)
-        # The product's plans say what must run afterwards, and the last one has all the advice.
-        rollouts = snapshot.upgrade.rollouts.model_copy(update={"forward": (), "backward": (), "ready_before": {}})
-        upgrade = snapshot.upgrade.model_copy(update={"rollouts": rollouts, "services": (), "afterwards": ()})
-        return snapshot.model_copy(update={"upgrade": upgrade})
+        return self.snapshot_of(replace(bundle.survey, hints=bundle.hints(move.snapshot if move else None)), move)
 
     def move_of(self, operator: Operator, live: Live) -> NestedMove | None:
         self._operator = operator
@@ -96,10 +92,8 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
     def snapshot_of(self, survey: Survey, move: NestedMove | None) -> BundleSnapshot:
         self.upgrade.survey, upgrade = survey, survey.snapshot
         if move and (applied := upgrade.applied):  # a rollback applies the previous objects before it moves them back
-            documents = map(manifest.document_of, applied.previous)
-            previous = tuple(
-                each.obj for one in documents for each in moved(one, move.snapshot, upgrade.chart.namespace)
-            )
+            documents, namespace = map(manifest.document_of, applied.previous), upgrade.chart.namespace
+            previous = tuple(each.obj for one in documents for each in moved(one, move.snapshot, namespace))
             upgrade = upgrade.model_copy(update={"applied": applied.model_copy(update={"previous": previous})})
         return BundleSnapshot(upgrade=upgrade, move=move)
 
@@ -145,22 +139,17 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
 
     def steps(self, snapshot: BundleSnapshot, direction: Direction) -> list[Step]:
         moving = self._mover(snapshot, move).steps(move.snapshot, direction) if (move := snapshot.move) else []
-        return self.upgrade.steps(
-            snapshot.upgrade, direction, [replace(each, name=f"move-{each.name}") for each in moving]
-        )
+        named = [replace(each, name=f"move-{each.name}") for each in moving]
+        return self.upgrade.steps(snapshot.upgrade, direction, named)
 
     def outline(self, snapshot: BundleSnapshot, direction: Direction) -> Outline:
         if not (move := snapshot.move):
             return self.upgrade.outline(snapshot.upgrade, direction)
         own = self.upgrade.outline(snapshot.upgrade, direction, more_waits=1)
         of_move = self._mover(snapshot, move).outline(move.snapshot, direction)
-        served = (
-            () if snapshot.upgrade.installs else (f"No request to {move.snapshot.operator} is refused by this run.",)
-        )
-        notices = tuple(dict.fromkeys((*served, *own.notices, NO_LEADER)))
-        return replace(
-            own, facts=own.facts | {"Move": of_move.title}, found=of_move.found, left=of_move.left, notices=notices
-        )
+        served = [f"No request to {move.snapshot.operator} is refused by this run."] * (not snapshot.upgrade.installs)
+        facts, notices = own.facts | {"Move": of_move.title}, tuple(dict.fromkeys((*served, *own.notices, NO_LEADER)))
+        return replace(own, facts=facts, found=of_move.found, left=of_move.left, notices=notices)
 
     def footprint(self, snapshot: BundleSnapshot) -> Footprint:
         of_move = self._mover(snapshot, move).footprint(move.snapshot).watched if (move := snapshot.move) else None

@@ -32,14 +32,9 @@ def deployments(live: Live, plan: ReleasePlan) -> tuple[list[Obj], list[Obj]]:
     """The product's controllers, and the copies of its operator."""
     stubs = [stub for stub in live.find(kinds.DEPLOYMENT, metadata_only=True) if not is_terminating(stub)]
     move = move_plan_of(plan)
-
-    def whole(chosen: Iterable[Obj]) -> list[Obj]:
-        return [found for stub in chosen if (found := live.get(Ref.of(stub)))]
-
-    return (
-        whole(stub for stub in stubs if is_controller(stub, plan.release.controller)),
-        whole(stub for stub in stubs if is_operator(stub, move)),
-    )
+    controllers = (live.get(Ref.of(stub)) for stub in stubs if is_controller(stub, plan.release.controller))
+    operators = (live.get(Ref.of(stub)) for stub in stubs if is_operator(stub, move))
+    return list(filter(None, controllers)), list(filter(None, operators))
 
 
 def releases_of(live: Live, plan: ReleasePlan) -> list[ReleaseName]:

@@ -69,11 +69,8 @@ class Bundle:
 
     def hints(self, move: MoveSnapshot | None) -> Hints:
         request, rendered, hints = self.survey.request, self.survey.desired.manifest, self.operator.hints(move)
-        own = (
-            ref
-            for ref in rendered.of_kind(kinds.DEPLOYMENT)
-            if is_controller(rendered.whole(ref), request.plan.release.controller)
-        )
+        controller = request.plan.release.controller
+        own = (ref for ref in rendered.of_kind(kinds.DEPLOYMENT) if is_controller(rendered.whole(ref), controller))
         successor = next(own, Ref.of(self.controller))
         command = f"llmaz-migrate values FILE --to v{self.survey.versions[-1]} --write"
         return replace(
@@ -93,10 +90,9 @@ def recognized(request: Request) -> Request | None:
     plans, under, about = release_plans(name), place[0], place[1].metadata
     operator = product.move_plan_of(plans[-1]).operator.name
     subcharts = (each for each in about.get("dependencies") or [] if each.get("name") == operator)
+    bundled = [parse_version(str(each.get("version"))) for each in subcharts]
     stated = str(about.get("appVersion") or "")
-    target = product.corrected(
-        parse_version(stated), [parse_version(str(each.get("version"))) for each in subcharts], plans
-    )
+    target = product.corrected(parse_version(stated), bundled, plans)
     number = known_version(target or stated, plans)
     if not (plan := next((plan for plan in plans if plan.number == number), None)):
         raise BadInput(f"{request.chart.shown} holds {name} v{number}, to which no plan leads.", "Name a later chart.")
@@ -108,12 +104,11 @@ def find(live: Live, helm: Helm, request: Request, release: str | None) -> Bundl
     controller = _chosen(controllers, request.product, Selection(release, request.options.namespace))
     own = [each for each in every if _installer(live, each) == _installer(live, controller)]
     operator, move_plan = next(iter(own), None), product.move_plan_of(request.plan)
-    mark = None if request.archive.objects else records.release_of(live, controller)
-    summary = releases.ReleaseSummary(
-        _release_name(controller), (mark or Ref.of(controller)).namespace, "deployed", request.product
-    )
-    installed = Installed(live, summary, request.product, mark, known=list(filter(None, (controller, operator))))
-    if request.archive.objects or (request.options.apply_objects and not mark):
+    record = None if request.archive.objects else records.release_of(live, controller)
+    namespace = (record or Ref.of(controller)).namespace
+    summary = releases.ReleaseSummary(_release_name(controller), namespace, "deployed", request.product)
+    installed = Installed(live, summary, request.product, record, known=list(filter(None, (controller, operator))))
+    if request.archive.objects or (request.options.apply_objects and not record):
         # The chart may render the operator's objects under other names, or in another namespace.
         members = side_of(live, move_plan.operator, operator).members if operator else ()
         refs = [Ref.of(controller), *(each.ref for each in members if not each.stays)]
@@ -125,10 +120,8 @@ def find(live: Live, helm: Helm, request: Request, release: str | None) -> Bundl
     previous = next(plan for plan in request.plans if plan.release.version == before)
     desired = desired_for(installed, helm, request, path, _rules(installed, request, previous, controller, operator))
     survey = Survey(request, desired, version, (before, *(plan.release.version for plan in path)), path)
-    strangers = [Ref.of(each) for each in every if each not in own]
-    return Bundle(
-        survey, Operator(move_plan, operator, desired, bool(request.plan.bundled.replicas_value)), controller, strangers
-    )
+    described = Operator(move_plan, operator, desired, bool(request.plan.bundled.replicas_value))
+    return Bundle(survey, described, controller, [Ref.of(each) for each in every if each not in own])
 
 
 def _chosen(controllers: list[Obj], name: str, selection: Selection) -> Obj:

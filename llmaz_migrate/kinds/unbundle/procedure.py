@@ -42,6 +42,8 @@ from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT
 from llmaz_migrate.values.release_values import ValueRules
 
+_TO_ALLOW_RESTARTS = "apply the plan with --set allow-restarts=true"
+
 
 class UnbundleSnapshot(Frozen):
     split: Split
@@ -67,14 +69,9 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         move_plan = product.move_plan_of(plans[-1])
         controllers, operators = product.deployments(live, plans[-1])
         parents = {records.owner_of(each) for each in controllers} - {None}
-        bundled = [
-            each
-            for each in operators
-            if (owner := records.owner_of(each)) in parents and owner and self.run_options.release in (None, owner[0])
-        ]
-        if not bundled and (
-            apart := [owner for each in operators if (owner := records.owner_of(each)) and owner not in parents]
-        ):
+        owned = [(owner, each) for each in operators if (owner := records.owner_of(each))]
+        bundled = [each for owner, each in owned if owner in parents and self.run_options.release in (None, owner[0])]
+        if not bundled and (apart := [owner for owner, _ in owned if owner not in parents]):
             return Settled(f"{name} has a release of its own already: {apart[0][0]} in {apart[0][1]}.")
         if len(bundled) != 1 or not (parent := release_of(live, bundled[0])):
             raise Refused(
@@ -87,10 +84,8 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         options = UpgradeOptions(split.child.namespace, allow_restarts=self.parameters.get("allow-restarts") is True)
         helm = Helm(self.run_options.kubeconfig, self.run_options.context)
         request = requested(helm, chart, (version and str(version)) or None, options)
-        if request.plan.release.product != name:
-            raise BadInput(
-                f"{request.chart.shown} is a chart of {request.plan.release.product}.", f"Name {name}'s own chart."
-            )
+        if request.product != name:
+            raise BadInput(f"{request.chart.shown} is a chart of {request.product}.", f"Name {name}'s own chart.")
         assert isinstance(live, Reading)
         rehearsal = Rehearsal(live)
         rehearsal.play([Step("split", partial(split.apply, self.run_options.run_id))])
@@ -101,17 +96,11 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         upgrade = BundleProcedure(request.plan, replace(self.run_options, release=name), request)
         operator = Operator(move_plan, rehearsal.get(Ref.of(bundled[0])), survey.desired)
         move = upgrade.move_of(operator, rehearsal)
-        hints = replace(
-            operator.hints(move.snapshot if move else None),
-            to_allow_restarts="apply the plan with --set allow-restarts=true",
-        )
+        hints = replace(operator.hints(move.snapshot if move else None), to_allow_restarts=_TO_ALLOW_RESTARTS)
         self._planned, snapshot = (upgrade, rehearsal), upgrade.snapshot_of(replace(survey, hints=hints), move)
-        home = (
-            snapshot.move.snapshot.moved.namespace_body if snapshot.move else kinds.NAMESPACE.new(split.child.namespace)
-        )
-        return UnbundleSnapshot(
-            split=split, namespace=home, plan=request.plan.model_dump(mode="json"), upgrade=snapshot
-        )
+        home = move.snapshot.moved.namespace_body if move else kinds.NAMESPACE.new(split.child.namespace)
+        plan = request.plan.model_dump(mode="json")
+        return UnbundleSnapshot(split=split, namespace=home, plan=plan, upgrade=snapshot)
 
     def checks(self, snapshot: UnbundleSnapshot, live: Live) -> Iterator[Finding]:
         assert self._planned
@@ -126,19 +115,13 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         return snapshot.model_copy(update={"upgrade": self._upgrade(snapshot).at_start(snapshot.upgrade, live)})
 
     def rechecks(self, snapshot: UnbundleSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
-        parent = snapshot.split.parent
+        parent, name = snapshot.split.parent, self.plan.release
+        remedy = f"Upgrade or roll back {name} by itself: llmaz-migrate upgrade CHART"
         if not record_edits.deployed_record(live, parent):
-            yield error(
-                "helm-not-deployed",
-                f"The release {parent.name} is gone, so {self.plan.release} has no release to leave or go back to.",
-                f"Upgrade or roll back {self.plan.release} by itself: llmaz-migrate upgrade CHART",
-            )
+            cause = f"The release {parent.name} is gone, so {name} can neither leave nor rejoin it."
+            yield error("helm-not-deployed", cause, remedy)
         elif snapshot.split.has_moved_on(live, self.run_options.run_id):
-            yield error(
-                "release-moved-on",
-                f"The release {self.plan.release} no longer has the revision with which this run began it.",
-                f"Upgrade or roll back {self.plan.release} by itself: llmaz-migrate upgrade CHART",
-            )
+            yield error("release-moved-on", f"The release {name} has lost the revision that this run created.", remedy)
         elif snapshot.split.exists(live):
             yield from self._upgrade(snapshot).rechecks(snapshot.upgrade, direction, live)
 
@@ -156,14 +139,11 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
     def outline(self, snapshot: UnbundleSnapshot, direction: Direction) -> Outline:
         parent, child, forward = snapshot.split.parent, snapshot.split.child, direction == "forward"
         inner = self._upgrade(snapshot).outline(snapshot.upgrade, direction)
-        title = (
-            f"Give {child.name} a release of its own"
-            if forward
-            else f"Put {child.name} back into the release {parent.name}"
-        )
+        split = f"Give {child.name} a release of its own"
+        rejoin = f"Put {child.name} back into the release {parent.name}"
         facts = {"Leaves" if forward else "Joins": f"{parent.name} in {parent.namespace}"} | inner.facts
         afterwards = (*advice(self.plan.afterwards, self.parameters, child), *inner.afterwards) if forward else ()
-        return replace(inner, title=title, facts=facts, afterwards=afterwards)
+        return replace(inner, title=split if forward else rejoin, facts=facts, afterwards=afterwards)
 
     def footprint(self, snapshot: UnbundleSnapshot) -> Footprint:
         inner = self._upgrade(snapshot).footprint(snapshot.upgrade)
@@ -180,9 +160,8 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
     def _upgrade(self, snapshot: UnbundleSnapshot) -> BundleProcedure:
         if self._planned:
             return self._planned[0]
-        return BundleProcedure(
-            ReleasePlan.model_validate(snapshot.plan), replace(self.run_options, release=self.plan.release)
-        )
+        run_options = replace(self.run_options, release=self.plan.release)
+        return BundleProcedure(ReleasePlan.model_validate(snapshot.plan), run_options)
 
     def _split(
         self, live: Live, operator: Obj, parent: ReleaseRef, plans: list[ReleasePlan], move_plan: MovePlan
@@ -190,14 +169,11 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         name, home = self.plan.release, str(self.parameters.get("to-namespace") or Ref.of(operator).namespace)
         if records.history(live, name, home):
             raise Refused(
-                f"There is a release {name} in {home} already.", "Choose another namespace with --to-namespace."
+                f"A release {name} exists in {home} already.", "Choose another namespace with --to-namespace."
             )
         record = record_edits.deployed_record(live, parent) or records.Record({})
-        own = [
-            each
-            for each in manifest.parse(record.manifest)
-            if any(fnmatchcase(each.source, one) for one in self.plan.sources)
-        ]
+        recorded = manifest.parse(record.manifest)
+        own = [each for each in recorded if any(fnmatchcase(each.source, one) for one in self.plan.sources)]
         documents = Manifest(live, own, parent.namespace).refs
         version = product.installed_version(live, plans, parent.name)
         running = image_version(operator, move_plan.operator.container)
@@ -209,9 +185,8 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         config, subchart = record.release.get("config") or {}, documents[Ref.of(operator)].subchart
         own_values = paths.at(config, subchart) if subchart[-1:] == (name,) else None
         under = subchart[:-1] if subchart[-1:] == (name,) else subchart
-        switch = under + paths.split(
-            next((each for each in reversed(plans) if each.number <= version), plans[0]).bundled.switch
-        )
+        installed = next((each for each in reversed(plans) if each.number <= version), plans[0])
+        switch = under + paths.split(installed.bundled.switch)
         return Split(
             parent=parent,
             child=ReleaseRef(name=name, namespace=home, revision=1, driver=parent.driver),

@@ -1,6 +1,7 @@
 """split: one Helm release becomes two, by their records and marks alone. No pod notices."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import manifest, records, revisions
@@ -50,18 +51,17 @@ class Split(Frozen):
             yield from self._remove_records(live)
             yield self._first_record(live, run_id)
         description = f"{self.child.name} has a release of its own ({revisions.signature(run_id)})"
-        yield from record_edits.remove(
-            live, parent, self.refs, description, lambda values: paths.with_value(values, self.switch, False)
-        )
-        yield from self._mark(live, self.refs, parent, self.child)
+        switched_off = partial(paths.with_value, path=self.switch, value=False)
+        yield from record_edits.remove(live, parent, self.refs, description, switched_off)
+        yield from self._transfer(live, parent, self.child)
         yield from transfer_fields_to_helm(live, self.child.name, self.child.namespace, self.child.driver)
 
     def undo(self, run_id: str, live: Live) -> Actions:
         """The objects are taken as the child has them, since its rollback may have narrowed a selector."""
         parent = self.parent
         if self.exists(live) and (record := record_edits.deployed_record(live, self.child)):
-            documents = list(self._placed(live, manifest.parse(record.manifest), self.child, parent))
-            yield from self._mark(live, self.refs, self.child, parent)
+            documents = _placed(live, manifest.parse(record.manifest), self.child, parent)
+            yield from self._transfer(live, self.child, parent)
             description = f"{self.child.name} is back in this release ({revisions.signature(run_id)})"
             yield from record_edits.restore(live, parent, documents, description, self._switched_back)
         yield from self._remove_records(live)
@@ -71,19 +71,11 @@ class Split(Frozen):
         if not (deployed := records.deployed(records.history(live, parent.name, parent.namespace, parent.driver))):
             raise StepFailed(f"The release {parent.name} has no deployed revision.")
         holder, record = records.read(live, deployed)
-        own = (
-            each
-            for each in manifest.parse(record.manifest)
-            if any(each.is_for(ref, parent.namespace) for ref in self.refs)
-        )
+        documents = manifest.parse(record.manifest)
+        own = (each for each in documents if any(each.is_for(ref, parent.namespace) for ref in self.refs))
         release: Obj = {key: record.release[key] for key in ("info", "apply_method") if key in record.release}
-        release |= {
-            "name": child.name,
-            "namespace": child.namespace,
-            "chart": {"metadata": self.chart},
-            "config": self.values,
-        }
-        release |= {"manifest": manifest.render(list(self._placed(live, own, parent, child)))}
+        release |= {"name": child.name, "namespace": child.namespace, "chart": {"metadata": self.chart}}
+        release |= {"config": self.values, "manifest": manifest.render(_placed(live, own, parent, child))}
         like = merged(holder, {"metadata": {"namespace": child.namespace, "labels": {"name": child.name}}})
         description = f"Split from the release {parent.name} ({revisions.signature(run_id)})"
         body = revisions.stored(live, like, merged(release, {"info": {"notes": None}}), 1, "deployed", description)
@@ -101,20 +93,16 @@ class Split(Frozen):
         for found in filter(None, (live.get(revision.ref) for revision in self._history(live))):
             yield delete(found, f"the release {self.child.name} is no more")
 
-    @staticmethod
-    def _mark(live: Live, refs: Iterable[Ref], old: ReleaseRef, new: ReleaseRef) -> Iterator[Change]:
-        for found in filter(None, map(live.get, refs)):
+    def _transfer(self, live: Live, old: ReleaseRef, new: ReleaseRef) -> Iterator[Change]:
+        ownership = records.ownership_metadata(new.name, new.namespace)
+        for found in filter(None, map(live.get, self.refs)):
             if records.owner_of(found) in (None, (old.name, old.namespace)):
-                yield from amend(
-                    found, records.ownership_metadata(new.name, new.namespace), f"it belongs to {new.name}"
-                )
+                yield from amend(found, ownership, f"it belongs to {new.name}")
 
-    @staticmethod
-    def _placed(live: Live, documents: Iterable[Document], old: ReleaseRef, new: ReleaseRef) -> Iterator[Document]:
-        """An object that names no namespace is in its release's."""
-        for each in (each for each in documents if each.obj):
-            yield (
-                each
-                if old.namespace == new.namespace
-                else each.with_object(in_namespace(live, each.obj, old.namespace))
-            )
+
+def _placed(live: Live, documents: Iterable[Document], old: ReleaseRef, new: ReleaseRef) -> list[Document]:
+    """An object that names no namespace is in its release's, so it must name the old one in another release."""
+    objects = [each for each in documents if each.obj]
+    if old.namespace == new.namespace:
+        return objects
+    return [each.with_object(in_namespace(live, each.obj, old.namespace)) for each in objects]

@@ -11,8 +11,11 @@ from llmaz_migrate.model.actions import Actions, amend, create
 from llmaz_migrate.model.bodies import declared, recreatable
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, owner_reference_of
 from llmaz_migrate.model.patches import merged, patch_between
+
+_LABEL_FIELD: Obj = {"f:metadata": {"f:labels": {f"f:{marks.MANAGED_BY}": {}}}}
+_HELM_OWNS_LABEL = {"manager": "helm", "operation": "Apply", "fieldsType": "FieldsV1", "fieldsV1": _LABEL_FIELD}
 
 
 class Adopted(Frozen):
@@ -34,8 +37,8 @@ def is_marked(obj: Obj, name: str, namespace: str) -> bool:
 
 
 def controller_of(obj: Obj) -> str:
-    owners = dig(obj, "metadata", "ownerReferences", default=[])
-    return next((f"{each['kind']} {each['name']}" for each in owners if each.get("controller")), "")
+    owner = owner_reference_of(obj)
+    return f"{owner['kind']} {owner['name']}" if owner and owner.get("controller") else ""
 
 
 def find(live: Live, refs: Iterable[Ref], ours: ReleaseRef, adopt: bool, givers: Collection[str]) -> Iterator[Adopted]:
@@ -47,11 +50,9 @@ def find(live: Live, refs: Iterable[Ref], ours: ReleaseRef, adopt: bool, givers:
         giver = records.find_release(live, *owner) if owner and owner != (ours.name, ours.namespace) else None
         handed_over = owner and any(fnmatchcase(owner[0], pattern) for pattern in givers)
         if handed_over or (adopt and not giver):
-            document = record_edits.recorded_document(live, giver, Ref.of(found))
+            text = document.text if (document := record_edits.recorded_document(live, giver, Ref.of(found))) else ""
             entries = dig(found, "metadata", "managedFields", default=())
-            yield Adopted(
-                body=declared(found), managed_fields=entries, release=giver, document=document.text if document else ""
-            )
+            yield Adopted(body=declared(found), managed_fields=entries, release=giver, document=text)
 
 
 def take(live: Live, adopted: Sequence[Adopted], release: ReleaseRef, run_id: str) -> Actions:
@@ -62,14 +63,8 @@ def take(live: Live, adopted: Sequence[Adopted], release: ReleaseRef, run_id: st
     for found in filter(None, (live.get(each.ref) for each in adopted)):
         if not is_marked(found, release.name, release.namespace):
             # Helm 4 stops at a field that another manager owns. With no owner, it behaves as Helm 3 does.
-            entry = {
-                "manager": "helm",
-                "operation": "Apply",
-                "apiVersion": found["apiVersion"],
-                "fieldsType": "FieldsV1",
-            }
-            fields: Obj = {"fieldsV1": {"f:metadata": {"f:labels": {f"f:{marks.MANAGED_BY}": {}}}}}
-            unowned = {"metadata": {"managedFields": [entry | fields]}} if record and record.server_side else {}
+            entry = _HELM_OWNS_LABEL | {"apiVersion": found["apiVersion"]}
+            unowned = {"metadata": {"managedFields": [entry]}} if record and record.server_side else {}
             yield from amend(found, merged(ours, unowned), f"it becomes part of the release {release.name}")
 
 

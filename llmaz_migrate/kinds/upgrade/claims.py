@@ -15,9 +15,7 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import container_statuses, has_started, live_pods
 from llmaz_migrate.model.quantities import quantity
 from llmaz_migrate.model.words import some
-from llmaz_migrate.release.immutable import Recreated
-
-_SIZE = ("spec", "resources", "requests", "storage")
+from llmaz_migrate.release.immutable import CLAIM_SIZE, Recreated
 
 
 class Claim(Frozen):
@@ -31,14 +29,11 @@ class Claim(Frozen):
         return {"spec": {"resources": {"requests": {"storage": self.size}}}}
 
     def is_smaller(self, found: Obj) -> bool:
-        return quantity(dig(found, *_SIZE)) < quantity(self.size)
+        return quantity(dig(found, *CLAIM_SIZE)) < quantity(self.size)
 
 
 def to_grow(live: Live, replaced: Recreated) -> Iterator[Claim]:
-    before, after = (
-        {name_of(each): dig(each, *_SIZE) for each in dig(side, "spec", "volumeClaimTemplates", default=[])}
-        for side in (replaced.before, replaced.after)
-    )
+    before, after = replaced.claim_sizes
     for name, size in after.items():
         if not re.fullmatch(r"\d+(\.\d+)?([kMGTPE]|[KMGTPE]i)?", str(size)) or before.get(name) in (None, size):
             continue
@@ -68,7 +63,7 @@ def not_shrunk(live: Live, earlier: Iterable[Document], namespace: str) -> list[
 
     def sized(document: Document) -> Obj:
         if document.obj.get("kind") == kinds.VOLUME_CLAIM.name and (found := live.get(document.ref(namespace))):
-            claim = Claim(ref=Ref.of(found), size=dig(found, *_SIZE), obstacle="")
+            claim = Claim(ref=Ref.of(found), size=dig(found, *CLAIM_SIZE), obstacle="")
             return dict(merged(document.obj, claim.patch)) if claim.is_smaller(document.obj) else document.obj
         return document.obj
 

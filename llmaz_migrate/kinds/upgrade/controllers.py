@@ -16,7 +16,7 @@ from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
-from llmaz_migrate.model.pods import account_of, live_pods, selects, template_of
+from llmaz_migrate.model.pods import live_pods, selects, service_account, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.copies import pinned_to_digests
 from llmaz_migrate.operators.deployments import services_for
@@ -195,37 +195,32 @@ class _Controller:
         described, paths = self.described, {hook.path for hook in self.called}
         now, side = (described.now, described.before_helm) if described else (self._side, self._side)
         services = [kinds.SERVICE.ref(name, side.namespace) for name in self.services]
-        before = {
-            ref.name: selectors.selector_of(self.diff.before_helm.get(ref) or self.live.get(ref) or {})
-            for ref in services
-        }
+        found = {ref.name: self.diff.before_helm.get(ref) or self.live.get(ref) or {} for ref in services}
+        before = {name: selectors.selector_of(obj) for name, obj in found.items()}
         after = {ref.name: selectors.selector_of(obj) for ref in services if (obj := self.diff.rendered.obj(ref))}
         settings = () if described else self._changing_settings()
         copies = tuple(stand_in.objects_for(self.live, now, side, suffix, settings)) if self.is_replaced else ()
-        if described:
-            own: dict[str, Any] = {
-                "name": described.name,
-                "is_described": True,
-                "pod_labels": described.after.pod_labels,
-            }
-            own |= {"probe": described.probe, "wrapper_hands_over": described.wrapper_hands_over and bool(copies)}
-        else:
-            own = {"name": self._ref.name, "leases": tuple(map(Ref.of, self.leases)), "paths": tuple(sorted(paths))}
-            own["new_paths"] = tuple(sorted({hook.path for hook in self._new_hooks} - paths))
-        return ControllerUpgrade(
+        upgrade = ControllerUpgrade(
+            name=described.name if described else self._ref.name,
             before_helm=side,
             before=ControllerVersion(deployment=side.deployment, replicas=side.replicas, selectors=before),
             after=ControllerVersion(deployment=self.successor, replicas=self._replicas, selectors=after),
             stand_in=copies,
             lease_seconds=max(duration_of(lease, self.found) for lease in self.leases or [{}]),
             suffix=suffix,
-            **own,
         )
+        if described:
+            by_wrapper = described.wrapper_hands_over and bool(copies)
+            own = {"pod_labels": described.after.pod_labels, "probe": described.probe, "wrapper_hands_over": by_wrapper}
+            return upgrade.model_copy(update={"is_described": True, **own})
+        new_paths = tuple(sorted({each.path for each in self._new_hooks} - paths))
+        leases = tuple(map(Ref.of, self.leases))
+        return upgrade.model_copy(update={"leases": leases, "paths": tuple(sorted(paths)), "new_paths": new_paths})
 
     @cached_property
     def _side(self) -> Side:
         ref, live = self._ref, self.live
-        account = live.get(kinds.SERVICE_ACCOUNT.ref(account_of(template_of(self.found)["spec"]), ref.namespace))
+        account = live.get(service_account(self.found))
         controller = pinned_to_digests(declared(self.found), live_pods(live, ref))
         bodies = (*([declared(account)] if account else []), controller)
         members = tuple(Member(body=body, why="the stand-in copies it") for body in bodies)
@@ -247,19 +242,14 @@ class _Controller:
         return [found for found, wanted in pairs if not wanted or content(found) != content(wanted)]
 
     def _reads(self, wanted: Kind) -> list[Ref]:
-        return sorted(
-            {kind.ref(name, self._ref.namespace) for kind, name in read_by(self.found["spec"]) if kind == wanted}
-        )
+        names = {name for kind, name in read_by(self.found["spec"]) if kind == wanted}
+        return [wanted.ref(name, self._ref.namespace) for name in sorted(names)]
 
     @cached_property
     def _own_services(self) -> list[str]:
-        selecting = map(Ref.of, services_for(self.live, self.found))
-        return [ref.name for ref in selecting if ref not in self.taken and self._is_the_releases(ref)]
-
-    def _is_the_releases(self, service: Ref) -> bool:
-        return service in self.diff.old.refs or (
-            self._ref not in self.diff.old.refs and service in self.diff.rendered.refs
-        )
+        old, selecting = self.diff.old.refs, map(Ref.of, services_for(self.live, self.found))
+        of_release = old if self._ref in old else old | self.diff.rendered.refs  # an adopted one's are new to it too
+        return [ref.name for ref in selecting if ref in of_release and ref not in self.taken]
 
     @property
     def _ref(self) -> Ref:
@@ -276,7 +266,5 @@ class _Controller:
 
     @property
     def _new_hooks(self) -> list[WebhookEndpoint]:
-        callers = (
-            document.obj for ref, document in self.diff.rendered.refs.items() if ref.kind in WEBHOOK_CONFIG_KINDS
-        )
-        return [hook for each in callers for hook in webhooks_of(each, self._ref.namespace, self.services)]
+        configs = (self.diff.rendered.refs[ref].obj for ref in self.diff.rendered.of_kind(*WEBHOOK_CONFIG_KINDS))
+        return [hook for each in configs for hook in webhooks_of(each, self._ref.namespace, self.services)]

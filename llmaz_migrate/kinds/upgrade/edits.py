@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import methodcaller
 from typing import Any
 
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.pins import PEM
 from llmaz_migrate.kinds.upgrade.snapshot import Edited, UpgradeSnapshot
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Note
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.merge import by_key
@@ -21,7 +21,7 @@ from llmaz_migrate.release.adjustments import Adjustments
 from llmaz_migrate.release.diff import ObjectPlan
 from llmaz_migrate.release.drift import is_set
 from llmaz_migrate.release.history import ReleaseState, RunHistory
-from llmaz_migrate.release.manifest import Manifest, get_if_served
+from llmaz_migrate.release.manifest import Manifest, existing
 from llmaz_migrate.release.user_edits import Field, edited_fields, fields_of, has, spelled
 
 _SECRET_PARTS = ("data", "stringData")
@@ -43,16 +43,19 @@ class Edits:
                     edited[id(document)] = _with_field(edited.get(id(document), document.obj), each.body, field)
         return [each.with_object(edited.get(id(each), each.obj)) for each in earlier]
 
+    def notes(self) -> Iterator[Note]:
+        for ref, (_, kept, _) in self.by_object.items():
+            if kept:
+                yield Note(f"{ref} keeps what was set since the upgrade: {some(map(spelled, kept))}")
+
     @cached_property
     def by_object(self) -> dict[Ref, tuple[Obj, list[Field], list[Field]]]:
         """The live object, the edited fields that a rollback keeps, and those that it undoes."""
         live, earlier, later = self.history.live, self._earlier, self._later
         # A hand-over, and making an object anew, go by what the run found.
         ours = {each.ref for each in self.snapshot.recreated} | {e.before.deployment for e in self.snapshot.controllers}
-        refs = [ref for ref in earlier.refs if ref.kind != kinds.CRD and later.same(ref) and live.serves(ref.kind)]
-        live.read_ahead(methodcaller("get", ref) for ref in refs)
-        result = {}
-        for ref, found in ((ref, found) for ref in refs if (found := live.get(ref))):
+        refs, result = [ref for ref in earlier.refs if ref.kind != kinds.CRD and later.same(ref)], {}
+        for ref, found in existing(live, refs).items():
             before, after = map(fields_of, (earlier.obj(ref), later.obj(ref)))
             edited = [field for field in _edited(found, before, after) if is_set({**after, **before}.get(field))]
             kept = [field for field in edited if before.get(field) == after.get(field) and ref not in ours]
@@ -70,7 +73,7 @@ class Edits:
     def spared(self) -> list[Ref]:
         """The objects that only the upgrade has, and with which data would go."""
         live, later = self.history.live, self._later
-        new = (ref for ref in later.refs if not self._earlier.successor(ref) and live.serves(ref.kind))
+        new = (ref for ref in later.refs if not self._earlier.successor(ref))
         plans = (ObjectPlan(live, ref, later.obj(ref), None, None) for ref in new)
         return [each.ref for each in plans if each.found and any(deletions.lost_with(live, each, True))]
 
@@ -86,7 +89,7 @@ class Edits:
 
 def made_before(recorded: Manifest) -> Iterator[Edited]:
     for ref in (ref for ref in recorded.refs if ref.kind != kinds.CRD):
-        if (found := get_if_served(recorded.cluster, ref)) and edited_fields(found):
+        if (found := recorded.cluster.get(ref)) and edited_fields(found):
             said = fields_of(recorded.obj(ref))
             if fields := tuple(field for field in _edited(found, said) if is_set(said.get(field))):
                 yield Edited(body=declared(found), fields=fields)
@@ -96,7 +99,7 @@ def check(snapshot: UpgradeSnapshot, history: RunHistory) -> Findings:
     if history.state != ReleaseState.UPGRADED:
         return
     undone = {ref: fields for ref, (_, _, fields) in Edits(snapshot, history).by_object.items() if fields}
-    for body in (each for each in snapshot.hooks.replaced if history.live.serves(Ref.of(each).kind)):
+    for body in snapshot.hooks.replaced:
         if (found := history.live.get(Ref.of(body))) and (fields := _edited(found, fields_of(body))):
             undone[Ref.of(body)] = fields
     for ref, fields in undone.items():
@@ -105,12 +108,6 @@ def check(snapshot: UpgradeSnapshot, history: RunHistory) -> Findings:
             yield error("edited-since", cause, "Save it, then add --skip-check edited-since.")
         else:
             yield warning("setting-lost", cause, "If the earlier version needs it too, make it again afterwards.")
-
-
-def named(edits: Edits) -> Iterator[str]:
-    for ref, (_, kept, _) in edits.by_object.items():
-        if kept:
-            yield f"{ref} keeps what was set since the upgrade: {some(map(spelled, kept))}"
 
 
 def _edited(found: Obj, *sides: dict[Field, Any]) -> list[Field]:

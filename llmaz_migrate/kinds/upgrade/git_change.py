@@ -57,12 +57,8 @@ def _change(desired: Desired, diff: ReleaseDiff, declared: Declared, patches: tu
     hide, renames = Differences(desired, diff, (), after).fit_to_show, desired.values.renames
     from_secrets = {_renamed(path, renames) for path in declared.private}
     in_git = {_renamed(path, renames): paths.at(before, path) for path in paths.leaves(before)}
-    private = [
-        path
-        for path in paths.leaves(values)
-        if (value := paths.at(values, path)) is not None
-        and (path in from_secrets or (hide(path, value) != value and in_git.get(path) != value))
-    ]
+    given = {path: value for path in paths.leaves(values) if (value := paths.at(values, path)) is not None}
+    hidden = {path for path, value in given.items() if hide(path, value) != value and in_git.get(path) != value}
     generator = owner_reference_of(declared.owner)
     said = paths.at(declared.live.get(pinned[0]), pinned[1]) if pinned else ""
     made = GitChange(
@@ -72,7 +68,7 @@ def _change(desired: Desired, diff: ReleaseDiff, declared: Declared, patches: tu
         version_in=pinned,
         version_before="" if said is ABSENT else str(said),
         values=values,
-        private=tuple(private),
+        private=tuple(path for path in given if path in from_secrets | hidden),
         renames=renames,
         generator=generator["name"] if generator else "",
         patches=patches,
@@ -80,22 +76,18 @@ def _change(desired: Desired, diff: ReleaseDiff, declared: Declared, patches: tu
     )
     lines, ours = [], [each["patch"] for each in patches]
     for found in filter(None, map(declared.live.get, dict.fromkeys([declared.ref, *(pinned[:1] if pinned else ())]))):
-        sides = (
-            dump({"spec": _masked(each["spec"], hide, ours)}).splitlines()
-            for each in (found, made.made_in(found, before))
-        )
-        if changed := changed_lines(*sides):
+        specs = (_masked(each["spec"], hide, ours) for each in (found, made.made_in(found, before)))
+        if changed := changed_lines(*(dump({"spec": each}).splitlines() for each in specs)):
             lines += [f"# {Ref.of(found)}", *changed]
     return made.model_copy(update={"shown": "\n".join(lines)})
 
 
 def _set_by(given: Iterable[flags.Flag]) -> Obj:
     values: Obj = {}
-    for flag in flags.setting(given):
-        typed = (
-            {"name": key, "value": value, "forceString": flag[0] != "--set"} for key, value in flags.values_set([flag])
-        )
-        values = merged(values, parameters.as_values(list(typed))) if flag[0] != "--set-file" else values
+    for flag in (each for each in flags.setting(given) if each[0] != "--set-file"):
+        pairs, is_string = flags.values_set([flag]), flag[0] != "--set"
+        typed = [{"name": key, "value": value, "forceString": is_string} for key, value in pairs]
+        values = merged(values, parameters.as_values(typed))
     return values
 
 

@@ -18,10 +18,9 @@ from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of
 from llmaz_migrate.model.subject import ReleaseName, Selection
 from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.operators.deployments import services_for
-from llmaz_migrate.operators.references import client_configs, service_in
 from llmaz_migrate.release import drift
+from llmaz_migrate.release.passwords.traces import INSTANCE
 
-_INSTANCE = "app.kubernetes.io/instance"
 Workloads = Mapping[ReleaseName | None, Sequence[Ref]]  # None: applied without Helm, under no name that is known
 
 
@@ -50,11 +49,11 @@ def of_selected(live: Live, selection: Selection, known: Mapping[ReleaseName, It
     with suppress(Forbidden):  # the records hold values, so few may read them
         owners |= {(each.name, each.namespace) for each in releases.every(live, selection.release)}
     found: dict[ReleaseName | None, list[Ref]] = {
-        each: _owned(stubs, each) for each in sorted(owners) if selection.has(each)
+        one: _owned(stubs, one) for one in sorted(owners) if selection.has(one)
     }
     for stub in (each for each in stubs if not records.owner_of(each)):
         ref = Ref.of(stub)
-        labelled = labels_of(stub).get(_INSTANCE, ""), ref.namespace  # all that a GitOps tool's rendering leaves
+        labelled = labels_of(stub).get(INSTANCE, ""), ref.namespace  # all that a GitOps tool's rendering leaves
         release = next((name for name, refs in known.items() if ref in refs), labelled)
         if release not in owners and (release in known or (selection.release and selection.has(release))):
             found.setdefault(release, []).append(ref)
@@ -65,11 +64,8 @@ def _workloads(live: Live) -> list[Obj]:
     """Not those that a controller made, which may have copied their owner's marks."""
     others = (live.find_if_readable(kind, metadata_only=True) or [] for kind in ROLLING if kind != kinds.DEPLOYMENT)
     stubs = (stub for listed in (live.find(kinds.DEPLOYMENT, metadata_only=True), *others) for stub in listed)
-    return [
-        each
-        for each in stubs
-        if not (owner_reference_of(each) or is_terminating(each) or stand_in.LABEL in labels_of(each))
-    ]
+    unowned = (each for each in stubs if not owner_reference_of(each))
+    return [each for each in unowned if not (is_terminating(each) or stand_in.LABEL in labels_of(each))]
 
 
 def _owned(stubs: Iterable[Obj], release: ReleaseName) -> list[Ref]:
@@ -79,9 +75,8 @@ def _owned(stubs: Iterable[Obj], release: ReleaseName) -> list[Ref]:
 def _judged(live: Live, workloads: Workloads, probe: bool) -> Health:
     names = ", ".join(f"{each[0]} in {each[1]}" for each in workloads if each)
     own = [ref for refs in workloads.values() for ref in refs]
-    stand_ins = [
-        Ref.of(each) for each in live.find(kinds.DEPLOYMENT, metadata_only=True) if stand_in.LABEL in labels_of(each)
-    ]
+    deployments = live.find(kinds.DEPLOYMENT, metadata_only=True)
+    stand_ins = [Ref.of(each) for each in deployments if stand_in.LABEL in labels_of(each)]
     live.read_ahead(methodcaller("get", ref) for ref in own if probe)
     facts = {"Release": names} if names else {}
     findings: list[Finding] = []
@@ -92,16 +87,15 @@ def _judged(live: Live, workloads: Workloads, probe: bool) -> Health:
             facts["Leader"] = f"No leader holds {ref}: its controller is not reconciling"
             remedy = "If its election was turned off, delete the Lease. See what is unfinished: llmaz-migrate status"
             findings.append(error("no-leader", f"Nobody holds {ref}.", remedy))
-    if not probe:
-        return Health(facts)
-    for release, refs in workloads.items():
-        findings += _faults(live, release, refs)
-    return Health(facts, tuple(findings))
+    faults = (each for release, refs in workloads.items() for each in _faults(live, release, refs))
+    return Health(facts, (*findings, *faults) if probe else ())
 
 
 def _faults(live: Live, release: ReleaseName | None, workloads: Sequence[Ref]) -> Findings:
     """Of one release."""
-    services, faults = set(_called(live, release)), list[Finding]()
+    admission = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS) if release else ()
+    configs = (each for kind in admission for each in live.find(kind) if records.owner_of(each) == release)
+    services, faults = webhooks.called_by(configs), list[Finding]()  # such a Service may be gone, or select no pod
     for found in filter(None, map(live.get, workloads)):
         ref, own = Ref.of(found), services_for(live, found)
         services |= {*map(Ref.of, own)}
@@ -110,45 +104,25 @@ def _faults(live: Live, release: ReleaseName | None, workloads: Sequence[Ref]) -
             faults.append(error("not-serving", f"{ref} is scaled to 0.", f"If no run is unfinished: {scale}"))
         elif found["spec"].get("replicas") != 0:
             faults += health.answers(live, ref, list(map(name_of, own)))
-    yield from faults or _failed_calls(live, services)
+    causes = webhooks.failing(live, services) if services and not faults else {}
+    yield from faults or (health.not_serving(service, cause) for service, cause in dict(causes.values()).items())
     with suppress(Forbidden):  # the records hold values, so few may read them
         yield from drift.check(live, *release) if release else ()
 
 
 def _may_have_no_pods(live: Live, release: ReleaseName | None, workload: Ref) -> bool:
     """Whether the chart says so, or an autoscaler decides."""
-    scalers = (
-        each for each in live.find_if_readable(kinds.AUTOSCALER) or [] if Ref.of(each).namespace == workload.namespace
-    )
-    targets = (
-        each["spec"]["scaleTargetRef"]
-        for each in scalers
-        if owner_reference_of(each) or each["spec"].get("minReplicas") == 0
-    )
-    if any((each["kind"], each["name"]) == (workload.kind.name, workload.name) for each in targets):
-        return True
+    for scaler in live.find_if_readable(kinds.AUTOSCALER) or []:
+        target = scaler["spec"]["scaleTargetRef"]
+        scaled = target["kind"], Ref.of(scaler).namespace, target["name"]
+        may_reach_0 = owner_reference_of(scaler) or scaler["spec"].get("minReplicas") == 0
+        if may_reach_0 and scaled == (workload.kind.name, workload.namespace, workload.name):
+            return True
     with suppress(Forbidden):
         if release and (record := records.deployed_record(live, *release)):
             own = (each for each in manifest.parse(record.manifest) if each.is_for(workload, release[1]))
             return any(dig(each.obj, "spec", "replicas") == 0 for each in own)
     return False
-
-
-def _called(live: Live, release: ReleaseName | None) -> Iterator[Ref]:
-    """The Services that the release's webhook configurations name, which may be gone or select no pod."""
-    for kind in (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS) if release else ():
-        configs = (
-            config for each in live.find(kind) if records.owner_of(each) == release for config in client_configs(each)
-        )
-        yield from (
-            kinds.SERVICE.ref(each["name"], each["namespace"]) for each in filter(None, map(service_in, configs))
-        )
-
-
-def _failed_calls(live: Live, services: set[Ref]) -> Findings:
-    causes = webhooks.failing(live, services) if services else {}
-    for service, cause in dict(causes.values()).items():
-        yield health.not_serving(service, cause)
 
 
 def _leases(live: Live, workloads: Sequence[Ref]) -> Iterator[Obj]:

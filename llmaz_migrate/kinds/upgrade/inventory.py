@@ -21,15 +21,11 @@ def outlined(desired: Desired, protected: Iterable[Ref]) -> Inventory:
     of_hooks = (*hooks.for_journal().prerequisites, *hooks.objects) if hooks else ()
     written = (*(each.ref("") for each in desired.rendering.crds), *desired.manifest.refs, *map(Ref.of, of_hooks))
     refs = list(dict.fromkeys(written))
-    known = {Ref.of(crd) for crd in live.find(kinds.CRD)}
-
-    def exists(ref: Ref) -> bool:
-        return ref in known if ref.kind == kinds.CRD else bool(live.get(ref))
-
+    crds = {Ref.of(crd) for crd in live.find(kinds.CRD)}
+    cluster_scoped = (ref for ref in refs if not ref.namespace)
     return Inventory(
         namespaces=tuple(sorted({ref.namespace for ref in refs} - {""})),
-        outside=tuple(ref for ref in refs if not (ref.namespace or exists(ref))),
-        uids=(),
+        outside=tuple(ref for ref in cluster_scoped if not (ref in crds if ref.kind == kinds.CRD else live.get(ref))),
         unmarked=tuple(ref for ref in protected if not is_kept(live.get(ref))),
     )
 
@@ -62,14 +58,15 @@ def left(live: Live, snapshot: UpgradeSnapshot, restored: Iterable[Ref]) -> Iter
                 yield f"This run's revisions in Helm's history of {release.name}, up to number {latest.number}"
 
 
+def is_standalone(obj: Obj) -> bool:
+    """False for what is deleted with its owner, and for what Kubernetes creates in every namespace."""
+    is_derived = dig(obj, "metadata", "ownerReferences") or obj["kind"] == "Endpoints"
+    return not (is_derived or (obj["kind"], name_of(obj)) in kinds.IN_EVERY_NAMESPACE)
+
+
 def _contents(live: Live, inventory: Inventory) -> Iterator[Obj]:
-    """Without what goes with its owner, and what the cluster or Helm keeps for itself."""
-    for namespace in inventory.namespaces:
-        for obj in live.contents(namespace)[0]:
-            derived = dig(obj, "metadata", "ownerReferences") or obj["kind"] == "Endpoints"
-            usual = (obj["kind"], name_of(obj)) in kinds.IN_EVERY_NAMESPACE or labels_of(obj).get("owner") == "helm"
-            if not (derived or usual):
-                yield obj
+    objects = (obj for namespace in inventory.namespaces for obj in live.contents(namespace)[0])
+    return (obj for obj in objects if is_standalone(obj) and labels_of(obj).get("owner") != "helm")
 
 
 def _uid(obj: Obj) -> str:

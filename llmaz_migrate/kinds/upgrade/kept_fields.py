@@ -1,9 +1,11 @@
-"""The fields that a rollback keeps in the earlier CRDs, since users have set them."""
+"""The CRDs that a rollback restores: the previous ones, with the new fields that users have set since."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from llmaz_migrate.crds import copies
+from llmaz_migrate.crds.folder import in_crds_folder
 from llmaz_migrate.crds.kept import Kept, keeping
 from llmaz_migrate.crds.versions import kind_in, without_schemas
 from llmaz_migrate.helm import manifest, records
@@ -15,21 +17,37 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.merge import owned
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.release.history import RunHistory
 from llmaz_migrate.release.manifest import identity
 
 
 @dataclass(frozen=True)
-class KeptFields:
+class PreviousCrds:
     snapshot: UpgradeSnapshot
     live: Live
+    history: RunHistory | None = None
 
-    def of(self, name: str, earlier: Callable[[str], Obj | None]) -> Kept | None:
+    def get(self, name: str) -> Obj | None:
+        """The CRD as the run found it, or else as the previous chart has it."""
+        if spec := self.snapshot.crds.specs.get(name) or copies.unpacked(self.snapshot.crds.packed).get(name):
+            return kinds.CRD.new(name, spec=spec)
+        adopted = (each.body for each in self.snapshot.adopted if each.ref == kinds.CRD.ref(name))
+        recorded = (*self.templated.values(), *in_crds_folder(self._record))
+        return next(adopted, None) or next((each.whole() for each in recorded if name_of(each.obj) == name), None)
+
+    @cached_property
+    def templated(self) -> dict[str, Document]:
+        applied = self.snapshot.applied
+        documents = map(manifest.document_of, applied.previous) if applied else manifest.parse(self._record.manifest)
+        return {name_of(each.obj): each for each in documents if each.obj.get("kind") == kinds.CRD.name}
+
+    def with_set_fields(self, name: str, document: Document | None = None) -> Kept | None:
         """None for a CRD that holds no object, whose schemas need not be read."""
         live = self.live
         kind = kind_in(outline) if (outline := without_schemas(live, name)) else None
         if not kind or (live.serves(kind) and not live.count(kind)):
             return None
-        found, wanted = live.get(kinds.CRD.ref(name)), earlier(name)
+        found, wanted = live.get(kinds.CRD.ref(name)), document.whole() if document else self.get(name)
         return keeping(live, found, wanted, self._users_parts) if found and wanted else None
 
     def in_documents(self, earlier: Iterable[Document]) -> tuple[Document, ...]:
@@ -37,14 +55,18 @@ class KeptFields:
 
         def widened(document: Document) -> Document:
             is_crd = document.obj.get("kind") == kinds.CRD.name
-            kept = self.of(name_of(document.obj), lambda _: document.whole()) if is_crd else None
+            kept = self.with_set_fields(name_of(document.obj), document) if is_crd else None
             return manifest.document_of(kept.crd) if kept and kept.fields.number else document
 
         return tuple(map(widened, earlier))
 
     @cached_property
     def unpatched(self) -> Edit:
-        return unpatching((*self.snapshot.before, *self.snapshot.after))
+        return unpatching(self.snapshot.actions)
+
+    @cached_property
+    def _record(self) -> records.Record:
+        return records.read(self.live, self.history.previous())[1] if self.history else records.Record({})
 
     def _users_parts(self, obj: Obj) -> list[Obj]:
         """Without what a plan's patch or the new chart has set, which the rollback takes back."""

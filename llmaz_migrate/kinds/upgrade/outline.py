@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.helm import storage
 from llmaz_migrate.kinds.procedure import NextStep, Outline
-from llmaz_migrate.kinds.upgrade.checks import since
 from llmaz_migrate.kinds.upgrade.owners import change_in_git, next_steps
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.model.run import Parameters
@@ -104,7 +103,7 @@ def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator
     if forward and snapshot.crds.versions:
         yield "A rollback stores the objects in the earlier version again. It first names those that no longer fit."
     if forward:
-        yield from map(since.restart_in_words, snapshot.restarts)
+        yield from map(str, snapshot.restarts)
 
 
 def _afterwards(snapshot: UpgradeSnapshot) -> Iterator[NextStep]:

@@ -42,9 +42,7 @@ def next_steps(snapshot: UpgradeSnapshot) -> Iterator[NextStep]:
         yield NextStep(f"{where}:\n{git.shown}")
     yield from map(NextStep, git.by_hand() if git else ())
     if snapshot.owners.patches and not (git and git.version_in):
-        said = (
-            "Add these kustomize patches to the manifests, or their next apply undoes that, which can refuse requests:"
-        )
+        said = "Add these kustomize patches to the manifests. Without them, the next apply can make requests fail:"
         yield NextStep(f"{said}\n{dump({'patches': list(snapshot.owners.patches)}).rstrip()}")
     if git:
         yield NextStep("Once the cluster has that, see whether the owner agrees:", "llmaz-migrate verify")

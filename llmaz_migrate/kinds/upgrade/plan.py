@@ -57,6 +57,9 @@ class Restart(Frozen):
     fixed_in: VersionText | None = None
     """An upgrade straight to this version, or past it, has no such restart."""
 
+    def is_due(self, target: Version) -> bool:
+        return not self.fixed_in or target < Version(self.fixed_in)
+
 
 class OtherVersion(Frozen):
     version: VersionText
@@ -145,10 +148,6 @@ class ReleasePlan(Plan):
     def switches(self) -> set[str]:
         return {each.switch for each in (*self.values.subcharts, self.operator) if each}
 
-    @property
-    def is_exhaustive(self) -> bool:
-        return bool(self.operator)
-
     def sets(self, key: str, value: object) -> bool:
         pins = {each.key: each.was for each in self.values.flipped}
         pins |= {each.avoid.value: each.avoid.text for each in self.restarts if each.avoid}
@@ -157,10 +156,10 @@ class ReleasePlan(Plan):
 
     @property
     def command(self) -> str:
-        release = self.release
-        return shlex.join(
-            ["llmaz-migrate", "upgrade", release.chart, "--version", release.chart_version or release.version]
-        )
+        return self.command_for(self.release.chart_version or self.release.version)
+
+    def command_for(self, version: str) -> str:
+        return shlex.join(["llmaz-migrate", "upgrade", self.release.chart, "--version", version])
 
     @property
     def number(self) -> Version:

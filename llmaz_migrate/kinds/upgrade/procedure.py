@@ -98,16 +98,12 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         return (finding for check in CHECKS for finding in check(self._surveyed))
 
     def dry_run(self, snapshot: UpgradeSnapshot, steps: Sequence[StepPreview], reading: Reading) -> DryRunResult:
-        survey, release = self._surveyed, snapshot.release
-        accepted = Acceptance(survey, snapshot, steps, reading)
-        history = records.history(reading, release.name, release.namespace, release.driver) if release else []
-        examined = (
-            *survey.diff.old.refs,
-            *(trial.change.target for trial in accepted.trials),
-            *(revision.ref for revision in history[-1:]),
-            *(each.ref for each in snapshot.restarts),
-        )
-        findings = (*accepted.findings(), *crds.fit(survey, snapshot, reading))
+        survey, history = self._surveyed, self._history(snapshot, reading)
+        accepted = Acceptance(survey, steps, reading)
+        written, latest = (each.change.target for each in accepted.trials), history.all()[-1:] if history else []
+        restarted = (each.ref for each in snapshot.restarts)
+        examined = (*survey.diff.old.refs, *written, *(each.ref for each in latest), *restarted)
+        findings = (*accepted.findings(), *crds.fit(survey, reading))
         self._values = accepted.record.release.get("config") if isinstance(accepted.record, records.Record) else None
         return DryRunResult(tuple(accepted.trials), findings, examined)
 
@@ -142,8 +138,8 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
     def rechecks(
         self, snapshot: UpgradeSnapshot, direction: Direction, live: Live, managed: Iterable[Obj] = ()
     ) -> Findings:
-        release, forward, run_id = snapshot.release, direction == "forward", self.run_options.run_id
-        installer, history = self._installer(snapshot, forward), RunHistory(live, release, run_id) if release else None
+        forward = direction == "forward"
+        installer, history = self._installer(snapshot, forward), self._history(snapshot, live)
         must_run = installer and installer.must_run(live)
         if must_run or snapshot.applied:
             self._require_tools(snapshot, forward)
@@ -151,10 +147,10 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         if installer and not forward:
             is_asked_for = isinstance(live, Reading)  # and not the answer to a failure
             yield from workloads.not_handed_over(snapshot)
-            yield from since.misfits(snapshot, history, live)
+            yield from crds.before_rollback(snapshot, history, live)
             yield from edits.check(snapshot, history) if history and is_asked_for else ()
             yield from claims.written_to(live, snapshot.rollouts.new_pods, is_asked_for) if must_run else ()
-        yield from since.check(snapshot, forward, live, run_id, managed)
+        yield from since.check(snapshot, forward, live, history, managed)
 
     def steps(self, snapshot: UpgradeSnapshot, direction: Direction, of_wrapper: Sequence[Step] = ()) -> list[Step]:
         forward, run_options = direction == "forward", replace(self.run_options, parameters=self.parameters)
@@ -199,7 +195,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
             *restored,
             *(each.ref("") for each in manifest.parse(record.manifest if record else "") if each.obj),
             *map(Ref.of, (*(snapshot.applied.previous if snapshot.applied else ()), *snapshot.hooks.replaced)),
-            *action.doomed((*snapshot.before, *snapshot.after)),
+            *action.doomed(snapshot.actions),
             *(each.ref for each in snapshot.adopted),
         ]
         yield from map(NextStep, (*inventory.left(live, snapshot, restored), *owners.left(snapshot, live)))
@@ -216,6 +212,9 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
     def _surveyed(self) -> Survey:
         assert self.survey, "only a new run has one"
         return self.survey
+
+    def _history(self, snapshot: UpgradeSnapshot, live: Live) -> RunHistory | None:
+        return RunHistory(live, snapshot.release, self.run_options.run_id) if snapshot.release else None
 
     def _installer(self, snapshot: UpgradeSnapshot, forward: bool) -> Installer | None:
         rendering, archive = partial(self._rendered, snapshot), partial(self._fetched, snapshot)

@@ -59,18 +59,14 @@ class Request:
 
     def resuming(self, snapshot: UpgradeSnapshot, run: Run, release: str | None) -> UpgradeSnapshot:
         """On another machine, the chart may be in another place and need other credentials."""
-        name, namespace, unfinished = snapshot.chart.release, snapshot.chart.namespace, f"Run {run.id} ({run.title})"
+        name, namespace = snapshot.chart.release, snapshot.chart.namespace
+        unfinished = f"Run {run.id} ({run.title}) is unfinished"
         if not Selection(release, self.options.namespace).has((name, namespace)):
-            raise Refused(f"{unfinished} is unfinished, and it is for the release {name} in {namespace}.", _FINISH)
+            raise Refused(f"{unfinished}, and it is for the release {name} in {namespace}.", _FINISH)
         if snapshot.request_digest != self.digest:
-            raise Refused(
-                f"{unfinished} is unfinished, and it began with other values or another chart version.", _FINISH
-            )
+            raise Refused(f"{unfinished}, and it began with other values or another chart version.", _FINISH)
         # The run's own --set flags stay: they have the values' new names.
-        given = (
-            *(flag for flag in self.chart.flags if not flags.setting([flag])),
-            *flags.setting(snapshot.chart.flags),
-        )
+        given = (*(one for one in self.chart.flags if not flags.setting([one])), *flags.setting(snapshot.chart.flags))
         place = {"reference": self.chart.reference, "directory": self.chart.directory}
         options = replace(
             snapshot.options,

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from packaging.version import Version
-
 from llmaz_migrate.kinds.upgrade.plan import Blueprint, ReleasePlan, Restart
 from llmaz_migrate.kinds.upgrade.snapshot import RestartCause, Restarting
 from llmaz_migrate.model import kinds
@@ -12,7 +10,7 @@ from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, is_terminating
 from llmaz_migrate.operators.census import Workload
 from llmaz_migrate.release.diff import ReleaseDiff
-from llmaz_migrate.release.manifest import Manifest, get_if_served
+from llmaz_migrate.release.manifest import Manifest
 from llmaz_migrate.text import paths
 from llmaz_migrate.values.release_values import Overrides
 
@@ -25,18 +23,15 @@ def cause_of(restart: Restart) -> RestartCause:
 def avoiding(live: Live, path: Sequence[ReleasePlan], under: paths.Path) -> Overrides:
     """The values that prevent the restart of a live workload."""
     avoidable = ((each, each.avoid) for plan in path for each in plan.restarts if each.avoid)
-    return {
-        under + paths.split(avoid.value): avoid.text for each, avoid in avoidable if exposed(live, [cause_of(each)])
-    }
+    needed = (avoid for each, avoid in avoidable if exposed(live, [cause_of(each)]))
+    return {under + paths.split(avoid.value): avoid.text for avoid in needed}
 
 
 def causes(path: Sequence[ReleasePlan], target: ReleasePlan, diff: ReleaseDiff) -> tuple[RestartCause, ...]:
     """Judged by what the chart renders, since the user's values may override the one that avoids a restart."""
     put_off = (restart for restart in target.restarts if _avoided(restart, diff.old))
     due = [restart.model_copy(update={"unless_owned_by": None}) for restart in put_off]  # the owner's is past
-    due += (
-        each for plan in path for each in plan.restarts if not each.fixed_in or target.number < Version(each.fixed_in)
-    )
+    due += (each for plan in path for each in plan.restarts if each.is_due(target.number))
     return (
         *(each for blueprint in target.blueprints for each in _rebuilt(blueprint, diff)),
         *(cause_of(restart) for restart in due if not _avoided(restart, diff.rendered)),
@@ -46,7 +41,8 @@ def causes(path: Sequence[ReleasePlan], target: ReleasePlan, diff: ReleaseDiff) 
 def exposed(live: Live, causes: Iterable[RestartCause]) -> tuple[Restarting, ...]:
     """The workloads that restart, each with the last of its causes."""
     hit = ((obj, cause) for cause in causes for obj in _running(live, cause.workload) if not _spared(obj, cause))
-    return tuple({Ref.of(obj): _restarting(obj, cause.text) for obj, cause in hit}.values())
+    last = {Ref.of(obj): (dig(obj, "spec", "replicas", default=1), cause.text) for obj, cause in hit}
+    return tuple(Restarting(ref=ref, replicas=replicas, cause=text) for ref, (replicas, text) in last.items())
 
 
 def _spared(obj: Obj, cause: RestartCause) -> bool:
@@ -81,7 +77,7 @@ def _changes(diff: ReleaseDiff, ref: Ref) -> bool:
     spec = dig(diff.rendered.obj(ref), "spec")
     if recorded := diff.old.obj(ref):
         return bool(recorded.get("spec") != spec)
-    found = get_if_served(diff.old.cluster, ref)
+    found = diff.old.cluster.get(ref)
     return found is not None and not is_subset(spec, found.get("spec"))
 
 
@@ -89,7 +85,3 @@ def _running(live: Live, workload: Workload) -> Iterator[Obj]:
     kind = Kind(workload.api_version, workload.kind)
     found = find_if_served(live, kind, labels=workload.labels)
     return (obj for obj in found if dig(obj, "spec", "replicas") != 0 and not is_terminating(obj))
-
-
-def _restarting(obj: Obj, cause: str) -> Restarting:
-    return Restarting(ref=Ref.of(obj), replicas=dig(obj, "spec", "replicas", default=1), cause=cause)

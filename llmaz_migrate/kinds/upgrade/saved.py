@@ -111,9 +111,8 @@ def _outside(desired: Desired) -> str:
     for path in flags.files_set(given):
         digest.update(Path(path).read_bytes())
     if flags.post_renderer(given):
-        both = (
-            [each.obj for each in one.documents if each.obj["kind"] != kinds.SECRET.name] for one in desired.twice()
-        )
+        twice = ([each.obj for each in rendering.documents] for rendering in desired.twice())
+        both = ([obj for obj in objects if obj["kind"] != kinds.SECRET.name] for objects in twice)
         digest.update(json.dumps(_steady(*both), default=str).encode())
     return digest.hexdigest()
 

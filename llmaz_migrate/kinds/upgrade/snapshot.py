@@ -44,6 +44,11 @@ class Restarting(Frozen):
     replicas: int
     cause: str
 
+    def __str__(self) -> str:
+        if self.replicas > 1:
+            return f"{self.ref} restarts its {self.replicas} replicas: {self.cause}."
+        return f"{self.ref} has a single replica, and GOES DOWN until it has restarted: {self.cause}."
+
 
 class Inventory(Frozen):
     """What was there when the run began, to tell what a rollback has left."""
@@ -142,6 +147,10 @@ class UpgradeSnapshot(Frozen):
     def installs(self) -> bool:
         """Otherwise the run only prepares the cluster for its owner's next sync."""
         return bool(self.release or self.applied)
+
+    @property
+    def actions(self) -> tuple[Prepared, ...]:
+        return *self.before, *self.after
 
     @property
     def operator(self) -> ControllerUpgrade | None:

@@ -62,9 +62,7 @@ class Steps:
             order = _UPGRADE if self.forward else _ROLLBACK
             own += [*self._of_install(around), *self._of_plans(around), *self._of_guard(installer)]
             own = [step for step in own if self.forward or not of_wrapper or step.name != "verify"]
-            of_wrapper = [
-                replace(step, actions=partial(around.at_previous_version, step.actions)) for step in of_wrapper
-            ]
+            of_wrapper = [replace(one, actions=partial(around.at_previous_version, one.actions)) for one in of_wrapper]
         by_name = {_INSTALL if step.name in (by_helm.STEP, by_apply.STEP) else step.name: [step] for step in own}
         by_name[_WRAPPER] = list(of_wrapper)
         return [hiding(step, secrets) for name in order for step in by_name.get(name, ())]

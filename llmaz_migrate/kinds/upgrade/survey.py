@@ -49,6 +49,7 @@ from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ReleaseDiff
 from llmaz_migrate.release.hooks import HookPlan
 from llmaz_migrate.release.installed import Installed
+from llmaz_migrate.release.rollouts import Rollouts
 from llmaz_migrate.text import paths
 from llmaz_migrate.values.release_values import ValueRules
 
@@ -107,7 +108,7 @@ class Survey:
 
     @cached_property
     def crds(self) -> CrdChanges:
-        return CrdChanges(self.installed, self.desired, self.diff, self.hints.own_folders)
+        return CrdChanges(self.desired, self.diff, self.hints.own_folders)
 
     @property
     def has_work(self) -> bool:
@@ -138,6 +139,9 @@ class Survey:
         upgrades, not_handed_over = self._controllers
         handed_over = {version.deployment for each in upgrades for version in (each.before, each.after)}
         was_deployed = not installed.unfinished or bool(records.deployed(installed.history))
+        rolled = rollouts.find(diff, diff.old if self.applied else installed.deployed, was_deployed, handed_over)
+        if is_described := bool(self.hints.wrapping and self.hints.wrapping.required):  # so nothing else is awaited
+            rolled = Rollouts(never_deployed=rolled.never_deployed, new_pods=rolled.new_pods)
         # A plan that deletes one of these says what the run does anyway, and with no pod lost.
         spared = {each.before.deployment for each in upgrades} | {each.ref for each in recreated}
         causes = restarts.causes(self.path, request.plan, diff)
@@ -163,13 +167,13 @@ class Survey:
             passwords_in=desired.passwords.kept_in,
             controllers=upgrades,
             not_handed_over=not_handed_over,
-            rollouts=rollouts.find(diff, diff.old if self.applied else installed.deployed, was_deployed, handed_over),
-            services=webhooks.services(live, diff),
+            rollouts=rolled,
+            services=() if is_described else webhooks.services(live, diff),
             guard=None if self.unguarded else self._guard,
             plans=tuple(plan.name for plan in self.path),
             before=tuple(each.sparing(spared) for each in self._before),
             after=self._actions("after", self._before),
-            afterwards=tuple(each for plan in self.path for each in plan.afterwards),
+            afterwards=tuple(each for plan in self.path if not plan.operator for each in plan.afterwards),
             restart_causes=causes,
             restarts=restarts.exposed(live, causes),
             inventory=inventory.outlined(desired, protected),
@@ -212,23 +216,19 @@ class Survey:
             return ()
         spoken_for = {*action.doomed(self._before), *(self.hints.before_helm if self.hints.moved else ())}
         new = (ref for ref in self.diff.added if ref not in spoken_for and ref.kind != kinds.NAMESPACE)
-        return tuple(
-            adoption.find(self.live, (ref for ref in new if self.live.serves(ref.kind)), release, adopt, givers)
-        )
+        return tuple(adoption.find(self.live, new, release, adopt, givers))
 
 
 def of_chart(live: Live, helm: Helm, request: Request, release: str | None, rules: ValueRules | None = None) -> Survey:
     """Finds the release by its record or, where there is none, by its live objects."""
-    selection, product, about = Selection(release, request.options.namespace), request.product, request.archive.chart
+    selection, product = Selection(release, request.options.namespace), request.product
     if request.archive.objects or (request.options.apply_objects and not _has_record(live, product, selection)):
         installed = applied.find(live, product, request.archive, selection)
     else:
         installed = Installed.by_helm(live, product, selection)
-    found = installed.summary
-    charts, apps = (
-        (before.removeprefix("v"), str(about.metadata.get(key) or "").removeprefix("v"))
-        for before, key in ((found.chart_version, "version"), (found.app_version, "appVersion"))
-    )
+    found, about = installed.summary, request.archive.chart.metadata
+    pairs = (found.chart_version, about.get("version")), (found.app_version, about.get("appVersion"))
+    charts, apps = (tuple(str(each or "").removeprefix("v") for each in pair) for pair in pairs)
     versions = next((pair for pair in (charts, apps) if pair[0] != pair[1]), charts[:1])
     if found.chart == product and releases.is_downgrade(versions[0], versions[-1]):
         raise downgrade(versions[0], versions[-1])
@@ -249,6 +249,7 @@ def desired_for(
         under=request.under,
         avoiding=restarts.avoiding(installed.live, path, request.under),
         is_reviewed=bool(request.as_saved),
+        is_exhaustive=bool(request.plan.operator),
     )
     helm = replace(helm, driver=installed.release.driver) if installed.release else helm
     return Desired(installed, helm, request.archive, request.chart, rules)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 from llmaz_migrate.helm.archive import ChartFiles
 from llmaz_migrate.helm.chart import Chart
@@ -20,7 +20,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.redaction import is_sensitive
 from llmaz_migrate.model.workloads import ROLLING
-from llmaz_migrate.release.manifest import Manifest, get_if_served, in_namespace
+from llmaz_migrate.release.manifest import Manifest, in_namespace
 from llmaz_migrate.release.passwords.texts import (
     Substitutions,
     blanked,
@@ -30,6 +30,7 @@ from llmaz_migrate.release.passwords.texts import (
     with_certificates_of,
     with_renewed,
 )
+from llmaz_migrate.release.passwords.traces import Traces
 from llmaz_migrate.text import random_parts
 from llmaz_migrate.text.paths import Path
 
@@ -84,26 +85,12 @@ class Text:
         return f"{self.name} of {self.ref}"
 
 
-class Unrecorded(Protocol):
-    """What else tells of the installed version, where Helm has no record. `new` is a rendering of the new one."""
-
-    def dropped(self, new: Manifest) -> Iterable[Ref]:
-        """The Secrets and ConfigMaps that it had."""
-
-    def strays(self, new: Manifest) -> Iterable[Ref]:
-        """Secrets that it may have had."""
-
-    def with_lookup(self) -> Manifest | None:
-        """The new version as Helm would render it. None if that fails."""
-
-
 def may_generate(files: ChartFiles, chart: Chart) -> bool:
     """Spares most charts a second rendering. Values count, since `tpl` renders them."""
     own = (content for path, content in files.files.items() if not path.startswith(("crds/", "charts/", "README")))
     given = repr((chart.values, chart.flags)).encode()
-    return any(map(_GENERATES.search, (*own, given))) or any(
-        may_generate(each, chart) for each in files.subcharts.values()
-    )
+    in_subcharts = (may_generate(each, chart) for each in files.subcharts.values())
+    return any(map(_GENERATES.search, (*own, given))) or any(in_subcharts)
 
 
 def find(
@@ -111,12 +98,12 @@ def find(
     old: Manifest,
     record: Record,
     runs_hooks: bool,
-    unrecorded: Unrecorded | None = None,
+    traces: Traces | None = None,
 ) -> Passwords:
     """`old` is what Helm's record has, if there is one."""
     one, other = (replace(old, documents=each.documents) for each in renderings)
     hooks = [[hook for hook in each.hooks if hook.on_upgrade and runs_hooks] for each in renderings]
-    return _Search(one, other, old, _Spelled(record), unrecorded).result(*hooks)
+    return _Search(one, other, old, _Spelled(record), traces).result(*hooks)
 
 
 def texts_of(obj: Obj | None) -> dict[Path, Text]:
@@ -152,11 +139,9 @@ class _Spelled:
 
 
 class _Search:
-    def __init__(
-        self, one: Manifest, other: Manifest, old: Manifest, spelled: _Spelled, unrecorded: Unrecorded | None
-    ) -> None:
+    def __init__(self, one: Manifest, other: Manifest, old: Manifest, spelled: _Spelled, traces: Traces | None) -> None:
         self._one, self._old, self._live, self._known = one, old, one.cluster, Substitutions()
-        self._spelled, self._is_fixed, self._without_record = spelled, spelled.is_fixed, unrecorded
+        self._spelled, self._is_fixed, self._traces = spelled, spelled.is_fixed, traces
         self._passwords: list[str] = []  # the live ones
         self._named_at_random = [ref for ref in one.refs if not other.same(ref)]
         self._before = {heir: ref for ref in old.refs if (heir := one.successor(ref, old.same))}
@@ -164,12 +149,8 @@ class _Search:
         self._own: dict[Text, str] = {}  # a field that has not changed keeps what it has, whatever the others have
         self._unkept: list[str] = []
         self._were_fixed: list[str] = []
-        self._drawn = {
-            text: twin
-            for ref in one.refs
-            if other.same(ref) and one.refs[ref].obj != other.refs[ref].obj
-            for text, twin in _differing(one.obj(ref), other.obj(ref))
-        }
+        random = (ref for ref in one.refs if other.same(ref) and one.refs[ref].obj != other.refs[ref].obj)
+        self._drawn = {text: twin for ref in random for text, twin in _differing(one.obj(ref), other.obj(ref))}
 
     def result(self, hooks: Sequence[Hook], twins: Sequence[Hook]) -> Passwords:
         self._learn()
@@ -278,11 +259,8 @@ class _Search:
             beside = [each for each in beside if each.is_secret and not self._is_fixed(each.value)]
             alike = {each.value for each in named or beside if named or len(each.value) == len(text.value)}
             alike -= {*self._passwords}
-            near = (
-                each
-                for each in texts
-                if (_plainly(each.name) == _plainly(text.name) if named else each.ref == text.ref)
-            )
+            same_key = (each for each in texts if _plainly(each.name) == _plainly(text.name))
+            near = same_key if named else (each for each in texts if each.ref == text.ref)
             rivals = {part.one for each in near for part in self._open(each)}
             if len(alike) == 1 and (len(rivals) == 1 or all(map(self._is_fixed, alike))):
                 self._noted(text, found[0], alike.pop())
@@ -318,19 +296,17 @@ class _Search:
 
     @cached_property
     def _strays(self) -> list[Text]:
-        refs = self._without_record.strays(self._one) if self._without_record else ()
+        refs = self._traces.strays(self._one) if self._traces else ()
         return [text for ref in refs for text in self._now(ref).values()]
 
     def _certificates(self) -> dict[Text, str]:
         """What `lookup` keeps. All are of one rendering, since a kept one may have signed a new one."""
         drawn = [text for text in self._drawn if PEM.search(text.value)]
         live = [text for text in drawn if PEM.search(self._earlier(text) or "")]
-        if not (self._without_record and drawn):
+        if not (self._traces and drawn):
             return {}
-        if not (seeing := self._without_record.with_lookup()):
-            self._unkept += [
-                f"{text} may be kept by `lookup`, and the chart fails to render with that" for text in live
-            ]
+        if not (seeing := self._traces.with_lookup()):
+            self._unkept += [f"{text} may be kept by `lookup`, with which the chart fails to render" for text in live]
             return {}
         found = {}
         for text in drawn:
@@ -363,8 +339,7 @@ class _Search:
     def _now(self, ref: Ref) -> dict[Path, Text]:
         """Of the installed release. The record has what somebody has deleted."""
         if ref not in self._found:
-            found = get_if_served(self._live, ref)
-            self._found[ref] = texts_of(found) or self._recorded(ref)
+            self._found[ref] = texts_of(self._live.get(ref)) or self._recorded(ref)
         return self._found[ref]
 
     def _earlier(self, text: Text, with_siblings: bool = False) -> str | None:
@@ -379,7 +354,7 @@ class _Search:
     @cached_property
     def _vanished(self) -> list[Text]:
         """The keys and variables that the new chart has no longer."""
-        found, dropped = [], self._without_record.dropped(self._one) if self._without_record else ()
+        found, dropped = [], self._traces.dropped(self._one) if self._traces else ()
         heirs = {ref: heir for heir, ref in self._before.items()} or {ref: ref for ref in self._one.refs}
         for ref in dict.fromkeys((*self._old.refs, *heirs, *dropped)):
             if ref.kind in (kinds.SECRET, kinds.CONFIG_MAP, *ROLLING):

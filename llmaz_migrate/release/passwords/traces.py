@@ -20,7 +20,7 @@ class Traces:
     release: str
     managed: Sequence[Obj]
     inventory: Sequence[Ref]
-    render: Callable[[], Manifest | None]
+    with_lookup: Callable[[], Manifest | None]  # the new version as Helm would render it; None if that fails
 
     def dropped(self, new: Manifest) -> Iterator[Ref]:
         """What the owner lists or the live workloads read, and the new version neither has nor reads."""
@@ -39,16 +39,12 @@ class Traces:
             if is_like_ours and labels_of(secret).get("owner") != "helm":
                 yield Ref.of(secret)
 
-    def with_lookup(self) -> Manifest | None:
-        return self.render()
-
 
 def _left_by(new: Manifest, objects: Iterable[Obj | None]) -> Iterator[Obj]:
     """Without those that a controller has made."""
     read = set(_read_by(new.obj(ref) for ref in new.refs if ref.kind in POD_SPEC_AT))
-    return (
-        obj for obj in objects if obj and not (new.same(Ref.of(obj)) or Ref.of(obj) in read or owner_reference_of(obj))
-    )
+    unowned = (obj for obj in objects if obj and not owner_reference_of(obj))
+    return (obj for obj in unowned if not (new.same(Ref.of(obj)) or Ref.of(obj) in read))
 
 
 def _read_by(workloads: Iterable[Obj | None]) -> Iterator[Ref]:

@@ -12,7 +12,6 @@ from llmaz_migrate.handover.gates.pod_admission import is_undecided, try_pod
 from llmaz_migrate.helm import flags, records
 from llmaz_migrate.helm.program import HelmFailed
 from llmaz_migrate.kinds.upgrade import adoption
-from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps.by_helm import STEP as HELM_STEP
 from llmaz_migrate.kinds.upgrade.steps.controllers import adjustments
 from llmaz_migrate.kinds.upgrade.steps.helm_tasks import HelmUpgrade
@@ -25,6 +24,7 @@ from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.release import baseline
+from llmaz_migrate.release.history import RunHistory
 from llmaz_migrate.release.manifest import Manifest, as_patched
 
 _BY_HELM = "Helm writes it"
@@ -39,7 +39,6 @@ _FIRST = (kinds.NAMESPACE, kinds.CRD, kinds.PRIORITY_CLASS, kinds.SERVICE_ACCOUN
 @dataclass(frozen=True)
 class Acceptance:
     survey: Survey
-    snapshot: UpgradeSnapshot
     steps: Sequence[StepPreview]
     reading: Reading
 
@@ -56,44 +55,34 @@ class Acceptance:
 
     def findings(self) -> Findings:
         yield from self._in_the_way.values()
-        for trial in self.trials:
-            if trial.result == "rejected":
-                who = "Helm" if trial.change.why == _BY_HELM else f"The step {trial.step}"
-                yield error(
-                    "rejected",
-                    f"{who} would {trial.change.verb} {trial.change.target}, and the API server rejects that: "
-                    f"{trial.detail}",
-                    _REMEDY_FOR_CONFLICTS if _CONFLICT.search(trial.detail) else _REMEDY,
-                )
-        yield from self._helms_verdict()
-
-    @cached_property
-    def record(self) -> records.Record | HelmFailed | None:
-        """What Helm's own dry run says. It stops at the first fault, so it is spared those that our steps remove."""
-        survey, release = self.survey, self.snapshot.release
-        history = records.history(self.reading, release.name, release.namespace, release.driver) if release else []
-        if not history or history[-1].pending or self._in_the_way:
-            return None
-        if history[-1].ref.namespace != survey.installed.namespace:  # Helm cannot see it until the run lends it a copy
-            return None
-        unserved = [ref for ref in self.survey.diff.new.refs if not survey.live.serves(ref.kind)]
-        adopted = [ref for ref in self.survey.diff.new.refs if self._obstacle(self.reading, survey.diff.old, ref)]
-        how = adjustments(self.snapshot, forward=True, to_stand_ins=False)
-        how = how.model_copy(update={"left_out": (*how.left_out, *unserved, *adopted)})
-        try:
-            return HelmUpgrade(survey.desired.helm, survey.request.archive, self.snapshot.chart, how, "dry").dry_run()
-        except HelmFailed as failure:
-            return failure
-
-    def _helms_verdict(self) -> Findings:
+        for trial in (each for each in self.trials if each.result == "rejected"):
+            change, remedy = trial.change, _REMEDY_FOR_CONFLICTS if _CONFLICT.search(trial.detail) else _REMEDY
+            who = "Helm" if change.why == _BY_HELM else f"The step {trial.step}"
+            cause = f"{who} would {change.verb} {change.target}, and the API server rejects that: {trial.detail}"
+            yield error("rejected", cause, remedy)
         if isinstance(record := self.record, HelmFailed):
             yield error("helm-rejected", f"Helm's own dry run fails: {record}", _REMEDY)
         elif record and len(record.packed) > records.SECRET_LIMIT:
-            yield error(
-                "helm-record-too-large",
-                f"Helm's record of the new revision takes {len(record.packed):,} bytes, and can have 1 MiB.",
-                "Switch off the parts of the chart that you do not use.",
-            )
+            cause = f"The new release Secret would take {len(record.packed):,} bytes, and the limit is 1 MiB."
+            yield error("helm-record-too-large", cause, "Turn off the parts of the chart that you do not use.")
+
+    @cached_property
+    def record(self) -> records.Record | HelmFailed | None:
+        """The result of Helm's dry run. It stops at the first error, so it does not get what our steps repair."""
+        installed, desired, diff = self.survey.installed, self.survey.desired, self.survey.diff
+        history = RunHistory(self.reading, installed.release, "").all() if installed.release else []
+        if not history or history[-1].pending or self._in_the_way:
+            return None
+        if history[-1].ref.namespace != installed.namespace:  # Helm cannot see the record until the run has copied it
+            return None
+        unserved = [ref for ref in diff.new.refs if not self.reading.serves(ref.kind)]
+        adopted = [ref for ref in diff.new.refs if self._obstacle(self.reading, diff.old, ref)]
+        how = adjustments(self.survey.snapshot, forward=True, to_stand_ins=False)
+        how = how.model_copy(update={"left_out": (*how.left_out, *unserved, *adopted)})
+        try:
+            return HelmUpgrade(desired.helm, desired.archive, desired.chart, how, "dry").dry_run()
+        except HelmFailed as failure:
+            return failure
 
     @cached_property
     def _before_helm(self) -> Rehearsal:
@@ -101,71 +90,49 @@ class Acceptance:
         rehearsal.replay(self.steps[: names.index(HELM_STEP) + 1] if HELM_STEP in names else ())
         return rehearsal
 
-    @property
-    def _release(self) -> tuple[str, str]:
-        return self.survey.installed.name, self.survey.installed.namespace
-
     @cached_property
     def _old(self) -> Manifest:
         """A move rewrites the record."""
-        release = self.snapshot.release
+        release = self.survey.installed.release
         return self.survey.diff.manifest(baseline.of(self._before_helm, release) if release else ())
 
     @cached_property
     def _in_the_way(self) -> dict[Ref, Finding]:
-        found = {}
-        for ref in self.survey.diff.new.refs if self.snapshot.release else ():
-            if obj := self._obstacle(self._before_helm, self._old, ref):
-                found[ref] = self._refusal(ref, obj)
-        return found
+        refs = self.survey.diff.new.refs if self.survey.installed.release else ()
+        obstacles = {ref: self._obstacle(self._before_helm, self._old, ref) for ref in refs}
+        return {ref: self._refusal(ref, obj) for ref, obj in obstacles.items() if obj}
 
     def _refusal(self, ref: Ref, obj: Obj) -> Finding:
-        owner, remedy = (
-            records.owner_of(obj),
-            "Turn off that part of the chart, or give it another name, in your values.",
-        )
-        if owner and owner != self._release:
+        remedy = "Turn off that part of the chart, or rename the object, in your values."
+        if (owner := records.owner_of(obj)) and owner != self.survey.installed.key:
             whose = f"belongs to the release {owner[0]} in {owner[1]}"
-            exists = records.find_release(self.reading, *owner)
-            remedy += (
-                " Or let a plan hand it over, with `takes_over`."
-                if exists
-                else f" That release has no record. {_ADOPT}"
-            )
+            by_plan, by_flag = "Or transfer it with `takes_over` in a plan.", f"That release does not exist. {_ADOPT}"
+            remedy += f" {by_plan if records.find_release(self.reading, *owner) else by_flag}"
         elif controller := adoption.controller_of(obj):
             whose = f"belongs to {controller}"
         else:
             whose, remedy = "belongs to no release", f"{_ADOPT} Or remove it, or turn off that part of the chart."
-        return error(
-            "object-in-the-way",
-            f"The chart renders {ref}, which exists and {whose}. Helm would refuse the upgrade.",
-            remedy,
-        )
+        cause = f"The chart renders {ref}, which exists and {whose}. Helm would refuse the upgrade."
+        return error("object-in-the-way", cause, remedy)
 
     def _obstacle(self, live: Reading | Rehearsal, old: Manifest, ref: Ref) -> Obj | None:
         found = None if old.same(ref) or not self.reading.serves(ref.kind) else live.get(ref)
-        return None if found and adoption.is_marked(found, *self._release) else found
+        return None if found and adoption.is_marked(found, *self.survey.installed.key) else found
 
     def _helms(self, dry_run: DryRun) -> Iterator[Trial]:
-        survey, hooks = self.survey, self.survey.desired.hooks
-        replaced = (
-            {hooks.ref(each) for each in survey.desired.rendering.hooks if each.is_deleted_before_creation}
-            if hooks
-            else ()
-        )
+        hooks = self.survey.desired.hooks
         for ref in sorted(self.survey.diff.new.refs, key=lambda ref: ref.kind not in _FIRST):
             if ref not in self._in_the_way:
                 yield from self._of_object(dry_run, ref)
         for obj in sorted(hooks.objects if hooks else (), key=lambda obj: Ref.of(obj).kind not in _FIRST):
-            send = partial(self._create_hook, obj, Ref.of(obj) in replaced)
+            send = partial(self._create_hook, obj, bool(hooks and Ref.of(obj) in hooks.recreated))
             yield (trial := dry_run.of(HELM_STEP, create(obj, _BY_HELM), send))
             if obj["kind"] == kinds.JOB.name and trial.result == "accepted":
                 yield from self._of_pods(dry_run, obj)
 
     def _of_object(self, dry_run: DryRun, ref: Ref) -> Iterator[Trial]:
         server_side = self.survey.installed.is_server_side
-        marked = records.ownership_metadata(*self._release)
-        wanted = merged(self.survey.diff.new.whole(ref), marked)
+        wanted = merged(self.survey.diff.new.whole(ref), records.ownership_metadata(*self.survey.installed.key))
         served = self.reading.serves(ref.kind)
         found, before = (self.reading.get(ref), self._before_helm.get(ref)) if served else (None, None)
         if found and before:
@@ -182,15 +149,14 @@ class Acceptance:
                 yield (trial := dry_run.again(HELM_STEP, change))
             else:
                 yield (trial := dry_run.of(HELM_STEP, change, partial(self._apply, wanted) if server_side else None))
-            if ref in self.snapshot.awaited and trial.result == "accepted":
+            if ref in self.survey.snapshot.awaited and trial.result == "accepted":
                 yield from self._of_pods(dry_run, wanted)
 
     def _of_pods(self, dry_run: DryRun, owner: Obj) -> Iterator[Trial]:
         """The owner is accepted even where the namespace refuses its pods."""
         answer = try_pod(self.reading, owner)
-        if not (
-            answer.ok or is_undecided(answer) or answer.status >= 500 or "cannot create resource" in answer.message
-        ):
+        is_unknown = is_undecided(answer) or answer.status >= 500 or "cannot create resource" in answer.message
+        if not (answer.ok or is_unknown):
             pod = kinds.POD.new(f"{Ref.of(owner).name}-*", Ref.of(owner).namespace)
             yield dry_run.judged(HELM_STEP, create(pod, _BY_HELM), answer.message)
 
@@ -203,8 +169,8 @@ class Acceptance:
 
     def _apply(self, wanted: Obj) -> None:
         """As Helm 4 does. Our own fields are no obstacle, since the run gives them to Helm first."""
-        client, forced = self.reading.clusters.home, flags.is_on(self.snapshot.chart.flags, "--force-conflicts")
-        forced = forced or any(each.ref == Ref.of(wanted) for each in self.snapshot.adopted)
+        client, forced = self.reading.clusters.home, flags.is_on(self.survey.snapshot.chart.flags, "--force-conflicts")
+        forced = forced or any(each.ref == Ref.of(wanted) for each in self.survey.snapshot.adopted)
         try:
             client.apply(wanted, "helm", force=forced, dry_run=True)
         except Conflict as conflict:

@@ -1,6 +1,6 @@
 """What a change of CRDs does to the objects in them, and to their clients."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
@@ -11,11 +11,11 @@ from llmaz_migrate.crds.versions import Versions, has_webhook, kind_in, without_
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.scratch import Scratch, remove_leftovers
-from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.errors import MigrateError, StepFailed
 from llmaz_migrate.helm import manifest, records, releases
 from llmaz_migrate.kinds.upgrade.actions.action import patching
 from llmaz_migrate.kinds.upgrade.actions.verb import Edit
-from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
+from llmaz_migrate.kinds.upgrade.kept_fields import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.kube.errors import Forbidden
@@ -25,6 +25,7 @@ from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
 from llmaz_migrate.model.words import counted, some
+from llmaz_migrate.release.history import RunHistory
 
 _FOR_CEL = "Run this as a user who may."
 
@@ -35,16 +36,13 @@ def dropped(survey: Survey) -> Findings:
     for ref in (ref for ref in survey.diff.protected if ref in crds and ref.name not in in_folder):
         if (kind := kind_in(crds[ref])) and (number := survey.live.count(kind)):
             cause = f"The chart no longer renders {ref}, which holds {counted(number, 'object')}."
-            yield warning(
-                "crd-dropped", cause, "It is kept, with its objects. Check that something still acts on them."
-            )
+            yield warning("crd-dropped", cause, "It is kept with its objects. Check that a controller reconciles them.")
 
 
 def check(survey: Survey) -> Findings:
     live, changes, snapshot = survey.live, survey.crds, survey.snapshot
-    others = (
-        (live.get(each.ref("")), each) for each in survey.desired.rendering.crds if name_of(each.obj) not in changes.own
-    )
+    not_own = (each for each in survey.desired.rendering.crds if name_of(each.obj) not in changes.own)
+    others = ((live.get(each.ref("")), each) for each in not_own)
     differing: dict[str, list[str]] = {}
     for crd in (crd for crd, brought in others if crd and any(update_crd(crd, brought.whole(), ""))):
         differing.setdefault(changes.why_not_own(crd), []).append(name_of(crd))
@@ -73,12 +71,12 @@ def check(survey: Survey) -> Findings:
             )
 
 
-def fit(survey: Survey, snapshot: UpgradeSnapshot, reading: Reading) -> Findings:
-    """The objects are taken as the plans' patches will leave them."""
-    fits, untried = _tried(reading, survey.crds.changed.values(), patching((*snapshot.before, *snapshot.after)))
+def fit(survey: Survey, reading: Reading) -> Findings:
+    """Whether the live objects, after the plans' patches, are valid under the new CRDs."""
+    fits, untried = _tried(reading, survey.crds.changed.values(), patching(survey.snapshot.actions))
     yield from _refusals(fits)
     if untried:
-        yield error("schema-only", untried, f"{_FOR_CEL} To go on without those rules: --skip-check schema-only")
+        yield error("schema-only", untried, f"{_FOR_CEL} To continue without those rules: --skip-check schema-only")
 
 
 @dataclass(frozen=True)
@@ -94,7 +92,7 @@ class StillFit(Gate):
         return "the live objects are known to fit the new CRDs"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        edited = patching((*self.snapshot.before, *self.snapshot.after))
+        edited = patching(self.snapshot.actions)
         pairs = [(found, crd) for crd in self.wanted if (found := live.get(Ref.of(crd)))]
         # A scratch CRD takes seconds, so only where the schema alone is in doubt.
         quick = [Fit(live, *pair, faults_by_schema, edited).tried() for pair in pairs]
@@ -108,15 +106,16 @@ class StillFit(Gate):
         return failed("\n".join(said)) if said else DONE
 
 
-def on_the_way_back(
-    snapshot: UpgradeSnapshot, live: Live, names: Iterable[str], earlier: Callable[[str], Obj | None]
-) -> Findings:
-    fields, pairs = KeptFields(snapshot, live), []
-    for name in names:
-        kept = fields.of(name, earlier)
-        if not (kept and (found := live.get(kinds.CRD.ref(name)))) or spec_digest(found) == snapshot.crds.digests.get(
-            name
-        ):
+def before_rollback(snapshot: UpgradeSnapshot, history: RunHistory | None, live: Live) -> Findings:
+    """Whether the live objects are valid under the previous CRDs."""
+    previous, pairs = PreviousCrds(snapshot, live, history), []
+    try:
+        templated = previous.templated
+    except StepFailed:  # the steps report that the previous revision is gone
+        return
+    for name in dict.fromkeys((*snapshot.crds.digests, *(() if history and history.state.is_previous else templated))):
+        found = live.get(kinds.CRD.ref(name)) if (kept := previous.with_set_fields(name)) else None
+        if not (kept and found) or spec_digest(found) == snapshot.crds.digests.get(name):
             continue
         pairs.append((found, kept.crd))
         if kept.fields.number:
@@ -130,7 +129,7 @@ def on_the_way_back(
             yield (error if isinstance(live, Reading) else warning)("fields-pruned", f"{cause}\n{kept.dropped}", remedy)
     if snapshot.crds.changed and isinstance(live, ClusterLive):  # as after a kill in `StillFit`
         remove_leftovers(live.clusters.home)
-    fits, untried = _tried(live, pairs, fields.unpatched)
+    fits, untried = _tried(live, pairs, previous.unpatched)
     for each in (each for each in fits if each.invalid.number):
         cause = f"The earlier {Ref.of(each.found)} finds {counted(each.invalid.number, 'object')} invalid:"
         remedy = f"They stay, and later writes to them may be refused. {_to_save(each.found)}"
@@ -209,16 +208,14 @@ def _releases(live: Live, of_kinds: Iterable[Kind]) -> set[tuple[str, str]]:
 
 def _naming(live: Live, candidates: Iterable[tuple[str, str]], gone: Collection[Kind]) -> Iterator[str]:
     for name, namespace in candidates:
-        text = ""
         try:
             history = records.history(live, name, namespace)
-            if history:
-                text = records.read(live, records.deployed(history) or history[-1])[1].manifest
+            text = records.read(live, records.deployed(history) or history[-1])[1].manifest if history else ""
         except Forbidden:
-            yield f"{name} in {namespace}: it holds such objects, and you may not read its record"
+            yield f"{name} in {namespace}: it has such objects, and you may not read its release Secret"
+            continue
         except MigrateError:  # Helm cannot read a damaged record either
             continue
-        if any(kind.api_version in text for kind in gone):
-            named = {Ref.of(each.obj).kind for each in manifest.parse(text) if each.obj}.intersection(gone)
-            if named:
-                yield f"{name} in {namespace}: {some(f'{kind.name} in {kind.api_version}' for kind in sorted(named))}"
+        documents = manifest.parse(text) if any(kind.api_version in text for kind in gone) else ()
+        if named := sorted({Ref.of(each.obj).kind for each in documents if each.obj}.intersection(gone)):
+            yield f"{name} in {namespace}: {some(f'{kind.name} in {kind.api_version}' for kind in named)}"

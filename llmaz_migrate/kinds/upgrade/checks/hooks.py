@@ -17,13 +17,8 @@ def check(survey: Survey) -> Findings:
         cause = f"The hook {need.hook} needs {need.ref}, which does not exist, and which the chart does not render."
         remedy = "Create it, or turn off that part of the chart in your values."
         yield error("hook-blocked", cause, remedy) if certain else warning("hook-blocked", cause, remedy)
-    remade = {
-        hooks.ref(each)
-        for each in survey.desired.rendering.hooks
-        if each.on_upgrade and each.is_deleted_before_creation
-    }
     holders = (Ref.of(each) for each in hooks.existing if each["kind"] in (*kinds.VOLUMES, kinds.NAMESPACE.name))
-    if deleted := [ref for ref in holders if ref in remade]:
+    if deleted := [ref for ref in holders if ref in hooks.recreated]:
         yield error(
             "data-dropped",
             f"The chart has {some(deleted)} as an upgrade hook, so Helm would delete it with its data.",

@@ -9,7 +9,6 @@ from itertools import groupby
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
-from llmaz_migrate.model.objects import dig, name_of
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.release.losses import Loss, Losses
@@ -30,7 +29,7 @@ _HOW_TO_KEEP = (
 
 
 def settings(survey: Survey) -> Findings:
-    losses = _losses(survey)
+    losses = Losses(survey.installed, survey.desired, survey.diff)
     for (ref, grave), group in groupby(sorted(losses.settings(), key=_order), _order):
         lines = list(dict.fromkeys(_lines(list(group))))
         cause = "\n".join([f"The upgrade undoes {counted(len(lines), 'setting')} of {ref}:", *lines])
@@ -48,10 +47,8 @@ def settings(survey: Survey) -> Findings:
 
 def claim_templates(survey: Survey) -> Findings:
     for each in survey.snapshot.recreated:
-        old, new = (
-            {*map(name_of, dig(side, "spec", "volumeClaimTemplates", default=[]))} for side in (each.before, each.after)
-        )
-        if gone := sorted(old - new):
+        old, new = each.claim_sizes
+        if gone := sorted(old.keys() - new.keys()):
             yield error(
                 "data-dropped",
                 f"The chart drops or renames the volume claim {some(gone)} of {each.ref}, so its next pods would "
@@ -61,7 +58,7 @@ def claim_templates(survey: Survey) -> Findings:
 
 
 def deletions(survey: Survey) -> Findings:
-    losses, deleted = _losses(survey), survey.diff.deleted
+    losses, deleted = Losses(survey.installed, survey.desired, survey.diff), survey.diff.deleted
     if volumes := [plan.ref for plan in deleted if plan.ref.kind.name in kinds.VOLUMES]:
         yield error(
             "data-dropped",
@@ -87,9 +84,7 @@ def passwords(survey: Survey) -> Findings:
     if passwords.unkept:
         yield error(
             "password-changes",
-            "\n".join(
-                ["The chart generates a password that cannot be kept:", *(f"{each}." for each in passwords.unkept)]
-            ),
+            "The chart generates a password that cannot be kept:" + "".join(f"\n{each}." for each in passwords.unkept),
             "Give the present password in your values. To go on with a new one: --skip-check password-changes",
         )
     if passwords.were_fixed:
@@ -98,10 +93,6 @@ def passwords(survey: Survey) -> Findings:
             f"The chart now generates {some(passwords.were_fixed, 50)}, where the installed one has a fixed text.",
             "If a database or a client has stored the present one, give it in your values.",
         )
-
-
-def _losses(survey: Survey) -> Losses:
-    return Losses(survey.installed, survey.desired, survey.diff)
 
 
 def _order(loss: Loss) -> tuple[str, bool]:

@@ -37,7 +37,6 @@ def renders_the_same(survey: Survey) -> Findings:
 
 
 def _is_built(obj: Obj) -> bool:
-    """By the owner's own tool, which leaves its mark."""
-    return bool(
-        {gitops.TRACKING_ID, "kustomize.toolkit.fluxcd.io/name"} & (annotations_of(obj) | labels_of(obj)).keys()
-    )
+    """Whether `flux build` or `argocd app manifests` produced it."""
+    keys = annotations_of(obj) | labels_of(obj)
+    return gitops.TRACKING_ID in keys or "kustomize.toolkit.fluxcd.io/name" in keys

@@ -1,6 +1,5 @@
 """What the release plans on the way ask of the user and of the cluster."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 
 from packaging.version import Version
@@ -8,7 +7,6 @@ from packaging.version import Version
 from llmaz_migrate.crds.schemas import pruned, schema_of
 from llmaz_migrate.crds.versions import Versions
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared, doomed, patching
-from llmaz_migrate.kinds.upgrade.plan import OtherVersion, ReleasePlan
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
@@ -24,17 +22,16 @@ def check(survey: Survey) -> Findings:
             yield error(
                 "version-skipped",
                 f"{product} must pass through {stop.version} on its way to {plan.number}: {stop.why}",
-                f"First run: {_to(plan, stop)}",
+                f"First run: {plan.command_for(stop.version)}",
             )
         if (other := plan.skip) and plan.number == survey.request.plan.number:
-            yield error(
-                "version-to-skip", f"{product} {plan.number} is to be skipped: {other.why}", f"Run: {_to(plan, other)}"
-            )
-    for each in (*snapshot.before, *snapshot.after):
+            cause = f"{product} {plan.number} is to be skipped: {other.why}"
+            yield error("version-to-skip", cause, f"Run: {plan.command_for(other.version)}")
+    for each in snapshot.actions:
         yield from each.action.verb.findings(survey.live, each.action.why)
     yield from _unfit(survey, snapshot.before, {})
     yield from _unfit(survey, snapshot.after, survey.crds.changed)
-    ending = (ref for ref in doomed((*snapshot.before, *snapshot.after)) if ref.kind in ROLLING)
+    ending = (ref for ref in doomed(snapshot.actions) if ref.kind in ROLLING)
     if ended := sorted(map(str, ending)):
         yield warning("pods-deleted", f"A plan deletes {some(ended)}, and their pods end.", "A rollback starts others.")
     for action in (each.action for each in snapshot.before):
@@ -60,7 +57,3 @@ def _unfit(survey: Survey, actions: Sequence[Prepared], changed: Mapping[str, tu
             if lost := {field for obj in written for field in pruned(obj, {}, schema_of(crd, version) or {})}:
                 cause = f"A plan sets {some(sorted(lost))} in each {objects.kind}, and the CRD would drop that."
                 yield error("plan-unfit", cause, "Check the spelling. A field of the new CRD goes under `after`.")
-
-
-def _to(plan: ReleasePlan, other: OtherVersion) -> str:
-    return shlex.join(["llmaz-migrate", "upgrade", plan.release.chart, "--version", other.version])

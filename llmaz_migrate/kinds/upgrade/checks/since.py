@@ -2,15 +2,11 @@
 
 from collections.abc import Iterable
 
-from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.gitops.applier import images_in
-from llmaz_migrate.helm import records
-from llmaz_migrate.kinds.upgrade.checks import crds
 from llmaz_migrate.kinds.upgrade.checks.workloads import restart_care
 from llmaz_migrate.kinds.upgrade.owners import change_in_git
 from llmaz_migrate.kinds.upgrade.restarts import exposed
-from llmaz_migrate.kinds.upgrade.snapshot import Restarting, UpgradeSnapshot
-from llmaz_migrate.kinds.upgrade.steps.crds import EarlierCrds
+from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live
@@ -21,16 +17,16 @@ from llmaz_migrate.release.applied import Applied
 from llmaz_migrate.release.history import RunHistory
 
 
-def check(snapshot: UpgradeSnapshot, forward: bool, live: Live, run_id: str, managed: Iterable[Obj]) -> Findings:
+def check(
+    snapshot: UpgradeSnapshot, forward: bool, live: Live, history: RunHistory | None, managed: Iterable[Obj]
+) -> Findings:
     """`managed` are live objects, beside the release's Deployments, that show its GitOps owner."""
     change = change_in_git(snapshot) if forward else "put back the chart's version and values from before the upgrade"
-    deployments, pausing = (
-        filter(None, map(live.get, snapshot.required or snapshot.awaited)),
-        snapshot.options.pause_owner,
-    )
+    deployments = filter(None, map(live.get, snapshot.required or snapshot.awaited))
+    pausing = snapshot.options.pause_owner
     yield from gitops.check(live, (*deployments, *managed), change, pausing if forward or pausing else None)
-    if snapshot.release:
-        yield from _helm_since(RunHistory(live, snapshot.release, run_id), forward)
+    if history:
+        yield from _helm_since(history, forward)
     elif snapshot.applied and not forward:
         yield from _replaced_since(snapshot, snapshot.applied, live)
 
@@ -69,41 +65,15 @@ def _replaced_since(snapshot: UpgradeSnapshot, applied: Applied, live: Live) -> 
 
 
 def restarts(snapshot: UpgradeSnapshot, forward: bool, live: Live) -> Findings:
-    """Going back is never refused for them, since a failed upgrade must be undone."""
-    foretold = {each.ref for each in snapshot.restarts} if forward else set()
-    if not (found := [each for each in exposed(live, snapshot.restart_causes) if each.ref not in foretold]):
+    """Restarts never refuse a rollback, since a failed upgrade must be undone."""
+    known = {each.ref for each in snapshot.restarts} if forward else set()
+    if not (found := [each for each in exposed(live, snapshot.restart_causes) if each.ref not in known]):
         return
-    listed = "\n".join(map(restart_in_words, found))
+    number, listed = counted(len(found), snapshot.workload_noun), "\n".join(map(str, found))
+    late, care = f"Since this run began, {number} appeared that it restarts:\n{listed}", restart_care(snapshot)
     if not forward:
-        yield warning(
-            "restarts",
-            f"Going back restarts {counted(len(found), snapshot.workload_noun)}:\n{listed}",
-            restart_care(snapshot),
-        )
-        return
-    late = f"Since this run began, {counted(len(found), snapshot.workload_noun)} appeared that it restarts:\n{listed}"
-    if snapshot.options.allow_restarts:
-        yield warning("restarts", late, restart_care(snapshot))
+        yield warning("restarts", f"The rollback restarts {number}:\n{listed}", care)
+    elif snapshot.options.allow_restarts:
+        yield warning("restarts", late, care)
     else:
-        yield error(
-            "restarts", late, f"{restart_care(snapshot)} Then run `llmaz-migrate upgrade` again with --allow-restarts."
-        )
-
-
-def misfits(snapshot: UpgradeSnapshot, history: RunHistory | None, live: Live) -> Findings:
-    """The objects that do not fit the CRDs to which a rollback goes back."""
-    try:
-        earlier = EarlierCrds(snapshot, records.read(live, history.previous())[1] if history else records.Record({}))
-    except StepFailed:  # the steps say that there is no way back
-        return
-    names = dict.fromkeys(
-        (*snapshot.crds.digests, *(() if history and history.state.is_previous else earlier.templated))
-    )
-    yield from crds.on_the_way_back(snapshot, live, names, earlier.get)
-
-
-def restart_in_words(workload: Restarting) -> str:
-    how = "GOES DOWN until it has loaded again, having a single replica"
-    if workload.replicas > 1:
-        how = f"restarts its {counted(workload.replicas, 'replica')}"
-    return f"{workload.ref} {how}: {workload.cause}."
+        yield error("restarts", late, f"{care} Then run `llmaz-migrate upgrade` again with --allow-restarts.")

@@ -22,13 +22,9 @@ def restarts(survey: Survey) -> Findings:
     if not snapshot.restarts:
         return
     named = f"{counted(len(snapshot.restarts), snapshot.workload_noun)}: {some(each.ref for each in snapshot.restarts)}"
-    due = {each.cause for each in snapshot.restarts}
-    later = [Version(each.instead) for each in snapshot.restart_causes if each.instead and each.text in due]
-    care = restart_care(snapshot)
-    if later:
-        care = (
-            f"Take version {max(later)} or later in its place, which does not. Otherwise: {care[0].lower()}{care[1:]}"
-        )
+    due, care = {each.cause for each in snapshot.restarts}, restart_care(snapshot)
+    if later := [Version(each.instead) for each in snapshot.restart_causes if each.instead and each.text in due]:
+        care = f"Upgrade to version {max(later)} or later instead, which does not. Or: {care[0].lower()}{care[1:]}"
     if snapshot.options.allow_restarts:
         yield warning("restarts", f"This upgrade restarts {named}.", care)
     else:

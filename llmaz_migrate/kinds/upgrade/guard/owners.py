@@ -37,10 +37,9 @@ def chain(live: Live, workload: Ref) -> list[Obj]:
     """The workload and its owners, as far up as they can be read."""
     found = list(filter(None, [live.get(workload)]))
     with suppress(MigrateError):
-        while (
-            0 < len(found) < _DEEPEST and (owner := owner_reference_of(found[-1])) and (kind := _owners_kind(found[-1]))
-        ):
-            if not (parent := live.get(kind.ref(owner["name"], workload.namespace * live.namespaced(kind)))):
+        while 0 < len(found) < _DEEPEST and (kind := _owners_kind(found[-1])):
+            name = dig(owner_reference_of(found[-1]), "name")
+            if not (parent := live.get(kind.ref(name, workload.namespace * live.namespaced(kind)))):
                 break
             found.append(parent)
     return found

@@ -18,6 +18,7 @@ from llmaz_migrate.model.workloads import ROLLING
 
 LABEL = f"{marks.PREFIX}/restart-guard"
 KINDS = (kinds.ADMISSION_POLICY, kinds.POLICY_BINDING)
+WORKLOADS = [f"{kind.name.lower()}s" for kind in ROLLING]
 _COUNTED = f"{marks.PREFIX}/denied-before"
 _SAYS = "holds the restart of"
 _SAME_PODS = (
@@ -59,8 +60,7 @@ def put_up(live: Live, guard: Guard, run_id: str, again: bool) -> Iterator[Chang
     name, labels = name_for(run_id), {LABEL: run_id, marks.MANAGED_BY: marks.FIELD_MANAGER}
     metadata = {"labels": labels, "annotations": {_COUNTED: str(_count(live.metrics() or "", run_id) if again else 0)}}
     users = json.dumps([f"system:serviceaccount:{each.namespace}:{each.name}" for each in guard.accounts])
-    resources = [f"{kind.name.lower()}s" for kind in ROLLING]
-    rule = {"apiGroups": ["apps"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": resources}
+    rule = {"apiGroups": ["apps"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": WORKLOADS}
     validation = {
         "expression": _SAME_PODS,
         "messageExpression": f"'{name} {_SAYS} ' + request.kind.kind + ' ' + request.namespace + '/' + request.name",

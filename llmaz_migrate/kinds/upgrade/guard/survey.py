@@ -1,31 +1,27 @@
 """Whether an upgrade needs the guard, and whether it can have it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
-from llmaz_migrate.kinds.upgrade.guard.policy import Guard
+from llmaz_migrate.kinds.upgrade.guard.policy import WORKLOADS, Guard
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref
-from llmaz_migrate.model.pods import account_of, images_of, template_of
+from llmaz_migrate.model.objects import Ref
+from llmaz_migrate.model.pods import images_of, service_account
 from llmaz_migrate.model.rbac import BINDING_KINDS, role_of
 from llmaz_migrate.model.words import some
-from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.operators.lease_rbac import BoundRole
 from llmaz_migrate.operators.leases import elections
 from llmaz_migrate.release.diff import ReleaseDiff
 from llmaz_migrate.release.manifest import Manifest
 
 _POLICIES = ("validatingadmissionpolicies", "validatingadmissionpolicybindings")
-RIGHTS = (
-    *(
-        Permission(verb, kinds.ADMISSION_POLICY.group, each)
-        for each in _POLICIES
-        for verb in ("get", "create", "patch", "delete")
-    ),
-    *(Permission(verb, "apps", f"{kind.name.lower()}s") for kind in ROLLING for verb in ("get", "list")),
+_VERBS = ("get", "create", "patch", "delete")
+PERMISSIONS = (
+    *(Permission(verb, kinds.ADMISSION_POLICY.group, each) for each in _POLICIES for verb in _VERBS),
+    *(Permission(verb, "apps", each) for each in WORKLOADS for verb in ("get", "list")),
 )
-_WRITES = [(verb, f"{kind.name.lower()}s") for kind in ROLLING for verb in ("update", "patch")]
+_WRITES = [(verb, each) for each in WORKLOADS for verb in ("update", "patch")]
 
 
 def needed(live: Live, diff: ReleaseDiff, controllers: Sequence[ControllerUpgrade], allowed_by: str) -> Guard | None:
@@ -36,18 +32,17 @@ def needed(live: Live, diff: ReleaseDiff, controllers: Sequence[ControllerUpgrad
     images = {image for each in deployments.values() for image in images_of(each)}
     if not (images := images - {image for each in running if each for image in images_of(each)}):
         return None
-    able = {ref: _account(each) for ref, each in deployments.items() if _may_roll(live, new, _account(each))}
-    stand_ins = [Ref.of(each.stand_in[0]) for each in controllers if each.stand_in and each.after.deployment in able]
-    accounts = tuple(dict.fromkeys((*able.values(), *stand_ins)))
-    if not able:
+    accounts = {ref: service_account(each) for ref, each in deployments.items()}
+    if not (able := {ref: account for ref, account in accounts.items() if _may_roll(live, new, account)}):
         return None
+    stand_ins = [Ref.of(each.stand_in[0]) for each in controllers if each.stand_in and each.after.deployment in able]
     # A hand-over waits for its own election.
     earlier = (ref for ref in old.of_kind(kinds.DEPLOYMENT) if new.same(ref) in (None, *able))
     handed_over = {each.before.deployment.name for each in controllers if each.stand_in}
     held = (lease for ref in earlier if ref.name not in handed_over for lease in elections(live, ref))
     return Guard(
         controllers=tuple(able),
-        accounts=accounts,
+        accounts=tuple(dict.fromkeys((*able.values(), *stand_ins))),
         images=tuple(sorted(images)),
         allowed_by=allowed_by,
         leases=tuple(map(Ref.of, held)),
@@ -60,7 +55,7 @@ def obstacle(live: Live, guard: Guard) -> str:
         return "this cluster has no ValidatingAdmissionPolicy, which came with Kubernetes 1.30"
     if live.allowed(Permission("*", "*", "*")):
         return ""
-    if lacked := [each for each in RIGHTS if not live.allowed(each)]:
+    if lacked := [each for each in PERMISSIONS if not live.allowed(each)]:
         return f"you may not {some(lacked, 3)}"
     if (unread := unread_logs(live, guard)) and not live.allowed(Permission("get", "", "/metrics")):
         return f"you may read neither the pods' logs in {some(unread)} nor /metrics, which tell what it held"
@@ -72,10 +67,6 @@ def unread_logs(live: Live, guard: Guard) -> list[str]:
     return [each for each in namespaces if not live.allowed(Permission("get", "", "pods/log", each))]
 
 
-def _account(deployment: Obj) -> Ref:
-    return kinds.SERVICE_ACCOUNT.ref(account_of(template_of(deployment)["spec"]), Ref.of(deployment).namespace)
-
-
 def _may_roll(live: Live, new: Manifest, account: Ref) -> bool:
     """By the chart's bindings, and by those that exist. In doubt, yes."""
     found = [live.find_if_readable(kind) for kind in BINDING_KINDS]
@@ -83,12 +74,8 @@ def _may_roll(live: Live, new: Manifest, account: Ref) -> bool:
     for binding in (*rendered, *(each for listed in found for each in listed or ())):
         if BoundRole(binding, []).covers(account):
             ref = role_of(binding)
-            role = new.obj(ref) or next(iter(_roles(live, ref)), {})
-            right = BoundRole(binding, role.get("rules") or [])
-            if role.get("aggregationRule") or any(right.allows(verb, "apps", each) for verb, each in _WRITES):
+            role = new.obj(ref) or {Ref.of(each): each for each in live.find_if_readable(ref.kind) or ()}.get(ref, {})
+            bound = BoundRole(binding, role.get("rules") or [])
+            if role.get("aggregationRule") or any(bound.allows(verb, "apps", each) for verb, each in _WRITES):
                 return True
     return None in found
-
-
-def _roles(live: Live, ref: Ref) -> Iterator[Obj]:
-    return (each for each in live.find_if_readable(ref.kind) or () if Ref.of(each) == ref)

@@ -12,7 +12,7 @@ from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.field_owners import assign, transfer_fields
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds.upgrade import claims
-from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
+from llmaz_migrate.kinds.upgrade.kept_fields import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps import recreate
 from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
@@ -29,7 +29,7 @@ from llmaz_migrate.release import baseline, immutable
 from llmaz_migrate.release.adjustments import adjusted
 from llmaz_migrate.release.applied import Applied
 from llmaz_migrate.release.history import ReleaseState
-from llmaz_migrate.release.manifest import Manifest, as_patched, get_if_served
+from llmaz_migrate.release.manifest import Manifest, as_patched
 
 STEP = "apply"
 _LONGEST_ANNOTATION = 250_000
@@ -69,7 +69,7 @@ class ByApply(Installer):
                 yield again if self.how.server_side else replace(again, manager=self.how.manager)
         others = map(Ref.of, self.how.previous) if self.forward else self.how.new
         for ref in (ref for ref in others if not wanted.same(ref) and ref.kind.name not in kinds.HOLD_DATA):
-            found = get_if_served(live, ref)
+            found = live.get(ref) if live.serves(ref.kind) else None
             if not found or is_terminating(found) or pruning.exemption(found):
                 continue
             if ref in pruned and _holds_data(ref.kind) and content(found) != content(pruned[ref]):
@@ -89,12 +89,12 @@ class ByApply(Installer):
         namespace = self.snapshot.chart.namespace
         if self.forward:
             return Manifest(live, self.rendering().documents, namespace)
-        restored = KeptFields(self.snapshot, live).in_documents(earlier)
+        restored = PreviousCrds(self.snapshot, live).in_documents(earlier)
         return Manifest(live, claims.not_shrunk(live, restored, namespace), namespace)
 
     def _apply(self, live: Live, wanted: Obj, declared: Obj) -> Iterator[Change]:
         ref, how = Ref.of(wanted), self.how
-        found = get_if_served(live, ref)
+        found = live.get(ref) if live.serves(ref.kind) else None
         # Without our own edits, so that the owner's next apply does not take them for fields that it dropped.
         noted = json.dumps(declared, sort_keys=True, separators=(",", ":"))
         if not how.server_side and len(noted) < _LONGEST_ANNOTATION:
@@ -107,9 +107,8 @@ class ByApply(Installer):
             if defaults and how.server_side:
                 yield from assign(how.manager, found, defaults)
                 found = live.get(ref) or found
-            after = as_patched(
-                live, found, merged(recorded, defaults) if defaults else recorded, wanted, server_side=True
-            )
+            recorded = merged(recorded, defaults) if defaults else recorded
+            after = as_patched(live, found, recorded, wanted, server_side=True)
             same = is_subset(after, found) and is_subset(found, after)
             changes = [] if same else list(update(found, after, "as this version has it"))
         for change in changes:

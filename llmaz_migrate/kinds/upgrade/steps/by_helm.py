@@ -15,14 +15,14 @@ from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.upgrade import adoption, claims, edits
-from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
+from llmaz_migrate.kinds.upgrade.kept_fields import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps import hooks, recreate
 from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover, adjustments
 from llmaz_migrate.kinds.upgrade.steps.helm_tasks import HelmRollback, HelmUpgrade
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Actions, Change, Note, amend
+from llmaz_migrate.model.actions import Actions, Change, amend
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.patches import merged
@@ -114,10 +114,10 @@ class ByHelm(Installer):
 
     def _rollback(self, history: RunHistory, how: Adjustments, live: Live) -> Actions:
         snapshot, previous = self.snapshot, records.read(live, history.previous())[1]
-        restored = KeptFields(snapshot, live).in_documents(manifest.parse(previous.manifest))
+        restored = PreviousCrds(snapshot, live).in_documents(manifest.parse(previous.manifest))
         how, since = self._without_nulls(history, how, restored), edits.Edits(snapshot, history)
         wanted = since.kept_in(claims.not_shrunk(live, adjusted(restored, how), self.release.namespace))
-        yield from map(Note, edits.named(since))
+        yield from since.notes()
         left = history.to_roll_back(wanted, [*(each.ref for each in snapshot.adopted), *since.spared])
         wanted, left = (adjusted(each, since.without_placeholders) for each in (wanted, left))
         compared = yield from self._with_defaults(history, left, wanted)

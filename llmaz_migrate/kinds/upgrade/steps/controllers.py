@@ -46,9 +46,8 @@ class ControllerHandover:
 
     @property
     def callers(self) -> WebhookConfigs:
-        return WebhookConfigs(
-            self.target.deployment.namespace, tuple(self.controller.before.selectors), self.controller.suffix
-        )
+        services = tuple(self.controller.before.selectors)
+        return WebhookConfigs(self.target.deployment.namespace, services, self.controller.suffix)
 
     @property
     def is_left_to_wrapper(self) -> bool:
@@ -87,7 +86,7 @@ class ControllerHandover:
         yield from self.stand_in.create_rbac(live)
         serving = (_ready_pods(live, each.deployment) for each in (self.source, self.target))
         if not live.get(self.stand_in.deployment) and (selector := next(filter(None, serving), None)):
-            for service in self._services(live):
+            for service in selectors.services(live, self.callers.namespace, self.callers.services):
                 yield from selectors.select(service, selector, "only the pods that serve now, not those about to start")
 
     def route(self, live: Live, *, to_stand_in: bool) -> Actions:
@@ -139,9 +138,6 @@ class ControllerHandover:
 
     def _pods(self, deployment: Ref) -> PodSet:
         return PodSet(deployment, self.callers.services, self.controller.all_leases)
-
-    def _services(self, live: Live) -> list[Obj]:
-        return selectors.services(live, self.callers.namespace, self.callers.services)
 
 
 def adjustments(snapshot: UpgradeSnapshot, forward: bool, *, to_stand_ins: bool) -> Adjustments:

@@ -2,49 +2,22 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
-from llmaz_migrate.crds import copies, folder, metadata, stored
-from llmaz_migrate.crds.folder import in_crds_folder
+from llmaz_migrate.crds import folder, metadata, stored
 from llmaz_migrate.crds.versions import Versions, has_webhook, without_schemas
 from llmaz_migrate.handover.gates.clock import Elapsed
-from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
-from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.templates import Rendering
-from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
+from llmaz_migrate.kinds.upgrade.kept_fields import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, Gate, Note
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, name_of
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.release.crd_changes import VersionChange
 from llmaz_migrate.release.history import RunHistory
-
-
-@dataclass(frozen=True)
-class EarlierCrds:
-    """As the run found them, or else as the earlier chart has them."""
-
-    snapshot: UpgradeSnapshot
-    record: Record
-
-    def get(self, name: str) -> Obj | None:
-        if spec := self.snapshot.crds.specs.get(name) or copies.unpacked(self.snapshot.crds.packed).get(name):
-            return kinds.CRD.new(name, spec=spec)
-        adopted = (each.body for each in self.snapshot.adopted if each.ref == kinds.CRD.ref(name))
-        recorded = (
-            each for each in (*self.templated.values(), *in_crds_folder(self.record)) if name_of(each.obj) == name
-        )
-        return next(adopted, None) or next((each.whole() for each in recorded), None)
-
-    @cached_property
-    def templated(self) -> dict[str, Document]:
-        applied = self.snapshot.applied
-        documents = map(manifest.document_of, applied.previous) if applied else manifest.parse(self.record.manifest)
-        return {name_of(each.obj): each for each in documents if each.obj.get("kind") == kinds.CRD.name}
 
 
 @dataclass(frozen=True)
@@ -80,13 +53,12 @@ class CrdSteps:
     def install(self, installer: Installer, live: Live) -> Actions:
         """In the installer's step, so that a resumed run looks again."""
         if installer.must_run(live):
+            versions = self.snapshot.crds.versions
             templated = {*self.snapshot.crds.changed} - self.snapshot.crds.digests.keys()
-            templated |= {each.name for each in self.snapshot.crds.versions if each.templated}
+            templated |= {each.name for each in versions if each.templated}
             yield from self._check_again(live, self._all_wanted(live, templated))
             # Helm sets a template's webhook itself, but would not put back one that the bridge has switched off.
-            ours = (
-                each for each in self.snapshot.crds.versions if not (each.templated and each.before.shares(each.after))
-            )
+            ours = (each for each in versions if not (each.templated and each.before.shares(each.after)))
             for wanted in filter(has_webhook, self._bridged(live, ours)):
                 if found := live.get(Ref.of(wanted)):
                     yield from stored.start_converting(found, wanted)
@@ -94,15 +66,14 @@ class CrdSteps:
 
     def store(self, live: Live) -> Actions:
         """Once the controller that can convert them serves."""
-        yield from self._check_again(live, self._all_wanted(live, {each.name for each in self.snapshot.crds.versions}))
-        for each in self.snapshot.crds.versions:
+        targets = {each.name: self._target(each) for each in self.snapshot.crds.versions}
+        yield from self._check_again(live, self._all_wanted(live, targets))
+        for name in targets:
             # It may have the right versions, and still the bridge's conversion or schemas.
-            found, wanted = live.get(kinds.CRD.ref(each.name)), self._wanted(live, each.name)
+            found, wanted = live.get(kinds.CRD.ref(name)), self._wanted(live, name)
             if found and wanted:
                 yield from folder.update_crd(found, wanted, "the versions that the chart has, and no other")
-        lasting = {
-            each.name: self._target(each).served or self._target(each).names for each in self.snapshot.crds.versions
-        }
+        lasting = {name: each.served or each.names for name, each in targets.items()}
         yield from stored.rewrite(live, lasting, self._settled)
         yield from self._settle_owners(live)
 
@@ -127,8 +98,7 @@ class CrdSteps:
 
     def _name_kept_fields(self, live: Live) -> Iterator[Note]:
         for name in self.snapshot.crds.changed:
-            kept = KeptFields(self.snapshot, live).of(name, partial(self._earlier, live))
-            if kept and kept.fields.number:
+            if (kept := self._previous(live).with_set_fields(name)) and kept.fields.number:
                 yield Note(f"{kinds.CRD.ref(name)} keeps these fields, which the earlier one lacks:\n{kept.fields}")
 
     def _all_wanted(self, live: Live, names: Collection[str]) -> Iterator[Obj]:
@@ -138,13 +108,12 @@ class CrdSteps:
         if self.forward:
             documents = (*self.rendering().documents, *self.rendering().crds)
             return next((each.whole() for each in documents if each.is_for(kinds.CRD.ref(name), "")), None)
-        kept = KeptFields(self.snapshot, live).of(name, partial(self._earlier, live))
-        return kept.crd if kept else self._earlier(live, name)
+        previous = self._previous(live)
+        return kept.crd if (kept := previous.with_set_fields(name)) else previous.get(name)
 
-    def _earlier(self, live: Live, name: str) -> Obj | None:
+    def _previous(self, live: Live) -> PreviousCrds:
         release = self.snapshot.release
-        record = records.read(live, RunHistory(live, release, self.run_id).previous())[1] if release else Record({})
-        return EarlierCrds(self.snapshot, record).get(name)
+        return PreviousCrds(self.snapshot, live, RunHistory(live, release, self.run_id) if release else None)
 
     def _settle_owners(self, live: Live) -> Iterator[Change]:
         release = self.snapshot.release

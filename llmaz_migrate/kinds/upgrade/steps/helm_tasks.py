@@ -67,11 +67,10 @@ class HelmRollback(Task):
         given = flags.for_command(self.chart.flags, "rollback")
         # As Helm 3 does. A rollback that stopped at another manager's field could never be finished.
         forced = ["--force-conflicts"] * (self.server_side and self.helm.major() > 3)
+        method = _apply_method(self.helm, self.chart) or forced
         with workdir() as work:
             try:
-                self.helm.run(
-                    work, "rollback", *given, *(_apply_method(self.helm, self.chart) or forced), *words, pulse=pulse
-                )
+                self.helm.run(work, "rollback", *given, *method, *words, pulse=pulse)
             except HelmFailed as failure:
                 raise StepFailed(f"helm rollback failed: {failure}") from None
 

@@ -19,10 +19,8 @@ def progress(live: Live, hook: Obj) -> Verdict:
     ref, uid = Ref.of(hook), hook["metadata"]["uid"]
     if dig(hook, "status", "succeeded") or dig(hook, "status", "phase") == "Succeeded":
         return DONE
-    pods = (
-        [hook] if ref.kind == kinds.POD else list(live.find(kinds.POD, ref.namespace, labels=f"controller-uid={uid}"))
-    )
-    if not pods:
+    of_job = live.find(kinds.POD, ref.namespace, labels=f"controller-uid={uid}") if ref.kind != kinds.POD else [hook]
+    if not (pods := list(of_job)):
         refusal = last_warning(live, hook)
         return failed(f"it has no pod ({refusal})") if "FailedCreate" in refusal else waiting(refusal)
     pod = max(pods, key=lambda each: each["metadata"]["creationTimestamp"])
