@@ -2,9 +2,9 @@
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm.program import Helm
+from llmaz_migrate.kinds.bundle.checks import unmet_requirements
 from llmaz_migrate.kinds.bundle.procedure import BundleProcedure
 from llmaz_migrate.kinds.bundle.product import versions
-from llmaz_migrate.kinds.bundle.requirements import of_installed as unmet_requirements
 from llmaz_migrate.kinds.bundle.survey import recognized
 from llmaz_migrate.kinds.procedure import AnyProcedure, RunOptions
 from llmaz_migrate.kinds.upgrade import saved

@@ -1,18 +1,20 @@
 """What an upgrade changes in images, values and manifests, fit to be shown."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 from llmaz_migrate.helm import flags
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.diff import Diff, ImageChange, ObjectChange, RbacChange, ValueChange
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import HIDDEN, HIDDEN_NEW, masked, redacted, with_changes_marked
 from llmaz_migrate.model.secret_texts import found_in, holds_secret, is_private, scalars, without
-from llmaz_migrate.release import rbac_changes, schema_changes
+from llmaz_migrate.release import schema_changes
 from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ReleaseDiff
 from llmaz_migrate.release.user_edits import fields_of
@@ -25,6 +27,7 @@ from llmaz_migrate.text.plain import dump_inline, dump_to_show
 _UNVERSIONED = {"metadata": {"labels": dict.fromkeys(("helm.sh/chart", "app.kubernetes.io/version"))}}
 # Also where they lie under a key such as secretController.
 _NEVER_SECRET = ("image", "registry", "repository", "tag", "digest", "cpu", "memory", "port", "replicas")
+Grant = tuple[str, str]  # a verb and its resource, or a role and its subject
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ class Differences:
 
     def _rbac(self) -> Iterator[RbacChange]:
         for plan in self.diff.objects:
-            added, removed = (tuple(self._scrubbed(each)) for each in rbac_changes.between(plan.recorded, plan.wanted))
+            added, removed = (tuple(self._scrubbed(each)) for each in rbac_changes(plan.recorded, plan.wanted))
             if added or removed:
                 yield RbacChange(plan.successor or plan.ref, added, removed)
 
@@ -150,3 +153,41 @@ def _as_lines(said: tuple[str, ...]) -> tuple[str, ...]:
 
 def _inline(value: Any) -> str | None:
     return None if value is ABSENT else HIDDEN_NEW if value == HIDDEN_NEW else dump_inline(value)
+
+
+def rbac_changes(before: Obj | None, after: Obj | None) -> tuple[list[str], list[str]]:
+    """Added and removed, however the rules are grouped."""
+    old, new = _grants(before), _grants(after)
+    joint = " to " if "roleRef" in (after or before or {}) else " on "
+    return _in_words(new - old, joint), _in_words(old - new, joint)
+
+
+def _grants(obj: Obj | None) -> set[Grant]:
+    if not obj or Ref.of(obj).kind.group != kinds.ROLE.group:
+        return set()
+    role = f"{dig(obj, 'roleRef', 'kind')} {dig(obj, 'roleRef', 'name')}"
+    grants = {(role, _subject(each)) for each in obj.get("subjects") or []}
+    for rule in obj.get("rules") or []:
+        verbs, groups, resources, names, urls = (
+            [str(each or "") for each in dig(rule, key, default=[])]
+            for key in ("verbs", "apiGroups", "resources", "resourceNames", "nonResourceURLs")
+        )
+        targets = (
+            f"{resource}.{group}".rstrip(".") + f" named {name}" * bool(name)
+            for resource, group, name in product(resources, groups, names or [""])
+        )
+        grants.update(product(verbs, (*targets, *urls)))
+    return grants
+
+
+def _subject(subject: Obj) -> str:
+    return f"{subject.get('kind')} " + "/".join(str(subject[key]) for key in ("namespace", "name") if subject.get(key))
+
+
+def _in_words(grants: set[Grant], joint: str) -> list[str]:
+    verbs, targets = defaultdict(list), defaultdict(list)
+    for verb, target in sorted(grants):
+        verbs[target].append(verb)
+    for target, its in sorted(verbs.items()):
+        targets[", ".join(its)].append(target)
+    return [f"{its}{joint}{', '.join(each)}" for its, each in targets.items()]

@@ -13,10 +13,10 @@ from llmaz_migrate.text import lookalikes, paths, reader
 from llmaz_migrate.text.paths import ABSENT, Path
 from llmaz_migrate.text.plain import load_plain
 from llmaz_migrate.text.splice import splice
-from llmaz_migrate.values import cautions, manifests, parameters, templates, wrappers
+from llmaz_migrate.values import cautions, manifests, parameters, templates
 from llmaz_migrate.values.manifests import Declared
 from llmaz_migrate.values.plans import ValuesPlan, in_chart
-from llmaz_migrate.values.rewrite import renamings, rewritten, warnings_for
+from llmaz_migrate.values.rewrite import read_by_chart, renamings, rewritten, warnings_for
 
 _MOST_PLACES = 20  # in one document, which is read again after each edit
 
@@ -90,7 +90,7 @@ class FileRewriter:
         layers, is_product = _layers(declared, document), bool(self.release) or declared.is_of(self._product)
         places = self._places(layers, is_product)
         # Any chart may have a `prometheus.enable`, which is no reason to name its release.
-        if places or not declared.chart or any(wrappers.has_telling_keys(one, self.every) for one in layers):
+        if places or not declared.chart or any(_has_distinctive_keys(one, self.every) for one in layers):
             choice = "" if is_product or places else f" --release {declared.names[0]}"
             self._note_others(layers, places, f"{declared.title}: ", choice)
         return places
@@ -98,7 +98,7 @@ class FileRewriter:
     def _places(self, layers: list[Any], is_product: bool) -> list[Path]:
         if self.under:
             return [self.under] if any(isinstance(paths.at(one, self.under), dict) for one in layers) else []
-        found = [] if self.under == () else [wrappers.places(one, self.every, by_alias=is_product) for one in layers]
+        found = [] if self.under == () else [_subchart_places(one, self.every, by_alias=is_product) for one in layers]
         places = list(dict.fromkeys(place for each in found for place in each))
         if len(places) > _MOST_PLACES:
             raise BadInput(f"{self.source} seems to hold {self._product} {len(places)} times.", "Choose one: --under")
@@ -106,7 +106,7 @@ class FileRewriter:
 
     def _note_others(self, layers: list[Any], places: list[Path], title: str, choice: str = "") -> None:
         if self.under is None and self._plans:
-            others = (said for one in layers for said in wrappers.passed_over(one, places, self._plans))
+            others = (said for one in layers for said in _unrenamed(one, places, self._plans))
             self.warnings += (title + said + choice for said in islice(others, _MOST_PLACES))
 
     def _release(self, text: str, document: Any, declared: Declared, places: list[Path], lines_above: int) -> str:
@@ -178,3 +178,37 @@ def _layers(declared: Declared, document: Any) -> list[Any]:
         with suppress(BadInput):  # it is named when the string is rewritten
             layers += (values for _, values in reader.parse_all(templates.set_aside(given)[0], "values"))
     return layers
+
+
+def _subchart_places(values: Any, plans: Sequence[ValuesPlan], *, by_alias: bool = True) -> list[Path]:
+    """Empty if nothing points to a subchart. It is known by its name or, with `by_alias`, by its keys."""
+    product, own = plans[-1].release.product, read_by_chart(plans)
+    distinctive = {key for plan in plans for key in plan.values.distinctive}
+    is_plain = isinstance(values, dict) and bool(values.keys() & distinctive)
+    found = []
+    for path, inner in _mappings(values, (), own):
+        named, telling = path[-1] == product, bool(inner.keys() & distinctive)
+        if (named and telling) or (not is_plain and (inner.keys() & own if named else by_alias and telling)):
+            found.append(path)
+    return found
+
+
+def _has_distinctive_keys(values: Any, plans: Sequence[ValuesPlan]) -> bool:
+    return bool(_subchart_places({"": values}, plans))
+
+
+def _unrenamed(values: Any, taken: Sequence[Path], plans: Sequence[ValuesPlan]) -> Iterator[str]:
+    """Old names that stay, since they seem to be another chart's."""
+    olds, product = [renaming.old for renaming in renamings(plans)], plans[-1].release.product
+    for path, inner in (((), values), *_mappings(values, (), read_by_chart(plans))):
+        if path not in taken and (old := next((old for old in olds if paths.at(inner, old) is not ABSENT), None)):
+            flag = f"--under {paths.joined(path) or '.'}"
+            yield f"{paths.joined(path + old)} is left as another chart's. If it is {product}'s, add {flag}"
+
+
+def _mappings(values: Any, above: Path, own: set[str]) -> Iterator[tuple[Path, dict[Any, Any]]]:
+    """Those that could be a subchart's. Keys that start with x- or a dot only hold anchors."""
+    for key, inner in values.items() if isinstance(values, dict) else ():
+        if isinstance(inner, dict) and key not in own and not str(key).startswith(("x-", ".")):
+            yield (*above, key), inner
+            yield from _mappings(inner, (*above, key), own)

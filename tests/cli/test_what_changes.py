@@ -7,7 +7,7 @@ import pytest
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.redaction import redacted, with_changes_marked
-from llmaz_migrate.release import rbac_changes, schema_changes
+from llmaz_migrate.release import differences, schema_changes
 from tests.releases.scenarios import SIZED, binding, chart, crd, installed, pods, settings
 
 TEXT = {"type": "string"}
@@ -37,8 +37,8 @@ def test_a_schema_change_names_its_fields(after, said):
 def test_permissions_are_compared_however_the_rules_are_grouped():
     before = role((["get", "list"], ["pods", "nodes"]))
     after = role((["get", "list"], ["pods"]), (["get"], ["nodes", "secrets"]))
-    assert rbac_changes.between(before, after) == (["get on secrets"], ["list on nodes"])
-    assert rbac_changes.between(None, binding("edit")) == (["ClusterRole edit to ServiceAccount default"], [])
+    assert differences.rbac_changes(before, after) == (["get on secrets"], ["list on nodes"])
+    assert differences.rbac_changes(None, binding("edit")) == (["ClusterRole edit to ServiceAccount default"], [])
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ import pytest
 import yaml
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.gitops import git_file
-from llmaz_migrate.gitops.change import GitChange
+from llmaz_migrate.gitops.change import GitChange, edited_file
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.addons import APPLICATION_SET
 from llmaz_migrate.model.bodies import declared
@@ -195,7 +194,7 @@ def application_set(name, **source):
 
 def test_only_the_owners_own_application_set_is_edited(tmp_path):
     (file := tmp_path / "sets.yaml").write_text(f"{application_set('other')}---\n{application_set('stores')}")
-    edited = git_file.edited(change_in(file)).decode()
+    edited = edited_file(change_in(file)).decode()
     assert edited == f"{application_set('other')}---\n{application_set('stores', targetRevision='2.0.0')}"
 
 
@@ -218,4 +217,4 @@ OCI = Kind("source.toolkit.fluxcd.io/v1", "OCIRepository").ref(NAME, "default")
 def test_a_file_that_cannot_take_the_change_is_refused(tmp_path, text, more, cause):
     (file := tmp_path / "owner.yaml").write_text(text)
     with pytest.raises(BadInput, match=cause):
-        git_file.edited(change_in(file, **more))
+        edited_file(change_in(file, **more))

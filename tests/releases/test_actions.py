@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from llmaz_migrate.kinds.upgrade.actions.verb import Objects
+from llmaz_migrate.kinds.upgrade.actions.verbs import Objects
 from llmaz_migrate.model import kinds
 from tests.crash.tool import run
 from tests.releases.scenarios import (

@@ -1,31 +1,36 @@
 """What is checked, beside the general checks, for a bundled operator and for its product."""
 
+import shlex
 from collections.abc import Iterator
+
+import yaml
 
 from llmaz_migrate.catalog.loader import DEFAULT_PRODUCT
 from llmaz_migrate.handover.gates.pods import RunningNow
 from llmaz_migrate.helm import checks
 from llmaz_migrate.helm.records import owner_of
-from llmaz_migrate.kinds.bundle import product, requirements
+from llmaz_migrate.kinds.bundle import product
 from llmaz_migrate.kinds.bundle.operator import Operator
 from llmaz_migrate.kinds.bundle.snapshot import BundleSnapshot
 from llmaz_migrate.kinds.bundle.survey import Bundle
 from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
 from llmaz_migrate.kinds.upgrade.inventory import is_standalone
-from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, release_plans
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, Requirement, release_plans
 from llmaz_migrate.kinds.upgrade.survey import Survey
+from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.findings import Finding, Findings, error
+from llmaz_migrate.model.findings import Finding, Findings, error, warning
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Ref, name_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.operators.members import read_by
 from llmaz_migrate.operators.room import spare_replicas
+from llmaz_migrate.text.plain import load_plain
 
 
 def of_product(bundle: Bundle, survey: Survey, snapshot: BundleSnapshot) -> Findings:
     yield from _operator_stays(bundle)
-    yield from requirements.after_upgrade(survey)
+    yield from _requirements_after_upgrade(survey)
     yield from () if snapshot.release else checks.other_driver(bundle.controller)
     left_by_move = snapshot.move.snapshot.original.namespace if snapshot.move else None
     for ref in (ref for ref in survey.diff.protected if ref.kind == kinds.NAMESPACE and ref.name != left_by_move):
@@ -110,3 +115,52 @@ def _contents(survey: Survey, namespace: Ref) -> Iterator[str]:
     for obj in filter(is_standalone, objects):
         if obj["kind"] != kinds.LEASE.name and owner_of(obj) != survey.installed.key:
             yield f"{obj['kind']} {name_of(obj)}"
+
+
+def unmet_requirements(live: Live, release: str | None) -> Findings:
+    plans = release_plans(DEFAULT_PRODUCT)
+    try:
+        version = product.installed_version(live, plans, release)
+        for plan in (plan for plan in plans if plan.number == version):
+            for required in plan.requires:
+                yield from _unmet(live, plan, required, live.get(_ref(required)), "is")
+    except Forbidden as refusal:
+        cause = f"Whether {plans[-1].release.product} has its configuration is not known: {refusal.message}"
+        yield warning("unchecked", cause, "Run this as a user who may read that.")
+
+
+def _requirements_after_upgrade(survey: Survey) -> Findings:
+    plan, new = survey.request.plan, survey.diff.rendered
+    for required in plan.requires:
+        ref = _ref(required)
+        stays = None if survey.diff.old.same(ref) else survey.live.get(ref)
+        yield from _unmet(survey.live, plan, required, new.obj(ref) or stays, "would be")
+
+
+def _ref(required: Requirement) -> Ref:
+    return kinds.CONFIG_MAP.ref(required.config_map, required.namespace)
+
+
+def _unmet(live: Live, plan: ReleasePlan, required: Requirement, found: Obj | None, verb: str) -> Findings:
+    ref, text = _ref(required), dig(found, "data", required.key)
+    if text is not None and _is_mapping(str(text)):
+        return
+    if found:
+        fault = f"{required.key} in it {verb} {'missing' if text is None else 'no YAML mapping'}"
+        remedy = f"Give {required.key} a text such as: {required.example}"
+    else:
+        fault = f"it {verb} missing"
+        create = ["kubectl", "create", "configmap", ref.name, f"--namespace={ref.namespace}"]
+        commands = [[*create, f"--from-literal={required.key}={required.example}"]]
+        if not live.get(kinds.NAMESPACE.ref(ref.namespace)):
+            commands.insert(0, ["kubectl", "create", "namespace", ref.namespace])
+        remedy = "\n".join(["Create it there. The chart's values do not reach it.", *map(shlex.join, commands)])
+    product = f"{plan.release.product} v{plan.number}"
+    yield error("config-missing", f"{product} reads {ref} and no other, and {fault}. {required.otherwise}", remedy)
+
+
+def _is_mapping(text: str) -> bool:
+    try:
+        return isinstance(load_plain(text), dict | None)
+    except yaml.YAMLError:
+        return False

@@ -11,7 +11,7 @@ from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import manifest
-from llmaz_migrate.kinds.bundle import checks, product, requirements
+from llmaz_migrate.kinds.bundle import checks, product
 from llmaz_migrate.kinds.bundle.operator import Operator
 from llmaz_migrate.kinds.bundle.snapshot import BundleSnapshot, NestedMove
 from llmaz_migrate.kinds.bundle.survey import Bundle, find
@@ -171,7 +171,7 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
         releases = filter(self.run_options.selection.has, product.releases_of(live, self.plan))
         of_releases = health.of_releases(live, releases, probe=False)
         of_operator = self._move_procedure(product.move_plan_of(self.plan), {}).health(live, probe=probe)
-        unmet = requirements.of_installed(live, self.run_options.release) if probe else ()
+        unmet = checks.unmet_requirements(live, self.run_options.release) if probe else ()
         return Health(of_releases.facts | of_operator.facts, (*of_operator.findings, *unmet))
 
     def health_of_run(self, snapshot: BundleSnapshot, run: Run, live: Live) -> Health:

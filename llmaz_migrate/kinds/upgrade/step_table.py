@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from llmaz_migrate.gitops import git_file
+from llmaz_migrate.gitops import change
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.helm import pins
 from llmaz_migrate.helm.keep import unkeep
@@ -82,7 +82,7 @@ class Steps:
         if annotated := protection.needless_after_rollback(snapshot):
             steps.append(Step("unprotect", partial(unkeep, refs=annotated)))
         if git and git.file:
-            steps.append(Step("git-file", partial(git_file.edit, git), undo_on_failure=False))
+            steps.append(Step("git-file", partial(change.edit_file, git), undo_on_failure=False))
         return steps
 
     def _of_install(self, around: AroundInstall) -> list[Step]:

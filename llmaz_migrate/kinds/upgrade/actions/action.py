@@ -7,11 +7,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from llmaz_migrate.kinds.upgrade.actions.config_map import ConfigMapKey
-from llmaz_migrate.kinds.upgrade.actions.delete import Delete
 from llmaz_migrate.kinds.upgrade.actions.patch import Patch
-from llmaz_migrate.kinds.upgrade.actions.require import Require
-from llmaz_migrate.kinds.upgrade.actions.verb import Edit, Saved, Verb
+from llmaz_migrate.kinds.upgrade.actions.verbs import ConfigMapKey, Delete, Edit, Require, Saved, Verb
 from llmaz_migrate.model.actions import Actions
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live

@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from llmaz_migrate.crds.versions import kind_in
-from llmaz_migrate.kinds.upgrade.actions.verb import Edit, Fields, Objects, Saved, Verb
+from llmaz_migrate.kinds.upgrade.actions.verbs import Edit, Fields, Objects, Saved, Verb
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Note, update
 from llmaz_migrate.model.findings import Findings, error

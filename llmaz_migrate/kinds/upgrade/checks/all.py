@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from llmaz_migrate.kinds.upgrade.checks import applied, chart, crds, hooks, losses, owner, plans, workloads
+from llmaz_migrate.kinds.upgrade.checks import applied, chart, crds, losses, owner, plans, workloads
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.model.findings import Findings
 
@@ -17,7 +17,7 @@ CHECKS: tuple[Callable[[Survey], Findings], ...] = (
     crds.dropped,
     chart.known_kinds,
     crds.check,
-    hooks.check,
+    chart.hooks,
     losses.settings,
     losses.deletions,
     losses.passwords,

@@ -14,8 +14,8 @@ from llmaz_migrate.engine.scratch import Scratch, remove_leftovers
 from llmaz_migrate.errors import MigrateError, StepFailed
 from llmaz_migrate.helm import manifest, records, releases
 from llmaz_migrate.kinds.upgrade.actions.action import patching
-from llmaz_migrate.kinds.upgrade.actions.verb import Edit
-from llmaz_migrate.kinds.upgrade.kept_fields import PreviousCrds
+from llmaz_migrate.kinds.upgrade.actions.verbs import Edit
+from llmaz_migrate.kinds.upgrade.previous_crds import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.kube.errors import Forbidden

@@ -12,7 +12,7 @@ from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.field_owners import assign, transfer_fields
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds.upgrade import claims
-from llmaz_migrate.kinds.upgrade.kept_fields import PreviousCrds
+from llmaz_migrate.kinds.upgrade.previous_crds import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps import recreate
 from llmaz_migrate.kinds.upgrade.steps.around_install import Installer

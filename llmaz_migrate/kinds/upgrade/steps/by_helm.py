@@ -1,28 +1,31 @@
 """Having Helm install a version. Its history tells how far that has come."""
 
+import json
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from llmaz_migrate.helm import manifest, record_copies, records
+from llmaz_migrate.errors import StepFailed
+from llmaz_migrate.helm import flags, manifest, post_renderer, record_copies, records, templates
 from llmaz_migrate.helm.archive import Archive
+from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.field_owners import assign, transfer_fields_to_helm
 from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.keep import keep
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.program import Helm
+from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
+from llmaz_migrate.helm.records import RUN_LABEL, Record
 from llmaz_migrate.helm.release import ReleaseRef
 from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.upgrade import adoption, claims, edits
-from llmaz_migrate.kinds.upgrade.kept_fields import PreviousCrds
+from llmaz_migrate.kinds.upgrade.previous_crds import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps import hooks, recreate
 from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover, adjustments
-from llmaz_migrate.kinds.upgrade.steps.helm_tasks import HelmRollback, HelmUpgrade
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Actions, Change, amend
+from llmaz_migrate.model.actions import Actions, Change, Task, amend
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.patches import merged
@@ -32,6 +35,7 @@ from llmaz_migrate.release.history import HelmRan, ReleaseState, RunHistory
 from llmaz_migrate.release.manifest import Manifest
 
 STEP = "helm"
+_KEEP_HISTORY = "--history-max=0"  # a rollback needs the earlier record
 
 
 @dataclass(frozen=True)
@@ -162,3 +166,66 @@ def _without_stand_in(documents: list[Document], of: ControllerHandover, namespa
 
     routed = with_selectors(documents, namespace, of.callers.namespace, of.lasting_selectors(live))
     return [document.with_object(restated(document)) for document in routed]
+
+
+@dataclass(frozen=True)
+class HelmUpgrade(Task):
+    helm: Helm
+    archive: Archive
+    chart: Chart = field(repr=False)
+    adjustments: Adjustments
+    run_id: str
+
+    @property
+    def why(self) -> str:
+        return f"helm upgrade to the chart {self.chart.version}"
+
+    def run(self, pulse: Callable[[], None]) -> None:
+        try:
+            self._upgrade(pulse)
+        except HelmFailed as failure:
+            raise StepFailed(f"helm upgrade failed: {failure}") from None
+
+    def dry_run(self) -> Record:
+        """The record that it would write. Raises HelmFailed."""
+        return Record(json.loads(self._upgrade(lambda: None, "--dry-run=server", "--output=json")))
+
+    def _upgrade(self, pulse: Callable[[], None], *more: str) -> str:
+        with workdir() as work:
+            ours = self.adjustments.model_copy(update={"overlay": self.chart.overlay})
+            editing, variables = post_renderer.installed(self.helm, work, self.chart, ours)
+            editing += _apply_method(self.helm, self.chart)
+            own = ["--reset-values", _KEEP_HISTORY, f"--labels={RUN_LABEL}={self.run_id}", *editing, *more]
+            words = templates.arguments(work, self.archive, self.chart, "upgrade")
+            return self.helm.run(work, "upgrade", *own, *words, pulse=pulse, **variables)
+
+
+@dataclass(frozen=True)
+class HelmRollback(Task):
+    helm: Helm
+    release: ReleaseRef
+    revision: int
+    chart: Chart = field(repr=False)
+    server_side: bool
+
+    @property
+    def why(self) -> str:
+        return "helm rollback to the earlier chart and values"
+
+    def run(self, pulse: Callable[[], None]) -> None:
+        release = self.release
+        words = [_KEEP_HISTORY, f"--namespace={release.namespace}", "--", release.name, str(self.revision)]
+        given = flags.for_command(self.chart.flags, "rollback")
+        # As Helm 3 does. A rollback that stopped at another manager's field could never be finished.
+        forced = ["--force-conflicts"] * (self.server_side and self.helm.major() > 3)
+        method = _apply_method(self.helm, self.chart) or forced
+        with workdir() as work:
+            try:
+                self.helm.run(work, "rollback", *given, *method, *words, pulse=pulse)
+            except HelmFailed as failure:
+                raise StepFailed(f"helm rollback failed: {failure}") from None
+
+
+def _apply_method(helm: Helm, chart: Chart) -> list[str]:
+    """On the server, Helm 4 would conflict with the fields of Flux's helm-controller, and remove none of them."""
+    return ["--server-side=false"] if chart.overlay and helm.major() > 3 else []

@@ -9,7 +9,7 @@ from llmaz_migrate.crds.versions import Versions, has_webhook, without_schemas
 from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
 from llmaz_migrate.helm.templates import Rendering
-from llmaz_migrate.kinds.upgrade.kept_fields import PreviousCrds
+from llmaz_migrate.kinds.upgrade.previous_crds import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.model import kinds

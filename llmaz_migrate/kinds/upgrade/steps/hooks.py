@@ -6,17 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from llmaz_migrate.errors import MigrateError, StepFailed
+from llmaz_migrate.handover.gates import logs
 from llmaz_migrate.handover.gates.objects import Gone
+from llmaz_migrate.handover.gates.pods import last_warning, why_stuck
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.hooks import hook_in, is_deleted_on_success, pod_template
 from llmaz_migrate.helm.records import Record
-from llmaz_migrate.kinds.upgrade.steps.hook_gate import has_finished, progress
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.actions import Actions, Change, Task, amend, create, delete
+from llmaz_migrate.model.actions import DONE, Actions, Change, Task, Verdict, amend, create, delete, failed, waiting
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating, name_of
 from llmaz_migrate.model.patches import merged, patch_between
+from llmaz_migrate.model.pods import container_statuses
 from llmaz_migrate.release import immutable
 from llmaz_migrate.release.manifest import in_namespace
 
@@ -68,7 +70,7 @@ def of_rollback(live: Live, record: Record, namespace: str) -> Iterator[Ref]:
 def call_off(live: Live, hooks: Iterable[Ref]) -> Iterator[Change]:
     """One that has finished stays, for its log."""
     for found in filter(None, map(live.get, hooks)):
-        if not (has_finished(found) or is_terminating(found)):
+        if not (_has_finished(found) or is_terminating(found)):
             yield delete(found, "this hook is for the other direction, and could otherwise still run")
 
 
@@ -118,8 +120,36 @@ class _Watch:
             for hook in filter(None, map(self.live.get, self.hooks)):
                 if hook["metadata"]["uid"] in self.earlier:
                     continue
-                ref, verdict = Ref.of(hook), progress(self.live, hook)
+                ref, verdict = Ref.of(hook), _progress(self.live, hook)
                 if verdict.detail or verdict.state == "done":
                     self.troubles[ref] = verdict.detail
                 if verdict.state == "failed":
                     self.stuck_since[ref] = before.get(ref, self.looked)
+
+
+def _has_finished(hook: Obj) -> bool:
+    conditions = {each["type"] for each in dig(hook, "status", "conditions", default=[]) if each["status"] == "True"}
+    return bool(conditions & {"Complete", "Failed"}) or dig(hook, "status", "phase") in ("Succeeded", "Failed")
+
+
+def _progress(live: Live, hook: Obj) -> Verdict:
+    """Of a Job or a Pod. "failed" means that it cannot start, and "waiting" has what has gone wrong so far."""
+    ref, uid = Ref.of(hook), hook["metadata"]["uid"]
+    if dig(hook, "status", "succeeded") or dig(hook, "status", "phase") == "Succeeded":
+        return DONE
+    of_job = live.find(kinds.POD, ref.namespace, labels=f"controller-uid={uid}") if ref.kind != kinds.POD else [hook]
+    if not (pods := list(of_job)):
+        refusal = last_warning(live, hook)
+        return failed(f"it has no pod ({refusal})") if "FailedCreate" in refusal else waiting(refusal)
+    pod = max(pods, key=lambda each: each["metadata"]["creationTimestamp"])
+    if dig(pod, "status", "phase") == "Succeeded":  # its Job is about to say so
+        return DONE
+    for status in container_statuses(pod):
+        ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
+        if code := dig(ended, "exitCode"):
+            log = f"kubectl --namespace {ref.namespace} logs {name_of(pod)} --container {status['name']}"
+            why = logs.quoted(live, pod) or f"see: {log}"
+            return waiting(f"its pod {name_of(pod)} ended with the code {code} ({ended.get('reason')}); {why}")
+    if stuck := why_stuck(live, pod):
+        return failed(stuck)
+    return waiting(last_warning(live, pod) or f"its pod {name_of(pod)} is still {dig(pod, 'status', 'phase')}")

@@ -11,7 +11,7 @@ from llmaz_migrate.crds.versions import kind_in, without_schemas
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.kinds.upgrade.actions.action import unpatching
-from llmaz_migrate.kinds.upgrade.actions.verb import Edit
+from llmaz_migrate.kinds.upgrade.actions.verbs import Edit
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live

@@ -1,0 +1,195 @@
+"""What every verb has."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Annotated, Any, Self
+
+from packaging.specifiers import SpecifierSet
+from pydantic import AfterValidator, Field, model_validator
+
+from llmaz_migrate.catalog.plan import Dotted, VersionRange
+from llmaz_migrate.handover.gates.objects import Gone
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Actions, amend, create, delete
+from llmaz_migrate.model.bodies import declared, recreatable
+from llmaz_migrate.model.findings import Findings, error
+from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, is_terminating
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators.versions import parse_version
+
+Edit = Callable[[Obj], Obj]
+Saved = tuple[Obj, ...]  # what its way back needs, as the journal keeps it
+
+
+def _nested(fields: Obj) -> Obj:
+    if dotted := next((key for key in fields if "." in key), None):
+        outer, _, inner = dotted.partition(".")
+        raise ValueError(f"{dotted} is no field. Nest it, as in {{{outer}: {{{inner.partition('.')[0]}: ...}}}}")
+    return fields
+
+
+Fields = Annotated[Obj, AfterValidator(_nested)]
+
+
+class Objects(Frozen):
+    """Objects of one kind. `${release}` and `${release-namespace}` stand for the release's."""
+
+    api_version: str
+    kind: str
+    namespace: str = ""
+    """Left out: the release's for `delete`, and otherwise every one."""
+    name: str = ""
+    labels: str = ""
+    """A label selector."""
+    each: Dotted | None = None
+    """A list in the object. If given, `where`, `has` and a patch are about its items."""
+    where: Fields = Field(default_factory=dict)
+    """Fields that must have these values. `null` asks that one is absent."""
+    has: Dotted | None = None
+    """A field that must be set."""
+
+    def __str__(self) -> str:
+        where = f" in {self.namespace}" if self.namespace else ""
+        return " ".join(filter(None, [self.kind, self.name, self.labels and f"with the labels {self.labels}"])) + where
+
+    @property
+    def of_kind(self) -> Kind:
+        return Kind(self.api_version, self.kind)
+
+    def find(self, live: Live, edited: Edit = lambda obj: obj) -> Iterator[Obj]:
+        if not live.serves(self.of_kind):
+            return iter(())
+        objects = self if live.namespaced(self.of_kind) else self.model_copy(update={"namespace": ""})
+        if self.name and not self.labels and (objects.namespace or not live.namespaced(self.of_kind)):
+            found: Iterable[Obj] = filter(None, [live.get(self.of_kind.ref(self.name, objects.namespace))])
+        else:
+            found = live.scan(self.of_kind, labels=self.labels)
+        return filter(objects.covers, map(edited, found))
+
+    def covers(self, obj: Obj) -> bool:
+        """But for `labels`, which the API server judges."""
+        ref = Ref.of(obj)
+        named = self.name in ("", ref.name) and self.namespace in ("", ref.namespace)
+        return named and not is_terminating(obj) and any(map(self.matches, self.parts(obj)))
+
+    def parts(self, obj: Obj) -> list[Any]:
+        items = dig(obj, *self.each.split(".")) if self.each else [obj]
+        return items if isinstance(items, list) else []
+
+    def matches(self, part: Any) -> bool:
+        has = not self.has or dig(part, *self.has.split(".")) is not None
+        return isinstance(part, dict) and has and _has(part, self.where)
+
+
+def _has(found: Any, wanted: Any) -> bool:
+    if isinstance(wanted, dict):
+        inner = found if isinstance(found, dict) else {}
+        return (bool(wanted) or inner is found) and all(_has(inner.get(key), each) for key, each in wanted.items())
+    if isinstance(wanted, list):
+        return isinstance(found, list) and len(found) == len(wanted) and all(map(_has, found, wanted))
+    return bool(found == wanted) and isinstance(found, bool) == isinstance(wanted, bool)
+
+
+class Verb(Frozen):
+    def saved(self, live: Live, earlier: Edit) -> Saved:
+        """`earlier` gives an object as the actions before this one will leave it."""
+        return ()
+
+    def findings(self, live: Live, why: str) -> Findings:
+        return iter(())
+
+    def apply(self, live: Live, saved: Saved, why: str) -> Actions:
+        return iter(())
+
+    def undo(self, live: Live, saved: Saved) -> Actions:
+        return iter(())
+
+
+class Delete(Objects, Verb):
+    """Deletes the objects that match when the run is planned."""
+
+    @model_validator(mode="after")
+    def _can_be_undone(self) -> Self:
+        if self.kind in kinds.HOLD_DATA:
+            raise ValueError(f"a {self.kind} is never deleted, since no rollback could bring back what it holds")
+        if not (self.name or self.labels):
+            raise ValueError("it needs `name` or `labels`")
+        return self
+
+    def saved(self, live: Live, earlier: Edit) -> Saved:
+        return tuple(map(declared, self.find(live)))
+
+    def apply(self, live: Live, saved: Saved, why: str) -> Actions:
+        refs = list(map(Ref.of, saved))
+        for found in filter(None, map(live.get, refs)):
+            if not is_terminating(found):
+                yield delete(found, why)
+        yield from map(Gone, refs)
+
+    def undo(self, live: Live, saved: Saved) -> Actions:
+        for body in saved:
+            if (found := live.get(Ref.of(body))) and is_terminating(found):
+                yield Gone(Ref.of(body))
+            if not live.get(Ref.of(body)):
+                yield create(recreatable(body), "as it was before the plan deleted it")
+
+
+class ConfigMapKey(Verb):
+    """Sets one key."""
+
+    name: str
+    namespace: str = "${release-namespace}"
+    key: str
+    value: str
+
+    @property
+    def ref(self) -> Ref:
+        return kinds.CONFIG_MAP.ref(self.name, self.namespace)
+
+    def saved(self, live: Live, earlier: Edit) -> Saved:
+        return ({"value": dig(found, "data", self.key)},) if (found := live.get(self.ref)) else ()
+
+    def apply(self, live: Live, saved: Saved, why: str) -> Actions:
+        if found := live.get(self.ref):
+            yield from amend(found, {"data": {self.key: self.value}}, why)
+        else:
+            yield create(self._body, why)
+
+    def undo(self, live: Live, saved: Saved) -> Actions:
+        if not (found := live.get(self.ref)) or dig(found, "data", self.key) != self.value:
+            return
+        if not saved and declared(found) == self._body:
+            yield delete(found, "the plan made it")
+        else:
+            yield from amend(found, {"data": {self.key: saved[0]["value"] if saved else None}}, "as it was")
+
+    @property
+    def _body(self) -> Obj:
+        return kinds.CONFIG_MAP.new(self.name, self.namespace, data={self.key: self.value})
+
+
+class Require(Verb):
+    """Refuses the upgrade unless all that is given holds."""
+
+    kubernetes: VersionRange | None = None
+    """The cluster's version, such as `>=1.31`."""
+    exists: Objects | None = None
+    """At least one such object."""
+    absent: Objects | None = None
+    """No such object."""
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not (self.kubernetes or self.exists or self.absent):
+            raise ValueError("it needs `kubernetes`, `exists` or `absent`")
+        return self
+
+    def findings(self, live: Live, why: str) -> Findings:
+        version = parse_version(live.server_version()) if self.kubernetes else None
+        if self.kubernetes and not (version and SpecifierSet(self.kubernetes).contains(version)):
+            yield error("required", f"The upgrade needs Kubernetes {self.kubernetes}, and this is {version}.", why)
+        if self.exists and not any(self.exists.find(live)):
+            yield error("required", f"The upgrade needs a {self.exists}, and none is as the plan asks.", why)
+        if self.absent and (found := list(map(Ref.of, self.absent.find(live)))):
+            yield error("required", f"These must change before the upgrade: {some(found, 50)}.", why)
