@@ -1,4 +1,4 @@
-"""Makes each command that is advised about a run name that run, so that it cannot take up another release's."""
+"""Adds the run's id to each command in advice about that run, so that it cannot affect another release's run."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.run import Run
 from llmaz_migrate.model.subject import Selection
 
-# Not with a plan, a run or a plan's option after it: that is another run.
+# Not if a plan, a run or a plan's option follows: that is another run.
 _OF_A_RUN = re.compile(r"llmaz-migrate (apply|rollback|report)(?=$|[`.,;\n]| --(?:skip-check|yes|dry-run)\b)")
 _OF_A_RELEASE = re.compile(r"llmaz-migrate verify(?=$|[`.,;\n])")
 _OF_THE_JOURNAL = re.compile(r"llmaz-migrate status(?=$|[`.,;\n])")
@@ -46,13 +46,13 @@ class Advice:
             raise
 
     @property
-    def ways_on(self) -> tuple[NextStep, ...]:
-        """For a run that is unfinished."""
-        return self.steps(ways_on(self.run))
+    def next_commands(self) -> tuple[NextStep, ...]:
+        """The commands that finish or undo an unfinished run."""
+        return self.steps(next_commands(self.run))
 
 
-def ways_on(run: Run) -> tuple[NextStep, NextStep]:
+def next_commands(run: Run) -> tuple[NextStep, NextStep]:
     finish, undo = NextStep("To finish it:", "llmaz-migrate apply"), NextStep("To undo it:", "llmaz-migrate rollback")
     if run.direction == "forward":
         return finish, undo
-    return NextStep("To finish the rollback:", undo.command), NextStep("To go forward again:", finish.command)
+    return NextStep("To finish the rollback:", undo.command), NextStep("To apply it again:", finish.command)

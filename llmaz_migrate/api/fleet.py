@@ -33,7 +33,7 @@ def survey(
     parameters: Mapping[str, Value],
     seconds_each: float,
 ) -> list[Need]:
-    """In the order given. A cluster that hangs, even in a credential plugin, costs only its own time."""
+    """The results in the order given. A cluster that hangs, even in a credential plugin, delays no other."""
     answers: queue.Queue[Need] = queue.Queue()
 
     def ask(context: str) -> None:
@@ -42,10 +42,10 @@ def survey(
         except MigrateError as failure:
             answers.put(Need(context, "refused" if isinstance(failure, Refused) else "failed", failure.cause))
 
-    unasked, deadlines, found = list(dict.fromkeys(contexts)), dict[str, float](), dict[str, Need]()
-    while unasked or deadlines:
-        while unasked and len(deadlines) < _AT_ONCE:
-            deadlines[context := unasked.pop(0)] = time.monotonic() + seconds_each
+    pending, deadlines, found = list(dict.fromkeys(contexts)), dict[str, float](), dict[str, Need]()
+    while pending or deadlines:
+        while pending and len(deadlines) < _AT_ONCE:
+            deadlines[context := pending.pop(0)] = time.monotonic() + seconds_each
             threading.Thread(target=ask, args=(context,), daemon=True).start()
         oldest = next(iter(deadlines))
         try:

@@ -1,4 +1,4 @@
-"""How the selected releases stand: what `verify` judges, and `status` shows."""
+"""The health of the selected releases, for `verify` and `status`."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -27,7 +27,7 @@ class Examination:
     reading: Reading
 
     def verified(self, procedure: AnyProcedure | None) -> Health:
-        """What `procedure` is about, or else each selected release."""
+        """Probes what `procedure` is about, or else each selected release."""
         default = prepared(loader.load(loader.DEFAULT_PLAN), {}, self.proposer.run_options)
         parts = [procedure.health(self.reading, probe=True)] if procedure else self._everything(default, probe=True)
         if not parts and not self.proposer.unfinished:
@@ -42,7 +42,7 @@ class Examination:
         return replace(health, findings=graded(health.findings, procedure or default))
 
     def facts(self) -> Health:
-        """Of what each unfinished run is about, or else the latest. With no run, of the releases."""
+        """The facts on each unfinished run, or else on the latest run, or else on the releases."""
         proposer = self.proposer
         if runs := proposer.unfinished or proposer.runs[-1:]:
             return _joined(map(self._facts_of, runs))
@@ -63,7 +63,7 @@ class Examination:
         return [each for each in parts if each.facts]
 
     def _is_selected(self, default: AnyProcedure) -> bool:
-        """Whether the operator of the default plan, which knows more checks of it, is among what was asked for."""
+        """Whether the selection includes the default plan's operator, for which that plan has more checks."""
         selection, found = self.proposer.selection, bundling.operators(self.reading, default.plan)
         return any(selection.has(owner_of(each) or ("", Ref.of(each).namespace)) for each in found)
 
@@ -85,7 +85,7 @@ class Examination:
         return Health(facts)
 
     def _agreements(self) -> Iterator[Health]:
-        """After the latest run of each release."""
+        """Whether each release's GitOps owner matches the result of its latest run."""
         history = self.proposer.history
         for run in self.proposer.runs:
             if run.finished and history.of(history.subject(run))[-1] is run:
@@ -94,11 +94,11 @@ class Examination:
 
     def _unfinished(self, run: Run) -> Health:
         cause = f"Run {run.id} ({run.title}) is unfinished."
-        return Health({}, (error("run-unfinished", cause, self.proposer.way_on(run)),))
+        return Health({}, (error("run-unfinished", cause, self.proposer.remedy_for(run)),))
 
 
 def _joined(parts: Iterable[Health]) -> Health:
-    """Two parts may each have a fact of one label, such as their Release."""
+    """Merges the parts. Two may have a fact with the same label, such as Release."""
     listed, facts = list(parts), dict[str, list[str]]()
     for label, fact in (pair for part in listed for pair in part.facts.items()):
         facts.setdefault(label, []).append(fact)

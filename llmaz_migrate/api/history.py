@@ -23,14 +23,14 @@ def reopened(run: Run) -> tuple[AnyProcedure, Frozen]:
     return procedure, snapshot_of(run, procedure.snapshot_type)
 
 
-def turned(run: Run, direction: Direction, procedure: AnyProcedure, live: Live) -> Run:
+def in_direction(run: Run, direction: Direction, procedure: AnyProcedure, live: Live) -> Run:
     if direction == run.direction:
         return run
     if FIND_CONTROLLERS in run.deferred and run.finished:
         from llmaz_migrate.formats import controllers  # it imports the whole upgrade
 
         run = controllers.found(run, live)
-    snapshot = procedure.turned(snapshot_of(run, procedure.snapshot_type), run)
+    snapshot = procedure.on_reversal(snapshot_of(run, procedure.snapshot_type), run)
     return run.with_snapshot(snapshot).towards(direction)
 
 
@@ -39,12 +39,12 @@ def stored_runs(journal: Journal) -> list[Run]:
 
 
 def cluster_scoped(refs: Iterable[Ref]) -> frozenset[str]:
-    """But for namespaces, which releases share without harm."""
+    """The cluster-scoped objects, except Namespaces, which releases share without harm."""
     return frozenset(str(ref) for ref in refs if not ref.namespace and ref.kind != NAMESPACE)
 
 
 def in_common(one: frozenset[str], other: frozenset[str]) -> list[str]:
-    """Each move makes the probe's configuration anew, so only the lock keeps them from it."""
+    """The shared objects. Each move recreates the probe's webhook configuration, so the lock alone guards it."""
     return sorted(one & other - {str(CONFIGURATION)})
 
 
@@ -56,13 +56,13 @@ def subject_of(run: Run, procedure: AnyProcedure, snapshot: Frozen) -> Subject:
 @dataclass(frozen=True)
 class History:
     runs: list[Run]
-    """Of the whole cluster, oldest first."""
+    """All runs of the cluster, oldest first."""
 
     def subject(self, run: Run) -> Subject:
         return self._subjects[run.id]
 
     def selected(self, selection: Selection) -> list[Run]:
-        """With the runs that know no release, as under Argo CD, and are about the same objects."""
+        """The selected releases' runs, and those that have no release, as under Argo CD, but the same objects."""
         if not selection:
             return self.runs
         named = [each for each in self._subjects.values() if selection.covers(each)]
@@ -73,19 +73,19 @@ class History:
         return [run for run in self.runs if subject.has_history_of(self.subject(run))]
 
     def overlapping(self, subject: Subject) -> list[Run]:
-        """Its own history, and the runs of releases with which it shares an object."""
+        """The subject's own runs, and those of releases with which it shares an object."""
         others = ((run, self.subject(run)) for run in self.runs)
         return [run for run, its in others if subject.has_history_of(its) or in_common(subject.shared, its.shared)]
 
     def named(self, run_id: str | None, selection: Selection) -> Run | None:
-        """By default the latest that is unfinished, or else the latest."""
+        """The run with that id. With none, the latest unfinished run, or else the latest."""
         runs = self.selected(selection)
         if run_id is None:
             return next(reversed([run for run in runs if not run.finished] or runs), None)
         if not (found := next((run for run in self.runs if run.id == run_id), None)):
             raise Refused(f"The journal has no run {run_id!r}.", "See its runs: llmaz-migrate status")
         if found not in runs:
-            raise Refused(f"Run {run_id} ({found.title}) is not of {selection}.", "Leave out --release and -n.")
+            raise Refused(f"Run {run_id} ({found.title}) is not for {selection}.", "Leave out --release and -n.")
         return found
 
     @cached_property

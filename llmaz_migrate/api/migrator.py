@@ -1,4 +1,4 @@
-"""The way into the tool."""
+"""The entry point of the Python API."""
 
 import os
 import threading
@@ -161,7 +161,7 @@ class Migrator:
         return proposer.rolled_back(run_id, given)
 
     def apply(self, proposal: Proposal, *, until: str | None = None, on_failure: OnFailure = "rollback") -> Outcome:
-        """Carry out a Proposal of either direction."""
+        """Execute a Proposal of either direction."""
         if not proposal.work:
             return Outcome("nothing to do", proposal.outline.title)
         proposal.raise_if_refused()
@@ -207,10 +207,10 @@ class Migrator:
     def status(self) -> Status:
         proposer = self._proposer()
         runs, health = _summaries(proposer), self._examination(proposer).facts()
-        ways_on = (way for run in proposer.unfinished for way in proposer.advice(run).ways_on)
+        next_commands = (way for run in proposer.unfinished for way in proposer.advice(run).next_commands)
         ids = {run.id for run in runs}
         holders = (one.identity for one in proposer.holders if one.run in ids or not (one.run and proposer.selection))
-        return Status(proposer.cluster, runs, "; ".join(holders), health, tuple(ways_on))
+        return Status(proposer.cluster, runs, "; ".join(holders), health, tuple(next_commands))
 
     def report(self, run_id: str | None = None) -> Report:
         """What a run did and saw: by default the selected releases' unfinished one, or else their latest."""
@@ -275,7 +275,7 @@ class Migrator:
         return replace(options, namespace=options.namespace or self._run_options.namespace, git_file=file)
 
     def _nothing_by_default(self, proposer: Proposer) -> str:
-        """Why a command with no plan has nothing to do. Empty where it is to move the operator."""
+        """Why a command with no plan has nothing to do. Empty if it should move the operator."""
         plan, reading = loader.load(loader.DEFAULT_PLAN), self.reading()
         with suppress(Forbidden):  # the move then lists all that may not be read
             if not bundling.is_bundled(reading, plan, proposer.selection):
@@ -312,7 +312,7 @@ class Migrator:
         clusters, namespace = self._clusters, self._state_namespace
         identity = clusters.identity()
         runs = stored_runs(Journal(clusters.home, namespace)) if runs is None else runs
-        # By name, since Helm reads the kubeconfig anew, and its current context may change meanwhile.
+        # By name, since Helm reads the kubeconfig again, and its current context may change meanwhile.
         run_options = replace(self._run_options, context=None if identity.context == IN_CLUSTER else identity.context)
         return Proposer(clusters, identity, History(runs), run_options, namespace)
 

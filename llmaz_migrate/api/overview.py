@@ -1,4 +1,4 @@
-"""Every built-in plan, and how it stands on a cluster."""
+"""Every built-in plan, and its state in a cluster."""
 
 import shlex
 import time
@@ -37,7 +37,7 @@ class ReleaseLine:
 
 @dataclass(frozen=True, slots=True)
 class Overview:
-    standings: tuple[PlanStatus, ...]
+    statuses: tuple[PlanStatus, ...]
     versions: dict[str, Version]
     """By product, as far as live objects tell."""
     unknown_because: str = ""
@@ -46,7 +46,7 @@ class Overview:
 
 
 def overview(migrator: Migrator, release: str | None = None) -> Overview:
-    """Never fails for want of a cluster."""
+    """Succeeds even if no cluster can be reached."""
     from llmaz_migrate.kinds import charts
 
     plans = sorted(loader.known_plans(), key=lambda plan: plan.rank)
@@ -56,8 +56,8 @@ def overview(migrator: Migrator, release: str | None = None) -> Overview:
         require_release(migrator, Selection(release))
         versions = charts.versions(live, release)
         runs = _runs(migrator)
-        standings = tuple(_standing(live, plan, versions, runs, release) for plan in plans)
-        return Overview(standings, versions, "", cluster, tuple(_lines(live, release, standings, runs)))
+        statuses = tuple(_status(live, plan, versions, runs, release) for plan in plans)
+        return Overview(statuses, versions, "", cluster, tuple(_lines(live, release, statuses, runs)))
     except NoSuchRelease:
         raise
     except MigrateError as failure:
@@ -65,12 +65,12 @@ def overview(migrator: Migrator, release: str | None = None) -> Overview:
 
 
 def _lines(
-    live: Reading, name: str | None, standings: Sequence[PlanStatus], runs: Sequence[RunSummary]
+    live: Reading, name: str | None, statuses: Sequence[PlanStatus], runs: Sequence[RunSummary]
 ) -> Iterator[ReleaseLine]:
     with suppress(Forbidden):  # the records hold values, so few may read them
         found = releases.every(live, name)
         for each in found:
-            advised = (one for one in standings if not one.advised_against)
+            advised = (one for one in statuses if not one.advised_against)
             due = [one.command for one in advised if (each.name, each.namespace) in one.releases]
             choice = f" {shlex.join(['--release', each.name, '-n', each.namespace])}"
             command = due[-1] + choice * any(one.chart == each.chart and one != each for one in found) if due else ""
@@ -99,7 +99,7 @@ def _runs(migrator: Migrator) -> tuple[RunSummary, ...]:
     return ()
 
 
-def _standing(
+def _status(
     live: Reading, plan: Plan, versions: dict[str, Version], runs: tuple[RunSummary, ...], release: str | None
 ) -> PlanStatus:
     own = [run for run in runs if run.plan == plan.name and run.state != "rolled back"]

@@ -1,4 +1,4 @@
-"""The permissions that a Proposal takes, found by rehearsing it and then its rollback."""
+"""The permissions that a Proposal needs, found by rehearsing it and then its rollback."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,7 +20,7 @@ from llmaz_migrate.model.objects import Obj, Ref
 class Needs:
     plain: frozenset[Permission]
     grants: frozenset[Grant]
-    made: dict[Ref, Obj]  # what the run creates, roles among it
+    created: dict[Ref, Obj]  # the objects that the run creates, including roles
 
     @property
     def all(self) -> set[Permission]:
@@ -28,7 +28,7 @@ class Needs:
 
 
 def needed(proposal: Proposal, state_namespace: str) -> set[Permission]:
-    """All that planning, applying and rolling back use, but for what another program such as Helm does."""
+    """All that planning, applying and rolling back use, except what another program such as Helm does."""
     events = Permission("create", "", "events", state_namespace)  # not checked: a run goes on without them
     return _needs(proposal.work, state_namespace).all | {events} if proposal.work else set()
 
@@ -55,7 +55,7 @@ def _needs(work: Work, state_namespace: str) -> Needs:
     rehearsal = NotedRehearsal(reading)
     previews = list(rehearsal.play(remaining(procedure.steps(work.snapshot, run.direction), run)))
     if run.direction == "forward":
-        # A rehearsal runs no Task, so the way back may find that it has nothing to go back from.
+        # A rehearsal runs no Task, so the rollback may find nothing to roll back.
         with suppress(Refused, StepFailed):
             list(procedure.rechecks(work.snapshot, "backward", rehearsal))
             for step in procedure.steps(work.snapshot, "backward"):
@@ -63,13 +63,13 @@ def _needs(work: Work, state_namespace: str) -> Needs:
     changes = [change for preview in previews for change in preview.changes]
     granted = frozenset(grant for change in changes for grant in grants(change, reading))
     plain = {*rehearsal.permissions(previews), *for_state(reading, state_namespace)}
-    made = {change.target: change.after for change in changes if change.verb == "create" and change.after}
-    return Needs(frozenset(plain | reading.used), granted, made)
+    created = {change.target: change.after for change in changes if change.verb == "create" and change.after}
+    return Needs(frozenset(plain | reading.used), granted, created)
 
 
 def _holds(work: Work, grant: Grant, needs: Needs) -> bool:
     try:
-        role = needs.made.get(grant.role) or work.reading.clusters.home.get(grant.role)
+        role = needs.created.get(grant.role) or work.reading.clusters.home.get(grant.role)
     except Forbidden:
         return False
     return role is not None and permissions.held_by_rbac(work.reading, grant.namespace, grant.rights(role))

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 from llmaz_migrate.api import permissions
 from llmaz_migrate.api.advice import Advice
-from llmaz_migrate.api.history import History, cluster_scoped, in_common, subject_of, turned
+from llmaz_migrate.api.history import History, cluster_scoped, in_common, in_direction, subject_of
 from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import TIMINGS, read_given, resolve
@@ -50,10 +50,10 @@ def is_of_this_job(run: Run) -> bool:
 
 
 def not_again(run: Run) -> BadInput:
-    """With the exit code on which a Job gives up."""
+    """An error with the exit code on which a Job stops retrying."""
     return BadInput(
-        f"This Job's run {run.id} ({run.title}) was rolled back, so it is not made again.",
-        f"See why: llmaz-migrate report {run.id}\nTo try again, delete the Job and apply it anew.",
+        f"This Job's run {run.id} ({run.title}) was rolled back, so it is not retried.",
+        f"See why: llmaz-migrate report {run.id}\nTo try again, delete the Job and apply it again.",
     )
 
 
@@ -78,7 +78,7 @@ class Proposer:
 
     @property
     def runs(self) -> list[Run]:
-        """Of the selected releases."""
+        """The runs of the selected releases."""
         return self.history.selected(self.selection)
 
     @property
@@ -87,7 +87,7 @@ class Proposer:
 
     @cached_property
     def holders(self) -> list[lock.Holder]:
-        """Those that look alive."""
+        """The lock's holders that have not expired."""
         live = ClusterLive(self.clusters)
         with suppress(Forbidden):
             found = lock.holders(live.get(LEASE.ref(lock.NAME, self.state_namespace)))
@@ -95,26 +95,26 @@ class Proposer:
         return []
 
     def holder_of(self, run: Run) -> str:
-        """An earlier llmaz-migrate does not say which run it works on."""
+        """Who is working on the run. An older llmaz-migrate does not name its run in the lock."""
         on_it = (each for each in self.holders if each.run == run.id or (each.claims is None and not run.finished))
         return next((each.identity for each in on_it), "")
 
     def advice(self, run: Run) -> Advice:
         return Advice(run, Selection.of(self.history.subject(run)), self.state_namespace)
 
-    def way_on(self, run: Run) -> str:
-        """For one who meets an unfinished run."""
+    def remedy_for(self, run: Run) -> str:
+        """What to do about an unfinished run."""
         if holder := self.holder_of(run):
-            said = f"It is in progress: {holder} holds its lock. Wait for it to end. See: llmaz-migrate status"
+            remedy = f"It is in progress: {holder} holds its lock. Wait for it to end. See: llmaz-migrate status"
         else:
-            said = "Finish it with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`."
-        return self.advice(run).text(said)
+            remedy = "Finish it with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`."
+        return self.advice(run).text(remedy)
 
     def nothing_to_do(self, why: str) -> Proposal:
         return Proposal(self.cluster, Outline(why))
 
     def finishing(self, asked: AnyProcedure | None, given: Mapping[str, Value]) -> Proposal | None:
-        """The rest of the unfinished run that the same command began, if there is one. With no plan, of any plan."""
+        """The rest of the unfinished run that the same command began, if any. With no plan, any unfinished run."""
         same = [run for run in self.unfinished if not _difference(run, asked, given)]
         if len(same) > 1:
             raise Refused(
@@ -130,9 +130,9 @@ class Proposer:
         return self._permitted(partial(self._new, procedure))
 
     def require_none_unfinished(self, asked: AnyProcedure) -> None:
-        """Of a release that is named. Of any other, only a discovery tells which one is meant."""
+        """Only for a release that the user named. Otherwise discovery must first find which one is meant."""
         if self.selection.release and self.unfinished:
-            raise self._in_the_way(self.unfinished[0], _unlike(self.unfinished[0], asked))
+            raise self._blocked_by(self.unfinished[0], _unlike(self.unfinished[0], asked))
 
     def without_journal(self, procedure: AnyProcedure, refusal: Forbidden) -> ReadForbidden:
         """The journal may hide an unfinished run, so nothing is proposed."""
@@ -161,15 +161,15 @@ class Proposer:
             snapshot = procedure.discover(reading)
         except Refused as refusal:
             for run in self.unfinished:
-                refusal.remedy += f"\nIf the unfinished run {run.id} ({run.title}) has caused this: {self.way_on(run)}"
+                refusal.remedy += f"\nIf unfinished run {run.id} ({run.title}) caused this: {self.remedy_for(run)}"
             raise
         if isinstance(snapshot, Settled):
             for run in self.unfinished:  # it may look settled only because that run is halfway
                 if _product(run.plan) == _product(procedure.plan.model_dump()):
-                    raise self._in_the_way(run, _unlike(run, procedure))
+                    raise self._blocked_by(run, _unlike(run, procedure))
             return self.nothing_to_do(snapshot.text)
         footprint = procedure.footprint(snapshot)
-        self._require_at_rest(footprint.subject, procedure)
+        self._require_none_overlapping(footprint.subject, procedure)
         outline = procedure.outline(snapshot, "forward")
         run = Run(
             id=procedure.run_options.run_id,
@@ -188,18 +188,18 @@ class Proposer:
         findings += graded(tried.findings, procedure) if tried else ()
         shared = cluster_scoped((*outline.found, *_written(steps), *(tried.examined if tried else ())))
         run = run.model_copy(update={"shared": tuple(sorted(shared))})
-        self._require_at_rest(subject := subject_of(run, procedure, snapshot), procedure)
+        self._require_none_overlapping(subject := subject_of(run, procedure, snapshot), procedure)
         work = Work(run, procedure, snapshot, reading, self.history.runs, subject, tried)
         return Proposal(self.cluster, outline, findings, steps, work)
 
-    def _require_at_rest(self, subject: Subject, asked: AnyProcedure | None = None) -> None:
+    def _require_none_overlapping(self, subject: Subject, asked: AnyProcedure | None = None) -> None:
         for run in (run for run in self.history.overlapping(subject) if not run.finished):
             if subject.has_history_of(other := self.history.subject(run)):
-                raise self._in_the_way(run, _unlike(run, asked))
-            raise self._in_the_way(run, f"it uses {some(in_common(subject.shared, other.shared))} too")
+                raise self._blocked_by(run, _unlike(run, asked))
+            raise self._blocked_by(run, f"it uses {some(in_common(subject.shared, other.shared))} too")
 
-    def _in_the_way(self, run: Run, why: str) -> Refused:
-        return Refused(f"Run {run.id} ({run.title}) is unfinished, and {why}.", self.way_on(run))
+    def _blocked_by(self, run: Run, why: str) -> Refused:
+        return Refused(f"Run {run.id} ({run.title}) is unfinished, and {why}.", self.remedy_for(run))
 
     def resumed(self, run: Run, given: Mapping[str, Value], asked: AnyProcedure | None = None) -> Proposal:
         if run.state == "rolled back" and is_of_this_job(run):
@@ -207,12 +207,12 @@ class Proposer:
         if run.finished:
             return self.nothing_to_do(f"Run {run.id} ({run.title}) has been {run.state} already.")
         if difference := _difference(run, None, given):
-            raise self._in_the_way(run, f"it has {difference}")
+            raise self._blocked_by(run, f"it has {difference}")
         try:
             if isinstance(asked, ChartProcedure):
                 run = run.with_snapshot(asked.resuming(snapshot_of(run, asked.snapshot_type), run))
         except Refused as refusal:
-            remedy = self.way_on(run) if self.holder_of(run) else self.advice(run).text(refusal.remedy)
+            remedy = self.remedy_for(run) if self.holder_of(run) else self.advice(run).text(refusal.remedy)
             raise Refused(refusal.cause, remedy) from None
         # A pod that was killed in a rollback is followed by one that finishes the rollback.
         direction = run.direction if is_of_this_job(run) else "forward"
@@ -224,24 +224,24 @@ class Proposer:
             of = f" of {self.selection}" if self.selection else ""
             return self.nothing_to_do(f"The journal has no run{of} to roll back.")
         subject = self.history.subject(run)
-        standing = [each for each in self.history.of(subject) if each.state != "rolled back"]
-        undo_last = self.advice(standing[-1]).text("llmaz-migrate rollback") if standing else ""
-        if run not in standing:
-            earlier = f" To undo the run before it: {undo_last}" if standing else ""
-            return self.nothing_to_do(f"Run {run.id} ({run.title}) has been rolled back already.{earlier}")
-        if run is not standing[-1]:
+        in_effect = [each for each in self.history.of(subject) if each.state != "rolled back"]
+        undo_last = self.advice(in_effect[-1]).text("llmaz-migrate rollback") if in_effect else ""
+        if run not in in_effect:
+            hint = f" To undo the run before it: {undo_last}" if in_effect else ""
+            return self.nothing_to_do(f"Run {run.id} ({run.title}) has been rolled back already.{hint}")
+        if run is not in_effect[-1]:
             raise Refused(
-                f"Run {standing[-1].id} ({standing[-1].title}) came after run {run.id}.",
+                f"Run {in_effect[-1].id} ({in_effect[-1].title}) came after run {run.id}.",
                 f"Roll that back first: {undo_last}",
             )
         if run.finished:
-            self._require_at_rest(subject)
+            self._require_none_overlapping(subject)
         proposal = self.continued(run, "backward", given)
         self._require_unused(run, cluster_scoped(_written(proposal.steps)))
         return proposal
 
     def _require_unused(self, run: Run, undone: frozenset[str]) -> None:
-        """A release that was upgraded later may rely on what this run made of a CRD that they share."""
+        """A release that was upgraded later may rely on this run's changes to a CRD that they share."""
         runs = self.history.runs
         for later in reversed(runs[runs.index(run) + 1 :]):
             if later.state != "rolled back" and (shared := in_common(undone, self.history.subject(later).shared)):
@@ -261,7 +261,7 @@ class Proposer:
         plan = loader.from_stored(run.plan)
         timings = read_given(plan.all_parameters, {name: given[name] for name in given if name in TIMINGS})
         procedure = procedure_for(plan, replace(self.run_options, run_id=run.id, parameters=run.parameters | timings))
-        run = turned(run, direction, procedure, reading)
+        run = in_direction(run, direction, procedure, reading)
         snapshot = snapshot_of(run, procedure.snapshot_type)
         findings = graded(procedure.rechecks(snapshot, direction, reading), procedure)
         steps = _rehearsed(reading, remaining(procedure.steps(snapshot, direction), run), findings)
@@ -281,7 +281,7 @@ def _product(plan: Obj) -> str:
 
 
 def _difference(run: Run, asked: AnyProcedure | None, given: Mapping[str, Value]) -> str:
-    """What the run has that was not asked for now. Timings may differ."""
+    """How the run differs from what was asked for now, or empty. Timings may differ."""
     declared = loader.from_stored(run.plan).all_parameters
     if asked and asked.plan.name != run.plan["name"]:
         return f"the plan {run.plan['name']}"
@@ -292,7 +292,7 @@ def _difference(run: Run, asked: AnyProcedure | None, given: Mapping[str, Value]
 
 
 def _rehearsed(reading: NotedReading, steps: Sequence[Step], findings: Sequence[Finding]) -> tuple[StepPreview, ...]:
-    """A step that cannot succeed refuses the run. Where a check does so too, its finding says more."""
+    """A step that cannot succeed refuses the run, unless a check does so too: its finding says more."""
     try:
         return Rehearsal(reading).play(steps)
     except StepFailed as failure:

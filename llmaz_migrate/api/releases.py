@@ -1,4 +1,4 @@
-"""Whether the release that the user named is the one in the cluster."""
+"""Whether the release that the user named exists."""
 
 from contextlib import suppress
 
@@ -20,7 +20,7 @@ def require_release(migrator: Migrator, selection: Selection) -> None:
     """Many commands would otherwise ignore a mistyped name, or answer as if nothing were installed."""
     live, name = migrator.reading(), selection.release
     deployments = live.find_if_readable(kinds.DEPLOYMENT, metadata_only=True) if name else None
-    if not name or deployments is None:  # the command says itself what it may not read
+    if not name or deployments is None:  # the command itself reports what it may not read
         return
     found = {owner for each in deployments if (owner := owner_of(each))}
     # A chart that a GitOps tool renders leaves only this label.

@@ -1,4 +1,4 @@
-"""What the API hands back."""
+"""The values that the API returns."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -39,7 +39,7 @@ class Work:
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """What a run would do. Making one changes nothing, but for scratch CRDs that it removes again."""
+    """What a run would do. Creating one changes nothing, except for scratch CRDs that it deletes again."""
 
     cluster: ClusterIdentity
     outline: Outline
@@ -81,7 +81,7 @@ class Proposal:
 
 @dataclass(frozen=True, slots=True)
 class Seen:
-    """What a run saw of itself. None is unknown."""
+    """What the observer saw during a run. None is unknown."""
 
     text: str
     requests: int | None
@@ -95,7 +95,7 @@ class Seen:
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """Of a run, or of a command that was watched."""
+    """The report on a run, or on a command that was observed."""
 
     title: str
     cluster: ClusterIdentity

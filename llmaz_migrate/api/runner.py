@@ -1,4 +1,4 @@
-"""Carrying out a Proposal: the lock, the steps, and what follows a failure."""
+"""Executing a Proposal: the lock, the steps, recording what is observed, and what follows a failure."""
 
 import threading
 import time
@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NoReturn
 
-from llmaz_migrate.api.advice import ways_on
-from llmaz_migrate.api.history import History, stored_runs, turned
+from llmaz_migrate.api.advice import next_commands
+from llmaz_migrate.api.history import History, in_direction, stored_runs
 from llmaz_migrate.api.proposer import graded
 from llmaz_migrate.api.results import Outcome, Seen, Work
 from llmaz_migrate.engine import state
@@ -36,11 +36,11 @@ _UNNOTICED = "protect"  # this step only annotates, so the observer starts meanw
 
 
 class Recorder:
-    """A Listener in front of another."""
+    """A Listener that keeps what the observer sees in the run's journal, and passes each event on."""
 
     def __init__(self, observer: Observer, run: Run, from_rest: bool, listener: Listener) -> None:
-        self._observer, self._earlier, self._from_rest, self._listener = observer, run.observations, from_rest, listener
-        self._direction = run.direction
+        self._observer, self._from_rest, self._listener = observer, from_rest, listener
+        self._previous, self._direction = run.observations, run.direction
         self._steps: list[Span] = []
         self._in_step = False
         self.pulse: Callable[[], None] = lambda: None
@@ -76,7 +76,7 @@ class Recorder:
         # Only the first line: what follows may be another program's output.
         failure = redacted(self.failure.partition("\n")[0])[:500]
         own = {"steps": tuple(self._steps), "from_rest": self._from_rest, "failure": failure, **more}
-        return run.model_copy(update={"observations": (*self._earlier, seen.model_copy(update=own))})
+        return run.model_copy(update={"observations": (*self._previous, seen.model_copy(update=own))})
 
 
 @dataclass
@@ -106,7 +106,7 @@ class Runner:
             lock.release()
 
     def _still_current(self, work: Work) -> Work:
-        """Under the lock. Runs on other releases may have come since it was planned."""
+        """Called under the lock. Runs on other releases may have begun since this one was planned."""
         runs = stored_runs(self.journal)
         if History(runs).overlapping(work.subject) != History(work.journal_seen).overlapping(work.subject):
             raise Refused("Another run has changed the cluster since this one was planned.", "Run this again.")
@@ -121,7 +121,7 @@ class Runner:
         if until and until not in names:
             raise BadInput(f"The plan has no step {until!r}.", f"Its steps are: {', '.join(names)}.")
         if until and run.checkpoint and names.index(until) <= names.index(run.checkpoint):
-            return Outcome("paused", run.title, run.id, run.checkpoint, afterwards=ways_on(run))
+            return Outcome("paused", run.title, run.id, run.checkpoint, afterwards=next_commands(run))
         if work.is_new:
             snapshot = procedure.at_start(work.snapshot, ClusterLive(self.clusters))
             run = run.with_snapshot(snapshot)
@@ -129,15 +129,15 @@ class Runner:
             work = replace(work, run=run, snapshot=snapshot)
         run = self._under_lock(work, until, on_failure)
         outline, seconds = procedure.outline(work.snapshot, run.direction), time.monotonic() - began
-        seen = evidence.of_last_leg(run)
+        seen = Seen.of(evidence.of_last_leg(run))
         if not run.finished:
-            return Outcome("paused", outline.title, run.id, run.checkpoint, seconds, ways_on(run), (), Seen.of(seen))
+            return Outcome("paused", outline.title, run.id, run.checkpoint, seconds, next_commands(run), (), seen)
         result: Literal["applied", "rolled back"] = "applied" if run.direction == "forward" else "rolled back"
         afterwards, left = outline.afterwards, self._left if run.direction == "backward" else ()
         if run.direction == "forward":
             with suppress(MigrateError):  # the run itself is done
                 afterwards += tuple(procedure.afterwards(work.snapshot, "forward", ClusterLive(self.clusters)))
-        return Outcome(result, outline.title, run.id, run.checkpoint, seconds, afterwards, left, Seen.of(seen))
+        return Outcome(result, outline.title, run.id, run.checkpoint, seconds, afterwards, left, seen)
 
     def _left_behind(self, work: Work) -> tuple[str, ...]:
         try:
@@ -173,7 +173,7 @@ class Runner:
                     raise
                 if isinstance(failure, ApiError) and failure.status in _DENIED:  # only our own writes come so early
                     raise Refused(failure.cause, state.remedy(self.journal.namespace)) from failure
-                raise _with_advice(failure, "No step was begun. To go on, run the same command again.") from failure
+                raise _with_advice(failure, "No step was begun. To retry, run the same command again.") from failure
 
     def _watched(
         self, executor: Executor, recorder: Recorder, work: Work, until: str | None, on_failure: OnFailure
@@ -192,7 +192,7 @@ class Runner:
         return self._concluded(run, recorder, work)
 
     def _concluded(self, run: Run, recorder: Recorder, work: Work) -> Run:
-        """The work is over, so nothing here may fail it. The journal's compare-and-swap stands in for the lock."""
+        """The steps are over, so nothing here may fail the run. The journal's compare-and-swap replaces the lock."""
         if run.finished and run.direction == "backward":
             self._left = self._left_behind(work)
         stays = work.procedure.outline(work.snapshot, run.direction).left if run.direction == "forward" else self._left
@@ -217,7 +217,7 @@ class Runner:
     def _roll_back(self, executor: Executor, work: Work, failure: StepFailed) -> NoReturn:
         procedure = work.procedure
         executor.listener(Event("rollback", "", failure.cause))
-        run = turned(work.run, "backward", procedure, ClusterLive(self.clusters))
+        run = in_direction(work.run, "backward", procedure, ClusterLive(self.clusters))
         snapshot = snapshot_of(run, procedure.snapshot_type)
         try:
             rechecks = procedure.rechecks(snapshot, "backward", ClusterLive(self.clusters))
@@ -248,7 +248,7 @@ def _where_it_stopped(run: Run) -> Iterator[str]:
     where = f"after the step {run.checkpoint}" if run.checkpoint else "before its first checkpoint"
     yield f"Run {run.id} stopped while {run.state}, {where}."
     yield evidence.of_last_leg(run).line
-    yield from (f"{way.text} {way.command}" for way in ways_on(run))
+    yield from (f"{way.text} {way.command}" for way in next_commands(run))
 
 
 def _with_advice(failure: MigrateError, *lines: str) -> MigrateError:

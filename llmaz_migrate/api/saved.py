@@ -58,7 +58,7 @@ class SavedPlan(Frozen):
         write_atomically(path, (text + "\n").encode())
 
     def require_cluster(self, cluster: ClusterIdentity) -> None:
-        known = cluster.uid and self.cluster_uid  # not to one who may not read kube-system
+        known = cluster.uid and self.cluster_uid  # unknown to a user who may not read kube-system
         if cluster.uid != self.cluster_uid if known else cluster.server != self.server:
             raise Refused(
                 f"The plan was saved for another cluster, at {self.server}; this is {cluster.server}.",
@@ -72,7 +72,7 @@ class SavedPlan(Frozen):
 
     @property
     def release(self) -> Selection:
-        """That of an upgrade."""
+        """The release of a saved upgrade."""
         namespace = dig(self.upgrade, "release", "namespace") or dig(self.upgrade, "namespace")
         return Selection(dig(self.upgrade, "name"), namespace)
 
@@ -91,7 +91,7 @@ def load(name_or_path: str) -> Plan | SavedPlan:
         loader.from_stored(saved.plan)
     except (ValidationError, KeyError):
         raise BadInput(
-            f"{document.source} is a saved plan that was edited, or that a later llmaz-migrate wrote.",
+            f"{document.source} is a saved plan that was edited, or that a newer llmaz-migrate wrote.",
             "Save it again, with --out FILE.",
         ) from None
     return saved

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _LOCAL_IMAGE = f"llmaz-migrate:{__version__}"
 Image = Annotated[str, Option("--image", metavar="IMAGE", help="The image that you built from the Dockerfile.")]
-RbacOnly = Annotated[bool, Option("--rbac-only", help="Only namespaces, account and permissions.")]
+RbacOnly = Annotated[bool, Option("--rbac-only", help="Only the namespaces, ServiceAccount and RBAC.")]
 
 
 @spread
@@ -31,7 +31,9 @@ def job(
     rbac_only: RbacOnly = False,
     rollback: Annotated[bool, Option("--rollback", help="A Job that undoes the latest run.")] = False,
 ) -> None:
-    """Print a Job that runs a plan inside the cluster, with the least rights. Changes nothing.
+    """Print a Job that runs a plan inside the cluster.
+
+    Its RBAC rules grant only what the plan needs. This command changes nothing.
 
     \b
     Examples:
@@ -63,7 +65,9 @@ def job_upgrade(
     rbac_only: RbacOnly = False,
     timings: Assignments = None,
 ) -> None:
-    """Print a Job that runs `upgrade` inside the cluster, with the least rights.
+    """Print a Job that runs `upgrade` inside the cluster.
+
+    Its RBAC rules grant only what the upgrade needs.
 
     \b
     Examples:
@@ -88,7 +92,7 @@ def _show(current: "Session", request: "Request") -> None:
     from llmaz_migrate.report import data
 
     proposal = request.proposal(current.unchecked_migrator if request.upgrade else current.migrator)
-    if request.upgrade and proposal.work:  # again, as the Job will ask, since a search takes more rights
+    if request.upgrade and proposal.work:  # again with the release pinned, since a search needs more permissions
         chart = getattr(proposal.work.snapshot, "chart")  # noqa: B009
         current.common = replace(current.common, release=chart.release)
         options = replace(request.upgrade.options, namespace=chart.namespace)
@@ -97,19 +101,19 @@ def _show(current: "Session", request: "Request") -> None:
     unpublished = request.image == _LOCAL_IMAGE and not request.rbac_only
     current.show(
         manifest.of(proposal, request),
-        lambda made: data.envelope("job", **asdict(made)),
-        lambda _, made: _print(made, current, unpublished),
+        lambda printed: data.envelope("job", **asdict(printed)),
+        lambda _, printed: _print(printed, current, unpublished),
     )
 
 
-def _print(made: "Manifest", current: "Session", unpublished: bool) -> None:
+def _print(printed: "Manifest", current: "Session", unpublished: bool) -> None:
     from llmaz_migrate.report import views
 
     err = current.err
-    print(made.yaml(), end="")
-    if not made.objects:
-        return views.nothing_to_do(err, made.title, current.cluster)
-    views.findings(err, made.findings)
+    print(printed.yaml(), end="")
+    if not printed.objects:
+        return views.nothing_to_do(err, printed.title, current.cluster)
+    views.findings(err, printed.findings)
     if unpublished:
         err.line(f"No registry has {_LOCAL_IMAGE}. Build the Dockerfile, and name your image with --image.")
     return None

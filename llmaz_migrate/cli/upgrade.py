@@ -23,10 +23,10 @@ def upgrade(
     helm_flags: Annotated[list[str] | None, Argument(metavar="[HELM_FLAGS]", help="Passed on to Helm.")] = None,
     version: Annotated[str | None, Option(metavar="V", help="The chart's version. Default: the latest.")] = None,
     values: Annotated[
-        list[Path] | None, Option("--values", "-f", metavar="FILE", help="A file of values. Repeatable.")
+        list[Path] | None, Option("--values", "-f", metavar="FILE", help="A values file. Repeatable.")
     ] = None,
     diff: Annotated[
-        bool, Option("--diff", help="Show the change in images, values and manifests. Goes on only with --yes.")
+        bool, Option("--diff", help="Show the change in images, values and manifests. Upgrades only with --yes.")
     ] = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="Only save the upgrade, for `apply FILE`.")] = None,
     yes: Yes = False,
@@ -36,12 +36,12 @@ def upgrade(
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a timing, or else a Helm value. Repeatable.")
     ] = None,
 ) -> None:
-    """Upgrade a Helm release, with all that its new version asks.
+    """Upgrade a Helm release, with all the steps that it requires.
 
     It runs your own Helm, and takes Helm's flags before or after a `--`. After it, --timeout is Helm's. Run it again
     to resume.
 
-    The release's earlier values stay, unless you give --reset-values. If -f leaves one of them out, choose between
+    The release's values are kept, unless you give --reset-values. If -f leaves one of them out, choose between
     that and --reuse-values.
 
     \b

@@ -42,7 +42,7 @@ def encode(run: Run) -> str:
 
 
 def _data(run: Run) -> dict[str, str]:
-    """What the observer saw must never stop a run, so its oldest part gives way."""
+    """Observations must never stop a run, so the oldest are dropped if the Secret is full."""
     shared, observations = _packed_shared(run), list(run.observations)
     size = len(_packed(run)) + len(shared)
     while observations and size + len(seen := gzip.compress(_OBSERVATIONS.dump_json(observations), mtime=0)) > _LIMIT:
@@ -79,7 +79,7 @@ def decode(secret: Obj) -> Run:
         # Not chained: a validation error quotes its input, which holds keys.
         raise Refused(
             f"The journal in {Ref.of(secret)} is damaged.",
-            "Restore it from a backup. If its run had finished, you can delete it; rollback then ends there.",
+            "Restore it from a backup. If its run had finished, you can delete it, but then not roll that run back.",
         ) from None
 
 
@@ -123,10 +123,10 @@ class Journal:
         return SECRET.new(ref.name, ref.namespace, metadata=metadata, type=_LABEL, data=_data(run))
 
     def save(self, run: Run) -> None:
-        """By compare-and-swap. Others may label the Secret, and if they delete it, it is made again."""
+        """Saves by compare-and-swap. Others may label the Secret, and if they delete it, it is recreated."""
         ref, data = self.ref(run), _data(run)
         known = found = self._stored.get(run.id)
-        # Equal also where only our write's reply was lost.
+        # The data is also equal if our write succeeded and only its reply was lost.
         while any(dig(found, "data", key, default="") != value for key, value in data.items()):
             if found and dig(found, "data", "run") != dig(known, "data", "run"):
                 raise MigrateError(f"Somebody else changed the journal, {ref}.", "See its state: llmaz-migrate status")

@@ -11,7 +11,7 @@ from llmaz_migrate.release.history import ReleaseState, RunHistory
 
 
 def found(run: Run, live: Live) -> Run:
-    """For the rollback of a finished run. Their stand-ins run the new version."""
+    """Adds those controllers before the rollback of a finished run. Their stand-ins run the new version."""
     snapshot = snapshot_of(run, BundleSnapshot)
     upgrade, release = snapshot.upgrade, snapshot.release
     if release and (history := RunHistory(live, release, run.id)).state == ReleaseState.UPGRADED:

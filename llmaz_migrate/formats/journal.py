@@ -84,6 +84,8 @@ def _upgrade(old: Obj) -> Obj:
     if controller := old["controller"]:
         command = f"llmaz-migrate values FILE --to v{old['path'][-1]} --write"
         new["wrapping"] = {"required": [controller], "workload_noun": "model", "values_command": command}
+    if inventory := old.get("inventory"):
+        new["inventory"] = _renamed(inventory, unmarked="unannotated")
     if applied := old.get("applied"):
         new["applied"] = _applied(applied)
     new["adjustments"]["keep_all"] = "wrapping" in new and not applied

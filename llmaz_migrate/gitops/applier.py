@@ -12,7 +12,7 @@ from llmaz_migrate.model.patches import merged
 
 
 def applier_of(obj: Obj) -> tuple[str, bool]:
-    """A field manager, and whether it applies on the server. With no sign of either, kubectl is the likeliest next."""
+    """The object's field manager, and whether it uses server-side apply. If nothing shows that, assume kubectl."""
     entries = [each for each in dig(obj, "metadata", "managedFields", default=[]) if not each.get("subresource")]
     applying = sorted((each for each in entries if each["operation"] == "Apply"), key=lambda each: -len(str(each)))
     if applying:
@@ -26,13 +26,13 @@ def applier_of(obj: Obj) -> tuple[str, bool]:
 
 def last_applied(obj: Obj) -> Obj | None:
     with suppress(KeyError, ValueError):
-        if isinstance(noted := json.loads(annotations_of(obj)[marks.LAST_APPLIED]), dict):
-            return noted
+        if isinstance(parsed := json.loads(annotations_of(obj)[marks.LAST_APPLIED]), dict):
+            return parsed
     return None
 
 
 def recorded_in(obj: Obj, manager: str) -> Obj | None:
-    """What was declared, if anything tells."""
+    """The last applied configuration, from managedFields or the annotation. None if neither has it."""
     entries = dig(obj, "metadata", "managedFields", default=[])
     own = next((each for each in entries if (each["manager"], each["operation"]) == (manager, "Apply")), None)
     return owned(_with_string_data(obj), own["fieldsV1"] or {".": {}}) if own else last_applied(obj)
@@ -47,13 +47,13 @@ def _with_string_data(obj: Obj) -> Obj:
 
 
 def as_declared(obj: Obj, manager: str) -> Obj:
-    """Where nothing tells what was declared, all of it."""
+    """The last applied configuration, or the whole object if that is unknown."""
     ref, recorded = Ref.of(obj), recorded_in(obj, manager)
     stub = ref.kind.new(ref.name, ref.namespace, status=None)
     return dict(merged(declared(obj) if recorded is None else recorded, stub))
 
 
 def images_in(deployment: Obj) -> list[str]:
-    """Without the digests that a move adds."""
+    """The containers' images, without the digests that a run may have added."""
     containers = dig(deployment, "spec", "template", "spec", "containers", default=[])
     return [str(each["image"]).partition("@")[0] for each in containers if each.get("image")]

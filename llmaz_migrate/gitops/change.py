@@ -1,4 +1,4 @@
-"""What must change in an owner's spec so that its next sync changes nothing. Making it twice is making it once."""
+"""What must change in an owner's spec so that its next sync changes nothing, and editing the user's copy of it."""
 
 import json
 import os
@@ -41,22 +41,22 @@ class GitChange(Frozen):
     values: Obj
     """As a merge patch."""
     private: tuple[tuple[str, ...], ...] = ()
-    """Those of the values that come from a Secret or may be secret, and so never go inline."""
+    """The values that come from a Secret or may be secret, and so are never written inline."""
     generator: str = ""
-    """The ApplicationSet that makes the owner."""
+    """The ApplicationSet that generates the owner."""
     renames: dict[str, str] = Field(default_factory=dict)
     patches: tuple[Obj, ...] = ()
-    """Kustomize's, for what the run does to the chart's objects."""
+    """Kustomize patches for the run's edits of the chart's objects."""
     shown: str = ""
     """As a diff, with secrets masked."""
     file: str = ""
     """The user's copy of the owner, to be edited."""
 
-    def made_in(self, obj: Obj, effective: Obj | None = None) -> Obj:
-        """For the owner, the ApplicationSet that makes it, or what pins its chart. `effective` has valuesFrom too."""
+    def applied_to(self, obj: Obj, effective: Obj | None = None) -> Obj:
+        """Changes the owner, its ApplicationSet or its chart source, idempotently. `effective` has valuesFrom too."""
         if obj["kind"] == APPLICATION_SET.name:
-            made = self.made_in(APPLICATION.new(self.owner.name, spec=dig(obj, "spec", "template", "spec")))
-            return paths.with_value(obj, ("spec", "template", "spec"), made["spec"])
+            changed = self.applied_to(APPLICATION.new(self.owner.name, spec=dig(obj, "spec", "template", "spec")))
+            return paths.with_value(obj, ("spec", "template", "spec"), changed["spec"])
         if obj["kind"] == APPLICATION.name:
             return obj | {"spec": self._for_argo(obj["spec"])}
         if self.version_in and self.version_in[0].kind.name == obj["kind"]:
@@ -109,9 +109,9 @@ class GitChange(Frozen):
         return inline
 
     def by_hand(self) -> Iterator[str]:
-        """What `shown` cannot say."""
+        """The changes that `shown` cannot express."""
         if not self.version_in:
-            yield f"Make the source of {self.owner} hold {self.product} {self.version}."
+            yield f"Update the source of {self.owner} to {self.product} {self.version}."
         for path in self.private:
             yield f"Set {paths.joined(path)} where the owner's secret values are kept. It is not in the change above."
 
@@ -150,7 +150,7 @@ def _ignoring(patch: Obj) -> Obj:
 
 
 def edited_file(change: GitChange) -> bytes:
-    """Raises BadInput unless the file holds the owner once, in a form that can be edited."""
+    """The edited file, with its comments. Raises BadInput unless it has the owner once, in an editable form."""
     file = reader.read_file(change.file)
     text, documents = file.text, reader.parse_all(file.text, change.file)
     wanted = {change.owner, *(change.version_in[:1] if change.version_in else ())}
@@ -161,13 +161,13 @@ def edited_file(change: GitChange) -> bytes:
             raise BadInput(f"{change.file} holds {ref} {counted(number, 'time')}.", remedy)
     for span, obj in reversed(own):
         try:
-            made = change.made_in(obj)
+            changed = change.applied_to(obj)
         except yaml.YAMLError:  # values that are a template
             raise _filled_in(change) from None
-        replaced = (paths.at(obj, path) for path in paths.leaves(patch_between(obj, made)))
+        replaced = (paths.at(obj, path) for path in paths.leaves(patch_between(obj, changed)))
         if "sops" in obj or any(re.search(r"\{\{|\$\{", each) for each in replaced if isinstance(each, str)):
             raise _filled_in(change)
-        text = text[: span.start] + splice(text[span], made) + text[span.stop :]
+        text = text[: span.start] + splice(text[span], changed) + text[span.stop :]
     return file.encoded(text)
 
 
@@ -195,7 +195,7 @@ def _filled_in(change: GitChange) -> BadInput:
 
 
 def _is(ref: Ref, obj: Any, generator: str) -> bool:
-    """A kustomization may add the namespace. An ApplicationSet's template does not spell the name."""
+    """A kustomization may add the namespace. An ApplicationSet's template does not contain the name."""
     if dig(obj, "kind") == APPLICATION_SET.name:
         is_generator = ref.kind == APPLICATION and dig(obj, "metadata", "name") == generator
         return is_generator and bool(dig(obj, "spec", "template", "spec"))

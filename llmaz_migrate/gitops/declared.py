@@ -1,4 +1,4 @@
-"""What a GitOps owner says of a chart: its values, its overlay, and which objects are its own."""
+"""What a GitOps owner declares for a chart: its values, its overlay and its inventory."""
 
 import base64
 import re
@@ -47,7 +47,7 @@ class Declared:
 
     @cached_property
     def source(self) -> Path | None:
-        """In an Application's spec: the one that renders this chart."""
+        """The path of the source in an Application's spec that renders this chart."""
         return source_in(self.owner["spec"], self.product) if self.ref.kind == APPLICATION else None
 
     @property
@@ -59,7 +59,7 @@ class Declared:
         texts = (files[name].decode(errors="replace") for name in self._files if name in files)
         below = [_mapping(text, f"a file that {self.ref} names") for text in texts]
         if self.ref.kind.name == HELM_RELEASE:
-            # What has a targetPath counts for more than what is inline.
+            # A value with a targetPath takes precedence over the inline values.
             whole, placed = ([each.values for each in self._from if each.placed == last] for last in (False, True))
             return reduce(_layered, (*below, *whole, self.owner["spec"].get("values") or {}, *placed))
         if not self.source:
@@ -68,11 +68,11 @@ class Declared:
         return reduce(_layered, (*below, inline))
 
     def unread(self, files: Mapping[str, bytes]) -> list[str]:
-        """Files of values that lie in Git."""
+        """The values files that are in Git and not in the chart."""
         return [name for name in self._files if name not in files]
 
     def unfollowed(self, given: Collection[str]) -> Iterator[str]:
-        """Its settings that only its own controller can carry out. `given` are the keys that the user sets."""
+        """The owner's settings that only its own controller can apply. `given` are the keys that the user sets."""
         spec, helm = self.owner["spec"], self.helm
         if self.ref.kind.name == "Kustomization":
             yield from (key for key in _BUILDS if spec.get(key))
@@ -113,7 +113,7 @@ class Declared:
 
     @property
     def inventory(self) -> Iterator[Ref]:
-        """The objects that it has applied. A HelmRelease leaves that to its record."""
+        """The objects that the owner has applied. A HelmRelease has none: its release record lists them."""
         for each in dig(self.owner, "status", "resources", default=[]):
             if not each.get("hook"):
                 kind = Kind("/".join(filter(None, (each.get("group"), each.get("version")))), each["kind"])
@@ -132,7 +132,7 @@ class Declared:
             key = each.get("valuesKey") or "values.yaml"
             text = dig(self.live.get(ref), "data", key)
             if text is None and not each.get("optional"):
-                raise Refused(f"{self.ref} takes values from {key} in {ref}, which is not there.", "Make it first.")
+                raise Refused(f"{self.ref} takes values from {key} in {ref}, which does not exist.", "Create it.")
             if text is not None:
                 text = base64.b64decode(text).decode(errors="replace") if ref.kind == kinds.SECRET else text
                 target = each.get("targetPath")
@@ -174,9 +174,9 @@ def _layered(below: Obj, above: Obj) -> Obj:
 
 def _at_path(target: str, text: str) -> Obj:
     if "[" in target or "\\" in target:
-        raise Refused(f"The targetPath {target!r} in valuesFrom is not a plain path.", "Give it as a file of values.")
+        raise Refused(f"The targetPath {target!r} in valuesFrom is not a plain path.", "Give it in a values file.")
     if text.startswith("{"):
-        raise Refused(f"The value for the targetPath {target!r} is a list.", "Give it as a file of values.")
+        raise Refused(f"The value for the targetPath {target!r} is a list.", "Give it in a values file.")
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
     return parameters.as_values([{"name": target, "value": text[1:-1] if quoted else text, "forceString": quoted}])
 

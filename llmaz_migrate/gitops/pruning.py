@@ -11,7 +11,7 @@ _SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 _NO_PRUNE = ("Prune=false", "Prune=confirm")
 _EXEMPTIONS = {
     _SYNC_OPTIONS: _NO_PRUNE,
-    # Argo CD would prune it only along with another change, and it is the usual mark of what a controller makes.
+    # Argo CD would prune it only along with another change, and it is usual on objects that a controller creates.
     "argocd.argoproj.io/compare-options": ("IgnoreExtraneous",),
     f"{_FLUX}/prune": ("disabled",),
     f"{_FLUX}/reconcile": ("disabled",),
@@ -21,9 +21,9 @@ _EXEMPTIONS = {
 
 
 def obstacle(owner: Obj | None, obj: Obj, manager: str) -> str:
-    """Why it stays, or nothing. `manager` is the field manager in whose name the owner applies."""
-    if mark := exemption(obj):
-        return f"it is marked {mark}"
+    """Why the object is not pruned, or empty. `manager` is the owner's field manager."""
+    if exempted := exemption(obj):
+        return f"it has {exempted}"
     if not owner:
         return ""
     ref = Ref.of(owner)
@@ -42,22 +42,23 @@ def obstacle(owner: Obj | None, obj: Obj, manager: str) -> str:
 
 
 def exemption(obj: Obj) -> str:
-    """The object's own mark against pruning, or nothing."""
+    """The object's own label or annotation against pruning, or empty."""
     pairs = ((key, each) for key, values in _EXEMPTIONS.items() for each in values)
     return next((f"{key}: {each}" for key, each in pairs if each.lower() in _options(obj, key)), "")
 
 
 def _options(obj: Obj, key: str) -> set[str]:
-    said = (labels_of(obj).get(key, ""), annotations_of(obj).get(key, ""))
-    return {option.strip().lower() for text in said for option in text.split(",")}
+    texts = (labels_of(obj).get(key, ""), annotations_of(obj).get(key, ""))
+    return {option.strip().lower() for text in texts for option in text.split(",")}
 
 
 def _is_applied_by(app: Ref, obj: Obj, manager: str) -> bool:
     """A controller may copy the labels and annotations of what was applied to an object of its own."""
-    ref, said = Ref.of(obj), recorded_in(obj, manager)
-    if said is None or owner_reference_of(obj):
+    ref, applied = Ref.of(obj), recorded_in(obj, manager)
+    if applied is None or owner_reference_of(obj):
         return False
-    if said.get("kind", ref.kind.name) != ref.kind.name or dig(said, "metadata", "name", default=ref.name) != ref.name:
+    kind, name = applied.get("kind", ref.kind.name), dig(applied, "metadata", "name", default=ref.name)
+    if (kind, name) != (ref.kind.name, ref.name):
         return False
     names = app.name, f"{app.namespace}_{app.name}"
     if gitops.TRACKING_ID in annotations_of(obj):

@@ -31,12 +31,12 @@ class UpgradeRequest:
         if os.path.isdir(self.chart) or without_credentials(self.chart) != self.chart:
             raise BadInput(
                 "A Job cannot read a folder, and its spec is no place for a password.",
-                "Name a public registry, or a file: `helm package`, `helm pull` and `kubectl kustomize` make one.",
+                "Name a public registry, or a file: `helm package`, `helm pull` and `kubectl kustomize` create one.",
             )
 
     @property
     def files(self) -> dict[str, str]:
-        """By their names in the Job's Secret, which the user makes, so that no value is printed."""
+        """The files by their keys in the Job's Secret. The user creates that Secret, so that no value is printed."""
         chart = {f"chart{os.path.splitext(self.chart)[1]}": self.chart} if os.path.isfile(self.chart) else {}
         return chart | {f"values-{at}.yaml": path for at, path in enumerate(self.values_files)}
 
@@ -84,7 +84,7 @@ class Request:
 
     @cached_property
     def plan_text(self) -> str | None:
-        """Of a plan that the image does not have."""
+        """The text of a plan that is not built into the image."""
         path = loader.locate(self.plan) if self.plan else None
         return read_text(path) if path and path.parent != loader.PLANS else None
 
@@ -98,7 +98,7 @@ class Request:
         elif self.upgrade:
             yield from self.upgrade.arguments(getattr(work.snapshot, "chart"))  # noqa: B009
         else:
-            unnamed = work.run.plan["name"] if work.is_new else work.run.id  # so that it takes up no other run
+            unnamed = work.run.plan["name"] if work.is_new else work.run.id  # so that it resumes no other run
             yield from ("apply", (self.plan or unnamed) if self.plan_text is None else workload.PLAN_PATH)
         yield from ("--yes", f"--state-namespace={self.state_namespace}")
         yield from (f"--set={name}={value}" for name, value in self.parameters.items())

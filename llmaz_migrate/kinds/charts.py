@@ -1,4 +1,4 @@
-"""The way from a chart to the procedure that upgrades it, and what is asked of releases with no plan in hand."""
+"""From a chart to the procedure that upgrades it, and the queries about releases that need no plan."""
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm.program import Helm
@@ -33,7 +33,7 @@ def procedure(request: Request, run_options: RunOptions) -> AnyProcedure:
 
 
 def reopened(stored: Obj, live: Live, run_options: RunOptions, again: str) -> AnyProcedure:
-    """Of a saved plan. Refuses, with the remedy `again`, if that is stale."""
+    """The procedure for a saved plan. Refuses, with the remedy `again`, if the plan is stale."""
     helm = Helm(run_options.kubeconfig, run_options.context)
     request = saved.reopened(stored, live, lambda chart, options: with_plans(Request.of(helm, chart, options)), again)
     return procedure(request, run_options)

@@ -36,24 +36,24 @@ class Draft:
         if not (self.diff or self.release):
             return self
         if self.release and self.file.is_file() and self.file.read_bytes() != self.content:
-            raise BadInput(f"{self.file} exists already, and says something else.", "Move it away, and run this again.")
+            raise BadInput(f"{self.file} exists already, with other content.", "Move it away, and run this again.")
         write_atomically(self.file, self.content, private=bool(self.release))
         return replace(self, written=True)
 
 
 def of_file(file: Path, start: str | None, end: str, release: str | None, under: str | None, chart: str) -> Draft:
-    """`under` is the subchart's key in a wrapper's values. `release` chooses among Flux's or Argo CD's objects."""
+    """`under` is the subchart's key in a parent chart's values. `release` chooses among Flux's or Argo CD's objects."""
     plans = _plans_of(chart)
     first, last = ends_of(start, end, plans)
     # A file may be older than the release that it is given to.
-    way, earlier = path_between(first, last, plans), path_between(None, first, plans)
-    rewriter = FileRewriter(str(file), way, earlier, plans, _place(under), release)
+    path, passed = path_between(first, last, plans), path_between(None, first, plans)
+    rewriter = FileRewriter(str(file), path, passed, plans, _place(under), release)
     return _draft(read_file(file), rewriter, None, first if start else None, last)
 
 
 def of_release(live: Live, start: str | None, end: str, release: str | None, under: str | None, chart: str) -> Draft:
     plans = _plans_of(chart)
-    path_between(start, end, plans)  # a mistyped version needs no cluster to be told
+    path_between(start, end, plans)  # a mistyped version is reported without a cluster
     name, namespace = _chosen(live, plans[-1], release)
     if not (record := records.deployed_record(live, name, namespace)):
         cause = f"Helm has no deployed revision of {name} in {namespace}. {storage.unreadable()}"
@@ -61,7 +61,7 @@ def of_release(live: Live, start: str | None, end: str, release: str | None, und
     about = record.chart_metadata
     by_chart = number_of(about.get("version"), about.get("appVersion"), plans)
     if not (version := start or (product.installed_version(live, plans, name) if plans[-1].operator else by_chart)):
-        raise Refused(f"The image of the release {name} does not tell its version.", "State it: --from VERSION")
+        raise Refused(f"The image of the release {name} does not show its version.", "State it: --from VERSION")
     text = dump(record.release.get("config") or {})
     first, last = ends_of(version, end, plans)
     # A release's own values are those that took effect, so names that it ignores stay ignored.

@@ -47,7 +47,7 @@ class NextStep:
 
 @dataclass(frozen=True, slots=True)
 class Outline:
-    """A run in words."""
+    """The summary of a run that the user confirms."""
 
     title: str
     facts: dict[str, str] = field(default_factory=dict)
@@ -154,7 +154,7 @@ class Procedure(ABC, Generic[P, S]):
     def checks(self, snapshot: S, live: Live) -> Iterable[Finding]: ...
 
     def dry_run(self, snapshot: S, steps: Sequence[StepPreview], reading: Reading) -> DryRunResult | None:
-        """Once its steps are rehearsed. None where the checks are all that must pass first."""
+        """Called once the steps are rehearsed. None if only the checks must pass first."""
         return None
 
     def at_start(self, snapshot: S, live: Live) -> S:
@@ -174,8 +174,8 @@ class Procedure(ABC, Generic[P, S]):
         found = frozenset(self.outline(snapshot, "forward").found)
         return Footprint(Subject(_names(getattr(snapshot, "release", None)), found))
 
-    def turned(self, snapshot: S, run: Run) -> S:
-        """As the run changes direction: with what the other direction must know of how far it came."""
+    def on_reversal(self, snapshot: S, run: Run) -> S:
+        """Called as the run changes direction, to record how far it came."""
         return snapshot
 
     def rechecks(self, snapshot: S, direction: Direction, live: Live) -> Iterable[Finding]:
@@ -183,13 +183,13 @@ class Procedure(ABC, Generic[P, S]):
         return ()
 
     def afterwards(self, snapshot: S, direction: Direction, live: Live) -> Iterable[NextStep]:
-        """What only the cluster can tell once a run has finished. Of a rollback: what it has left."""
+        """Notes that need a read of the cluster once a run has finished. For a rollback: what it has left behind."""
         return ()
 
     # For `list`, `status` and `verify`.
 
     def status(self, live: Live, versions: Mapping[str, Version]) -> PlanStatus | None:
-        """None where `discover` tells."""
+        """None if `discover` decides the status."""
         return None
 
     @abstractmethod
@@ -202,7 +202,7 @@ class Procedure(ABC, Generic[P, S]):
 
 
 class ChartProcedure(Procedure[P, S]):
-    """Of a run that `upgrade` asks for, with a chart in place of parameters."""
+    """The procedure of a run that `upgrade` starts, with a chart in place of parameters."""
 
     @abstractmethod
     def diff(self) -> Diff: ...
@@ -213,17 +213,17 @@ class ChartProcedure(Procedure[P, S]):
 
     @abstractmethod
     def resuming(self, snapshot: S, run: Run) -> S:
-        """With what the user has given again. Refuses if that is another upgrade."""
+        """The snapshot with what the user has given again. Refuses if that is a different upgrade."""
 
     @abstractmethod
     def unrehearsed_permissions(self, snapshot: S, live: Live) -> Iterable[Permission]:
-        """For a Job: those that no rehearsal shows, such as Helm's."""
+        """For a Job: the permissions that no rehearsal shows, such as Helm's."""
 
 
 def advice(
     entries: Iterable[Advice], values: Parameters, release: ReleaseRef | None, bundle: Mapping[str, str] = {}
 ) -> Iterator[NextStep]:
-    """Those of a plan's `afterwards` that apply, filled in."""
+    """The entries of a plan's `afterwards` that apply, with their variables filled in."""
     if release:
         values = values | {"release": release.name, "release-namespace": release.namespace}
     for entry in (each for each in entries if each.is_for(bool(release), bundle)):

@@ -31,7 +31,7 @@ class Run(Frozen):
     job: str = ""
     """The UID of the Job that began it."""
     deferred: tuple[str, ...] = ()
-    """Migrations that need the cluster, and are still to be made."""
+    """Pending format migrations that need the cluster."""
     shared: tuple[str, ...] = ()
     """The cluster-scoped objects that it writes or relies on, which another release may use too."""
     observations: tuple[Observation, ...] = ()

@@ -1,4 +1,4 @@
-"""Edits to a manifest that keep Helm from disturbing controllers. As a program, this is Helm's post-renderer."""
+"""Manifest edits that keep Helm from disturbing controllers. Run as a program, this is Helm's post-renderer."""
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -23,22 +23,22 @@ from llmaz_migrate.model.pods import containers_of, selects, template_of
 from llmaz_migrate.release.placeholders import Placeholder
 
 
-class Detour(Frozen):
+class StandInRoute(Frozen):
     """Services that select a stand-in while Helm runs."""
 
-    callers: WebhookConfigs
+    configs: WebhookConfigs
     selector: Selector
 
 
 class PinnedController(Frozen):
-    """What a controller keeps, whatever the chart renders."""
+    """The fields that a controller keeps, whatever the chart renders."""
 
     deployment: Ref
     replicas: int
     pod_labels: dict[str, str]
-    """They are added to its pods and to the selectors of its Services."""
+    """Added to its pod template and to the selectors of its Services."""
     running_images: tuple[str, ...]
-    """An image that differs from one of these only by its digest keeps that digest."""
+    """A rendered image that equals one of these but for the digest gets that digest."""
 
     def labels_for(self, deployment: Obj) -> dict[str, str]:
         """A Deployment's selector is immutable, so a label that it names keeps that value."""
@@ -57,12 +57,12 @@ class PinnedController(Frozen):
 class Adjustments(Frozen):
     release_namespace: str
     overlay: Overlay | None = None
-    """Only for the post-renderer, which gets the chart's objects without it."""
+    """Set only for the post-renderer, whose input does not have the overlay yet."""
     keep_all: bool = False
     """Whether every CRD and Namespace gets the `keep` annotation."""
     kept: tuple[Ref, ...] = ()
     controller: PinnedController | None = None
-    detours: tuple[Detour, ...] = ()
+    stand_in_routes: tuple[StandInRoute, ...] = ()
     left_out: tuple[Ref, ...] = ()
     """Objects that Helm must not see."""
     placeholders: tuple[Placeholder, ...] = ()
@@ -81,10 +81,10 @@ def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
         documents = _edited(documents, namespace, ref, partial(_patched, patch))
     if how.controller:
         documents = _with_controller(documents, namespace, how.controller)
-    for detour in how.detours:
-        callers, selectors = detour.callers, dict.fromkeys(detour.callers.services, detour.selector)
-        documents = with_selectors(documents, namespace, callers.namespace, selectors)
-        documents = [each.with_object(callers.reconnected(each.obj, stand_in.PODS)) for each in documents]
+    for route in how.stand_in_routes:
+        configs, selectors = route.configs, dict.fromkeys(route.configs.services, route.selector)
+        documents = with_selectors(documents, namespace, configs.namespace, selectors)
+        documents = [each.with_object(configs.reconnected(each.obj, stand_in.PODS)) for each in documents]
     return documents
 
 
@@ -110,7 +110,7 @@ def _with_controller(documents: list[Document], namespace: str, pinned: PinnedCo
 def with_selectors(
     documents: Iterable[Document], release_namespace: str, namespace: str, selectors: Mapping[str, Selector]
 ) -> list[Document]:
-    """For the Services in `namespace`, by name."""
+    """Sets the selectors of the Services in `namespace`, by name."""
     for name, selector in selectors.items():
         service = kinds.SERVICE.ref(name, namespace)
         documents = _edited(documents, release_namespace, service, partial(selecting, selector=selector))

@@ -1,4 +1,4 @@
-"""A release with no Helm record, which kubectl, Argo CD or Flux has applied. It is read back from its live objects."""
+"""A release with no release record, which kubectl, Argo CD or Flux applied. It is read back from its live objects."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -41,25 +41,25 @@ class Applied(Frozen):
     manager: str
     server_side: bool
     previous: tuple[Obj, ...]
-    """As their owner declared them, and where a move of this run puts them."""
+    """As they were last applied, in the namespace to which this run moves them."""
     new: tuple[Ref, ...]
     images: tuple[str, ...]
     """Of the new Deployments."""
     digest: str
     """Of the chart or the manifests."""
     state: ReleaseState = ReleaseState.PREVIOUS
-    """When the run began, or last changed direction."""
+    """As of the run's start, or of its last change of direction."""
     pruned: tuple[Obj, ...] = ()
-    """The objects of `previous` that the new version lacks, with all that others have set in them."""
+    """The objects of `previous` that the new version lacks, with the fields that others have set."""
 
 
 def find(live: Live, product: str, archive: Archive, selection: Selection) -> Installed:
     app = None if archive.objects else _application(live, product, selection)
     source = _source(app, product)
     name = dig(source, "helm", "releaseName") or dig(app, "metadata", "name") or selection.release or product
-    homes = (Ref.of(obj).namespace for obj in archive.objects if obj["kind"] == kinds.DEPLOYMENT.name)
+    namespaces = (Ref.of(obj).namespace for obj in archive.objects if obj["kind"] == kinds.DEPLOYMENT.name)
     namespace = dig(app, "spec", "destination", "namespace") or selection.namespace
-    namespace = str(namespace or next(filter(None, homes), "default"))
+    namespace = str(namespace or next(filter(None, namespaces), "default"))
     if archive.objects:
         given = Manifest(live, list(map(manifest.document_of, archive.objects)), namespace)
         known = list(filter(None, map(live.get, given.of_kind(kinds.DEPLOYMENT, kinds.SERVICE) or [*given.refs][:10])))
@@ -71,7 +71,7 @@ def find(live: Live, product: str, archive: Archive, selection: Selection) -> In
         known = list(filter(is_part, live.find(kinds.DEPLOYMENT, namespace)))
     if not known:
         raise Refused(
-            f"Nothing of {product} was found in {namespace}, so there is nothing to upgrade.",
+            f"No object of {product} was found in {namespace}, so there is nothing to upgrade.",
             "Check the context and -n. To install it, use kubectl or Helm.",
         )
     running = [*known, *filter(None, map(live.get, _selected_by(live, known)))]
@@ -83,7 +83,7 @@ def find(live: Live, product: str, archive: Archive, selection: Selection) -> In
 
 
 def inventory(installed: Installed, archive: Archive) -> Iterator[Ref]:
-    """The objects that the owner lists. It may own other software too, unless this chart is its only source."""
+    """The release's objects in the owner's inventory, which may list other software too."""
     if not (owner := installed.owner):
         return
     is_alone = owner.source and not (archive.objects or owner.owner["spec"].get("sources", [])[1:])
@@ -100,15 +100,15 @@ class AppliedObjects:
 
     @cached_property
     def manifest(self) -> Manifest:
-        """The objects that the new version has too, and those that are pruned."""
+        """The installed objects that the new version updates or prunes."""
         objects = (obj for ref, obj in self._present.items() if ref not in self.not_pruned)
         documents = tuple(manifest.document_of(as_declared(obj, self.installed.applier[0])) for obj in objects)
         return Manifest(self.installed.live, documents, self.installed.namespace)
 
     @cached_property
     def not_pruned(self) -> dict[Ref, str]:
-        """What the new version lacks and the owner would keep, each with the reason."""
-        # A CRD or Namespace is never deleted, and must be known so that the run annotates it.
+        """The objects that the new version lacks and the owner would not prune, each with the reason."""
+        # A CRD or Namespace is never deleted, but must be in the manifest so that the run annotates it.
         lacking = (ref for ref in self._present if not self.rendered.same(ref))
         dropped = {ref: self._present[ref] for ref in lacking if ref.kind not in (kinds.CRD, kinds.NAMESPACE)}
         owner, superseded = self.installed.owner, {*(self.installed.members or ()), *self._superseded(dropped)}
@@ -123,7 +123,7 @@ class AppliedObjects:
         return bool(self._pruned) or any(changed)
 
     def strays(self) -> list[Ref]:
-        """Objects that look like the installed version's, with no proof that they are."""
+        """Objects that have the installed version's labels and field manager, but are in no inventory."""
         live, known = self.installed.live, set(map(identity, self._present))
         pairs = (pair for each in self.installed.managed for pair in labels_of(each).items())
         labels = {pair for pair in pairs if pair[0] in _PRODUCT_LABELS}
@@ -162,14 +162,14 @@ class AppliedObjects:
         return list(_selected_by(live, services) if members is None else members)
 
     def _superseded(self, dropped: dict[Ref, Obj]) -> Iterator[Ref]:
-        """A controller that is renamed, and its webhooks. If they stayed, it would lead, or requests would fail."""
+        """A renamed controller and its webhooks. If they stayed, it would keep its Lease, or requests would fail."""
         live = self.installed.live
         for ref in (ref for ref in dropped if ref.kind == kinds.DEPLOYMENT):
             if ref in self._own or self.rendered.successor(ref, self._present.get):
                 services = services_for(live, dropped[ref])
-                called_by = list(webhook_configs(live, ref.namespace, list(map(name_of, services))))
-                if called_by or held_by(live, ref):
-                    yield from (ref, *map(Ref.of, (*services, *called_by)))
+                configs = list(webhook_configs(live, ref.namespace, list(map(name_of, services))))
+                if configs or held_by(live, ref):
+                    yield from (ref, *map(Ref.of, (*services, *configs)))
 
 
 def _selected_by(live: Live, objects: Iterable[Obj]) -> Iterator[Ref]:

@@ -1,4 +1,4 @@
-"""The manifest that Helm compares a new one with. Helm removes only the objects and fields that this has."""
+"""The manifest that Helm compares a new one with. Helm removes only the objects and fields that are in it."""
 
 from collections.abc import Iterable, Iterator
 from functools import reduce
@@ -20,7 +20,7 @@ _CONVERSION = ("spec", "conversion", "webhook")
 
 
 def of(live: Live, release: ReleaseRef) -> tuple[Document, ...]:
-    """The deployed revision's, with all that failed and pending ones may have left."""
+    """The deployed revision's manifest, plus all that failed and pending revisions may have left."""
     history = records.history(live, release.name, release.namespace, release.driver)
     if not (base := records.current_revision(history)):
         return ()
@@ -32,7 +32,7 @@ def of(live: Live, release: ReleaseRef) -> tuple[Document, ...]:
 
 
 def left_by_unfinished(live: Live, release: ReleaseRef, recorded: Iterable[Document]) -> Iterator[Document]:
-    """Without new objects that hold data, which Helm would delete, and those that are not the release's by now."""
+    """The documents of unfinished revisions, except new objects that hold data or that the release does not own."""
     known = Manifest(live, tuple(recorded), release.namespace)
 
     def is_owned(ref: Ref) -> bool:
@@ -48,7 +48,7 @@ def left_by_unfinished(live: Live, release: ReleaseRef, recorded: Iterable[Docum
 
 
 def combined(live: Live, documents: Iterable[Document], namespace: str) -> list[Document]:
-    """One document an object, of several revisions' that may each have been applied. The oldest come first."""
+    """Merges several revisions that may each have been applied, oldest first, into one document for each object."""
     by_object: dict[Identity, list[Document]] = {}
     for document in (each for each in documents if each.obj):
         by_object.setdefault(identity(document.ref(namespace)), []).append(document)
@@ -61,14 +61,14 @@ def _one_of(live: Live, documents: list[Document], namespace: str) -> Document:
     if all((each.obj, each.schemas) == (newest.obj, newest.schemas) for each in documents):
         return newest
     (ref,) = Manifest(live, [newest], namespace).refs
-    if ref.kind == kinds.CRD or is_custom(live, ref.kind):  # Helm 3 does not look at the live one, so this must
-        documents = [each for each in documents if is_subset(_said(each), live.get(ref))] or [newest]
+    if ref.kind == kinds.CRD or is_custom(live, ref.kind):  # Helm 3 does not read the live object
+        documents = [each for each in documents if is_subset(_comparable(each), live.get(ref))] or [newest]
         if ref.kind == kinds.CRD:
             return documents[-1]
     return documents[-1].with_object(reduce(lambda so_far, each: three_way(so_far, None, each.obj), documents, {}))
 
 
-def _said(document: Document) -> Obj:
+def _comparable(document: Document) -> Obj:
     return dict(merged(document.whole(), {"status": None, "metadata": {"namespace": None}}))
 
 
@@ -83,7 +83,7 @@ def defaulted(live: Live, old: Manifest, new: Manifest) -> dict[Ref, Obj]:
 
 
 def contradicting(found: Obj, recorded: Obj, wanted: Obj) -> Obj:
-    """With their live values. An account would stay by its other spelling, and the others would be rejected."""
+    """Those fields with their live values. A ServiceAccount would stay by its alias, and the rest be rejected."""
     kind, stale = Ref.of(wanted).kind, []
     if pod := POD_SPEC_AT.get(kind):
         now, before, after = ([dig(each, *pod, name) for name in _ACCOUNT] for each in (found, recorded, wanted))
@@ -105,21 +105,21 @@ def _drops_conversion(recorded: Obj, wanted: Obj) -> bool:
 
 
 def nulled(live: Live, new: Manifest) -> tuple[tuple[Ref, Obj], ...]:
-    """For each custom resource, a patch that takes out its `nulls_over` the live one."""
+    """For each custom resource, a patch that removes the keys that `nulls_over` finds."""
     with_nulls = (ref for ref, each in new.refs.items() if merged({}, each.obj) != each.obj)
     refs = (ref for ref in with_nulls if is_custom(live, ref.kind) and live.serves(ref.kind))  # each lists the CRDs
     return tuple((ref, patch) for ref in refs if (patch := nulls_over(live.get(ref), new.refs[ref].obj)))
 
 
 def nulls_over(found: Obj | None, wanted: Obj) -> Obj:
-    """Where a template leaves a key empty that had fields. A patch removes it, and a server-side apply is rejected."""
+    """The keys that a template leaves null and that have live fields. A server-side apply would be rejected."""
     pairs = ((key, value, dig(found, key)) for key, value in wanted.items() if isinstance(dig(found, key), dict))
     inner = {key: value and nulls_over(now, value) for key, value, now in pairs if isinstance(value, dict | None)}
     return {key: each for key, each in inner.items() if each != {}}
 
 
 def with_fields(old: Manifest, fields: dict[Ref, Obj]) -> list[Document]:
-    """A client-side patch removes a CRD's conversion whole anyway."""
+    """`old` with the `fields` added. CRDs are skipped, since a client-side patch removes a conversion anyway."""
     due = ((each, fields[ref]) for ref, each in old.refs.items() if ref in fields and ref.kind != kinds.CRD)
     edited = {id(each): each.with_object(merged(each.obj, more)) for each, more in due}
     return [edited.get(id(each), each) for each in old.documents if each.obj]

@@ -1,4 +1,4 @@
-"""What two charts alone tell of an upgrade from one to the other, with no cluster."""
+"""What an upgrade from one chart to another requires, judged with no cluster."""
 
 import re
 from collections import Counter
@@ -30,12 +30,12 @@ from llmaz_migrate.values.plans import ValuesPlan
 from llmaz_migrate.values.release_values import flipped, gone_keys
 
 _NAMESPACE = "default"
-_CONTROLLERS = ("controller", "controllerManager", "manager", "operator")  # where a chart that splits puts its values
+_CONTROLLERS = ("controller", "controllerManager", "manager", "operator")  # keys that charts often nest values under
 
 
 @dataclass(frozen=True, slots=True)
 class Chore:
-    """What users of plain Helm must do."""
+    """One action that users of plain Helm must take."""
 
     text: str
     command: tuple[str, ...] = ()
@@ -87,7 +87,7 @@ class ChartChanges:
 
     @cached_property
     def diff(self) -> ReleaseDiff:
-        """Against a cluster that has only what the old chart installs."""
+        """The diff against a cluster that has only what the old chart installs."""
         old, new = self.old.rendering, self.new.rendering
         hooks = (each.obj for each in old.hooks if not is_deleted_on_success(each.obj))
         cluster = Offline((*hooks, *(each.obj for each in (*old.crds, *old.documents))), _NAMESPACE)
@@ -95,16 +95,16 @@ class ChartChanges:
         return ReleaseDiff(self.product, before, after)
 
     def chores(self, plans: Sequence[ValuesPlan]) -> Iterator[Chore]:
-        yield from self._leaving()
-        yield from self._folder()
+        yield from self._removed_objects()
+        yield from self._crds_folder()
         for name in (name for name in self.new.crds if name in self.old.crds):
             yield from self._crd(name, self.old.crds[name], self.new.crds[name])
-        yield from self._in_the_way()
+        yield from self._conflicts()
         yield from self._values(plans)
 
     @cached_property
     def renamed(self) -> dict[paths.Path, paths.Path]:
-        """A guess: a key that goes, and the only new one that is like it."""
+        """Guessed renames: a removed key, and the only new key that resembles it."""
         old, new = self._defaults
         added: dict[object, list[paths.Path]] = {}
         for leaf in (leaf for leaf in paths.leaves(new) if paths.at(old, leaf) is ABSENT):
@@ -114,8 +114,8 @@ class ChartChanges:
             named, default = added.get(leaf[-1], []), paths.at(old, leaf)
             if nested := [each for each in named if each[-len(leaf) :] == leaf]:
                 return [each for each in nested if len(each) == len(leaf) + 1 and each[0] in _CONTROLLERS] or nested
-            telling = default and not isinstance(default, bool)
-            return [each for each in named if telling and paths.at(new, each) == default]
+            is_distinctive = default and not isinstance(default, bool)
+            return [each for each in named if is_distinctive and paths.at(new, each) == default]
 
         guesses = {leaf: like(leaf) for leaf in self._removed}
         counts = Counter(each[0] for each in guesses.values() if each)
@@ -138,18 +138,18 @@ class ChartChanges:
     def _defaults(self) -> tuple[Obj, Obj]:
         return self.old.archive.chart.defaults, self.new.archive.chart.defaults
 
-    def _leaving(self) -> Iterator[Chore]:
+    def _removed_objects(self) -> Iterator[Chore]:
         for plan in (each for each in self.diff.objects if each.recorded and not each.in_place):
             if (ref := plan.ref).kind.name in kinds.HOLD_DATA and not is_kept(plan.recorded):
                 kind = "crd" if ref.kind == kinds.CRD else ref.kind.name.lower()
                 where = ["--namespace=YOUR-NAMESPACE"] * (kind == "persistentvolumeclaim")
                 yield Chore(
                     f"{ref.kind.name} {ref.name} leaves the chart's templates, so `helm upgrade` deletes it with "
-                    "all that it holds. Mark it first:",
+                    "all its contents. Annotate it first:",
                     ("kubectl", "annotate", "--overwrite", kind, ref.name, *where, *map("=".join, marks.KEEP.items())),
                 )
 
-    def _folder(self) -> Iterator[Chore]:
+    def _crds_folder(self) -> Iterator[Chore]:
         old, new = self.old.crds, {name_of(each.obj): each for each in self.new.rendering.crds}
         if names := [name for name in new if name not in old or _spec(old[name]) != _spec(new[name])]:
             yield Chore(
@@ -165,45 +165,45 @@ class ChartChanges:
         before, after = Versions.of(was), Versions.of(now)
         if not {*before.names} & {*after.names}:
             yield Chore(
-                f"The CRD {name} has no version in common with the earlier one, so the API server refuses it. "
-                f"Its objects must be carried from {before.storage} to {after.storage}."
+                f"The CRD {name} has no version in common with the previous one, so the API server rejects it. "
+                f"Its objects must be migrated from {before.storage} to {after.storage}."
             )
         elif gone := before.dropped_by(after):
             yield Chore(
-                f"The CRD {name} loses {some(gone)}. First write its objects again in {before.holder(after)}, "
+                f"The CRD {name} loses {some(gone)}. First migrate its objects to {before.holder(after)}, "
                 "and trim its storedVersions. Change your manifests to match."
             )
         elif unserved := [each for each in before.served if each not in after.served]:
             yield Chore(f"The CRD {name} no longer serves {some(unserved)}. Change your manifests to {after.storage}.")
         if before.storage != after.storage and before.storage in after.names:
             yield Chore(
-                f"The CRD {name} now stores {after.storage}. Afterwards write its objects again, and "
+                f"The CRD {name} now stores {after.storage}. Afterwards migrate the storage version, and "
                 "trim its storedVersions."
             )
         for version in after.served:
             is_comparable = version in before.names or not has_webhook(now) or version == before.holder(after)
-            earlier = is_comparable and schema_of(was, version if version in before.names else before.storage)
-            if earlier and (changes := tuple(stricter_parts(earlier, schema_of(now, version) or {}))):
+            previous = is_comparable and schema_of(was, version if version in before.names else before.storage)
+            if previous and (changes := tuple(stricter_parts(previous, schema_of(now, version) or {}))):
                 yield Chore(f"The schema of {name} {version} is stricter. Check your objects for these:", (), changes)
 
-    def _in_the_way(self) -> Iterator[Chore]:
+    def _conflicts(self) -> Iterator[Chore]:
         for ref in filter(self.diff.old.cluster.get, self.diff.added):
             yield Chore(
                 f"{ref.kind.name} {ref.name} becomes part of the release, and Helm refuses it as it is. "
-                "Give it Helm's ownership marks first."
+                "Give it Helm's ownership label and annotations first."
             )
         for each in self.diff.recreated():
             what = f"{each.ref.kind.name} {each.ref.name}"
-            yield Chore(f"{what} gets another {some(each.fields)}, which cannot change. Delete it first.")
+            yield Chore(f"{what} changes {some(each.fields)}, which is immutable. Delete it first.")
 
     def _values(self, plans: Sequence[ValuesPlan]) -> Iterator[Chore]:
-        told = [paths.split(each.old) for plan in plans for each in plan.values.renames]
-        told += [paths.split(each) for plan in plans for each in plan.values.dropped]
-        guessed = ((old, new) for old, new in self.renamed.items() if not paths.is_under(old, told))
+        known = [paths.split(each.old) for plan in plans for each in plan.values.renames]
+        known += [paths.split(each) for plan in plans for each in plan.values.dropped]
+        guessed = ((old, new) for old, new in self.renamed.items() if not paths.is_under(old, known))
         lines = [f"{paths.joined(old)} seems to be {paths.joined(new)} now" for old, new in guessed]
-        lines += [f"{paths.joined(old)} is gone" for old in self.dropped if not paths.is_under(old, told)]
+        lines += [f"{paths.joined(old)} is removed" for old in self.dropped if not paths.is_under(old, known)]
         lines += [f"{each.old} is {each.new} now" for plan in plans for each in plan.values.renames]
-        lines += [f"{each} is gone" for plan in plans for each in plan.values.dropped]
+        lines += [f"{each} is removed" for plan in plans for each in plan.values.dropped]
         if lines:
             yield Chore("If your values set one of these, change them:", (), tuple(lines))
         flips = {paths.joined(path): was for path, was in self.flipped.items()}

@@ -25,7 +25,7 @@ from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ReleaseDiff
 from llmaz_migrate.release.manifest import existing
 
-_INSTALL_TAKES = timedelta(minutes=2)  # Helm makes the CRDs, waits up to a minute for them, and then notes the time
+_INSTALL_TAKES = timedelta(minutes=2)  # Helm creates the CRDs, waits up to a minute, and then records the time
 
 
 class VersionChange(Frozen):
@@ -41,11 +41,11 @@ class CrdPlan(Frozen):
     """What the journal keeps of `CrdChanges`."""
 
     digests: dict[str, str] = Field(default_factory=dict)
-    """Of the specs that the run itself may change, as found. A CRD can be megabytes."""
+    """Digests of the live specs that the run itself may change. A CRD can be megabytes."""
     specs: dict[str, Obj] = Field(default_factory=dict)
     """Those specs, if the journal has room."""
     packed: str = ""
-    """Otherwise the same, as `crds.copies` packs them."""
+    """Otherwise those specs, compressed by `crds.copies`."""
     changed: tuple[str, ...] = ()
     """The CRDs whose spec changes, in crds/ or in the templates."""
     metadata: dict[str, tuple[MetadataChange, ...]] = Field(default_factory=dict)
@@ -58,18 +58,18 @@ class CrdPlan(Frozen):
 class CrdChanges:
     desired: Desired
     diff: ReleaseDiff
-    own_folders: Collection[str]  # the charts whose crds/ count as the release's, whoever installed them
+    own_folders: Collection[str]  # the charts whose crds/ belong to the release, whoever installed those CRDs
 
     @cached_property
     def own(self) -> dict[str, tuple[Obj, Document]]:
-        """The release's CRDs from crds/, live and new. Helm skips an existing one, which may so be another's."""
+        """The release's CRDs from crds/, live and new. Helm skips an existing one, so it may belong to others."""
         wanted = {kinds.CRD.ref(name_of(each.obj)): each for each in self.desired.rendering.crds}
         found = existing(self.desired.installed.live, wanted)
         return {ref.name: (crd, wanted[ref]) for ref, crd in found.items() if not self.why_not_own(crd)}
 
     @cached_property
     def changed(self) -> dict[str, tuple[Obj, Obj]]:
-        """Those of `own` and of the templates whose spec changes, as found and as wanted."""
+        """The CRDs of `own` and of the templates whose spec changes, live and new."""
         pairs = dict(self.own)
         for ref in self.diff.rendered.of_kind(kinds.CRD):
             old, document = self.diff.old.refs.get(ref), self.diff.rendered.refs[ref]
@@ -116,7 +116,7 @@ class CrdChanges:
 
     @property
     def uncopied(self) -> list[str]:
-        """Those that a rollback could not restore."""
+        """The CRDs that a rollback could not restore."""
         return [] if any(self._copies) else self._unrecorded
 
     @cached_property
@@ -131,7 +131,7 @@ class CrdChanges:
 
     @cached_property
     def _unrecorded(self) -> list[str]:
-        """Those of `own` that change, and that Helm's record lacks or has otherwise."""
+        """The changing CRDs of `own` whose live spec is not in the release record."""
         found = {name: crd for name, (crd, _) in self.changed.items() if name in self.own}
         recorded = {name: self._recorded(name) for name in found}
         return [name for name, each in recorded.items() if not each or any(update_crd(found[name], each.whole(), ""))]
@@ -145,21 +145,21 @@ class CrdChanges:
         return {name_of(each.obj): each for each in in_crds_folder(self.desired.installed.record)}
 
     def why_not_own(self, crd: Obj) -> str:
-        """Empty for one that this upgrade is to change."""
-        return self._why_anothers(crd) or self._why_newer(crd)
+        """Why the upgrade leaves this CRD alone. Empty if it updates it."""
+        return self._why_foreign(crd) or self._why_newer(crd)
 
     def _why_newer(self, crd: Obj) -> str:
-        """Than the chart's, which would take fields away from those who have upgraded it."""
+        """Why the live CRD counts as newer than the chart's, which would remove fields that others use."""
         name = name_of(crd)
         wanted = next(each for each in self.desired.rendering.crds if name_of(each.obj) == name).whole()
-        if not (has := schema_changes.parts(crd)) - (brought := schema_changes.parts(wanted)):
+        if not (has := schema_changes.parts(crd)) - (chart_has := schema_changes.parts(wanted)):
             return ""
-        if has > brought and (recorded := self._recorded(name)) and recorded.whole()["spec"] == wanted["spec"]:
+        if has > chart_has and (recorded := self._recorded(name)) and recorded.whole()["spec"] == wanted["spec"]:
             return "it has more fields than the chart's, which this upgrade does not change"
-        return f"the release {self._ahead} has a later version of the chart" if self._ahead else ""
+        return f"the release {self._newer_release} has a newer version of the chart" if self._newer_release else ""
 
     @cached_property
-    def _ahead(self) -> releases.ReleaseSummary | None:
+    def _newer_release(self) -> releases.ReleaseSummary | None:
         installed, chart = self.desired.installed, self.desired.archive.chart.metadata
         with suppress(Forbidden):
             for each in releases.every(installed.live):
@@ -168,7 +168,7 @@ class CrdChanges:
                     return each
         return None
 
-    def _why_anothers(self, crd: Obj) -> str:
+    def _why_foreign(self, crd: Obj) -> str:
         subchart = self.desired.rendering.subcharts[name_of(crd)]
         if subchart in self.own_folders:
             return ""
@@ -178,15 +178,15 @@ class CrdChanges:
             if others := [each for each in _managers(crd, "versions") if not _is_helm_or_ours(each)]:
                 return f"its schemas were written by {some(others)}"
             return "" if self._had_subchart(subchart, crd) else "nothing shows that it came with this release"
-        # Its maker keeps the group, though users apply later versions by hand.
-        if marks.FIELD_MANAGER in (makers := _managers(crd, "group")):
+        # The field manager that created it still owns spec.group, even if users applied newer versions by hand.
+        if marks.FIELD_MANAGER in (creators := _managers(crd, "group")):
             return ""
-        if makers and not any(map(_is_helm_or_ours, makers)):
-            return f"it was installed by {some(makers)}"
+        if creators and not any(map(_is_helm_or_ours, creators)):
+            return f"it was installed by {some(creators)}"
         return "" if self._recorded(name_of(crd)) else "the installed chart does not have it"
 
     def _had_subchart(self, folder: str, crd: Obj) -> bool:
-        """A record has no subchart's files. It has what they rendered, and the top chart's enabled dependencies."""
+        """A record has no subchart files, only what they rendered and the top chart's enabled dependencies."""
         if any(f"{folder}/templates/" in document.source for document in self.diff.old.documents):
             return True
         top, *nested = folder.split("/charts/")[1:]
@@ -198,12 +198,12 @@ class CrdChanges:
     def _came_with_install(self, crd: Obj) -> bool:
         if not (installed := dig(self.desired.installed.record.release, "info", "first_deployed")):
             return False
-        made = crd["metadata"]["creationTimestamp"]
-        return abs(datetime.fromisoformat(installed) - datetime.fromisoformat(made)) <= _INSTALL_TAKES
+        created = crd["metadata"]["creationTimestamp"]
+        return abs(datetime.fromisoformat(installed) - datetime.fromisoformat(created)) <= _INSTALL_TAKES
 
 
 def defined_kinds(documents: Iterable[Document]) -> set[tuple[str, str]]:
-    """The group and the kind of each CRD among them."""
+    """The group and the kind that each CRD among the documents defines."""
     crds = (each.obj for each in documents if each.obj["kind"] == kinds.CRD.name)
     return {(dig(each, "spec", "group"), dig(each, "spec", "names", "kind")) for each in crds}
 
@@ -218,5 +218,5 @@ def _managers(crd: Obj, field: str) -> list[str]:
 
 
 def _is_helm_or_ours(manager: str) -> bool:
-    """Flux and Terraform have Helm built in, under names of their own."""
+    """Flux and Terraform embed Helm, under field managers of their own."""
     return manager == marks.FIELD_MANAGER or "helm" in manager.lower()

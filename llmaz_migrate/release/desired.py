@@ -1,4 +1,4 @@
-"""The release as the new chart renders it, with the values and in the way that its installer will."""
+"""The release as the new chart renders it, with the values and flags that the install will use."""
 
 import re
 from collections.abc import Sequence
@@ -73,21 +73,21 @@ class Desired:
         return self._manifest(self.rendering.documents)
 
     @cached_property
-    def unasked_rendering(self) -> Rendering:
-        """As if the user had given this upgrade no values and no post-renderer."""
-        chart = self._placed(self.values.unasked())
+    def carried_over_rendering(self) -> Rendering:
+        """The rendering with the release's values alone, and no values or post-renderer given to this upgrade."""
+        chart = self._placed(self.values.carried_over())
         return self.rendering if chart == self._asked else self._rendered(chart)
 
     @cached_property
-    def unasked(self) -> Manifest:
-        return self._manifest(self.unasked_rendering.documents)
+    def carried_over(self) -> Manifest:
+        return self._manifest(self.carried_over_rendering.documents)
 
     def with_values(self, text: str) -> Manifest:
         chart = self.chart.model_copy(update={"values": (*self.chart.values, text)})
         return self._manifest(self._rendered(chart).documents)
 
     def twice(self) -> tuple[Rendering, Rendering]:
-        """What differs between the two is generated."""
+        """Two renderings. Whatever differs between them is generated."""
         return self._unpinned, self._rendered(self._asked)
 
     @cached_property
@@ -103,7 +103,7 @@ class Desired:
 
     @cached_property
     def hooks(self) -> UpgradeHooks | None:
-        """None where the run has Helm run none."""
+        """None if Helm will run no hooks."""
         installed, as_install = self.installed, partial(render, self.helm, self.archive, self.chart, as_install=True)
         hooks = UpgradeHooks(installed.live, self.rendering, as_install, installed.name, installed.namespace)
         return hooks if installed.release and self._runs_hooks else None
@@ -114,7 +114,7 @@ class Desired:
 
     @cached_property
     def _declared(self) -> records.Record:
-        """The values that an owner declares count for more than those that it last installed."""
+        """The release record, with the values that a GitOps owner declares in place of the installed ones."""
         record, values = self.installed.record, self.owners_values
         return record if values is None else records.Record(record.release | {"config": values})
 
@@ -140,7 +140,7 @@ class Desired:
 
     @cached_property
     def _capabilities(self) -> tuple[str, ...]:
-        """As Argo CD gives them to `helm template`: the Application's own, or else the cluster's."""
+        """The flags that Argo CD gives `helm template`: from the Application, or else from the cluster."""
         live, given = self.installed.live, self.installed.owner.helm if self.installed.owner else {}
         version = given.get("kubeVersion") or re.split("[-+]", live.server_version())[0].removeprefix("v")
         return capability_flags(version, given.get("apiVersions") or sorted(api_versions(live.served_kinds())))

@@ -22,14 +22,14 @@ ObjectAction = Literal["create", "update", "rename", "delete", "keep"]
 
 @dataclass(frozen=True)
 class ObjectPlan:
-    """One object: as it was declared, as it is, and as it will be declared."""
+    """One object: its installed manifest, its live state and its new manifest."""
 
     cluster: Cluster = field(repr=False)
     ref: Ref
     recorded: Obj | None = field(repr=False)  # None: it is new to the release
     successor: Ref | None
     wanted: Obj | None = field(repr=False)
-    in_place: bool = False  # Helm patches this object, or the copy that an earlier step has made of it
+    in_place: bool = False  # Helm patches this object, or the copy that an earlier step has created
 
     @cached_property
     def found(self) -> Obj | None:
@@ -52,7 +52,7 @@ class ReleaseDiff:
     kept: tuple[Ref, ...] = ()  # CRDs whose `keep` annotation must stay
     keep_all: bool = False
     pinned: PinnedController | None = None
-    successors: Mapping[Ref, Ref] = field(default_factory=dict)  # those that no name shows
+    successors: Mapping[Ref, Ref] = field(default_factory=dict)  # renames that the names do not reveal
     moved: Collection[Ref] = ()  # objects that a step before Helm copies to another namespace
     before_helm: Mapping[Ref, Obj] = field(default_factory=dict)  # objects as such steps will leave them
 
@@ -69,12 +69,12 @@ class ReleaseDiff:
 
     @cached_property
     def new(self) -> Manifest:
-        """As Helm will record it."""
+        """The new manifest as Helm will record it, after our post-renderer."""
         return replace(self.rendered, documents=adjusted(self.rendered.documents, self.adjustments))
 
     @cached_property
     def objects(self) -> list[ObjectPlan]:
-        """Those of the installed manifest, then the new ones."""
+        """The objects of the installed manifest, then the new ones."""
         cluster, new, plans = self.old.cluster, self.new, []
         for ref in self.old.refs:
             known = self.successors.get(ref)
@@ -118,7 +118,7 @@ class ReleaseDiff:
         return replace(self.old, documents=documents)
 
     def _foreign_namespaces(self) -> Iterator[Ref]:
-        """Helm would refuse to adopt them, and in the release `helm uninstall` would delete them."""
+        """Existing Namespaces of others. Helm would refuse to adopt them, and `helm uninstall` would delete them."""
         for ref in (ref for ref in self.added if ref.kind == kinds.NAMESPACE):
             found = self.old.cluster.get(ref)
             owners = map(records.owner_of, filter(None, (found, self.before_helm.get(ref))))

@@ -1,4 +1,4 @@
-"""What an upgrade changes in images, values and manifests, fit to be shown."""
+"""What an upgrade changes in images, values, manifests and RBAC, with secrets masked."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -25,7 +25,7 @@ from llmaz_migrate.text.plain import dump_inline, dump_to_show
 
 # These change on every object in every upgrade.
 _UNVERSIONED = {"metadata": {"labels": dict.fromkeys(("helm.sh/chart", "app.kubernetes.io/version"))}}
-# Also where they lie under a key such as secretController.
+# Not even under a key such as secretController.
 _NEVER_SECRET = ("image", "registry", "repository", "tag", "digest", "cpu", "memory", "port", "replicas")
 Grant = tuple[str, str]  # a verb and its resource, or a role and its subject
 
@@ -34,8 +34,8 @@ Grant = tuple[str, str]  # a verb and its resource, or a role and its subject
 class Differences:
     desired: Desired
     diff: ReleaseDiff
-    own_crds: Collection[str]  # those of crds/ that the run changes
-    values: Obj  # those that the release will have
+    own_crds: Collection[str]  # the CRDs from crds/ that the run updates
+    values: Obj  # the release's new values
 
     def all(self) -> Diff:
         return Diff(tuple(self._images()), tuple(self._values()), tuple(self._objects()), tuple(self._rbac()))
@@ -54,7 +54,7 @@ class Differences:
                 yield ImageChange(ref, container, *(self._scrubbed(side.get(field)) for side in (before, after)))
 
     def _values(self) -> Iterator[ValueChange]:
-        """The release's own, and the defaults that both charts have."""
+        """The changes in the release's values, then in the defaults that both charts have."""
         before = self.desired.values_before
         for path in dict.fromkeys((*paths.leaves(before), *paths.leaves(self.values))):
             yield from self._value(path, before, self.values, "value")
@@ -65,16 +65,16 @@ class Differences:
 
     def _value(self, path: Path, old: Obj, new: Obj, source: Any) -> Iterator[ValueChange]:
         if (before := paths.at(old, path)) != (after := paths.at(new, path)):
-            was, now = (each if each is ABSENT else self.fit_to_show(path, each) for each in (before, after))
+            was, now = (each if each is ABSENT else self.masked_value(path, each) for each in (before, after))
             now = with_changes_marked(before, after, was, now)
             yield ValueChange(paths.joined(path), source, _inline(was), _inline(now))
 
-    def fit_to_show(self, path: Path, value: Any) -> Any:
-        """Any value may be a password. A text is shown only if the manifests or a chart's defaults show it anyway."""
+    def masked_value(self, path: Path, value: Any) -> Any:
+        """Any value may be a password, so a string is shown only if a manifest or a chart's defaults show it anyway."""
         if isinstance(value, dict):
-            return {key: self.fit_to_show((*path, value.get("name"), key), inner) for key, inner in value.items()}
+            return {key: self.masked_value((*path, value.get("name"), key), inner) for key, inner in value.items()}
         if isinstance(value, list):
-            return [self.fit_to_show(path, item) for item in value]
+            return [self.masked_value(path, item) for item in value]
         if value in (None, "") or isinstance(value, bool):
             return value
         if self._scrubbed(value) != value:
@@ -147,8 +147,8 @@ class Differences:
         return found_in(self._objects_of_both, given, self.desired.passwords.texts)
 
 
-def _as_lines(said: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(f" ({each})" for each in said)
+def _as_lines(changes: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f" ({each})" for each in changes)
 
 
 def _inline(value: Any) -> str | None:
@@ -156,7 +156,7 @@ def _inline(value: Any) -> str | None:
 
 
 def rbac_changes(before: Obj | None, after: Obj | None) -> tuple[list[str], list[str]]:
-    """Added and removed, however the rules are grouped."""
+    """The permissions and bindings that are added and removed, however the rules are grouped."""
     old, new = _grants(before), _grants(after)
     joint = " to " if "roleRef" in (after or before or {}) else " on "
     return _in_words(new - old, joint), _in_words(old - new, joint)

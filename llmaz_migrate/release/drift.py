@@ -1,4 +1,4 @@
-"""Where a release's live objects are not as its manifest says."""
+"""Where a release's live objects differ from its manifest."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,9 +11,9 @@ from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.words import some
 from llmaz_migrate.release.manifest import Manifest, existing
 from llmaz_migrate.release.placeholders import EMPTY
-from llmaz_migrate.release.user_edits import Field, edited_fields, fields_of, has, spelled
+from llmaz_migrate.release.user_edits import Field, edited_fields, field_path, fields_of, has
 
-_COME_AND_GO = (kinds.JOB, kinds.POD)
+_TRANSIENT = (kinds.JOB, kinds.POD)
 # Autoscalers, operators and platforms set these, whatever the chart says.
 _OF_CONTROLLERS = {"replicas", "failurePolicy", "namespaceSelector"}
 
@@ -24,11 +24,11 @@ def check(live: Live, name: str, namespace: str) -> Findings:
         return
     upgrade = f"llmaz-migrate upgrade CHART --release {name} -n {namespace}"
     suspects = [each for each in history if each.status == "failed" and each != base]
-    if revisions.is_our_helm_operation(records.read(live, base)[1].description):  # which has removed what they left
+    if revisions.is_our_helm_operation(records.read(live, base)[1].description):  # it cleaned up after them
         suspects = [each for each in suspects if each.number > base.number]
     declared, *failed = (Manifest.recorded(live, each, namespace) for each in (base, *suspects))
     for ref, fields in differences(live, declared, failed):
-        what = f"differs from revision {base.number} in {some(map(spelled, fields))}" if fields else "is missing"
+        what = f"differs from revision {base.number} in {some(map(field_path, fields))}" if fields else "is missing"
         yield error(
             "drift",
             f"{ref} of the release {name} {what}.",
@@ -37,8 +37,8 @@ def check(live: Live, name: str, namespace: str) -> Findings:
 
 
 def differences(live: Live, declared: Manifest, failed: list[Manifest]) -> Iterator[tuple[Ref, list[Field]]]:
-    """No field means that the object is missing. What admission or the server made of Helm's write is no difference."""
-    refs = [ref for ref in declared.refs if ref.kind not in _COME_AND_GO]
+    """The drifted fields by object, or none for a missing object. Defaults and admission's mutations are no drift."""
+    refs = [ref for ref in declared.refs if ref.kind not in _TRANSIENT]
     found = existing(live, refs)
     for ref in refs:
         if ref not in found:
@@ -63,5 +63,5 @@ def _fields(found: Obj, declared: Obj | None, failed: list[Obj | None]) -> list[
 
 
 def is_set(value: Any) -> bool:
-    """A chart leaves empty what its controller fills."""
+    """False for an empty field, which a chart leaves for its controller to fill."""
     return value not in (*EMPTY, {})

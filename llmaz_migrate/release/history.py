@@ -74,14 +74,14 @@ class RunHistory:
             return revision
         raise StepFailed(
             f"The history of the release {self.release.name} no longer has the revision from before the upgrade.",
-            "Without it there is no way back. Finish the upgrade: llmaz-migrate apply",
+            "Without it, a rollback is not possible. Finish the upgrade: llmaz-migrate apply",
         )
 
     def current(self) -> Revision | None:
         return records.current_revision(self.all())
 
     def foreign(self) -> list[Revision]:
-        """Those that somebody else has written since the run began."""
+        """The revisions that somebody else has written since the run began."""
         of = self.release
         return revisions.foreign_revisions(self.live, of.name, of.namespace, of.revision, self.run_id, of.driver)
 
@@ -93,33 +93,34 @@ class RunHistory:
             return None
         return left if self._chart(left) != self._chart(found) else None
 
-    def claim(self) -> Iterator[Change]:
-        """Sign what our Helm wrote. It is dead by now, so what it left pending has failed."""
+    def sign(self) -> Iterator[Change]:
+        """Signs the revisions that our Helm wrote. That process has exited, so a pending revision has failed."""
         for revision in self.all():
             if revision.begun_by != self.run_id:
                 continue
             holder, record = records.read(self.live, revision)
             if (kind := self._kind(revision)) == _TEMPORARY:
-                yield delete(holder, "only Helm's run needed it")
+                yield delete(holder, "a temporary revision that Helm no longer needs")
                 continue
             status = "failed" if revision.pending else revision.status
             chart = record.chart_metadata.get("version")
-            said = record.description if revision.status == "failed" else f"{kind} to the chart {chart}"
-            signed = Record(merged(record.release, {"info": {"status": status, "description": self._signed(said)}}))
+            description = record.description if revision.status == "failed" else f"{kind} to the chart {chart}"
+            info = {"status": status, "description": self._signed(description)}
+            signed = Record(merged(record.release, {"info": info}))
             patch = {"metadata": {"labels": {"status": status, RUN_LABEL: None}}, "data": {"release": signed}}
-            yield from amend(holder, patch, f"Helm revision {revision.number} is {status}, and is this run's")
+            yield from amend(holder, patch, f"Helm revision {revision.number} of this run is {status}")
         if self._own():  # Helm may have died between its last two writes
             yield from revisions.supersede(self.live, self.release)
 
-    def to_roll_back(self, wanted: list[Document], spared: Collection[Ref]) -> list[Document]:
-        """What `helm rollback` is to compare `wanted` with. It fails on an object that exists but is not in there.
+    def rollback_baseline(self, wanted: list[Document], spared: Collection[Ref]) -> list[Document]:
+        """The manifest that `helm rollback` compares `wanted` with. Helm fails on a live object that is not in it.
 
-        So this is all that any attempt may have left, but for the objects `spared` and new ones that hold data, which
-        Helm would delete. A `keep` annotation is no guard for these: anybody's plain `helm upgrade` takes it off.
+        So it has all that any attempt may have left, except the objects `spared` and new ones that hold data, which
+        Helm would delete. A `keep` annotation does not protect these: any plain `helm upgrade` removes it.
         """
         namespace = self.release.namespace
         left = baseline.left_by_unfinished(self.live, self.release, wanted)
-        brought = self._documents(revision for revision, kind in self._own() if kind == UPGRADE)
+        upgraded = self._documents(revision for revision, kind in self._own() if kind == UPGRADE)
         staying = {identity(each.ref(namespace)) for each in wanted if each.obj}
 
         def is_left_alone(document: Document) -> bool:
@@ -127,28 +128,28 @@ class RunHistory:
             is_new = identity(ref) not in staying
             return ref.kind.name in (kinds.HOLD_DATA if is_new else kinds.VOLUMES)
 
-        every = [*wanted, *filterfalse(is_left_alone, (*left, *brought))]
-        doomed = (each for each in every if each.obj and not any(each.is_for(ref, namespace) for ref in spared))
-        return baseline.combined(self.live, doomed, namespace)
+        every = [*wanted, *filterfalse(is_left_alone, (*left, *upgraded))]
+        included = (each for each in every if each.obj and not any(each.is_for(ref, namespace) for ref in spared))
+        return baseline.combined(self.live, included, namespace)
 
     def temporary_for_rollback(self, wanted: list[Document], compared: list[Document]) -> tuple[int, list[Change]]:
-        """Two records for `helm rollback`, which takes no post-renderer, and the number to give it.
+        """Two temporary revisions for `helm rollback`, which takes no post-renderer, and the number to roll back to.
 
-        The first is the earlier record with the manifest `wanted`. Helm compares that with the newest record.
+        The first is the previous revision with the manifest `wanted`. Helm compares it with the second, the newest.
         """
-        earlier, number = self.previous(), self.all()[-1].number + 1
+        previous, number = self.previous(), self.all()[-1].number + 1
         return number, [
-            self._temporary(earlier, {"manifest": manifest.render(wanted)}, number, "superseded"),
-            self._temporary(earlier, self._only(earlier, compared), number + 1, "superseded"),
+            self._temporary(previous, {"manifest": manifest.render(wanted)}, number, "superseded"),
+            self._temporary(previous, self._only(previous, compared), number + 1, "superseded"),
         ]
 
     def temporary_for_upgrade(self, compared: list[Document]) -> Iterator[Change]:
-        """`helm upgrade` compares with the deployed record, so a temporary one is deployed where that is not enough."""
+        """`helm upgrade` compares with the deployed revision, so a temporary one is added if `compared` differs."""
         if (base := self.current()) and compared != list(self._documents([base])):
             yield self._temporary(base, self._only(base, compared), self.all()[-1].number + 1, "deployed")
 
-    def cut_off_rollbacks(self) -> list[Revision]:
-        """Those that no whole run of Helm has followed."""
+    def interrupted_rollbacks(self) -> list[Revision]:
+        """This run's rollbacks that no completed Helm operation has followed."""
         base = self.current()
         return [each for each, kind in self._own() if kind == ROLLBACK and base and each.number > base.number]
 
@@ -162,9 +163,9 @@ class RunHistory:
         return records.history(self.live, self.release.name, self.release.namespace, self.release.driver)
 
     def _own(self) -> list[tuple[Revision, str]]:
-        """Oldest first, each with the Helm command that wrote it, or "" for a move's."""
-        later = (revision for revision in self.all() if revision.number > self.release.revision)
-        kinds = ((revision, self._kind(revision)) for revision in later)
+        """This run's revisions, oldest first, each with the Helm command that wrote it, or "" if a step did."""
+        since = (revision for revision in self.all() if revision.number > self.release.revision)
+        kinds = ((revision, self._kind(revision)) for revision in since)
         return [(revision, kind) for revision, kind in kinds if kind is not None and kind != _TEMPORARY]
 
     def _kind(self, revision: Revision) -> str | None:
@@ -182,7 +183,7 @@ class RunHistory:
         return (document for text in texts for document in manifest.parse(text) if document.obj)
 
     def _only(self, like: Revision, documents: list[Document]) -> Obj:
-        """A record's fields. The chart's files make room."""
+        """A record's manifest and chart. The chart's files are left out, to stay within the size limit."""
         return {"manifest": manifest.render(documents), "chart": {"metadata": self._chart(like)}}
 
     def _temporary(self, like: Revision, fields: Obj, number: int, status: str) -> Change:
@@ -190,7 +191,7 @@ class RunHistory:
         holder = merged(holder, {"metadata": {"labels": {RUN_LABEL: self.run_id}}})
         description = self._signed(f"{_TEMPORARY} for Helm's next run")
         body = revisions.stored(self.live, holder, record.release | fields, number, status, description)
-        return create(body, "a temporary record for Helm's next run")
+        return create(body, "a temporary revision for Helm's next run")
 
     def _signed(self, description: str) -> str:
         return f"{description} ({revisions.signature(self.run_id)})"

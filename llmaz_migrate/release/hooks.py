@@ -1,4 +1,4 @@
-"""What a chart's upgrade hooks need before they can run, and Helm would make too late or only in an install."""
+"""The objects that a chart's upgrade hooks need, and that Helm would create too late or only in an install."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from llmaz_migrate.release.manifest import in_namespace
 class Need:
     hook: Ref
     ref: Ref
-    body: Obj | None  # None: nothing in the chart makes it
+    body: Obj | None  # None: the chart does not render it
     early: bool  # the hook runs before the release's objects are applied
 
 
@@ -48,18 +48,18 @@ class UpgradeHooks:
 
     @cached_property
     def objects(self) -> list[Obj]:
-        """All that Helm makes as a hook of the upgrade."""
+        """The objects of all upgrade hooks."""
         return [in_namespace(self.live, each.obj, self.namespace) for each in self.rendering.hooks if each.on_upgrade]
 
     @cached_property
     def runners(self) -> list[tuple[Ref, Hook]]:
-        """The Jobs and Pods among them."""
+        """The upgrade hooks that are Jobs or Pods."""
         found = (hook for hook in self.rendering.hooks if hook.on_upgrade and pod_template(hook.obj))
         return [(self.ref(hook), hook) for hook in found]
 
     @cached_property
     def existing(self) -> list[Obj]:
-        """The live objects that Helm deletes or changes, to make its hooks. A Job or a Pod only runs again."""
+        """The live objects that upgrade hooks replace, except Jobs and Pods, which only run again."""
         return [found for obj in self.objects if not pod_template(obj) and (found := self.live.get(Ref.of(obj)))]
 
     @property
@@ -76,7 +76,7 @@ class UpgradeHooks:
 
     @cached_property
     def needs(self) -> list[Need]:
-        """What is missing, in an order in which it can be made."""
+        """The missing objects, in an order in which they can be created."""
         needs = self._needs(self.rendering)
         if any(need.body is None for need in needs):  # a template may ask for .Release.IsInstall
             needs = self._needs(self.as_install())
@@ -89,16 +89,16 @@ class UpgradeHooks:
         regular = self._by_ref(each.obj for each in self.rendering.documents)
         on_install = (hook.obj for hook in source.hooks if hook.on_install and not pod_template(hook.obj))
         offered = self._by_ref([*(each.obj for each in source.documents), *on_install])
-        # Helm takes over what bears its marks.
+        # Helm adopts an object that has its ownership metadata.
         offered |= {ref: merged(obj, ownership_metadata(self.release, self.namespace)) for ref, obj in regular.items()}
         found: dict[Ref, Need] = {}
         for runner, hook in self.runners:
             early = "pre-upgrade" in hook.events
             in_time = (each for each in self.rendering.hooks if each.on_upgrade)
-            made = self._by_ref(each.obj for each in in_time if "pre-upgrade" in each.events or not early)
-            made |= {} if early else regular
-            for ref, required in _used_by(runner, dig(pod_template(hook.obj), "spec", default={}), offered | made):
-                if ref not in made and (required or ref in offered) and not self.live.get(ref):
+            created = self._by_ref(each.obj for each in in_time if "pre-upgrade" in each.events or not early)
+            created |= {} if early else regular
+            for ref, required in _used_by(runner, dig(pod_template(hook.obj), "spec", default={}), offered | created):
+                if ref not in created and (required or ref in offered) and not self.live.get(ref):
                     found.setdefault(ref, Need(runner, ref, offered.get(ref), early))
         return list(found.values())
 
@@ -108,7 +108,7 @@ class UpgradeHooks:
 
 
 def _used_by(runner: Ref, pod: Obj, chart: dict[Ref, Obj]) -> Iterator[tuple[Ref, bool]]:
-    """Each with whether the pod cannot start without it."""
+    """The objects that a hook's pod uses, each with whether the pod cannot start without it."""
     namespace = runner.namespace
     account = kinds.SERVICE_ACCOUNT.ref(account_of(pod), namespace)
     yield kinds.NAMESPACE.ref(namespace), False

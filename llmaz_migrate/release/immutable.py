@@ -9,7 +9,7 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.rbac import BINDING_KINDS
 from llmaz_migrate.model.words import some
 
-# None of these kinds holds data. For any other, the API server's refusal stands.
+# None of these kinds holds data. Any other kind is not recreated, so the API server rejects the change.
 FIELDS: dict[Kind, tuple[str, ...]] = {
     **{kind: row.immutable for kind, row in workloads.KINDS.items() if row.immutable},
     **dict.fromkeys(BINDING_KINDS, ("roleRef",)),
@@ -29,7 +29,7 @@ class Recreated(Frozen):
         return Ref.of(self.after)
 
     def __str__(self) -> str:
-        return f"{self.ref} is deleted and made anew, since {some(self.fields)} cannot change"
+        return f"{self.ref} is deleted and recreated, since {some(self.fields)} is immutable"
 
     @property
     def claim_sizes(self) -> list[dict[str, str | None]]:
@@ -43,7 +43,7 @@ class Recreated(Frozen):
 
 
 def changed(found: Obj, wanted: Obj, recorded: Obj | None = None) -> list[str]:
-    """The immutable fields that differ. `recorded` tells what `wanted` takes away from what the server defaulted."""
+    """The immutable fields that differ. `recorded` tells a field that `wanted` removes from a server default."""
     names = FIELDS.get(Ref.of(wanted).kind, ())
     return [name for name in names if _differs(name, found, wanted) or (recorded and _differs(name, wanted, recorded))]
 

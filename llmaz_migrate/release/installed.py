@@ -33,8 +33,8 @@ class Installed:
         summary = releases.chosen(live, product, selection.release, selection.namespace)
         if not (release := records.find_release(live, summary.name, summary.namespace)):
             raise Refused(
-                f"Helm's records of {summary} are elsewhere, and no HelmRelease that can be read says where.",
-                "Under Flux, this needs the right to list helmreleases.helm.toolkit.fluxcd.io.",
+                f"The release Secrets of {summary} are in another namespace, and no readable HelmRelease names it.",
+                "Under Flux, this needs permission to list helmreleases.helm.toolkit.fluxcd.io.",
             )
         return Installed(live, summary, product, release)
 
@@ -52,17 +52,17 @@ class Installed:
 
     @property
     def is_upgraded_by_run(self) -> bool:
-        """Otherwise the run only prepares the cluster for its owner's next sync."""
+        """False if the run only prepares the cluster for the owner's next sync."""
         return bool(self.release or self.is_applied)
 
     @cached_property
     def applier(self) -> tuple[str, bool]:
-        """Where it has no release record: its field manager, and whether that uses server-side apply."""
+        """For a release with no record: its field manager, and whether that uses server-side apply."""
         return applier_of(self.managed[0])
 
     @property
     def is_server_side(self) -> bool:
-        """Whether this run applies it on the server. Under Flux, Helm is told not to."""
+        """Whether this run uses server-side apply. Under Flux, Helm is told not to."""
         return self.applier[1] if self.is_applied else self.record.server_side and not self.owner
 
     @cached_property
@@ -86,7 +86,7 @@ class Installed:
 
     @cached_property
     def manifest(self) -> Manifest:
-        """`deployed`, with what failed revisions have left."""
+        """The deployed manifest, plus what failed revisions have left."""
         return Manifest(self.live, baseline.of(self.live, self.release) if self.release else (), self.namespace)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What the user has set on a release's objects and an upgrade would undo, with the value that keeps each."""
+"""The user's changes to a release's objects that an upgrade would undo, and the Helm values that keep them."""
 
 import re
 from collections.abc import Iterator
@@ -19,15 +19,15 @@ from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ObjectPlan, ReleaseDiff
 from llmaz_migrate.release.installed import Installed
 from llmaz_migrate.release.manifest import Manifest, as_patched
-from llmaz_migrate.release.user_edits import PLACEMENT, Field, Settings, Undone, fields_of, has, repository
+from llmaz_migrate.release.user_edits import PLACEMENT, Field, ObjectEdits, Undone, fields_of, has, repository
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import Path
 from llmaz_migrate.text.plain import dump
 from llmaz_migrate.values.release_values import tree_of
 
-_MOST_GUESSES = 3  # each takes a rendering
-# A template that uses one of these may render something else today than it did.
-_DEPENDS_ON_THE_MOMENT = re.compile(r"\b(?:lookup|now|sha256sum)\b|\.Release\.(?:Revision|Is)|\.Capabilities")
+_MOST_GUESSES = 3  # each needs a rendering
+# A template that uses one of these may render differently each time.
+_NOT_REPRODUCIBLE = re.compile(r"\b(?:lookup|now|sha256sum)\b|\.Release\.(?:Revision|Is)|\.Capabilities")
 # What charts commonly call the value for a field, beside the field's own name.
 _ALSO_CALLED = {
     "replicas": ("replicaCount",),
@@ -45,7 +45,7 @@ _ALSO_CALLED = {
 class Loss:
     plan: ObjectPlan
     undone: Undone
-    kept_by: tuple[Path, Any] | None = None  # a value of the new chart, seen to keep it
+    kept_by: tuple[Path, Any] | None = None  # a value with which the new chart was seen to keep it
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,9 @@ class Losses:
         return self._with_values(list(map(self._with_true_origin, found)))
 
     def _with_true_origin(self, loss: Loss) -> Loss:
-        """Our rollback records the edits that it keeps, where they look like a post-renderer's."""
-        said = self.installed.record.description
-        is_kept_edit = revisions.is_our_helm_operation(said) and said.startswith(revisions.ROLLBACK)
+        """Our rollback writes the edits that it keeps into the record, where they look like a post-renderer's."""
+        description = self.installed.record.description
+        is_kept_edit = revisions.is_our_helm_operation(description) and description.startswith(revisions.ROLLBACK)
         if is_kept_edit and loss.undone.origin == "post-renderer" and not self._has_lost_comments:
             return replace(loss, undone=replace(loss.undone, origin="edit"))
         return loss
@@ -76,25 +76,25 @@ class Losses:
 
     def lost_with(self, plan: ObjectPlan) -> list[str]:
         if self.installed.is_applied and plan.ref.kind in (kinds.SECRET, kinds.CONFIG_MAP):
-            return []  # the journal has it whole
-        is_asked_for = not plan.successor and bool(self.desired.unasked.same(plan.ref))
-        return list(deletions.lost_with(self.installed.live, plan, is_asked_for))
+            return []  # the journal has a full copy
+        is_requested = not plan.successor and bool(self.desired.carried_over.same(plan.ref))
+        return list(deletions.lost_with(self.installed.live, plan, is_requested))
 
-    def revived(self) -> list[Ref]:
-        """Those that somebody deleted, or a post-renderer took out, and that Helm would make again."""
+    def restored(self) -> list[Ref]:
+        """The objects that somebody deleted or a post-renderer removed, and that Helm would create again."""
         old, new = self.diff.old, self.diff.new
-        missing = (ref for ref in self._written.refs if not old.successor(ref) and self._is_always_rendered(ref))
-        taken_out = (new.successor(ref, old.same) for ref in missing)
-        was_made = self.installed.record.release.get("info", {}).get("status") != "failed"
-        deleted = (plan.successor for plan in self._objects if was_made and not plan.found)
-        return [ref for ref in (*taken_out, *deleted) if ref and ref.kind != kinds.NAMESPACE]
+        missing = (ref for ref in self._pristine.refs if not old.successor(ref) and self._is_always_rendered(ref))
+        removed = (new.successor(ref, old.same) for ref in missing)
+        was_created = self.installed.record.release.get("info", {}).get("status") != "failed"
+        deleted = (plan.successor for plan in self._objects if was_created and not plan.found)
+        return [ref for ref in (*removed, *deleted) if ref and ref.kind != kinds.NAMESPACE]
 
     @property
     def _objects(self) -> list[ObjectPlan]:
         return [each for each in self.diff.objects if each.action != "create"]
 
     @cached_property
-    def _written(self) -> Manifest:
+    def _pristine(self) -> Manifest:
         """What the installed chart renders with no post-renderer."""
         return self.diff.manifest(templates.render_installed(self.desired.helm, self.installed.record))
 
@@ -104,16 +104,16 @@ class Losses:
         return _texts_in(self.desired.values_before), _texts_in(dig(self.installed.record.release, "chart", "values"))
 
     @cached_property
-    def _written_again(self) -> Manifest:
+    def _pristine_again(self) -> Manifest:
         return self.diff.manifest(templates.render_installed(self.desired.helm, self.installed.record))
 
     @cached_property
     def _has_lost_comments(self) -> bool:
-        """Helm begins each file's objects with the file's name, and most post-renderers drop that. Flux's is known."""
+        """Most post-renderers drop Helm's `# Source:` comments. Flux's does too, but the run reproduces it."""
         return not (self.installed.owner or any(each.source for each in self.diff.old.documents))
 
     def _is_foreign(self, loss: Loss) -> bool:
-        """Where pods run, in words that neither the installed templates nor any values have."""
+        """Whether a scheduling field has a string that is in neither the installed templates nor any values."""
         document, release = self.diff.old.refs[loss.plan.ref], self.installed.record.release
         if document.subchart or not ({*PLACEMENT} - {"affinity"}).intersection(loss.undone.field):
             return False
@@ -128,31 +128,31 @@ class Losses:
         return {each["name"]: decoded(each.get("data") or "") for each in files}
 
     def _template(self, ref: Ref) -> str:
-        """With the named templates that it includes."""
+        """The template that renders the object, with the named templates that it includes."""
         files = self._templates
         pieces = (piece for text in files.values() for piece in re.split(r'\bdefine\s+"', text)[1:])
         named = {piece.partition('"')[0]: piece for piece in pieces}
-        texts = [files.get(self._written.refs[ref].source.partition("/")[2], "")]
+        texts = [files.get(self._pristine.refs[ref].source.partition("/")[2], "")]
         for text in texts:
             texts += [named.pop(name) for name in re.findall(r'"([^"]+)"', text) if name in named]
         return "\n".join(texts)
 
     def _is_always_rendered(self, ref: Ref) -> bool:
-        return not _DEPENDS_ON_THE_MOMENT.search(self._template(ref)) and bool(self._written_again.same(ref))
+        return not _NOT_REPRODUCIBLE.search(self._template(ref)) and bool(self._pristine_again.same(ref))
 
     def _is_the_charts(self, loss: Loss) -> bool:
-        """Where the record differs from a new rendering of its chart, only some differences show a post-renderer."""
-        undone, ref = loss.undone, self._written.successor(loss.plan.ref, self.diff.old.same)
+        """Whether the chart itself, and no post-renderer, explains why the record differs from a new rendering."""
+        undone, ref = loss.undone, self._pristine.successor(loss.plan.ref, self.diff.old.same)
         if undone.origin == "unknown":
             return bool(self.installed.release) and not (self._has_lost_comments or self._is_foreign(loss))
         if undone.origin != "post-renderer" or not ref:
             return False
-        again = self._written_again.obj(ref)
-        if _at(self._written.obj(ref), undone.field) != _at(again, undone.field):
+        again = self._pristine_again.obj(ref)
+        if _at(self._pristine.obj(ref), undone.field) != _at(again, undone.field):
             return True
         if self._has_lost_comments or {"image", *PLACEMENT} & {*undone.field}:
             return False
-        return bool(_DEPENDS_ON_THE_MOMENT.search(self._template(ref)))
+        return bool(_NOT_REPRODUCIBLE.search(self._template(ref)))
 
     def _undone(self, plan: ObjectPlan) -> Iterator[Undone]:
         if not (plan.found and plan.recorded and (wanted := plan.wanted)):
@@ -160,20 +160,20 @@ class Losses:
         if plan.in_place:
             wanted = as_patched(self.installed.live, plan.found, plan.recorded, wanted, self.installed.is_server_side)
         ours = self.diff.pinned.pod_labels if self.diff.pinned else {}
-        written = self._written.obj(self._written.successor(plan.ref, self.diff.old.same))
-        for undone in Settings(plan.found, plan.recorded, written, *self._value_texts).undone_by(wanted):
+        pristine = self._pristine.obj(self._pristine.successor(plan.ref, self.diff.old.same))
+        for undone in ObjectEdits(plan.found, plan.recorded, pristine, *self._value_texts).undone_by(wanted):
             if (undone.field[-1], undone.now) not in ours.items():
                 yield undone
 
     def _is_asked_for(self, loss: Loss) -> bool:
         """Whether the values or the post-renderer given to this upgrade set that field."""
-        unasked, successor, field = self.desired.unasked, loss.plan.successor, loss.undone.field
-        before = unasked.obj(unasked.successor(successor)) if successor else None
+        carried_over, successor, field = self.desired.carried_over, loss.plan.successor, loss.undone.field
+        before = carried_over.obj(carried_over.successor(successor)) if successor else None
         now = self.diff.rendered.obj(successor)
         return before is not None and _at(before, field) != _at(now, field)
 
     def _with_values(self, losses: list[Loss]) -> list[Loss]:
-        """A value is guessed by its name, and offered only if the chart then renders the setting."""
+        """A Helm value is guessed by its name, and offered only if the chart then renders the setting."""
         guesses = [list(islice(self._guesses(loss), _MOST_GUESSES)) for loss in losses]
         for turn in range(_MOST_GUESSES):
             open_ = {at: each[turn] for at, each in enumerate(guesses) if each[turn:] and not losses[at].kept_by}
@@ -226,7 +226,7 @@ def _for_image(defaults: Obj, known: list[Path], now: str, then: str) -> Iterato
 
 
 def _for_field(known: list[Path], field: Field, found: Obj) -> Iterator[tuple[Path, Any]]:
-    """A value that bears the name of the field, or of one above it. A list is set whole."""
+    """The values that are named like the field, or like one above it. A list is set whole."""
     if field[-1].startswith("["):
         field = field[:-1]
     start = max((at + 1 for at, key in enumerate(field) if key.startswith("[")), default=0)

@@ -28,7 +28,7 @@ class Cluster(Protocol):
 
 
 class Offline:
-    """In place of a cluster, as for release notes: only these objects exist. It cannot discover other scopes."""
+    """A `Cluster` that has only these objects, for release notes. It has no discovery, so it guesses scopes."""
 
     def __init__(self, objects: Iterable[Obj], namespace: str) -> None:
         every = (in_namespace(self, obj, namespace) for obj in objects)
@@ -45,12 +45,12 @@ class Offline:
 
 
 def identity(ref: Ref) -> Identity:
-    """The same for every API version of an object."""
+    """A key that is the same for every API version of an object."""
     return ref.kind.group, ref.kind.name, ref.namespace, ref.name
 
 
 def in_namespace(cluster: Cluster, obj: Obj, namespace: str) -> Obj:
-    """With the namespace that Helm would create it in."""
+    """The object with the namespace that Helm would create it in."""
     ref = Ref.of(obj)
     is_cluster_scoped = cluster.serves(ref.kind) and not cluster.namespaced(ref.kind)
     return dict(merged(obj, {"metadata": {"namespace": None if is_cluster_scoped else ref.namespace or namespace}}))
@@ -92,7 +92,7 @@ class Manifest:
         return [ref for ref in self.refs if ref.kind.name in of_kinds and not new.same(ref)]
 
     def successor(self, ref: Ref, taken: Callable[[Ref], object] = lambda _: None) -> Ref | None:
-        """The object itself, or else the only one of its kind that has its name elsewhere, or with a prefix."""
+        """The same object, or else the only one of its kind with that name in another namespace or with a prefix."""
         if found := self.same(ref):
             return found
         of_kind = [each for each in self.refs if identity(each)[:2] == identity(ref)[:2] and not taken(each)]

@@ -17,7 +17,7 @@ EMPTY = (None, "", "Cg==", "\n")  # Cg== is a line break in base64
 class Placeholder(Frozen):
     ref: Ref
     keys: tuple[str, ...] = ()
-    """Of a Secret. Any other object has its `caBundle` filled."""
+    """The keys of a Secret. For any other object, the field is `caBundle`."""
 
     def without(self, obj: Obj) -> Obj:
         if self.keys:
@@ -31,7 +31,7 @@ class Placeholder(Frozen):
 
 
 def find(old: Manifest, new: Manifest) -> Iterator[Placeholder]:
-    """One that only the new chart leaves empty is emptied on purpose."""
+    """Both charts must leave the field empty. If only the new one does, it is emptied on purpose."""
     for ref in filter(old.same, new.of_kind(kinds.SECRET, *WEBHOOK_CONFIG_KINDS)):
         before, after = _fields(old.obj(ref) or {}), _fields(new.obj(ref) or {})
         blank = [key for key in {**before, **after} if before.get(key) in EMPTY and after.get(key) in EMPTY]

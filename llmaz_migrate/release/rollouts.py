@@ -19,11 +19,11 @@ class Rollouts(Frozen):
     forward: tuple[Ref, ...] = ()
     backward: tuple[Ref, ...] = ()
     ready_before: dict[str, int] = Field(default_factory=dict)
-    """For each that had unready pods when the run began, how many were ready."""
+    """For each workload that had unready pods when the run began, how many were ready."""
     never_deployed: tuple[Ref, ...] = ()
-    """Those whose pod template is a failed revision's, so that their unready pods are no excuse."""
+    """The workloads whose pod template is from a failed revision. All their pods must become ready."""
     new_pods: tuple[Ref, ...] = ()
-    """Those that exist, and get another pod template."""
+    """The existing workloads that get a new pod template."""
 
 
 def find(diff: ReleaseDiff, deployed: Manifest, was_deployed: bool, handed_over: Collection[Ref]) -> Rollouts:

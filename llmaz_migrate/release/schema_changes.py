@@ -15,12 +15,12 @@ def between(before: Obj, after: Obj) -> Iterator[str]:
     for name, version in new.items():
         if name not in old:
             yield f"{name} is added" + ", and is the storage version" * bool(version.get("storage"))
-        elif version != old[name] and (said := list(_of_version(old[name], version))):
-            yield from (f"{name}: {each}" for each in said)
+        elif version != old[name] and (changes := list(_of_version(old[name], version))):
+            yield from (f"{name}: {each}" for each in changes)
 
 
 def parts(crd: Obj) -> set[tuple[str, str]]:
-    """Each version, and each of its fields."""
+    """The CRD's versions, and the path of each field in each version."""
     schemas = {each["name"]: dig(each, "schema", "openAPIV3Schema", default={}) for each in crd["spec"]["versions"]}
     return {(name, path) for name, schema in schemas.items() for path in ("", *dict(_fields(schema, "")))}
 
@@ -35,14 +35,14 @@ def _of_version(old: Obj, new: Obj) -> Iterator[str]:
     was, now = (dig(each, "schema", "openAPIV3Schema", default={}) for each in (old, new))
     if was == now:
         return
-    earlier, later = dict(_fields(was, "")), dict(_fields(now, ""))
-    added, removed = _outermost(later, earlier), _outermost(earlier, later)
+    old_fields, new_fields = dict(_fields(was, "")), dict(_fields(now, ""))
+    added, removed = _outermost(new_fields, old_fields), _outermost(old_fields, new_fields)
     stricter = [each for each in stricter_parts(was, now) if not each.endswith(" is removed")]
-    common = (path for path in later if path in earlier)
-    defaults = [path for path in common if later[path].get("default") != earlier[path].get("default")]
+    common = (path for path in new_fields if path in old_fields)
+    defaults = [path for path in common if new_fields[path].get("default") != old_fields[path].get("default")]
     listed = {"removes ": removed, "": stricter, "another default for ": defaults, "adds ": added}
-    if said := [lead + some(paths, _MOST) for lead, paths in listed.items() if paths]:
-        yield from said
+    if changes := [lead + some(paths, _MOST) for lead, paths in listed.items() if paths]:
+        yield from changes
     else:
         yield "only descriptions change" if bare(was) == bare(now) else "the same fields, with other validation"
 
@@ -57,7 +57,7 @@ def _fields(schema: Obj, path: str) -> Iterator[tuple[str, Obj]]:
 
 
 def _outermost(fields: dict[str, Obj], others: dict[str, Obj]) -> list[str]:
-    """Of those that `others` lack, the shallowest first."""
+    """The outermost fields that `others` lack, the shallowest first."""
     found: list[str] = []
     for path in (path for path in fields if path not in others):
         if not (found and path.startswith((f"{found[-1]}.", f"{found[-1]}["))):

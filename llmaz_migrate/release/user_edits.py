@@ -1,4 +1,4 @@
-"""The settings of one object that are not its chart's own, and which of them an upgrade undoes."""
+"""The fields of one object that do not come from its chart, and which of them an upgrade undoes."""
 
 import base64
 from collections.abc import Collection, Iterator
@@ -14,15 +14,15 @@ Field = tuple[str, ...]  # an item of a list is "[its key]"
 Origin = Literal["edit", "post-renderer", "values", "unknown"]
 
 _WITH_FIELDS_OF_THEIR_OWN = ("containers", "initContainers", "webhooks")
-# Where pods run. None of these has a default, so whoever finds one knows that somebody set it.
+# Scheduling fields. None has a default, so one that is set was set by somebody.
 PLACEMENT = ("tolerations", "nodeSelector", "affinity", "hostNetwork", "runtimeClassName", "imagePullSecrets")
 _USUALLY_ADDED = {
     *PLACEMENT,
     *("priorityClassName", "topologySpreadConstraints", "hostAliases", "dnsConfig", "initContainers"),
     *("env", "envFrom", "volumes", "volumeMounts", "resources", "annotations"),
 }
-# Kept by the server, by a controller or by this tool. A namespace is the move's business.
-_NOBODYS = {
+# Maintained by the API server, a controller or this tool. A changed namespace is not a user's edit.
+_SYSTEM_FIELDS = {
     *("apiVersion", "status", "namespace", "caBundle", "managedFields", "ownerReferences", "finalizers"),
     *("uid", "resourceVersion", "generation", "creationTimestamp", "serviceAccount"),
     *(marks.LAST_APPLIED, marks.MANAGED_BY, *marks.KEEP, "kubectl.kubernetes.io/restartedAt"),
@@ -37,7 +37,7 @@ _BOOKKEEPING = (
 class Undone:
     field: Field
     origin: Origin
-    now: Any  # None: it was taken out, and comes back. Of a list, only the items that go.
+    now: Any  # None: it was removed, and the upgrade restores it. Of a list, only the items that are lost.
     then: Any
 
 
@@ -69,21 +69,21 @@ def registry(image: str) -> str:
     return host if slash and (host == "localhost" or "." in host or ":" in host) else ""
 
 
-class Settings:
+class ObjectEdits:
     def __init__(
-        self, found: Obj, recorded: Obj, written: Obj | None, given: Collection[str], defaults: Collection[str] = ()
+        self, found: Obj, recorded: Obj, pristine: Obj | None, given: Collection[str], defaults: Collection[str] = ()
     ) -> None:
-        """`written` is the object as the installed chart renders it, if that is known.
+        """`pristine` is the object as the installed chart renders it, if that is known.
 
         `given` are the strings in the release's values, and `defaults` those in the installed chart's.
         """
-        self.found, self.written, self.given, self.defaults = found, written, given, defaults
-        self._live, self._recorded, self._written = map(fields_of, (found, recorded, written))
+        self.found, self.pristine, self.given, self.defaults = found, pristine, given, defaults
+        self._live, self._recorded, self._pristine = map(fields_of, (found, recorded, pristine))
         self._edited = edited_fields(found)
 
     def undone_by(self, after: Obj) -> Iterator[Undone]:
         then = fields_of(after)
-        for field in {**self._live, **self._recorded, **self._written}:
+        for field in {**self._live, **self._recorded, **self._pristine}:
             now, wanted = self._live.get(field), then.get(field)
             if field[-1] == "image" and isinstance(now, str) and isinstance(wanted, str):
                 yield from self._image(field, now, wanted)
@@ -93,7 +93,8 @@ class Settings:
     def _plain(self, field: Field, origin: Origin, then: Any) -> Iterator[Undone]:
         now = self._live.get(field)
         if isinstance(now, list) and isinstance(then, list | None):
-            usual = [] if origin == "unknown" else (self._written if self.written else self._recorded).get(field) or []
+            of_chart = self._pristine if self.pristine else self._recorded
+            usual = [] if origin == "unknown" else of_chart.get(field) or []
             if gone := _beyond(_beyond(now, usual), then or []):
                 yield Undone(field, origin, gone, None)
             elif back := [item for item in then or [] if item in usual and not any(has(item, each) for each in now)]:
@@ -102,7 +103,7 @@ class Settings:
             yield Undone(field, origin, now, then)
 
     def _image(self, field: Field, now: str, then: str) -> Iterator[Undone]:
-        """A new tag is what an upgrade is for, and a digest is kept. The chart may move its own images, too."""
+        """A new tag is the point of an upgrade, and a digest is kept. The chart may also move its own images."""
         origin = self._origin(field, same=_same_image)
         if repository(now) != repository(then):
             if origin := origin or self._origin_of_repository(repository(now), repository(then)):
@@ -114,40 +115,40 @@ class Settings:
         given = [repository(text) for text in self.given if text]
         if any(f"{now}/".startswith(f"{text}/") and not f"{then}/".startswith(f"{text}/") for text in given):
             return "values"
-        if self.written:
+        if self.pristine:
             return None
-        # The defaults have the image, and nothing has its registry: a post-renderer has put that there.
+        # The defaults have the image, but no value has its registry, so a post-renderer has set that.
         defaults, host = [repository(text) for text in self.defaults if text], registry(now)
         is_known = any("/" in text and now.endswith(text[text.index("/") :]) for text in defaults)
         is_other_registry = host and not any(host in text for text in (*given, *defaults))
         return "post-renderer" if is_known and is_other_registry else "unknown"
 
     def _origin(self, field: Field, same: Any = is_subset) -> Origin | None:
-        now, recorded, written = self._live.get(field), self._recorded.get(field), self._written.get(field)
+        now, recorded, pristine = self._live.get(field), self._recorded.get(field), self._pristine.get(field)
         usually_added = bool(_USUALLY_ADDED.intersection(field))
-        if recorded is None and now is not None:  # or a default, which belongs to whoever made the object
+        if recorded is None and now is not None:  # or a default, owned by whoever created the object
             return "edit" if field in self._edited or (usually_added and self._is_ours(field)) else None
         if not (has(recorded, now) if now is None and recorded is None else same(recorded, now)):
             # If nobody else wrote it, admission did, and will again.
             return "edit" if now is None or field in self._edited or self._is_ours(field) else None
-        if self.written is None:
+        if self.pristine is None:
             return "unknown" if usually_added else None
-        agree = same(written, recorded) and same(recorded, written) if written and recorded else written == recorded
-        if agree or not (written or recorded):
+        agree = same(pristine, recorded) and same(recorded, pristine) if pristine and recorded else pristine == recorded
+        if agree or not (pristine or recorded):
             return None
         return "edit" if field in self._edited else "post-renderer"  # a rollback records the edits that it keeps
 
     def _is_ours(self, field: Field) -> bool:
-        """A copy that a move has made carries others' edits under our name."""
+        """An object that a run has copied has others' edits under our field manager."""
         return marks.CREATED_BY_RUN in annotations_of(self.found) or field in _owned_by(self.found, ours=True)
 
 
 def edited_fields(found: Obj) -> set[Field]:
-    """Those that neither Helm nor this tool wrote last."""
+    """The fields that a field manager other than Helm and this tool owns."""
     return _owned_by(found, ours=False)
 
 
-def spelled(field: Field) -> str:
+def field_path(field: Field) -> str:
     return ".".join(field).replace(".[", "[").removeprefix("spec.template.spec.")
 
 
@@ -158,9 +159,9 @@ def _owned_by(found: Obj, ours: bool) -> set[Field]:
 
 
 def _installs(entry: Obj) -> bool:
-    """Helm, under whichever name the program that holds it has."""
-    marked = dig(entry, "fieldsV1", "f:metadata", "f:annotations", f"f:{marks.RELEASE_NAME}") is not None
-    return entry["manager"] == "helm" or (marked and entry["manager"] != marks.FIELD_MANAGER)
+    """Whether the entry is Helm's, or that of a program that embeds Helm."""
+    is_annotated = dig(entry, "fieldsV1", "f:metadata", "f:annotations", f"f:{marks.RELEASE_NAME}") is not None
+    return entry["manager"] == "helm" or (is_annotated and entry["manager"] != marks.FIELD_MANAGER)
 
 
 def _same_image(one: Any, other: Any) -> bool:
@@ -174,7 +175,8 @@ def _beyond(items: list[Any], others: list[Any]) -> list[Any]:
 def _leaves(value: Any, field: Field) -> Iterator[tuple[Field, Any]]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            if field[-1:] in (("data",), ("binaryData",)) or not (key in _NOBODYS or str(key).startswith(_BOOKKEEPING)):
+            is_data = field[-1:] in (("data",), ("binaryData",))
+            if is_data or not (key in _SYSTEM_FIELDS or str(key).startswith(_BOOKKEEPING)):
                 yield from _leaves(inner, (*field, str(key)))
     elif field and (items := by_key(field[-1], value)) is not None:
         for key, item in items.items():

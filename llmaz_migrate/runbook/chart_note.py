@@ -23,7 +23,7 @@ def chores(changes: ChartChanges) -> list[Chore]:
 def page(changes: ChartChanges) -> str:
     first, last = _ends(changes)
     way = f"{literal(changes.product)} v{first} to v{last}"
-    scope = "This compares the two charts with their default values. What the new controller does is not seen."
+    scope = "This compares the two charts with their default values. It does not cover what the new controller does."
     if not (due := chores(changes)):
         return document([f"# Action Required: none, for {way}", scope])
     chart = next((plan.release.chart for plan in reversed(_plans(changes))), "CHART")
@@ -39,7 +39,7 @@ def page(changes: ChartChanges) -> str:
             *(["## What else changes", bullets(notes)] if notes else []),
             *(["## What never to run", bullets(never)] if never else []),
             "## With llmaz-migrate",
-            "In place of `helm upgrade`, this sees to the CRDs and the objects in the way, and checks your own objects "
+            "In place of `helm upgrade`, this handles the CRDs and conflicting objects, and checks your own objects "
             "and values. It shows its plan and asks first.",
             code(shlex.join(upgrade)),
         ]
@@ -52,7 +52,7 @@ def draft(changes: ChartChanges) -> str:
     release = {"product": changes.product, "version": _three_parts(last), "previous": _three_parts(first)}
     by_app = last != number_of(changes.new.about.get("version"), None, [])
 
-    def named(keys: Iterable[paths.Path]) -> list[paths.Path]:  # a plan cannot spell a key that holds a dot
+    def named(keys: Iterable[paths.Path]) -> list[paths.Path]:  # a plan cannot name a key that contains a dot
         return [key for key in keys if all(isinstance(part, str) and part and "." not in part for part in key)]
 
     renames = {old: new for old, new in changes.renamed.items() if len(named([old, new])) == 2}
@@ -98,12 +98,12 @@ def _of_plans(changes: ChartChanges, when: str) -> Iterator[Chore]:
             if (stop := plan.pass_through) and first < Version(stop.version):
                 yield Chore(f"Upgrade to v{stop.version} first: {stop.why}")
             if (other := plan.skip) and plan.number == last:
-                yield Chore(f"Take v{other.version} in place of this version: {other.why}")
+                yield Chore(f"Use v{other.version} instead of this version: {other.why}")
             for restart in (each for each in plan.restarts if each.is_due(last)):
                 instead = f" v{restart.fixed_in} does not restart them." if restart.fixed_in else ""
                 yield Chore(restart_in_words(restart) + instead)
             if plan.takes_over:
-                yield Chore(f"Objects of {some(plan.takes_over)} pass to this release. Give them its ownership marks.")
+                yield Chore(f"Objects of {some(plan.takes_over)} move to this release. Update their Helm annotations.")
         for action in getattr(plan, when):
             yield Chore(f"{'Afterwards: ' * (when == 'after')}{action}")
 

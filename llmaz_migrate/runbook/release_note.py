@@ -55,11 +55,11 @@ def _advice(advice: Iterable[Advice], plan: ReleasePlan) -> Iterator[str]:
 
 
 def _changes(path: list[ReleasePlan]) -> Iterator[str]:
-    said: set[str] = set()
+    seen: set[str] = set()
     for plan in path:
         yield f"### v{plan.release.version}" if len(path) > 1 else ""
-        yield bullets(action for action in plan.notes.actions if action not in said)
-        said.update(plan.notes.actions)
+        yield bullets(action for action in plan.notes.actions if action not in seen)
+        seen.update(plan.notes.actions)
 
 
 def _protection(plan: ReleasePlan) -> Iterator[str]:
@@ -90,8 +90,8 @@ def _with_the_tool(path: list[ReleasePlan]) -> Iterator[str]:
     yield "Then, after `helm repo update`, run this in place of `helm upgrade`:"
     yield code(path[-1].command)
     yield (
-        "It shows its plan and asks first. If it is cut off, run it again. It applies the chart's CRDs too, and keeps "
-        f"the number of {_operator(path[-1]).name} replicas. Under Argo CD or Flux, it says what to pause first."
+        "It shows its plan and asks first. If it is interrupted, run it again. It applies the chart's CRDs too, and "
+        f"keeps the number of {_operator(path[-1]).name} replicas. Under Argo CD or Flux, it says what to suspend."
     )
     if restarts:
         yield "If workloads would restart, it names them and stops. Add `--allow-restarts` when that suits you."
@@ -99,10 +99,10 @@ def _with_the_tool(path: list[ReleasePlan]) -> Iterator[str]:
         yield "It renames the release's values as it goes. If you keep a values file, this brings it up to date too:"
         yield code(shlex.join(["llmaz-migrate", "values", _VALUES, "--to", f"v{release.version}", "--write"]))
     yield "## How to verify"
-    yield "This exits 0 if the webhooks answer and exactly one pod leads:"
+    yield "This exits 0 if the webhooks are available and exactly one pod leads:"
     yield code("llmaz-migrate verify")
-    yield "## How to go back"
-    yield "This brings back the earlier chart and values, as long as nobody has run Helm on the release since:"
+    yield "## How to roll back"
+    yield "This restores the previous chart and values, as long as nobody has run Helm on the release since:"
     yield code("llmaz-migrate rollback")
     if restarts:
         yield "The workloads that the upgrade restarted restart again."
@@ -112,7 +112,7 @@ def _never(path: list[ReleasePlan], plans: list[ReleasePlan]) -> Iterator[str]:
     rules = list(dict.fromkeys(rule for plan in path for rule in plan.notes.never))
     before = next((plan.bundled for plan in plans if plan.release.version == path[0].release.previous), None)
     if not path[-1].by_hand and before and before.namespace != path[-1].bundled.namespace:
-        harm = f"Either puts the old {_operator(path[-1]).name} back with an outage."
+        harm = f"Either restores the old {_operator(path[-1]).name} with an outage."
         rules.append(f"Never `helm rollback` to a revision from before this, and never run the old chart again. {harm}")
     if rules:
         yield "## What never to run"

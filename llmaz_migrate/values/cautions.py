@@ -1,4 +1,4 @@
-"""What Helm would do with some values without a word, and their owner may not expect."""
+"""Warnings about values that Helm would silently treat in a way that the user may not expect."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -40,10 +40,10 @@ def about_values(values: Obj, plans: Sequence[ValuesPlan], under: Path) -> Itera
                 f"{paths.joined(section)} holds one value, where {name} expects keys. "
                 "Check that an ordinary space follows each colon below it."
             )
-    earlier = {f"v{plan.release.previous}" for plan in plans}
+    previous = {f"v{plan.release.previous}" for plan in plans}
     for path in paths.leaves(own, under):
-        if path[-2:] == ("image", "tag") and str(paths.at(values, path)) in earlier:
-            yield f"{paths.joined(path)} names an earlier release. Remove it, or the chart of {name} runs that image."
+        if path[-2:] == ("image", "tag") and str(paths.at(values, path)) in previous:
+            yield f"{paths.joined(path)} names a previous version. Remove it, or the chart of {name} runs that image."
     switches = {chart.switch for plan in plans for chart in plan.values.subcharts} | target.switches
     switches |= {rename.new for plan in plans for rename in plan.values.renames}
     for switch in sorted(under + paths.split(switch) for switch in switches):
@@ -60,7 +60,7 @@ def about_new_subcharts(values: Obj, plans: Sequence[ValuesPlan], under: Path) -
 
 
 def about_hidden_keys(text: str) -> Iterator[str]:
-    """Of two equal keys, Helm 3 and 4 take the later one whole. They do not merge them."""
+    """Of duplicate keys, Helm 3 and 4 take the last one whole. They do not merge them."""
     if root := compose(text):
         yield from islice(_hidden(root, ()), _MOST)
 
@@ -94,7 +94,7 @@ def _hidden(node: Node, above: Path) -> Iterator[str]:
         first, last = {path[-1]: _BUILDER.value(value)}, {path[-1]: _BUILDER.value(final)}
         lost = [leaf for leaf in paths.leaves(first) if paths.at(first, leaf) != paths.at(last, leaf)]
         yield (
-            f"{paths.joined(path)} stands on line {key.line} and on line {winner.line}, and Helm reads only "
+            f"{paths.joined(path)} is on line {key.line} and on line {winner.line}, and Helm reads only "
             f"line {winner.line}'s."
             + (f" It drops {some(paths.joined((*above, *leaf)) for leaf in lost)}. Merge the two." if lost else "")
         )

@@ -21,7 +21,7 @@ _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 def diff(before: str, after: str, harmless: Collection[Path]) -> list[str]:
-    """Unified, with no lines of context. Booleans, nulls and the values at `harmless` are shown."""
+    """A unified diff with no context lines. Only booleans, nulls and the values at `harmless` are shown."""
     if before == after:
         return []
     shown_new, shown_old = _masked(after, harmless), _masked(before, harmless)  # `after` was read last
@@ -46,7 +46,7 @@ def _with_safe_comment(line: str) -> str:
 
 
 def _masked(text: str, harmless: Collection[Path]) -> list[str]:
-    """Line for line."""
+    """The file's lines, with the values hidden."""
     return _LINE_BREAK.split(_without_values(text, (), harmless))
 
 
@@ -60,7 +60,7 @@ def _without_values(text: str, above: Path, harmless: Collection[Path]) -> str:
 
 
 def _hidden(value: str, path: Path, harmless: Collection[Path]) -> str:
-    """A block that holds a release's values is YAML too, and is shown as far as a file is."""
+    """A block scalar with a release's values is YAML too, and is masked as a file is."""
     if value.startswith("|") and path[-1:] == ("values",) and any(paths.is_under(one, [path]) for one in harmless):
         header, line_feed, block = value.partition("\n")
         inner, expressions = templates.set_aside(block)

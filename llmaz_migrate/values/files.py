@@ -1,4 +1,4 @@
-"""The rewrite of whatever file `values` is given: a chart's values, a wrapper's, or Flux's and Argo CD's objects."""
+"""Rewrites any file that `values` is given: a chart's values, a parent chart's, or Flux's and Argo CD's objects."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -24,10 +24,10 @@ _MOST_PLACES = 20  # in one document, which is read again after each edit
 @dataclass(slots=True)
 class FileRewriter:
     source: str
-    way: Sequence[ValuesPlan]
-    earlier: Sequence[ValuesPlan]
-    every: Sequence[ValuesPlan]  # also those past the target: they tell the product's keys and charts
-    under: Path | None = None  # where the product's values lie, if the user says so
+    plans: Sequence[ValuesPlan]
+    passed: Sequence[ValuesPlan]
+    every: Sequence[ValuesPlan]  # also those past the target, since they list the product's keys and charts
+    under: Path | None = None  # where the product's values are, if the user says so
     release: str | None = None  # the only one to rewrite, whatever its chart
     warnings: list[str] = field(default_factory=list)
     harmless: set[Path] = field(default_factory=set)  # where the diff may show a value
@@ -43,11 +43,11 @@ class FileRewriter:
         if self.under and not places:
             raise BadInput(
                 f"{self.source} has no keys under {paths.joined(self.under)}.",
-                "Give --under the subchart's name or alias, as it stands in this file.",
+                "Give --under the subchart's name or alias, as this file has it.",
             )
         self._note_others([values], places, "")
         for place in places:
-            rewrite = rewritten(text, self.way, self.source, under=place, earlier=self.earlier)
+            rewrite = rewritten(text, self.plans, self.source, under=place, passed=self.passed)
             text = rewrite.text
             self.warnings += rewrite.warnings
             self._show((), place)
@@ -55,7 +55,7 @@ class FileRewriter:
 
     @property
     def _plans(self) -> list[ValuesPlan]:
-        return [*self.earlier, *self.way]
+        return [*self.passed, *self.plans]
 
     @property
     def _product(self) -> str:
@@ -84,7 +84,7 @@ class FileRewriter:
         return "".join([*parts, text[position:]])
 
     def _chosen(self, declared: Declared, document: Any) -> list[Path]:
-        """Where in the release's values the product's lie. Empty if it is another chart's, or not asked for."""
+        """The paths of the product's values in the release's. Empty for another chart's release, or one not chosen."""
         if self.release and self.release not in declared.names:
             return []
         layers, is_product = _layers(declared, document), bool(self.release) or declared.is_of(self._product)
@@ -106,56 +106,57 @@ class FileRewriter:
 
     def _note_others(self, layers: list[Any], places: list[Path], title: str, choice: str = "") -> None:
         if self.under is None and self._plans:
-            others = (said for one in layers for said in _unrenamed(one, places, self._plans))
-            self.warnings += (title + said + choice for said in islice(others, _MOST_PLACES))
+            others = (note for one in layers for note in _unrenamed(one, places, self._plans))
+            self.warnings += (title + note + choice for note in islice(others, _MOST_PLACES))
 
     def _release(self, text: str, document: Any, declared: Declared, places: list[Path], lines_above: int) -> str:
         if "sops" in document:
             self.warnings.append(f"{declared.title} is encrypted by SOPS, and was left alone. Decrypt it first.")
             return text
-        before, said = text, list(self._elsewhere(declared))
+        before, notes = text, list(self._elsewhere(declared))
         for place in places:
-            # As `earlier`, the plans give no notice of new subcharts. That needs all of the release's values.
+            # As `passed`, the plans give no notice of new subcharts. That needs all of the release's values.
             padded = "\n" * lines_above + text  # so that warnings count lines as the file does
-            rewrite = rewritten(padded, [], self.source, under=declared.mapping + place, earlier=self._plans)
+            rewrite = rewritten(padded, [], self.source, under=declared.mapping + place, passed=self._plans)
             text = rewrite.text[lines_above:]
-            said += (warning for warning in rewrite.warnings if warning not in self.warnings)
+            notes += (warning for warning in rewrite.warnings if warning not in self.warnings)
             self._show(declared.mapping, place)
             if declared.text:
-                text = self._string(text, declared.text, place, said)
+                text = self._string(text, declared.text, place, notes)
             for path in declared.parameters:
-                text = self._parameters(text, path, place, said)
-            notices = [list(cautions.about_new_subcharts(one, self.way, place)) for one in _layers(declared, document)]
-            said += (notice for notice in notices[0] if all(notice in others for others in notices))
+                text = self._parameters(text, path, place, notes)
+            layers = _layers(declared, document)
+            notices = [list(cautions.about_new_subcharts(one, self.plans, place)) for one in layers]
+            notes += (notice for notice in notices[0] if all(notice in others for others in notices))
         pinned = in_chart(declared.version, self.every) if places == [()] else None
         if text != before and pinned and pinned.number < (target := self._plans[-1]).number:
             version = target.release.chart_version or target.release.version
-            said.append(f"Its chart {declared.version} does not read the new names. Set {version} in the same commit.")
-        self.warnings += (f"{declared.title}: {warning}" for warning in said)
+            notes.append(f"Its chart {declared.version} does not read the new names. Set {version} in the same commit.")
+        self.warnings += (f"{declared.title}: {warning}" for warning in notes)
         return text
 
-    def _string(self, text: str, path: Path, place: Path, said: list[str]) -> str:
+    def _string(self, text: str, path: Path, place: Path, notes: list[str]) -> str:
         document = load_plain(text)
         if (given := paths.at(document, path)) in (ABSENT, None):
             return text
         if not isinstance(given, str):
-            said.append(f"{paths.joined(path)} is not a string, and was left alone. Put its keys under valuesObject.")
+            notes.append(f"{paths.joined(path)} is not a string, and was left alone. Put its keys under valuesObject.")
             return text
         inner, expressions = templates.set_aside(given)
         try:
-            rewrite = rewritten(inner, [], paths.joined(path), under=place, earlier=self._plans)
+            rewrite = rewritten(inner, [], paths.joined(path), under=place, passed=self._plans)
         except BadInput as fault:
-            said.append(f"{fault.cause} That string was left alone: correct it, or rename its keys by hand.")
+            notes.append(f"{fault.cause} That string was left alone: correct it, or rename its keys by hand.")
             return text
-        said += (templates.put_back(warning, expressions) for warning in rewrite.warnings)
+        notes += (templates.put_back(warning, expressions) for warning in rewrite.warnings)
         self._show(path, place)
         return splice(text, paths.with_value(document, path, templates.put_back(rewrite.text, expressions)))
 
-    def _parameters(self, text: str, path: Path, place: Path, said: list[str]) -> str:
+    def _parameters(self, text: str, path: Path, place: Path, notes: list[str]) -> str:
         document = load_plain(text)
         if not isinstance(given := paths.at(document, path), list):
             return text
-        said += warnings_for(parameters.as_values(given), self._plans, place)
+        notes += warnings_for(parameters.as_values(given), self._plans, place)
         self.harmless |= {(*path, index, "name") for index in range(len(given))}
         wanted = parameters.renamed(given, renamings(self._plans, place))
         return splice(text, paths.with_value(document, path, wanted))
@@ -181,14 +182,14 @@ def _layers(declared: Declared, document: Any) -> list[Any]:
 
 
 def _subchart_places(values: Any, plans: Sequence[ValuesPlan], *, by_alias: bool = True) -> list[Path]:
-    """Empty if nothing points to a subchart. It is known by its name or, with `by_alias`, by its keys."""
+    """The paths at which the product is a subchart, recognized by its name or, with `by_alias`, by its keys."""
     product, own = plans[-1].release.product, read_by_chart(plans)
     distinctive = {key for plan in plans for key in plan.values.distinctive}
     is_plain = isinstance(values, dict) and bool(values.keys() & distinctive)
     found = []
     for path, inner in _mappings(values, (), own):
-        named, telling = path[-1] == product, bool(inner.keys() & distinctive)
-        if (named and telling) or (not is_plain and (inner.keys() & own if named else by_alias and telling)):
+        named, matches = path[-1] == product, bool(inner.keys() & distinctive)
+        if (named and matches) or (not is_plain and (inner.keys() & own if named else by_alias and matches)):
             found.append(path)
     return found
 
@@ -198,7 +199,7 @@ def _has_distinctive_keys(values: Any, plans: Sequence[ValuesPlan]) -> bool:
 
 
 def _unrenamed(values: Any, taken: Sequence[Path], plans: Sequence[ValuesPlan]) -> Iterator[str]:
-    """Old names that stay, since they seem to be another chart's."""
+    """Warnings about old names that are not renamed, since they seem to be another chart's."""
     olds, product = [renaming.old for renaming in renamings(plans)], plans[-1].release.product
     for path, inner in (((), values), *_mappings(values, (), read_by_chart(plans))):
         if path not in taken and (old := next((old for old in olds if paths.at(inner, old) is not ABSENT), None)):
@@ -207,7 +208,7 @@ def _unrenamed(values: Any, taken: Sequence[Path], plans: Sequence[ValuesPlan]) 
 
 
 def _mappings(values: Any, above: Path, own: set[str]) -> Iterator[tuple[Path, dict[Any, Any]]]:
-    """Those that could be a subchart's. Keys that start with x- or a dot only hold anchors."""
+    """The mappings that could be a subchart's values. Keys that start with x- or a dot only hold anchors."""
     for key, inner in values.items() if isinstance(values, dict) else ():
         if isinstance(inner, dict) and key not in own and not str(key).startswith(("x-", ".")):
             yield (*above, key), inner

@@ -19,8 +19,8 @@ class Declared:
 
     title: str
     names: tuple[str, ...]  # of the object and of the release
-    chart: str | None  # None where the file does not tell
-    hints: tuple[str, ...]  # other names, which may then tell
+    chart: str | None  # None if the file does not name it
+    hints: tuple[str, ...]  # other names that may reveal the chart
     mapping: Path
     text: Path | None = None  # values as a string of YAML
     parameters: tuple[Path, ...] = ()  # lists of {name, value}

@@ -22,7 +22,7 @@ def as_values(parameters: Any) -> Obj:
 
 
 def renamed(parameters: list[Any], renamings: Iterable[Renaming]) -> list[Any]:
-    """Of two spellings the newer one stays, as in a file."""
+    """If both the old and the new name are set, the new one wins, as in a file."""
     for renaming in renamings:
         old, new = paths.joined(renaming.old), paths.joined(renaming.new)
         if new in map(_name, parameters):

@@ -31,7 +31,7 @@ class ValueRules:
     """What the plans do to a release's values."""
 
     reached: Sequence[ValuesPlan] = ()  # all up to the new version, oldest first
-    path: Sequence[ValuesPlan] = ()  # those after the installed version
+    path: Sequence[ValuesPlan] = ()  # the plans after the installed version
     under: Path = ()  # where the product's values are, if the new chart has it as a subchart
     was_under: Path = ()  # the same for the installed chart
     avoiding: Overrides = field(default_factory=dict)  # prevent a restart, unless the release sets them
@@ -56,33 +56,33 @@ class ReleaseValues:
     @cached_property
     def overrides(self) -> Overrides:
         """The values that the tool itself sets."""
-        return self._unasked_overrides | self.rules.by_option
+        return self._implicit_overrides | self.rules.by_option
 
     def chart(self) -> Chart:
-        """With all that the user has given."""
+        """The chart with all values and flags, including the user's."""
         self._require_unambiguous()
         return self._chart(self.overrides)
 
-    def unasked(self) -> Chart:
-        """As if the user had given no values, no flags that set them and no post-renderer."""
+    def carried_over(self) -> Chart:
+        """The chart as if the user had given no values, no flags that set them and no post-renderer."""
         of_owner = flags.with_keys_renamed(self._owners_flags, self.renames)
         given = (*of_owner, *flags.without_render_flags(self.requested.flags))
-        overrides = self.overrides if self.rules.path else self._unasked_overrides
+        overrides = self.overrides if self.rules.path else self._implicit_overrides
         return self.requested.model_copy(update={"values": self._layers(overrides), "flags": given})
 
     @cached_property
     def combined(self) -> Obj:
-        """Without those of --set, which only Helm can parse."""
+        """All values merged, except those of --set, which only Helm can parse."""
         return self._combined(self.overrides)
 
     def dropped(self) -> list[Path]:
         """The release's values that have an effect, and that nothing given to this upgrade sets."""
         by_flag, defaults = [*flags.paths_set(self._flags)], self.files.defaults
         given = {*self.overrides, *by_flag, *(path for each in self._rewrites[1:] for path in _set_in(each.values))}
-        earlier, above = self._earlier.values, {path[:length] for path in given for length in range(len(path))}
+        previous, above = self._previous.values, {path[:length] for path in given for length in range(len(path))}
 
         def left_out(path: Path) -> Iterator[Path]:
-            value, default = paths.at(earlier, path), paths.at(defaults, path)
+            value, default = paths.at(previous, path), paths.at(defaults, path)
             if path in given:
                 return
             if isinstance(value, dict) or (isinstance(value, list) and path in above):
@@ -105,8 +105,8 @@ class ReleaseValues:
             )
 
     def _is_set_by_plan(self, path: Path) -> bool:
-        """What a previous run has set is in nobody's file."""
-        key, value = paths.joined(path[len(self.rules.under) :]), paths.at(self._earlier.values, path)
+        """A value that a previous run has set is in no file of the user's."""
+        key, value = paths.joined(path[len(self.rules.under) :]), paths.at(self._previous.values, path)
         return any(plan.sets(key, value) for plan in self.rules.reached)
 
     def _chart(self, overrides: Overrides) -> Chart:
@@ -117,7 +117,7 @@ class ReleaseValues:
         return dict(reduce(merged, (load_values(text) or {} for text in self._chart(overrides).values), {}))
 
     @cached_property
-    def _unasked_overrides(self) -> Overrides:
+    def _implicit_overrides(self) -> Overrides:
         own = self._rewrites[0].values
         avoiding = {path: text for path, text in self.rules.avoiding.items() if paths.at(own, path) in (ABSENT, None)}
         return self._pinned | avoiding | self.rules.as_running
@@ -128,10 +128,11 @@ class ReleaseValues:
         renamed = {each.new for each in self._renamings}
         kept = {path: was for path, was in self._flipped if path in renamed}
         flips = (each for plan in reversed(self.rules.path) for each in plan.values.flipped)
-        told = {self.rules.under + paths.split(each.key): each.was for each in flips}
+        declared = {self.rules.under + paths.split(each.key): each.was for each in flips}
         if self.rules.is_exhaustive:  # its plans reach back to charts from before the key
-            told = {path: was for path, was in told.items() if (path, was) in self._flipped}
-        return {path: value for path, value in (kept | told | self._wrappers).items() if not self._is_decided(path)}
+            declared = {path: was for path, was in declared.items() if (path, was) in self._flipped}
+        pinned = kept | declared | self._parent_defaults
+        return {path: value for path, value in pinned.items() if not self._is_decided(path)}
 
     @property
     def warnings(self) -> Iterator[str]:
@@ -141,7 +142,7 @@ class ReleaseValues:
         # Each file is judged alone, and another may have settled what it leaves open.
         notices = (set(cautions.about_new_subcharts(each, self.rules.path, self.rules.under)) for each in ({}, given))
         settled = set.difference(*notices)
-        yield from (said for rewrite in self._rewrites for said in rewrite.warnings if said not in settled)
+        yield from (warning for rewrite in self._rewrites for warning in rewrite.warnings if warning not in settled)
         yield from self._outdated() if not self.rules.is_exhaustive else ()
         for path, was in self._flipped:
             if not (path in self._pinned or path in self._decided or self._is_in_part_that_is_off(path)):
@@ -150,15 +151,15 @@ class ReleaseValues:
 
     @cached_property
     def defaults_before(self) -> Obj:
-        """The installed chart's, under their new names."""
+        """The installed chart's defaults, under their new names."""
         return self._carried(dig(self.record.release, "chart", "values", default={})).values
 
     def _outdated(self) -> Iterator[str]:
-        """What the two charts alone tell of the release's values."""
+        """Warnings about the release's values that follow from the two charts alone."""
         values, old, new = self._combined({}), self.record.chart_metadata, self.files
-        told = [paths.split(key) for plan in self.rules.reached for key in plan.values.dropped]
+        declared = [paths.split(key) for plan in self.rules.reached for key in plan.values.dropped]
         for path in gone_keys(self.defaults_before, new.defaults):
-            if paths.at(values, path) not in (ABSENT, None) and not paths.is_under(path, told):
+            if paths.at(values, path) not in (ABSENT, None) and not paths.is_under(path, declared):
                 yield f"{paths.joined(path)} is set, and the new chart's values.yaml no longer has it."
         was, now = (chart_number(str(dig(each, "appVersion"))) for each in (old, new.metadata))
         for path in paths.leaves(values):
@@ -167,7 +168,7 @@ class ReleaseValues:
                 yield f"{paths.joined(path)} names the installed version. Set it to null, or that image stays."
 
     def _is_in_part_that_is_off(self, path: Path) -> bool:
-        """Before or after the upgrade. Then the part's own switch is all there is to tell."""
+        """Whether its part of the chart is disabled before or after the upgrade. Then only that switch matters."""
         switches = [(*path[:length], name) for length in range(1, len(path)) for name in _SWITCHES]
         others = [each for each in switches if each != path and each not in self._by_flag]
         return any(paths.at(values, each) is False for values in self._over_both_defaults for each in others)
@@ -204,10 +205,10 @@ class ReleaseValues:
         return flipped(self.defaults_before, self.files.defaults)
 
     @cached_property
-    def _wrappers(self) -> Overrides:
-        """What a wrapper's own values say under names that its subchart no longer reads."""
+    def _parent_defaults(self) -> Overrides:
+        """A parent chart's defaults under names that its subchart no longer reads, with their new names."""
         own = self.files.values if self.rules.under else {}
-        renamed = rewrite.carried(own, [], under=self.rules.under, earlier=self.rules.reached).values
+        renamed = rewrite.carried(own, [], under=self.rules.under, passed=self.rules.reached).values
         return {path: paths.at(renamed, path) for path in paths.leaves(renamed) if paths.at(own, path) is ABSENT}
 
     @cached_property
@@ -215,11 +216,11 @@ class ReleaseValues:
         """The release's own values, then each of the user's files."""
         rules, passed = self.rules, [plan for plan in self.rules.reached if plan not in self.rules.path]
         texts = self.requested.values
-        files = (rewrite.rewritten(text, rules.path, under=rules.under, earlier=passed) for text in texts)
-        return [self._carried({}) if flags.resets(self.requested.flags) else self._earlier, *files]
+        files = (rewrite.rewritten(text, rules.path, under=rules.under, passed=passed) for text in texts)
+        return [self._carried({}) if flags.resets(self.requested.flags) else self._previous, *files]
 
     @cached_property
-    def _earlier(self) -> rewrite.Rewrite:
+    def _previous(self) -> rewrite.Rewrite:
         return self._carried(self.record.release.get("config") or {})
 
     def _carried(self, values: Obj) -> rewrite.Rewrite:
@@ -235,13 +236,13 @@ class ReleaseValues:
 
 
 def flipped(old: Obj, new: Obj) -> list[tuple[Path, bool]]:
-    """Each default that turns from true to false or back, as it was."""
+    """Each boolean default that flips, with its old value."""
     pairs = ((path, paths.at(old, path), paths.at(new, path)) for path in paths.leaves(old))
     return [(path, was) for path, was, now in pairs if isinstance(was, bool) and now is (not was)]
 
 
 def gone_keys(old: Obj, new: Obj, above: Path = ()) -> Iterator[Path]:
-    """Of two charts' defaults. An empty mapping takes any key."""
+    """The keys that the new defaults lack. An empty mapping accepts any key."""
     for key, value in old.items() if new else ():
         if key not in new:
             yield (*above, key)

@@ -1,4 +1,4 @@
-"""One rename, made in values and in the text that they came from."""
+"""One rename, applied to values and to the YAML text that they came from."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -46,7 +46,7 @@ class Renaming:
             return paths.with_key_renamed(values, self.old, self.new[-1])
         return paths.without(paths.with_value(values, self.new, value), self.old)
 
-    def of_keys(self, text: str, read_by_chart: Collection[str], under: Path, goes: bool) -> str:
+    def of_keys(self, text: str, read_by_chart: Collection[str], under: Path, is_removed: bool) -> str:
         """Under a key that the chart does not read, an anchor is renamed too, so that its aliases stay."""
         if self.old[-1] not in text or not (root := compose(text)) or not root.is_mapping:
             return text
@@ -57,13 +57,13 @@ class Renaming:
             edit
             for mapping, by_alias in _mappings_at(root, self.old[:-1], by_alias=False)
             if not by_alias or any(start <= mapping.start < end for start, end in spare)
-            for edit in self._edits(text, mapping, goes)
+            for edit in self._edits(text, mapping, is_removed)
         }
         for start, end, new in sorted(edits, reverse=True):
             text = text[:start] + new + text[end:]
         return text
 
-    def _edits(self, text: str, mapping: Node, goes: bool) -> Iterator[tuple[int, int, str]]:
+    def _edits(self, text: str, mapping: Node, is_removed: bool) -> Iterator[tuple[int, int, str]]:
         layout, old = Layout(text), self.old[-1]
         keeps_its_place = self.in_place and self.new[-1] not in _BUILDER.entries(mapping)
         for key, value in mapping.pairs:
@@ -72,26 +72,26 @@ class Renaming:
             end = layout.end(value)
             if keeps_its_place and (position := text.rfind(old, key.start, key.end)) >= 0:
                 yield position, position + len(old), self.new[-1]
-            elif goes and layout.starts_line(key.start) and not mapping.event.flow_style:
+            elif is_removed and layout.starts_line(key.start) and not mapping.event.flow_style:
                 comment = re.match(r"[ \t]+(?=#)", text[end : layout.line_end(end)])
-                if comment and "&" not in text[mapping.start : end]:  # an anchor must not lose what it stands for
-                    yield key.start, end + comment.end(), ""  # the entry goes, and its comment stays
+                if comment and "&" not in text[mapping.start : end]:  # an anchor must keep its value
+                    yield key.start, end + comment.end(), ""  # remove the entry, and keep its comment
 
 
 def renamed_text(
     text: str, values: Obj, renamings: Iterable[Renaming], read_by_chart: Collection[str], under: Path
 ) -> str:
-    """`values` are what `text` says, and the chart's own lie `under` that path."""
+    """`values` are the parsed `text`. The chart's own values are `under` that path."""
     if not isinstance(paths.at(values, under), dict):
         return text
     for renaming in renamings:
         before, values = values, renaming.of_values(values)
-        text = renaming.of_keys(text, read_by_chart, under, goes=values is not before)
-    # Those edits keep comments and places. What they could not reach, or reached too often, is put right here.
-    said = load_plain(text)
-    if not (own := paths.at(values, under)) or same(said, values):
+        text = renaming.of_keys(text, read_by_chart, under, is_removed=values is not before)
+    # Those edits keep comments and order. Whatever they missed or overdid is corrected here.
+    parsed = load_plain(text)
+    if not (own := paths.at(values, under)) or same(parsed, values):
         return text
-    now = paths.at(said, under)
+    now = paths.at(parsed, under)
     own = own | {key: now[key] for key in own if key not in read_by_chart}
     return splice(text, paths.with_value(values, under, own) if under else own)
 

@@ -1,4 +1,4 @@
-"""Values taken across the renames of several releases, with what their owner should know."""
+"""Applies the renames of several releases to values, with warnings for the user."""
 
 from dataclasses import dataclass, field, replace
 
@@ -20,59 +20,59 @@ class Rewrite:
     """They name keys, and never quote a value."""
 
 
-def carried(values: Obj, plans: Plans, *, under: Path = (), earlier: Plans = ()) -> Rewrite:
-    """`plans` are the releases on the way, oldest first.
+def carried(values: Obj, plans: Plans, *, under: Path = (), passed: Plans = ()) -> Rewrite:
+    """`plans` are the releases between the two versions.
 
-    `earlier` are those already passed, whose old names are renamed too. The product's values lie `under` that path,
+    `passed` are the releases before those, whose old names are renamed too. The product's values are `under` that path,
     as a subchart's do.
     """
-    values, warnings = _renamed(values, plans, under, earlier)
+    values, warnings = _renamed(values, plans, under, passed)
     for key in (under + split(key) for plan in plans for key in plan.values.dropped):
         values = values if at(values, key) is ABSENT else without(values, key)  # the chart's schema may refuse it
     return Rewrite(dump(values), values, warnings)
 
 
-def rewritten(text: str, plans: Plans, source: str = "values", *, under: Path = (), earlier: Plans = ()) -> Rewrite:
+def rewritten(text: str, plans: Plans, source: str = "values", *, under: Path = (), passed: Plans = ()) -> Rewrite:
     """Like `carried`, and keeps every byte that need not change. `source` names the file in errors."""
     if "\r" in text and "\n" not in text:  # the editor finds lines by their line feeds
-        rewrite = rewritten(text.replace("\r", "\n"), plans, source, under=under, earlier=earlier)
+        rewrite = rewritten(text.replace("\r", "\n"), plans, source, under=under, passed=passed)
         return replace(rewrite, text=rewrite.text.replace("\n", "\r"))
-    values, releases = _values_in(text, source), [*earlier, *plans]
+    values, releases = _values_in(text, source), [*passed, *plans]
     odd = lookalikes.warnings(text, source)
-    warnings = (*odd, *_renamed(values, plans, under, earlier)[1], *cautions.about_hidden_keys(text))
+    warnings = (*odd, *_renamed(values, plans, under, passed)[1], *cautions.about_hidden_keys(text))
     renamed = renamed_text(text, values, renamings(releases, under), read_by_chart(releases), under)
     return Rewrite(renamed, load_values(renamed) or {}, warnings)
 
 
 def renamings(plans: Plans, under: Path = ()) -> list[Renaming]:
-    """Each straight to its last name. The newest comes first, so that of two spellings the newer one wins."""
+    """Each old key with its final name. The newest comes first, so that of two old names the newer one wins."""
     found: list[Renaming] = []
     for rename in reversed([rename for plan in plans for rename in plan.values.renames]):
         old, new = under + split(rename.old), under + split(rename.new)
-        later = next((one for one in reversed(found) if new[: len(one.old)] == one.old), None)
-        found.append(Renaming(old, later.new + new[len(later.old) :] if later else new))
+        newer = next((one for one in reversed(found) if new[: len(one.old)] == one.old), None)
+        found.append(Renaming(old, newer.new + new[len(newer.old) :] if newer else new))
     return found
 
 
 def warnings_for(values: Obj, plans: Plans, under: Path) -> tuple[str, ...]:
-    """For a part of a release's values, so with no notice of new subcharts."""
+    """The warnings for a part of a release's values, so with no notice of new subcharts."""
     return _renamed(values, [], under, plans)[1]
 
 
 def read_by_chart(plans: Plans) -> set[str]:
-    """The top-level keys, under any of their names."""
+    """The top-level keys that the chart reads, under any of their names."""
     renamed = (key for plan in plans for each in plan.values.renames for key in (each.old, each.new))
     return {split(key)[0] for key in (*renamed, *(key for plan in plans for key in plan.values.known))}
 
 
-def _renamed(values: Obj, plans: Plans, under: Path, earlier: Plans) -> tuple[Obj, tuple[str, ...]]:
+def _renamed(values: Obj, plans: Plans, under: Path, passed: Plans) -> tuple[Obj, tuple[str, ...]]:
     warnings = []
-    for renaming in renamings([*earlier, *plans], under):
+    for renaming in renamings([*passed, *plans], under):
         if objection := renaming.objection(values):
             warnings.append(objection)
         values = renaming.of_values(values)
-    if earlier or plans:
-        warnings += cautions.about_values(values, [*earlier, *plans], under)
+    if passed or plans:
+        warnings += cautions.about_values(values, [*passed, *plans], under)
     return values, (*warnings, *cautions.about_new_subcharts(values, plans, under))
 
 

@@ -1,20 +1,20 @@
-"""An ApplicationSet's `{{...}}`, which make a string of values no YAML until they are filled in."""
+"""An ApplicationSet's `{{...}}` expressions, with which a string of values is not valid YAML."""
 
 import re
 
 _EXPRESSION = re.compile(r"^ *\{\{.*\}\} *(?=\r?$)|\{\{.*?\}\}", re.MULTILINE)
-_OPEN, _CLOSE = "\ue000", "\ue001"  # private use: no file means them
+_OPEN, _CLOSE = "\ue000", "\ue001"  # private-use characters, which no file has
 
 
 def set_aside(text: str) -> tuple[str, list[str]]:
     """YAML with a word for each expression, or a comment where one fills its line; and the expressions."""
     taken: list[str] = []
 
-    def stand_in(found: re.Match[str]) -> str:
+    def placeholder(found: re.Match[str]) -> str:
         taken.append(found[0])
         return f"{'#' * _fills_its_line(found)}{_OPEN}{len(taken) - 1}{_CLOSE}"
 
-    return _EXPRESSION.sub(stand_in, text), taken
+    return _EXPRESSION.sub(placeholder, text), taken
 
 
 def put_back(text: str, taken: list[str]) -> str:

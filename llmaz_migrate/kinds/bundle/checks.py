@@ -1,4 +1,4 @@
-"""What is checked, beside the general checks, for a bundled operator and for its product."""
+"""The extra checks for a bundled operator and for its product."""
 
 import shlex
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ def of_product(bundle: Bundle, survey: Survey, snapshot: BundleSnapshot) -> Find
 
 
 def stricter(finding: Finding) -> Finding:
-    """No version of the product drops a CRD, so the values must have turned off a part of it."""
+    """Makes crd-dropped an error: no version of the product drops a CRD, so the values must have."""
     remedy = "Turn on the part of the chart that renders it. With this check skipped, the CRD is kept."
     return error(finding.code, finding.cause, remedy) if finding.code == "crd-dropped" else finding
 
@@ -54,8 +54,8 @@ def not_synced_since(plan: ReleasePlan, snapshot: BundleSnapshot, live: Live) ->
         yield error(
             "image-changed",
             f"{plan.release.product} is at v{version} by now, and this run prepared v{snapshot.upgrade.versions[0]} "
-            "for it. A rollback would undo that beneath the new chart.",
-            "Go back in Git instead. To move the operator first: llmaz-migrate apply --to-namespace NS",
+            "for it. A rollback would undo that while the new chart runs.",
+            "Roll back in Git instead. To move the operator first: llmaz-migrate apply --to-namespace NS",
         )
 
 
@@ -66,7 +66,7 @@ def of_operator(operator: Operator, survey: Survey, upgrade: ControllerUpgrade) 
     if (verdict := running.check(live, 0)).state != "done" or not side.replicas:
         yield error(
             "not-serving",
-            f"{running.deployment} does not serve: {verdict.detail or 'it has no replica'}.",
+            f"{running.deployment} is unavailable: {verdict.detail or 'it has no replica'}.",
             f"Look at its pods: kubectl --namespace {running.deployment.namespace} describe pods",
         )
     certificate, secret = side.certificate, diff.rendered.obj(side.certificate)
@@ -100,16 +100,16 @@ def _operator_stays(bundle: Bundle) -> Findings:
             f"With these values the chart renders no {name}, so Helm would remove {Ref.of(operator.deployment)}.",
             f"Set {switch} to true.",
         )
-    elif operator.successor and bundle.strangers:
+    elif operator.successor and bundle.foreign_operators:
         yield error(
             "operator-doubled",
-            f"The chart renders {name}, and {some(bundle.strangers)} runs already, outside the release.",
+            f"The chart renders {name}, and {some(bundle.foreign_operators)} runs already, outside the release.",
             f"Set {switch} to false.",
         )
 
 
 def _contents(survey: Survey, namespace: Ref) -> Iterator[str]:
-    """What neither the release nor the cluster has created there."""
+    """The objects in the namespace that neither the release nor Kubernetes has created."""
     objects, unreadable = survey.live.contents(namespace.name)
     yield from (f"{what} (not listed)" for what in unreadable)
     for obj in filter(is_standalone, objects):
@@ -146,7 +146,7 @@ def _unmet(live: Live, plan: ReleasePlan, required: Requirement, found: Obj | No
     if text is not None and _is_mapping(str(text)):
         return
     if found:
-        fault = f"{required.key} in it {verb} {'missing' if text is None else 'no YAML mapping'}"
+        fault = f"{required.key} in it {verb} {'missing' if text is None else 'not a YAML mapping'}"
         remedy = f"Give {required.key} a text such as: {required.example}"
     else:
         fault = f"it {verb} missing"
@@ -154,7 +154,7 @@ def _unmet(live: Live, plan: ReleasePlan, required: Requirement, found: Obj | No
         commands = [[*create, f"--from-literal={required.key}={required.example}"]]
         if not live.get(kinds.NAMESPACE.ref(ref.namespace)):
             commands.insert(0, ["kubectl", "create", "namespace", ref.namespace])
-        remedy = "\n".join(["Create it there. The chart's values do not reach it.", *map(shlex.join, commands)])
+        remedy = "\n".join(["Create it there. The chart's values do not affect it.", *map(shlex.join, commands)])
     product = f"{plan.release.product} v{plan.number}"
     yield error("config-missing", f"{product} reads {ref} and no other, and {fault}. {required.otherwise}", remedy)
 

@@ -43,7 +43,7 @@ from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.run import Direction, Parameters, Run
 
-# The upgrade makes these checks itself, with the remedy that is right for it.
+# The upgrade runs these checks itself, with its own remedies.
 _NOT_THE_MOVES = (
     *("gitops-", "image-changed", "edited-since", "operator-replaced"),
     *("helm-changed", "helm-no-record", "helm-pending", "helm-failed", "helm-not-deployed"),
@@ -64,7 +64,7 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
         if not product.deployments(live, plan)[0]:
             return PlanStatus(plan, "does not apply", f"{name} is not installed.")
         if name not in versions:
-            return PlanStatus(plan, "unknown", f"No Deployment here tells a version of {name}.")
+            return PlanStatus(plan, "unknown", f"No Deployment here shows a version of {name}.")
         if versions[name] >= plan.number:
             return PlanStatus(plan, "done")
         if plan.by_hand:
@@ -86,7 +86,7 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
             return None
         mover = self._move_procedure(operator.plan, {"from-namespace": namespaces[0], "to-namespace": namespaces[1]})
         if isinstance(snapshot := mover.discover(live), Settled):
-            raise Refused("The operator has moved just now.", "See whether a run is under way: llmaz-migrate status")
+            raise Refused("The operator has just moved.", "See whether a run is in progress: llmaz-migrate status")
         return NestedMove(plan=operator.plan.model_dump(mode="json"), parameters=mover.parameters, snapshot=snapshot)
 
     def snapshot_of(self, survey: Survey, move: NestedMove | None) -> BundleSnapshot:
@@ -125,8 +125,8 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
     def resuming(self, snapshot: BundleSnapshot, run: Run) -> BundleSnapshot:
         return snapshot.model_copy(update={"upgrade": self.upgrade.resuming(snapshot.upgrade, run)})
 
-    def turned(self, snapshot: BundleSnapshot, run: Run) -> BundleSnapshot:
-        return snapshot.model_copy(update={"upgrade": self.upgrade.turned(snapshot.upgrade, run)})
+    def on_reversal(self, snapshot: BundleSnapshot, run: Run) -> BundleSnapshot:
+        return snapshot.model_copy(update={"upgrade": self.upgrade.on_reversal(snapshot.upgrade, run)})
 
     def rechecks(self, snapshot: BundleSnapshot, direction: Direction, live: Live) -> Findings:
         upgrade, move = snapshot.upgrade, snapshot.move
@@ -165,7 +165,7 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
             for service in (original or operator.before_helm).of_kind(kinds.SERVICE):
                 before = dig(service.body, "spec", "selector")
                 if dig(live.get(service.ref), "spec", "selector", default=before) != before:
-                    yield NextStep(f"A narrower selector on {service.ref}, so that it leads to {operator.name} alone")
+                    yield NextStep(f"A narrower selector on {service.ref}, so that it selects only {operator.name}")
 
     def health(self, live: Live, *, probe: bool) -> Health:
         releases = filter(self.run_options.selection.has, product.releases_of(live, self.plan))

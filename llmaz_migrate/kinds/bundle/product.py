@@ -42,7 +42,7 @@ def releases_of(live: Live, plan: ReleasePlan) -> list[ReleaseName]:
 
 
 def installed_version(live: Live, plans: Sequence[ReleasePlan], release: str | None = None) -> Version | None:
-    """None if the product is absent, or nothing tells its version. `release` chooses among Helm releases."""
+    """None if the product is absent, or its version is unknown. `release` chooses among Helm releases."""
     controllers, operators = deployments(live, plans[-1])
     chosen = next((found for found in controllers if release in (None, (owner_of(found) or [None])[0])), None)
     if not chosen:
@@ -53,7 +53,7 @@ def installed_version(live: Live, plans: Sequence[ReleasePlan], release: str | N
 
 
 def versions(live: Live, release: str | None) -> dict[str, Version]:
-    """Of the product and of its operator."""
+    """The installed versions of the product and of its operator."""
     plans = release_plans(DEFAULT_PRODUCT)
     latest, operator = plans[-1], move_plan_of(plans[-1]).operator
     found = {latest.release.product: installed_version(live, plans, release)}
@@ -65,9 +65,9 @@ def versions(live: Live, release: str | None) -> dict[str, Version]:
 def corrected(
     stated: Version | None, operator_versions: Iterable[Version | None], plans: Sequence[ReleasePlan]
 ) -> Version | None:
-    """A chart from a git tag may still call itself the release before. The operator's subchart gives it away."""
+    """A chart from a Git tag may still have the previous version's number. Its operator's version reveals that."""
     plan = next((plan for plan in plans if plan.number == stated), None)
-    successor = next((later for later in plans if Version(later.release.previous) == stated), None)
+    successor = next((each for each in plans if Version(each.release.previous) == stated), None)
     if not (plan and successor) or plan.bundled.version == successor.bundled.version:
         return stated
     return successor.number if Version(successor.bundled.version) in operator_versions else stated

@@ -37,11 +37,11 @@ class Bundle:
     survey: Survey
     operator: Operator
     controller: Obj
-    strangers: list[Ref]  # copies of the operator that somebody else installed
+    foreign_operators: list[Ref]  # copies of the operator that somebody else installed
 
     @property
     def has_work(self) -> bool:
-        """Within one version, only if what the user gave makes the chart render something else."""
+        """Within one version, true only if the user's values or post-renderer change the manifest."""
         survey, desired = self.survey, self.survey.desired
         if survey.applied:
             return survey.has_work
@@ -50,10 +50,10 @@ class Bundle:
         if desired.values.dropped() and flags.resets(desired.chart.flags):
             return True
         if not flags.post_renderer(desired.chart.flags):
-            return desired.unasked_rendering != desired.rendering
-        old, new, unasked = survey.installed.manifest, desired.manifest, desired.unasked
-        changed = (ref for ref in new.refs if new.obj(ref) != unasked.obj(ref))
-        is_dropped = (old.same(ref) and not new.same(ref) for ref in unasked.refs)
+            return desired.carried_over_rendering != desired.rendering
+        old, new, carried_over = survey.installed.manifest, desired.manifest, desired.carried_over
+        changed = (ref for ref in new.refs if new.obj(ref) != carried_over.obj(ref))
+        is_dropped = (old.same(ref) and not new.same(ref) for ref in carried_over.refs)
         return any(not is_subset(new.obj(ref), old.obj(ref)) for ref in changed) or any(is_dropped)
 
     def require_namespace(self) -> None:
@@ -82,7 +82,7 @@ class Bundle:
 
 
 def recognized(request: Request) -> Request | None:
-    """The same with the product's own plans, if the chart is such a product's or has it as a subchart."""
+    """The request with the product's own plans, if the chart is such a product or has one as a subchart."""
     found = ((name, request.archive.chart.find(name)) for name, bundles in products().items() if bundles)
     name, place = next((each for each in found if each[1]), ("", None))
     if not place:
@@ -95,7 +95,7 @@ def recognized(request: Request) -> Request | None:
     target = product.corrected(parse_version(stated), bundled, plans)
     number = known_version(target or stated, plans)
     if not (plan := next((plan for plan in plans if plan.number == number), None)):
-        raise BadInput(f"{request.chart.shown} holds {name} v{number}, to which no plan leads.", "Name a later chart.")
+        raise BadInput(f"{request.chart.shown} has {name} v{number}, which no plan covers.", "Name a newer chart.")
     return replace(request, plan=plan, plans=plans, under=under)
 
 
@@ -128,9 +128,9 @@ def _chosen(controllers: list[Obj], name: str, selection: Selection) -> Obj:
     named = [each for each in controllers if selection.release in (None, _release_name(each))]
     found = [each for each in named if selection.namespace in (None, _release_namespace(each))]
     if named and not found:
-        homes = some(sorted({*map(_release_namespace, named)}))
+        namespaces = some(sorted({*map(_release_namespace, named)}))
         raise Refused(
-            f"The release {selection.release or f'of {name}'} is in {homes}, not in {selection.namespace}.",
+            f"The release {selection.release or f'of {name}'} is in {namespaces}, not in {selection.namespace}.",
             "Correct --namespace, or leave it out. To choose where lws goes, give --to-namespace.",
         )
     if not found:
@@ -147,11 +147,11 @@ def _chosen(controllers: list[Obj], name: str, selection: Selection) -> Obj:
 def _path(
     installed: Installed, request: Request, controller: Obj, operators: list[Obj]
 ) -> tuple[Version, list[ReleasePlan]]:
-    """The image's version, and the plans from the chart's: under a newer image, their actions are still to do."""
+    """The image's version, and the plans after the chart's version: a newer image has not run their actions."""
     plans, target = request.plans, request.plan.number
     if not (version := product.installed_version(installed.live, plans, installed.name if installed.release else None)):
         raise Refused(
-            f"Neither the image of {Ref.of(controller)} nor its labels tell which version it is.",
+            f"Neither the image of {Ref.of(controller)} nor its labels show its version.",
             "Set the image's tag to the version that it was built from.",
         )
     path_between(version, target, plans)  # refuses a downgrade of the image too
@@ -162,7 +162,7 @@ def _path(
 def _rules(
     installed: Installed, request: Request, previous: ReleasePlan, controller: Obj, operator: Obj | None
 ) -> ValueRules:
-    """Where the operator runs, and with how many replicas, counts for more than what the release's values say."""
+    """The operator's live namespace and replicas take precedence over the release's values."""
     bundled, running = request.plan.bundled, {}
     if operator:
         running[bundled.replicas_value] = operator["spec"]["replicas"]

@@ -1,1 +1,1 @@
-"""Plans of the kind `unbundle`: an operator leaves the release that brought it, for one of its own."""
+"""Plans of the kind `unbundle`: an operator leaves the release that bundles it, and gets a release of its own."""

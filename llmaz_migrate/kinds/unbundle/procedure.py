@@ -1,4 +1,4 @@
-"""What a plan of the kind `unbundle` finds, checks and does: it splits the release, and upgrades the new one."""
+"""The procedure for a plan of the kind `unbundle`: it splits the release, and upgrades the new one."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -48,7 +48,7 @@ _TO_ALLOW_RESTARTS = "apply the plan with --set allow-restarts=true"
 class UnbundleSnapshot(Frozen):
     split: Split
     namespace: Obj
-    """The new release's, in case it is missing."""
+    """The new release's Namespace, in case it is missing."""
     plan: Obj
     upgrade: BundleSnapshot
 
@@ -60,7 +60,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
     def check_parameters(self) -> None:
         if without_credentials(chart := str(self.parameters["chart"])) != chart:
             raise BadInput(
-                "chart: a parameter is kept and shown, so it cannot hold a password.",
+                "chart: a parameter is stored and shown, so it cannot hold a password.",
                 "Sign in with Helm, or download the chart first.",
             )
 
@@ -76,7 +76,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         if len(bundled) != 1 or not (parent := release_of(live, bundled[0])):
             raise Refused(
                 f"{counted(len(bundled), 'Helm release')} of {self.plan.product} here "
-                f"bring {name}, and this plan is for one that has a record.",
+                f"bundle {name}, and this plan needs exactly one, with a release Secret.",
                 "Check the context, or choose with --release.",
             )
         chart, version = str(self.parameters["chart"]), self.parameters.get("chart-version")
@@ -179,7 +179,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         running = image_version(operator, move_plan.operator.container)
         if Ref.of(operator) not in documents or not (version and running):
             raise Refused(
-                f"The record of {parent.name} does not tell which objects are {name}'s, or an image has no version.",
+                f"The manifest of {parent.name} does not show which objects are {name}'s, or an image has no version.",
                 "A post-renderer that drops the comments `# Source:` has that effect. Upgrade once without it.",
             )
         config, subchart = record.release.get("config") or {}, documents[Ref.of(operator)].subchart

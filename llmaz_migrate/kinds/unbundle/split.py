@@ -1,4 +1,4 @@
-"""split: one Helm release becomes two, by their records and marks alone. No pod notices."""
+"""The step `split`: one Helm release becomes two, by release records and annotations alone. No pod restarts."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -33,14 +33,14 @@ class Split(Frozen):
     switch: tuple[str, ...]
     """The parent's value that turns the operator on."""
     switch_before: Obj
-    """Empty if the release did not set it."""
+    """That value before the split. Empty if the release did not set it."""
 
     def exists(self, live: Live) -> bool:
-        """By the child's first record, which is made first and removed first."""
+        """Judged by the child's first revision, which is created first and deleted first."""
         return any(revision.number == 1 for revision in self._history(live))
 
     def has_moved_on(self, live: Live, run_id: str) -> bool:
-        """Helm has pruned that record, or the release was installed anew. Its records are not ours to remove."""
+        """Whether Helm has pruned that revision, or the release was reinstalled. Its records must then stay."""
         foreign = foreign_revisions(live, self.child.name, self.child.namespace, 0, run_id, self.child.driver)
         return bool(foreign) and (foreign[0].number == 1 or not self.exists(live))
 
@@ -57,7 +57,7 @@ class Split(Frozen):
         yield from transfer_fields_to_helm(live, self.child.name, self.child.namespace, self.child.driver)
 
     def undo(self, run_id: str, live: Live) -> Actions:
-        """The objects are taken as the child has them, since its rollback may have narrowed a selector."""
+        """The objects are taken from the child's manifest, since its rollback may have narrowed a selector."""
         parent = self.parent
         if self.exists(live) and (record := record_edits.deployed_record(live, self.child)):
             documents = _placed(live, manifest.parse(record.manifest), self.child, parent)
@@ -91,7 +91,7 @@ class Split(Frozen):
 
     def _remove_records(self, live: Live) -> Iterator[Change]:
         for found in filter(None, (live.get(revision.ref) for revision in self._history(live))):
-            yield delete(found, f"the release {self.child.name} is no more")
+            yield delete(found, f"the release {self.child.name} is removed")
 
     def _transfer(self, live: Live, old: ReleaseRef, new: ReleaseRef) -> Iterator[Change]:
         ownership = records.ownership_metadata(new.name, new.namespace)

@@ -1,1 +1,1 @@
-"""Plans of the kind `release`: a Helm release goes to a later chart."""
+"""Plans of the kind `release`: upgrading a Helm release to a new chart."""

@@ -1,4 +1,4 @@
-"""Objects that the chart renders and that exist outside the release: taking them in, and giving them back."""
+"""Adopting objects that the chart renders and that exist outside the release, and undoing that."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -22,17 +22,17 @@ class Adopted(Frozen):
     body: Obj
     managed_fields: tuple[Obj, ...]
     release: ReleaseRef | None = None
-    """The release that hands it over."""
+    """The release that owned it."""
     document: str = ""
-    """As that release recorded it."""
+    """Its document in that release's manifest."""
 
     @property
     def ref(self) -> Ref:
         return Ref.of(self.body)
 
 
-def is_marked(obj: Obj, name: str, namespace: str) -> bool:
-    """Helm takes over what bears these marks."""
+def has_ownership_metadata(obj: Obj, name: str, namespace: str) -> bool:
+    """Helm adopts an existing object that has this label and these annotations."""
     return records.owner_of(obj) == (name, namespace) and labels_of(obj).get(marks.MANAGED_BY) == "Helm"
 
 
@@ -41,54 +41,55 @@ def controller_of(obj: Obj) -> str:
     return f"{owner['kind']} {owner['name']}" if owner and owner.get("controller") else ""
 
 
-def find(live: Live, refs: Iterable[Ref], ours: ReleaseRef, adopt: bool, givers: Collection[str]) -> Iterator[Adopted]:
-    """`adopt` allows those that nobody owns. `givers` are patterns for the releases that hand theirs over."""
+def find(live: Live, refs: Iterable[Ref], ours: ReleaseRef, adopt: bool, sources: Collection[str]) -> Iterator[Adopted]:
+    """`adopt` allows objects with no owner. `sources` are patterns for the releases whose objects may be taken."""
     for found in filter(None, map(live.get, refs)):
         owner = records.owner_of(found)
-        if is_marked(found, ours.name, ours.namespace) or controller_of(found):
+        if has_ownership_metadata(found, ours.name, ours.namespace) or controller_of(found):
             continue
-        giver = records.find_release(live, *owner) if owner and owner != (ours.name, ours.namespace) else None
-        handed_over = owner and any(fnmatchcase(owner[0], pattern) for pattern in givers)
-        if handed_over or (adopt and not giver):
-            text = document.text if (document := record_edits.recorded_document(live, giver, Ref.of(found))) else ""
+        source = records.find_release(live, *owner) if owner and owner != (ours.name, ours.namespace) else None
+        is_transferred = owner and any(fnmatchcase(owner[0], pattern) for pattern in sources)
+        if is_transferred or (adopt and not source):
+            text = document.text if (document := record_edits.recorded_document(live, source, Ref.of(found))) else ""
             entries = dig(found, "metadata", "managedFields", default=())
-            yield Adopted(body=declared(found), managed_fields=entries, release=giver, document=text)
+            yield Adopted(body=declared(found), managed_fields=entries, release=source, document=text)
 
 
 def take(live: Live, adopted: Sequence[Adopted], release: ReleaseRef, run_id: str) -> Actions:
-    for giver, given in _by_giver(adopted):  # first, or its `helm uninstall` would delete what is ours
-        yield from record_edits.remove(live, giver, [each.ref for each in given], _said(f"to {release.name}", run_id))
+    for source, given in _by_source(adopted):  # first, or its `helm uninstall` would delete them
+        description = _description(f"to {release.name}", run_id)
+        yield from record_edits.remove(live, source, [each.ref for each in given], description)
     ours = records.ownership_metadata(release.name, release.namespace)
     record = record_edits.deployed_record(live, release) if adopted else None
     for found in filter(None, (live.get(each.ref) for each in adopted)):
-        if not is_marked(found, release.name, release.namespace):
-            # Helm 4 stops at a field that another manager owns. With no owner, it behaves as Helm 3 does.
+        if not has_ownership_metadata(found, release.name, release.namespace):
+            # Helm 4 fails on a field that another manager owns. With no other manager, it behaves as Helm 3 does.
             entry = _HELM_OWNS_LABEL | {"apiVersion": found["apiVersion"]}
             unowned = {"metadata": {"managedFields": [entry]}} if record and record.server_side else {}
             yield from amend(found, merged(ours, unowned), f"it becomes part of the release {release.name}")
 
 
-def give_back(live: Live, adopted: Sequence[Adopted], release: ReleaseRef, run_id: str) -> Actions:
+def undo(live: Live, adopted: Sequence[Adopted], release: ReleaseRef, run_id: str) -> Actions:
     ours = records.ownership_metadata(release.name, release.namespace)
     for each in adopted:
         if not (found := live.get(each.ref)):
             yield create(recreatable(each.body), "as it was before it was adopted")
-        elif is_marked(found, release.name, release.namespace):
-            # The marks go in a write of their own, since they tell what is left to do.
+        elif has_ownership_metadata(found, release.name, release.namespace):
+            # The ownership metadata is removed last, since a resumed run looks for it.
             yield from amend(found, patch_between(declared(found), merged(each.body, ours)), "as it was")
             if found := live.get(each.ref):
                 metadata = patch_between(declared(found), each.body).get("metadata", {})
                 metadata |= {"managedFields": list(each.managed_fields) or [{}]}
                 yield from amend(found, {"metadata": metadata}, f"it leaves the release {release.name}")
-    for giver, given in _by_giver(adopted):
+    for source, given in _by_source(adopted):
         documents = [document for each in given for document in manifest.parse(each.document)]
-        yield from record_edits.restore(live, giver, documents, _said(f"back from {release.name}", run_id))
+        yield from record_edits.restore(live, source, documents, _description(f"back from {release.name}", run_id))
 
 
-def _by_giver(adopted: Sequence[Adopted]) -> Iterator[tuple[ReleaseRef, list[Adopted]]]:
-    for giver in dict.fromkeys(each.release for each in adopted if each.release):
-        yield giver, [each for each in adopted if each.release == giver]
+def _by_source(adopted: Sequence[Adopted]) -> Iterator[tuple[ReleaseRef, list[Adopted]]]:
+    for source in dict.fromkeys(each.release for each in adopted if each.release):
+        yield source, [each for each in adopted if each.release == source]
 
 
-def _said(way: str, run_id: str) -> str:
-    return f"Objects pass {way} ({revisions.signature(run_id)})"
+def _description(direction: str, run_id: str) -> str:
+    return f"Objects pass {direction} ({revisions.signature(run_id)})"

@@ -1,4 +1,4 @@
-"""Volume claims: a new claim template does not reach them, they cannot shrink, and their data has no way back."""
+"""PersistentVolumeClaims: a new claim template does not change them, and a rollback restores neither size nor data."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,13 +32,13 @@ class Claim(Frozen):
         return quantity(dig(found, *CLAIM_SIZE)) < quantity(self.size)
 
 
-def to_grow(live: Live, replaced: Recreated) -> Iterator[Claim]:
-    before, after = replaced.claim_sizes
+def to_grow(live: Live, recreated: Recreated) -> Iterator[Claim]:
+    before, after = recreated.claim_sizes
     for name, size in after.items():
         if not re.fullmatch(r"\d+(\.\d+)?([kMGTPE]|[KMGTPE]i)?", str(size)) or before.get(name) in (None, size):
             continue
-        for found in live.find(kinds.VOLUME_CLAIM, replaced.ref.namespace):
-            if re.fullmatch(rf"{re.escape(f'{name}-{replaced.ref.name}')}-\d+", name_of(found)):
+        for found in live.find(kinds.VOLUME_CLAIM, recreated.ref.namespace):
+            if re.fullmatch(rf"{re.escape(f'{name}-{recreated.ref.name}')}-\d+", name_of(found)):
                 claim = Claim(ref=Ref.of(found), size=str(size), obstacle=_obstacle(live, found))
                 yield from [claim] * claim.is_smaller(found)
 
@@ -58,8 +58,8 @@ def grow(claims: Sequence[Claim], live: Live) -> Actions:
             yield from amend(found, claim.patch, "as its StatefulSet's claim template asks")
 
 
-def not_shrunk(live: Live, earlier: Iterable[Document], namespace: str) -> list[Document]:
-    """For a rollback, which the API server would otherwise reject."""
+def not_shrunk(live: Live, previous: Iterable[Document], namespace: str) -> list[Document]:
+    """The previous documents with each claim at its live size, since the API server rejects a smaller one."""
 
     def sized(document: Document) -> Obj:
         if document.obj.get("kind") == kinds.VOLUME_CLAIM.name and (found := live.get(document.ref(namespace))):
@@ -67,21 +67,21 @@ def not_shrunk(live: Live, earlier: Iterable[Document], namespace: str) -> list[
             return dict(merged(document.obj, claim.patch)) if claim.is_smaller(document.obj) else document.obj
         return document.obj
 
-    return [each.with_object(sized(each)) for each in earlier]
+    return [each.with_object(sized(each)) for each in previous]
 
 
-def written_to(live: Live, changed: Iterable[Ref], is_asked_for: bool) -> Findings:
-    """Before a rollback: the StatefulSets that are stuck, though a new pod has run on their claims."""
+def written_to(live: Live, changed: Iterable[Ref], is_requested: bool) -> Findings:
+    """Before a rollback: the StatefulSets that are not ready, and whose new pods have run on their volumes."""
     for found in filter(None, (live.get(ref) for ref in changed if ref.kind == kinds.STATEFUL_SET)):
         new = (pod for pod in live_pods(live, Ref.of(found)) if workloads.is_updated(pod, found))
         if (writers := list(filter(_has_run_on_a_claim, new))) and not workloads.counts(found).is_done:
-            stuck = "".join(f"\n{said}" for pod in writers if (said := why_stuck(live, pod)))
+            stuck = "".join(f"\n{why}" for pod in writers if (why := why_stuck(live, pod)))
             cause = (
                 f"{Ref.of(found)} is not ready, and its new version has run on the volumes of "
                 f"{some(map(name_of, writers))}. It may have changed their data.{stuck}"
             )
-            remedy = "Go back only if the earlier version can read that data, or once you have restored it."
-            yield warning("data-changed", cause, remedy) if is_asked_for else error("data-changed", cause, remedy)
+            remedy = "Roll back only if the previous version can read that data, or once you have restored it."
+            yield warning("data-changed", cause, remedy) if is_requested else error("data-changed", cause, remedy)
 
 
 def _has_run_on_a_claim(pod: Obj) -> bool:

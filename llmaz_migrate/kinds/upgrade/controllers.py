@@ -38,7 +38,7 @@ class ControllerVersion(Frozen):
     deployment: Ref
     replicas: int
     selectors: dict[str, dict[str, str]]
-    """Of the Services that the API server calls, by name."""
+    """The selectors of the Services that the API server calls, by name."""
 
 
 class ControllerUpgrade(Frozen):
@@ -57,7 +57,7 @@ class ControllerUpgrade(Frozen):
     """The webhook paths that the stand-in serves. Empty: all."""
     new_paths: tuple[str, ...] = ()
     is_described: bool = False
-    """By a plan. Only then are the next three set."""
+    """Whether a plan describes it. Only then are the next three fields set."""
     pod_labels: dict[str, str] = Field(default_factory=dict)
     probe: Probe | None = None
     wrapper_hands_over: bool = False
@@ -85,18 +85,18 @@ class Described:
 def find(
     live: Live, diff: ReleaseDiff, taken: Collection[Ref], adopted: Collection[Ref] = ()
 ) -> tuple[tuple[ControllerUpgrade, ...], tuple[str, ...]]:
-    """The hand-overs, and for each other controller why it gets none. The objects `taken` are left out."""
+    """The hand-overs, and for each other controller why it gets none. The objects in `taken` are skipped."""
     taken, upgrades, reasons = set(taken), list[ControllerUpgrade](), []
     for ref in (ref for ref in (*diff.old.refs, *adopted) if ref.kind == kinds.DEPLOYMENT and ref not in taken):
         if not ((found := live.get(ref)) and found["spec"]["replicas"]):
             continue
         successor = _successor(live, diff, found)
         each = _Controller(live, diff, found, successor or ref, frozenset(taken))
-        if (successor and not each.is_replaced) or not (each.called or each.leases or each.is_recreated):
+        if (successor and not each.is_replaced) or not (each.webhooks or each.leases or each.is_recreated):
             continue
         if not successor or ref in adopted:
             cause = "it is new to the release" if successor else "no Deployment of the chart takes its place"
-            reasons.append(f"Helm ends the pods of {ref} with no hand-over, since {cause}.")
+            reasons.append(f"Helm terminates the pods of {ref} with no hand-over, since {cause}.")
         elif obstacle := next(each.obstacles(), None):
             reasons.append(f"Helm replaces the pods of {ref} with no hand-over, since {obstacle}.")
         else:
@@ -110,7 +110,7 @@ def of_described(live: Live, diff: ReleaseDiff, described: Described) -> Control
 
 
 def _successor(live: Live, diff: ReleaseDiff, deployment: Obj) -> Ref | None:
-    """By its name, or else the one new Deployment that its Services select, or else the only new one."""
+    """The Deployment that replaces it: by name, or else the new one that its Services select, or the only new one."""
     ref, old, new = Ref.of(deployment), diff.old, diff.rendered
     if (known := diff.successors.get(ref)) in new.refs or (known := new.successor(ref, old.same)):
         return known
@@ -133,7 +133,7 @@ class _Controller:
 
     @property
     def is_replaced(self) -> bool:
-        """Fewer replicas count, since the pod that terminates may be the leader."""
+        """Whether Helm terminates a pod. Scaling down counts, since that pod may be the leader."""
         running = self.described.before_helm.controller if self.described else self.found
         wanted, replicas = self._template(self._wanted), running["spec"]["replicas"]
         return not (
@@ -146,11 +146,11 @@ class _Controller:
 
     @property
     def is_recreated(self) -> bool:
-        """Helm cannot roll it out, so even a plain server needs a stand-in."""
+        """Whether an immutable field changes. With no rollout, even a plain server then needs a stand-in."""
         return bool(self.successor == self._ref and self._wanted and immutable.changed(self.found, self._wanted))
 
     @cached_property
-    def called(self) -> list[WebhookEndpoint]:
+    def webhooks(self) -> list[WebhookEndpoint]:
         services = self.described.now.services if self.described else self._own_services
         return find_webhooks(self.live, self._ref.namespace, services) if services else []
 
@@ -165,7 +165,7 @@ class _Controller:
     def services(self) -> list[str]:
         own = self._own_services if self.is_recreated and not self.described else ()
         lasting = (name for name in own if self.diff.rendered.same(kinds.SERVICE.ref(name, self._ref.namespace)))
-        return sorted({*(hook.service for hook in self.called), *lasting})
+        return sorted({*(webhook.service for webhook in self.webhooks), *lasting})
 
     def obstacles(self) -> Iterator[str]:
         ref, live, pod_spec = self._ref, self.live, template_of(self.found)["spec"]
@@ -183,23 +183,24 @@ class _Controller:
         used = {*self._reads(kinds.SECRET), *(kinds.SERVICE.ref(name, ref.namespace) for name in self.services)}
         if dropped := sorted(each for each in used if self.diff.old.same(each) and not self.diff.rendered.same(each)):
             yield f"the chart drops {some(dropped)}, which it needs"
-        if {hook.ca_bundle or "" for hook in self._new_hooks} - {"", "Cg==", *(hook.ca_bundle for hook in self.called)}:
+        trusted = {"", "Cg==", *(each.ca_bundle for each in self.webhooks)}
+        if {each.ca_bundle or "" for each in self._new_webhooks} - trusted:
             yield "the chart gives its webhooks another CA"
         spare = spare_replicas(live, self.found)
         if spare is not None and spare < self.found["spec"]["replicas"]:
             yield "the nodes have no room for a second copy"
-        if self.called and (silence := self._silence()):
-            yield f"it does not answer the API server now ({silence})"
+        if self.webhooks and (failure := self._webhook_failure()):
+            yield f"its webhook is failing now ({failure})"
 
     def upgrade(self, suffix: str) -> ControllerUpgrade:
-        described, paths = self.described, {hook.path for hook in self.called}
+        described, paths = self.described, {webhook.path for webhook in self.webhooks}
         now, side = (described.now, described.before_helm) if described else (self._side, self._side)
         services = [kinds.SERVICE.ref(name, side.namespace) for name in self.services]
         found = {ref.name: self.diff.before_helm.get(ref) or self.live.get(ref) or {} for ref in services}
         before = {name: selectors.selector_of(obj) for name, obj in found.items()}
         after = {ref.name: selectors.selector_of(obj) for ref in services if (obj := self.diff.rendered.obj(ref))}
-        settings = () if described else self._changing_settings()
-        copies = tuple(stand_in.objects_for(self.live, now, side, suffix, settings)) if self.is_replaced else ()
+        config_maps = () if described else self._changing_config_maps()
+        copies = tuple(stand_in.objects_for(self.live, now, side, suffix, config_maps)) if self.is_replaced else ()
         upgrade = ControllerUpgrade(
             name=described.name if described else self._ref.name,
             before_helm=side,
@@ -213,7 +214,7 @@ class _Controller:
             by_wrapper = described.wrapper_hands_over and bool(copies)
             own = {"pod_labels": described.after.pod_labels, "probe": described.probe, "wrapper_hands_over": by_wrapper}
             return upgrade.model_copy(update={"is_described": True, **own})
-        new_paths = tuple(sorted({each.path for each in self._new_hooks} - paths))
+        new_paths = tuple(sorted({each.path for each in self._new_webhooks} - paths))
         leases = tuple(map(Ref.of, self.leases))
         return upgrade.model_copy(update={"leases": leases, "paths": tuple(sorted(paths)), "new_paths": new_paths})
 
@@ -231,12 +232,12 @@ class _Controller:
             deployment = self.described.after.applied_to(deployment)
         return dig(deployment, "spec", "template")
 
-    def _silence(self) -> str:
-        """Asked twice, since one lost answer must not cost the hand-over."""
-        gate = PodsRespond(self._ref, tuple(self.called))
+    def _webhook_failure(self) -> str:
+        """Probed twice, since one lost response must not prevent the hand-over."""
+        gate = PodsRespond(self._ref, tuple(self.webhooks))
         return gate.check(self.live, 0).detail and gate.check(self.live, 0).detail
 
-    def _changing_settings(self) -> list[Obj]:
+    def _changing_config_maps(self) -> list[Obj]:
         own = (self.live.get(ref) for ref in self._reads(kinds.CONFIG_MAP) if self.diff.old.same(ref))
         pairs = ((found, self.diff.rendered.obj(Ref.of(found))) for found in own if found)
         return [found for found, wanted in pairs if not wanted or content(found) != content(wanted)]
@@ -248,7 +249,7 @@ class _Controller:
     @cached_property
     def _own_services(self) -> list[str]:
         old, selecting = self.diff.old.refs, map(Ref.of, services_for(self.live, self.found))
-        of_release = old if self._ref in old else old | self.diff.rendered.refs  # an adopted one's are new to it too
+        of_release = old if self._ref in old else old | self.diff.rendered.refs  # an adopted one's Services are new too
         return [ref.name for ref in selecting if ref in of_release and ref not in self.taken]
 
     @property
@@ -265,6 +266,6 @@ class _Controller:
         return self.described.after.replicas if self.described else int(rendered)
 
     @property
-    def _new_hooks(self) -> list[WebhookEndpoint]:
+    def _new_webhooks(self) -> list[WebhookEndpoint]:
         configs = (self.diff.rendered.refs[ref].obj for ref in self.diff.rendered.of_kind(*WEBHOOK_CONFIG_KINDS))
-        return [hook for each in configs for hook in webhooks_of(each, self._ref.namespace, self.services)]
+        return [webhook for each in configs for webhook in webhooks_of(each, self._ref.namespace, self.services)]

@@ -1,4 +1,4 @@
-"""What users have changed in a release's objects, before its upgrade or since, and a rollback must not lose."""
+"""Users' edits of a release's objects, before or since its upgrade, that a rollback must not lose."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from llmaz_migrate.release.diff import ObjectPlan
 from llmaz_migrate.release.drift import is_set
 from llmaz_migrate.release.history import ReleaseState, RunHistory
 from llmaz_migrate.release.manifest import Manifest, existing
-from llmaz_migrate.release.user_edits import Field, edited_fields, fields_of, has, spelled
+from llmaz_migrate.release.user_edits import Field, edited_fields, field_path, fields_of, has
 
 _SECRET_PARTS = ("data", "stringData")
 
@@ -32,31 +32,31 @@ class Edits:
     snapshot: UpgradeSnapshot
     history: RunHistory
 
-    def kept_in(self, earlier: Sequence[Document]) -> list[Document]:
-        """With the edits that the upgrade undid, and each made since in a field that it did not change."""
-        documents = Manifest(self.history.live, earlier, self.history.release.namespace).refs
+    def kept_in(self, previous: Sequence[Document]) -> list[Document]:
+        """The previous documents, with the edits that the upgrade undid and newer ones of fields that it left alone."""
+        documents = Manifest(self.history.live, previous, self.history.release.namespace).refs
         since = (Edited(body=found, fields=tuple(kept)) for found, kept, _ in self.by_object.values())
         edited: dict[int, Obj] = {}
         for each in (*self.snapshot.edited, *since):
             if document := documents.get(Ref.of(each.body)):
                 for field in each.fields:
                     edited[id(document)] = _with_field(edited.get(id(document), document.obj), each.body, field)
-        return [each.with_object(edited.get(id(each), each.obj)) for each in earlier]
+        return [each.with_object(edited.get(id(each), each.obj)) for each in previous]
 
     def notes(self) -> Iterator[Note]:
         for ref, (_, kept, _) in self.by_object.items():
             if kept:
-                yield Note(f"{ref} keeps what was set since the upgrade: {some(map(spelled, kept))}")
+                yield Note(f"{ref} keeps what was set since the upgrade: {some(map(field_path, kept))}")
 
     @cached_property
     def by_object(self) -> dict[Ref, tuple[Obj, list[Field], list[Field]]]:
         """The live object, the edited fields that a rollback keeps, and those that it undoes."""
-        live, earlier, later = self.history.live, self._earlier, self._later
-        # A hand-over, and making an object anew, go by what the run found.
+        live, previous, upgraded = self.history.live, self._previous, self._upgraded
+        # A handed-over or recreated object is restored from the snapshot, so its edits cannot be kept.
         ours = {each.ref for each in self.snapshot.recreated} | {e.before.deployment for e in self.snapshot.controllers}
-        refs, result = [ref for ref in earlier.refs if ref.kind != kinds.CRD and later.same(ref)], {}
+        refs, result = [ref for ref in previous.refs if ref.kind != kinds.CRD and upgraded.same(ref)], {}
         for ref, found in existing(live, refs).items():
-            before, after = map(fields_of, (earlier.obj(ref), later.obj(ref)))
+            before, after = map(fields_of, (previous.obj(ref), upgraded.obj(ref)))
             edited = [field for field in _edited(found, before, after) if is_set({**after, **before}.get(field))]
             kept = [field for field in edited if before.get(field) == after.get(field) and ref not in ours]
             if edited:
@@ -65,33 +65,33 @@ class Edits:
 
     @cached_property
     def without_placeholders(self) -> Adjustments:
-        """What both versions leave empty, and somebody has filled in, is left out of what Helm compares."""
-        filled = placeholders.find(self._later, self._earlier)
+        """Hides from Helm the fields that both versions leave empty and somebody has filled in."""
+        filled = placeholders.find(self._upgraded, self._previous)
         return Adjustments(release_namespace=self.history.release.namespace, placeholders=tuple(filled))
 
     @cached_property
     def spared(self) -> list[Ref]:
-        """The objects that only the upgrade has, and with which data would go."""
-        live, later = self.history.live, self._later
-        new = (ref for ref in later.refs if not self._earlier.successor(ref))
-        plans = (ObjectPlan(live, ref, later.obj(ref), None, None) for ref in new)
+        """The objects that only the new version has, and whose deletion would lose data."""
+        live, upgraded = self.history.live, self._upgraded
+        new = (ref for ref in upgraded.refs if not self._previous.successor(ref))
+        plans = (ObjectPlan(live, ref, upgraded.obj(ref), None, None) for ref in new)
         return [each.ref for each in plans if each.found and any(deletions.lost_with(live, each, True))]
 
     @cached_property
-    def _earlier(self) -> Manifest:
+    def _previous(self) -> Manifest:
         return self.history.manifest(self.history.previous())
 
     @cached_property
-    def _later(self) -> Manifest:
-        """Nothing where a move has a part in it, which sees to edits itself."""
+    def _upgraded(self) -> Manifest:
+        """The upgraded manifest. Empty under a wrapper, whose own steps keep users' edits."""
         return self.history.manifest(None if self.snapshot.wrapping else self.history.last_upgrade())
 
 
 def made_before(recorded: Manifest) -> Iterator[Edited]:
     for ref in (ref for ref in recorded.refs if ref.kind != kinds.CRD):
         if (found := recorded.cluster.get(ref)) and edited_fields(found):
-            said = fields_of(recorded.obj(ref))
-            if fields := tuple(field for field in _edited(found, said) if is_set(said.get(field))):
+            values = fields_of(recorded.obj(ref))
+            if fields := tuple(field for field in _edited(found, values) if is_set(values.get(field))):
                 yield Edited(body=declared(found), fields=fields)
 
 
@@ -103,15 +103,15 @@ def check(snapshot: UpgradeSnapshot, history: RunHistory) -> Findings:
         if (found := history.live.get(Ref.of(body))) and (fields := _edited(found, fields_of(body))):
             undone[Ref.of(body)] = fields
     for ref, fields in undone.items():
-        cause = f"Going back undoes an edit of {ref}, made since the upgrade: {some(map(spelled, fields))}."
+        cause = f"The rollback undoes an edit of {ref}, made since the upgrade: {some(map(field_path, fields))}."
         if ref.kind in (kinds.SECRET, kinds.CONFIG_MAP):
             yield error("edited-since", cause, "Save it, then add --skip-check edited-since.")
         else:
-            yield warning("setting-lost", cause, "If the earlier version needs it too, make it again afterwards.")
+            yield warning("setting-lost", cause, "If the previous version needs it too, repeat it afterwards.")
 
 
 def _edited(found: Obj, *sides: dict[Field, Any]) -> list[Field]:
-    """To what none of `sides` has. A certificate must go back together with its caBundle."""
+    """The fields edited to a value that none of `sides` has. A certificate must be restored with its caBundle."""
     now = fields_of(found)
     fields = (field for field in sorted(edited_fields(found) & now.keys()) if not PEM.search(str(now[field])))
     return [field for field in fields if not any(has(now[field], side.get(field)) for side in sides)]

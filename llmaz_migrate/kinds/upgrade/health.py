@@ -1,4 +1,4 @@
-"""How the workloads and webhooks of releases stand."""
+"""The health of releases: their workloads, Leases and webhooks."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -30,7 +30,7 @@ def releases_of(live: Live, product: str) -> list[ReleaseName]:
 
 def of_releases(live: Live, names: Iterable[ReleaseName], *, probe: bool) -> Health:
     stubs = _workloads(live)
-    return _judged(live, {each: _owned(stubs, each) for each in names}, probe)
+    return _health(live, {each: _owned(stubs, each) for each in names}, probe)
 
 
 def of_product(live: Live, product: str, selection: Selection, *, probe: bool) -> Health:
@@ -39,11 +39,11 @@ def of_product(live: Live, product: str, selection: Selection, *, probe: bool) -
         return of_releases(live, names, probe=probe)
     if not (named := [Ref.of(each) for each in _workloads(live) if product in name_of(each)]):
         raise Refused(f"No Helm release here has the chart {product}.", "Check the context and --release.")
-    return _judged(live, {None: named}, probe)
+    return _health(live, {None: named}, probe)
 
 
 def of_selected(live: Live, selection: Selection, known: Mapping[ReleaseName, Iterable[Ref]], *, probe: bool) -> Health:
-    """Whatever their charts. `known` has what runs found of a release, which counts where Helm has left no marks."""
+    """The selected releases of any chart. `known` has the objects that runs found, for those with no annotations."""
     stubs = _workloads(live)
     owners = {owner for each in stubs if (owner := records.owner_of(each))}
     with suppress(Forbidden):  # the records hold values, so few may read them
@@ -57,11 +57,11 @@ def of_selected(live: Live, selection: Selection, known: Mapping[ReleaseName, It
         release = next((name for name, refs in known.items() if ref in refs), labelled)
         if release not in owners and (release in known or (selection.release and selection.has(release))):
             found.setdefault(release, []).append(ref)
-    return _judged(live, found, probe)
+    return _health(live, found, probe)
 
 
 def _workloads(live: Live) -> list[Obj]:
-    """Not those that a controller made, which may have copied their owner's marks."""
+    """All workloads but stand-ins and those with an owner, whose annotations they may have copied."""
     others = (live.find_if_readable(kind, metadata_only=True) or [] for kind in ROLLING if kind != kinds.DEPLOYMENT)
     stubs = (stub for listed in (live.find(kinds.DEPLOYMENT, metadata_only=True), *others) for stub in listed)
     unowned = (each for each in stubs if not owner_reference_of(each))
@@ -72,7 +72,7 @@ def _owned(stubs: Iterable[Obj], release: ReleaseName) -> list[Ref]:
     return [Ref.of(each) for each in stubs if records.owner_of(each) == release]
 
 
-def _judged(live: Live, workloads: Workloads, probe: bool) -> Health:
+def _health(live: Live, workloads: Workloads, probe: bool) -> Health:
     names = ", ".join(f"{each[0]} in {each[1]}" for each in workloads if each)
     own = [ref for refs in workloads.values() for ref in refs]
     deployments = live.find(kinds.DEPLOYMENT, metadata_only=True)
@@ -85,14 +85,14 @@ def _judged(live: Live, workloads: Workloads, probe: bool) -> Health:
         facts[f"Lease {ref.namespace}/{ref.name}"] = health.describe_holder(live, lease, [*own, *stand_ins])
         if is_expired(live, lease):
             facts["Leader"] = f"No leader holds {ref}: its controller is not reconciling"
-            remedy = "If its election was turned off, delete the Lease. See what is unfinished: llmaz-migrate status"
+            remedy = "If leader election was turned off, delete the Lease. See what is unfinished: llmaz-migrate status"
             findings.append(error("no-leader", f"Nobody holds {ref}.", remedy))
     faults = (each for release, refs in workloads.items() for each in _faults(live, release, refs))
     return Health(facts, (*findings, *faults) if probe else ())
 
 
 def _faults(live: Live, release: ReleaseName | None, workloads: Sequence[Ref]) -> Findings:
-    """Of one release."""
+    """The findings of one release."""
     admission = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS) if release else ()
     configs = (each for kind in admission for each in live.find(kind) if records.owner_of(each) == release)
     services, faults = webhooks.called_by(configs), list[Finding]()  # such a Service may be gone, or select no pod
@@ -111,7 +111,7 @@ def _faults(live: Live, release: ReleaseName | None, workloads: Sequence[Ref]) -
 
 
 def _may_have_no_pods(live: Live, release: ReleaseName | None, workload: Ref) -> bool:
-    """Whether the chart says so, or an autoscaler decides."""
+    """Whether the chart sets 0 replicas, or an autoscaler may scale it to 0."""
     for scaler in live.find_if_readable(kinds.AUTOSCALER) or []:
         target = scaler["spec"]["scaleTargetRef"]
         scaled = target["kind"], Ref.of(scaler).namespace, target["name"]
@@ -126,7 +126,7 @@ def _may_have_no_pods(live: Live, release: ReleaseName | None, workload: Ref) ->
 
 
 def _leases(live: Live, workloads: Sequence[Ref]) -> Iterator[Obj]:
-    """By the name of their last holder, whose pod may be gone. Of a renamed Lease, only the one in use."""
+    """The workloads' Leases, by their last holder's name. Of a renamed Lease, only the one in use."""
     every, names = live.find_if_readable(kinds.LEASE) or [], list(map(Ref.of, _workloads(live)))
     for workload in workloads:
         held = [each for each in every if _is_last_holder(workload, each, names)]
@@ -135,8 +135,8 @@ def _leases(live: Live, workloads: Sequence[Ref]) -> Iterator[Obj]:
 
 def _is_last_holder(workload: Ref, lease: Obj, every: Sequence[Ref]) -> bool:
     """Another release's workload may have the same name, or one that begins with it."""
-    holder, home = holder_of(lease), Ref.of(lease).namespace
+    holder, namespace = holder_of(lease), Ref.of(lease).namespace
     if not holder.startswith(f"{workload.name}-"):
         return False
     fitting = [each for each in (workload, *every) if holder.startswith(f"{each.name}-")]
-    return workload == max(fitting, key=lambda each: (len(each.name), each.namespace == home))
+    return workload == max(fitting, key=lambda each: (len(each.name), each.namespace == namespace))

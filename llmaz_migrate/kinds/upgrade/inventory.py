@@ -1,4 +1,4 @@
-"""What an upgrade and its rollback have left, told from what was there before."""
+"""What a rollback has left behind, found by comparing with an inventory from before the upgrade."""
 
 from collections.abc import Iterable, Iterator
 
@@ -16,7 +16,7 @@ _UID_CHARACTERS = 8
 
 
 def outlined(desired: Desired, protected: Iterable[Ref]) -> Inventory:
-    """The namespaces' contents are added when the run starts."""
+    """The inventory without the namespaces' contents, which `taken` adds when the run starts."""
     live, hooks = desired.installed.live, desired.hooks
     of_hooks = (*hooks.for_journal().prerequisites, *hooks.objects) if hooks else ()
     written = (*(each.ref("") for each in desired.rendering.crds), *desired.manifest.refs, *map(Ref.of, of_hooks))
@@ -26,7 +26,7 @@ def outlined(desired: Desired, protected: Iterable[Ref]) -> Inventory:
     return Inventory(
         namespaces=tuple(sorted({ref.namespace for ref in refs} - {""})),
         outside=tuple(ref for ref in cluster_scoped if not (ref in crds if ref.kind == kinds.CRD else live.get(ref))),
-        unmarked=tuple(ref for ref in protected if not is_kept(live.get(ref))),
+        unannotated=tuple(ref for ref in protected if not is_kept(live.get(ref))),
     )
 
 
@@ -35,21 +35,21 @@ def taken(live: Live, inventory: Inventory) -> Inventory:
 
 
 def left(live: Live, snapshot: UpgradeSnapshot, restored: Iterable[Ref]) -> Iterator[str]:
-    """In words. `restored` are the objects of the earlier release, which the rollback may have made anew."""
+    """Each leftover in words. `restored` are the previous release's objects, which may have been recreated."""
     inventory, names = snapshot.inventory, {(ref.kind.name, ref.name) for ref in restored}
     crds, uids = {Ref.of(crd) for crd in live.find(kinds.CRD)}, set(inventory.uids)
     if new := [ref.name for ref in inventory.outside if ref in crds]:
         yield f"{counted(len(new), 'new CRD')}, since deleting one deletes its objects: {', '.join(new)}"
     found = ((name, live.get(kinds.CRD.ref(name))) for name in snapshot.crds.digests)
     if changed := [name for name, crd in found if crd and spec_digest(crd) != snapshot.crds.digests[name]]:
-        yield f"CRDs that are not as they were, as where objects set fields that they lacked: {', '.join(changed)}"
+        yield f"CRDs that differ from before, such as by new fields that objects have set: {', '.join(changed)}"
     outside = (live.get(ref) for ref in inventory.outside if ref.kind != kinds.CRD)
     inside = (obj for obj in _contents(live, inventory) if _uid(obj) not in uids)
     since = (Ref.of(obj) for obj in (*outside, *inside) if obj and not is_terminating(obj))
     if others := [str(ref) for ref in since if (ref.kind.name, ref.name) not in names]:
-        yield f"Made since the upgrade began, by a hook, a subchart or somebody else: {', '.join(others)}"
-    if marked := [str(ref) for ref in inventory.unmarked if is_kept(live.get(ref))]:
-        yield f"The annotation helm.sh/resource-policy: keep, on {', '.join(marked)}"
+        yield f"Created since the upgrade began, by a hook, a subchart or somebody else: {', '.join(others)}"
+    if annotated := [str(ref) for ref in inventory.unannotated if is_kept(live.get(ref))]:
+        yield f"The annotation helm.sh/resource-policy: keep, on {', '.join(annotated)}"
     if grown := [str(each.ref) for each in snapshot.claims if (pvc := live.get(each.ref)) and not each.is_smaller(pvc)]:
         yield f"The larger size of {', '.join(grown)}, since a claim cannot shrink"
     if release := snapshot.release:

@@ -1,4 +1,4 @@
-"""An upgrade in words."""
+"""The summary of an upgrade that the user confirms."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ def outline(snapshot: UpgradeSnapshot, product: str, forward: bool, timings: Par
     if first == last:
         title = f"{'Change' if forward else 'Restore'} the values of {product} {last}"
     elif not forward:
-        title = f"Take {product} back from {last} to {first}"
+        title = f"Roll {product} back from {last} to {first}"
     elif snapshot.installs:
         title = f"Upgrade {product} from {first} to {last}"
     else:
@@ -54,7 +54,7 @@ def _facts(snapshot: UpgradeSnapshot, forward: bool) -> dict[str, str]:
     return {
         "Path": " -> ".join(f"v{each}" for each in snapshot.versions[::order]) if snapshot.versions[2:] else "",
         "Release": f"{release.name} in {release.namespace}" if release else "none, so Helm is not run",
-        "Applies as": f"{applied.manager}, on the {'server' if applied.server_side else 'client'}" if applied else "",
+        "Applies as": f"{applied.manager}, {'server' if applied.server_side else 'client'}-side" if applied else "",
         "Pauses" if snapshot.options.pause_owner else "Owner": some(snapshot.owners.refs),
         **(only_forward if forward else {}),
         "Plans": ", ".join(snapshot.plans),
@@ -76,7 +76,7 @@ def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator
         # In a rollback, a check lists the workloads that restart.
         spared = snapshot.required and not (snapshot.restarts if forward else snapshot.restart_causes)
         restarts = f", and no {snapshot.workload_noun} is restarted" if spared else ""
-        but = ", but for those in a version that goes" * lost_versions
+        but = ", except in an API version that is removed" * lost_versions
         yield f"No request to {' or '.join(names)} is refused{but}{restarts}."
     if any(each.stand_in and each.all_leases for each in snapshot.controllers):
         yield NO_LEADER
@@ -87,21 +87,21 @@ def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator
         )
     has_controller = snapshot.controllers or snapshot.not_handed_over or snapshot.guard
     if forward and has_controller and snapshot.versions[1:] and not snapshot.plans:
-        yield "No plan knows this version, so whether its controller restarts workloads is not known. See its notes."
+        yield "No plan covers this version, so its controller may restart workloads. See its release notes."
     if forward and not snapshot.installs:
         yield "This only prepares the cluster for an ordinary sync. To have it do the whole upgrade: --apply-objects"
     if snapshot.rollouts.new_pods:
         who = "Helm" if snapshot.release else "The run"
         yield f"{who} replaces the pods of {some(snapshot.rollouts.new_pods, 20)}, by their own rollout."
     for each in snapshot.recreated:
-        yield f"{each}." + " Its pods run on meanwhile." * (each.ref.kind in immutable.KEEP_PODS)
+        yield f"{each}." + " Its pods keep running." * (each.ref.kind in immutable.KEEP_PODS)
     if forward and snapshot.unfinished:
         numbers = some(snapshot.unfinished)
-        yield f"Helm did not finish revision {numbers}. What it left is removed, but for CRDs, namespaces and volumes."
+        yield f"Helm did not finish revision {numbers}. Its leftovers are removed, except CRDs, namespaces and volumes."
     for claim in (each for each in snapshot.claims if forward and not each.obstacle):
         yield f"{claim.ref} is expanded to {claim.size}. A rollback cannot shrink it."
     if forward and snapshot.crds.versions:
-        yield "A rollback stores the objects in the earlier version again. It first names those that no longer fit."
+        yield "A rollback migrates the storage version back. It first lists the objects that would be invalid."
     if forward:
         yield from map(str, snapshot.restarts)
 
@@ -116,8 +116,8 @@ def _afterwards(snapshot: UpgradeSnapshot) -> Iterator[NextStep]:
     elif cause := storage.unreadable():
         yield NextStep(f"{cause} Run `helm upgrade` yourself: {change_in_git(snapshot)}.")
     else:
-        yield NextStep(f"In Git, {change_in_git(snapshot)}. Then resume its owner.")
+        yield NextStep(f"In Git, {change_in_git(snapshot)}. Then resume Flux or Argo CD.")
         yield NextStep(
-            "That is an ordinary sync, which can refuse requests as it replaces pods. Afterwards:",
+            "That is an ordinary sync, so requests can fail while it replaces pods. Afterwards:",
             "llmaz-migrate verify",
         )

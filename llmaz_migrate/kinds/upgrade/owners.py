@@ -1,4 +1,4 @@
-"""Pausing the owners, and telling when they can be resumed. A run never resumes one."""
+"""The release's GitOps owners: suspending them, and what must change in Git before the user resumes them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -54,10 +54,10 @@ def next_steps(snapshot: UpgradeSnapshot) -> Iterator[NextStep]:
         yield NextStep(f"{where}:\n{git.shown}")
     yield from map(NextStep, git.by_hand() if git else ())
     if snapshot.owners.patches and not (git and git.version_in):
-        said = "Add these kustomize patches to the manifests. Without them, the next apply can make requests fail:"
-        yield NextStep(f"{said}\n{dump({'patches': list(snapshot.owners.patches)}).rstrip()}")
+        text = "Add these kustomize patches to the manifests. Without them, the next apply can make requests fail:"
+        yield NextStep(f"{text}\n{dump({'patches': list(snapshot.owners.patches)}).rstrip()}")
     if git:
-        yield NextStep("Once the cluster has that, see whether the owner agrees:", "llmaz-migrate verify")
+        yield NextStep("Once the cluster has that, check that the owner matches what runs:", "llmaz-migrate verify")
     for ref in snapshot.owners.refs if snapshot.installs else ():
         yield NextStep(f"Only then resume {ref}:", _resume(snapshot, ref))
 
@@ -66,20 +66,20 @@ def left(snapshot: UpgradeSnapshot, live: Live) -> Iterator[str]:
     if snapshot.owners.git and snapshot.owners.git.file:
         yield f"Any edit of this run in {snapshot.owners.git.file}"
     for ref in snapshot.owners.refs if snapshot.options.pause_owner else ():
-        yield f"{ref}, paused. Once Git has the earlier version: {_resume(snapshot, ref)}"
+        yield f"{ref}, suspended. Once Git has the previous version: {_resume(snapshot, ref)}"
 
 
 def agreement(snapshot: UpgradeSnapshot, applied: bool, live: Live) -> Health:
-    """Only while the owner is paused: once it syncs again, it may go on to any version."""
+    """Whether a suspended owner is safe to resume. Once it syncs again, it may go on to any version."""
     if not ((git := snapshot.owners.git) and gitops.is_paused(live, git.owner)) or _has_moved_on(git, live):
         return Health({})
     label = str(git.owner)
     if differences := list(_disagreements(git, live, applied)):
-        cause = f"{git.owner} does not agree with what runs: {'; '.join(differences)}. Resuming it would undo the run."
-        remedy = f"Make this change in Git, and let the cluster get it:\n{git.shown}" if applied else "Put that back."
+        cause = f"{git.owner} does not match what runs: {'; '.join(differences)}. Resuming it would undo the run."
+        remedy = f"Make this change in Git, and get it into the cluster:\n{git.shown}" if applied else "Revert that."
         return Health({label: "NOT safe to resume"}, (error("owner-disagrees", cause, remedy),))
     if not git.version_in:
-        return Health({label: "Safe to resume only if its source holds the version that runs, which cannot be seen"})
+        return Health({label: "Safe to resume only if its source has the running version, which cannot be checked"})
     return Health({label: f"Agrees, and is safe to resume: {_resume(snapshot, git.owner)}"})
 
 
@@ -88,7 +88,7 @@ def _resume(snapshot: UpgradeSnapshot, ref: Ref) -> str:
 
 
 def _has_moved_on(git: GitChange, live: Live) -> bool:
-    """Whether the owner has itself applied a later version since."""
+    """Whether the owner has itself applied a newer version since."""
     status = dig(live.get(git.owner), "status")
     last = dig(status, "operationState", "syncResult", "revision") or dig(status, "lastAttemptedRevision")
     return is_downgrade(str(last), git.version)
@@ -100,8 +100,8 @@ def _disagreements(git: GitChange, live: Live, applied: bool) -> Iterator[str]:
         return
     if git.version_in:
         (ref, at), wanted = git.version_in, git.version if applied else git.version_before
-        if (said := paths.at(live.get(ref), at)) != wanted:
-            yield f"{ref} has {'no version' if said is ABSENT else f'the version {said}'}, not {wanted}"
+        if (text := paths.at(live.get(ref), at)) != wanted:
+            yield f"{ref} has {'no version' if text is ABSENT else f'the version {text}'}, not {wanted}"
     if not applied:
         return
     declared = Declared(live, found, git.product)
@@ -109,7 +109,7 @@ def _disagreements(git: GitChange, live: Live, applied: bool) -> Iterator[str]:
     readable = () if declared.unread({}) else git.private
     lacking = [path for path in readable if paths.at(effective, path) != paths.at(git.values, path)]
     yield from (f"its values lack {paths.joined(path)}" for path in lacking)
-    for path in changed_paths(patch_between(found, git.made_in(found, effective))):
+    for path in changed_paths(patch_between(found, git.applied_to(found, effective))):
         if not path.endswith((".version", ".targetRevision")):
             yield f"{path} differs"
 
@@ -128,7 +128,7 @@ def find(desired: Desired, diff: ReleaseDiff, file: str | None) -> Owners:
 
 
 def _patches(installed: Installed, diff: ReleaseDiff) -> tuple[Obj, ...]:
-    """For those of our edits to the rendered objects that the owner's next apply would undo."""
+    """Kustomize patches for our manifest edits that the owner's next apply would undo."""
     how = diff.adjustments.model_copy(update={"keep_all": False, "placeholders": (), "left_out": ()})
     rendered = diff.rendered.documents
     pairs = ((each.obj, ours.obj) for each, ours in zip(rendered, adjusted(rendered, how), strict=True))
@@ -138,23 +138,23 @@ def _patches(installed: Installed, diff: ReleaseDiff) -> tuple[Obj, ...]:
 
 
 def _change(desired: Desired, diff: ReleaseDiff, declared: Declared, patches: tuple[Obj, ...], file: str) -> GitChange:
-    # From nothing, so that both sides lose their nulls.
+    # Merged into an empty mapping, so that both sides lose their nulls.
     before = merged(merged({}, desired.owners_values or {}), _set_by(declared.flags))
     after = merged(desired.values.combined, _set_by(desired.chart.flags))
     values, pinned = patch_between(before, after), version_in(declared) if not desired.archive.objects else None
-    hide, renames = Differences(desired, diff, (), after).fit_to_show, desired.values.renames
+    hide, renames = Differences(desired, diff, (), after).masked_value, desired.values.renames
     from_secrets = {_renamed(path, renames) for path in declared.private}
     in_git = {_renamed(path, renames): paths.at(before, path) for path in paths.leaves(before)}
     given = {path: value for path in paths.leaves(values) if (value := paths.at(values, path)) is not None}
     hidden = {path for path, value in given.items() if hide(path, value) != value and in_git.get(path) != value}
     generator = owner_reference_of(declared.owner)
-    said = paths.at(declared.live.get(pinned[0]), pinned[1]) if pinned else ""
-    made = GitChange(
+    text = paths.at(declared.live.get(pinned[0]), pinned[1]) if pinned else ""
+    draft = GitChange(
         owner=declared.ref,
         product=declared.product,
         version=desired.chart.version,
         version_in=pinned,
-        version_before="" if said is ABSENT else str(said),
+        version_before="" if text is ABSENT else str(text),
         values=values,
         private=tuple(path for path in given if path in from_secrets | hidden),
         renames=renames,
@@ -164,10 +164,10 @@ def _change(desired: Desired, diff: ReleaseDiff, declared: Declared, patches: tu
     )
     lines, ours = [], [each["patch"] for each in patches]
     for found in filter(None, map(declared.live.get, dict.fromkeys([declared.ref, *(pinned[:1] if pinned else ())]))):
-        specs = (_masked(each["spec"], hide, ours) for each in (found, made.made_in(found, before)))
+        specs = (_masked(each["spec"], hide, ours) for each in (found, draft.applied_to(found, before)))
         if changed := changed_lines(*(dump({"spec": each}).splitlines() for each in specs)):
             lines += [f"# {Ref.of(found)}", *changed]
-    return made.model_copy(update={"shown": "\n".join(lines)})
+    return draft.model_copy(update={"shown": "\n".join(lines)})
 
 
 def _set_by(given: Iterable[flags.Flag]) -> Obj:

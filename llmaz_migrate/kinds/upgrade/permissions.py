@@ -1,4 +1,4 @@
-"""The rights that an upgrade uses and that no rehearsal shows: Helm's, the guard's and those of optional checks."""
+"""The permissions that an upgrade uses and no rehearsal shows: Helm's, the guard's and those of optional checks."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ _WRITES = ("get", "create", "patch", "delete")
 
 
 def unrehearsed(live: Live, snapshot: UpgradeSnapshot, survey: Survey | None) -> Iterator[Permission]:
-    """With no survey, for a run that has begun."""
+    """`survey` is None for a run that has begun."""
     namespace, release = snapshot.chart.namespace, snapshot.release
     documents, hooks = list[Document](), list[Document]()
     if survey:
@@ -28,8 +28,8 @@ def unrehearsed(live: Live, snapshot: UpgradeSnapshot, survey: Survey | None) ->
         history = records.history(live, release.name, namespace, release.driver)
         for revision in (each for each in history if each.number >= release.revision):
             documents += manifest.parse(records.read(live, revision)[1].manifest)
-        for home in {namespace, *(each.ref.namespace for each in history)}:
-            yield from (Permission(verb, "", f"{release.driver}s", home) for verb in (*_WRITES, "list", "update"))
+        for place in {namespace, *(each.ref.namespace for each in history)}:
+            yield from (Permission(verb, "", f"{release.driver}s", place) for verb in (*_WRITES, "list", "update"))
     if applied := snapshot.applied:
         stubs = (each.kind.new(each.name, each.namespace) for each in applied.new)
         documents += map(manifest.document_of, (*applied.previous, *stubs))
@@ -48,10 +48,10 @@ def unrehearsed(live: Live, snapshot: UpgradeSnapshot, survey: Survey | None) ->
     yield from scratch.NEEDS if crds else ()
     listed = (*(each.kind for each in snapshot.owners.refs), kinds.LEASE, kinds.ROLE, kinds.CLUSTER_ROLE)
     yield from (Permission("list", kind.group, live.plural(kind)) for kind in listed)
-    for home in {each.namespace for each in snapshot.awaited}:
-        yield from (Permission(verb, "", "pods", home) for verb in ("list", "watch"))
-        yield Permission("create", "", "pods/proxy", home)
-        yield Permission("watch", kinds.LEASE.group, "leases", home)
+    for place in {each.namespace for each in snapshot.awaited}:
+        yield from (Permission(verb, "", "pods", place) for verb in ("list", "watch"))
+        yield Permission("create", "", "pods/proxy", place)
+        yield Permission("watch", kinds.LEASE.group, "leases", place)
     if guard := snapshot.guard:
         yield from (*guard_survey.PERMISSIONS, Permission("get", "", "/metrics"))
         yield from (Permission("get", "", "pods/log", each.namespace) for each in guard.controllers)

@@ -38,7 +38,7 @@ class BundledOperator(Frozen):
 
 
 class Avoidance(Frozen):
-    """A value that prevents a restart, and that the chart renders into a ConfigMap."""
+    """A Helm value that prevents a restart, and that the chart renders into a ConfigMap."""
 
     value: Dotted
     text: str
@@ -50,7 +50,7 @@ class Restart(Frozen):
     unless_owned_by: str | None = None
     """The kind of an owner that another entry covers."""
     unless_set: Dotted | None = None
-    """A field that spares the workloads that have it."""
+    """Workloads that set this field do not restart."""
     templates: tuple[Dotted, ...] = ()
     """If given, `unless_set` is below these, and each that exists must have it."""
     avoid: Avoidance | None = None
@@ -67,12 +67,12 @@ class OtherVersion(Frozen):
 
 
 class Blueprint(Frozen):
-    """Objects of the chart, outside any namespace, from which the product builds a workload's pods."""
+    """Cluster-scoped objects of the chart, from which the product builds a workload's pods."""
 
     kind: str
     workload: Workload
     named_by: Dotted
-    """The workload's field that names one."""
+    """The workload's field that names the object."""
     default: str
 
 
@@ -104,13 +104,13 @@ class ReleasePlan(Plan):
     kind: Literal["release"]
     release: Release
     operator: BundledOperator | None = None
-    """Only for a chart that brings another product's operator, and may render it in a new place."""
+    """Only for a chart that bundles another product's operator, and may render it in a new namespace."""
     pass_through: OtherVersion | None = None
     """The version that a release must have reached before it can go to this one."""
     skip: OtherVersion | None = None
-    """Set if nobody should upgrade to exactly this version: the one to take in its place."""
+    """Set if nobody should upgrade to exactly this version: the version to use instead."""
     takes_over: tuple[str, ...] = ()
-    """Releases, by name or pattern, whose objects pass to this one where its chart renders them."""
+    """Releases, by name or pattern, whose objects this one adopts if its chart renders them."""
     before: tuple[PlanAction, ...] = ()
     """What is done before Helm runs, in order."""
     after: tuple[PlanAction, ...] = ()
@@ -122,7 +122,7 @@ class ReleasePlan(Plan):
     blueprints: tuple[Blueprint, ...] = ()
     """A workload restarts when the chart or its values change its blueprint."""
     requires: tuple[Requirement, ...] = ()
-    """What `upgrade` and `verify` look for, since the pods are Ready without it."""
+    """ConfigMaps that `upgrade` and `verify` check, since the pods become ready without them."""
     notes: Notes = Field(default_factory=Notes)
     steps: tuple[ReleaseStep, ...] = get_args(ReleaseStep)
 
@@ -171,7 +171,7 @@ class ReleasePlan(Plan):
 
 
 def release_plans(product: str) -> list[ReleasePlan]:
-    """Oldest first. Of two for one version, the user's own."""
+    """The product's release plans, oldest first. Of two for one version, the user's own wins."""
     documents = (each for each in loader.of_kind("release") if each.data["release"]["product"] == product)
     plans = {plan.number: plan for plan in map(loader.from_document, documents) if isinstance(plan, ReleasePlan)}
     if len({bool(plan.operator) for plan in plans.values()}) > 1:
@@ -180,12 +180,12 @@ def release_plans(product: str) -> list[ReleasePlan]:
 
 
 def products() -> dict[str, bool]:
-    """Those that have plans, each with whether it bundles an operator."""
+    """The products that have plans, each with whether it bundles an operator."""
     return {each.data["release"]["product"]: bool(each.data.get("operator")) for each in loader.of_kind("release")}
 
 
 def plan_for_chart(about: Obj, plans: Sequence[ReleasePlan]) -> ReleasePlan:
-    """The plan of a run to a chart with this Chart.yaml. What `plans` add on the way goes into its Snapshot."""
+    """The plan for an upgrade to the chart with this Chart.yaml. The actions of `plans` go into the snapshot."""
     chart, number = str(about.get("name")), number_of(about.get("version"), about.get("appVersion"), plans)
     return ReleasePlan(
         format=1,
@@ -199,14 +199,14 @@ def plan_for_chart(about: Obj, plans: Sequence[ReleasePlan]) -> ReleasePlan:
 
 
 def number_of(chart_version: object, app_version: object, plans: Sequence[ReleasePlan]) -> Version:
-    """A chart's version as its plans count. A release candidate counts as its release."""
+    """A chart's version as its plans number it. A release candidate counts as its release."""
     by_app = any(plan.release.numbered_by == "app" for plan in plans)
     number = (by_app and chart_number(str(app_version))) or chart_number(str(chart_version))
     return Version(number.base_version if number else "0")
 
 
 def known_version(text: str | Version, plans: Iterable[ReleasePlan]) -> Version:
-    """`v0.1.3` or `0.1.3`, if a plan leads to it or from it. A number that a chart has too needs its `v`."""
+    """Parses a version that a plan leads to or from. A number that is also a chart version needs its `v`."""
     plans, number = list(plans), str(text).removeprefix("v")
     if not plans[-1].operator and (any_version := chart_number(number)):  # such plans are only for some releases
         return any_version
@@ -214,7 +214,7 @@ def known_version(text: str | Version, plans: Iterable[ReleasePlan]) -> Version:
     version, chart = next((one for one in known if str(one) == number), None), in_chart(number, plans)
     if chart and chart.number != version and (version is None or text == number):
         product = chart.release.product
-        holds = f"the chart {number}, which holds {product} v{chart.number}"
+        holds = f"the chart {number}, which installs {product} v{chart.number}"
         if version is None:
             raise BadInput(f"{text} is the version of {holds}.", f"Give {product}'s version: v{chart.number}")
         raise BadInput(
@@ -224,16 +224,16 @@ def known_version(text: str | Version, plans: Iterable[ReleasePlan]) -> Version:
     if version is None:
         raise BadInput(
             f"There is no plan for the version {str(text)!r}.",
-            f"Known versions: {', '.join(f'v{one}' for one in known)}. A later one needs a later llmaz-migrate.",
+            f"Known versions: {', '.join(f'v{one}' for one in known)}. A newer one needs a newer llmaz-migrate.",
         )
     return version
 
 
 def ends_of(start: str | Version | None, end: str | Version, plans: list[ReleasePlan]) -> tuple[Version, Version]:
-    """No `start` means the oldest release."""
+    """Both versions, parsed. No `start` means the oldest release."""
     last = known_version(end, plans)
     chart = in_chart(str(start), plans)
-    if chart and chart.number > last:  # as a chart's version it would be a downgrade, which leaves one reading
+    if chart and chart.number > last:  # as a chart version it would be a downgrade, so it means the product's
         start = f"v{start}"
     first = known_version(start or Version(plans[0].release.previous), plans)
     if last < first:

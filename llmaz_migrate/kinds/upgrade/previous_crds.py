@@ -42,7 +42,7 @@ class PreviousCrds:
         return {name_of(each.obj): each for each in documents if each.obj.get("kind") == kinds.CRD.name}
 
     def with_set_fields(self, name: str, document: Document | None = None) -> Kept | None:
-        """None for a CRD that holds no object, whose schemas need not be read."""
+        """The previous CRD plus the new fields that users have set. None if it has no objects."""
         live = self.live
         kind = kind_in(outline) if (outline := without_schemas(live, name)) else None
         if not kind or (live.serves(kind) and not live.count(kind)):
@@ -50,15 +50,15 @@ class PreviousCrds:
         found, wanted = live.get(kinds.CRD.ref(name)), document.whole() if document else self.get(name)
         return keeping(live, found, wanted, self._users_parts) if found and wanted else None
 
-    def in_documents(self, earlier: Iterable[Document]) -> tuple[Document, ...]:
-        """For the installer to apply, so that at no time a CRD lacks the fields."""
+    def in_documents(self, previous: Iterable[Document]) -> tuple[Document, ...]:
+        """The previous manifest with those fields in its CRDs, so that they are never pruned in between."""
 
         def widened(document: Document) -> Document:
             is_crd = document.obj.get("kind") == kinds.CRD.name
             kept = self.with_set_fields(name_of(document.obj), document) if is_crd else None
             return manifest.document_of(kept.crd) if kept and kept.fields.number else document
 
-        return tuple(map(widened, earlier))
+        return tuple(map(widened, previous))
 
     @cached_property
     def unpatched(self) -> Edit:
@@ -69,7 +69,7 @@ class PreviousCrds:
         return records.read(self.live, self.history.previous())[1] if self.history else records.Record({})
 
     def _users_parts(self, obj: Obj) -> list[Obj]:
-        """Without what a plan's patch or the new chart has set, which the rollback takes back."""
+        """The parts of the object that users set, without those of a plan's patch or of the new chart."""
         obj, entries = self.unpatched(obj), dig(obj, "metadata", "managedFields", default=[])
         others = [each for each in entries if not self._is_installer(each.get("manager", ""), obj)]
         if others == entries or any(each["apiVersion"] != obj["apiVersion"] for each in others):

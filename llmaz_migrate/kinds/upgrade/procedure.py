@@ -1,4 +1,4 @@
-"""What a plan of the kind `release` finds, checks and does. Optional arguments are for a procedure that wraps this."""
+"""The procedure for a plan of the kind `release`. Optional arguments are for a procedure that wraps this one."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -62,7 +62,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
     snapshot_type = UpgradeSnapshot
 
     def __init__(self, plan: ReleasePlan, run_options: RunOptions, request: Request | None = None) -> None:
-        """Only a new run needs a request. After that, the Snapshot has it all."""
+        """Only a new run needs a request. A resumed one has its snapshot."""
         super().__init__(plan, run_options)
         self.helm = Helm(run_options.kubeconfig, run_options.context)
         self.survey: Survey | None = None  # of the last discovery
@@ -121,7 +121,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         found = {
             "census": tuple(census.take(live, workload) for workload in self._surveyed.hints.workloads),
             "inventory": inventory.taken(live, snapshot.inventory),
-            "guard": snapshot.guard and guarded_owners.noted(live, snapshot.guard),
+            "guard": snapshot.guard and guarded_owners.with_owner_states(live, snapshot.guard),
             "failing_webhooks": tuple(webhooks.failing(live, snapshot.services)) if snapshot.services else (),
         }
         return snapshot.model_copy(update=found)
@@ -129,11 +129,11 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
     def resuming(self, snapshot: UpgradeSnapshot, run: Run) -> UpgradeSnapshot:
         return self._request.resuming(snapshot, run, self.run_options.release) if self._request else snapshot
 
-    def turned(self, snapshot: UpgradeSnapshot, run: Run) -> UpgradeSnapshot:
+    def on_reversal(self, snapshot: UpgradeSnapshot, run: Run) -> UpgradeSnapshot:
         if not snapshot.applied:
             return snapshot
         names = [step.name for step in self.steps(snapshot, run.direction)]
-        return snapshot.model_copy(update={"applied": by_apply.turned(snapshot.applied, names, run)})
+        return snapshot.model_copy(update={"applied": by_apply.on_reversal(snapshot.applied, names, run)})
 
     def rechecks(
         self, snapshot: UpgradeSnapshot, direction: Direction, live: Live, managed: Iterable[Obj] = ()
@@ -145,11 +145,11 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
             self._require_tools(snapshot, forward)
             yield from since.restarts(snapshot, forward, live)
         if installer and not forward:
-            is_asked_for = isinstance(live, Reading)  # and not the answer to a failure
+            is_requested = isinstance(live, Reading)  # not an automatic rollback
             yield from workloads.not_handed_over(snapshot)
             yield from crds.before_rollback(snapshot, history, live)
-            yield from edits.check(snapshot, history) if history and is_asked_for else ()
-            yield from claims.written_to(live, snapshot.rollouts.new_pods, is_asked_for) if must_run else ()
+            yield from edits.check(snapshot, history) if history and is_requested else ()
+            yield from claims.written_to(live, snapshot.rollouts.new_pods, is_requested) if must_run else ()
         yield from since.check(snapshot, forward, live, history, managed)
 
     def steps(self, snapshot: UpgradeSnapshot, direction: Direction, of_wrapper: Sequence[Step] = ()) -> list[Step]:
@@ -188,14 +188,14 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
     ) -> Iterator[NextStep]:
         record = record_edits.deployed_record(live, snapshot.release)
         if direction == "forward":
-            if record and (said := notes.shown(record)):
-                yield NextStep(f"The chart's notes:\n{said}")
+            if record and (text := notes.shown(record)):
+                yield NextStep(f"The chart's notes:\n{text}")
             return
         restored = [
             *restored,
             *(each.ref("") for each in manifest.parse(record.manifest if record else "") if each.obj),
             *map(Ref.of, (*(snapshot.applied.previous if snapshot.applied else ()), *snapshot.hooks.replaced)),
-            *action.doomed(snapshot.actions),
+            *action.deleted_by(snapshot.actions),
             *(each.ref for each in snapshot.adopted),
         ]
         yield from map(NextStep, (*inventory.left(live, snapshot, restored), *owners.left(snapshot, live)))
@@ -206,7 +206,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
     def health_of_run(self, snapshot: UpgradeSnapshot, run: Run, live: Live) -> Health:
         if run.finished:
             return owners.agreement(snapshot, run.direction == "forward", live)
-        return Health(policy.standing(live, run.id))
+        return Health(policy.status_facts(live, run.id))
 
     @property
     def _surveyed(self) -> Survey:
@@ -248,6 +248,6 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         if snapshot.applied and snapshot.applied.digest != self._archive.digest:
             raise BadInput(
                 f"{snapshot.chart.shown} has changed since this run began.",
-                "Put it back as it was, or undo the run: llmaz-migrate rollback",
+                "Restore it, or undo the run: llmaz-migrate rollback",
             )
         return self._archive

@@ -1,4 +1,4 @@
-"""The first step, which keeps Helm from deleting what holds data and lets it go on from a dead revision."""
+"""The first step: it annotates CRDs and Namespaces with `keep`, and clears a stale pending revision."""
 
 from llmaz_migrate.helm import records, revisions
 from llmaz_migrate.helm.keep import is_kept, keep
@@ -23,12 +23,12 @@ def on_request(installed: Installed, new: Manifest) -> tuple[Ref, ...]:
     """The CRDs that the plan protect-crds has annotated. Helm would remove that, since the chart does not have it."""
     annotated = [ref for ref in new.of_kind(kinds.CRD) if is_kept(installed.manifest.obj(ref))]
     losing = tuple(ref for ref in annotated if not is_kept(new.obj(ref)))
-    said = (records.read(installed.live, each)[1].description for each in reversed(installed.history))
-    last = next((each for each in said if each.startswith("protect-crds")), "") if losing else ""
+    descriptions = (records.read(installed.live, each)[1].description for each in reversed(installed.history))
+    last = next((each for each in descriptions if each.startswith("protect-crds")), "") if losing else ""
     return losing if last and "rolled back" not in last else ()
 
 
 def needless_after_rollback(snapshot: UpgradeSnapshot) -> tuple[Ref, ...]:
-    """Those that the run annotated. A move leaves its own, and a GitOps owner may yet sync the later version."""
+    """The objects to unannotate. None under a wrapper, or if a GitOps owner may still sync the new version."""
     stays = snapshot.wrapping or (snapshot.applied and snapshot.owners.refs)
-    return snapshot.inventory.unmarked if not stays else ()
+    return snapshot.inventory.unannotated if not stays else ()

@@ -49,7 +49,7 @@ class Request:
 
     @property
     def digest(self) -> str:
-        """Of all that decides the result. Where the chart and the post-renderer come from does not."""
+        """A digest of all that decides the result. The location of the chart and of the post-renderer does not."""
         decisive = [self.chart.version, self.chart.values, flags.setting(self.chart.flags), self.options.to_namespace]
         if command := flags.post_renderer(self.chart.flags):
             decisive.append((os.path.basename(command[0]), *command[1:]))
@@ -58,7 +58,7 @@ class Request:
         return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()
 
     def resuming(self, snapshot: UpgradeSnapshot, run: Run, release: str | None) -> UpgradeSnapshot:
-        """On another machine, the chart may be in another place and need other credentials."""
+        """The snapshot with this request's chart location, credentials and options. Refuses a different upgrade."""
         name, namespace = snapshot.chart.release, snapshot.chart.namespace
         unfinished = f"Run {run.id} ({run.title}) is unfinished"
         if not Selection(release, self.options.namespace).has((name, namespace)):
@@ -85,7 +85,7 @@ def requested(
     values_files: Sequence[str | os.PathLike[str]] = (),
     helm_flags: Sequence[str] = (),
 ) -> Request:
-    """Checked as far as it can be without a cluster."""
+    """A request, validated as far as possible without a cluster."""
     given, is_local = flags.validated(helm_flags), os.path.exists(reference)
     chart = Chart(
         reference=os.path.abspath(reference) if is_local else reference,
@@ -95,7 +95,7 @@ def requested(
         directory=os.getcwd() if flags.post_renderer(given) else "",
     )
     if plain.is_plain(chart.reference) and (chart.values or flags.without_render_flags(given) != given):
-        raise BadInput(f"{chart.shown} is no chart, and so takes no values.", "Make the change in the manifests.")
+        raise BadInput(f"{chart.shown} is not a chart, so it takes no values.", "Make the change in the manifests.")
     request = Request.of(helm, chart, options)
     if is_local and version and version.removeprefix("v") != request.archive.version.removeprefix("v"):
         raise BadInput(f"{chart.shown} is the chart {request.archive.version}, not {version}.", "Leave out --version.")

@@ -28,9 +28,10 @@ def avoiding(live: Live, path: Sequence[ReleasePlan], under: paths.Path) -> Over
 
 
 def causes(path: Sequence[ReleasePlan], target: ReleasePlan, diff: ReleaseDiff) -> tuple[RestartCause, ...]:
-    """Judged by what the chart renders, since the user's values may override the one that avoids a restart."""
-    put_off = (restart for restart in target.restarts if _avoided(restart, diff.old))
-    due = [restart.model_copy(update={"unless_owned_by": None}) for restart in put_off]  # the owner's is past
+    """Judged by the rendered manifest, since the user's values may override the one that avoids a restart."""
+    postponed = (restart for restart in target.restarts if _avoided(restart, diff.old))
+    # The owner's restart is in the past, so it does not cover these workloads.
+    due = [restart.model_copy(update={"unless_owned_by": None}) for restart in postponed]
     due += (each for plan in path for each in plan.restarts if each.is_due(target.number))
     return (
         *(each for blueprint in target.blueprints for each in _rebuilt(blueprint, diff)),
@@ -40,12 +41,12 @@ def causes(path: Sequence[ReleasePlan], target: ReleasePlan, diff: ReleaseDiff) 
 
 def exposed(live: Live, causes: Iterable[RestartCause]) -> tuple[Restarting, ...]:
     """The workloads that restart, each with the last of its causes."""
-    hit = ((obj, cause) for cause in causes for obj in _running(live, cause.workload) if not _spared(obj, cause))
+    hit = ((obj, cause) for cause in causes for obj in _running(live, cause.workload) if not _is_exempt(obj, cause))
     last = {Ref.of(obj): (dig(obj, "spec", "replicas", default=1), cause.text) for obj, cause in hit}
     return tuple(Restarting(ref=ref, replicas=replicas, cause=text) for ref, (replicas, text) in last.items())
 
 
-def _spared(obj: Obj, cause: RestartCause) -> bool:
+def _is_exempt(obj: Obj, cause: RestartCause) -> bool:
     if cause.named_by:
         name = dig(obj, *cause.named_by.split("."))
         return not (name == cause.name if name else cause.is_default)

@@ -36,20 +36,20 @@ class _Saved(Frozen):
     plans: str = ""
     """A digest of the release plans for a chart that bundles no operator."""
     options: UpgradeOptions
-    """In the file they stand beside the other fields."""
+    """In the file, these are top-level fields."""
 
 
 class _Private(Frozen):
     chart: Chart
     outside: str
-    """A digest of what the chart takes from files that are not saved."""
+    """A digest of the input that is not saved: --set-file, and a post-renderer's output."""
 
 
 def of(request: Request, desired: Desired) -> Obj:
     chart, live, release = request.chart, desired.installed.live, desired.installed.release
     if not release and (chart.values or chart.flags or chart.shown != chart.reference):
         raise BadInput(
-            "Values and Helm's flags are saved under a key made of Helm's record, and this release has none.",
+            "Values and Helm's flags are encrypted with a key from the release Secret, and this release has none.",
             "Leave out --out.",
         )
     private = _Private(chart=chart, outside=_outside(desired)).model_dump_json()
@@ -72,7 +72,7 @@ def reopened(stored: Obj, live: Live, fetch: Callable[[Chart, UpgradeOptions], R
     try:
         saved = _Saved.model_validate(own | {"options": {key: stored[key] for key in stored.keys() - own.keys()}})
     except ValidationError:
-        raise BadInput("The saved plan was edited, or a later llmaz-migrate wrote it.", again) from None
+        raise BadInput("The saved plan was edited, or a newer llmaz-migrate wrote it.", again) from None
     private, options = _Private(chart=Chart(reference=saved.chart, version=saved.version), outside=""), saved.options
     if release := saved.release:
         options = replace(options, namespace=release.namespace)
@@ -106,7 +106,7 @@ def _cipher(live: Live, release: ReleaseRef) -> Fernet:
 
 
 def _outside(desired: Desired) -> str:
-    """Of a post-renderer's output, Secrets are left out, and all else that a chart generates each time."""
+    """Of a post-renderer's output, the digest leaves out Secrets and whatever else the chart generates."""
     given, digest = desired.requested.flags, hashlib.sha256()
     for path in flags.files_set(given):
         digest.update(Path(path).read_bytes())
@@ -119,8 +119,8 @@ def _outside(desired: Desired) -> str:
 
 def _plans(request: Request) -> str:
     plans = [plan for plan in request.plans if plan.number <= request.plan.number and not plan.operator]
-    said = "".join(plan.model_dump_json(exclude_defaults=True) for plan in plans)
-    return said and hashlib.sha256(said.encode()).hexdigest()
+    text = "".join(plan.model_dump_json(exclude_defaults=True) for plan in plans)
+    return text and hashlib.sha256(text.encode()).hexdigest()
 
 
 def _steady(one: Any, other: Any) -> Any:

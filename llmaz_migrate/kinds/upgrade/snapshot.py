@@ -24,7 +24,7 @@ from llmaz_migrate.release.rollouts import Rollouts
 
 
 class RestartCause(Frozen):
-    """Kept, since workloads come and go between an upgrade and its resumption or rollback."""
+    """Stored, since workloads may be created or deleted before the run is resumed or rolled back."""
 
     workload: Workload
     text: str
@@ -51,20 +51,20 @@ class Restarting(Frozen):
 
 
 class Inventory(Frozen):
-    """What was there when the run began, to tell what a rollback has left."""
+    """What existed when the run began, to find what a rollback has left behind."""
 
     namespaces: tuple[str, ...] = ()
-    """Those that the chart puts objects in."""
+    """The namespaces that the chart has objects in."""
     outside: tuple[Ref, ...] = ()
-    """What the chart would make outside any namespace, and did not exist."""
+    """The chart's cluster-scoped objects that did not exist."""
     uids: tuple[str, ...] = ()
-    """The first characters of each, of the objects in those namespaces that have no owner."""
-    unmarked: tuple[Ref, ...] = ()
-    """Those that had no `keep` annotation."""
+    """The UID prefixes of the objects in those namespaces that have no owner."""
+    unannotated: tuple[Ref, ...] = ()
+    """The protected objects that had no `keep` annotation."""
 
 
 class Edited(Frozen):
-    """An object whose declared fields somebody had changed before the run, which Helm then sets back."""
+    """An object whose declared fields somebody had edited before the run. Helm resets them."""
 
     body: Obj
     fields: tuple[tuple[str, ...], ...]
@@ -77,7 +77,7 @@ class Owners(Frozen):
     automated: tuple[Ref, ...] = ()
     """The Applications among them that have automated sync."""
     patches: tuple[Obj, ...] = ()
-    """For those of our edits that the owner's next apply would undo."""
+    """Kustomize patches for our manifest edits that the owner's next apply would undo."""
     git: GitChange | None = None
 
 
@@ -93,16 +93,16 @@ class Wrapping(Frozen):
 
 class UpgradeSnapshot(Frozen):
     versions: tuple[str, ...]
-    """Of the product, from the installed one to the new one."""
+    """The product's versions, from the installed one to the new one."""
     request_digest: str
-    """By which the same command is recognized."""
+    """Identifies a repeat of the same command."""
     options: UpgradeOptions
     chart: Chart
     overrides: tuple[str, ...]
     """The values that the tool itself sets, in words."""
     release: ReleaseRef | None
     applied: Applied | None = None
-    """Where there is no release record, and the run applies the objects itself."""
+    """Set if there is no release record, and the run applies the objects itself."""
     unfinished: tuple[int, ...] = ()
     """The failed and pending revisions that the run found, and cleans up after."""
     owners: Owners = Owners()
@@ -124,11 +124,11 @@ class UpgradeSnapshot(Frozen):
     """For each other controller whose pods are replaced, why it gets no hand-over."""
     rollouts: Rollouts = Rollouts()
     services: tuple[Ref, ...] = ()
-    """Of either version. Their webhooks and APIServices must be available at the end."""
+    """The Services of either version whose webhooks and APIServices must be available at the end."""
     guard: Guard | None = None
 
     plans: tuple[str, ...] = ()
-    """The names of the release plans between the two versions. What follows comes from them."""
+    """The names of the release plans between the two versions. The next five fields come from them."""
     before: tuple[Prepared, ...] = ()
     after: tuple[Prepared, ...] = ()
     afterwards: tuple[Advice, ...] = ()
@@ -136,7 +136,7 @@ class UpgradeSnapshot(Frozen):
     restarts: tuple[Restarting, ...]
 
     inventory: Inventory = Inventory()
-    """This and what follows is how things were when the run began."""
+    """This and the remaining fields describe the cluster when the run began."""
     census: tuple[Census, ...] = ()
     failing_webhooks: tuple[str, ...] = ()
     edited: tuple[Edited, ...] = ()
@@ -145,7 +145,7 @@ class UpgradeSnapshot(Frozen):
 
     @property
     def installs(self) -> bool:
-        """Otherwise the run only prepares the cluster for its owner's next sync."""
+        """False if the run only prepares the cluster for the owner's next sync."""
         return bool(self.release or self.applied)
 
     @property

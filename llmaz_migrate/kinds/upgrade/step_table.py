@@ -19,7 +19,7 @@ from llmaz_migrate.kinds.upgrade.steps import by_apply, by_helm
 from llmaz_migrate.kinds.upgrade.steps.around_install import AroundInstall, Installer
 from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover
 from llmaz_migrate.kinds.upgrade.steps.crds import CrdSteps
-from llmaz_migrate.kinds.upgrade.webhooks import WebhooksAnswer
+from llmaz_migrate.kinds.upgrade.webhooks import WebhooksAvailable
 from llmaz_migrate.model.actions import Step, hiding
 from llmaz_migrate.model.words import some
 
@@ -29,7 +29,7 @@ _INSTALL = "helm, or apply"
 _UPGRADE = (
     *("pause", "protect", "before", _WRAPPER, "make-way", "crds"),
     *("stand-in", "guard", _INSTALL, "take-over", "verify", "trial"),
-    # The result stands by now. The claims come last, since they cannot shrink again.
+    # The upgrade is verified by now. The claims come last, since they cannot shrink again.
     *("after", "storage", "claims", "git-file"),
 )
 _ROLLBACK = (
@@ -37,7 +37,7 @@ _ROLLBACK = (
     *("stand-in", _INSTALL, "take-over", "crds", _WRAPPER, "verify"),
     *("storage", "before", "guard", "unprotect"),
 )
-# Where the run installs nothing, and only prepares the cluster for its owner's next sync.
+# For a run that installs nothing, and only prepares the cluster for the owner's next sync.
 _PREPARATION = ("pause", "protect", _WRAPPER, "make-way", "crds")
 _UNDOING_PREPARATION = ("pause", "protect", _WRAPPER)
 
@@ -57,7 +57,7 @@ class Steps:
         order: tuple[str, ...] = _PREPARATION if self.forward else _UNDOING_PREPARATION
         if installer := self.installer:
             handovers = [ControllerHandover(each, self.forward, self._wait) for each in snapshot.controllers]
-            gates = [WebhooksAnswer(snapshot.services, snapshot.failing_webhooks)] if snapshot.services else []
+            gates = [WebhooksAvailable(snapshot.services, snapshot.failing_webhooks)] if snapshot.services else []
             around = AroundInstall(snapshot, handovers, self.forward, installer, self._seconds("gate-timeout"), gates)
             order = _UPGRADE if self.forward else _ROLLBACK
             own += [*self._of_install(around), *self._of_plans(around), *self._of_guard(installer)]
@@ -87,9 +87,9 @@ class Steps:
 
     def _of_install(self, around: AroundInstall) -> list[Step]:
         snapshot, version = self.snapshot, "new" if self.forward else "previous"
-        covered = [each for each in snapshot.controllers if each.stand_in]
-        starting = some(each.name for each in covered if not (each.wrapper_hands_over and self.forward))
-        ending = some(each.name for each in covered if self.forward or not each.wrapper_hands_over)
+        with_stand_in = [each for each in snapshot.controllers if each.stand_in]
+        starting = some(each.name for each in with_stand_in if not (each.wrapper_hands_over and self.forward))
+        ending = some(each.name for each in with_stand_in if self.forward or not each.wrapper_hands_over)
         start = starting and f"start a temporary copy of {starting}, and hand over to it"
         end = ending and f"hand over to the {version} version of {ending}, and delete the stand-in"
         command = f"helm upgrade to chart {snapshot.chart.version}" if self.forward else "helm rollback"
@@ -115,13 +115,13 @@ class Steps:
         if not snapshot.guard:
             return []
         settled = Elapsed(self._wait, "every API server has had time to see the guard")
-        is_lifted, wait = snapshot.options.allow_restarts, settled if snapshot.guard_must_settle else None
-        guard = GuardSteps(snapshot.guard, installer, self.run_options.run_id, is_lifted, seconds, wait)
+        is_allowed, wait = snapshot.options.allow_restarts, settled if snapshot.guard_must_settle else None
+        guard = GuardSteps(snapshot.guard, installer, self.run_options.run_id, is_allowed, seconds, wait)
         if not self.forward:
-            return [Step("guard", guard.take_down, summary="remove the restart guard")]
-        blocking = "" if is_lifted else "deny the new controller any restart of a workload"
-        watching = "" if is_lifted else f"watch it lead for {seconds:g} s, then remove the restart guard"
-        return [Step("guard", guard.put_up, summary=blocking), Step("trial", guard.trial, summary=watching)]
+            return [Step("guard", guard.remove, summary="remove the restart guard")]
+        blocking = "" if is_allowed else "deny the new controller any restart of a workload"
+        watching = "" if is_allowed else f"watch it lead for {seconds:g} s, then remove the restart guard"
+        return [Step("guard", guard.install, summary=blocking), Step("trial", guard.trial, summary=watching)]
 
     @property
     def _crds(self) -> CrdSteps:

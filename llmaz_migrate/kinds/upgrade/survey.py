@@ -1,4 +1,4 @@
-"""From a request and a cluster to the Snapshot of an upgrade."""
+"""Builds the snapshot of an upgrade from a request and a cluster."""
 
 import shlex
 from collections.abc import Collection, Mapping, Sequence
@@ -140,9 +140,10 @@ class Survey:
         handed_over = {version.deployment for each in upgrades for version in (each.before, each.after)}
         was_deployed = not installed.unfinished or bool(records.deployed(installed.history))
         rolled = rollouts.find(diff, diff.old if self.applied else installed.deployed, was_deployed, handed_over)
-        if is_described := bool(self.hints.wrapping and self.hints.wrapping.required):  # so nothing else is awaited
+        # If a wrapper names what must run, the run waits for nothing else.
+        if is_described := bool(self.hints.wrapping and self.hints.wrapping.required):
             rolled = Rollouts(never_deployed=rolled.never_deployed, new_pods=rolled.new_pods)
-        # A plan that deletes one of these says what the run does anyway, and with no pod lost.
+        # If a plan deletes one of these, that is skipped: the run replaces it anyway, with no pod lost.
         spared = {each.before.deployment for each in upgrades} | {each.ref for each in recreated}
         causes = restarts.causes(self.path, request.plan, diff)
         return UpgradeSnapshot(
@@ -178,7 +179,7 @@ class Survey:
             restarts=restarts.exposed(live, causes),
             inventory=inventory.outlined(desired, protected),
             edited=() if self.hints.wrapping else tuple(edits.made_before(installed.deployed)),
-            live_passwords=desired.passwords.pins_back,
+            live_passwords=desired.passwords.rollback_pins,
         )
 
     @cached_property
@@ -203,20 +204,20 @@ class Survey:
     def _before(self) -> tuple[Prepared, ...]:
         return self._actions("before")
 
-    def _actions(self, when: str, earlier: Sequence[Prepared] = ()) -> tuple[Prepared, ...]:
+    def _actions(self, when: str, preceding: Sequence[Prepared] = ()) -> tuple[Prepared, ...]:
         name, namespace = self.installed.name, self.installed.namespace
         actions = (each.placed(name, namespace) for plan in self.path for each in getattr(plan, when))
-        return action.prepared(actions, self.live, earlier)
+        return action.prepared(actions, self.live, preceding)
 
     @cached_property
     def _adopted(self) -> tuple[Adopted, ...]:
         release, adopt = self.installed.release, self.request.options.adopt
-        givers = [pattern for plan in self.path for pattern in plan.takes_over]
-        if not (release and (adopt or givers)):
+        sources = [pattern for plan in self.path for pattern in plan.takes_over]
+        if not (release and (adopt or sources)):
             return ()
-        spoken_for = {*action.doomed(self._before), *(self.hints.before_helm if self.hints.moved else ())}
-        new = (ref for ref in self.diff.added if ref not in spoken_for and ref.kind != kinds.NAMESPACE)
-        return tuple(adoption.find(self.live, new, release, adopt, givers))
+        excluded = {*action.deleted_by(self._before), *(self.hints.before_helm if self.hints.moved else ())}
+        new = (ref for ref in self.diff.added if ref not in excluded and ref.kind != kinds.NAMESPACE)
+        return tuple(adoption.find(self.live, new, release, adopt, sources))
 
 
 def of_chart(live: Live, helm: Helm, request: Request, release: str | None, rules: ValueRules | None = None) -> Survey:

@@ -1,4 +1,4 @@
-"""Whether the API server can call a release's webhooks and APIServices. Pods that are ready prove neither."""
+"""Whether the API server can call a release's webhooks and APIServices. Ready pods do not prove that."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ def called_by(configs: Iterable[Obj]) -> set[Ref]:
 
 
 def failing(live: Live, services: Collection[Ref]) -> dict[str, tuple[Ref, str]]:
-    """By name, with its Service and the cause. The observer's dry runs meet what a user's request would."""
+    """The failing webhooks and APIServices by name, each with its Service and the cause. Probes by dry runs."""
     assert isinstance(live, ClusterLive)
     client, causes = live.clusters.home, {}
     every = probes.webhooks(client)
@@ -50,7 +50,7 @@ def failing(live: Live, services: Collection[Ref]) -> dict[str, tuple[Ref, str]]
 
 
 @dataclass(frozen=True)
-class WebhooksAnswer(Gate):
+class WebhooksAvailable(Gate):
     services: Collection[Ref]
     failing_before: Collection[str]
 
@@ -66,4 +66,4 @@ class WebhooksAnswer(Gate):
         causes = failing(live, self.services)
         if new := [name for name in causes if name not in self.failing_before]:
             return waiting(f"{new[0]}: {causes[new[0]][1]}")
-        return unproven(f"going on, though {some(causes)} cannot be called, as before the run") if causes else DONE
+        return unproven(f"continuing, though {some(causes)} cannot be called, as before the run") if causes else DONE

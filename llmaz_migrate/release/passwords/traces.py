@@ -1,4 +1,4 @@
-"""Where the installed version may have its passwords, with no record of Helm's to say so."""
+"""Where the installed version may keep its passwords, if there is no release record."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,14 +23,14 @@ class Traces:
     with_lookup: Callable[[], Manifest | None]  # the new version as Helm would render it; None if that fails
 
     def dropped(self, new: Manifest) -> Iterator[Ref]:
-        """What the owner lists or the live workloads read, and the new version neither has nor reads."""
+        """The Secrets and ConfigMaps that the installed version has or reads, and the new one does not."""
         workloads = (self.live.get(ref) for ref in (*self.inventory, *new.refs) if ref.kind in POD_SPEC_AT)
         listed = (ref for ref in self.inventory if ref.kind in (kinds.SECRET, kinds.CONFIG_MAP))
         found = map(self.live.get, dict.fromkeys((*listed, *_read_by((*self.managed, *workloads)))))
         return map(Ref.of, _left_by(new, found))
 
     def strays(self, new: Manifest) -> Iterator[Ref]:
-        """Secrets that were applied in the same way, and are no other release's. An inventory would list its own."""
+        """Secrets with the same field manager that belong to no other release. None if there is an inventory."""
         here = f"metadata.namespace={new.namespace}"
         found = () if self.inventory else self.live.find_if_readable(kinds.SECRET, fields=here, metadata_only=True)
         ours = (self.release, *(labels_of(each).get(INSTANCE) for each in self.managed), None)
@@ -41,7 +41,7 @@ class Traces:
 
 
 def _left_by(new: Manifest, objects: Iterable[Obj | None]) -> Iterator[Obj]:
-    """Without those that a controller has made."""
+    """The objects that `new` neither has nor reads, except those with an owner reference."""
     read = set(_read_by(new.obj(ref) for ref in new.refs if ref.kind in POD_SPEC_AT))
     unowned = (obj for obj in objects if obj and not owner_reference_of(obj))
     return (obj for obj in unowned if not (new.same(Ref.of(obj)) or Ref.of(obj) in read))

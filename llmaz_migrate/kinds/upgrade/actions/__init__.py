@@ -1,1 +1,1 @@
-"""What a release plan does before or after Helm: one file for each verb, with its way back."""
+"""What a release plan does before or after Helm, and how a rollback undoes it."""

@@ -37,7 +37,7 @@ class PlanAction(Frozen):
         return self
 
     def __str__(self) -> str:
-        """As a note tells it to a person."""
+        """The action as a release note words it."""
         if self.delete or self.patch:
             return f"{'Delete' if self.delete else 'Edit'} each {self.delete or self.patch}: {self.why}"
         if self.config_map:
@@ -57,13 +57,13 @@ class PlanAction(Frozen):
         fields = self.model_dump(mode="json")
         if self.delete and not self.delete.namespace:
             fields["delete"]["namespace"] = namespace
-        # Both are DNS names, so they need no escape. Any other `$` is the plan's own text.
+        # Both are DNS names, so they need no escaping. Any other `$` is the plan's own text.
         text = json.dumps(fields).replace("${release}", release).replace("${release-namespace}", namespace)
         return PlanAction.model_validate(json.loads(text))
 
 
 class Prepared(Frozen):
-    """An action as a run keeps it."""
+    """An action with what the journal keeps to undo it."""
 
     action: PlanAction
     saved: Saved
@@ -73,15 +73,15 @@ class Prepared(Frozen):
         return self.model_copy(update={"saved": kept})
 
 
-def prepared(actions: Iterable[PlanAction], live: Live, earlier: Sequence[Prepared] = ()) -> tuple[Prepared, ...]:
+def prepared(actions: Iterable[PlanAction], live: Live, preceding: Sequence[Prepared] = ()) -> tuple[Prepared, ...]:
     ready: list[Prepared] = []
     for action in actions:
-        ready.append(Prepared(action=action, saved=action.verb.saved(live, patching((*earlier, *ready)))))
+        ready.append(Prepared(action=action, saved=action.verb.saved(live, patching((*preceding, *ready)))))
     return tuple(ready)
 
 
 def patching(actions: Iterable[Prepared]) -> Edit:
-    """Gives an object as their patches will leave it."""
+    """A function that applies the actions' patches to an object."""
     by_uid: dict[str, list[Obj]] = {}
     for entry in (entry for each in actions if each.action.patch for entry in each.saved):
         by_uid.setdefault(entry["object"]["metadata"]["uid"], []).append(entry["patch"])
@@ -89,7 +89,7 @@ def patching(actions: Iterable[Prepared]) -> Edit:
 
 
 def unpatching(actions: Sequence[Prepared]) -> Edit:
-    """Gives an object as the undoing of their patches will leave it."""
+    """A function that undoes the actions' patches in an object."""
     by_uid: dict[str, list[tuple[Patch, Obj]]] = {}
     for each in reversed(actions):
         if patch := each.action.patch:
@@ -104,7 +104,7 @@ def unpatching(actions: Sequence[Prepared]) -> Edit:
     return undone
 
 
-def doomed(actions: Iterable[Prepared]) -> set[Ref]:
+def deleted_by(actions: Iterable[Prepared]) -> set[Ref]:
     return {Ref.of(body) for each in actions if each.action.delete for body in each.saved}
 
 

@@ -1,4 +1,4 @@
-"""patch: objects edited by a rule. The way back restores the fields, unless somebody has changed them since."""
+"""The verb `patch`. A rollback restores the fields, unless somebody has changed them since."""
 
 from collections.abc import Iterator
 from typing import Any, Self
@@ -41,15 +41,15 @@ class Patch(Objects, Verb):
     def edited(self, obj: Obj) -> Obj:
         return self._with(obj, list(map(self._edited_part, self.parts(obj))))
 
-    def saved(self, live: Live, earlier: Edit) -> Saved:
-        changes = ((obj, change) for obj in self.find(live, earlier) for change in update(obj, self.edited(obj), ""))
+    def saved(self, live: Live, preceding: Edit) -> Saved:
+        changes = ((obj, change) for obj in self.find(live, preceding) for change in update(obj, self.edited(obj), ""))
         return tuple(
             {"object": _stub(obj), "patch": each.after, "undo": patch_between(self.edited(obj), obj)}
             for obj, each in changes
         )
 
     def findings(self, live: Live, why: str) -> Findings:
-        """Objects that cannot be read in the plan's version cannot be saved. With none, there is nothing to undo."""
+        """Objects that cannot be read in the plan's API version cannot be saved for a rollback."""
         for crd in () if live.serves(self.of_kind) else live.find(kinds.CRD):
             kind = kind_in(crd)
             if kind and (kind.group, kind.name) == (self.of_kind.group, self.kind) and live.count(kind):
@@ -57,7 +57,7 @@ class Patch(Objects, Verb):
                     "no-way-back",
                     f"A plan patches each {self.kind} in {self.api_version}, which the cluster does not serve yet. "
                     "A rollback could not undo that patch.",
-                    "Name a version in the plan that is served today. Or save the objects, and add "
+                    "Name a version in the plan that is served now. Or save the objects, and add "
                     "--skip-check no-way-back.",
                 )
 
@@ -82,7 +82,7 @@ class Patch(Objects, Verb):
                 yield Note(f"{Ref.of(found)} was edited after the plan patched it, so it is left as it is.")
 
     def _replayed(self, found: Obj, start: Obj, end: Obj) -> Obj | None:
-        """`found` with the change between two patches, or None if somebody has set those fields otherwise."""
+        """`found` with the change from one patch to another. None if somebody has changed those fields."""
         sides = [self.parts(each) for each in (found, merged(found, start), merged(found, end))]
         if len({len(side) for side in sides}) > 1:
             return None
@@ -106,7 +106,7 @@ class Patch(Objects, Verb):
 
 
 def _agree(one: Any, other: Any) -> bool:
-    """A field that only one has is no edit, since a CRD prunes some fields and defaults others."""
+    """A field that only one side has is no edit, since a CRD prunes some fields and defaults others."""
     if isinstance(one, dict) and isinstance(other, dict):
         return all(_agree(one[key], other[key]) for key in one.keys() & other.keys())
     if isinstance(one, list) and isinstance(other, list):

@@ -1,4 +1,4 @@
-"""What every verb has."""
+"""What all verbs share, and the verbs `delete`, `config_map` and `require`."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any, Self
@@ -19,7 +19,7 @@ from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.versions import parse_version
 
 Edit = Callable[[Obj], Obj]
-Saved = tuple[Obj, ...]  # what its way back needs, as the journal keeps it
+Saved = tuple[Obj, ...]  # what the journal keeps for a rollback
 
 
 def _nested(fields: Obj) -> Obj:
@@ -68,7 +68,7 @@ class Objects(Frozen):
         return filter(objects.covers, map(edited, found))
 
     def covers(self, obj: Obj) -> bool:
-        """But for `labels`, which the API server judges."""
+        """Ignores `labels`, which the API server evaluates."""
         ref = Ref.of(obj)
         named = self.name in ("", ref.name) and self.namespace in ("", ref.namespace)
         return named and not is_terminating(obj) and any(map(self.matches, self.parts(obj)))
@@ -92,8 +92,8 @@ def _has(found: Any, wanted: Any) -> bool:
 
 
 class Verb(Frozen):
-    def saved(self, live: Live, earlier: Edit) -> Saved:
-        """`earlier` gives an object as the actions before this one will leave it."""
+    def saved(self, live: Live, preceding: Edit) -> Saved:
+        """`preceding` applies the patches of the preceding actions to an object."""
         return ()
 
     def findings(self, live: Live, why: str) -> Findings:
@@ -107,17 +107,17 @@ class Verb(Frozen):
 
 
 class Delete(Objects, Verb):
-    """Deletes the objects that match when the run is planned."""
+    """Deletes the objects that match when the run is planned. A rollback recreates them."""
 
     @model_validator(mode="after")
     def _can_be_undone(self) -> Self:
         if self.kind in kinds.HOLD_DATA:
-            raise ValueError(f"a {self.kind} is never deleted, since no rollback could bring back what it holds")
+            raise ValueError(f"a {self.kind} is never deleted, since a rollback could not restore its data")
         if not (self.name or self.labels):
             raise ValueError("it needs `name` or `labels`")
         return self
 
-    def saved(self, live: Live, earlier: Edit) -> Saved:
+    def saved(self, live: Live, preceding: Edit) -> Saved:
         return tuple(map(declared, self.find(live)))
 
     def apply(self, live: Live, saved: Saved, why: str) -> Actions:
@@ -136,7 +136,7 @@ class Delete(Objects, Verb):
 
 
 class ConfigMapKey(Verb):
-    """Sets one key."""
+    """Sets one key in a ConfigMap. A rollback restores it, unless somebody has changed it since."""
 
     name: str
     namespace: str = "${release-namespace}"
@@ -147,7 +147,7 @@ class ConfigMapKey(Verb):
     def ref(self) -> Ref:
         return kinds.CONFIG_MAP.ref(self.name, self.namespace)
 
-    def saved(self, live: Live, earlier: Edit) -> Saved:
+    def saved(self, live: Live, preceding: Edit) -> Saved:
         return ({"value": dig(found, "data", self.key)},) if (found := live.get(self.ref)) else ()
 
     def apply(self, live: Live, saved: Saved, why: str) -> Actions:
@@ -160,7 +160,7 @@ class ConfigMapKey(Verb):
         if not (found := live.get(self.ref)) or dig(found, "data", self.key) != self.value:
             return
         if not saved and declared(found) == self._body:
-            yield delete(found, "the plan made it")
+            yield delete(found, "the plan created it")
         else:
             yield from amend(found, {"data": {self.key: saved[0]["value"] if saved else None}}, "as it was")
 
@@ -170,7 +170,7 @@ class ConfigMapKey(Verb):
 
 
 class Require(Verb):
-    """Refuses the upgrade unless all that is given holds."""
+    """Refuses the upgrade unless every given condition holds."""
 
     kubernetes: VersionRange | None = None
     """The cluster's version, such as `>=1.31`."""
@@ -190,6 +190,6 @@ class Require(Verb):
         if self.kubernetes and not (version and SpecifierSet(self.kubernetes).contains(version)):
             yield error("required", f"The upgrade needs Kubernetes {self.kubernetes}, and this is {version}.", why)
         if self.exists and not any(self.exists.find(live)):
-            yield error("required", f"The upgrade needs a {self.exists}, and none is as the plan asks.", why)
+            yield error("required", f"The upgrade needs a {self.exists}, and none matches the plan's condition.", why)
         if self.absent and (found := list(map(Ref.of, self.absent.find(live)))):
             yield error("required", f"These must change before the upgrade: {some(found, 50)}.", why)

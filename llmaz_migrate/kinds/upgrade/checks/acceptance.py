@@ -1,4 +1,4 @@
-"""Whether Helm and the API server accept all that an upgrade writes. Each is asked by a dry run."""
+"""Whether Helm and the API server accept all that an upgrade writes, by dry runs."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -28,11 +28,11 @@ from llmaz_migrate.release.history import RunHistory
 from llmaz_migrate.release.manifest import Manifest, as_patched
 
 _BY_HELM = "Helm writes it"
-_REMEDY = "Correct the values or the chart, or the rule that refuses it."
+_REMEDY = "Correct the values or the chart, or the admission policy that rejects it."
 _REMEDY_FOR_CONFLICTS = "Give the same setting as a value, or let Helm overwrite it: --force-conflicts"
-_ADOPT = "To take it into the release, add --adopt; a rollback gives it back."
+_ADOPT = "To adopt it into the release, add --adopt; a rollback undoes that."
 _CONFLICT = re.compile(r'conflicts? with "([^"]+)"')
-# Helm makes these before the objects that name them.
+# Helm creates these before the objects that refer to them.
 _FIRST = (kinds.NAMESPACE, kinds.CRD, kinds.PRIORITY_CLASS, kinds.SERVICE_ACCOUNT, kinds.CLUSTER_ROLE, kinds.ROLE)
 
 
@@ -44,17 +44,17 @@ class Acceptance:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        """The run's own writes, with Helm's in their place among them."""
+        """The dry runs of the run's writes and of Helm's, in order."""
         tried = []
         with DryRun(self.reading.clusters) as dry_run:
             for step in self.steps:
                 tried += [dry_run.of(step.name, change) for change in step.changes]
                 if step.name == HELM_STEP:
-                    tried += self._helms(dry_run)
+                    tried += self._helms_writes(dry_run)
         return tried
 
     def findings(self) -> Findings:
-        yield from self._in_the_way.values()
+        yield from self._conflicts.values()
         for trial in (each for each in self.trials if each.result == "rejected"):
             change, remedy = trial.change, _REMEDY_FOR_CONFLICTS if _CONFLICT.search(trial.detail) else _REMEDY
             who = "Helm" if change.why == _BY_HELM else f"The step {trial.step}"
@@ -68,10 +68,10 @@ class Acceptance:
 
     @cached_property
     def record(self) -> records.Record | HelmFailed | None:
-        """The result of Helm's dry run. It stops at the first error, so it does not get what our steps repair."""
+        """The result of Helm's dry run. It stops at the first error, so objects that our steps repair are left out."""
         installed, desired, diff = self.survey.installed, self.survey.desired, self.survey.diff
         history = RunHistory(self.reading, installed.release, "").all() if installed.release else []
-        if not history or history[-1].pending or self._in_the_way:
+        if not history or history[-1].pending or self._conflicts:
             return None
         if history[-1].ref.namespace != installed.namespace:  # Helm cannot see the record until the run has copied it
             return None
@@ -92,12 +92,12 @@ class Acceptance:
 
     @cached_property
     def _old(self) -> Manifest:
-        """A move rewrites the record."""
+        """The installed manifest just before Helm runs. A wrapper's steps may rewrite the record."""
         release = self.survey.installed.release
         return self.survey.diff.manifest(baseline.of(self._before_helm, release) if release else ())
 
     @cached_property
-    def _in_the_way(self) -> dict[Ref, Finding]:
+    def _conflicts(self) -> dict[Ref, Finding]:
         refs = self.survey.diff.new.refs if self.survey.installed.release else ()
         obstacles = {ref: self._obstacle(self._before_helm, self._old, ref) for ref in refs}
         return {ref: self._refusal(ref, obj) for ref, obj in obstacles.items() if obj}
@@ -117,12 +117,12 @@ class Acceptance:
 
     def _obstacle(self, live: Reading | Rehearsal, old: Manifest, ref: Ref) -> Obj | None:
         found = None if old.same(ref) or not self.reading.serves(ref.kind) else live.get(ref)
-        return None if found and adoption.is_marked(found, *self.survey.installed.key) else found
+        return None if found and adoption.has_ownership_metadata(found, *self.survey.installed.key) else found
 
-    def _helms(self, dry_run: DryRun) -> Iterator[Trial]:
+    def _helms_writes(self, dry_run: DryRun) -> Iterator[Trial]:
         hooks = self.survey.desired.hooks
         for ref in sorted(self.survey.diff.new.refs, key=lambda ref: ref.kind not in _FIRST):
-            if ref not in self._in_the_way:
+            if ref not in self._conflicts:
                 yield from self._of_object(dry_run, ref)
         for obj in sorted(hooks.objects if hooks else (), key=lambda obj: Ref.of(obj).kind not in _FIRST):
             send = partial(self._create_hook, obj, bool(hooks and Ref.of(obj) in hooks.recreated))
@@ -153,7 +153,7 @@ class Acceptance:
                 yield from self._of_pods(dry_run, wanted)
 
     def _of_pods(self, dry_run: DryRun, owner: Obj) -> Iterator[Trial]:
-        """The owner is accepted even where the namespace refuses its pods."""
+        """The API server accepts a workload even if admission rejects its pods."""
         answer = try_pod(self.reading, owner)
         is_unknown = is_undecided(answer) or answer.status >= 500 or "cannot create resource" in answer.message
         if not (answer.ok or is_unknown):
@@ -163,18 +163,18 @@ class Acceptance:
     def _create_hook(self, obj: Obj, replaces: bool) -> None:
         try:
             self.reading.clusters.home.create(obj, dry_run=True)
-        except Conflict:  # the last thing that the server looks at
+        except Conflict:  # the API server checks for an existing object last
             if not (replaces or self.survey.installed.is_server_side):
                 raise
 
     def _apply(self, wanted: Obj) -> None:
-        """As Helm 4 does. Our own fields are no obstacle, since the run gives them to Helm first."""
+        """Applies as Helm 4 does. Our own fields do not conflict, since the run transfers them to Helm first."""
         client, forced = self.reading.clusters.home, flags.is_on(self.survey.snapshot.chart.flags, "--force-conflicts")
         forced = forced or any(each.ref == Ref.of(wanted) for each in self.survey.snapshot.adopted)
         try:
             client.apply(wanted, "helm", force=forced, dry_run=True)
         except Conflict as conflict:
-            # The marks of ownership are changed before Helm runs, too.
+            # The ownership annotations are changed before Helm runs, too.
             others = (each for each in conflict.causes if "meta.helm.sh/release-name" not in each.get("field", ""))
             managers = {name for each in others for name in _CONFLICT.findall(each.get("message", ""))}
             if not conflict.causes or managers - {marks.FIELD_MANAGER}:

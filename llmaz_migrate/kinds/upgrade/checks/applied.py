@@ -1,4 +1,4 @@
-"""What only an upgrade with no Helm record must say."""
+"""The checks for an upgrade with no release record."""
 
 from llmaz_migrate.helm import records
 from llmaz_migrate.helm.hooks import pod_template
@@ -21,7 +21,7 @@ def check(survey: Survey) -> Findings:
             yield error(
                 "object-in-the-way",
                 f"{Ref.of(found)} belongs to {f'the Helm release {release.name}' if release else others[0]}.",
-                "Upgrade that with its chart, or take the object out of these manifests.",
+                "Upgrade that with its chart, or remove the object from these manifests.",
             )
     for why in dict.fromkeys(applied.not_pruned.values()):
         refs = [ref for ref, its in applied.not_pruned.items() if its == why]
@@ -33,8 +33,8 @@ def check(survey: Survey) -> Findings:
     if strays := applied.strays():
         yield warning(
             "not-pruned",
-            f"The new version lacks {some(strays, 50)}. Nothing shows that they are the old one's, so they stay.",
-            "Delete those that are, afterwards.",
+            f"The new version lacks {some(strays, 50)}. They stay, since they may not be the previous version's.",
+            "Afterwards, delete those that are.",
         )
     hooks = (each for each in survey.desired.rendering.hooks if pod_template(each.obj))
     if named := [Ref.of(each.obj) for each in hooks]:

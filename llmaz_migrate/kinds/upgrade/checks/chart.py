@@ -1,4 +1,4 @@
-"""Whether this chart, with these values, can replace the installed one."""
+"""Whether this chart, with these values, can replace the installed one, and whether its hooks can run."""
 
 from llmaz_migrate.helm import checks
 from llmaz_migrate.helm.hooks import pod_template
@@ -11,8 +11,8 @@ from llmaz_migrate.release.crd_changes import defined_kinds
 
 
 def values(survey: Survey) -> Findings:
-    for said in survey.desired.values.warnings:
-        yield warning("values", said, "To change a value, add --set KEY=VALUE.")
+    for message in survey.desired.values.warnings:
+        yield warning("values", message, "To change a value, add --set KEY=VALUE.")
 
 
 def no_pending_revision(survey: Survey) -> Findings:
@@ -32,9 +32,9 @@ def same_chart(survey: Survey) -> Findings:
 def known_kinds(survey: Survey) -> Findings:
     rendering = survey.desired.rendering
     # Helm cannot build an object whose CRD is among the same templates.
-    brought = defined_kinds(rendering.crds if survey.installed.release else (*rendering.crds, *rendering.documents))
+    defined = defined_kinds(rendering.crds if survey.installed.release else (*rendering.crds, *rendering.documents))
     used = dict.fromkeys(ref.kind for ref in survey.diff.rendered.refs)
-    if unknown := [kind for kind in used if (kind.group, kind.name) not in brought and not survey.live.serves(kind)]:
+    if unknown := [kind for kind in used if (kind.group, kind.name) not in defined and not survey.live.serves(kind)]:
         yield error(
             "unknown-kind",
             f"The chart renders {some(f'{kind.name} ({kind.api_version})' for kind in unknown)}, "
@@ -47,7 +47,7 @@ def hooks(survey: Survey) -> Findings:
     if not (hooks := survey.desired.hooks):
         return
     for need in (need for need in hooks.needs if need.body is None):
-        # Another hook's Job, or a controller of the release, may make a Secret or a ConfigMap in time.
+        # Another hook's Job, or a controller of the release, may create a Secret or a ConfigMap in time.
         certain = need.ref.kind == kinds.SERVICE_ACCOUNT or (need.early and len(hooks.runners) == 1)
         cause = f"The hook {need.hook} needs {need.ref}, which does not exist, and which the chart does not render."
         remedy = "Create it, or turn off that part of the chart in your values."
@@ -66,5 +66,5 @@ def hooks(survey: Survey) -> Findings:
         yield warning(
             "hook-skipped",
             f"A subchart is new to the release, and only an install runs its {some(skipped)}. An upgrade does not.",
-            "If the subchart needs that work, take the hook from `helm template`, and create it yourself.",
+            "If the subchart needs it, take the hook from `helm template`, and create it yourself.",
         )

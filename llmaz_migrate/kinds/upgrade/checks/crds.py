@@ -1,4 +1,4 @@
-"""What a change of CRDs does to the objects in them, and to their clients."""
+"""What a change of CRDs does to their custom resources, and to the clients of those."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -27,7 +27,7 @@ from llmaz_migrate.model.objects import Kind, Obj, Ref, name_of
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.release.history import RunHistory
 
-_FOR_CEL = "Run this as a user who may."
+_FOR_CEL = "Run this as a user who may create CRDs."
 
 
 def dropped(survey: Survey) -> Findings:
@@ -44,12 +44,12 @@ def check(survey: Survey) -> Findings:
     not_own = (each for each in survey.desired.rendering.crds if name_of(each.obj) not in changes.own)
     others = ((live.get(each.ref("")), each) for each in not_own)
     differing: dict[str, list[str]] = {}
-    for crd in (crd for crd, brought in others if crd and any(update_crd(crd, brought.whole(), ""))):
+    for crd in (crd for crd, document in others if crd and any(update_crd(crd, document.whole(), ""))):
         differing.setdefault(changes.why_not_own(crd), []).append(name_of(crd))
     for why, names in differing.items():
         yield warning(
             "crd-shared",
-            f"The chart brings other versions of {some(names)}. Each is left as it is, since {why}.",
+            f"The chart has other versions of {some(names)}. They are not updated, since {why}.",
             "Compare them with the output of `helm show crds`, and upgrade them if the chart needs that.",
         )
     if lost := changes.uncopied:
@@ -65,8 +65,8 @@ def check(survey: Survey) -> Findings:
         if (kind := kind_in(found)) and unconverted and each.after.storage not in each.before.names:
             yield warning(
                 "new-webhook",
-                f"Helm has {kind.name} stored in {each.after.storage}, to which only the new controller can convert. "
-                "Writes of that kind fail for a few seconds around Helm's run.",
+                f"Helm changes the storage version of {kind.name} to {each.after.storage}, to which only the new "
+                "controller can convert. Writes of that kind fail for a few seconds while Helm runs.",
                 "Choose a time when nobody writes them.",
             )
 
@@ -81,7 +81,7 @@ def fit(survey: Survey, reading: Reading) -> Findings:
 
 @dataclass(frozen=True)
 class StillFit(Gate):
-    """The same checks just before CRDs change, for objects that were written meanwhile."""
+    """Repeats the checks just before CRDs change, for objects that were written since."""
 
     snapshot: UpgradeSnapshot = field(repr=False)
     skipped: Collection[str]
@@ -89,12 +89,12 @@ class StillFit(Gate):
 
     @property
     def reason(self) -> str:
-        return "the live objects are known to fit the new CRDs"
+        return "the live objects are valid under the new CRDs"
 
     def check(self, live: Live, waited: float) -> Verdict:
         edited = patching(self.snapshot.actions)
         pairs = [(found, crd) for crd in self.wanted if (found := live.get(Ref.of(crd)))]
-        # A scratch CRD takes seconds, so only where the schema alone is in doubt.
+        # A scratch CRD takes seconds, so it is used only if the schema alone leaves doubt.
         quick = [Fit(live, *pair, faults_by_schema, edited).tried() for pair in pairs]
         doubted = [(each.found, each.wanted) for each in quick if each.invalid.number or each.under_new_rules()]
         fits = _tried(live, doubted, edited, in_a_step=True)[0] if "objects-invalid" not in self.skipped else []
@@ -102,8 +102,8 @@ class StillFit(Gate):
             *(each for each in _refusals(quick) if each.code == "fields-pruned"),
             *(each for each in _refusals(fits) if each.code == "objects-invalid"),
         )
-        said = [f"{each.code}: {each.cause}\n{each.remedy}" for each in faults if each.code not in self.skipped]
-        return failed("\n".join(said)) if said else DONE
+        messages = [f"{each.code}: {each.cause}\n{each.remedy}" for each in faults if each.code not in self.skipped]
+        return failed("\n".join(messages)) if messages else DONE
 
 
 def before_rollback(snapshot: UpgradeSnapshot, history: RunHistory | None, live: Live) -> Findings:
@@ -119,20 +119,21 @@ def before_rollback(snapshot: UpgradeSnapshot, history: RunHistory | None, live:
             continue
         pairs.append((found, kept.crd))
         if kept.fields.number:
-            cause = f"The earlier {Ref.of(found)} lacks fields that {counted(kept.fields.number, 'object')} set."
-            remedy = "The earlier controller does not know them. It may restart pods, or drop them as it writes."
+            cause = f"The previous {Ref.of(found)} lacks fields that {counted(kept.fields.number, 'object')} set."
+            remedy = "The previous controller does not know them. It may restart pods, or drop the fields on update."
             yield warning("fields-kept", f"{cause} The CRD keeps them:\n{kept.fields}", f"{remedy} {_to_save(found)}")
         if kept.dropped.number:
-            cause = f"The earlier {Ref.of(found)} has another type where {counted(kept.dropped.number, 'object')} set:"
-            remedy = f"Going back drops them. {_to_save(found)}\nThen add --skip-check fields-pruned."
-            # The answer to a failure must go on. A rollback that is asked for can wait.
+            objects = counted(kept.dropped.number, "object")
+            cause = f"The previous {Ref.of(found)} has another type for fields that {objects} set:"
+            remedy = f"The rollback prunes them. {_to_save(found)}\nThen add --skip-check fields-pruned."
+            # An automatic rollback must continue. One that the user asked for can wait.
             yield (error if isinstance(live, Reading) else warning)("fields-pruned", f"{cause}\n{kept.dropped}", remedy)
     if snapshot.crds.changed and isinstance(live, ClusterLive):  # as after a kill in `StillFit`
         remove_leftovers(live.clusters.home)
     fits, untried = _tried(live, pairs, previous.unpatched)
     for each in (each for each in fits if each.invalid.number):
-        cause = f"The earlier {Ref.of(each.found)} finds {counted(each.invalid.number, 'object')} invalid:"
-        remedy = f"They stay, and later writes to them may be refused. {_to_save(each.found)}"
+        cause = f"The previous {Ref.of(each.found)} finds {counted(each.invalid.number, 'object')} invalid:"
+        remedy = f"They stay, and updates of them may be rejected. {_to_save(each.found)}"
         yield warning("objects-invalid", f"{cause}\n{each.invalid}", remedy)
     if untried:
         yield warning("schema-only", untried, _FOR_CEL)
@@ -147,8 +148,8 @@ def _refusals(fits: Iterable[Fit]) -> Findings:
     for each in fits:
         crd = Ref.of(each.found)
         if each.pruned.number:
-            cause = f"The new {crd} has no place for fields that {counted(each.pruned.number, 'object')} set:"
-            remedy = "Take them out, or move them as the release's notes say. To lose them: --skip-check fields-pruned"
+            cause = f"The new {crd} would prune fields that {counted(each.pruned.number, 'object')} set:"
+            remedy = "Remove them, or move them as the release notes say. To lose them: --skip-check fields-pruned"
             yield error("fields-pruned", f"{cause}\n{each.pruned}", remedy)
         if each.invalid.number:
             cause = f"The new {crd} would find {counted(each.invalid.number, 'object')} invalid:"
@@ -158,14 +159,14 @@ def _refusals(fits: Iterable[Fit]) -> Findings:
 def _tried(
     live: Live, pairs: Iterable[tuple[Obj, Obj]], edited: Edit, *, in_a_step: bool = False
 ) -> tuple[list[Fit], str]:
-    """With the CEL rules that bear on a live object and could not be tried, in words."""
+    """The results, and a message on the CEL rules that apply to a live object and could not be evaluated."""
     if not (isinstance(live, ClusterLive) and (in_a_step or isinstance(live, Reading))):  # a rehearsal, or a failure
         return [Fit(live, found, wanted, faults_by_schema, edited).tried() for found, wanted in pairs], ""
     with closing(Scratch(live, faults_by_schema)) as scratch:
         fits = [Fit(live, found, wanted, scratch.faults, edited).tried() for found, wanted in pairs]
     ruled = ((each.found, each.under_new_rules()) for each in (fits if scratch.obstacle else ()))
     lines = [f"{Ref.of(crd)}: {some(paths)}" for crd, paths in ruled if paths]
-    cause = f"CEL rules that are new to these fields in use could not be tried, since {scratch.obstacle}:"
+    cause = f"New CEL rules on these fields could not be evaluated, since {scratch.obstacle}:"
     return fits, "\n".join([cause, *lines]) if lines else ""
 
 
@@ -186,7 +187,7 @@ def _dropped_versions(live: Live, snapshot: UpgradeSnapshot, *, forward: bool) -
     yield warning(
         "version-dropped",
         "\n".join(lines),
-        "Requests in such a version are refused from then on. Change the apiVersion in your manifests and clients.",
+        "Requests in such a version will fail. Change the apiVersion in your manifests and clients.",
     )
     own = snapshot.chart.release, snapshot.chart.namespace
     if broken := list(_naming(live, sorted(_releases(live, readable) - {own}), gone)):
@@ -194,12 +195,12 @@ def _dropped_versions(live: Live, snapshot: UpgradeSnapshot, *, forward: bool) -
             "version-dropped",
             "\n".join(["Helm could no longer upgrade or uninstall these releases, whose manifests name it:", *broken]),
             "First upgrade them to an apiVersion that stays. If none is served yet, add --skip-check version-dropped, "
-            "and then correct their records with the plugin helm-mapkubeapis.",
+            "and then correct their release Secrets with the plugin helm-mapkubeapis.",
         )
 
 
 def _releases(live: Live, of_kinds: Iterable[Kind]) -> set[tuple[str, str]]:
-    """Without the right to list every release, those that hold such objects."""
+    """Every release. Without permission to list them, those that own objects of these kinds."""
     with suppress(Forbidden):
         return {(each.name, each.namespace) for each in releases.every(live)}
     objects = (obj for kind in of_kinds for obj in live.scan(kind, metadata_only=True))

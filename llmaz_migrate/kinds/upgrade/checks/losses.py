@@ -1,4 +1,4 @@
-"""Whether an upgrade undoes or deletes anything of the user's."""
+"""Whether an upgrade undoes the user's changes, or deletes data."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.release.losses import Loss, Losses
-from llmaz_migrate.release.user_edits import PLACEMENT, Undone, registry, repository, spelled
+from llmaz_migrate.release.user_edits import PLACEMENT, Undone, field_path, registry, repository
 
 _WHO = {
     "edit": "set on the live object",
@@ -21,26 +21,26 @@ _WHO = {
     "unknown": "yours, or the installed version's own",
 }
 # Any other value may be a password.
-_FIT_TO_SHOW = {*PLACEMENT, "image", "replicas", "resources", "priorityClassName", "securityContext", "imagePullPolicy"}
+_SHOWN = {*PLACEMENT, "image", "replicas", "resources", "priorityClassName", "securityContext", "imagePullPolicy"}
 _HOW_TO_KEEP = (
-    "Give the value that is shown. Where there is none, give your post-renderer again, or one that makes the edit: "
+    "Give the value that is shown. Where there is none, give your post-renderer again, or one that applies the edit: "
     "--post-renderer PROGRAM"
 )
 
 
 def settings(survey: Survey) -> Findings:
     losses = Losses(survey.installed, survey.desired, survey.diff)
-    for (ref, grave), group in groupby(sorted(losses.settings(), key=_order), _order):
+    for (ref, is_error), group in groupby(sorted(losses.settings(), key=_order), _order):
         lines = list(dict.fromkeys(_lines(list(group))))
         cause = "\n".join([f"The upgrade undoes {counted(len(lines), 'setting')} of {ref}:", *lines])
-        if grave:
-            yield error("setting-lost", cause, f"{_HOW_TO_KEEP}\nTo go on without: --skip-check setting-lost")
+        if is_error:
+            yield error("setting-lost", cause, f"{_HOW_TO_KEEP}\nTo continue without: --skip-check setting-lost")
         else:
             yield warning("setting-lost", cause, _HOW_TO_KEEP)
-    if revived := losses.revived():
+    if restored := losses.restored():
         yield warning(
             "setting-lost",
-            f"The upgrade brings back what was deleted, or taken out by a post-renderer: {some(revived, 50)}.",
+            f"The upgrade recreates objects that were deleted, or removed by a post-renderer: {some(restored, 50)}.",
             "Turn that off in your values, or give your post-renderer again.",
         )
 
@@ -73,7 +73,7 @@ def deletions(survey: Survey) -> Findings:
             yield error(
                 "objects-dropped",
                 f"The chart no longer renders {ref}, which {', and '.join(reasons)}. "
-                "A rollback would not bring that back.",
+                "A rollback would not restore that.",
                 f"Turn on the part of the chart that renders it. Or keep it: kubectl annotate {shlex.join(words)} "
                 "helm.sh/resource-policy=keep\nTo delete it: --skip-check objects-dropped",
             )
@@ -85,22 +85,22 @@ def passwords(survey: Survey) -> Findings:
         yield error(
             "password-changes",
             "The chart generates a password that cannot be kept:" + "".join(f"\n{each}." for each in passwords.unkept),
-            "Give the present password in your values. To go on with a new one: --skip-check password-changes",
+            "Give the current password in your values. To continue with a new one: --skip-check password-changes",
         )
     if passwords.were_fixed:
         yield warning(
             "password-changes",
-            f"The chart now generates {some(passwords.were_fixed, 50)}, where the installed one has a fixed text.",
-            "If a database or a client has stored the present one, give it in your values.",
+            f"The chart now generates {some(passwords.were_fixed, 50)}, where the installed one has a fixed value.",
+            "If a database or a client has stored the current one, give it in your values.",
         )
 
 
 def _order(loss: Loss) -> tuple[str, bool]:
-    return str(loss.plan.ref), _is_grave(loss)
+    return str(loss.plan.ref), _is_error(loss)
 
 
-def _is_grave(loss: Loss) -> bool:
-    """Without it, the new pods may not be pulled, placed or let in."""
+def _is_error(loss: Loss) -> bool:
+    """Whether the loss may keep the new pods from being pulled, scheduled or authorized."""
     undone = loss.undone
     if undone.now is None:
         return False
@@ -116,17 +116,17 @@ def _lines(losses: list[Loss]) -> Iterator[str]:
     for loss in losses:
         undone = loss.undone
         if whole := next((each for each in containers if undone.field[: len(each)] == each), None):
-            yield f"{spelled(whole)} ({_WHO[undone.origin]}) is dropped."
+            yield f"{field_path(whole)} ({_WHO[undone.origin]}) is dropped."
             continue
-        shown = loss.plan.ref.kind not in (kinds.SECRET, kinds.CONFIG_MAP) and bool(_FIT_TO_SHOW & set(undone.field))
-        yield f"{spelled(undone.field)}{_change(undone, shown)}{_how_to_keep(loss, shown)}"
+        shown = loss.plan.ref.kind not in (kinds.SECRET, kinds.CONFIG_MAP) and bool(_SHOWN & set(undone.field))
+        yield f"{field_path(undone.field)}{_change(undone, shown)}{_how_to_keep(loss, shown)}"
 
 
 def _change(undone: Undone, shown: bool) -> str:
     now, then = (f" {_text(each)}" if shown else "" for each in (undone.now, undone.then))
     if undone.now is None:
-        return f"{':' if shown else ''}{then} was taken out, and comes back."
-    result = "is dropped" if undone.then is None else f"becomes{then}" if shown else "goes back to the chart's"
+        return f"{':' if shown else ''}{then} was removed, and is restored."
+    result = "is dropped" if undone.then is None else f"becomes{then}" if shown else "is reset to the chart's"
     return f"{':' if shown else ''}{now} ({_WHO[undone.origin]}) {result}."
 
 

@@ -30,7 +30,7 @@ def renders_the_same(survey: Survey) -> Findings:
     if (settings := list(declared.unfollowed(given))) and not any(map(_is_built, objects)):
         yield error(
             "owner-renders-otherwise",
-            f"{declared.ref} has {some(settings, 20)}, which this run cannot follow.",
+            f"{declared.ref} has {some(settings, 20)}, which this run cannot reproduce.",
             "Give the output of `flux build kustomization` or `argocd app manifests` for the new version as a file.\n"
             "A parameter can also be given after --, with --set or --set-file.",
         )

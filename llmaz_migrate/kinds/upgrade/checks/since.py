@@ -1,4 +1,4 @@
-"""What has changed since an upgrade began that bears on resuming it, or on rolling it back."""
+"""Changes since an upgrade began that affect resuming it or rolling it back."""
 
 from collections.abc import Iterable
 
@@ -21,7 +21,7 @@ def check(
     snapshot: UpgradeSnapshot, forward: bool, live: Live, history: RunHistory | None, managed: Iterable[Obj]
 ) -> Findings:
     """`managed` are live objects, beside the release's Deployments, that show its GitOps owner."""
-    change = change_in_git(snapshot) if forward else "put back the chart's version and values from before the upgrade"
+    change = change_in_git(snapshot) if forward else "restore the chart's version and values from before the upgrade"
     deployments = filter(None, map(live.get, snapshot.required or snapshot.awaited))
     pausing = snapshot.options.pause_owner
     yield from gitops.check(live, (*deployments, *managed), change, pausing if forward or pausing else None)
@@ -40,7 +40,7 @@ def _helm_since(history: RunHistory, forward: bool) -> Findings:
         yield error(
             "image-changed",
             f"Revision {other.number} of the release {release.name} has a chart that somebody else installed since "
-            "this run began. A rollback would keep that chart, and undo the run's other steps beneath it.",
+            "this run began. A rollback would keep that chart, but undo the run's other steps.",
             "Undo that revision first. Or finish the upgrade, with `llmaz-migrate apply --skip-check helm-changed`."
             if stays
             else "Stay on this version. `llmaz-migrate status` says whether the upgrade has to be finished.",
@@ -48,19 +48,19 @@ def _helm_since(history: RunHistory, forward: bool) -> Findings:
     yield error(
         "helm-changed",
         f"Revision {since[-1].number} of the release {release.name} was written by somebody else since this run began.",
-        f"To go on and {'keep' if stays else 'lose'} what it changed, add --skip-check helm-changed.",
+        f"To continue and {'keep' if stays else 'lose'} what it changed, add --skip-check helm-changed.",
     )
 
 
 def _replaced_since(snapshot: UpgradeSnapshot, applied: Applied, live: Live) -> Findings:
     running = filter(None, map(live.get, snapshot.awaited))
-    earlier = (each for each in applied.previous if each["kind"] == kinds.DEPLOYMENT.name)
-    known = {*applied.images, *(image for each in earlier for image in images_in(each))}
+    previous = (each for each in applied.previous if each["kind"] == kinds.DEPLOYMENT.name)
+    known = {*applied.images, *(image for each in previous for image in images_in(each))}
     if other := sorted({image for each in running for image in images_in(each)} - known):
         yield error(
             "image-changed",
             f"Somebody has applied another version since this run: {some(other)}. A rollback would undo that too.",
-            "Go back in Git instead. To go on anyway: --skip-check image-changed",
+            "Roll back in Git instead. To continue anyway: --skip-check image-changed",
         )
 
 

@@ -14,7 +14,7 @@ from llmaz_migrate.model.words import counted, some
 
 
 def restart_care(snapshot: UpgradeSnapshot) -> str:
-    return f"Give a {snapshot.workload_noun} with one replica a second one first, or choose a quiet hour."
+    return f"Give a {snapshot.workload_noun} that has one replica a second one first, or choose a quiet hour."
 
 
 def restarts(survey: Survey) -> Findings:
@@ -23,8 +23,8 @@ def restarts(survey: Survey) -> Findings:
         return
     named = f"{counted(len(snapshot.restarts), snapshot.workload_noun)}: {some(each.ref for each in snapshot.restarts)}"
     due, care = {each.cause for each in snapshot.restarts}, restart_care(snapshot)
-    if later := [Version(each.instead) for each in snapshot.restart_causes if each.instead and each.text in due]:
-        care = f"Upgrade to version {max(later)} or later instead, which does not. Or: {care[0].lower()}{care[1:]}"
+    if fixed := [Version(each.instead) for each in snapshot.restart_causes if each.instead and each.text in due]:
+        care = f"Upgrade to version {max(fixed)} or later instead, which does not. Or: {care[0].lower()}{care[1:]}"
     if snapshot.options.allow_restarts:
         yield warning("restarts", f"This upgrade restarts {named}.", care)
     else:
@@ -39,15 +39,15 @@ def not_handed_over(snapshot: UpgradeSnapshot) -> Findings:
     for why in snapshot.not_handed_over:
         yield warning(
             "no-hand-over",
-            f"{why} Its requests may be refused for a moment, and it has no leader until its Lease runs out.",
+            f"{why} Its requests may fail for a moment, and it has no leader until its Lease expires.",
             "Remove the cause, or choose a quiet hour.",
         )
     for each in (each for each in snapshot.controllers if each.new_paths):
         yield warning(
             "new-webhook",
-            f"Only the later chart calls {each.name} at {some(each.new_paths)}. Its stand-in runs the earlier "
-            "version, so those requests fail for a few seconds around Helm's run.",
-            "Choose a time when nobody writes the objects that this webhook sees.",
+            f"Only the new chart calls {each.name} at {some(each.new_paths)}. Its stand-in runs the previous "
+            "version, so those requests fail for a few seconds while Helm runs.",
+            "Choose a time when nobody writes the objects that this webhook matches.",
         )
 
 
@@ -57,7 +57,7 @@ def claims(survey: Survey) -> Findings:
         patch = ["kubectl", "patch", "pvc", first.ref.name, "-n", first.ref.namespace, "-p", json.dumps(first.patch)]
         yield warning(
             "claim-not-expanded",
-            f"Only new claims get the new size. {some(each.ref for each in stuck)} cannot grow: {first.obstacle}.",
+            f"Only new claims get the new size. Cannot expand {some(each.ref for each in stuck)}: {first.obstacle}.",
             f"Copy the data to a larger volume. Or remove that cause, and expand each: {shlex.join(patch)}",
         )
 
@@ -73,14 +73,14 @@ def guard(survey: Survey) -> Findings:
     if guard and (unread := unread_logs(live, guard)):
         yield warning(
             "guard-blind",
-            f"You may not read the pods' logs in {some(unread)}. The restart guard can count what it holds, but not "
-            "name it, or tell it from a user's change. Any count turns the run back.",
-            "Ask for the right to get pods/log there.",
+            f"You may not read the pods' logs in {some(unread)}. The restart guard can count denied restarts, but not "
+            "name them or tell them from a user's change. Any denial rolls the run back.",
+            "Ask for permission to get pods/log there.",
         )
     elif guard and not live.allowed(Permission("get", "", "/metrics")):
         yield warning(
             "guard-blind",
-            "You may not read the API server's /metrics, so the trial rests on the controller's log alone. If that "
-            "does not tell of errors, a restart passes.",
-            "Ask for the right to get /metrics.",
+            "You may not read the API server's /metrics, so the restart guard relies on the controller's log. If that "
+            "omits errors, an attempted restart goes unnoticed, and happens once the guard is removed.",
+            "Ask for permission to get /metrics.",
         )

@@ -1,4 +1,4 @@
-"""Whether a user asked for a workload's restart: told from the custom resource at the top of its owners."""
+"""Whether a user requested a workload's restart, judged from the topmost custom resource that owns it."""
 
 import hashlib
 import json
@@ -14,11 +14,11 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.workloads import ROLLING
 
 _UID_CHARACTERS = 8
-_DEEPEST = 10  # owner references can form a ring
+_DEEPEST = 10  # owner references can form a cycle
 
 
-def noted(live: Live, guard: Guard) -> Guard:
-    """With every custom resource that owns a workload, or owns one that does, as it is now."""
+def with_owner_states(live: Live, guard: Guard) -> Guard:
+    """The guard with the current state of every custom resource that owns a workload, directly or not."""
     owners: dict[str, OwnerState] = {}
     unread, done = [], set[Kind]()
     due = {_owners_kind(obj) for kind in ROLLING for obj in live.find(kind, metadata_only=True)}
@@ -45,8 +45,8 @@ def chain(live: Live, workload: Ref) -> list[Obj]:
     return found
 
 
-def is_asked_for(guard: Guard, owned: Sequence[Obj]) -> bool:
-    """Whether a user has edited the top of a `chain` since the run began, in more than its number of replicas."""
+def is_requested(guard: Guard, owned: Sequence[Obj]) -> bool:
+    """Whether a user has edited the top of a `chain` since the run began, apart from its number of replicas."""
     *below, top = owned
     if not Ref.of(top).kind.is_custom or top["kind"] in guard.unread:
         return False
@@ -55,12 +55,13 @@ def is_asked_for(guard: Guard, owned: Sequence[Obj]) -> bool:
     now = _state(top)
     if now.digest == before.digest and now.replicas != before.replicas:
         return False
-    # Whoever writes what it owns, or its status, is a controller.
+    # A field manager of its status, or of an object that it owns, is a controller.
     writers = (*(each for obj in below for each in _entries(obj)), *filter(_is_of_status, _entries(top)))
-    machines = {marks.FIELD_MANAGER, *(name for each in writers if not (name := each["manager"]).startswith("kubectl"))}
-    if later := [each for each in _edits(top) if each.get("time", "") > before.edited]:
-        return any(each["manager"] not in machines and _is_more_than_scale(each) for each in later)
-    # An edit that only takes a field out leaves no entry. A new default or version changes no generation.
+    controllers = {each["manager"] for each in writers if not each["manager"].startswith("kubectl")}
+    controllers.add(marks.FIELD_MANAGER)
+    if newer := [each for each in _edits(top) if each.get("time", "") > before.edited]:
+        return any(each["manager"] not in controllers and _is_more_than_scale(each) for each in newer)
+    # Removing a field leaves no managedFields entry. A new default or version does not change the generation.
     return now.generation != before.generation and now.digest != before.digest and now.replicas == before.replicas
 
 

@@ -20,7 +20,7 @@ LABEL = f"{marks.PREFIX}/restart-guard"
 KINDS = (kinds.ADMISSION_POLICY, kinds.POLICY_BINDING)
 WORKLOADS = [f"{kind.name.lower()}s" for kind in ROLLING]
 _COUNTED = f"{marks.PREFIX}/denied-before"
-_SAYS = "holds the restart of"
+_MESSAGE = "holds the restart of"
 _SAME_PODS = (
     "object.spec.template == oldObject.spec.template || (has(oldObject.spec.replicas) && oldObject.spec.replicas == 0)"
 )
@@ -37,13 +37,13 @@ class Guard(Frozen):
     controllers: tuple[Ref, ...]
     """The Deployments whose pods may change workloads."""
     accounts: tuple[Ref, ...]
-    """Theirs, and their stand-ins': an old version may act on what a new one wrote."""
+    """The ServiceAccounts of those and of their stand-ins: an old version may reconcile what a new one wrote."""
     images: tuple[str, ...]
-    """Those that only the new version runs."""
+    """The images that only the new version runs."""
     allowed_by: str
-    """How to run it with no guard."""
+    """How to run the upgrade with no guard."""
     leases: tuple[Ref, ...] = ()
-    """Those that the earlier version held."""
+    """The Leases that the previous version held."""
     owners: dict[str, OwnerState] = Field(default_factory=dict)
     """When the run began: each object that owns workloads, by the start of its UID."""
     unread: tuple[str, ...] = ()
@@ -51,19 +51,19 @@ class Guard(Frozen):
 
 
 def name_for(run_id: str) -> str:
-    """With the run's id, so that the API server's count for it starts at 0."""
+    """The name has the run's id, so that the API server's counter for it starts at 0."""
     return f"llmaz-migrate-guard-{run_id}"
 
 
-def put_up(live: Live, guard: Guard, run_id: str, again: bool) -> Iterator[Change]:
-    """`again` if the run has had a guard before, whose denials the API server still counts."""
+def install(live: Live, guard: Guard, run_id: str, again: bool) -> Iterator[Change]:
+    """`again` if the run may have had a guard before, whose denials the API server still counts."""
     name, labels = name_for(run_id), {LABEL: run_id, marks.MANAGED_BY: marks.FIELD_MANAGER}
     metadata = {"labels": labels, "annotations": {_COUNTED: str(_count(live.metrics() or "", run_id) if again else 0)}}
     users = json.dumps([f"system:serviceaccount:{each.namespace}:{each.name}" for each in guard.accounts])
     rule = {"apiGroups": ["apps"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": WORKLOADS}
     validation = {
         "expression": _SAME_PODS,
-        "messageExpression": f"'{name} {_SAYS} ' + request.kind.kind + ' ' + request.namespace + '/' + request.name",
+        "messageExpression": f"'{name} {_MESSAGE} ' + request.kind.kind + ' ' + request.namespace + '/' + request.name",
         "reason": "Forbidden",  # some operators answer the default, Invalid, by deleting the StatefulSet
     }
     real = "!(has(request.dryRun) && request.dryRun)"
@@ -77,21 +77,21 @@ def put_up(live: Live, guard: Guard, run_id: str, again: bool) -> Iterator[Chang
             yield create(kind.new(name, metadata=metadata, spec=spec), "the new controller may restart no workload")
 
 
-def take_down(live: Live, run_id: str, why: str) -> Iterator[Change]:
+def remove(live: Live, run_id: str, why: str) -> Iterator[Change]:
     for kind in reversed(KINDS):
         if found := live.get(kind.ref(name_for(run_id))):
             yield delete(found, why)
 
 
-def held_in(log: str, run_id: str) -> set[Ref]:
+def denied_in(log: str, run_id: str) -> set[Ref]:
     """The workloads that the policy's message names."""
     by_name = {kind.name: kind for kind in ROLLING}
-    named = re.findall(rf"{name_for(run_id)} {_SAYS} ({'|'.join(by_name)}) ([a-z0-9-]+)/([a-z0-9.-]*[a-z0-9])", log)
+    named = re.findall(rf"{name_for(run_id)} {_MESSAGE} ({'|'.join(by_name)}) ([a-z0-9-]+)/([a-z0-9.-]*[a-z0-9])", log)
     return {by_name[kind].ref(name, namespace) for kind, namespace, name in named}
 
 
 def denials(live: Live, run_id: str) -> int | None:
-    """By the metric of the API server that answers."""
+    """How many updates the policy has denied, by the metrics of the API server that responds."""
     if (metrics := live.metrics()) is None:
         return None
     before = annotations_of(live.get(kinds.ADMISSION_POLICY.ref(name_for(run_id))) or {}).get(_COUNTED, 0)
@@ -104,12 +104,12 @@ def _count(metrics: str, run_id: str) -> int:
     return round(sum(float(count) for labels, count in counts if 'enforcement_action="deny"' in labels))
 
 
-def standing(live: Live, run_id: str) -> dict[str, str]:
-    """For `status`."""
-    with suppress(MigrateError):  # one who may not read it has put none up
+def status_facts(live: Live, run_id: str) -> dict[str, str]:
+    """The guard's line in `status`, while the guard exists."""
+    with suppress(MigrateError):  # a user who may not read it has not created one
         if live.get(kinds.POLICY_BINDING.ref(name_for(run_id))):
             return {
-                "Restart guard": f"UP ({name_for(run_id)}). Changes to the workloads' pods wait until the run is "
-                "finished or rolled back. Do not delete it: the new controller may then restart them."
+                "Restart guard": f"UP ({name_for(run_id)}). Changes to the workloads' pod templates are denied until "
+                "the run is finished or rolled back. Do not delete it: the new controller may then restart them."
             }
     return {}

@@ -1,4 +1,4 @@
-"""Putting the guard up, the trial, and taking the guard down."""
+"""Installing the restart guard, the trial, and removing the guard."""
 
 import math
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.release.history import ReleaseState
 
 _LOOK_EVERY_SECONDS = 1
-_GATHER_SECONDS = 2  # after the first attempt, for the other workloads' to show
+_GATHER_SECONDS = 2  # after the first denial, for those of other workloads to appear
 _LOG_LINES = 5000
 
 
@@ -29,29 +29,32 @@ class GuardSteps:
     guard: Guard
     installer: Installer
     run_id: str
-    lifted: bool  # the user has allowed restarts since the run began
+    restarts_allowed: bool  # the user has allowed restarts since the run began
     seconds: float
-    settled: Elapsed | None  # None where a hand-over waits anyway before a new pod leads
+    settled: Elapsed | None  # None if a hand-over waits anyway before a new pod leads
 
-    def put_up(self, live: Live) -> Actions:
-        if not self.lifted:
+    def install(self, live: Live) -> Actions:
+        if not self.restarts_allowed:
             again = self.installer.state(live) != ReleaseState.PREVIOUS
-            yield from policy.put_up(live, self.guard, self.run_id, again)
+            yield from policy.install(live, self.guard, self.run_id, again)
             yield from filter(None, [self.settled])
 
     def trial(self, live: Live) -> Actions:
         # With no binding the trial has passed, and only the policy is left to remove.
-        if not self.lifted and live.get(kinds.POLICY_BINDING.ref(policy.name_for(self.run_id))):
+        if not self.restarts_allowed and live.get(kinds.POLICY_BINDING.ref(policy.name_for(self.run_id))):
             yield (trial := OnTrial(self.guard, self.run_id, self.seconds))
-            if trial.held:
-                yield Note(f"Users' own changes were held, and now roll the pods of {some(sorted(trial.held), 20)}.")
-        yield from policy.take_down(live, self.run_id, "restarts are allowed" if self.lifted else "the trial passed")
+            if trial.denied:
+                yield Note(
+                    f"Users' changes were delayed, and now restart the pods of {some(sorted(trial.denied), 20)}."
+                )
+        why = "restarts are allowed" if self.restarts_allowed else "the trial passed"
+        yield from policy.remove(live, self.run_id, why)
 
-    def take_down(self, live: Live) -> Actions:
+    def remove(self, live: Live) -> Actions:
         """At the end of a rollback."""
         if live.get(kinds.POLICY_BINDING.ref(policy.name_for(self.run_id))):
             yield NewVersionGone(self.guard)
-        yield from policy.take_down(live, self.run_id, "the earlier version leads again")
+        yield from policy.remove(live, self.run_id, "the previous version leads again")
 
 
 @dataclass(frozen=True)
@@ -70,14 +73,14 @@ class NewVersionGone(Gate):
 
 @dataclass
 class OnTrial(Gate):
-    """Fails if the guard held a restart that no user asked for."""
+    """Fails if the guard denied a restart that no user requested."""
 
     is_timed: ClassVar[bool] = True
     guard: Guard
     run_id: str
     seconds: float
-    held: set[Ref] = field(default_factory=set)
-    _unasked: set[Ref] = field(default_factory=set)  # topmost owners
+    denied: set[Ref] = field(default_factory=set)
+    _unrequested: set[Ref] = field(default_factory=set)  # topmost owners
     _looked_at: float = -math.inf
     _led_at: float = math.inf
     _caught_at: float = math.inf
@@ -98,39 +101,39 @@ class OnTrial(Gate):
         if is_over or waited >= self._looked_at + _LOOK_EVERY_SECONDS:
             self._looked_at = waited
             self._read_logs(live)
-            self._caught_at = min(self._caught_at, waited if self._unasked else math.inf)
+            self._caught_at = min(self._caught_at, waited if self._unrequested else math.inf)
         if not is_over:
-            held = f"{counted(len(self.held), 'restart')} held" * bool(self.held)
-            return waiting("it does not lead yet" if self._led_at > waited else held)
-        if self._unasked:
-            unknown = any(each.kind.name in self.guard.unread for each in self._unasked)
+            denied = f"{counted(len(self.denied), 'restart')} denied" * bool(self.denied)
+            return waiting("it does not lead yet" if self._led_at > waited else denied)
+        if self._unrequested:
+            unknown = any(each.kind.name in self.guard.unread for each in self._unrequested)
             who = "that nobody is known to have changed" if unknown else "that nobody changed"
-            named = f"{counted(len(self._unasked), 'workload')} {who}: {some(sorted(self._unasked), 50)}"
+            named = f"{counted(len(self._unrequested), 'workload')} {who}: {some(sorted(self._unrequested), 50)}"
             self._fail(f"The new version tried to restart {named}.")
-        if not (self.held and self._logs_read):
+        if not (self.denied and self._logs_read):
             self._count(live)
         return DONE
 
     def _is_settled(self, live: Live, lease: Ref, waited: float) -> bool:
-        """With no hand-over, the old leader's term must run out first. After two, it elects under another name."""
-        term = dig(live.get(lease), "spec", "leaseDurationSeconds", default=0)
-        return waited >= 2 * term or any(leader(live, each, lease) for each in self.guard.controllers)
+        """With no hand-over, the old Lease must expire first. After two lease durations, assume that it was renamed."""
+        duration = dig(live.get(lease), "spec", "leaseDurationSeconds", default=0)
+        return waited >= 2 * duration or any(leader(live, each, lease) for each in self.guard.controllers)
 
     def _read_logs(self, live: Live) -> None:
         pods = [pod for each in self.guard.controllers for pod in live_pods(live, each)]
         logs = [live.log(Ref.of(pod), each["name"], _LOG_LINES) for pod in pods for each in pod["spec"]["containers"]]
         self._logs_read = None not in logs
-        new = {ref for log in logs for ref in policy.held_in(log or "", self.run_id)} - self.held
+        new = {ref for log in logs for ref in policy.denied_in(log or "", self.run_id)} - self.denied
         for workload in sorted(new):
-            if (owned := owners.chain(live, workload)) and not owners.is_asked_for(self.guard, owned):
-                self._unasked.add(Ref.of(owned[-1]))
-        self.held |= new
+            if (owned := owners.chain(live, workload)) and not owners.is_requested(self.guard, owned):
+                self._unrequested.add(Ref.of(owned[-1]))
+        self.denied |= new
 
     def _count(self, live: Live) -> None:
-        """For a controller whose log cannot be read, or does not tell of its errors."""
+        """Falls back on the metrics, for a controller whose log is unreadable or omits its errors."""
         count = policy.denials(live, self.run_id)
         if count is None and not self._logs_read:
-            self._fail("Neither the controller's log nor the API server's metrics answer, so the trial has no result.")
+            self._fail("The trial has no result: neither the controller's log nor /metrics can be read.")
         if count:
             why = "does not name them" if self._logs_read else "cannot be read"
             self._fail(
@@ -140,6 +143,6 @@ class OnTrial(Gate):
 
     def _fail(self, cause: str) -> NoReturn:
         raise StepFailed(
-            f"{cause} The restart guard held every pod as it was.",
-            f"Take a version that has no such restart. To lift the guard and let it happen, {self.guard.allowed_by}.",
+            f"{cause} The restart guard denied that, so no pod was restarted.",
+            f"Choose a version that has no such restart. To allow the restart, {self.guard.allowed_by}.",
         )

@@ -25,7 +25,7 @@ _WRITES = [(verb, each) for each in WORKLOADS for verb in ("update", "patch")]
 
 
 def needed(live: Live, diff: ReleaseDiff, controllers: Sequence[ControllerUpgrade], allowed_by: str) -> Guard | None:
-    """Where the release gets a new image, and has a controller with the right to change a workload."""
+    """A guard if the release gets a new image, and has a controller with permission to update workloads."""
     old, new = diff.old, diff.rendered
     deployments = {ref: new.whole(ref) for ref in new.of_kind(kinds.DEPLOYMENT)}
     running = map(live.get, old.of_kind(kinds.DEPLOYMENT))
@@ -37,9 +37,9 @@ def needed(live: Live, diff: ReleaseDiff, controllers: Sequence[ControllerUpgrad
         return None
     stand_ins = [Ref.of(each.stand_in[0]) for each in controllers if each.stand_in and each.after.deployment in able]
     # A hand-over waits for its own election.
-    earlier = (ref for ref in old.of_kind(kinds.DEPLOYMENT) if new.same(ref) in (None, *able))
+    previous = (ref for ref in old.of_kind(kinds.DEPLOYMENT) if new.same(ref) in (None, *able))
     handed_over = {each.before.deployment.name for each in controllers if each.stand_in}
-    held = (lease for ref in earlier if ref.name not in handed_over for lease in elections(live, ref))
+    held = (lease for ref in previous if ref.name not in handed_over for lease in elections(live, ref))
     return Guard(
         controllers=tuple(able),
         accounts=tuple(dict.fromkeys((*able.values(), *stand_ins))),
@@ -50,7 +50,7 @@ def needed(live: Live, diff: ReleaseDiff, controllers: Sequence[ControllerUpgrad
 
 
 def obstacle(live: Live, guard: Guard) -> str:
-    """Why there can be none."""
+    """Why the guard cannot be installed. Empty if it can."""
     if not live.serves(kinds.ADMISSION_POLICY):
         return "this cluster has no ValidatingAdmissionPolicy, which came with Kubernetes 1.30"
     if live.allowed(Permission("*", "*", "*")):
@@ -58,7 +58,7 @@ def obstacle(live: Live, guard: Guard) -> str:
     if lacked := [each for each in PERMISSIONS if not live.allowed(each)]:
         return f"you may not {some(lacked, 3)}"
     if (unread := unread_logs(live, guard)) and not live.allowed(Permission("get", "", "/metrics")):
-        return f"you may read neither the pods' logs in {some(unread)} nor /metrics, which tell what it held"
+        return f"you may read neither the pods' logs in {some(unread)} nor /metrics, which show what it denies"
     return ""
 
 
@@ -68,7 +68,7 @@ def unread_logs(live: Live, guard: Guard) -> list[str]:
 
 
 def _may_roll(live: Live, new: Manifest, account: Ref) -> bool:
-    """By the chart's bindings, and by those that exist. In doubt, yes."""
+    """Whether the chart's or the live bindings let the ServiceAccount update workloads. True if unknown."""
     found = [live.find_if_readable(kind) for kind in BINDING_KINDS]
     rendered = map(new.whole, new.of_kind(*BINDING_KINDS))
     for binding in (*rendered, *(each for listed in found for each in listed or ())):

@@ -1,4 +1,4 @@
-"""The steps on either side of installing a version. Each may run again, so it asks for the release's state."""
+"""The steps before and after installing a version. Each may run again, so it checks the release's state first."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -31,13 +31,13 @@ class Installer(ABC):
     def install(self, live: Live) -> Actions: ...
 
     @abstractmethod
-    def settle(self, live: Live, covered: Sequence[ControllerHandover]) -> Actions:
-        """Once the stand-ins of `covered` are deleted."""
+    def finish_install(self, live: Live, with_stand_in: Sequence[ControllerHandover]) -> Actions:
+        """Runs after these controllers' stand-ins are deleted."""
 
     def prepare(self, live: Live) -> Actions:
         return iter(())
 
-    def undisturbed(self) -> Iterator[Gate]:
+    def interference_gates(self) -> Iterator[Gate]:
         return iter(())
 
 
@@ -47,11 +47,11 @@ class AroundInstall:
     handovers: Sequence[ControllerHandover]
     forward: bool
     installer: Installer
-    patience: float  # with a rollout that makes no progress
+    patience: float  # seconds to wait for a rollout that makes no progress
     last_gates: Sequence[Gate]
 
     def at_previous_version(self, actions: Callable[[Live], Actions], live: Live) -> Actions:
-        """For steps that, once Helm or the stand-in has begun, would restore or delete what it has replaced."""
+        """Runs `actions` only at the previous version. Later they would restore or delete what has been replaced."""
         # Without Helm the state is that of the run's start, and a rollback comes here only after its apply.
         is_undone = self.snapshot.applied and not self.forward
         state = ReleaseState.ROLLED_BACK if is_undone else self.installer.state(live)
@@ -61,26 +61,26 @@ class AroundInstall:
                 yield from self._restore_annotations(live)
             yield from actions(live)
         elif not self.forward:  # only in a rehearsal, which cannot run Helm
-            yield Note("worked out once the earlier version is back")
+            yield Note("planned once the previous version is restored")
 
     def start_stand_in(self, live: Live) -> Actions:
         installer = self.installer
         yield from installer.prepare(live)
-        covered = [each for each in self.handovers if each.controller.stand_in]
-        if covered and installer.must_run(live):
-            yield from installer.undisturbed()
-            yield from hand_over(covered, live, to_stand_in=True, guard=installer.undisturbed())
+        with_stand_in = [each for each in self.handovers if each.controller.stand_in]
+        if with_stand_in and installer.must_run(live):
+            yield from installer.interference_gates()
+            yield from hand_over(with_stand_in, live, to_stand_in=True, guard=installer.interference_gates())
 
     def take_over(self, live: Live) -> Actions:
         if not self.forward:
             yield from self._restore_annotations(live)
-        covered = [each for each in self.handovers if each.is_under_way(live)]
-        relieved = [each for each in covered if not each.is_left_to_wrapper]
-        yield from hand_over(relieved, live, to_stand_in=False)
-        for each in relieved:
+        with_stand_in = [each for each in self.handovers if each.is_under_way(live)]
+        taken_over = [each for each in with_stand_in if not each.is_left_to_wrapper]
+        yield from hand_over(taken_over, live, to_stand_in=False)
+        for each in taken_over:
             yield from each.retire(live)
-        yield from self.installer.settle(live, covered)
-        for each in relieved:
+        yield from self.installer.finish_install(live, with_stand_in)
+        for each in taken_over:
             yield from each.stand_in.delete_rbac(live)
 
     def verify(self, live: Live) -> Actions:
@@ -106,8 +106,8 @@ class AroundInstall:
         return [each for each in self.handovers if each.controller.is_described]
 
     def _restore_annotations(self, live: Live) -> Iterator[Change]:
-        """A move knows its objects by its mark, and Helm's rollback has made some of them anew."""
+        """A wrapper finds its objects by an annotation, which those that Helm's rollback recreated have lost."""
         for member in (member for each in self._described for member in each.controller.before_helm.members):
             run = annotations_of(member.body).get(marks.CREATED_BY_RUN)
             if run and not member.stays and (found := live.get(member.ref)):
-                yield from amend(found, {"metadata": {"annotations": {marks.CREATED_BY_RUN: run}}}, "the move made it")
+                yield from amend(found, {"metadata": {"annotations": {marks.CREATED_BY_RUN: run}}}, "a run created it")

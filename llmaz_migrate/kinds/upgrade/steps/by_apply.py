@@ -41,7 +41,7 @@ class ByApply(Installer):
     snapshot: UpgradeSnapshot
     how: Applied
     forward: bool
-    rendering: Callable[[], Rendering]  # only going forward needs the new version
+    rendering: Callable[[], Rendering]  # a rollback does not need the new version
 
     def state(self, live: Live) -> ReleaseState:
         return self.how.state
@@ -58,7 +58,7 @@ class ByApply(Installer):
             yield from self._apply(live, wanted.whole(ref), declared.whole(ref))
         if names := tuple(ref.name for ref in first if ref.kind == kinds.CRD):
             yield Established(names)
-        # Anew, since the cluster may only now know which kinds have no namespace.
+        # New instances, since discovery may only now know which kinds are cluster-scoped.
         wanted, declared = replace(wanted), replace(declared)
         pruned = {Ref.of(each): each for each in self.how.pruned}
         for ref in sorted((ref for ref in wanted.refs if ref not in first), key=lambda ref: ref.kind in _LAST):
@@ -77,28 +77,28 @@ class ByApply(Installer):
             else:
                 yield delete(found, "this version does not have it")
 
-    def settle(self, live: Live, covered: Sequence[ControllerHandover]) -> Actions:
-        if self.how.server_side and (covered or self.must_run(live)):
+    def finish_install(self, live: Live, with_stand_in: Sequence[ControllerHandover]) -> Actions:
+        if self.how.server_side and (with_stand_in or self.must_run(live)):
             declared = self._declared(live)
             for ref in declared.refs:
                 if live.serves(ref.kind) and (found := live.get(ref)):
                     yield from transfer_fields(self.how.manager, found, declared.whole(ref), exactly=True)
 
     def _declared(self, live: Live) -> Manifest:
-        earlier = (manifest.document_of(obj) for obj in self.how.previous)
+        previous = (manifest.document_of(obj) for obj in self.how.previous)
         namespace = self.snapshot.chart.namespace
         if self.forward:
             return Manifest(live, self.rendering().documents, namespace)
-        restored = PreviousCrds(self.snapshot, live).in_documents(earlier)
+        restored = PreviousCrds(self.snapshot, live).in_documents(previous)
         return Manifest(live, claims.not_shrunk(live, restored, namespace), namespace)
 
     def _apply(self, live: Live, wanted: Obj, declared: Obj) -> Iterator[Change]:
         ref, how = Ref.of(wanted), self.how
         found = live.get(ref) if live.serves(ref.kind) else None
-        # Without our own edits, so that the owner's next apply does not take them for fields that it dropped.
-        noted = json.dumps(declared, sort_keys=True, separators=(",", ":"))
-        if not how.server_side and len(noted) < _LONGEST_ANNOTATION:
-            wanted = merged(wanted, {"metadata": {"annotations": {marks.LAST_APPLIED: noted}}})
+        # Without our own edits, or the owner's next apply would remove those fields.
+        last_applied = json.dumps(declared, sort_keys=True, separators=(",", ":"))
+        if not how.server_side and len(last_applied) < _LONGEST_ANNOTATION:
+            wanted = merged(wanted, {"metadata": {"annotations": {marks.LAST_APPLIED: last_applied}}})
         if not found:
             changes = [create(wanted, "this version has it")]
         else:
@@ -115,8 +115,8 @@ class ByApply(Installer):
             yield replace(change, manager=how.manager, applies=wanted if how.server_side else None)
 
 
-def turned(how: Applied, steps: Sequence[str], run: Run) -> Applied:
-    """With the state in which the run leaves the objects, as it changes direction."""
+def on_reversal(how: Applied, steps: Sequence[str], run: Run) -> Applied:
+    """`how` with the state in which the run leaves the objects as it changes direction."""
     forward, at = run.direction == "forward", steps.index(STEP)
     # A wrapper's steps come well before the apply, or in a rollback after it.
     elsewhere = at if run.checkpoint and not forward else -1

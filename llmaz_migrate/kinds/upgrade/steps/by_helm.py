@@ -1,4 +1,4 @@
-"""Having Helm install a version. Its history tells how far that has come."""
+"""Installing a version with `helm upgrade` or `helm rollback`. The release's history shows the progress."""
 
 import json
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -35,7 +35,7 @@ from llmaz_migrate.release.history import HelmRan, ReleaseState, RunHistory
 from llmaz_migrate.release.manifest import Manifest
 
 STEP = "helm"
-_KEEP_HISTORY = "--history-max=0"  # a rollback needs the earlier record
+_KEEP_HISTORY = "--history-max=0"  # a rollback needs the previous revision
 
 
 @dataclass(frozen=True)
@@ -45,42 +45,42 @@ class ByHelm(Installer):
     forward: bool
     run_id: str
     helm: Helm
-    archive: Callable[[], Archive]  # only going forward needs the chart
+    archive: Callable[[], Archive]  # a rollback does not need the chart
     rendering: Callable[[], Rendering]
     minds_helm: bool
 
     def state(self, live: Live) -> ReleaseState:
         return self._history(live).state
 
-    def undisturbed(self) -> Iterator[HelmUntouched]:
+    def interference_gates(self) -> Iterator[HelmUntouched]:
         if self.forward and self.minds_helm:
             yield HelmUntouched(self.release, self.run_id)
 
     def prepare(self, live: Live) -> Actions:
         history = self._history(live)
-        yield from history.claim()
+        yield from history.sign()
         if self.forward:
-            for _, record in (records.read(live, each) for each in history.cut_off_rollbacks()):
-                yield from hooks.call_off(live, hooks.of_rollback(live, record, self.release.namespace))
+            for _, record in (records.read(live, each) for each in history.interrupted_rollbacks()):
+                yield from hooks.cancel(live, hooks.of_rollback(live, record, self.release.namespace))
         elif not history.state.is_previous:
-            yield from hooks.call_off(live, self.snapshot.hooks.runners)
+            yield from hooks.cancel(live, self.snapshot.hooks.runners)
 
     def install(self, live: Live) -> Actions:
         history, release = self._history(live), self.release
-        yield from history.claim()
+        yield from history.sign()
         if must_run := self.must_run(live):
             yield from self._run_helm(history, live)
         yield from record_copies.move_back(live, release)
         if not (must_run and self.forward):  # Helm's rollback does not know an adopted object
             yield from recreate.restore(live, self.snapshot.recreated, release, self.forward)
         if not self.forward:
-            yield from adoption.give_back(live, self.snapshot.adopted, release, self.run_id)
+            yield from adoption.undo(live, self.snapshot.adopted, release, self.run_id)
 
-    def settle(self, live: Live, covered: Sequence[ControllerHandover]) -> Actions:
+    def finish_install(self, live: Live, with_stand_in: Sequence[ControllerHandover]) -> Actions:
         release = self.release
-        yield from self._restate(covered, live)
-        yield from hooks.tidy(live, self.snapshot.hooks.prerequisites, self.run_id, self.forward)
-        if covered or self.snapshot.hooks.prerequisites or self.snapshot.recreated:
+        yield from self._unroute_revision(with_stand_in, live)
+        yield from hooks.delete_prerequisites(live, self.snapshot.hooks.prerequisites, self.run_id, self.forward)
+        if with_stand_in or self.snapshot.hooks.prerequisites or self.snapshot.recreated:
             yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
 
     def _history(self, live: Live) -> RunHistory:
@@ -89,23 +89,23 @@ class ByHelm(Installer):
     def _run_helm(self, history: RunHistory, live: Live) -> Actions:
         release, snapshot = self.release, self.snapshot
         yield HelmIdle(release)
-        yield from self.undisturbed()
+        yield from self.interference_gates()
         if self.forward:
             yield from adoption.take(live, snapshot.adopted, release, self.run_id)
             blanked = {each.ref: each.without for each in snapshot.adjustments.placeholders}
-            said = f"Certificates are left to their controller ({signature(self.run_id)})"
-            yield from record_edits.record(live, release if blanked else None, blanked, said)
+            description = f"Certificates are left to their controller ({signature(self.run_id)})"
+            yield from record_edits.record(live, release if blanked else None, blanked, description)
         yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
         yield from record_copies.to_release_namespace(live, release)
         yield from recreate.remove(live, snapshot.recreated, self.forward)
         how = adjustments(snapshot, self.forward, to_stand_ins=True)
         yield from (self._upgrade if self.forward else self._rollback)(history, how, live)
-        yield from history.claim()
+        yield from history.sign()
         yield HelmRan(release, self.run_id, self.forward)
 
     def _upgrade(self, history: RunHistory, how: Adjustments, live: Live) -> Actions:
         snapshot = self.snapshot
-        yield from hooks.provide(live, snapshot.hooks.prerequisites, self.run_id)
+        yield from hooks.create_prerequisites(live, snapshot.hooks.prerequisites, self.run_id)
         how = self._without_nulls(history, how, self.rendering().documents)
         wanted = adjusted(self.rendering().documents, how)
         compared = yield from self._with_defaults(history, baseline.of(live, self.release), wanted)
@@ -122,7 +122,7 @@ class ByHelm(Installer):
         how, since = self._without_nulls(history, how, restored), edits.Edits(snapshot, history)
         wanted = since.kept_in(claims.not_shrunk(live, adjusted(restored, how), self.release.namespace))
         yield from since.notes()
-        left = history.to_roll_back(wanted, [*(each.ref for each in snapshot.adopted), *since.spared])
+        left = history.rollback_baseline(wanted, [*(each.ref for each in snapshot.adopted), *since.spared])
         wanted, left = (adjusted(each, since.without_placeholders) for each in (wanted, left))
         compared = yield from self._with_defaults(history, left, wanted)
         number, temporary = history.temporary_for_rollback(wanted, compared)
@@ -137,7 +137,7 @@ class ByHelm(Installer):
     def _with_defaults(
         self, history: RunHistory, compared: Sequence[Document], wanted: Sequence[Document]
     ) -> Generator[Change, None, list[Document]]:
-        """Helm removes a field if its record has it, or on the server if it owns it."""
+        """Helm removes a field only if its record has it or, with server-side apply, if Helm owns it."""
         live = history.live
         old, new = (Manifest(live, each, self.release.namespace) for each in (compared, wanted))
         defaults = baseline.defaulted(live, old, new)
@@ -145,27 +145,27 @@ class ByHelm(Installer):
             yield from assign("helm", live.get(ref) or {}, defaults[ref])
         return baseline.with_fields(old, defaults)
 
-    def _restate(self, covered: Sequence[ControllerHandover], live: Live) -> Iterator[Change]:
-        """In place: a revision that still led to a stand-in would be a trap for `helm rollback`."""
-        if covered and (revision := self._history(live).installed_by_run()):
+    def _unroute_revision(self, with_stand_in: Sequence[ControllerHandover], live: Live) -> Iterator[Change]:
+        """Edits the revision in place, or a `helm rollback` to it would select a stand-in that is gone."""
+        if with_stand_in and (revision := self._history(live).installed_by_run()):
             secret, record = records.read(live, revision)
             documents = list(manifest.parse(record.manifest))
-            for each in covered:
+            for each in with_stand_in:
                 documents = _without_stand_in(documents, each, self.release.namespace, live)
             if (text := manifest.render(documents)) != record.manifest:
                 patch = {"data": {"release": records.Record(record.release | {"manifest": text})}}
-                yield from amend(secret, patch, f"Helm revision {revision.number} no longer leads to the stand-in")
+                yield from amend(secret, patch, f"Helm revision {revision.number} no longer selects the stand-in")
 
 
 def _without_stand_in(documents: list[Document], of: ControllerHandover, namespace: str, live: Live) -> list[Document]:
-    def restated(document: Document) -> Obj:
+    def edited(document: Document) -> Obj:
         if of.is_left_to_wrapper and document.is_for(of.target.deployment, namespace):
             running: Obj = merged(document.obj, {"spec": {"replicas": of.target.replicas}})
             return running
-        return of.callers.as_declared(of.marked(document.obj))
+        return of.configs.as_declared(of.annotated(document.obj))
 
-    routed = with_selectors(documents, namespace, of.callers.namespace, of.lasting_selectors(live))
-    return [document.with_object(restated(document)) for document in routed]
+    routed = with_selectors(documents, namespace, of.configs.namespace, of.final_selectors(live))
+    return [document.with_object(edited(document)) for document in routed]
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,7 @@ class HelmUpgrade(Task):
             raise StepFailed(f"helm upgrade failed: {failure}") from None
 
     def dry_run(self) -> Record:
-        """The record that it would write. Raises HelmFailed."""
+        """The release record that Helm would write. Raises HelmFailed."""
         return Record(json.loads(self._upgrade(lambda: None, "--dry-run=server", "--output=json")))
 
     def _upgrade(self, pulse: Callable[[], None], *more: str) -> str:
@@ -210,13 +210,13 @@ class HelmRollback(Task):
 
     @property
     def why(self) -> str:
-        return "helm rollback to the earlier chart and values"
+        return "helm rollback to the previous chart and values"
 
     def run(self, pulse: Callable[[], None]) -> None:
         release = self.release
         words = [_KEEP_HISTORY, f"--namespace={release.namespace}", "--", release.name, str(self.revision)]
         given = flags.for_command(self.chart.flags, "rollback")
-        # As Helm 3 does. A rollback that stopped at another manager's field could never be finished.
+        # As Helm 3 does. A rollback that failed on another manager's field could never be finished.
         forced = ["--force-conflicts"] * (self.server_side and self.helm.major() > 3)
         method = _apply_method(self.helm, self.chart) or forced
         with workdir() as work:
@@ -227,5 +227,5 @@ class HelmRollback(Task):
 
 
 def _apply_method(helm: Helm, chart: Chart) -> list[str]:
-    """On the server, Helm 4 would conflict with the fields of Flux's helm-controller, and remove none of them."""
+    """With server-side apply, Helm 4 would conflict with the fields of Flux's helm-controller, and remove none."""
     return ["--server-side=false"] if chart.overlay and helm.major() > 3 else []

@@ -19,9 +19,9 @@ from llmaz_migrate.model.pods import TEMPLATE_HASH, images_of, is_ready, live_po
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.leases import elections
 from llmaz_migrate.operators.references import find_webhooks
-from llmaz_migrate.release.adjustments import Adjustments, Detour, PinnedController
+from llmaz_migrate.release.adjustments import Adjustments, PinnedController, StandInRoute
 
-_OWN_PODS = "chart"  # what a redial calls them
+_OWN_PODS = "chart"  # their name in the reconnect annotation
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ControllerHandover:
         return StandIn(self.controller.stand_in)
 
     @property
-    def callers(self) -> WebhookConfigs:
+    def configs(self) -> WebhookConfigs:
         services = tuple(self.controller.before.selectors)
         return WebhookConfigs(self.target.deployment.namespace, services, self.controller.suffix)
 
@@ -57,54 +57,54 @@ class ControllerHandover:
     def is_under_way(self, live: Live) -> bool:
         return bool(self.controller.stand_in) and self.stand_in.exists(live)
 
-    def lasting_selectors(self, live: Live) -> dict[str, Selector]:
-        """Narrowed by the labels that the pods have: all of them, once Helm has run."""
+    def final_selectors(self, live: Live) -> dict[str, Selector]:
+        """The Services' selectors after the run, narrowed by those of `pod_labels` that the pods have."""
         found = live.get(self.target.deployment)
         labels = labels_of(template_of(found)) if found else self.controller.pod_labels
         narrowing = {key: labels[key] for key in self.controller.pod_labels if key in labels}
         return {name: selector | narrowing for name, selector in self.target.selectors.items()}
 
-    def marked(self, caller: Obj, otherwise: str = "") -> Obj:
-        return self.callers.adopted(caller, stand_in.PODS, otherwise) if self.controller.paths_unannotated else caller
+    def annotated(self, config: Obj, otherwise: str = "") -> Obj:
+        return self.configs.adopted(config, stand_in.PODS, otherwise) if self.controller.paths_unannotated else config
 
     def verify(self, live: Live) -> Actions:
-        deployment, callers = self.target.deployment, self.callers
+        deployment, configs = self.target.deployment, self.configs
         yield Running(deployment)
         alone = self.forward and bool(self.controller.pod_labels)
-        yield from probes.serving(deployment, find_webhooks(live, callers.namespace, callers.services), alone=alone)
+        yield from probes.serving(deployment, find_webhooks(live, configs.namespace, configs.services), alone=alone)
         yield from probes.admitting(live, self.controller.before_helm, self.controller.probe)
         if not (others := self._other_leases(live)):
             yield from self._handover(to_stand_in=False).elect(live)
         elif self.controller.stand_in:
             yield Note(
-                f"{deployment} holds {some(others)}, and not {some(self.controller.leases)}. If this version elects "
-                "under another name, it led beside the stand-in from Helm's run until take-over."
+                f"{deployment} holds {some(others)}, and not {some(self.controller.leases)}. If this version "
+                "renamed its Lease, both it and the stand-in were leaders from Helm's run until the step take-over."
             )
 
     def pin(self, live: Live) -> Iterator[Change]:
-        """Before any stand-in starts, since a Service may select a neighbour's pods too."""
+        """Pins the Services to the ready pods before any stand-in starts, since they may select another's pods too."""
         yield from self.stand_in.create_rbac(live)
         serving = (_ready_pods(live, each.deployment) for each in (self.source, self.target))
         if not live.get(self.stand_in.deployment) and (selector := next(filter(None, serving), None)):
-            for service in selectors.services(live, self.callers.namespace, self.callers.services):
+            for service in selectors.services(live, self.configs.namespace, self.configs.services):
                 yield from selectors.select(service, selector, "only the pods that serve now, not those about to start")
 
     def route(self, live: Live, *, to_stand_in: bool) -> Actions:
-        handover, callers = self._handover(to_stand_in), self.callers
+        handover, configs = self._handover(to_stand_in), self.configs
         new, paths = handover.new.deployment, self.controller.paths if to_stand_in else ()
         if to_stand_in:
             yield from self.stand_in.start(live)
         else:
             yield from handover.new.start(live, self.target.replicas)
         yield Running(new)
-        called = find_webhooks(live, callers.namespace, callers.services)
-        yield from probes.answering(new, [hook for hook in called if hook.path in paths or not paths])
+        webhooks = find_webhooks(live, configs.namespace, configs.services)
+        yield from probes.answering(new, [webhook for webhook in webhooks if webhook.path in paths or not paths])
         yield from handover.check_permissions()
-        for caller in callers.find(live):
-            marked = self.marked(caller, "" if to_stand_in else _OWN_PODS)
-            yield from update(caller, marked, "note whether an earlier run added a final / to its paths")
+        for config in configs.find(live):
+            annotated = self.annotated(config, "" if to_stand_in else _OWN_PODS)
+            yield from update(config, annotated, "record whether a previous run added a trailing slash to its paths")
         if selector := self.stand_in.selector if to_stand_in else _ready_pods(live, new):
-            yield from handover.route(live, lambda _: selector, callers, stand_in.PODS if to_stand_in else _OWN_PODS)
+            yield from handover.route(live, lambda _: selector, configs, stand_in.PODS if to_stand_in else _OWN_PODS)
         yield from probes.admitting(live, self.controller.before_helm, self.controller.probe)
 
     def lead(self, live: Live, *, to_stand_in: bool) -> Actions:
@@ -115,11 +115,11 @@ class ControllerHandover:
 
     def retire(self, live: Live) -> Actions:
         yield from self.stand_in.delete_deployment(live)
-        lasting = self.lasting_selectors(live)
-        for service in selectors.services(live, self.callers.namespace, tuple(lasting)):
+        final = self.final_selectors(live)
+        for service in selectors.services(live, self.configs.namespace, tuple(final)):
             why = "select the controller's pods by their labels again"
-            yield from selectors.select(service, lasting[Ref.of(service).name], why)
-        yield from self.callers.restore(live)
+            yield from selectors.select(service, final[Ref.of(service).name], why)
+        yield from self.configs.restore(live)
 
     def _handover(self, to_stand_in: bool) -> Handover:
         old = new = self._pods(self.target.deployment)
@@ -131,19 +131,19 @@ class ControllerHandover:
         return Handover(old, new, self.controller.lease_seconds, self.api_server_wait)
 
     def _other_leases(self, live: Live) -> list[Ref]:
-        """Those that the chart's pods hold, if they hold none of the known ones."""
+        """The Leases that the chart's pods hold, if they hold none of the known ones."""
         deployment, known = self.target.deployment, self.controller.leases
         held = list(map(Ref.of, elections(live, deployment))) if known else []
         return [] if {*held} & {*known} else held
 
     def _pods(self, deployment: Ref) -> PodSet:
-        return PodSet(deployment, self.callers.services, self.controller.all_leases)
+        return PodSet(deployment, self.configs.services, self.controller.all_leases)
 
 
 def adjustments(snapshot: UpgradeSnapshot, forward: bool, *, to_stand_ins: bool) -> Adjustments:
-    """For the manifest of one direction. With `to_stand_ins`, the Services select the stand-ins."""
+    """The manifest edits for one direction. With `to_stand_ins`, the Services select the stand-ins."""
     handovers, pinned = [ControllerHandover(each, forward) for each in snapshot.controllers], None
-    covered = (each for each in handovers if to_stand_ins and each.controller.stand_in)
+    with_stand_in = (each for each in handovers if to_stand_ins and each.controller.stand_in)
     for each in (each for each in handovers if each.controller.is_described):
         pinned = PinnedController(
             deployment=each.target.deployment,
@@ -153,7 +153,7 @@ def adjustments(snapshot: UpgradeSnapshot, forward: bool, *, to_stand_ins: bool)
         )
     of_direction = {
         "controller": pinned,
-        "detours": tuple(Detour(callers=each.callers, selector=each.stand_in.selector) for each in covered),
+        "detours": tuple(StandInRoute(configs=each.configs, selector=each.stand_in.selector) for each in with_stand_in),
         "left_out": snapshot.adjustments.left_out if forward else (),
         "passwords": snapshot.chart.pins if forward else snapshot.live_passwords,
     }
@@ -163,7 +163,7 @@ def adjustments(snapshot: UpgradeSnapshot, forward: bool, *, to_stand_ins: bool)
 def hand_over(
     handovers: Sequence[ControllerHandover], live: Live, *, to_stand_in: bool, guard: Iterable[Gate] = ()
 ) -> Actions:
-    """Side by side. No leader stops until every controller's new pods serve, and `guard` has passed."""
+    """Hands over in parallel. No leader stops until every controller's new pods serve and `guard` has passed."""
     for each in handovers if to_stand_in else ():
         yield from each.pin(live)
     yield Parallel(tuple(each.route(live, to_stand_in=to_stand_in) for each in handovers))

@@ -25,13 +25,13 @@ class CrdSteps:
     snapshot: UpgradeSnapshot
     forward: bool
     run_id: str
-    rendering: Callable[[], Rendering]  # only going forward needs the chart
+    rendering: Callable[[], Rendering]  # a rollback does not need the chart
     api_server_wait: float
     still_fit: Callable[[Sequence[Obj]], Gate]  # whether the live objects fit these CRDs
 
     def make_way(self, live: Live) -> Actions:
-        """Helm may change the versions of a template's CRD by itself, as long as no object has to be written first."""
-        wanted = list(self._bridged(live, self.snapshot.crds.versions))
+        """Prepares version changes. Helm changes a templated CRD by itself, unless objects must be migrated first."""
+        wanted = list(self._with_interim(live, self.snapshot.crds.versions))
         yield from self._check_again(live, wanted)
         yield from stored.make_way(live, wanted, self._settled)
 
@@ -48,40 +48,40 @@ class CrdSteps:
                 yield from (metadata.apply if self.forward else metadata.undo)(found, changes)
         if not self.forward:
             yield from self._name_kept_fields(live)
-            yield from self._settle_owners(live) if snapshot.crds.digests else ()
+            yield from self._transfer_fields(live) if snapshot.crds.digests else ()
 
     def install(self, installer: Installer, live: Live) -> Actions:
-        """In the installer's step, so that a resumed run looks again."""
+        """Checks the CRDs again in the installer's step, so that a resumed run does too."""
         if installer.must_run(live):
             versions = self.snapshot.crds.versions
             templated = {*self.snapshot.crds.changed} - self.snapshot.crds.digests.keys()
             templated |= {each.name for each in versions if each.templated}
             yield from self._check_again(live, self._all_wanted(live, templated))
-            # Helm sets a template's webhook itself, but would not put back one that the bridge has switched off.
+            # Helm sets a template's conversion webhook, but would not restore one that `make_way` has disabled.
             ours = (each for each in versions if not (each.templated and each.before.shares(each.after)))
-            for wanted in filter(has_webhook, self._bridged(live, ours)):
+            for wanted in filter(has_webhook, self._with_interim(live, ours)):
                 if found := live.get(Ref.of(wanted)):
                     yield from stored.start_converting(found, wanted)
         yield from installer.install(live)
 
     def store(self, live: Live) -> Actions:
-        """Once the controller that can convert them serves."""
+        """Migrates the storage versions, once the controller that can convert the objects serves."""
         targets = {each.name: self._target(each) for each in self.snapshot.crds.versions}
         yield from self._check_again(live, self._all_wanted(live, targets))
         for name in targets:
-            # It may have the right versions, and still the bridge's conversion or schemas.
+            # It may have the right versions, and still the interim conversion or schemas.
             found, wanted = live.get(kinds.CRD.ref(name)), self._wanted(live, name)
             if found and wanted:
                 yield from folder.update_crd(found, wanted, "the versions that the chart has, and no other")
-        lasting = {name: each.served or each.names for name, each in targets.items()}
-        yield from stored.rewrite(live, lasting, self._settled)
-        yield from self._settle_owners(live)
+        final = {name: each.served or each.names for name, each in targets.items()}
+        yield from stored.rewrite(live, final, self._settled)
+        yield from self._transfer_fields(live)
 
     def _target(self, change: VersionChange) -> Versions:
         return change.after if self.forward else change.before
 
-    def _bridged(self, live: Live, changes: Iterable[VersionChange]) -> Iterator[Obj]:
-        """As wanted, the CRDs that pass through a state with the versions of both."""
+    def _with_interim(self, live: Live, changes: Iterable[VersionChange]) -> Iterator[Obj]:
+        """The wanted CRDs that need an interim state with both their old and their new versions."""
         for each in changes:
             found = without_schemas(live, each.name)
             if not (found and (wanted := self._wanted(live, each.name))):
@@ -91,7 +91,7 @@ class CrdSteps:
                 yield wanted
 
     def _check_again(self, live: Live, wanted: Iterable[Obj]) -> Iterator[Gate]:
-        """Objects may have been written since the checks. Going back, `_wanted` has a place for their fields."""
+        """Objects may have been written since the checks. In a rollback, `_wanted` keeps their fields anyway."""
         pairs = ((live.get(Ref.of(crd)), crd) for crd in (wanted if self.forward else ()))
         if changing := [crd for found, crd in pairs if found and any(folder.update_crd(found, crd, ""))]:
             yield self.still_fit(changing)
@@ -99,7 +99,7 @@ class CrdSteps:
     def _name_kept_fields(self, live: Live) -> Iterator[Note]:
         for name in self.snapshot.crds.changed:
             if (kept := self._previous(live).with_set_fields(name)) and kept.fields.number:
-                yield Note(f"{kinds.CRD.ref(name)} keeps these fields, which the earlier one lacks:\n{kept.fields}")
+                yield Note(f"{kinds.CRD.ref(name)} keeps these fields, which the previous one lacks:\n{kept.fields}")
 
     def _all_wanted(self, live: Live, names: Collection[str]) -> Iterator[Obj]:
         return filter(None, (self._wanted(live, name) for name in sorted(names)))
@@ -115,7 +115,7 @@ class CrdSteps:
         release = self.snapshot.release
         return PreviousCrds(self.snapshot, live, RunHistory(live, release, self.run_id) if release else None)
 
-    def _settle_owners(self, live: Live) -> Iterator[Change]:
+    def _transfer_fields(self, live: Live) -> Iterator[Change]:
         release = self.snapshot.release
         return transfer_fields_to_helm(live, release.name, release.namespace, release.driver) if release else iter(())
 

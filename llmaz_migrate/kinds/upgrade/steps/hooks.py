@@ -1,4 +1,4 @@
-"""A chart's upgrade hooks: what they need is made before Helm runs, and they are watched while it does."""
+"""A chart's upgrade hooks: creating what they need before Helm runs, and watching them while it does."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,52 +23,52 @@ from llmaz_migrate.release import immutable
 from llmaz_migrate.release.manifest import in_namespace
 
 _LOOK_EVERY_SECONDS = 1
-# Longer than a controller takes to see a new account, and much shorter than Helm's 5 minutes.
+# Longer than a controller takes to see a new ServiceAccount, and much shorter than Helm's 5 minutes.
 _HOPELESS_AFTER_SECONDS = 30
 
 
-def provide(live: Live, bodies: Sequence[Obj], run_id: str) -> Iterator[Change]:
+def create_prerequisites(live: Live, bodies: Sequence[Obj], run_id: str) -> Iterator[Change]:
     for body in bodies:
         if not live.get(Ref.of(body)):
             signed = merged(body, {"metadata": {"annotations": {marks.CREATED_BY_RUN: run_id}}})
-            yield create(signed, "an upgrade hook needs it, and Helm would not make it in time")
+            yield create(signed, "an upgrade hook needs it, and Helm would not create it in time")
 
 
-def tidy(live: Live, bodies: Sequence[Obj], run_id: str, forward: bool) -> Iterator[Change]:
-    """After an upgrade, only what an install would have removed: the next upgrade's hooks need the rest."""
+def delete_prerequisites(live: Live, bodies: Sequence[Obj], run_id: str, forward: bool) -> Iterator[Change]:
+    """After an upgrade, deletes only what an install would have: the next upgrade's hooks need the rest."""
     for body in reversed(bodies):
-        goes = is_deleted_on_success(body) if forward else body["kind"] != kinds.NAMESPACE.name
-        found = live.get(Ref.of(body)) if goes else None
+        is_deleted = is_deleted_on_success(body) if forward else body["kind"] != kinds.NAMESPACE.name
+        found = live.get(Ref.of(body)) if is_deleted else None
         if found and annotations_of(found).get(marks.CREATED_BY_RUN) == run_id and not is_terminating(found):
-            yield delete(found, "it was made for a hook")
+            yield delete(found, "it was created for a hook")
 
 
 def restore(live: Live, bodies: Sequence[Obj]) -> Actions:
-    """Helm's rollback knows no hook's object, though the manifest may rest on one, as a caBundle on a Secret."""
+    """`helm rollback` does not restore hook objects, but the manifest may depend on one, as a caBundle on a Secret."""
     why = "as it was before a hook of the upgrade replaced it"
     for body in (each for each in bodies if live.serves(Ref.of(each).kind)):
         found = live.get(Ref.of(body))
-        if found and declared(found) != body and _must_be_remade(found, body):
-            yield delete(found, "it cannot be changed back in place")
+        if found and declared(found) != body and _must_be_recreated(found, body):
+            yield delete(found, "it cannot be restored in place")
             yield Gone(Ref.of(body))
             found = None
         yield from amend(found, patch_between(declared(found), body), why) if found else [create(body, why)]
 
 
-def _must_be_remade(found: Obj, body: Obj) -> bool:
+def _must_be_recreated(found: Obj, body: Obj) -> bool:
     return bool(found.get("immutable") or found.get("type") != body.get("type") or immutable.changed(found, body))
 
 
 def of_rollback(live: Live, record: Record, namespace: str) -> Iterator[Ref]:
-    """The Jobs and Pods that Helm starts for it."""
+    """The Jobs and Pods that Helm starts as rollback hooks."""
     documents = (each for stored in record.release.get("hooks") or () for each in manifest.parse(stored["manifest"]))
     for hook in filter(None, map(hook_in, documents)):
         if hook.on_rollback and pod_template(hook.obj):
             yield Ref.of(in_namespace(live, hook.obj, namespace))
 
 
-def call_off(live: Live, hooks: Iterable[Ref]) -> Iterator[Change]:
-    """One that has finished stays, for its log."""
+def cancel(live: Live, hooks: Iterable[Ref]) -> Iterator[Change]:
+    """Deletes running hooks. A finished one stays, for its log."""
     for found in filter(None, map(live.get, hooks)):
         if not (_has_finished(found) or is_terminating(found)):
             yield delete(found, "this hook is for the other direction, and could otherwise still run")
@@ -76,7 +76,7 @@ def call_off(live: Live, hooks: Iterable[Ref]) -> Iterator[Change]:
 
 @dataclass(frozen=True)
 class Watched(Task):
-    """Ends Helm when a hook cannot start, and adds to any failure what is wrong with the hook."""
+    """Stops Helm when a hook cannot start, and says why a hook failed. Helm itself only reports a timeout."""
 
     helm: Task
     live: Live
@@ -87,8 +87,8 @@ class Watched(Task):
         return self.helm.why
 
     def run(self, pulse: Callable[[], None]) -> None:
-        earlier = {dig(self.live.get(ref), "metadata", "uid") for ref in self.hooks}
-        watch = _Watch(self.live, self.hooks, earlier)
+        previous = {dig(self.live.get(ref), "metadata", "uid") for ref in self.hooks}
+        watch = _Watch(self.live, self.hooks, previous)
 
         def pulse_and_look() -> None:
             pulse()
@@ -109,16 +109,16 @@ class Watched(Task):
 class _Watch:
     live: Live
     hooks: Sequence[Ref]
-    earlier: set[str]  # the UIDs of those that an earlier run of Helm left
+    previous: set[str]  # the UIDs of the hooks that a previous Helm operation left
     looked: float = 0
     troubles: dict[Ref, str] = field(default_factory=dict)  # remembered, since Helm may delete a failed hook
     stuck_since: dict[Ref, float] = field(default_factory=dict)
 
     def look(self) -> None:
         self.looked, before, self.stuck_since = time.monotonic(), self.stuck_since, {}
-        with suppress(MigrateError):  # a read that fails is no reason to end Helm
+        with suppress(MigrateError):  # a failed read is no reason to stop Helm
             for hook in filter(None, map(self.live.get, self.hooks)):
-                if hook["metadata"]["uid"] in self.earlier:
+                if hook["metadata"]["uid"] in self.previous:
                     continue
                 ref, verdict = Ref.of(hook), _progress(self.live, hook)
                 if verdict.detail or verdict.state == "done":
@@ -133,7 +133,7 @@ def _has_finished(hook: Obj) -> bool:
 
 
 def _progress(live: Live, hook: Obj) -> Verdict:
-    """Of a Job or a Pod. "failed" means that it cannot start, and "waiting" has what has gone wrong so far."""
+    """The state of a Job or a Pod. "failed" means that it cannot start, and "waiting" has the errors so far."""
     ref, uid = Ref.of(hook), hook["metadata"]["uid"]
     if dig(hook, "status", "succeeded") or dig(hook, "status", "phase") == "Succeeded":
         return DONE
@@ -142,14 +142,14 @@ def _progress(live: Live, hook: Obj) -> Verdict:
         refusal = last_warning(live, hook)
         return failed(f"it has no pod ({refusal})") if "FailedCreate" in refusal else waiting(refusal)
     pod = max(pods, key=lambda each: each["metadata"]["creationTimestamp"])
-    if dig(pod, "status", "phase") == "Succeeded":  # its Job is about to say so
+    if dig(pod, "status", "phase") == "Succeeded":  # its Job is about to report that
         return DONE
     for status in container_statuses(pod):
         ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
         if code := dig(ended, "exitCode"):
             log = f"kubectl --namespace {ref.namespace} logs {name_of(pod)} --container {status['name']}"
             why = logs.quoted(live, pod) or f"see: {log}"
-            return waiting(f"its pod {name_of(pod)} ended with the code {code} ({ended.get('reason')}); {why}")
+            return waiting(f"its pod {name_of(pod)} exited with code {code} ({ended.get('reason')}); {why}")
     if stuck := why_stuck(live, pod):
         return failed(stuck)
     return waiting(last_warning(live, pod) or f"its pod {name_of(pod)} is still {dig(pod, 'status', 'phase')}")

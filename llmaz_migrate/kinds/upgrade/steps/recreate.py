@@ -20,22 +20,22 @@ from llmaz_migrate.release.immutable import KEEP_PODS, Recreated, changed
 from llmaz_migrate.release.manifest import in_namespace
 
 
-def remove(live: Live, replaced: Sequence[Recreated], forward: bool) -> Actions:
-    for each in replaced:
+def remove(live: Live, recreated: Sequence[Recreated], forward: bool) -> Actions:
+    for each in recreated:
         wanted = each.after if forward else each.before
         found = live.get(each.ref)
         if found and (each.is_as_before(found) == forward or changed(found, recreatable(wanted))):
             if not is_terminating(found):
-                why = "Helm makes it anew" + ("; its pods run on" if each.ref.kind in KEEP_PODS else "")
+                why = "Helm recreates it" + ("; its pods keep running" if each.ref.kind in KEEP_PODS else "")
                 yield replace(delete(found, why), orphans=each.ref.kind in KEEP_PODS)
             yield Gone(each.ref)
         if each.ref.kind in KEEP_PODS and not live.get(each.ref):
             yield from _relabel(live, each.before if forward else each.after, wanted)
 
 
-def restore(live: Live, replaced: Sequence[Recreated], release: ReleaseRef, forward: bool) -> Actions:
-    """For a run that changed direction after it had removed them, and before Helm had made them anew."""
-    for each in replaced:
+def restore(live: Live, recreated: Sequence[Recreated], release: ReleaseRef, forward: bool) -> Actions:
+    """For a run that changed direction after it had deleted the objects, and before Helm had recreated them."""
+    for each in recreated:
         if (found := live.get(each.ref)) and is_terminating(found):
             yield Gone(each.ref)
         expires = dig(each.after if forward else each.before, "spec", "ttlSecondsAfterFinished") is not None
@@ -43,12 +43,12 @@ def restore(live: Live, replaced: Sequence[Recreated], release: ReleaseRef, forw
             wanted = _as_released(live, each, release) if forward else recreatable(each.before)
             if each.ref.kind in KEEP_PODS:
                 yield from _relabel(live, each.before if forward else each.after, wanted)
-            yield create(wanted, "as Helm's record has it" if forward else "as it was")
+            yield create(wanted, "as the release Secret has it" if forward else "as it was")
 
 
-def _as_released(live: Live, replaced: Recreated, release: ReleaseRef) -> Obj:
-    document = record_edits.recorded_document(live, release, replaced.ref)
-    body = in_namespace(live, document.obj, release.namespace) if document else replaced.after
+def _as_released(live: Live, recreated: Recreated, release: ReleaseRef) -> Obj:
+    document = record_edits.recorded_document(live, release, recreated.ref)
+    body = in_namespace(live, document.obj, release.namespace) if document else recreated.after
     return dict(merged(body, records.ownership_metadata(release.name, release.namespace)))
 
 

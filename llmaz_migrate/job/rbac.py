@@ -1,4 +1,4 @@
-"""The permissions of a Job, which finds namespaces that the cluster does not have yet."""
+"""The permissions that a Job needs, including those in namespaces that do not exist yet."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -15,11 +15,11 @@ from llmaz_migrate.model.live import Permission
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.words import some
 
-_YOURSELF = "Run it yourself, with your own rights."
+_YOURSELF = "Run it yourself, with your own permissions."
 
 
 class _WithEveryNamespace(NotedReading):
-    """A Role needs its namespace, so those that are missing are made before the Job starts."""
+    """A Role needs its namespace, so missing ones are created before the Job starts."""
 
     def get(self, ref: Ref) -> Obj | None:
         return super().get(ref) or (ref.kind.new(ref.name) if ref.kind == kinds.NAMESPACE else None)
@@ -30,18 +30,18 @@ def needed(proposal: Proposal, work: Work, state_namespace: str) -> set[Permissi
     others: set[Permission] = set()
     if isinstance(work.procedure, ChartProcedure):
         others.update(work.procedure.unrehearsed_permissions(found.snapshot, found.reading))
-    rights = others | permissions.needed(replace(proposal, work=found), state_namespace)
-    for right in sorted(rights):
-        if not (others and right.verb == "escalate"):  # a chart's ClusterRoles cannot be made without it
-            _require_confined(right, helm_driver(work))
-    return rights
+    required = others | permissions.needed(replace(proposal, work=found), state_namespace)
+    for permission in sorted(required):
+        if not (others and permission.verb == "escalate"):  # Helm needs it for a chart's ClusterRoles
+            _require_confined(permission, helm_driver(work))
+    return required
 
 
-def in_words(rights: Collection[Permission]) -> str:
-    """What they come to."""
-    if any(each.verb == "escalate" and not each.namespace for each in rights):
+def in_words(required: Collection[Permission]) -> str:
+    """A summary of how much access the permissions give."""
+    if any(each.verb == "escalate" and not each.namespace for each in required):
         return "It may write any ClusterRole, as the chart needs. That is as much as cluster-admin."
-    homes = sorted({each.namespace for each in rights if each.resource == "secrets"})
+    homes = sorted({each.namespace for each in required if each.resource == "secrets"})
     return f"It may read and write the Secrets of {some(homes, 20)}, and of no other namespace."
 
 
@@ -56,7 +56,7 @@ def _as_the_job_finds_it(work: Work) -> Work:
     reading.used |= work.reading.used
     if work.is_new:
         if isinstance(found := procedure.discover(reading), Settled):
-            raise Refused(f"The cluster has changed just now: {found.text}", "Run this again.")
+            raise Refused(f"The cluster has just changed: {found.text}", "Run this again.")
         snapshot = found
         list(procedure.checks(snapshot, reading))  # for what they read
         procedure.dry_run(snapshot, Rehearsal(reading).play(procedure.steps(snapshot, "forward")), reading)
@@ -65,12 +65,12 @@ def _as_the_job_finds_it(work: Work) -> Work:
     return replace(work, snapshot=snapshot, reading=reading)
 
 
-def _require_confined(right: Permission, driver: Driver) -> None:
-    if right.cluster:
-        raise Refused(f"This run also works in the context {right.cluster}, and a Job has only its cluster.", _YOURSELF)
-    holds_secrets = not right.group and right.resource in ("secrets", f"{driver}s")
-    if not right.namespace and (right.verb == "escalate" or holds_secrets):
+def _require_confined(permission: Permission, driver: Driver) -> None:
+    if permission.cluster:
+        raise Refused(f"This run also uses the context {permission.cluster}, which a Job cannot reach.", _YOURSELF)
+    holds_secrets = not permission.group and permission.resource in ("secrets", f"{driver}s")
+    if not permission.namespace and (permission.verb == "escalate" or holds_secrets):
         raise Refused(
-            f"This run needs to {right} in the whole cluster, which a Job is never given.",
+            f"This run needs to {permission} in the whole cluster, which a Job is never given.",
             f"If the plan has a parameter for the namespace, set it. Or: {_YOURSELF}",
         )
