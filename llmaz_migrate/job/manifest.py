@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from llmaz_migrate.api.results import Proposal
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.job import account, argocd, rights, workload
+from llmaz_migrate.job import account, argocd, rbac, workload
 from llmaz_migrate.job.request import Request
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.findings import Finding
@@ -64,12 +64,12 @@ def of(proposal: Proposal, request: Request) -> Manifest:
     name = re.sub("[^a-z0-9]+", "-", f"llmaz-migrate-{work.run.plan['name']}")[:_LONGEST_NAME].rstrip("-")
     name += _BACK if request.rollback else ""
     identity = kinds.SERVICE_ACCOUNT.ref(name, request.state_namespace)
-    needed = rights.needed(proposal, work, request.state_namespace)
+    needed = rbac.needed(proposal, work, request.state_namespace)
     files = request.upgrade.files if request.upgrade else {}
     own = list(account.objects(identity, needed))
     making = ["kubectl", "create", "secret", "generic", name, f"--namespace={identity.namespace}"]
     if not request.rbac_only:
-        arguments, driver = list(request.arguments(work)), rights.helm_driver(work)
+        arguments, driver = list(request.arguments(work)), rbac.helm_driver(work)
         uses_helm = hasattr(work.snapshot, "chart") or hasattr(work.snapshot, "upgrade")
         reads = bool(files) if uses_helm else None
         own += workload.objects(name, identity, request.image, arguments, request.plan_text, driver, reads)
@@ -83,7 +83,7 @@ def of(proposal: Proposal, request: Request) -> Manifest:
         tuple(map(argocd.as_hook, objects) if request.argocd else objects),
         f"kubectl delete {_KINDS} --all-namespaces --selector={_LABEL}={name}",
         findings,
-        rights.in_words(needed),
+        rbac.in_words(needed),
         shlex.join([*making, *(f"--from-file={key}={path}" for key, path in files.items())]) * bool(files),
     )
 

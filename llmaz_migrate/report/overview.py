@@ -24,9 +24,9 @@ def as_text(screen: Screen, overview: Overview, *, every_plan: bool = False) -> 
         titles = [(title, "bold") for title in ("RELEASE", "NAMESPACE", "CHART", "VERSION", "NEXT")]
         screen.table([titles, *map(_row, overview.releases)], wrap=False)
     in_a_line = {(line.release.name, line.release.namespace) for line in overview.releases}
-    due = [each for each in overview.standings if each.state in ("to do", "unfinished") and not each.advised_against]
+    due = [each for each in overview.statuses if each.state in ("to do", "unfinished") and not each.advised_against]
     everything = every_plan or overview.unknown_because
-    shown = overview.standings if everything else [each for each in due if not in_a_line & {*each.releases}]
+    shown = overview.statuses if everything else [each for each in due if not in_a_line & {*each.releases}]
     if overview.cluster and shown:
         screen.line()
     for standing in shown:
@@ -61,7 +61,7 @@ def as_data(overview: Overview) -> Obj:
     plans = [
         each.plan.model_dump(mode="json", include=_SHOWN)
         | {"state": each.state, "detail": each.detail, "command": each.command}
-        for each in overview.standings
+        for each in overview.statuses
     ]
     installed = {product: str(version) for product, version in overview.versions.items()}
     return envelope(

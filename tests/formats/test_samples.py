@@ -112,7 +112,7 @@ def test_a_plan_file_means_what_it_meant_to_the_run_that_used_it(path):
 @pytest.mark.parametrize(("name", "key"), [("saved-plan.json", '"format": '), ("plan.yaml", "format: ")])
 def test_a_later_format_is_refused_as_such(tmp_path, name, key):
     (later := tmp_path / name).write_text((SAMPLES / "move-1" / name).read_text().replace(f"{key}1", f"{key}99", 1))
-    with pytest.raises(BadInput, match=r"later (llmaz-migrate|version)"):
+    with pytest.raises(BadInput, match=r"newer llmaz-migrate|later version"):
         load(str(later))
 
 

@@ -27,7 +27,7 @@ def with_kubectl(cluster):
 def test_manifests_are_upgraded_and_rolled_back_unnoticed_and_the_next_apply_changes_nothing(sandbox):
     with closing(applied(sandbox)) as cluster, cluster.witness() as seen:
         said = unwrapped(run(cluster, *MANIFESTS.arguments, PATH="/nowhere"))
-        assert "Applies as kubectl, on the server" in said and "Upgrade model-of-lws from v1.0.0 to v2.0.0" in said
+        assert "Applies as kubectl, server-side" in said and "Upgrade model-of-lws from v1.0.0 to v2.0.0" in said
         assert "not-pruned: The new version lacks ConfigMap lws-system/of-1.0.0." in said
         runs("2.0.0", cluster)
         assert "Healthy" in run(cluster, "verify")

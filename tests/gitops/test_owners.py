@@ -83,7 +83,7 @@ def test_under_flux_with_the_record_elsewhere(sandbox, tmp_path, major):
         client.patch(HELM_RELEASE.ref(NAME, "default"), {"spec": {"values": {"password": "hunter3"}}})
         assert "Agrees, and is safe to resume" in run(cluster, "verify")
 
-        assert "HelmRelease default/shop, paused" in run(cluster, *ROLLBACK, **path)
+        assert "HelmRelease default/shop, suspended" in run(cluster, *ROLLBACK, **path)
         assert images_of(client.get(SHOP)) == ["example.com/shop:1.0.0"] and records(cluster) == {"default"}
         assert "NOT safe to resume" in run(cluster, "verify", expect=1)
 
@@ -172,7 +172,7 @@ def test_a_kustomization_keeps_its_other_software(sandbox):
             client.patch(ref, {"metadata": {"labels": origin}})
         arguments, path = ("upgrade", manifests("2.0.0"), "--dry-run"), with_kubectl(cluster)
         refusal = run(cluster, *arguments, expect=3, **path)
-        assert "owner-renders-otherwise" in refusal and "has postBuild, which this run cannot follow" in refusal
+        assert "owner-renders-otherwise" in refusal and "has postBuild, which this run cannot reproduce" in refusal
 
         client.patch(Ref.of(owner), {"spec": {"postBuild": None}})
         said = run(cluster, *arguments, **path)

@@ -38,7 +38,7 @@ def change(cluster, name, **spec):
 
 def test_a_restart_that_nobody_asked_for_is_held_and_named_also_after_a_pause(cluster):
     said = unwrapped(run(cluster, "upgrade", RESTARTING, WAIT, "--yes", "--until=verify"))
-    assert "any restart of a workload" in said and "does not cover" in said and "No plan knows" in said
+    assert "any restart of a workload" in said and "does not cover" in said and "No plan covers" in said
     assert "Restart guard UP" in unwrapped(run(cluster, "status"))
 
     said = unwrapped(run(cluster, "apply", "--yes", expect=1))
@@ -60,7 +60,7 @@ def test_users_changes_are_delayed_and_not_blamed_on_the_controller(cluster):
     cluster.wait_until(lambda: "goats-1" in running(cluster))
     assert images_of(cluster.client.get(kinds.STATEFUL_SET.ref("cows", "default"))) == ["example.com/model:1"]
 
-    assert "now roll the pods of StatefulSet default/cows." in run(cluster, "apply", "--yes")
+    assert "now restart the pods of StatefulSet default/cows." in run(cluster, "apply", "--yes")
 
     assert (chart_version(cluster), guards(cluster)) == ("2.0.0", [])
     cluster.wait_until(

@@ -200,6 +200,6 @@ def test_a_run_that_was_rolled_back_is_not_made_again_by_a_retry(sandbox, tmp_pa
 
         assert cluster.wait_until(failure, "the Job to fail", seconds=240) == ["PodFailurePolicy"]
         first, second = job.logs()
-        assert "3 workloads that nobody changed" in first and "so it is not made again" in second
+        assert "3 workloads that nobody changed" in first and "so it is not retried" in second
         assert len(Journal(cluster.client, STATE).runs()) == 1
         guarded.untouched_at("1.0.0", cluster)

@@ -111,7 +111,7 @@ def test_a_plan_carries_values_across_and_refuses_what_it_knows_to_be_harmful(sa
         proposed = proposal(cluster, second, harmful, expect=3)
         assert "--version 1.5.0" in found(proposed, "version-skipped")[0]
         assert "--version 2.0.1" in found(proposed, "version-to-skip")[0]
-        assert "Take version 2.0.2" in found(proposed, "restarts")[0]
+        assert "Upgrade to version 2.0.2" in found(proposed, "restarts")[0]
         old, unwanted, lacked = found(proposed, "required")
         assert ">=9.0" in old and f"ConfigMap {HOME}/md5" in unwanted and "ConfigMap none" in lacked
         assert f"Deployment {HOME}/worker" in found(proposed, "pods-deleted")[0]

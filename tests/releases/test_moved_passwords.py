@@ -3,7 +3,6 @@
 import json
 import re
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 
@@ -11,7 +10,7 @@ from llmaz_migrate.helm import manifest, pins
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.model import kinds
-from llmaz_migrate.release.manifest import Manifest
+from llmaz_migrate.release.manifest import Manifest, Offline
 from llmaz_migrate.release.passwords import search
 from tests.crash.tool import run
 from tests.releases.scenarios import HOME, chart, installed, pods, settings
@@ -47,7 +46,7 @@ def documents(secrets, drawn):
     ],
 )
 def test_a_live_password_goes_only_where_it_alone_fits(old, new, kept):
-    no_cluster = SimpleNamespace(serves=lambda _: False)
+    no_cluster = Offline((), HOME)
     renderings = tuple(Rendering(documents(new, each), (), (), {}) for each in DRAWN)
     record = Record({"config": {"token": GIVEN}, "chart": {"values": {"secret": FIXED}}})
 

@@ -126,6 +126,6 @@ def test_an_llmaz_that_would_not_find_its_config_is_refused_and_one_that_does_no
 
         config = kinds.CONFIG_MAP.ref("llmaz-global-config", HOME)
         cluster.client.patch(config, {"data": {"config.data": "a: ["}})
-        assert "config.data in it is no YAML mapping" in run(cluster, "verify", expect=1)
+        assert "config.data in it is not a YAML mapping" in run(cluster, "verify", expect=1)
         cluster.client.delete(config)
         assert "llmaz is Ready and deploys no model" in run(cluster, "verify", expect=1)

@@ -84,7 +84,7 @@ def test_crds_follow_two_upgrades_and_two_rollbacks_and_anothers_is_left_alone(s
 
         for version in ("0.1.3", "0.1.4"):
             said = unwrapped(run(cluster, "upgrade", with_shared_crds(tmp_path, version), "--yes"))
-            assert "crd-shared: The chart brings other versions of routes.example.com. " in said
+            assert "crd-shared: The chart has other versions of routes.example.com. " in said
             assert descriptions() == [f"As of v{version}", version, "theirs"]
 
         runs = reversed(Journal(cluster.client, "llmaz-migrate").runs())

@@ -43,8 +43,8 @@ def test_only_what_is_missing_is_made_and_only_that_is_taken_back(sandbox, tmp_p
 @pytest.mark.parametrize(
     ("major", "image", "flags", "cause", "job_stays"),
     [
-        (3, "crash:1", [], "ended with the code 1", True),
-        slow(4, "crash:1", [], "ended with the code 1", True),
+        (3, "crash:1", [], "exited with code 1", True),
+        slow(4, "crash:1", [], "exited with code 1", True),
         (3, "missing:1", ["--timeout=4s"], 'ErrImagePull: Failed to pull image "missing:1"', False),
         slow(4, "missing:1", [], "a hook cannot start", False),
     ],

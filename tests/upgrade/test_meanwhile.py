@@ -66,7 +66,7 @@ def test_models_that_appear_later_are_foretold_too(bare):
 
     create(bare, PLAYGROUND, "late", replicas=2)
     said = unwrapped(run(bare, *ROLLBACK))
-    assert "Going back restarts 2 models" in said and "default/late restarts its 2 replicas" in said
+    assert "The rollback restarts 2 models" in said and "default/late restarts its 2 replicas" in said
 
 
 @pytest.mark.slow

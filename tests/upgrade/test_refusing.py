@@ -96,7 +96,7 @@ def test_a_harmful_upgrade_is_refused_before_any_write(sandbox, tmp_path):
             ),
             ("v0.0.9", 3, "cannot leave lws-system"),
             ("v0.0.3", 2, "There is no plan for the version"),
-            ("main", 3, "which version it is"),
+            ("main", 3, "show its version"),
         ]:
             set_version(cluster, version)
             assert cause in refusal(cluster, good, expect=code)

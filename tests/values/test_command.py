@@ -93,7 +93,7 @@ def test_plans_are_listed_with_no_cluster_or_a_silent_one(command, tmp_path):
 )
 def test_a_number_that_a_chart_and_a_release_share_gets_both_readings(command, words):
     said = " ".join(command(*words, expect=2).split())
-    assert "0.0.9 can mean llmaz v0.0.9, or the chart 0.0.9, which holds llmaz v0.1.3." in said
+    assert "0.0.9 can mean llmaz v0.0.9, or the chart 0.0.9, which installs llmaz v0.1.3." in said
 
 
 @pytest.mark.parametrize(("chart", "release"), [("0.0.8", "v0.1.2"), ("0.0.10", "v0.1.4"), ("v0.0.10", "v0.1.4")])

@@ -165,7 +165,7 @@ def test_of_two_spellings_of_a_parameter_the_newer_stays(rewrite):
         (SET + "  templatePatch: x\n", "were not rewritten: templatePatch"),
         (FLUX, "HelmRelease ai/serving: Its chart 0.0.8 does not read the new names. Set 0.0.10"),
         (FLUX + "    typo: 1\n", "ignores spec.values.typo."),
-        (OTHER + "---\n" + FLUX + "      enable: true\n", "stands on line 21 and on line 22"),
+        (OTHER + "---\n" + FLUX + "      enable: true\n", "is on line 21 and on line 22"),
         (FLUX + "sops: {mac: x}\n", "is encrypted by SOPS"),
         (ARGO.replace("hunter2}\n      para", "hunter2\n      para"), "That string was left alone"),
         (OTHER, "has no release of llmaz. It has HelmRelease ai/charts (the chart grafana)."),

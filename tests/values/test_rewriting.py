@@ -66,7 +66,7 @@ def test_a_key_that_the_installed_release_already_ignores_is_not_brought_back_to
 @pytest.mark.parametrize("installed", ["v0.1.3", "v0.1.4"])
 def test_names_from_releases_already_passed_are_renamed_with_no_notice_of_their_subcharts(installed):
     way, earlier = path_between(installed, "v0.1.4", PLANS), path_between(None, installed, PLANS)
-    rewrite = rewritten("backendRuntime:\n  enable: false # ours\n", way, earlier=earlier)
+    rewrite = rewritten("backendRuntime:\n  enable: false # ours\n", way, passed=earlier)
     assert (rewrite.text, rewrite.warnings) == ("backendRuntime:\n  enabled: false # ours\n", ())
 
 
@@ -91,7 +91,7 @@ def test_a_wrapper_with_no_values_for_the_subchart_stays_as_it_is(text):
         ("leaderWorkerSet: {namespace: x}", "llmaz v0.1.4 ignores leaderWorkerSet.namespace."),
         ("promethues: {enable: false}", "ignores promethues. Did you mean 'prometheus'?"),
         ("{}", "set open-webui.enabled to false"),
-        ("controllerManager: {manager: {image: {tag: v0.1.2}}}", "image.tag names an earlier release"),
+        ("controllerManager: {manager: {image: {tag: v0.1.2}}}", "image.tag names a previous version"),
         ("prometheus: {enable: 'false'}", "prometheus.enabled is in quotes"),
         ("prometheus:\n  enable:\u00a0false", "prometheus holds one value, where llmaz v0.1.4 expects keys"),
         ("lws: 1\nleaderWorkerSet: {controller: {replicas: 2}}", "cannot become lws.replicaCount"),
