@@ -188,7 +188,11 @@ def test_a_pinned_controller_keeps_its_replicas_its_digest_and_its_own_service()
 def test_the_run_waits_for_each_workload_that_changes(deployed, left, new, live, forward, backward, never_deployed):
     result = diff(left or deployed, new, live)
     found = rollouts.find(result, manifest(result.old.cluster, deployed), True, ())
-    assert list(map(names, (found.forward, found.backward, found.never_deployed))) == [forward, backward, never_deployed]
+    assert list(map(names, (found.forward, found.backward, found.never_deployed))) == [
+        forward,
+        backward,
+        never_deployed,
+    ]
 
 
 def test_pods_that_were_unready_are_noted_and_a_handed_over_controller_is_left_out():
