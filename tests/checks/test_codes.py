@@ -9,7 +9,7 @@ from llmaz_migrate.catalog.check_codes import CODES, known
 from llmaz_migrate.errors import BadInput
 
 ROOT = Path(__file__).parents[2]
-ROW = re.compile(r"^\| `([a-z0-9-]+)` \| (error|warning) \| \S.* \| \S.* \|$", re.MULTILINE)
+ROW = re.compile(r"^- `([a-z0-9-]+)`(?: \((warning)\))?: \S", re.MULTILINE)
 
 
 def reported_in_source():
@@ -44,7 +44,7 @@ def test_every_code_that_can_be_reported_can_be_skipped_and_looked_up():
 
     assert sorted({code for code, _ in reported}) == list(CODES)
     assert sorted({code for code, _ in documented}) == list(CODES)
-    assert set(documented) <= reported
+    assert {(code, severity or "error") for code, severity in documented} <= reported
 
 
 def test_the_built_in_plans_give_remedies_only_for_real_codes():
