@@ -42,7 +42,7 @@ def typed(cluster, line, variables):
 @pytest.mark.parametrize("major", [3, slow(4)])
 def test_its_upgrade_and_rollback_work_on_a_chart_with_a_subchart_and_a_hook(to_our_registry, sandbox, tmp_path, major):
     lines = "".join(blocks("README.md", "sh")).splitlines()
-    listing, upgrade, rollback, _ = (line for line in lines if line.startswith("llmaz-migrate "))
+    listing, upgrade, rollback = (line for line in lines if line.startswith("llmaz-migrate "))
     with closing(installed(sandbox, "0.1.2", major)) as cluster:
         cluster.helm("package", with_gateway(tmp_path, "0.1.3"), f"--destination={tmp_path}")
         cluster.helm("push", tmp_path / "llmaz-0.0.9.tgz", f"oci://{HOST}/inftyai", env=to_our_registry)
