@@ -7,7 +7,7 @@ import typer
 
 from llmaz_migrate import __version__
 from llmaz_migrate.cli import apply, demo, job, observe, plan, runbook, status, upgrade, validate, values
-from llmaz_migrate.cli.command import Command, Group
+from llmaz_migrate.cli.arguments import Command, Group
 from llmaz_migrate.cli.helm_arguments import UpgradeCommand
 
 app = typer.Typer(

@@ -38,13 +38,13 @@ def demo(
 def _demonstrate(current: "Session", keep: bool) -> None:
     from llmaz_migrate.api import Migrator
     from llmaz_migrate.report import proof
-    from llmaz_migrate.sandbox import charts, lws
+    from llmaz_migrate.sandbox import install, lws
     from llmaz_migrate.sandbox.sandbox import Sandbox
 
     current.err.line("Starting etcd and Kubernetes on loopback. The first run downloads them from conda-forge.")
     with Sandbox() as sandbox:
-        old, new = (f"./{charts.write(sandbox.folder, version).name}" for version in ("1.0.0", "2.0.0"))
-        migrator, helm = Migrator(str(sandbox.kubeconfig)), ["helm", "upgrade", charts.RELEASE, new, "-n", lws.HOME]
+        old, new = (f"./{install.write_chart(sandbox.folder, version).name}" for version in ("1.0.0", "2.0.0"))
+        migrator, helm = Migrator(str(sandbox.kubeconfig)), ["helm", "upgrade", install.RELEASE, new, "-n", lws.HOME]
         _install(current, sandbox, old)
         plain = migrator.observe("helm upgrade", partial(_run, sandbox, [*helm, "--wait"]), settle=1)
         sandbox.reset()
@@ -63,11 +63,11 @@ def _demonstrate(current: "Session", keep: bool) -> None:
 
 
 def _install(current: "Session", sandbox: "Sandbox", chart: str) -> None:
-    from llmaz_migrate.sandbox import charts, install, lws
+    from llmaz_migrate.sandbox import install, lws
 
     current.err.line()
     current.err.line("Installing version 1.0.0 of a model of lws, and a workload.")
-    _run(sandbox, ["helm", "install", charts.RELEASE, chart, "-n", lws.HOME, "--create-namespace"], shown=False)
+    _run(sandbox, ["helm", "install", install.RELEASE, chart, "-n", lws.HOME, "--create-namespace"], shown=False)
     install.await_serving(sandbox.client)
     install.start_workload(sandbox.client)
 

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 
-from llmaz_migrate.cli.arguments import Argument, Options, command_line
-from llmaz_migrate.cli.command import Command
+from llmaz_migrate.cli.arguments import Argument, Command, Options, command_line
 from llmaz_migrate.cli.options import shared_parameters
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import flags

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 from typer import Context, Exit, Option
 
-from llmaz_migrate.cli.command import Command
+from llmaz_migrate.cli.arguments import Command
 from llmaz_migrate.cli.options import Common, Namespace, RunId, spread
 from llmaz_migrate.errors import BadInput
 

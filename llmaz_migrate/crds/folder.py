@@ -4,19 +4,25 @@ import base64
 import hashlib
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from llmaz_migrate.crds.gates import Established
 from llmaz_migrate.crds.schemas import as_stored
 from llmaz_migrate.crds.versions import Versions, has_webhook, stored_versions, without_schemas
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.records import Record
+from llmaz_migrate.helm.records import Record, owner_of
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.actions import Actions, Change, Note, amend, create
+from llmaz_migrate.model.actions import DONE, Actions, Change, Gate, Note, Verdict, amend, create, waiting
+from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators.references import INJECTIONS
+
+# Helm and this tool set these themselves; they do not come from the chart.
+_NOT_THE_CHARTS = (*marks.KEEP, marks.RELEASE_NAME, marks.RELEASE_NAMESPACE, marks.MANAGED_BY, f"{marks.PREFIX}/")
 
 
 def spec_digest(crd: Obj) -> str:
@@ -32,6 +38,25 @@ def upgrade_crds(live: Live, documents: Sequence[Document], own: Collection[str]
             yield from update_crd(found, document.whole(), "as the new chart has it")
     if documents:
         yield Established(tuple(name_of(document.obj) for document in documents))
+
+
+@dataclass(frozen=True)
+class Established(Gate):
+    names: tuple[str, ...]
+
+    @property
+    def reason(self) -> str:
+        return "the API server serves the chart's CRDs"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        served = {
+            name_of(crd)
+            for crd in live.find(kinds.CRD)
+            for condition in dig(crd, "status", "conditions", default=[])
+            if (condition["type"], condition["status"]) == ("Established", "True")
+        }
+        absent = [name for name in self.names if name not in served]
+        return waiting(f"not yet {some(absent)}") if absent else DONE
 
 
 def in_crds_folder(record: Record) -> Iterator[Document]:
@@ -91,3 +116,46 @@ def _without_defaults(versions: list[Obj]) -> list[Obj]:
         trimmed(each | {"schema": None}) | {"schema": as_stored(dig(each, "schema", "openAPIV3Schema"))}
         for each in versions
     ]
+
+
+class MetadataChange(Frozen):
+    """A change to one label or annotation. None means absent."""
+
+    field: str
+    key: str
+    before: str | None
+    after: str | None
+
+
+def metadata_changes(found: Obj, wanted: Obj, recorded: Obj | None) -> Iterator[MetadataChange]:
+    """`recorded` is the previous chart's file. A release record lacks a subchart's, so managedFields count too."""
+    conversions = [dig(crd, "spec", "conversion", default={}) for crd in (found, wanted)]
+    home, declared = (dig(each, "webhook", "clientConfig", "service", "namespace") for each in conversions)
+    # The webhook's address stays, and so must the source of its CA.
+    elsewhere = home and declared and home != declared
+    for field in ("labels", "annotations"):
+        now, new, old = (dig(crd, "metadata", field, default={}) for crd in (found, wanted, recorded))
+        owned = (key[2:] for key in set_by_chart(found, "metadata", field) if key != ".")
+        removed = [key for key in (*old, *owned) if not key.startswith(_NOT_THE_CHARTS)]
+        removed += () if owner_of(found) else old
+        for key, value in sorted((dict.fromkeys(removed) | {str(key): new[key] for key in new}).items()):
+            after = None if value is None else str(value)
+            if after != now.get(key) and not (elsewhere and key in INJECTIONS and key in now):
+                yield MetadataChange(field=field, key=key, before=now.get(key), after=after)
+
+
+def apply_metadata(found: Obj, changed: tuple[MetadataChange, ...]) -> Iterator[Change]:
+    return _set_metadata(found, {each: each.after for each in changed}, "the new chart's labels and annotations")
+
+
+def undo_metadata(found: Obj, changed: tuple[MetadataChange, ...]) -> Iterator[Change]:
+    """Reverts the changes, except where somebody has set another value since."""
+    ours = (each for each in changed if dig(found, "metadata", each.field, each.key) == each.after)
+    return _set_metadata(found, {each: each.before for each in ours}, "its labels and annotations as they were")
+
+
+def _set_metadata(found: Obj, values: dict[MetadataChange, str | None], why: str) -> Iterator[Change]:
+    patch: Obj = {}
+    for each, value in values.items():
+        patch.setdefault(each.field, {})[each.key] = value
+    return amend(found, {"metadata": patch}, why)

@@ -10,8 +10,7 @@ from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.lock import Lock
-from llmaz_migrate.engine.sweeps import sweep
-from llmaz_migrate.engine.writes import write
+from llmaz_migrate.engine.writes import sweep, write
 from llmaz_migrate.errors import MigrateError, StepFailed
 from llmaz_migrate.kube.errors import ApiError, Conflict, NotFound
 from llmaz_migrate.kube.session import is_transient
@@ -147,7 +146,7 @@ class Executor:
         self.listener(Event("waited", self._step, until, progress, time.monotonic() - began))
 
     def _next_to_pass(self, waits: Sequence[_Wait], live: ClusterLive) -> _Wait:
-        """Polls the newest gate first, so that a branch with nothing to wait for is not deferred up by the others."""
+        """Polls the newest gate first, so that a branch with nothing to wait for is not held up by the others."""
         while True:
             for wait in reversed(waits):
                 gate, waited = wait.gate, time.monotonic() - wait.began

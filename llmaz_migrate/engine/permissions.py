@@ -1,16 +1,19 @@
 """Whether this identity may do all that a run and its rollback will ask."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import product
 
 from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Change
 from llmaz_migrate.model.findings import ChecksFailed, Finding, error
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.model.rbac import allows
+from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.rbac import BINDING_KINDS, allows, role_of
 
 _AT_ONCE = 8
 _ASK = "Ask a cluster administrator for these, or use another --context."
@@ -37,6 +40,44 @@ def held_by_rbac(live: Reading, namespace: str, wanted: Iterable[Permission]) ->
         return allows(rule, each.verb, each.group, each.resource, each.name)
 
     return all(any(covers(rule, each) for rule in rules) for each in wanted)
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """A write that grants the permissions of `role` in `namespace`, or in all namespaces.
+
+    RBAC lets nobody grant permissions that they lack, unless they may `escalate` or `bind` the role.
+    """
+
+    verb: str
+    role: Ref
+    namespace: str
+
+    @property
+    def permission(self) -> Permission:
+        resource = "roles" if self.role.kind == kinds.ROLE else "clusterroles"
+        name = self.role.name if self.verb == "bind" else ""  # the request that creates a role has no name
+        return Permission(self.verb, kinds.ROLE.group, resource, self.namespace, name)
+
+    def rights(self, role: Obj) -> Iterator[Permission]:
+        """The permissions of the role. A user who has them all does not need `permission`."""
+        for rule in role.get("rules") or []:
+            parts = (rule["verbs"], rule.get("apiGroups") or [], rule.get("resources") or [])
+            for verb, group, resource, name in product(*parts, rule.get("resourceNames") or [""]):
+                yield Permission(verb, group, resource, self.namespace, name)
+            yield from (Permission(verb, "", url) for verb in rule["verbs"] for url in rule.get("nonResourceURLs", []))
+
+
+def grants(change: Change, before: Live) -> Iterator[Grant]:
+    target = change.target
+    if change.after is None:
+        return
+    if target.kind in (kinds.ROLE, kinds.CLUSTER_ROLE):
+        yield Grant("escalate", target, target.namespace)
+    elif target.kind in BINDING_KINDS:
+        binding = change.after if change.verb == "create" else before.get(target)
+        if binding:  # otherwise the run creates the binding, and that Change names the role
+            yield Grant("bind", role_of(binding), target.namespace)
 
 
 def _as_requested(permission: Permission) -> Permission:

@@ -8,20 +8,19 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 from llmaz_migrate.errors import StepFailed
-from llmaz_migrate.handover import fences, selectors, stand_in
-from llmaz_migrate.handover.gates.clock import Elapsed
+from llmaz_migrate.handover import fences, selectors
 from llmaz_migrate.handover.gates.endpoints import Routed
 from llmaz_migrate.handover.gates.leader import FenceWatched, Leading, MayLead, StoppedLeading
 from llmaz_migrate.handover.gates.pods import PodsTerminated
-from llmaz_migrate.handover.pod_set import PodSet
-from llmaz_migrate.handover.reconnect import WebhookConfigs
+from llmaz_migrate.handover.reconnect import STAND_IN_PODS, WebhookConfigs
 from llmaz_migrate.handover.selectors import Selector
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Actions, Change, Gate
+from llmaz_migrate.model.actions import Actions, Change, Elapsed, Gate, amend
 from llmaz_migrate.model.leases import holder_of, is_fence, is_lasting_fence, leader, renewal_of
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, is_terminating
-from llmaz_migrate.model.pods import TEMPLATE_HASH
+from llmaz_migrate.model.pods import TEMPLATE_HASH, pods_of, template_of
+from llmaz_migrate.model.workloads import replica_sets_of
 
 _LEAST_ELECTION_SECONDS = 20
 _USUAL_SECONDS = 20  # for pods to start and see their certificate, the old ones to terminate, and an election
@@ -30,6 +29,55 @@ _USUAL_SECONDS = 20  # for pods to start and see their certificate, the old ones
 def rough_seconds(api_server_wait: float, waits: int, rounds: int = 1) -> float:
     """The estimated duration of `rounds` hand-overs with `waits` waits for the API servers in all."""
     return waits * api_server_wait + rounds * _USUAL_SECONDS
+
+
+@dataclass(frozen=True)
+class PodSet:
+    """A Deployment's pods, the Services that route to them, and the Leases that they contend for."""
+
+    deployment: Ref
+    services: tuple[str, ...] = ()
+    leases: tuple[Ref, ...] = ()
+    renamed: tuple[Ref, ...] = ()
+    """The same controller under another name, which a chart may have left running too."""
+    only: Callable[[Obj], bool] | None = None
+    """Where both sides are one Deployment: whether a pod's spec is this side's."""
+
+    @property
+    def namespace(self) -> str:
+        return self.deployment.namespace
+
+    @property
+    def deployments(self) -> tuple[Ref, ...]:
+        return tuple(dict.fromkeys((self.deployment, *self.renamed)))
+
+    def pods(self, live: Live) -> list[Obj]:
+        """Its pods that may still run, terminating ones included."""
+        return [pod for each in self.deployments for pod in pods_of(live, each) if self._has(pod)]
+
+    def replica_sets(self, live: Live) -> list[Obj]:
+        """Its ReplicaSets that are not scaled to 0."""
+        owned = replica_sets_of(live, self.deployment)
+        return [each for each in owned if each["spec"]["replicas"] and self._has(template_of(each))]
+
+    def exists(self, live: Live) -> bool:
+        found = list(filter(None, map(live.get, self.deployments)))
+        return any(self._has(template_of(each)) for each in found) or bool(found and self.replica_sets(live))
+
+    def leads(self, live: Live) -> bool:
+        return any(leader(live, self.deployment, lease) for lease in self.leases)
+
+    def start(self, live: Live, replicas: int) -> Iterator[Change]:
+        """Scales the Deployment up only from 0, so that an autoscaler's choice stands."""
+        if (found := live.get(self.deployment)) and not found["spec"]["replicas"]:
+            yield from amend(found, {"spec": {"replicas": replicas}}, "start its pods")
+
+    def stop(self, live: Live, why: str) -> Iterator[Change]:
+        for found in self.replica_sets(live) if self.only else filter(None, map(live.get, self.deployments)):
+            yield from amend(found, {"spec": {"replicas": 0}}, why)
+
+    def _has(self, pod: Obj) -> bool:
+        return not self.only or self.only(pod["spec"])
 
 
 @dataclass(frozen=True)
@@ -76,7 +124,7 @@ class Handover:
             return
         # A rollback has no connection to move if the Services never left its pods. A stand-in may lead by chance.
         selected = all(selectors.selector_of(each) == selector(each) for each in services)
-        never_left = selected and name != stand_in.PODS and self.new.leads(live)
+        never_left = selected and name != STAND_IN_PODS and self.new.leads(live)
         for service in services:
             yield from selectors.select(service, selector(service), "only the new pods, which have responded")
         yield Routed(self.new.deployment, self.new.services, True, selector(services[0]).get(TEMPLATE_HASH, ""))

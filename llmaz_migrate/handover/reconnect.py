@@ -13,11 +13,10 @@ from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
 
-from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.selectors import selector_of, services
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.actions import Actions, amend, update
+from llmaz_migrate.model.actions import Actions, Elapsed, amend, update
 from llmaz_migrate.model.leases import timestamp
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, annotations_of, labels_of
@@ -36,6 +35,7 @@ from llmaz_migrate.operators.references import (
 _STATE = f"{marks.PREFIX}/redialled"
 _TOGGLED, _AS_DECLARED = "respelled", "as-declared"
 _UNKNOWN_PODS = "unknown pods"
+STAND_IN_PODS = "stand-in"
 # On a pod: when the second client, which is still connected to it, was last used.
 LAST_RECONNECT = f"{marks.PREFIX}/last-redialled"
 _IDLE_SECONDS = 100  # an API server closes an idle connection after 90 s, and sees our write a little late

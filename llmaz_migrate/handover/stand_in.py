@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from llmaz_migrate.handover.gates.objects import lasting
-from llmaz_migrate.handover.pod_set import PodSet
+from llmaz_migrate.handover.handover import PodSet
 from llmaz_migrate.handover.selectors import Selector
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.model import kinds, marks
@@ -23,7 +23,6 @@ from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.operators.lease_rbac import account_subject
 
 LABEL = f"{marks.PREFIX}/stand-in"
-PODS = "stand-in"  # identifies its pods in the annotation that records a reconnect
 # Cloud identities depend on a ServiceAccount's annotations. These prefixes would get the copy adopted or pruned.
 _OWNERS = ("meta.helm.sh/", "argocd.argoproj.io/", marks.PREFIX, marks.LAST_APPLIED)
 

@@ -1,9 +1,25 @@
-"""A chart, with the values and flags that it is rendered with."""
+"""A chart: how it is named and rendered, and its files, fetched once so that Helm installs what was checked."""
 
+import hashlib
+import io
+import json
+import os
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm import plain
+from llmaz_migrate.helm.flags import for_command
 from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.helm.pins import Pin
+from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
 from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.redaction import without_credentials
+from llmaz_migrate.text.plain import load_values
 
 
 class Chart(Frozen):
@@ -27,3 +43,134 @@ class Chart(Frozen):
     @property
     def shown(self) -> str:
         return without_credentials(self.reference)
+
+
+@dataclass(frozen=True)
+class ChartFiles:
+    """A chart or a subchart, by the paths of its files."""
+
+    files: dict[str, bytes] = field(repr=False)
+
+    @cached_property
+    def metadata(self) -> Obj:
+        return self._yaml("Chart.yaml")
+
+    @cached_property
+    def values(self) -> Obj:
+        return self._yaml("values.yaml")
+
+    @cached_property
+    def subcharts(self) -> dict[str, "ChartFiles"]:
+        """The subcharts by the key of their values: the alias, or else the name."""
+        listed = self.metadata.get("dependencies") or []
+        found: dict[str, ChartFiles] = {}
+        for subchart in self._vendored():
+            name = subchart.metadata.get("name")
+            keys = [each.get("alias") or name for each in listed if each.get("name") == name]
+            found |= dict.fromkeys(keys or [name], subchart)
+        return found
+
+    @cached_property
+    def defaults(self) -> Obj:
+        """The chart's values merged over its subcharts' values. A key whose default is null is kept."""
+        return _merged_values({key: subchart.defaults for key, subchart in self.subcharts.items()}, self.values)
+
+    def find(self, name: str) -> tuple[tuple[str, ...], "ChartFiles"] | None:
+        """The innermost chart of that name, and the path of its values. A wrapper may bear the same name."""
+        for key, subchart in self.subcharts.items():
+            if found := subchart.find(name):
+                return (key, *found[0]), found[1]
+        return ((), self) if self.metadata.get("name") == name else None
+
+    def _vendored(self) -> Iterator["ChartFiles"]:
+        for path, content in self.files.items():
+            match path.split("/"):
+                case ["charts", name] if name.endswith(".tgz") and name[0] not in "._":
+                    yield _unpacked(content)
+                case ["charts", name, "Chart.yaml"] if name[0] not in "._":
+                    folder = f"charts/{name}/"
+                    yield ChartFiles({k.removeprefix(folder): v for k, v in self.files.items() if k.startswith(folder)})
+
+    def _yaml(self, path: str) -> Obj:
+        return dict(load_values(self.files.get(path, b"").decode(errors="replace")) or {})
+
+
+@dataclass(frozen=True)
+class Archive:
+    content: bytes = field(repr=False)
+
+    @staticmethod
+    def of(files: dict[str, bytes]) -> "Archive":
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as packed:
+            for path, content in files.items():
+                entry = tarfile.TarInfo(f"chart/{path}")
+                entry.size = len(content)
+                packed.addfile(entry, io.BytesIO(content))
+        return Archive(buffer.getvalue())
+
+    @cached_property
+    def chart(self) -> ChartFiles:
+        return _unpacked(self.content)
+
+    @property
+    def version(self) -> str:
+        return str(self.chart.metadata.get("version"))
+
+    @cached_property
+    def objects(self) -> list[Obj]:
+        """The objects, if the archive holds plain manifests. Empty for a chart."""
+        return list(json.loads(self.chart.files.get(plain.FILE, b"[]")))
+
+    @property
+    def digest(self) -> str:
+        """A hash of the files, since packing them twice gives different bytes."""
+        whole = hashlib.sha256()
+        for path, content in sorted(self.chart.files.items()):
+            whole.update(f"{path}\0{len(content)}\0".encode() + content)
+        return whole.hexdigest()
+
+
+def fetched(helm: Helm, chart: Chart) -> Archive:
+    if plain.is_plain(chart.reference):
+        return Archive.of(plain.as_chart(chart.reference))
+    flags = for_command(chart.flags, "fetch")
+    try:
+        with workdir() as work:
+            into = f"--destination={work.folder}"
+            if os.path.isfile(chart.reference):
+                helm.run(work, "show", "chart", *flags, "--", chart.reference)  # validates it, and its signature
+                return Archive(Path(chart.reference).read_bytes())
+            if os.path.isdir(chart.reference):
+                helm.run(work, "show", "chart", *flags, "--", chart.reference)
+                helm.run(work, "package", into, "--", chart.reference)
+            else:
+                version = [f"--version={chart.version}"] if chart.version else []
+                helm.run(work, "pull", into, *version, *flags, "--", chart.reference)
+            return Archive(next(path for path in work.folder.iterdir() if path.suffix != ".prov").read_bytes())
+    except (HelmFailed, tarfile.TarError) as failure:
+        raise BadInput(
+            f"Helm cannot read the chart {chart.shown}: {failure}",
+            "Check its path, or its name and --version. For a repository, run `helm repo update` first.",
+        ) from None
+
+
+def fetched_again(helm: Helm, chart: Chart) -> Archive:
+    """Fetches the chart for a run that has begun, and checks its version: Helm ignores --version for a local chart."""
+    if (archive := fetched(helm, chart)).version != chart.version:
+        raise BadInput(
+            f"{chart.shown} is now the chart {archive.version}, and this run is for {chart.version}.",
+            "Restore that version, or run `llmaz-migrate upgrade` with its new location.",
+        )
+    return archive
+
+
+def _merged_values(below: Obj, above: Obj) -> Obj:
+    both = (key for key in above if isinstance(above[key], dict | None) and isinstance(below.get(key), dict))
+    return below | above | {key: _merged_values(below[key], above[key] or {}) for key in both}
+
+
+def _unpacked(content: bytes) -> ChartFiles:
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        members = ((each.name, archive.extractfile(each)) for each in archive if each.isfile())
+        return ChartFiles({name.partition("/")[2]: file.read() for name, file in members if file})

@@ -1,10 +1,12 @@
-"""Checks that a revision can be added to a release."""
+"""Whether a run may add a revision to a release, given what others have done to it with Helm."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from llmaz_migrate.helm import records, storage
-from llmaz_migrate.helm.records import Revision
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef, Revision
+from llmaz_migrate.helm.revisions import foreign_revisions
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.findings import Finding, Findings, error, warning
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
@@ -63,3 +65,37 @@ def _pending(live: Live, revision: Revision, name: str, if_dead: str) -> Finding
 def _age(live: Live, revision: Revision) -> timedelta:
     began = dig(records.read(live, revision)[1].release, "info", "last_deployed") or revision.created
     return timedelta(seconds=max(int((live.now() - datetime.fromisoformat(began)).total_seconds()), 0))
+
+
+@dataclass(frozen=True)
+class HelmIdle(Gate):
+    release: ReleaseRef
+
+    @property
+    def reason(self) -> str:
+        return f"Helm is not working on the release {self.release.name}"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        for revision in records.history(live, self.release.name, self.release.namespace, self.release.driver)[-1:]:
+            if revision.pending:
+                return waiting(f"revision {revision.number} is {revision.status}")
+        return DONE
+
+
+@dataclass(frozen=True)
+class HelmUntouched(Gate):
+    release: ReleaseRef
+    run_id: str
+
+    @property
+    def reason(self) -> str:
+        return f"the Helm release {self.release.name} is as it was"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        release = self.release
+        foreign = foreign_revisions(
+            live, release.name, release.namespace, release.revision, self.run_id, release.driver
+        )
+        if foreign:
+            return failed(f"somebody else ran Helm: revision {foreign[-1].number} appeared during the run")
+        return DONE

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from llmaz_migrate.helm import manifest, records
-from llmaz_migrate.helm.release import Driver
+from llmaz_migrate.helm.storage import Driver
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import parts
 from llmaz_migrate.model.objects import Obj, Ref, dig
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.patches import merged, parts
 
 # This annotation gets no field manager, so that it outlives a chart that does not render it.
 _KEEP = {"metadata": {"annotations": dict.fromkeys(marks.KEEP)}}

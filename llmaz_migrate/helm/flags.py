@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.model.redaction import HIDDEN, is_sensitive
 from llmaz_migrate.model.words import suggest
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT, Path
@@ -40,8 +39,6 @@ _ACCEPTED = _TO_FETCH | _TO_RUN | _POST_RENDERER | {*FOR_PREVIOUS_VALUES}
 _TO_ROLL_BACK = _LIMITS | {"--no-hooks"}
 _TAKEN_BY = {"fetch": _TO_FETCH, "template": _TO_RENDER, "upgrade": _TO_RUN, "rollback": _TO_ROLL_BACK}
 PAIR = r"(?:\\.|\{[^}]*\}|[^,])+"  # an escaped comma, or one inside a list, does not end a pair
-_USUAL_FORM = r"KEY=VALUE, with \, for a comma in the value"
-_FORMS = {"--set-json": "KEY=JSON", "--set-literal": "KEY=VALUE", "--set-file": "KEY=PATH, of a file that can be read"}
 _NEVER = {
     ("--atomic", "--rollback-on-failure", "--cleanup-on-fail"): "A failed upgrade is rolled back without it.",
     ("--force", "--force-replace"): "It replaces webhook configurations and Secrets, and their certificates with them.",
@@ -88,16 +85,6 @@ def resets(flags: Iterable[Flag]) -> bool:
 
 def decides_previous_values(flags: Sequence[Flag]) -> bool:
     return any(is_on(flags, name) for name in FOR_PREVIOUS_VALUES)
-
-
-def without_values(message: str, flags: Iterable[Flag]) -> str:
-    """Helm's error without secrets. Helm quotes a flag that it cannot parse, and a value that a schema rejects."""
-    if unparsed := re.search(r"failed parsing (--set[a-z-]*)", message):
-        return f"Helm cannot read a {unparsed[1]}. It takes {_FORMS.get(unparsed[1], _USUAL_FORM)}."
-    for key, value in values_set(flags):
-        if is_sensitive(key) and isinstance(value, str) and len(value) > 3:
-            message = message.replace(value, HIDDEN)
-    return message
 
 
 def schema_hint(message: str, flags: Iterable[Flag]) -> str:

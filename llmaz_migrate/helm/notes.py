@@ -4,9 +4,8 @@ import re
 
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.records import Record
-from llmaz_migrate.model import secret_texts
 from llmaz_migrate.model.objects import dig
-from llmaz_migrate.model.redaction import HIDDEN, is_sensitive, names_a_secret, scrubbed
+from llmaz_migrate.model.redaction import HIDDEN, is_sensitive, names_a_secret, scrubbed, secret_texts, without_texts
 
 # Not a command that fetches one, as in `PASSWORD=$(kubectl get ...)`.
 _STATED = re.compile(r"""([\w.-]+)((?: is)?[ \t]*[=:][ \t]*["']?)([^\s"'$<{(`]{6,})(?=["']?[ \t]*$)""", re.MULTILINE)
@@ -18,7 +17,7 @@ def shown(record: Record) -> str:
         return ""
     texts = (record.manifest, *(each["manifest"] for each in record.release.get("hooks") or ()))
     objects = (each.obj for text in texts for each in manifest.parse(text) if each.obj)
-    notes = secret_texts.without(notes, secret_texts.found_in(objects, [record.release.get("config") or {}]))
+    notes = without_texts(notes, secret_texts(objects, [record.release.get("config") or {}]))
 
     def masked(said: re.Match[str]) -> str:
         return f"{said[1]}{said[2]}{HIDDEN}" if is_sensitive(said[1]) and not names_a_secret(said[1]) else said[0]

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import storage
-from llmaz_migrate.helm.release import Driver
+from llmaz_migrate.helm.storage import Driver
 from llmaz_migrate.model.redaction import without_credentials
 
 _OLDEST = (3, 13)  # brought --labels and --dry-run=server

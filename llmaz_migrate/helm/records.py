@@ -9,9 +9,10 @@ from functools import cached_property, lru_cache
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.helm import storage
-from llmaz_migrate.helm.release import Driver, ReleaseRef
+from llmaz_migrate.helm.storage import Driver
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Deferred
+from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.kinds import SECRET
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
@@ -20,6 +21,16 @@ SECRET_LIMIT = 1024 * 1024  # a ConfigMap has the same
 # Names the run while Helm works on a revision, before that has our description. Helm copies labels to later
 # revisions, so the label is removed as soon as Helm has exited.
 RUN_LABEL = "llmaz-migrate-run"
+
+
+class ReleaseRef(Frozen):
+    """The Helm release that owns the operator, and its deployed revision when the run began."""
+
+    name: str
+    namespace: str
+    revision: int
+    driver: Driver = "secret"
+    """The storage driver. It is stored, since the shell that resumes may have another HELM_DRIVER."""
 
 
 @dataclass(frozen=True)

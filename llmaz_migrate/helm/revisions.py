@@ -1,14 +1,16 @@
-"""Appending a revision to a release, as Helm itself would."""
+"""Changing a release's history without running Helm."""
 
 from collections.abc import Iterator
 
-from llmaz_migrate.helm.records import Record, Revision, current_revision, deployed, deployed_as_of, history, read
-from llmaz_migrate.helm.release import Driver, ReleaseRef
+from llmaz_migrate.helm import records, storage
+from llmaz_migrate.helm.records import Record, ReleaseRef, Revision, deployed, history, read
+from llmaz_migrate.helm.storage import STORAGE_LABEL, Driver
 from llmaz_migrate.model import marks
-from llmaz_migrate.model.actions import Change, amend, create
+from llmaz_migrate.model.actions import Change, amend, create, delete
+from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, labels_of
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.patches import merged, patch_between
 
 # The description of a revision that Helm wrote for a run begins with one of these. Helm's own for a rollback does too.
 UPGRADE, ROLLBACK = "Upgrade", "Rollback"
@@ -33,7 +35,7 @@ def foreign_revisions(live: Live, name: str, namespace: str, base: int, run_id: 
 
 
 def _chart_and_values(live: Live, revisions: list[Revision], number: int) -> tuple[Obj, Obj] | None:
-    if not (revision := deployed_as_of(revisions, number)):
+    if not (revision := records.deployed_as_of(revisions, number)):
         return None
     record = read(live, revision)[1]
     return record.chart_metadata, record.release.get("config") or {}
@@ -87,7 +89,7 @@ def recover(live: Live, release: ReleaseRef, run_id: str, forward: bool) -> Iter
             yield from set_status(live, revision, "failed")
     revisions = history(live, release.name, release.namespace, release.driver)
     untouched = forward and revisions and revisions[-1].number == release.revision
-    if untouched and not deployed(revisions) and (base := current_revision(revisions)):
+    if untouched and not deployed(revisions) and (base := records.current_revision(revisions)):
         holder, record = read(live, base)
         said = f"Goes on from revision {base.number} ({signature(run_id)})"
         body = stored(live, holder, record.release, release.revision + 1, "deployed", said)
@@ -119,3 +121,24 @@ def set_status(live: Live, revision: Revision, status: str) -> Iterator[Change]:
     relabelled = Record(merged(record.release, {"info": {"status": status}}))
     patch = {"metadata": {"labels": {"status": status}}, "data": {"release": relabelled}}
     return amend(holder, patch, f"Helm revision {revision.number} is {status}")
+
+
+def copy_to_release_namespace(live: Live, release: ReleaseRef) -> Iterator[Change]:
+    """Copies the records for as long as Helm runs: Flux may store them in another namespace."""
+    for revision in history(live, release.name, release.namespace, release.driver):
+        if (home := revision.ref.namespace) != release.namespace and (found := live.get(revision.ref)):
+            yield create(_in_namespace(found, release.namespace, home), "a copy where Helm looks for it, while it runs")
+
+
+def move_copies_back(live: Live, release: ReleaseRef) -> Iterator[Change]:
+    """Moves the copies back, with any revision that Helm has added. Helm copies the label to each new revision."""
+    stubs = live.find(storage.KINDS[release.driver], release.namespace, labels=STORAGE_LABEL, metadata_only=True)
+    for copy in filter(None, [live.get(Ref.of(stub)) for stub in stubs if labels_of(stub)["name"] == release.name]):
+        wanted, why = _in_namespace(copy, labels_of(copy)[STORAGE_LABEL], None), "where Flux stores the release"
+        found = live.get(Ref.of(wanted))
+        yield from amend(found, patch_between(declared(found), wanted), why) if found else [create(wanted, why)]
+        yield delete(copy, "Helm has run")
+
+
+def _in_namespace(record: Obj, namespace: str, home: str | None) -> Obj:
+    return dict(merged(declared(record), {"metadata": {"namespace": namespace, "labels": {STORAGE_LABEL: home}}}))

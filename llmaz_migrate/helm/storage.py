@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from typing import Literal
 
-from llmaz_migrate.helm.release import Driver
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.addons import HELM_RELEASES
+from llmaz_migrate.model.kinds import HELM_RELEASES
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, labels_of, name_of
+
+Driver = Literal["secret", "configmap"]
 
 VARIABLE = "HELM_DRIVER"
 STORAGE_LABEL = "llmaz-migrate-home"  # on a temporary copy of a release record: the original's namespace

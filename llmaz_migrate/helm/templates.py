@@ -11,21 +11,24 @@ import yaml
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import flags, hooks, manifest, pins, post_renderer, storage
-from llmaz_migrate.helm.archive import Archive
-from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.chart import Archive, Chart, ChartFiles
 from llmaz_migrate.helm.flags import Command
 from llmaz_migrate.helm.hooks import Hook
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm, HelmFailed, Workdir, workdir
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import dig, name_of
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Kind, Obj, dig, name_of
+from llmaz_migrate.model.redaction import HIDDEN, is_sensitive
 from llmaz_migrate.text.plain import dump_json
 
 _KUBERNETES = "1.34.0"  # some builds of Helm assume 1.20, which charts refuse
 # Helm renders the deepest template first, and all charts share one .Release.
 _FIRST_TEMPLATE = f"templates/{'0/' * 40}revision.yaml"
 _IN_CRDS_FOLDER = re.compile(r"[^/]+((?:/charts/[^/]+)*)/crds/")
+_USUAL_FORM = r"KEY=VALUE, with \, for a comma in the value"
+_FORMS = {"--set-json": "KEY=JSON", "--set-literal": "KEY=VALUE", "--set-file": "KEY=PATH, of a file that can be read"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +65,47 @@ def render(
         rendering = _by_helm(helm, _for_revision(archive, revision), chart, mode)
     documents = chart.overlay.on(rendering.documents, chart.namespace) if chart.overlay else rendering.documents
     return replace(rendering, documents=tuple(pins.pinned(documents, chart.pins, chart.namespace)))
+
+
+def render_with_new_crds(live: Live, helm: Helm, archive: Archive, chart: Chart, revision: int) -> Rendering:
+    """Renders as if the new CRDs were served, as they are when Helm runs: a chart may ask .Capabilities for them.
+
+    Helm takes API versions either from the cluster or from flags, so two renderings by flags show what the CRDs add.
+    """
+    rendering = render(helm, archive, chart, revision=revision)
+    asked_for = [each for each in rendering.crds if _asks_for(archive.chart, each.obj["spec"]["group"])]
+    if not (new := [kind for each in asked_for for kind in _kinds_in(each.whole()) if not live.serves(kind)]):
+        return rendering
+    version, served = live.server_version(), api_versions(live.served_kinds())
+    try:
+        before, after = (
+            render(helm, archive, chart, revision=revision, capabilities=capability_flags(version, sorted(each)))
+            for each in (served, served | api_versions(new))
+        )
+    except BadInput:  # it fails without `lookup`, which Helm 4 has only with the cluster's Capabilities
+        return rendering
+    was, now, real = ({each.ref(""): each for each in one.documents} for one in (before, after, rendering))
+    documents = {ref: each for ref, each in real.items() if ref in now or ref not in was}
+    documents |= {ref: each for ref, each in now.items() if each != was.get(ref)}
+    return replace(rendering, documents=tuple(documents.values()))
+
+
+def _asks_for(chart: ChartFiles, group: str) -> bool:
+    templates = (text for path, text in chart.files.items() if path.startswith("templates/"))
+    own = any(b"APIVersions" in text and group.encode() in text for text in templates)
+    return own or any(_asks_for(each, group) for each in chart.subcharts.values())
+
+
+def api_versions(served: Iterable[Kind]) -> set[str]:
+    """The kinds in the form of .Capabilities.APIVersions."""
+    return {each for kind in served for each in (kind.api_version, f"{kind.api_version}/{kind.name}")}
+
+
+def _kinds_in(crd: Obj) -> list[Kind]:
+    spec = crd["spec"]
+    return [
+        Kind(f"{spec['group']}/{each['name']}", spec["names"]["kind"]) for each in spec["versions"] if each["served"]
+    ]
 
 
 def _by_helm(helm: Helm, archive: Archive, chart: Chart, mode: list[str]) -> Rendering:
@@ -166,7 +210,7 @@ def _as_bad_input(chart: Chart) -> Iterator[None]:
         yield
     except (HelmFailed, yaml.YAMLError) as failure:
         cause = str(failure) if isinstance(failure, HelmFailed) else "its output is not YAML"
-        cause, hint = flags.without_values(cause, chart.flags), flags.schema_hint(cause, chart.flags)
+        cause, hint = _without_values(cause, chart.flags), flags.schema_hint(cause, chart.flags)
         culprits = (
             "the chart, the values or the post-renderer"
             if flags.post_renderer(chart.flags)
@@ -175,3 +219,13 @@ def _as_bad_input(chart: Chart) -> Iterator[None]:
         raise BadInput(
             f"The chart {chart.shown} cannot be rendered: {cause}", f"Correct {culprits}, and run this again.{hint}"
         ) from None
+
+
+def _without_values(message: str, given: Iterable[flags.Flag]) -> str:
+    """Helm's error without secrets. Helm quotes a flag that it cannot parse, and a value that a schema rejects."""
+    if unparsed := re.search(r"failed parsing (--set[a-z-]*)", message):
+        return f"Helm cannot read a {unparsed[1]}. It takes {_FORMS.get(unparsed[1], _USUAL_FORM)}."
+    for key, value in flags.values_set(given):
+        if is_sensitive(key) and isinstance(value, str) and len(value) > 3:
+            message = message.replace(value, HIDDEN)
+    return message

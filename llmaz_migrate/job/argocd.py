@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.addons import APPLICATION
+from llmaz_migrate.model.kinds import APPLICATION
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged

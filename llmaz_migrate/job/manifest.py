@@ -2,19 +2,21 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from llmaz_migrate.api.results import Proposal
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.job import account, argocd, rights, workload
+from llmaz_migrate.job import argocd, rights, workload
 from llmaz_migrate.job.request import Request
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.findings import Finding
-from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, labels_of
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref, labels_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.operators.gitops import NEVER_PRUNED
+from llmaz_migrate.operators.lease_rbac import account_subject
 from llmaz_migrate.text.plain import dump
 
 _LABEL = f"{marks.PREFIX}/job"
@@ -66,7 +68,7 @@ def of(proposal: Proposal, request: Request) -> Manifest:
     identity = kinds.SERVICE_ACCOUNT.ref(name, request.state_namespace)
     needed = rights.needed(proposal, work, request.state_namespace)
     files = request.upgrade.files if request.upgrade else {}
-    own = list(account.objects(identity, needed))
+    own = list(account_with_rbac(identity, needed))
     making = ["kubectl", "create", "secret", "generic", name, f"--namespace={identity.namespace}"]
     if not request.rbac_only:
         arguments, driver = list(request.arguments(work)), rights.helm_driver(work)
@@ -95,3 +97,37 @@ def _namespaces(live: Live, names: set[str], state_namespace: str) -> Iterator[O
         if not found or (name == state_namespace and _OURS.items() <= labels_of(found).items()):
             labels = {"labels": _OURS} if name == state_namespace else {}
             yield kinds.NAMESPACE.new(name, metadata={**labels, "annotations": NEVER_PRUNED})
+
+
+def account_with_rbac(account: Ref, permissions: Collection[Permission]) -> Iterator[Obj]:
+    yield kinds.SERVICE_ACCOUNT.new(account.name, account.namespace, automountServiceAccountToken=False)
+    distinct = [each for each in permissions if not _implied(each, permissions)]
+    for namespace in sorted({each.namespace for each in distinct}):
+        role, binding = (
+            (kinds.ROLE, kinds.ROLE_BINDING) if namespace else (kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE_BINDING)
+        )
+        yield role.new(account.name, namespace, rules=_rules([one for one in distinct if one.namespace == namespace]))
+        reference = {"apiGroup": role.group, "kind": role.name, "name": account.name}
+        yield binding.new(account.name, namespace, roleRef=reference, subjects=[account_subject(account)])
+
+
+def _implied(rule: Permission, permissions: Collection[Permission]) -> bool:
+    wider = {
+        replace(rule, name=name, namespace=namespace) for name in ("", rule.name) for namespace in ("", rule.namespace)
+    }
+    return any(one in permissions for one in wider - {rule})
+
+
+def _rules(permissions: list[Permission]) -> list[Obj]:
+    """One rule for each resource and set of verbs."""
+    verbs: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for each in sorted(permissions):
+        verbs[each.group, each.resource, each.name].append(each.verb)
+    rules: dict[tuple[object, ...], Obj] = {}
+    for (group, resource, name), allowed in sorted(verbs.items()):
+        is_url = resource.startswith("/")
+        what = {"nonResourceURLs": [resource]} if is_url else {"apiGroups": [group], "resources": [resource]}
+        rule = rules.setdefault((group, resource, bool(name), *allowed), what | {"verbs": allowed})
+        if name:
+            rule.setdefault("resourceNames", []).append(name)
+    return list(rules.values())

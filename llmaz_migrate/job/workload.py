@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import storage
-from llmaz_migrate.helm.release import Driver
+from llmaz_migrate.helm.storage import Driver
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import ATTEMPT_VARIABLE

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 from llmaz_migrate.helm import manifest, records, revisions
+from llmaz_migrate.helm.checks import HelmIdle
 from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
-from llmaz_migrate.helm.gates import HelmIdle
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.model.actions import Actions
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref

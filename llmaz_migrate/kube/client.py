@@ -10,11 +10,10 @@ from copy import copy
 from urllib.parse import quote
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.kube import replies
 from llmaz_migrate.kube.config import Endpoint, load
 from llmaz_migrate.kube.errors import ApiError, NotFound, Unreachable
 from llmaz_migrate.kube.resources import BUILT_IN, Resource, listed_in, root_of, versions_of
-from llmaz_migrate.kube.session import JSON, Session, is_transient
+from llmaz_migrate.kube.session import JSON, Session, api_error, decode, is_transient
 from llmaz_migrate.model.marks import FIELD_MANAGER
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
 
@@ -218,9 +217,9 @@ class Client(Session):
         pending = b""
         for chunk in self._with_retries("GET", attempt, min(self.patience, end - time.monotonic())):
             *lines, pending = (pending + chunk).split(b"\n")
-            for event in (_expect(replies.decode(line), "object", path) for line in lines if line.strip()):
+            for event in (_expect(decode(line), "object", path) for line in lines if line.strip()):
                 if event["type"] == "ERROR":
-                    raise replies.failure(event["object"].get("code", 500), event["object"], path)
+                    raise api_error(event["object"].get("code", 500), event["object"], path)
                 yield event
 
     def _discover(self, api_version: str) -> builtins.list[Resource]:

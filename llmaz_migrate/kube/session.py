@@ -1,21 +1,26 @@
-"""Requests that are retried after transient errors, but never past the deadline."""
+"""A request to the API server, from its first attempt to an object or an error. No retry passes the deadline."""
 
+import base64
+import json
 import logging
 import math
 import os
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from http.client import responses
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import tenacity
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.kube import replies
 from llmaz_migrate.kube.config import Endpoint
-from llmaz_migrate.kube.errors import ApiError, NoCredentials, OutOfTime, Unreachable
+from llmaz_migrate.kube.errors import ApiError, Conflict, Forbidden, NoCredentials, NotFound, OutOfTime, Unreachable
 from llmaz_migrate.kube.transport import Response, Transport
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.objects import Obj, dig
+from llmaz_migrate.model.redaction import HIDDEN, secret_texts, without_texts
 from llmaz_migrate.text.plain import dump_json
 
 JSON = "application/json"
@@ -27,6 +32,17 @@ _SIGN_IN_SECONDS = 300.0  # a person may have to finish in a browser
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.05, max=1) + tenacity.wait_random(0, 0.05)
 _T = TypeVar("_T")
 _log = logging.getLogger("llmaz_migrate.kube")
+
+_CLASSES = {403: Forbidden, 404: NotFound, 409: Conflict}
+_REMEDIES = {
+    401: "Sign in again, check that `kubectl get namespaces` works with the same context, and run this again.",
+    403: "Ask a cluster administrator to allow this, or use another --context.",
+    429: "The API server is overloaded. Run this again later.",
+}
+_SECRETS = re.compile(r"/api/v1/namespaces/[^/]+/secrets(/|$)")
+# A rejected patch is quoted back merged with the stored object, so it holds data that we never sent.
+_ECHO = re.compile(r'Invalid value: (?:"(?:[^"\\]|\\.)*+"|.*)|error found in #.*|[A-Za-z0-9+/]{64,}=*', re.DOTALL)
+_LONGEST_MESSAGE = 4000
 
 
 class Session:
@@ -56,7 +72,7 @@ class Session:
 
         def attempt() -> Obj:
             response, until = self._open(method, path, query or {}, headers, body, timeout or self.timeout)
-            return replies.decode(b"".join(self._transport.chunks(response, until)))
+            return decode(b"".join(self._transport.chunks(response, until)))
 
         return self._with_retries(method, attempt, self.patience if retry else 0)
 
@@ -77,10 +93,10 @@ class Session:
             _log.debug("%s %s %d", method, path, response.status)
             if 200 <= response.status < 300:
                 return response, until
-            reply = replies.decode(b"".join(self._transport.chunks(response, until)))
+            reply = decode(b"".join(self._transport.chunks(response, until)))
             if response.status != 401 or renewed:
                 wait = response.headers.get("Retry-After", "")
-                raise replies.failure(response.status, reply, path, body, wait)
+                raise api_error(response.status, reply, path, body, wait)
             credentials.reject(identity)
             renewed = True
 
@@ -154,3 +170,42 @@ def _request_timeout() -> float:
     if not 0 < seconds <= 86400:
         raise BadInput(f"{TIMEOUT_VARIABLE} is not a number of seconds up to a day.", "Set it to one such as 30.")
     return seconds
+
+
+def decode(content: bytes) -> Obj:
+    with suppress(ValueError):
+        if isinstance(value := json.loads(content), dict):
+            return value
+    return {"text": content.decode(errors="replace")}
+
+
+def api_error(status: int, reply: Obj, path: str, sent: Any = None, retry_after: str = "") -> ApiError:
+    message = str(reply.get("message") or reply.get("text") or "no reason given").strip()
+    if sent is not None and _SECRETS.match(path):
+        message = _without_secret_data(message, sent)
+    error = _CLASSES.get(status, ApiError)(
+        status,
+        str(reply.get("reason") or responses.get(status, "Unknown").replace(" ", "")),
+        message[:_LONGEST_MESSAGE],
+        _REMEDIES.get(status, "Check the health of the cluster, and run this again." if status >= 500 else ""),
+        float(retry_after) if retry_after.isdecimal() else 0,
+    )
+    error.causes = tuple(dig(reply, "details", "causes", default=()))
+    return error
+
+
+def _without_secret_data(message: str, sent: Any) -> str:
+    message = _ECHO.sub(lambda echo: "Invalid value" if echo[0].startswith("Invalid value") else HIDDEN, message)
+    return without_texts(message, secret_texts((), more=_encodings(sent)))
+
+
+def _encodings(secret: Any) -> Iterator[str]:
+    """Each form in which an admission webhook or policy might quote the values of a Secret."""
+    for field in ("data", "stringData"):
+        values = secret.get(field) if isinstance(secret, dict) else None
+        for value in map(str, filter(None, values.values())) if isinstance(values, dict) else ():
+            forms = [value, base64.b64encode(value.encode()).decode()]
+            with suppress(ValueError):
+                forms.append(base64.b64decode(value).decode())
+            for form in forms:
+                yield from (form, json.dumps(form)[1:-1], dump_json(form)[1:-1])

@@ -19,11 +19,10 @@ from urllib3.contrib.socks import SOCKSProxyManager
 
 from llmaz_migrate import __version__
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.kube.config import Endpoint
+from llmaz_migrate.kube.config import Endpoint, without_password
+from llmaz_migrate.kube.credentials import Identity
 from llmaz_migrate.kube.errors import Fault, Unreachable
-from llmaz_migrate.kube.identity import Identity
 from llmaz_migrate.kube.kubeconfig import CHECK_IT
-from llmaz_migrate.kube.proxies import without_password
 
 Response = urllib3.BaseHTTPResponse
 

@@ -81,6 +81,20 @@ class Gate(ABC):
         return iter(())
 
 
+@dataclass(frozen=True)
+class Elapsed(Gate):
+    is_timed: ClassVar[bool] = True
+    seconds: float
+    purpose: str
+
+    @property
+    def reason(self) -> str:
+        return f"{self.purpose} ({self.seconds:g} s)"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        return DONE if waited >= self.seconds else waiting("")
+
+
 class Task(ABC):
     """Work that is no single write, such as running another program."""
 

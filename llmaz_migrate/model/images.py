@@ -1,6 +1,9 @@
-"""Container image references."""
+"""Container image references, with the version that a tag names."""
 
+import re
 from dataclasses import dataclass
+
+from packaging.version import Version
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,3 +20,9 @@ class Image:
 
     def __str__(self) -> str:
         return self.repository + (f":{self.tag}" if self.tag else "") + (f"@{self.digest}" if self.digest else "")
+
+
+def parse_version(tag: str) -> Version | None:
+    """`v0.5.0`, also with a suffix such as `-fips`. Not a date or a build number."""
+    match = re.fullmatch(r"v?(\d{1,3}\.\d+(?:\.\d+)?)([-+_].*)?", tag)
+    return Version(match[1]) if match else None

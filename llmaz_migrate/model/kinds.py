@@ -37,6 +37,16 @@ PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass")
 INGRESS = Kind("networking.k8s.io/v1", "Ingress")
 NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy")
 
+# A cluster serves these only if an add-on is installed.
+VERTICAL_AUTOSCALER = Kind("autoscaling.k8s.io/v1", "VerticalPodAutoscaler")
+CERTIFICATE = Kind("cert-manager.io/v1", "Certificate")
+ISSUER = Kind("cert-manager.io/v1", "Issuer")
+POD_MONITOR = Kind("monitoring.coreos.com/v1", "PodMonitor")
+SERVICE_MONITOR = Kind("monitoring.coreos.com/v1", "ServiceMonitor")
+HELM_RELEASES = tuple(Kind(f"helm.toolkit.fluxcd.io/{each}", "HelmRelease") for each in ("v2", "v2beta2", "v2beta1"))
+APPLICATION = Kind("argoproj.io/v1alpha1", "Application")
+APPLICATION_SET = Kind("argoproj.io/v1alpha1", "ApplicationSet")
+
 # The objects that Kubernetes creates in every namespace.
 IN_EVERY_NAMESPACE = {(SERVICE_ACCOUNT.name, "default"), (CONFIG_MAP.name, "kube-root-ca.crt")}
 

@@ -1,5 +1,8 @@
 """Facts about pods."""
 
+from collections.abc import Iterable
+
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.kinds import POD, REPLICA_SET, SERVICE_ACCOUNT
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, owner_reference_of
@@ -74,6 +77,24 @@ def matches(selector: Obj, labels: dict[str, str]) -> bool:
     return dig(selector, "matchLabels", default={}).items() <= labels.items() and all(
         holds[term["operator"]](term) for term in dig(selector, "matchExpressions", default=[])
     )
+
+
+def neighbours_of(live: Live, deployment: Ref) -> list[Obj]:
+    """Other pods in its namespace, and the templates of those that are scaled to 0."""
+    others = [other for other in live.find(kinds.DEPLOYMENT, deployment.namespace) if name_of(other) != deployment.name]
+    return [*other_pods(live, deployment), *map(template_of, others)]
+
+
+def selects_any(obj: Obj, pods: Iterable[Obj]) -> bool:
+    """Whether `obj` is of a kind that selects pods, and selects one of these."""
+    selector = None
+    if obj["kind"] == kinds.SERVICE.name and (labels := dig(obj, "spec", "selector")):
+        selector = {"matchLabels": labels}
+    elif obj["kind"] in (kinds.DISRUPTION_BUDGET.name, kinds.POD_MONITOR.name):
+        selector = dig(obj, "spec", "selector")
+    elif obj["kind"] == kinds.NETWORK_POLICY.name:
+        selector = dig(obj, "spec", "podSelector", default={})
+    return selector is not None and any(matches(selector, labels_of(pod)) for pod in pods)
 
 
 def template_of(deployment: Obj) -> Obj:

@@ -16,8 +16,7 @@ from llmaz_migrate.model.observed import MOST_LISTED, Observation, Scope
 from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.observe import probes
 from llmaz_migrate.observe.leaders import LeaderWatch
-from llmaz_migrate.observe.probes import Webhook
-from llmaz_migrate.observe.requests import RequestWatch
+from llmaz_migrate.observe.probes import RequestWatch, Webhook
 from llmaz_migrate.observe.workloads import WorkloadWatch
 from llmaz_migrate.operators.deployments import services_for
 

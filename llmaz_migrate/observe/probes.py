@@ -1,12 +1,14 @@
-"""For each real webhook, an object whose dry-run creation passes through it."""
+"""Probing the real webhooks, with dry-run creations that pass through them, to count the refusals."""
 
 import re
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 
 from llmaz_migrate.engine.live import answer_to
 from llmaz_migrate.errors import MigrateError
@@ -16,13 +18,21 @@ from llmaz_migrate.kube.resources import Resource
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.live import Answer
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
+from llmaz_migrate.model.observed import MOST_LISTED, Requests, Span
 from llmaz_migrate.model.pods import matches
+from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.operators.references import service_in
 
 _NAME = "llmaz-migrate-observer"
 _POD_SPEC = {"containers": [{"name": "probe", "image": "example.com/never-pulled:1"}]}
 _ANSWER_SECONDS = 35  # a webhook may take 30
 _MOST_PER_SERVICE = 6  # more probes would only lower the rate of each
+
+
+_MOST_A_SECOND = 8
+_SAME_OUTAGE_SECONDS = 3
+_ASLEEP_SECONDS = 5  # a longer delay between two probes means that this process was suspended
+_DECIDED = (400, 409, 422)
 
 
 @dataclass(frozen=True)
@@ -152,3 +162,83 @@ def _specs(client: Client, resource: Resource) -> Iterator[tuple[Obj, str]]:
 def _is_selected(client: Client, webhook: Webhook, namespace: str) -> bool:
     selector = webhook.spec.get("namespaceSelector")
     return not selector or matches(selector, labels_of(client.get(kinds.NAMESPACE.ref(namespace)) or {}))
+
+
+class RequestWatch:
+    def __init__(self, client: Client, found: Probes, interval: float) -> None:
+        self._client, self._probes = client, found
+        self._interval = max(interval, len(found.by_service) / _MOST_A_SECOND)
+        self._done, self._lock = threading.Event(), threading.Lock()
+        self._sent = self._refused = 0
+        self._failing: list[Span] = []
+        self._unanswered: list[Span] = []
+        self._refusing: set[str] = set()
+        for each in found.by_service.items():
+            threading.Thread(target=self._keep_sending, args=each, daemon=True).start()
+
+    @property
+    def is_disturbed(self) -> bool:
+        return bool(self._refusing)
+
+    def close(self) -> None:
+        self._done.set()
+
+    def seen(self) -> Requests | None:
+        with self._lock:
+            if not self._sent:
+                return None
+            return Requests(
+                sent=self._sent,
+                refused=self._refused,
+                failing=tuple(self._failing),
+                unanswered=tuple(self._unanswered),
+                probed=tuple(self._probes.probed),
+            )
+
+    def _keep_sending(self, service: Ref, objects: list[Obj]) -> None:
+        name = f"{service.namespace}/{service.name}"
+        for at in cycle(range(len(objects))):
+            began = time.time()
+            try:
+                cause = self._refusal(objects, at)
+            except MigrateError:
+                cause = None
+            answered = time.time()
+            self._note(name, began, answered, cause)
+            if self._done.wait(max(0, began + self._interval - answered)):
+                return
+            if time.time() - answered > self._interval + _ASLEEP_SECONDS:
+                self._note(name, answered, time.time(), None)
+
+    def _refusal(self, objects: list[Obj], at: int) -> str | None:
+        """Why the request was refused. Empty if the webhook allowed or denied it; None if that is unknown."""
+        answer = send(self._client, objects[at])
+        if (webhook := failed_webhook(answer)) is not None:
+            return None if webhook in self._probes.strangers else answer.message
+        if answer.status == 404 and "namespaces " not in answer.message:
+            if not (other := in_served_version(self._client, objects[at])):
+                return f"the cluster no longer serves {objects[at]['kind']}"
+            objects[at] = other
+            return None
+        return "" if answer.ok or answer.status in _DECIDED or "denied the request" in answer.message else None
+
+    def _note(self, service: str, began: float, ended: float, cause: str | None) -> None:
+        with self._lock:
+            if cause is None:
+                self._extend(self._unanswered, Span(subject=service, began=began, ended=ended))
+                return
+            self._sent += 1
+            self._refused += bool(cause)
+            (self._refusing.add if cause else self._refusing.discard)(service)
+            if cause:
+                brief = redacted(cause.rpartition('": ')[2])[:200]
+                self._extend(self._failing, Span(subject=service, began=began, ended=ended, detail=brief))
+
+    def _extend(self, spans: list[Span], new: Span) -> None:
+        """Adds the span, or extends the last one if it is close or the journal's limit is reached."""
+        last = next((at for at in reversed(range(len(spans))) if spans[at].subject == new.subject), None)
+        apart = _SAME_OUTAGE_SECONDS + self._interval
+        if last is None or (new.began - spans[last].ended > apart and len(spans) < MOST_LISTED):
+            spans.append(new)
+        else:
+            spans[last] = spans[last].model_copy(update={"ended": new.ended})

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live, find_if_served
@@ -16,14 +16,14 @@ from llmaz_migrate.operators.installation import Member
 def issuer_of(certificate: Obj) -> Ref | None:
     """None for a ClusterIssuer, and for the issuers of other projects."""
     named = certificate["spec"]["issuerRef"]
-    group = (named.get("group") or addons.ISSUER.group).partition("/")[0]
-    own = (group, named.get("kind") or addons.ISSUER.name) == (addons.ISSUER.group, addons.ISSUER.name)
-    return addons.ISSUER.ref(named["name"], Ref.of(certificate).namespace) if own else None
+    group = (named.get("group") or kinds.ISSUER.group).partition("/")[0]
+    own = (group, named.get("kind") or kinds.ISSUER.name) == (kinds.ISSUER.group, kinds.ISSUER.name)
+    return kinds.ISSUER.ref(named["name"], Ref.of(certificate).namespace) if own else None
 
 
 def with_issuers(live: Live, namespace: str, members: list[Member], injected: Collection[str]) -> list[Member]:
     """`members` and what issues their Secrets. `injected` names Certificates whose CA the API server is given."""
-    certificates = list(find_if_served(live, addons.CERTIFICATE, namespace))
+    certificates = list(find_if_served(live, kinds.CERTIFICATE, namespace))
     found = {member.ref: member for member in members}
 
     def add(ref: Ref, why: str) -> None:

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
-from llmaz_migrate.model.pods import matches, template_of
-from llmaz_migrate.operators.neighbours import selects_any
+from llmaz_migrate.model.pods import matches, selects_any, template_of
 
-AUTOSCALERS = {kinds.AUTOSCALER: "scaleTargetRef", addons.VERTICAL_AUTOSCALER: "targetRef"}
+AUTOSCALERS = {kinds.AUTOSCALER: "scaleTargetRef", kinds.VERTICAL_AUTOSCALER: "targetRef"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +34,11 @@ def companions(live: Live, deployment: Obj, services: list[Obj], neighbours: lis
         for obj in live.find(kind, ref.namespace):
             if selects_any(obj, pods):
                 yield Companion(obj, "it selects its pods", _selects_others(obj, neighbours) or _has_local_peers(obj))
-    for monitor in find_if_served(live, addons.POD_MONITOR):
+    for monitor in find_if_served(live, kinds.POD_MONITOR):
         if _selects_namespace(monitor, ref.namespace) and selects_any(monitor, pods):
             obstacle = _is_elsewhere(monitor, ref.namespace) or _selects_others(monitor, neighbours)
             yield Companion(monitor, "it scrapes its pods", obstacle)
-    for monitor in find_if_served(live, addons.SERVICE_MONITOR):
+    for monitor in find_if_served(live, kinds.SERVICE_MONITOR):
         if _selects_namespace(monitor, ref.namespace):
             selector = dig(monitor, "spec", "selector", default={})
             scraped = [each for each in live.find(kinds.SERVICE, ref.namespace) if matches(selector, labels_of(each))]

@@ -9,12 +9,11 @@ from typing import Any
 
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, amend, waiting
-from llmaz_migrate.model.addons import APPLICATION, APPLICATION_SET, HELM_RELEASES
 from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.kinds import APPLICATION, APPLICATION_SET, HELM_RELEASES
 from llmaz_migrate.model.live import Live, find_if_served
-from llmaz_migrate.model.merge import by_key
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of, name_of, owner_reference_of
-from llmaz_migrate.model.patches import merged, patch_between
+from llmaz_migrate.model.patches import by_key, merged, patch_between
 from llmaz_migrate.model.words import some
 from llmaz_migrate.text.plain import dump
 

@@ -6,18 +6,17 @@ from typing import Any
 
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm.records import owner_of
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, name_of
-from llmaz_migrate.model.pods import account_of, service_account, template_of
+from llmaz_migrate.model.pods import account_of, neighbours_of, selects_any, service_account, template_of
 from llmaz_migrate.model.rbac import binds
 from llmaz_migrate.operators import certificates
 from llmaz_migrate.operators.cert_manager import with_issuers
 from llmaz_migrate.operators.companions import Companion, companions
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.installation import Member
-from llmaz_migrate.operators.neighbours import neighbours_of, selects_any
 from llmaz_migrate.operators.references import find_webhooks, injected_from, webhook_configs
 
 ROOT_CA_CONFIG_MAP = kinds.CONFIG_MAP, "kube-root-ca.crt"
@@ -69,7 +68,7 @@ class Members:
         ]
         for member in self._unmounted(list(found.values()), injected):
             found.setdefault(member.ref, member)
-        names = [source.name for source in injected if source.kind == addons.CERTIFICATE]
+        names = [source.name for source in injected if source.kind == kinds.CERTIFICATE]
         members = with_issuers(self.live, self._namespace, list(found.values()), names)
         return [*members, _member(self.deployment, "the operator")]
 

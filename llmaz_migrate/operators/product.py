@@ -10,12 +10,11 @@ from llmaz_migrate.catalog import loader
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.images import Image
+from llmaz_migrate.model.images import Image, parse_version
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, labels_of, name_of
 from llmaz_migrate.model.pods import selects, template_of
 from llmaz_migrate.operators.copies import main_container
-from llmaz_migrate.operators.versions import parse_version
 
 VersionText = Annotated[str, Field(pattern=r"^\d+\.\d+\.\d+$")]
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
-from llmaz_migrate.model import addons, kinds, marks
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of
 
 WEBHOOK_CONFIG_KINDS = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS, kinds.CRD, kinds.API_SERVICE)
 INJECTIONS = {
-    "cert-manager.io/inject-ca-from": addons.CERTIFICATE,
+    "cert-manager.io/inject-ca-from": kinds.CERTIFICATE,
     "cert-manager.io/inject-ca-from-secret": kinds.SECRET,
 }
 

@@ -9,7 +9,7 @@ from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.words import roughly, some
-from llmaz_migrate.report import changes, diffs
+from llmaz_migrate.report import diffs, views
 from llmaz_migrate.report.markdown import bullets, code, document, literal, prose, table
 from llmaz_migrate.report.views import named, totals
 
@@ -39,7 +39,7 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
             "**The checks refuse this change. See its risks.**" * proposal.refused,
             table(("", ""), ({"Cluster": named(proposal.cluster)} | outline.facts | takes).items()),
             "## The change",
-            table(("Step", "Does"), changes.by_step(proposal.steps, most=10).items()),
+            table(("Step", "Does"), views.step_lines(proposal.steps, most=10).items()),
             f"Dry run of its writes: {totals(each.result for each in trials)}." if trials else "",
             *(_contents(diff) if diff else ()),
             "## Risks",

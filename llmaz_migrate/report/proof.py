@@ -1,17 +1,26 @@
 """A Report as text, JSON and Markdown."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import groupby
+from typing import Literal
 
 from llmaz_migrate.api.results import Report
 from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.model.observed import Span
+from llmaz_migrate.model.observed import Observation, Span
 from llmaz_migrate.model.words import in_utc, some
 from llmaz_migrate.observe.evidence import UNKNOWN, Evidence
-from llmaz_migrate.report import timeline
 from llmaz_migrate.report.data import envelope
 from llmaz_migrate.report.markdown import bullets, code, document, literal, table
 from llmaz_migrate.report.screen import Part, Screen
 from llmaz_migrate.report.views import named
+
+Tone = Literal["step", "leader", "harm", "unknown"]
+_LOOKS = {"step": ("=", "cyan"), "leader": ("#", "green"), "harm": ("X", "bold red"), "unknown": ("?", "yellow")}
+_TAGS = {"step": "", "leader": "active, ", "harm": "crit, ", "unknown": "done, "}
+_LABEL_WIDTH = 34
 
 
 def facts(report: Report) -> dict[str, str]:
@@ -53,7 +62,7 @@ def as_text(screen: Screen, report: Report) -> None:
         screen.section(title, rows)
     for observation in report.evidence.observations:
         screen.heading(f"Timeline from {in_utc(observation.began)}")
-        timeline.draw(screen, observation)
+        _draw_timeline(screen, observation)
 
 
 def comparison(screen: Screen, reports: Mapping[str, Report]) -> None:
@@ -71,7 +80,7 @@ def as_markdown(report: Report) -> str:
     for title, rows in lists(report).items():
         parts += [f"## {title}", bullets(rows)]
     for observation in (each for each in report.evidence.observations if each.steps):
-        parts += [f"## Timeline from {in_utc(observation.began)}", code(timeline.mermaid(observation), "mermaid")]
+        parts += [f"## Timeline from {in_utc(observation.began)}", code(_gantt_chart(observation), "mermaid")]
     return document(parts)
 
 
@@ -145,3 +154,82 @@ def _spans(spans: Iterable[Span]) -> list[Obj]:
         {"subject": each.subject, "began_at": in_utc(each.began), "seconds": each.seconds, "detail": each.detail}
         for each in spans
     ]
+
+
+@dataclass(frozen=True, slots=True)
+class _TimelineRow:
+    section: str
+    label: str
+    tone: Tone
+    spans: tuple[Span, ...]
+
+
+def _timeline_rows(observation: Observation) -> Iterator[_TimelineRow]:
+    """The rows of one observation only, since two observations may be days apart."""
+    seen = Evidence((observation,))
+    for step in observation.steps:
+        yield _TimelineRow("Steps", step.subject + " (rollback)" * (step.detail == "backward"), "step", (step,))
+    # A Lease that stayed with one pod shows nothing, and a cluster may have dozens.
+    disturbed = {each.subject for each in (*seen.gaps, *seen.overlaps)}
+    for lease in sorted(disturbed):
+        section = f"Leader of {lease}"
+        yield from (
+            _TimelineRow(section, each.detail, "leader", (each,)) for each in seen.terms if each.subject == lease
+        )
+        for label, spans in (("no leader", seen.gaps), ("two leaders", seen.overlaps)):
+            if own := tuple(each for each in spans if each.subject == lease):
+                yield _TimelineRow(section, label, "harm", own)
+    for service in dict.fromkeys(each.subject for each in seen.failing):
+        yield _TimelineRow(
+            "Requests refused", service, "harm", tuple(each for each in seen.failing if each.subject == service)
+        )
+    if seen.unanswered:
+        yield _TimelineRow("Unknown", "no answer from the API server", "unknown", tuple(seen.unanswered))
+
+
+def _draw_timeline(screen: Screen, observation: Observation) -> None:
+    width = max(10, min(screen.console.width, 120) - _LABEL_WIDTH - 16)
+    length = max(observation.ended - observation.began, 0.1)
+
+    def column(moment: float) -> int:
+        return max(0, min(width - 1, int((moment - observation.began) / length * width)))
+
+    end = f"{length:.0f} s"
+    screen.line((" " * (_LABEL_WIDTH + 3) + f"{'0 s':<{width - len(end)}}{end}", "dim"), indent=2, wrap=False)
+    for section, own in groupby(_timeline_rows(observation), key=lambda row: row.section):
+        screen.line(section, indent=2)
+        for row in own:
+            (mark, style), label = _LOOKS[row.tone], row.label
+            filled = {at for each in row.spans for at in range(column(each.began), column(each.ended) + 1)}
+            screen.line(
+                f"{label if len(label) <= _LABEL_WIDTH else '..' + label[2 - _LABEL_WIDTH :]:<{_LABEL_WIDTH}} ",
+                ("".join(mark if at in filled else " " for at in range(width)), style),
+                (f" {sum(each.seconds for each in row.spans):6.1f} s", "dim"),
+                indent=4,
+                wrap=False,
+            )
+
+
+def _gantt_chart(observation: Observation) -> str:
+    """A Gantt chart, whose axis is the time since the observation began."""
+
+    def moment(seconds: float) -> str:
+        return f"{datetime(2000, 1, 1) + timedelta(seconds=max(0, seconds - observation.began)):%Y-%m-%d %H:%M:%S.%f}"[
+            :-3
+        ]
+
+    lines = ["gantt", "  dateFormat YYYY-MM-DD HH:mm:ss.SSS", "  axisFormat %H:%M:%S", "  todayMarker off"]
+    for section, own in groupby(_timeline_rows(observation), key=lambda row: row.section):
+        lines.append(f"  section {_for_mermaid(section)}")
+        # The dash keeps a name such as `title` from being a keyword.
+        lines += (
+            f"  - {_for_mermaid(row.label)} :{_TAGS[row.tone]}{moment(each.began)}, {moment(each.ended)}"
+            for row in own
+            for each in row.spans
+        )
+    return "\n".join(lines)
+
+
+def _for_mermaid(text: str) -> str:
+    """Mermaid has no escape that works in a Gantt chart."""
+    return re.sub(r"[^\w ./()-]", " ", text)

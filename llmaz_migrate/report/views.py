@@ -1,18 +1,21 @@
 """Results as text."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from llmaz_migrate.api.fleet import Need
 from llmaz_migrate.api.results import Outcome, Proposal, Status
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.dry_run import Trial
+from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kinds.procedure import Health, NextStep
-from llmaz_migrate.model.actions import Change, Gate, Sweep, Task
+from llmaz_migrate.model.actions import Change, Gate, Note, Sweep, Task
 from llmaz_migrate.model.findings import Finding, errors
+from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.words import counted, roughly, some
-from llmaz_migrate.report import changes, diffs
+from llmaz_migrate.model.workloads import ROLLING
+from llmaz_migrate.report import diffs
 from llmaz_migrate.report.screen import Part, Screen
 
 _SEVERITY = {"error": "bold red", "warning": "bold yellow", "skipped": "dim"}
@@ -40,7 +43,7 @@ def summary(screen: Screen, proposal: Proposal, *, left: bool = False) -> None:
     screen.facts(
         where(proposal.cluster) | ({"Continues": f"run {proposal.resumes}"} if proposal.resumes else {}) | outline.facts
     )
-    if steps := changes.by_step(proposal.steps):
+    if steps := step_lines(proposal.steps):
         screen.heading("Steps" if proposal.continues else f"Steps, {roughly(outline.seconds)} in all")
         screen.facts(steps)
     if outline.left and left:
@@ -49,6 +52,37 @@ def summary(screen: Screen, proposal: Proposal, *, left: bool = False) -> None:
     if proposal.findings:
         screen.heading("Checks")
         findings(screen, proposal.findings)
+
+
+def step_lines(steps: Iterable[StepPreview], most: int = 2) -> dict[str, str]:
+    """Leaves out a step that has nothing to do. A list of more than `most` names is cut short."""
+    lines = {step.name: step.summary or _work(step, most) or _waits(step) for step in steps if step.actions}
+    return {name: line for name, line in lines.items() if line}
+
+
+def _work(step: StepPreview, most: int) -> str:
+    tasks = some((action.why for action in step.actions if isinstance(action, Task | Sweep)), most)
+    return "; ".join(filter(None, (tasks, *_writes(step, most))))
+
+
+def _writes(step: StepPreview, most: int) -> Iterator[str]:
+    targets: dict[str, list[Ref]] = defaultdict(list)
+    for change in step.changes:
+        targets[change.verb].append(change.target)
+    last_verbs = {change.target: change.verb for change in step.changes}
+    temporary = {ref for ref in targets.get("create", ()) if last_verbs[ref] == "delete"}
+    for verb, refs in targets.items():
+        if lasting := [ref for ref in dict.fromkeys(refs) if ref not in temporary]:
+            workloads = [ref for ref in lasting if ref.kind in ROLLING]  # these are always named
+            shown = most if len(lasting) <= most else max(most - 1, len(workloads))
+            yield f"{verb} {some(dict.fromkeys(workloads + lasting), shown)}"
+
+
+def _waits(step: StepPreview) -> str:
+    """For a step that changes nothing: its first wait, or else its notes."""
+    if reasons := [action.reason for action in step.actions if isinstance(action, Gate)]:
+        return f"wait until {reasons[0]}" + f" (and {counted(len(reasons) - 1, 'more wait')})" * (len(reasons) > 1)
+    return "; ".join(action.text for action in step.actions if isinstance(action, Note))
 
 
 def details(screen: Screen, proposal: Proposal) -> None:

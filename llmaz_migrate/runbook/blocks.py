@@ -1,26 +1,30 @@
 """A Proposal's steps, and those of its rollback, as blocks of shell commands."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 
 from llmaz_migrate.api.results import Work
-from llmaz_migrate.engine.rehearsal import StepPreview
-from llmaz_migrate.handover.gates.leader import StoppedLeading
+from llmaz_migrate.engine.reading import Reading
+from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
+from llmaz_migrate.handover.gates.leader import Leading, StoppedLeading
+from llmaz_migrate.handover.gates.pods import Running
 from llmaz_migrate.helm import manifest
-from llmaz_migrate.helm.gates import HelmUntouched
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.checks import HelmUntouched
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.kinds.move.snapshot import Move, MoveSnapshot
 from llmaz_migrate.kinds.record_edits import deployed_record
-from llmaz_migrate.model.actions import Change, Gate, Note, Task
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Action, Change, Gate, Note, Task
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Ref
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
+from llmaz_migrate.model.pods import TEMPLATE_HASH, belongs_to
 from llmaz_migrate.model.rbac import bindings
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.report.markdown import one_line
-from llmaz_migrate.runbook import changes, gates
-from llmaz_migrate.runbook.rehearsal import RehearsalWithPods
+from llmaz_migrate.runbook import commands
 from llmaz_migrate.runbook.script import Script
 from llmaz_migrate.runbook.unfit import NotByHand
 
@@ -36,7 +40,7 @@ class Block:
 
 
 def both_ways(work: Work, found: tuple[Ref, ...]) -> tuple[list[Block], list[Block]]:
-    snapshot, rehearsal = work.snapshot, RehearsalWithPods(work.reading)
+    snapshot, rehearsal = work.snapshot, _RehearsalWithPods(work.reading)
     script = Script(work.reading, found, work.run.id)
     release: ReleaseRef | None = getattr(snapshot, "release", None)
     if isinstance(snapshot, MoveSnapshot) and snapshot.original.lease:
@@ -52,7 +56,7 @@ def both_ways(work: Work, found: tuple[Ref, ...]) -> tuple[list[Block], list[Blo
         return [block for block in made if block.commands]
 
     forward, backward = written("forward"), written("backward")
-    helm = tuple(gates.commands(HelmUntouched(release, work.run.id), script)) if release else ()
+    helm = tuple(commands.for_gate(HelmUntouched(release, work.run.id), script)) if release else ()
     saving = (*script.saving(), *_same_bindings(script), *helm)
     forward.insert(0, Block("save", saving, ("the cluster is still as it was when this page was printed",)))
     backward.insert(0, Block("check", (*helm, *_not_outdated(script)), ("what was saved is not out of date",)))
@@ -68,9 +72,9 @@ def _block(step: StepPreview, script: Script) -> Block:
         if isinstance(action, Task):
             raise NotByHand(f"a page cannot do this: {action.why}")
         if isinstance(action, Change):
-            said += [(action.why, line) for line in changes.commands(action, script)]
+            said += [(action.why, line) for line in commands.for_change(action, script)]
         elif isinstance(action, Gate):
-            said += [(f"check: {action.reason}", line) for line in gates.commands(action, script)]
+            said += [(f"check: {action.reason}", line) for line in commands.for_gate(action, script)]
     for why, group in groupby(said, lambda pair: pair[0]):
         lines += [f"# {one_line(why)}", *(line for _, line in group)]
     checks = [gate.reason for gate in waits if any(why == f"check: {gate.reason}" for why, _ in said)]
@@ -106,3 +110,54 @@ def _not_outdated(script: Script) -> Iterator[str]:
         yield script.call("still", moved.deployment, ".spec.template.spec.containers[].image")
         if moved.certificate:
             yield script.call("still", moved.certificate, '.data["ca.crt"]')
+
+
+class _RehearsalWithPods(Rehearsal):
+    """Pods start, lead and terminate as their Deployments say. Steps skip the waits for pods that they do not see."""
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self._started: dict[Ref, list[Obj]] = {}
+
+    def assume_led(self, deployment: Ref, lease: Ref) -> None:
+        """Whoever leads when the page is printed, somebody may when it is run."""
+        pod = _pod_of(deployment)
+        self._started[deployment] = [pod]
+        spec = {"holderIdentity": pod["metadata"]["name"], "leaseDurationSeconds": 1}
+        if self.get(lease):
+            self._take(Change(lease, {}, {"spec": spec}, ""))
+        else:
+            self._take(Change(lease, None, lease.kind.new(lease.name, lease.namespace, spec=spec), ""))
+
+    def _take(self, action: Action) -> Action:
+        if isinstance(action, Running):
+            self._started[action.deployment] = [_pod_of(action.deployment)]
+        elif isinstance(action, Leading):
+            self.assume_led(action.deployment, action.lease)
+        elif isinstance(action, Change) and _stops_pods(action):
+            self._started[action.target] = []
+        return super()._take(action)
+
+    def find(self, kind: Kind, namespace: str = "", **filters: Any) -> Iterable[Obj]:
+        found = super().find(kind, namespace, **filters)
+        if kind != kinds.POD:
+            return found
+        here = {ref.name: pods for ref, pods in self._started.items() if ref.namespace == namespace}
+        others = (pod for pod in found if not any(belongs_to(pod, name) for name in here))
+        return [*others, *(pod for pods in here.values() for pod in pods)]
+
+    def contents(self, namespace: str) -> tuple[list[Obj], list[str]]:
+        """As if empty: the page itself looks before it deletes a namespace."""
+        return [], []
+
+
+def _stops_pods(change: Change) -> bool:
+    return change.target.kind == kinds.DEPLOYMENT and (not change.after or dig(change.after, "spec", "replicas") == 0)
+
+
+def _pod_of(deployment: Ref) -> Obj:
+    metadata = {
+        "labels": {TEMPLATE_HASH: "any"},
+        "ownerReferences": [{"kind": kinds.REPLICA_SET.name, "name": f"{deployment.name}-any"}],
+    }
+    return kinds.POD.new(f"{deployment.name}-any-pod", deployment.namespace, metadata=metadata)

@@ -1,16 +1,23 @@
 """The page for one cluster."""
 
+import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from math import ceil
+from pathlib import Path
 
 from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.errors import Refused
+from llmaz_migrate.kinds.move.user_edits import BOOKKEEPING_KEYS, CONTROLLER_MANAGERS
 from llmaz_migrate.kinds.procedure import Outline
 from llmaz_migrate.kube.config import IN_CLUSTER
+from llmaz_migrate.model import marks
+from llmaz_migrate.model.leases import FENCE_HOLDER, FENCE_SECONDS
 from llmaz_migrate.report.markdown import bullets, code, document, literal, prose
-from llmaz_migrate.runbook import blocks, toolbox
+from llmaz_migrate.runbook import blocks
 from llmaz_migrate.runbook.blocks import Block
+from llmaz_migrate.runbook.script import NEWLINE_DEFINITION, shell_word
 from llmaz_migrate.runbook.unfit import NotByHand
 
 _KINDS = ("move", "config", "protect")
@@ -23,6 +30,18 @@ cluster or out of turn. After a failure, remove the cause and paste that block a
 This page takes no lock and keeps no journal, so `llmaz-migrate rollback` cannot undo it. Let nobody else change these
 objects meanwhile. The folder `~/{folder}` will hold what the rollback needs, private keys among it."""
 _ROLLBACK = "Start at its first block, wherever you stopped after `save`. To run the steps again, print a new page."
+
+TOOLS = Path(__file__).parent / "tools"
+_JQ_CONSTANTS = {
+    "run_mark": marks.CREATED_BY_RUN,
+    "former_holder_mark": marks.FORMER_HOLDER,
+    "keep_mark": next(iter(marks.KEEP)),
+    "controller_managers": CONTROLLER_MANAGERS,
+    "bookkeeping_keys": BOOKKEEPING_KEYS,
+    "fence_holder": FENCE_HOLDER,
+    "fence_seconds": FENCE_SECONDS,
+}
+_FIRST_BLOCK = "tools"
 
 
 def page(proposal: Proposal) -> str:
@@ -50,10 +69,10 @@ def page(proposal: Proposal) -> str:
             bullets([*outline.notices, *warnings, *(f"Left as it is: {one}" for one in outline.left)]),
             _HOW.format(folder=folder),
             "## The steps",
-            f"### {toolbox.FIRST}",
+            f"### {_FIRST_BLOCK}",
             "Writes the functions that the other blocks call. It does not touch the cluster.",
-            _shell(toolbox.installing(folder, _settings(proposal, work), used)),
-            *_sections(forward, toolbox.FIRST, folder),
+            _shell(tools_block(folder, _settings(proposal, work), used)),
+            *_sections(forward, _FIRST_BLOCK, folder),
             "## Afterwards",
             *_afterwards(outline),
             f"When you no longer need to roll back, delete `~/{folder}`.",
@@ -94,3 +113,41 @@ def _sections(sequence: list[Block], after: str, folder: str) -> Iterator[str]:
 def _shell(text: str) -> str:
     """A shell of its own, so that a failure never ends the user's, and zsh reads it as sh does."""
     return code(f"sh -e << 'BLOCK'\n{text}\nBLOCK")
+
+
+def tools_block(folder: str, settings: Mapping[str, object], used_by: str) -> str:
+    """The first block, which writes only the functions that `used_by` reaches, so a small plan has a small page."""
+    variables = [NEWLINE_DEFINITION, *(f"{name}={shell_word(str(value))}" for name, value in settings.items())]
+    start = "\n".join(["set -eu", "umask 077", f'work="$HOME/{folder}"', *variables, f"manager={marks.FIELD_MANAGER}"])
+    texts = (text for path in sorted(TOOLS.glob("*.sh")) for text in path.read_text().strip().split("\n\n"))
+    functions = _reached({re.findall(r"(?m)^(\w+)\(\)", text)[0]: text for text in texts}, used_by)
+    constants = [f"def {name}: {json.dumps(value)};" for name, value in _JQ_CONSTANTS.items()]
+    definitions = [*constants, *re.split(r"\n(?=def )", (TOOLS / "tools.jq").read_text().strip())]
+    filters = _reached({re.findall(r"def (\w+)", text)[0]: text for text in definitions}, "".join(functions) + used_by)
+    return "\n".join(
+        [
+            "set -eu",
+            "umask 077",
+            "for tool in kubectl helm openssl jq gzip base64; do",
+            '  command -v "$tool" > /dev/null || { echo "FAILED: $tool is not installed." >&2; exit 1; }',
+            "done",
+            f'mkdir -p "$HOME/{folder}"',
+            f'cd "$HOME/{folder}"',
+            "cat > tools.sh << 'SHELL'",
+            "\n\n".join([start, *functions]),
+            "SHELL",
+            "cat > tools.jq << 'JQ'",
+            *filters,
+            "JQ",
+            f"[ -e last ] || echo {_FIRST_BLOCK} > last",
+            f'echo "{_FIRST_BLOCK}: done"',
+        ]
+    )
+
+
+def _reached(definitions: Mapping[str, str], text: str) -> list[str]:
+    names: set[str] = set()
+    while new := definitions.keys() & set(re.findall(r"\w+", re.sub(r"(?m)^ *#.*", "", text))) - names:
+        names |= new
+        text = "\n".join(definitions[name] for name in new)
+    return [definition for name, definition in definitions.items() if name in names]

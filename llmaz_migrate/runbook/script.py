@@ -1,14 +1,18 @@
 """What the blocks of one page share: how objects are named, and which ones the page saves first."""
 
+import os
 import shlex
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.runbook.filters import Filter
-from llmaz_migrate.runbook.shell_words import word
 from llmaz_migrate.runbook.unfit import NotByHand
+
+# A command substitution would drop a line break, so it has a variable.
+NEWLINE_DEFINITION = "newline='\n'"
 
 
 @dataclass
@@ -27,7 +31,7 @@ class Script:
     def _argument(self, value: object) -> str:
         if isinstance(value, Filter):
             return shlex.quote(str(value))  # our own jq keeps its line breaks; the JSON that it quotes has none
-        return word(self._name(value) if isinstance(value, Ref) else str(value))
+        return shell_word(self._name(value) if isinstance(value, Ref) else str(value))
 
     def _name(self, ref: Ref) -> str:
         if ref.cluster:
@@ -48,3 +52,17 @@ def _version(obj: Obj) -> str:
     """The generation where there is one, since a status changes all the time."""
     metadata = obj["metadata"]
     return f"{metadata['uid']}@{metadata.get('generation', metadata['resourceVersion'])}"
+
+
+def shell_word(text: str) -> str:
+    """`text` as one shell word, on one line and in printable characters: safe to paste, also in a here-document."""
+    return "".join(_part("".join(run), printable) for printable, run in groupby(text, str.isprintable)) or "''"
+
+
+def _part(text: str, printable: bool) -> str:
+    return shlex.quote(text) if printable else "".join(map(_unprintable, text))
+
+
+def _unprintable(character: str) -> str:
+    octal = "".join(f"\\{byte:03o}" for byte in os.fsencode(character))
+    return '"$newline"' if character == "\n" else f"\"$(printf '{octal}')\""

@@ -2,20 +2,28 @@
 
 import json
 from importlib import resources
+from pathlib import Path
 
 import yaml
 
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import Conflict
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.kinds import DEPLOYMENT, ENDPOINT_SLICE, NAMESPACE, POD
 from llmaz_migrate.model.marks import LAST_APPLIED
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, name_of
+from llmaz_migrate.model.pods import template_of
 from llmaz_migrate.sandbox import lws
 from llmaz_migrate.sandbox.load import answers, failure_of_request, workload
 from llmaz_migrate.sandbox.wait import wait_until
 
 _GROUP_SIZE = 2
 _KUBECTL = "kubectl-client-side-apply"
+
+
+RELEASE = "lws-model"
+# With no flag it elects at the real pace. The real lws too is Ready before it serves.
+_CHART_FLAGS = ["--model-serve-delay=2s"]
 
 
 def manifest() -> list[Obj]:
@@ -38,6 +46,19 @@ def install(client: Client, objects: list[Obj]) -> None:
         except Conflict:
             metadata["resourceVersion"] = dig(client.get(Ref.of(obj)), "metadata", "resourceVersion")
             client.replace(obj | {"metadata": metadata}, manager=_KUBECTL)
+
+
+def write_chart(folder: Path, version: str) -> Path:
+    chart = folder / f"{RELEASE}-{version}"
+    (chart / "templates").mkdir(parents=True)
+    (chart / "Chart.yaml").write_text(yaml.safe_dump({"apiVersion": "v2", "name": RELEASE, "version": version}))
+    objects = [obj for obj in objects_in("lws.yaml") if obj["kind"] != kinds.NAMESPACE.name]
+    for deployment in (obj for obj in objects if obj["kind"] == kinds.DEPLOYMENT.name):
+        template_of(deployment)["spec"]["containers"][0].update(
+            image=f"example.com/model-of-lws:{version}", args=_CHART_FLAGS
+        )
+    (chart / "templates/all.yaml").write_text(yaml.safe_dump_all(objects))
+    return chart
 
 
 def await_serving(client: Client, namespace: str = lws.HOME) -> None:

@@ -27,6 +27,10 @@ _TEXT_TAGS = ("str", "timestamp", "binary")
 _BASE_60 = re.compile(r"[-+]?[0-9][0-9_]*:")
 
 
+BLOCK_STYLES = ("|", ">")
+_LINE_END = re.compile(r"\r?\n|\Z")
+
+
 class Invalid(yaml.YAMLError):
     """An error in YAML text. The message never quotes a value."""
 
@@ -80,7 +84,7 @@ def compose(text: str, most: int = MAX_VALUES) -> Node | None:
 
 @lru_cache(maxsize=1)  # an edit reads the same text several times
 def compose_all(text: str, most: int = MAX_VALUES) -> list[Node]:
-    """WebhookConfigs share the nodes, and must not change them."""
+    """Callers share the nodes, and must not change them."""
     return list(_documents(text, most))
 
 
@@ -202,6 +206,43 @@ class Builder:
             if tag is None:
                 return text  # only looks like a number, as 0x_ does
             raise Invalid(node.line, f"the value is not a valid !!{kind}", "Correct it, or remove the tag.") from None
+
+
+class Layout:
+    """Positions in the text that the parser does not report."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def end(self, node: Node) -> int:
+        """The end of the node's own text. The parser's end of a block includes the comments after it."""
+        if node.children and not node.event.flow_style:
+            return self.end(node.children[-1])
+        if node.is_scalar and node.event.style in BLOCK_STYLES:
+            body = self._text[node.start : node.end]
+            kept_blank_lines = node.event.value.endswith("\n\n")
+            trailing = r"\r?\n *\Z" if kept_blank_lines else r"(\r?\n *)+\Z"
+            return node.start + len(re.sub(trailing, "", body))
+        return node.end
+
+    def dash(self, item: Node) -> int:
+        position = item.start
+        while position > 0:
+            line_start = position - self.column(position)
+            if found := re.match(r"[ :?-]*-(?=\s|$)", self._text[line_start:position]):
+                return line_start + found.end() - 1
+            position = line_start - 1
+        return 0
+
+    def column(self, position: int) -> int:
+        return position - self._text.rfind("\n", 0, position) - 1
+
+    def line_end(self, position: int) -> int:
+        found = _LINE_END.search(self._text, position)
+        return found.start() if found else len(self._text)
+
+    def starts_line(self, position: int) -> bool:
+        return not self._text[position - self.column(position) : position].strip()
 
 
 def is_merge_key(key: Node) -> bool:

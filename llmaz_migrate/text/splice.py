@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from llmaz_migrate.text.layout import BLOCK_STYLES, Layout, changed_runs, indented
-from llmaz_migrate.text.nodes import Builder, Node, compose, is_merge_key
+from llmaz_migrate.text.lines import changed_runs
+from llmaz_migrate.text.nodes import BLOCK_STYLES, Builder, Layout, Node, compose, is_merge_key
 from llmaz_migrate.text.paths import ABSENT
 from llmaz_migrate.text.plain import dump, dump_inline, dump_json, load_plain
 
@@ -163,7 +163,7 @@ class _Editor:
         spans = [(key.start, max(self._at.end(value), key.end)) for key, value in pairs]
         added = {name: value for name, value in wanted.items() if name not in given}
         if all(gone):
-            yield spans[0][0], spans[-1][1], dump_inline(added)[1:-1] if flow else indented(dump(added), column)
+            yield spans[0][0], spans[-1][1], dump_inline(added)[1:-1] if flow else _indented(dump(added), column)
             return
         yield from self._cut(spans, gone, flow)
         if added:
@@ -182,7 +182,7 @@ class _Editor:
             start, column = spans[index][0], self._at.column(spans[index][0])
             if new := before.get(index):
                 gap = ", " if flow else "\n" + " " * column
-                yield start, start, (dump_inline(new)[1:-1] if flow else indented(dump(new), column)) + gap
+                yield start, start, (dump_inline(new)[1:-1] if flow else _indented(dump(new), column)) + gap
             yield from self._value(item, becomes[index], _Place(column, depth, flow=flow))
             last_kept = spans[index]
         yield from self._cut(spans, gone, flow)
@@ -208,7 +208,7 @@ class _Editor:
         if flow:
             return after[1], after[1], ", " + self._inline(added)[1:-1]
         column, end = self._at.column(after[0]), self._at.line_end(after[1])
-        return end, end, "\n" + " " * column + indented(dump(added), column) + ("" if self._text[end:] else "\n")
+        return end, end, "\n" + " " * column + _indented(dump(added), column) + ("" if self._text[end:] else "\n")
 
     def _rewrite(self, node: Node, wanted: Any, place: _Place) -> Iterator[_Edit]:
         text, start, end = self._text, node.start, self._at.end(node)
@@ -223,7 +223,7 @@ class _Editor:
         lead = " " if start and text[start - 1] in ":-" else ""
         is_collection = bool(block and wanted and isinstance(wanted, dict | list))
         if is_collection and not place.key:
-            yield start, end, lead + indented(block, self._at.column(start) + len(lead))
+            yield start, end, lead + _indented(block, self._at.column(start) + len(lead))
         elif is_collection or block.startswith("|"):
             # What follows on the line is a comment, and must not end up inside the new block.
             header = _HEADER.search(text, node.start) if style in BLOCK_STYLES else None
@@ -231,9 +231,9 @@ class _Editor:
             comment = header[1] if header else text[end:line_end]
             if is_collection:
                 start = len(text[:start].rstrip())
-                new = f"{comment}\n{' ' * (place.column + 2)}{indented(block, place.column + 2)}"
+                new = f"{comment}\n{' ' * (place.column + 2)}{_indented(block, place.column + 2)}"
             else:
-                new = lead + indented(block.replace("\n", f"{comment}\n", 1), max(place.column, 0))
+                new = lead + _indented(block.replace("\n", f"{comment}\n", 1), max(place.column, 0))
             yield start, line_end, new + ("" if text[line_end:] else "\n")
         else:
             if place.key and not place.flow and not lead and self._at.column(start) <= place.column:
@@ -256,6 +256,11 @@ class _Editor:
         if re.match(r'[\s\[]*\{\s*"', self._text):
             return dump_json(value)
         return dump_inline(value)
+
+
+def _indented(block: str, column: int) -> str:
+    """Indents every line but the first, which replaces the old text in place. Drops the last line break."""
+    return re.sub(r"\n(?=[^\n])", "\n" + " " * column, block.removesuffix("\n"))
 
 
 def _aligned(old: list[Any], new: list[Any]) -> tuple[list[Any], dict[int, list[Any]]]:

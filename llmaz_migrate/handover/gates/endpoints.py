@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from operator import methodcaller
 
-from llmaz_migrate.handover.gates.diagnosis import diagnosed, with_follower_hint
-from llmaz_migrate.handover.gates.pods import why_stuck
+from llmaz_migrate.handover.gates.pods import why_stuck, with_follower_hint
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.live import Answer, Live, Permission
@@ -15,6 +14,16 @@ from llmaz_migrate.model.pods import TEMPLATE_HASH, live_pods
 from llmaz_migrate.operators.references import WebhookEndpoint
 
 _REQUEST_UID = "llmaz-migrate-probe"
+
+_CAUSES = {
+    "x509": "x509: the API server does not trust the certificate",
+    "timeout": "timeout: something drops the traffic, such as a NetworkPolicy or a firewall",
+    "deadline exceeded": "timeout: something drops the traffic, such as a NetworkPolicy or a firewall",
+    "eof": "EOF: the connection was closed, as a sidecar that requires mutual TLS does",
+    "connection reset": "EOF: the connection was closed, as a sidecar that requires mutual TLS does",
+    "connection refused": "refused: nothing listens there yet",
+    "no endpoints": "the Service has no ready pod",
+}
 
 
 def review_for(webhook: WebhookEndpoint, namespace: str) -> Obj:
@@ -82,6 +91,14 @@ class PodsRespond(Gate):
                 verdict = waiting(f"pod {name_of(pod)}, {webhook.path}: {diagnosed(answer.message)}")
                 return with_follower_hint(verdict, waited) if self.following else verdict
         return DONE
+
+
+def diagnosed(message: str) -> str:
+    """The message with the reason why the API server could not call a webhook. Each has its own remedy."""
+    # The URL in the server's message ends in "?timeout=10s", whatever went wrong.
+    text = message.lower().replace("?timeout=", "")
+    cause = next((cause for sign, cause in _CAUSES.items() if sign in text), None)
+    return f"{cause} ({message})" if cause else message
 
 
 def _came_from_handler(answer: Answer, webhook: WebhookEndpoint) -> bool:

@@ -1,17 +1,21 @@
 """Whether a namespace admits a Deployment's pods. The Deployment itself is accepted either way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.live import Answer, Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, labels_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.pods import service_account, template_of
-from llmaz_migrate.operators.quotas import RESOURCE_QUOTA, overruns, pod_usage
+from llmaz_migrate.model.pods import containers_of, matches, service_account, template_of
+from llmaz_migrate.model.quantities import quantity, requested
 
 TRANSIENT_ERRORS = ("status unknown for quota", "error looking up service account")
+
+RESOURCE_QUOTA = Kind("v1", "ResourceQuota")
+Usage = Mapping[str, Decimal]
 
 
 def try_pod(live: Live, deployment: Obj) -> Answer:
@@ -53,5 +57,58 @@ class PodsAdmitted(Gate):
             return (waiting if is_undecided(answer) or answer.status >= 500 else failed)(answer.message)
         quotas = live.find(RESOURCE_QUOTA, Ref.of(self.deployment).namespace)
         usage = pod_usage(answer.body, self.deployment["spec"]["replicas"])
-        over = [overrun for quota in quotas for overrun in overruns(quota, answer.body, usage)]
+        over = [overrun for quota in quotas for overrun in quota_overruns(quota, answer.body, usage)]
         return failed("; ".join(over)) if over else DONE
+
+
+def pod_usage(pod: Obj, replicas: int) -> Usage:
+    """What a ResourceQuota would charge. A dry run counts one pod, and the run creates several."""
+    one = {"pods": Decimal(1), "count/pods": Decimal(1)}
+    spec = pod["spec"]
+    at_its_limits = spec | {
+        field: [merged(container, {"resources": {"requests": None}}) for container in spec.get(field, [])]
+        for field in ("containers", "initContainers")
+    }
+    for name in {name for each in containers_of(spec) for name in _reserved(each)}:
+        one |= dict.fromkeys((name, f"requests.{name}"), requested(spec, name))
+        one[f"limits.{name}"] = requested(at_its_limits, name)
+    return {name: amount * replicas for name, amount in one.items()}
+
+
+def object_usage(live: Live, created: Iterable[Kind]) -> Usage:
+    usage: dict[str, Decimal] = {}
+    for kind in (*created, kinds.REPLICA_SET):
+        plural = live.plural(kind)
+        for name in (f"count/{plural}.{kind.group}",) if kind.group else (f"count/{plural}", plural):
+            usage[name] = usage.get(name, Decimal(0)) + 1
+    return usage
+
+
+def quota_overruns(quota: Obj, pod: Obj, usage: Usage) -> Iterator[str]:
+    if not _covers(quota, pod):
+        return
+    for name, hard in dig(quota, "spec", "hard", default={}).items():
+        used = dig(quota, "status", "used", name, default="0")
+        if usage.get(name) and usage[name] + quantity(used) > quantity(hard):
+            taken = f"{usage[name].normalize():,f}"
+            yield f"{Ref.of(quota)} allows {name}={hard}, {used} is used, and the copy takes {taken}"
+
+
+def _covers(quota: Obj, pod: Obj) -> bool:
+    """Scopes are read as labels that the pod has or lacks."""
+    spec = pod["spec"]
+    reserves = any({"cpu", "memory"} & _reserved(each) for each in (spec, *containers_of(spec)))
+    traits = {
+        "NotBestEffort" if reserves else "BestEffort": "",
+        "Terminating" if "activeDeadlineSeconds" in spec else "NotTerminating": "",
+    } | ({"PriorityClass": spec["priorityClassName"]} if spec.get("priorityClassName") else {})
+    terms = [{"key": scope, "operator": "Exists"} for scope in dig(quota, "spec", "scopes", default=[])]
+    terms += [
+        term | {"key": term["scopeName"]}
+        for term in dig(quota, "spec", "scopeSelector", "matchExpressions", default=[])
+    ]
+    return matches({"matchExpressions": terms}, traits)
+
+
+def _reserved(container: Obj) -> set[str]:
+    return {name for field in ("requests", "limits") for name in dig(container, "resources", field, default={})}

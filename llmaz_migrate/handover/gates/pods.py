@@ -1,23 +1,35 @@
 """Gates on pods that must become ready or terminate."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
-from llmaz_migrate.handover.gates import logs
-from llmaz_migrate.handover.gates.diagnosis import with_follower_hint
+from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.handover.gates.objects import Observed
 from llmaz_migrate.handover.gates.pod_admission import TRANSIENT_ERRORS
-from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
+from llmaz_migrate.model import kinds, workloads
+from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, delete, failed, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
-from llmaz_migrate.model.pods import container_statuses, is_ready, live_pods, pods_of
+from llmaz_migrate.model.pods import container_statuses, has_started, is_ready, live_pods, pods_of, template_of
+from llmaz_migrate.model.redaction import redacted, secret_texts, without_texts
 from llmaz_migrate.model.words import counted
 from llmaz_migrate.model.workloads import is_observed
+from llmaz_migrate.operators.members import read_by
 
 _KUBELET_SLACK_SECONDS = 15
 _LOG_AFTER_SECONDS = 20  # the log of a pod that is still starting explains nothing
 _FATAL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff")
+
+_USUAL_START_SECONDS = 20
+
+_LOG_LINES, _LOG_CHARACTERS = 5, 600
+_LOG_LINES_READ = 50  # a stack trace may follow the cause
+_SIGNS_OF_A_CAUSE = ("panic", "fatal", "error")
+
+_PATIENCE_IF_DEGRADED = 30  # a pod that was unready before can block a rollout indefinitely
+_STEADY_SECONDS = 2  # with no readiness probe, a container is ready in the moment before it crashes
+_RESTARTS_ALLOWED = 2  # a pod may crash while another workload of the release restarts
 
 
 @dataclass(frozen=True)
@@ -68,8 +80,16 @@ def shortfall(
     if waited > 2:
         details.append(next(filter(None, (last_warning(live, pod) for pod in pending)), ""))
     if waited > _LOG_AFTER_SECONDS:
-        details += (logs.quoted(live, pod) for pod in pending[:1])
+        details += (log_tail(live, pod) for pod in pending[:1])
     return waiting("; ".join(filter(None, details)))
+
+
+def with_follower_hint(verdict: Verdict, waited: float) -> Verdict:
+    """For a slow wait on pods whose Lease is fenced."""
+    if verdict.state != "waiting" or waited < _USUAL_START_SECONDS:
+        return verdict
+    hint = "an operator that serves only once it leads cannot run beside the old copy; use --strategy recreate"
+    return waiting(f"{verdict.detail}. These pods cannot lead yet: {hint}")
 
 
 def why_stuck(live: Live, pod: Obj, restarts_allowed: int = 0) -> str:
@@ -78,8 +98,29 @@ def why_stuck(live: Live, pod: Obj, restarts_allowed: int = 0) -> str:
         may_recover = state.get("reason") == "CrashLoopBackOff" and status.get("restartCount", 0) < restarts_allowed
         if state.get("reason") in _FATAL_REASONS and not may_recover:
             said = f"pod {name_of(pod)}: {state['reason']}: {state.get('message', status['image'])}"
-            return "; ".join(filter(None, (said, logs.quoted(live, pod))))
+            return "; ".join(filter(None, (said, log_tail(live, pod))))
     return ""
+
+
+def log_tail(live: Live, pod: Obj) -> str:
+    """The log tail of its first started, unready container. Empty if that cannot be read or safely shown.
+
+    A rollback deletes the pod, and the cause with it.
+    """
+    started = filter(has_started, container_statuses(pod))
+    failing = (each for each in started if not each.get("ready") and dig(each, "state", "terminated", "exitCode") != 0)
+    if not ((status := next(failing, None)) and (log := live.log(Ref.of(pod), status["name"], _LOG_LINES_READ))):
+        return ""
+    refs = {kind.ref(name, Ref.of(pod).namespace) for kind, name in read_by(pod["spec"]) if kind == kinds.SECRET}
+    try:
+        secrets = secret_texts(filter(None, map(live.get, refs)), [pod["spec"]])
+    except MigrateError:
+        return ""
+    lines = [line.strip() for line in redacted(without_texts(log, secrets)).splitlines() if line.strip()]
+    causes = [line for line in lines[:-_LOG_LINES] if any(sign in line.lower() for sign in _SIGNS_OF_A_CAUSE)]
+    shown = (line[:_LOG_CHARACTERS] for line in (*causes[-1:], *lines[-_LOG_LINES:]))
+    text = "".join(filter(str.isprintable, " | ".join(shown)))
+    return f"the log of {status['name']} ends: {text}" if text else ""
 
 
 def last_warning(live: Live, obj: Obj) -> str:
@@ -115,3 +156,81 @@ class PodsTerminated(Gate):
         if waited < self.at_most:
             return waiting(f"{surplus} left")
         return unproven(f"continuing, though {counted(surplus, 'pod')} of {self.deployment} did not terminate in time")
+
+
+def await_rollout(live: Live, gate: "RolledOut") -> Actions:
+    """Yields the gate, after deleting pods that are stuck on a previous revision: a StatefulSet never does."""
+    if workloads.KINDS[gate.workload.kind].ordered:
+        yield Observed(gate.workload)
+        if (found := live.get(gate.workload)) and found.get("status"):
+            yield from (
+                delete(pod, "it is stuck on a previous pod template") for pod in _stuck_on_old_revision(live, found)
+            )
+    yield gate
+
+
+def _stuck_on_old_revision(live: Live, stateful_set: Obj) -> Iterator[Obj]:
+    spec = stateful_set["spec"]
+    first = workloads.first_to_update(spec) + dig(spec, "ordinals", "start", default=0)
+    for pod in live_pods(live, Ref.of(stateful_set)):
+        is_due = int(name_of(pod).rpartition("-")[2]) >= first and not workloads.is_updated(pod, stateful_set)
+        # A pod of the current revision may be recovering its data. A pod of an unfinished rollout is not.
+        is_settled = workloads.revision_of(pod) == dig(stateful_set, "status", "currentRevision")
+        runs = all(dig(each, "state", "running") for each in dig(pod, "status", "containerStatuses", default=[{}]))
+        if is_due and not is_ready(pod) and not (is_settled and runs):
+            yield pod
+
+
+@dataclass
+class RolledOut(Gate):
+    """Waits for a workload's rollout, for as long as it makes progress."""
+
+    is_timed: ClassVar[bool] = True
+    workload: Ref
+    patience: float  # seconds without progress
+    ready_before: int | None = None  # only where some pods were unready before the run
+    _best: float = field(default=float("-inf"), init=False, compare=False)
+    _ready_since: float = field(default=float("inf"), init=False, compare=False)
+    _progressed_at: float = field(default=0, init=False, compare=False)
+
+    @property
+    def reason(self) -> str:
+        return f"the pods of {self.workload} are ready"
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        yield from (Permission("list", "", resource, self.workload.namespace) for resource in ("events", "pods"))
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        if not (found := live.get(self.workload)):
+            return failed(f"{self.workload} was deleted")
+        if not workloads.is_observed(found):
+            return (failed if waited >= self.patience else waiting)("its controller has not observed it yet")
+        if (now := workloads.counts(found)).is_done:
+            self._ready_since = min(self._ready_since, waited)
+            is_steady = waited - self._ready_since >= _STEADY_SECONDS or _has_probes(found)
+            return DONE if is_steady or not now.wanted else waiting("they have no readiness probe, and may yet crash")
+        self._ready_since = float("inf")
+        if now.ready - now.outdated > self._best:
+            self._best, self._progressed_at = now.ready - now.outdated, waited
+        stalled, progress = waited - self._progressed_at, f"{now.ready} of {now.wanted} pods ready"
+        unready = [pod for pod in live_pods(live, self.workload) if not is_ready(pod)]
+        if self.ready_before is not None and now.ready >= min(self.ready_before, now.wanted):
+            if now.outdated and stalled < min(self.patience, _PATIENCE_IF_DEGRADED):
+                return waiting(progress)
+            # A Deployment keeps its old pods ready, however the new ones fail.
+            surges = now.outdated and self.ready_before and workloads.KINDS[self.workload.kind].surges
+            if surges and (stuck := next(filter(None, (why_stuck(live, pod) for pod in unready)), "")):
+                return failed(stuck)
+            return unproven(f"continuing with {progress} in {self.workload}, which had unready pods before the run")
+        progress += f", {now.outdated} still to be replaced" * bool(now.outdated)
+        if stalled >= self.patience:
+            said = shortfall(live, found["status"], unready, progress, float("inf")).detail
+            said += f"; {refusal}" if not unready and (refusal := last_warning(live, found)) else ""
+            return failed(f"no progress for {self.patience:g} s: {said}")
+        verdict = shortfall(live, found["status"], unready, progress, waited, _RESTARTS_ALLOWED)
+        # The stuck pod may have been stuck before the run.
+        return verdict if self.ready_before is None else waiting(verdict.detail)
+
+
+def _has_probes(workload: Obj) -> bool:
+    return all("readinessProbe" in each for each in template_of(workload)["spec"]["containers"])

@@ -1,25 +1,36 @@
 """What a plan of the kind `config` finds, checks and does."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
 from functools import partial
+
+import yaml
 
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.kinds import record_edits
-from llmaz_migrate.kinds.config import scheduler
 from llmaz_migrate.kinds.config.plan import ConfigPlan, Fills
 from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot
 from llmaz_migrate.kinds.procedure import Health, Outline, Settled, advice, installed_by
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step, amend
 from llmaz_migrate.model.findings import Finding, error, warning
+from llmaz_migrate.model.leases import holder_of, renewal_of
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.pods import template_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import gitops
+from llmaz_migrate.operators.members import read_by
 from llmaz_migrate.text import paths, reader
+from llmaz_migrate.text.plain import load_plain
 from llmaz_migrate.text.splice import splice
+
+_DEFAULT_SCHEDULER = "default-scheduler"  # a managed control plane shows no trace of it
+_SCHEDULER_CONFIGURATION = "KubeSchedulerConfiguration"
+_CLOCKS_MAY_DIFFER = timedelta(seconds=30)
 
 
 class ConfigSnapshot(EditSnapshot):
@@ -135,7 +146,7 @@ class ConfigProcedure(EditProcedure[ConfigPlan, ConfigSnapshot]):
         for name, value in settings.items():
             setting = self.plan.config.settings[name]
             if value and setting.names_a_scheduler:
-                yield from scheduler.check(live, str(value))
+                yield from _check_scheduler(live, str(value))
             if value and setting.fills and (unfilled := list(_unfilled(live, setting.fills))):
                 yield warning(
                     "config-restarts",
@@ -184,3 +195,41 @@ def _unfilled(live: Live, fills: Fills) -> Iterator[str]:
 
 def _pairs(settings: Obj) -> str:
     return " and ".join(f"{name}: {value}" for name, value in settings.items())
+
+
+def _check_scheduler(live: Live, name: str) -> Iterator[Finding]:
+    """No API lists the schedulers that run, so this looks for its Lease or Deployment."""
+    if name != _DEFAULT_SCHEDULER and not (_holds_a_lease(live, name) or _is_deployed(live, name)):
+        yield error(
+            "no-scheduler",
+            f"No scheduler named {name} was found running, so pods that ask for it would stay Pending.",
+            "Start it. If it runs where this cannot see it, add --skip-check no-scheduler.",
+        )
+
+
+def _holds_a_lease(live: Live, name: str) -> bool:
+    return any(
+        live.now() - datetime.fromisoformat(renewal_of(lease))
+        < timedelta(seconds=dig(lease, "spec", "leaseDurationSeconds", default=0)) + _CLOCKS_MAY_DIFFER
+        for lease in live.find(kinds.LEASE, fields=f"metadata.name={name}")
+        if holder_of(lease) and renewal_of(lease)
+    )
+
+
+def _is_deployed(live: Live, name: str) -> bool:
+    ready = (found for found in live.find(kinds.DEPLOYMENT) if dig(found, "status", "readyReplicas"))
+    return any(name in _schedulers_of(live, deployment) for deployment in ready)
+
+
+def _schedulers_of(live: Live, deployment: Obj) -> Iterator[str]:
+    """The profiles of the configuration that it mounts. A flag would not do: clients of a scheduler have one too."""
+    spec = template_of(deployment)["spec"]
+    words = (word for each in spec["containers"] for word in (*each.get("command", []), *each.get("args", [])))
+    if not any("--config" in word for word in words):
+        return
+    for kind, name in read_by(spec.get("volumes")):
+        found = live.get(kind.ref(name, Ref.of(deployment).namespace)) if kind == kinds.CONFIG_MAP else None
+        for text in dig(found, "data", default={}).values():
+            with suppress(yaml.YAMLError):
+                if _SCHEDULER_CONFIGURATION in text and isinstance(profiles := dig(load_plain(text), "profiles"), list):
+                    yield from (dig(profile, "schedulerName", default=_DEFAULT_SCHEDULER) for profile in profiles)

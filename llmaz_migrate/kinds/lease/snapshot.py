@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from llmaz_migrate.handover.handover import Handover
-from llmaz_migrate.handover.pod_set import PodSet
+from llmaz_migrate.handover.handover import Handover, PodSet
 from llmaz_migrate.handover.reconnect import WebhookConfigs
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import Direction, Parameters

@@ -4,25 +4,38 @@ A pod may be Ready long before it serves, so meanwhile each Service is pinned to
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.handover import probes, selectors
-from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.gates.leader import OnlyLeader
-from llmaz_migrate.handover.pod_set import PodSet
+from llmaz_migrate.handover.gates.pods import Running, shortfall
+from llmaz_migrate.handover.handover import PodSet
 from llmaz_migrate.helm import manifest, revisions
+from llmaz_migrate.helm.checks import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
-from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.lease.snapshot import LeaseMove, with_rollout
-from llmaz_migrate.kinds.lease.standby import OldPodsTerminated, StandingBy
-from llmaz_migrate.model.actions import Actions, Change, Note, delete, update
-from llmaz_migrate.model.leases import is_fence
-from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, labels_of
+from llmaz_migrate.model.actions import (
+    DONE,
+    Actions,
+    Change,
+    Elapsed,
+    Gate,
+    Note,
+    Verdict,
+    delete,
+    failed,
+    update,
+    waiting,
+)
+from llmaz_migrate.model.leases import is_fence, leader
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, dig, is_terminating, labels_of, name_of
 from llmaz_migrate.model.pods import TEMPLATE_HASH, is_ready, template_of
+from llmaz_migrate.model.workloads import is_observed
 from llmaz_migrate.operators.flags import with_flag
 from llmaz_migrate.operators.lease_rbac import create_grant, delete_grant
 from llmaz_migrate.operators.references import find_webhooks
@@ -171,3 +184,60 @@ def _services(move: LeaseMove, live: Live) -> list[Obj]:
 
 def _hash(pods: PodSet, live: Live) -> str | None:
     return next((labels_of(each)[TEMPLATE_HASH] for each in pods.replica_sets(live)), None)
+
+
+@dataclass(frozen=True)
+class StandingBy(Gate):
+    """Some operators turn Ready only once they lead, so a pod that has run for `ready_wait` seconds will do."""
+
+    move: LeaseMove
+    ready_wait: float | None  # None: every pod must be Ready, since they are about to serve
+
+    @property
+    def reason(self) -> str:
+        who = "every new pod is ready" if self.ready_wait is None else "a new pod stands by"
+        return f"{who} to acquire {self.move.target.lease}"
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        yield from Running(self.move.deployment).needs(live)
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        move = self.move
+        if not (deployment := live.get(move.deployment)):
+            return failed(f"{move.deployment} was deleted")
+        if not move.is_for_target(deployment["spec"]["template"]["spec"]):
+            return failed(f"somebody has changed {move.snapshot.flag} of {move.deployment}")
+        if not is_observed(deployment):
+            return waiting("its controller has not observed the change yet")
+        if leader(live, move.deployment, move.target.lease):
+            return DONE
+        pods = [pod for pod in move.handover.new.pods(live) if not is_terminating(pod)]
+        pending = [pod for pod in pods if not self._stands_by(pod, live, waited)]
+        wanted = deployment["spec"]["replicas"] if self.ready_wait is None else 1
+        if len(pods) - len(pending) >= wanted:
+            return DONE
+        return shortfall(live, deployment["status"], pending, f"{len(pods) - len(pending)} of {wanted} ready", waited)
+
+    def _stands_by(self, pod: Obj, live: Live, waited: float) -> bool:
+        if is_ready(pod) or self.ready_wait is None:
+            return is_ready(pod)
+        statuses = dig(pod, "status", "containerStatuses", default=[])
+        starts = [dig(status, "state", "running", "startedAt") for status in statuses]
+        if not (starts and all(starts)):
+            return False
+        return max(waited, (live.now() - datetime.fromisoformat(max(starts))).total_seconds()) >= self.ready_wait
+
+
+@dataclass(frozen=True)
+class OldPodsTerminated(Gate):
+    """An old pod that still runs would acquire the old Lease as soon as its fence is deleted."""
+
+    move: LeaseMove
+
+    @property
+    def reason(self) -> str:
+        return f"no pod is left that contends for {self.move.source.lease}"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        old = self.move.handover.old.pods(live)
+        return waiting(f"pod {name_of(old[0])} has not terminated") if old else DONE

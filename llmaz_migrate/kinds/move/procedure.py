@@ -7,14 +7,14 @@ from functools import partial
 
 from packaging.version import Version
 
+from llmaz_migrate.engine import permissions
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.handover import health
 from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import records, releases
 from llmaz_migrate.kinds.move import read_ahead
-from llmaz_migrate.kinds.move.checks import pointers, portability, since
-from llmaz_migrate.kinds.move.checks.groups import GROUPS
+from llmaz_migrate.kinds.move.checks import certificate, installation, portability, since, target
 from llmaz_migrate.kinds.move.checks.subject import Check, Subject
 from llmaz_migrate.kinds.move.checks.target import placement
 from llmaz_migrate.kinds.move.choices import Choices
@@ -40,7 +40,7 @@ from llmaz_migrate.kinds.procedure import (
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step
-from llmaz_migrate.model.findings import Finding
+from llmaz_migrate.model.findings import Finding, Findings
 from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.leases import has_no_leader
 from llmaz_migrate.model.live import Live
@@ -98,7 +98,9 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
 
     def discover(self, live: Live) -> MoveSnapshot | Settled:
         target, workloads = self.parameters["to-namespace"], self.plan.operator.workloads
-        read_ahead.cluster(live, [*pointers.KINDS, *(Kind(each.api_version, each.kind) for each in workloads)])
+        read_ahead.cluster(
+            live, [*portability.POINTER_KINDS, *(Kind(each.api_version, each.kind) for each in workloads)]
+        )
         copies = self._copies(live)
         elsewhere = [ref for ref in copies if ref.namespace != target]
         sources = [ref for ref in elsewhere if self.parameters.get("from-namespace") in (None, ref.namespace)]
@@ -117,16 +119,18 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
 
     def checks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[Finding]:
         subject = Subject(live, self.plan, self.parameters, self._move(snapshot, "forward"), tuple(self._copies(live)))
-        light = [GROUPS[group] for group in self.plan.checks if group in GROUPS and group != "helm"]
-        live.read_ahead(partial(_findings, check, subject) for check in (portability.check, pointers.check, *light))
+        light = [_GROUPS[group] for group in self.plan.checks if group in _GROUPS and group != "helm"]
+        live.read_ahead(
+            partial(_findings, check, subject) for check in (portability.check, portability.pointers, *light)
+        )
         if release := snapshot.release:
             live.read_ahead([lambda ahead: records.deployed_record(ahead, release.name, release.namespace)])
         yield from portability.check(subject)
-        yield from pointers.check(subject)
+        yield from portability.pointers(subject)
         yield from placement(subject.move, live)
         for group in self.plan.checks:
-            if group in GROUPS:
-                yield from GROUPS[group](subject)
+            if group in _GROUPS:
+                yield from _GROUPS[group](subject)
 
     def rechecks(self, snapshot: MoveSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
         return since.check(self._move(snapshot, direction), live)
@@ -254,6 +258,27 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         return Move(
             snapshot, direction, self.run_options.run_id, wait, minds_helm, fence_wait, self.stand_in, minds_edits
         )
+
+
+def _each(checks: tuple[Check, ...], subject: Subject) -> Findings:
+    """A forbidden read is reported, and must not stop the other checks."""
+    for check in checks:
+        try:
+            yield from check(subject)
+        except Forbidden as refusal:
+            yield permissions.unread(refusal.message)
+
+
+_CHECKS: dict[str, tuple[Check, ...]] = {
+    "version": (installation.version,),
+    "installation": (installation.copies, installation.working, installation.autoscalers, installation.budgets),
+    "certificate": (certificate.check,),
+    "target": (target.names, target.namespaces, target.selectors, target.network_policies, target.mesh),
+    "room": (target.admission, target.nodes),
+    "helm": (installation.helm_release,),
+    "gitops": (lambda subject: installation.owners(subject.move, subject.live),),
+}
+_GROUPS: dict[str, Check] = {name: partial(_each, checks) for name, checks in _CHECKS.items()}
 
 
 def _findings(check: Check, subject: Subject, live: Live) -> list[Finding]:

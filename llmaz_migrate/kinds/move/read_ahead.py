@@ -3,9 +3,10 @@
 from functools import partial
 from operator import methodcaller
 
+from llmaz_migrate.handover.gates.pod_admission import RESOURCE_QUOTA
 from llmaz_migrate.handover.probes import CONFIGURATION
 from llmaz_migrate.helm import records
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live, Permission, find_if_served
 from llmaz_migrate.model.objects import Kind, Obj, Ref
 from llmaz_migrate.model.pods import TEMPLATE_HASH, account_of, template_of
@@ -13,7 +14,6 @@ from llmaz_migrate.model.rbac import BINDING_KINDS
 from llmaz_migrate.operators.companions import AUTOSCALERS
 from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.operators.members import read_by
-from llmaz_migrate.operators.quotas import RESOURCE_QUOTA
 from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS
 
 _IN_BOTH = (kinds.POD, kinds.DEPLOYMENT, kinds.SERVICE, kinds.DISRUPTION_BUDGET, kinds.NETWORK_POLICY)
@@ -25,8 +25,8 @@ def cluster(live: Live, others: list[Kind]) -> None:
     live.read_ahead(
         [
             *(methodcaller("find", kind) for kind in listed),
-            *(partial(find_if_served, kind=kind) for kind in (addons.POD_MONITOR, addons.SERVICE_MONITOR)),
-            *(methodcaller("serves", kind) for kind in (*others, *AUTOSCALERS, addons.CERTIFICATE, RESOURCE_QUOTA)),
+            *(partial(find_if_served, kind=kind) for kind in (kinds.POD_MONITOR, kinds.SERVICE_MONITOR)),
+            *(methodcaller("serves", kind) for kind in (*others, *AUTOSCALERS, kinds.CERTIFICATE, RESOURCE_QUOTA)),
             *(methodcaller("allowed", permission) for permission in asked),
         ]
     )

@@ -1,30 +1,31 @@
 """From a plan and a Deployment to the Snapshot of its move."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import records
-from llmaz_migrate.helm.records import release_of
-from llmaz_migrate.helm.release import ReleaseRef
-from llmaz_migrate.kinds.move import leftovers, read_ahead
+from llmaz_migrate.helm.records import ReleaseRef, release_of
+from llmaz_migrate.kinds.move import read_ahead
 from llmaz_migrate.kinds.move.choices import Choices
-from llmaz_migrate.kinds.move.lease_placement import Placing, placing_for
 from llmaz_migrate.kinds.move.plan import Operator
 from llmaz_migrate.kinds.move.relocation import Relocation
-from llmaz_migrate.kinds.move.snapshot import MoveSnapshot, Strategy
+from llmaz_migrate.kinds.move.snapshot import MoveSnapshot, Placement, Strategy
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import declared
+from llmaz_migrate.model.findings import ChecksFailed, error
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, name_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, labels_of, name_of
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.pods import live_pods, template_of
+from llmaz_migrate.model.pods import live_pods, neighbours_of, selects_any, template_of
 from llmaz_migrate.model.rbac import bindings, binds
 from llmaz_migrate.model.run import Parameters
-from llmaz_migrate.operators import certificates, copies, room
+from llmaz_migrate.model.words import some
+from llmaz_migrate.operators import certificates, copies, leases, room
 from llmaz_migrate.operators.installation import Member, Side
+from llmaz_migrate.operators.lease_rbac import account_subject, grant, lacking
 from llmaz_migrate.operators.leases import duration_of, lease_of
-from llmaz_migrate.operators.members import Members
-from llmaz_migrate.operators.neighbours import neighbours_of, selects_any
+from llmaz_migrate.operators.members import ROOT_CA_CONFIG_MAP, Members
 from llmaz_migrate.operators.product import bundled_with
 from llmaz_migrate.operators.references import find_webhooks, host_in, webhook_configs
 
@@ -48,6 +49,65 @@ def side_of(live: Live, operator: Operator, deployment: Obj, also: tuple[tuple[K
         certificate=certificates.serving_secret(members, finder.called_hosts),
         keeps_bindings=tuple(map(Ref.of, bindings(live, finder.account))) if finder.account_is_shared else (),
     )
+
+
+@dataclass(frozen=True)
+class Placing:
+    """Where the Lease goes, if it does not follow the pods."""
+
+    live: Live
+    old: Ref
+    new: Ref
+    holders: leases.Holders
+    placement: Placement
+
+    def of_original(self, side: Side) -> Side:
+        made_earlier = leases.earlier_grant(self.live, self.old) if self.old != self.new else ()
+        outside = tuple(body for body in made_earlier if not side.member(Ref.of(body, self.old.cluster)))
+        return self._contending(side, self.old).model_copy(update={"grant": outside})
+
+    def of_moved(self, side: Side, original: Side) -> Side:
+        side, bodies = self._contending(side, self.new), self._grant(side, original)
+        if self.new.cluster or self.new.namespace != side.namespace:
+            return side.model_copy(update={"grant": bodies})
+        # The run may yet have to create this namespace, so these are created and deleted with its other members.
+        rbac = (Member(body=body, why=f"it may hold the Lease {self.new.name}") for body in bodies)
+        return side.model_copy(update={"members": (*rbac, *side.members)})
+
+    def _contending(self, side: Side, lease: Ref) -> Side:
+        common = self.old == self.new
+        return side.model_copy(update={"lease": None if common else lease, "common_lease": lease if common else None})
+
+    def _grant(self, side: Side, original: Side) -> tuple[Obj, ...]:
+        """The new ServiceAccount gets the old one's permissions in other namespaces, but none in the old namespace."""
+        before = after = self.holders.subjects
+        if not self.new.cluster and before == (account_subject(original.account),):
+            after = (account_subject(side.account),)
+        needed = lacking(self.live, self.new, after if self.new.namespace == original.namespace else before)
+        return grant(self.new, after, self.holders.bindings, side.made_by) if needed else ()
+
+
+def placing_for(live: Live, deployment: Obj, parameters: Parameters, lease_name: str) -> Placing | None:
+    """None where the Lease follows the pods, or stays in a third namespace of their cluster."""
+    home, cluster = Ref.of(deployment).namespace, leases.lease_cluster(live, parameters)
+    wanted = str(parameters.get("lease-namespace", ""))
+    if not (wanted or cluster):
+        return None
+    old = leases.the_lease(live, Ref.of(deployment), cluster, lease_name)
+    if old.namespace == home and not cluster and wanted == parameters["to-namespace"]:
+        return None
+    if old.namespace == home and not wanted:
+        cause = f"{old} is in a namespace named like the operator's own, so the copy would contend for another one."
+        remedy = f"Choose a namespace of that cluster with --lease-namespace. To leave the Lease, name {home}."
+        raise ChecksFailed([error("management-namespace", cause, remedy)])
+    new, holders = kinds.LEASE.ref(old.name, wanted or old.namespace, cluster), leases.holders_of(live, deployment, old)
+    placement = Placement(
+        flag=leases.flag_of(deployment, parameters) if new != old or old.namespace == home else None,
+        namespace=new.namespace,
+        subjects=holders.subjects,
+        cluster_uid=leases.cluster_uid(live, cluster) if cluster else "",
+    )
+    return Placing(live, old, new, holders, placement)
 
 
 @dataclass(frozen=True)
@@ -81,7 +141,7 @@ class Survey:
             protected=(*dict.fromkeys(crds), kinds.NAMESPACE.ref(original.namespace)),
             release=release,
             probe=self.operator.probe,
-            left=tuple(leftovers.left(self.live, original, release)),
+            left=tuple(_leftovers(self.live, original, release)),
             bundled_with=bundled_with(self.live, deployment),
         )
 
@@ -174,3 +234,39 @@ class Survey:
                 raise Refused(f"{supplied} does not exist.", "Correct --set certificate-secret.")
             return certificates.replaced(body, found)
         return certificates.reissued(body, old, new, self.live.now()) if renamed else body
+
+
+def _leftovers(live: Live, side: Side, release: ReleaseRef | None) -> Iterator[str]:
+    """What is near the operator and is not moved, each with its reason."""
+    namespace = side.namespace
+    for companion in Members(live, side.controller).companions:
+        if companion.obstacle:
+            yield f"{Ref.of(companion.obj)}: {companion.obstacle}"
+    for ingress in live.find(kinds.INGRESS, namespace):
+        if _backends(ingress) & set(side.services):
+            yield f"{Ref.of(ingress)}: it routes to the old Service; create one for the new Service"
+    if side.common_lease:
+        yield f"{side.common_lease}: it stays where it is, and old and new pods contend for it"
+    if side.lease and (side.lease.cluster or side.lease.namespace != namespace) and not side.grant:
+        yield f"The RBAC beside {side.lease}: it may grant more, and a rollback needs it"
+    if release and release.namespace == namespace:
+        yield f"The Helm release {release.name}: it stays in {namespace}, and records where the operator is"
+    for kind in (kinds.DEPLOYMENT, kinds.CONFIG_MAP, kinds.SECRET):
+        stubs = (stub for stub in live.find(kind, namespace, metadata_only=True) if not _is_bookkeeping(stub))
+        if names := [name_of(stub) for stub in stubs if not side.member(Ref.of(stub))]:
+            hint = f". If it reads one through the API, add --set also={kind.name.lower()}/NAME"
+            yield (
+                f"{kind.name} {some(names)} in {namespace}: the operator does not refer to "
+                + ("it" if len(names) == 1 else "them")
+                + ("" if kind == kinds.DEPLOYMENT else hint)
+            )
+
+
+def _is_bookkeeping(stub: Obj) -> bool:
+    return (Ref.of(stub).kind, name_of(stub)) == ROOT_CA_CONFIG_MAP or labels_of(stub).get("owner") == "helm"
+
+
+def _backends(ingress: Obj) -> set[str]:
+    rules = dig(ingress, "spec", "rules", default=[])
+    backends = [path["backend"] for rule in rules for path in dig(rule, "http", "paths", default=[])]
+    return {dig(backend, "service", "name") for backend in (*backends, dig(ingress, "spec", "defaultBackend"))}

@@ -6,12 +6,11 @@ from functools import partial
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import manifest, records, storage
 from llmaz_migrate.kinds import record_edits
-from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot
+from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot, Entries
 from llmaz_migrate.kinds.procedure import Health, Outline, Settled, advice, installed_by
 from llmaz_migrate.kinds.protect.plan import ProtectPlan
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Step, amend
-from llmaz_migrate.model.entries import Entries
 from llmaz_migrate.model.findings import Finding, error
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, labels_of, name_of

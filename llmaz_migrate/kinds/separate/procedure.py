@@ -6,23 +6,22 @@ from functools import cached_property, partial
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.handover import health
-from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.gates.endpoints import Routed
+from llmaz_migrate.handover.gates.objects import Observed
 from llmaz_migrate.kinds import record_edits
-from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot
+from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot, Entries, Terms
 from llmaz_migrate.kinds.move.plan import MovePlan, Operator
 from llmaz_migrate.kinds.move.survey import side_of
 from llmaz_migrate.kinds.procedure import Footprint, Health, Outline, Settled, advice, installed_by
 from llmaz_migrate.kinds.separate.plan import SeparatePlan
-from llmaz_migrate.kinds.separate.pod_labels import TEMPLATE_LABELS, has_template, relabel
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Actions, Step, amend
-from llmaz_migrate.model.entries import Entries
+from llmaz_migrate.model.actions import Actions, Elapsed, Step, amend, delete
 from llmaz_migrate.model.findings import Finding, error
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
 from llmaz_migrate.model.observed import Scope
-from llmaz_migrate.model.pods import other_pods, selects, template_of
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.pods import TEMPLATE_HASH, live_pods, other_pods, selects, template_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import replica_sets_of
@@ -30,6 +29,8 @@ from llmaz_migrate.operators import deployments, gitops
 from llmaz_migrate.operators.installation import Side
 
 _SELECTOR = ("spec", "selector")
+
+_TEMPLATE_LABELS = ("spec", "template", "metadata", "labels")
 
 
 class SeparateSnapshot(EditSnapshot):
@@ -63,7 +64,7 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
         return SeparateSnapshot(
             release=release,
             operator=name,
-            pods=entries(deployment, TEMPLATE_LABELS),
+            pods=entries(deployment, _TEMPLATE_LABELS),
             paused=bool(deployment["spec"].get("paused")),
             services=tuple(entries(service, _SELECTOR) for service, _ in shared),
             strangers=tuple(sorted({name_of(pod) for _, pods in shared for pod in pods})),
@@ -79,7 +80,7 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
                 f"Remove that label from those pods, or choose other pod_labels in {self.plan.operator_plan}.",
             )
         running = [each for each in replica_sets_of(live, side.deployment) if each["spec"]["replicas"]]
-        if len(running) != 1 or not has_template(running[0], deployment):
+        if len(running) != 1 or not _has_template(running[0], deployment):
             yield error(
                 "rollout-unfinished",
                 f"{side.deployment} has no replicas, or is rolling out.",
@@ -96,7 +97,7 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
         def label(live: Live) -> Actions:
             if direction == "backward":
                 yield settled
-            yield from relabel(live, pods.target, pods.terms(direction), snapshot.paused)
+            yield from _relabel(live, pods.target, pods.terms(direction), snapshot.paused)
             if direction == "forward" and pods.wanted != pods.live_before:
                 yield settled
 
@@ -171,6 +172,35 @@ def _shared(live: Live, side: Side) -> list[tuple[Obj, list[Obj]]]:
         for service in services
         if service and (strangers := [pod for pod in others if selects(dig(service, *_SELECTOR), labels_of(pod))])
     ]
+
+
+def _relabel(live: Live, deployment: Ref, labels: Terms, paused: bool) -> Actions:
+    """Changes the labels of its pods without replacing any. `paused` is the Deployment's `spec.paused` afterwards.
+
+    A Deployment starts a rollout when no ReplicaSet has its pod template. So it is paused, and both get the same edit.
+    """
+    if not (found := live.get(deployment)):
+        return
+    template = {"template": {"metadata": {"labels": labels}}}
+    wanted = merged(found, {"spec": template})
+    if wanted != found or found["spec"].get("paused"):
+        yield from amend(found, {"spec": {"paused": True}}, "no rollout while its template is edited")
+        yield Observed(deployment)
+        for replica_set in replica_sets_of(live, deployment):
+            if replica_set["spec"]["replicas"]:
+                yield from amend(replica_set, {"spec": template}, "it stays the Deployment's current ReplicaSet")
+                yield Observed(Ref.of(replica_set))
+            elif _has_template(replica_set, wanted):
+                yield delete(replica_set, "it is empty, and the Deployment would roll back to it")
+        if found := live.get(deployment):
+            yield from amend(found, {"spec": template | {"paused": paused or None}}, "new pods get the same labels")
+    for pod in live_pods(live, deployment):
+        yield from amend(pod, {"metadata": {"labels": labels}}, "in place, with no restart")
+
+
+def _has_template(replica_set: Obj, deployment: Obj) -> bool:
+    unhashed = merged(template_of(replica_set), {"metadata": {"labels": {TEMPLATE_HASH: None}}})
+    return bool(unhashed == template_of(deployment))
 
 
 def _select(services: tuple[Entries, ...], direction: Direction, live: Live) -> Actions:

@@ -1,12 +1,17 @@
-"""Leader election on a Lease, by the rules of client-go."""
+"""Leader election on a Lease, by the rules of client-go, with a record of each leader's term."""
 
 import datetime as dt
+import json
+import math
 import random
 import threading
 import time
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from itertools import combinations
+from pathlib import Path
 from typing import Self
 
 from llmaz_migrate.errors import MigrateError
@@ -17,6 +22,8 @@ from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.sandbox.node.container import flag, seconds
 
 _JITTER = 1.2
+
+_TERMS_FILE = "terms.jsonl"
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,3 +110,28 @@ class Election:
             "renewTime": now,
             "leaseTransitions": transitions,
         }
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    namespace: str
+    holder: str
+    began: float  # time.monotonic, which all processes of a machine share
+    ended: float = math.inf
+
+
+def record_term(folder: Path, term: Term) -> None:
+    with (folder / _TERMS_FILE).open("a") as file:
+        file.write(json.dumps(asdict(term)) + "\n")
+
+
+def recorded_terms(folder: Path) -> list[Term]:
+    path = folder / _TERMS_FILE
+    whole_lines = path.read_text().split("\n")[:-1] if path.exists() else []
+    terms = (Term(**json.loads(line)) for line in whole_lines)
+    return list({term.holder: term for term in terms}.values())
+
+
+def overlapping_terms(terms: Iterable[Term]) -> list[tuple[Term, Term]]:
+    pairs = combinations(sorted(terms, key=lambda term: term.began), 2)
+    return [(old, new) for old, new in pairs if new.began < old.ended]

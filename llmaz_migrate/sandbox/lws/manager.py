@@ -9,8 +9,8 @@ from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model.kinds import LEASE, MUTATING_WEBHOOKS, POD, SECRET, SERVICE, VALIDATING_WEBHOOKS
 from llmaz_migrate.model.objects import Kind
 from llmaz_migrate.sandbox import lws, pki
-from llmaz_migrate.sandbox.lws import rotator, terms
-from llmaz_migrate.sandbox.lws.election import Election, Timings
+from llmaz_migrate.sandbox.lws import rotator
+from llmaz_migrate.sandbox.lws.election import Election, Term, Timings, record_term
 from llmaz_migrate.sandbox.lws.reconciler import reconcile
 from llmaz_migrate.sandbox.lws.webhooks import ROUTES
 from llmaz_migrate.sandbox.node.container import Container, flag, seconds
@@ -32,7 +32,7 @@ class _Manager:
         self._serving = threading.Event()
         self._lost = False
         self._refreshed = False
-        self._term: terms.Term | None = None
+        self._term: Term | None = None
         self._term_lock = threading.Lock()
         namespace = self._flag("model-lease-namespace", container.namespace)
         lease = LEASE.ref(self._flag("leader-elect-resource-name", lws.LEASE_NAME), namespace)
@@ -50,7 +50,7 @@ class _Manager:
             self._ended.set()
             if self._term:
                 ended = min(time.monotonic(), self._election.leads_until)
-                terms.record(self._container.host.folder, replace(self._term, ended=ended))
+                record_term(self._container.host.folder, replace(self._term, ended=ended))
         return int(self._lost)
 
     def _flag(self, name: str, default: str) -> str:
@@ -83,8 +83,8 @@ class _Manager:
         with self._term_lock:
             if self._ended.is_set():
                 return
-            self._term = terms.Term(self._container.namespace, self._election.identity, time.monotonic())
-            terms.record(self._container.host.folder, self._term)
+            self._term = Term(self._container.namespace, self._election.identity, time.monotonic())
+            record_term(self._container.host.folder, self._term)
         self._spawn(lambda: self._repeat(self._reconcile, lws.LEADER_WORKER_SET, SERVICE, POD))
         self._election.renew_until_lost()
         self._lost = not self._ended.is_set()

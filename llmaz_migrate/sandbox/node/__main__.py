@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from llmaz_migrate.sandbox.node import node_object
-from llmaz_migrate.sandbox.node.host import Host
+from llmaz_migrate.sandbox.node.container import Host
 from llmaz_migrate.sandbox.node.kubelet import Kubelet
 from llmaz_migrate.sandbox.node.network import Network
 from llmaz_migrate.sandbox.node.programs import BUILT_IN

@@ -4,8 +4,8 @@ import base64
 import socket
 import tempfile
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -14,13 +14,42 @@ import durationpy
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client, connect
+from llmaz_migrate.kube.mirror import Mirror
 from llmaz_migrate.model.kinds import CONFIG_MAP, SECRET
-from llmaz_migrate.model.objects import Obj, dig
+from llmaz_migrate.model.objects import Kind, Obj, dig
 from llmaz_migrate.sandbox.control_plane import kubeconfig_with_token
-from llmaz_migrate.sandbox.node.host import Host
 
 Handler = Callable[[socket.socket], None]
 ASKS_THE_PROGRAM = "/sandbox-ready"
+
+
+class Host:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.client = connect(str(folder / "kubeconfig"))
+        self._mirrors: dict[Kind, Mirror] = {}
+        self._lock = threading.Lock()
+
+    def mirror(self, kind: Kind) -> Mirror:
+        with self._lock:
+            if kind not in self._mirrors:
+                self._mirrors[kind] = Mirror(self.client, kind)
+            return self._mirrors[kind]
+
+    @contextmanager
+    def waking(self, wake: threading.Event, *kinds: Kind) -> Iterator[None]:
+        """Set `wake` at every change to an object of these kinds. One watch a kind serves all pods."""
+
+        def listener(_obj: Obj, _gone: bool) -> None:
+            wake.set()
+
+        for kind in kinds:
+            self.mirror(kind).listeners.add(listener)
+        try:
+            yield
+        finally:
+            for kind in kinds:
+                self.mirror(kind).listeners.discard(listener)
 
 
 class Container:

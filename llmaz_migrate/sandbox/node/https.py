@@ -11,7 +11,7 @@ from pathlib import Path
 from socketserver import BaseServer
 from urllib.parse import urlsplit
 
-from llmaz_migrate.kube.replies import decode
+from llmaz_migrate.kube.session import decode
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.sandbox.node.container import Handler
 from llmaz_migrate.sandbox.pki import KeyPair

@@ -9,7 +9,7 @@ from llmaz_migrate.model.kinds import ENDPOINT_SLICE, NAMESPACE, SERVICE
 from llmaz_migrate.model.objects import Obj, annotations_of, dig, labels_of, name_of
 from llmaz_migrate.sandbox.control_plane import EGRESS_SOCKET
 from llmaz_migrate.sandbox.node import ADDRESS, KILL_ALL, TRAFFIC
-from llmaz_migrate.sandbox.node.host import Host
+from llmaz_migrate.sandbox.node.container import Host
 from llmaz_migrate.sandbox.node.https import https
 from llmaz_migrate.sandbox.node.kubelet import Kubelet
 from llmaz_migrate.sandbox.node.programs import unrelated_certificate

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from llmaz_migrate.kinds.move.checks.subject import Subject
 from llmaz_migrate.kinds.move.choices import Choices
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error
 from llmaz_migrate.model.objects import Ref, dig
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators import certificates, trust
+from llmaz_migrate.operators import certificates
 from llmaz_migrate.operators.cert_manager import issuer_of
 from llmaz_migrate.operators.installation import Member, Side
 from llmaz_migrate.operators.references import (
@@ -41,7 +41,9 @@ def check(subject: Subject) -> Findings:
             "--strategy recreate --skip-check certificate-unknown",
         )
         return
-    untrusting = [each.source for each in called if each.ca_bundle and not trust.verifies(each.ca_bundle, secret.body)]
+    untrusting = [
+        each.source for each in called if each.ca_bundle and not certificates.verifies(each.ca_bundle, secret.body)
+    ]
     if untrusting:
         yield error(
             "ca-mismatch",
@@ -64,7 +66,7 @@ def check(subject: Subject) -> Findings:
 def _has_own_ca(side: Side, called: list[WebhookEndpoint]) -> bool:
     """Pods that sign their own certificate with a CA from a Secret sign the copy's with the same one."""
     secrets = [member.body for member in side.of_kind(kinds.SECRET) if certificates.has_its_key(member.body)]
-    return all(any(trust.is_root(webhook.ca_bundle, secret) for secret in secrets) for webhook in called)
+    return all(any(certificates.is_root(webhook.ca_bundle, secret) for secret in secrets) for webhook in called)
 
 
 def _lifetime(subject: Subject, secret: Member) -> Findings:
@@ -94,19 +96,21 @@ def _static(subject: Subject, secret: Member, copy: Member, called: list[Webhook
             )
         return
     certificate = certificates.serving_certificate(copy.body)
-    bundles = [trust.bundle_for(copy.body, webhook.ca_bundle) for webhook in called if webhook.ca_bundle]
+    bundles = [certificates.bundle_for(copy.body, webhook.ca_bundle) for webhook in called if webhook.ca_bundle]
     demands = {
         f"is not valid for {some(hosts)}": covered,
         "has a tls.key that is not its certificate's": certificates.has_its_key(copy.body),
         "has expired": certificate and certificate.not_valid_after_utc > subject.live.now(),
-        "is signed by neither the trusted CA nor its own ca.crt": all(trust.verifies(b, copy.body) for b in bundles),
+        "is signed by neither the trusted CA nor its own ca.crt": all(
+            certificates.verifies(b, copy.body) for b in bundles
+        ),
     }
     if flaw := next((flaw for flaw, met in demands.items() if not met), None):
         yield error("certificate-unusable", f"The {supplied} {flaw}.", "Correct that Secret.")
 
 
 def _issuers(subject: Subject) -> Findings:
-    for member in subject.snapshot.original.of_kind(addons.CERTIFICATE):
+    for member in subject.snapshot.original.of_kind(kinds.CERTIFICATE):
         named = member.body["spec"]["issuerRef"]
         namespaced = (crd["spec"] for crd in subject.live.find(kinds.CRD) if crd["spec"]["scope"] == "Namespaced")
         kind = named.get("group"), named.get("kind")

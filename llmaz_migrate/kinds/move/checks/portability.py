@@ -1,23 +1,36 @@
 """Whether the operator can work in another namespace, and beside a copy of itself."""
 
+import json
+import re
 import shlex
+from functools import partial
 
 from llmaz_migrate.handover.gates.endpoints import pod_port, review_for
 from llmaz_migrate.kinds.move.checks.subject import Subject
-from llmaz_migrate.kinds.move.namespace_mentions import Rewriting
+from llmaz_migrate.kinds.move.relocation import Rewriting
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.leases import leader
-from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
-from llmaz_migrate.model.pods import containers_of, live_pods, template_of
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, labels_of, name_of
+from llmaz_migrate.model.pods import containers_of, live_pods, neighbours_of, template_of
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import certificates
 from llmaz_migrate.operators.companions import autoscalers_of
 from llmaz_migrate.operators.leases import held_by
+from llmaz_migrate.operators.members import Members
 from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, client_configs, find_webhooks, service_in, url_host
 
 _TRIES = 3  # a request lost in the network says nothing about the pod
+
+_MONITORING = ("PrometheusRule", "Probe", "Prometheus")
+POINTER_KINDS = (
+    *(kinds.SERVICE_MONITOR, kinds.POD_MONITOR, kinds.NETWORK_POLICY),
+    *(Kind(kinds.SERVICE_MONITOR.api_version, name) for name in _MONITORING),
+    *(Kind("operator.victoriametrics.com/v1beta1", name) for name in ("VMServiceScrape", "VMPodScrape", "VMRule")),
+    Kind("flowcontrol.apiserver.k8s.io/v1", "FlowSchema"),
+)
 
 
 def check(subject: Subject) -> Findings:
@@ -169,3 +182,27 @@ def _mentions(subject: Subject) -> Findings:
             f"A setting keeps naming {old}, but the permissions that {some(moving)} granted there move to {new}.",
             f"If it still needs them, first bind the ServiceAccount {new}/{snapshot.moved.account.name} in {old}.",
         )
+
+
+def pointers(subject: Subject) -> Findings:
+    """Warns of unrelated objects that name the old namespace, since the move does not edit them."""
+    live, side, new = subject.live, subject.snapshot.original, subject.snapshot.moved.namespace
+    found = [companion.obj for companion in Members(live, side.controller).companions]
+    if not neighbours_of(live, side.deployment):  # so whatever names the namespace means the operator
+        live.read_ahead(partial(_every, kind) for kind in POINTER_KINDS)
+        found += [obj for kind in POINTER_KINDS for obj in _every(kind, live)]
+    outside = (obj for obj in found if Ref.of(obj).namespace != side.namespace)
+    if stale := dict.fromkeys(Ref.of(obj) for obj in outside if _names(obj, side.namespace) and not _names(obj, new)):
+        yield warning(
+            "names-old-namespace",
+            f"These name {side.namespace} and not {new}, so they will no longer match the operator: {some(stale, 50)}.",
+            f"Add {new} to each before the move, at its source.",
+        )
+
+
+def _every(kind: Kind, live: Live) -> list[Obj]:
+    return (live.find_if_readable(kind) or []) if live.serves(kind) else []
+
+
+def _names(obj: Obj, namespace: str) -> bool:
+    return bool(re.search(rf"(?<![\w-]){re.escape(namespace)}(?![\w-])", json.dumps(dig(obj, "spec"))))

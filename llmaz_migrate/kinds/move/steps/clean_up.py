@@ -4,10 +4,9 @@ from llmaz_migrate.handover.gates.objects import Gone, Unreferenced
 from llmaz_migrate.handover.gates.pods import PodsTerminated
 from llmaz_migrate.helm.field_owners import copy_field_managers, transfer_fields_to_helm
 from llmaz_migrate.kinds.move.snapshot import Move
-from llmaz_migrate.kinds.move.steps import edits
-from llmaz_migrate.kinds.move.steps.members import remove
 from llmaz_migrate.kinds.move.steps.stage import share_bindings
 from llmaz_migrate.kinds.move.steps.switch import repoint
+from llmaz_migrate.kinds.move.user_edits import carry_edits_over
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Note, amend, delete, update
 from llmaz_migrate.model.live import Live
@@ -16,7 +15,7 @@ from llmaz_migrate.model.pods import belongs_to
 from llmaz_migrate.model.rbac import bindings, without_service_account
 from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import replicas_of
-from llmaz_migrate.operators.installation import Side
+from llmaz_migrate.operators.installation import Member, Side
 from llmaz_migrate.operators.lease_rbac import delete_grant
 from llmaz_migrate.operators.references import webhook_configs
 
@@ -27,13 +26,13 @@ def clean_up(move: Move, live: Live) -> Actions:
     if source.services and replicas_of(live, old.deployment):  # scaled up again, and perhaps called
         yield move.handover.switch_seen()
     yield Unreferenced(source.namespace, source.services)
-    yield from edits.carry_over(move, live)
+    yield from carry_edits_over(move, live)
     for member in () if move.snapshot.release else source.members:
         copy = target.counterpart(member.ref)
         if copy and not copy.stays and (old_one := live.get(member.ref)) and (new_one := live.get(copy.ref)):
             yield from copy_field_managers(new_one, old_one)
     *rest, controller = source.members
-    yield from remove(live, source, controller)
+    yield from _remove(live, source, controller)
     yield from stand_in.delete_deployment(live) if stand_in else ()
     yield PodsTerminated.of(live, old.deployment)
     yield from stand_in.delete_rbac(live) if stand_in else ()
@@ -44,7 +43,7 @@ def clean_up(move: Move, live: Live) -> Actions:
                 binding, without_service_account(binding, source.account), "unbind the old ServiceAccount"
             )
     for member in reversed(rest):
-        yield from remove(live, source, member)
+        yield from _remove(live, source, member)
     if source.lease and (lease := live.get(source.lease)):
         yield delete(lease, "a leftover fence would block leader election in this namespace", source.lease.cluster)
     if release := move.snapshot.release:
@@ -55,6 +54,12 @@ def clean_up(move: Move, live: Live) -> Actions:
     yield from _namespace(live, source)
     if source.election:
         yield from delete_grant(live, source.grant, source.election)
+
+
+def _remove(live: Live, side: Side, member: Member) -> Actions:
+    found = live.get(member.ref)
+    if found and not member.stays and side.owns(found) and not is_terminating(found):
+        yield delete(found, "no longer used")
 
 
 def _namespace(live: Live, side: Side) -> Actions:

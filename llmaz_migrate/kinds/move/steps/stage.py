@@ -1,5 +1,6 @@
 """The steps protect and stage, which start a second copy of the operator that serves and cannot lead."""
 
+from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.objects import Unedited, lasting
 from llmaz_migrate.handover.gates.pod_admission import PodsAdmitted
@@ -7,18 +8,18 @@ from llmaz_migrate.handover.gates.pods import Running
 from llmaz_migrate.helm.keep import keep
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps import trade
-from llmaz_migrate.kinds.move.steps.members import ensure, suspend_autoscalers
-from llmaz_migrate.model import addons
-from llmaz_migrate.model.actions import Actions, amend, create, update
+from llmaz_migrate.kinds.move.user_edits import stash_edits
+from llmaz_migrate.model.actions import Actions, amend, create, delete, update
+from llmaz_migrate.model.kinds import CERTIFICATE
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.marks import KEEP_PATCH
-from llmaz_migrate.model.objects import Ref
+from llmaz_migrate.model.objects import Ref, is_terminating
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.rbac import bindings, with_service_account
 from llmaz_migrate.model.workloads import replicas_of
 from llmaz_migrate.operators.cert_manager import Issued
 from llmaz_migrate.operators.companions import AUTOSCALERS
-from llmaz_migrate.operators.installation import Member
+from llmaz_migrate.operators.installation import Member, Side
 from llmaz_migrate.operators.lease_rbac import create_grant
 from llmaz_migrate.operators.references import find_webhooks
 
@@ -37,11 +38,11 @@ def stage(move: Move, live: Live) -> Actions:
     yield from handover.hold_back(live)
     for member in target.members:
         if member.ref != target.deployment and member.ref.kind not in AUTOSCALERS:
-            yield from ensure(live, target, member)
+            yield from ensure_member(live, target, member)
     if move.forward and target.remove_namespace and not live.get(target.deployment):  # the run created the namespace
         yield PodsAdmitted(target.controller)
     yield from share_bindings(move, live)
-    for member in target.of_kind(addons.CERTIFICATE):
+    for member in target.of_kind(CERTIFICATE):
         if not replicas_of(live, target.deployment):
             yield Issued(member.ref)
     yield from trade.make_room(move, live)
@@ -65,12 +66,27 @@ def stage(move: Move, live: Live) -> Actions:
 def _start(move: Move, live: Live) -> Actions:
     target, stand_in = move.target, move.stand_in_for(move.target)
     starting = {"spec": {"replicas": 0 if stand_in else trade.first_replicas(move)}}
-    yield from ensure(live, target, Member(body=merged(target.controller, starting), why="the operator"))
+    yield from ensure_member(live, target, Member(body=merged(target.controller, starting), why="the operator"))
     if stand_in:
         yield from stand_in.create_rbac(live)
         yield from stand_in.start(live)
     else:
         yield from move.handover.new.start(live, trade.first_replicas(move))
+
+
+def ensure_member(live: Live, side: Side, member: Member) -> Actions:
+    if not (found := (yield from lasting(live, member.ref))):
+        yield create(member.body, member.why)
+    elif not (member.stays or side.owns(found)):
+        raise StepFailed(f"Somebody else created {member.ref} during the run.", "Remove or rename it, and apply again.")
+
+
+def suspend_autoscalers(move: Move, live: Live) -> Actions:
+    """Only the run may scale the operator: an autoscaler could delete a verified pod, or restart a drained side."""
+    for member in move.source.of_kind(*AUTOSCALERS):
+        if (found := live.get(member.ref)) and move.source.owns(found) and not is_terminating(found):
+            yield from stash_edits(move, live, member)
+            yield delete(found, f"it would interfere with the move; it is recreated in {move.target.namespace}")
 
 
 def share_bindings(move: Move, live: Live) -> Actions:

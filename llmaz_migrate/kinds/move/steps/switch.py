@@ -1,23 +1,24 @@
 """The steps that switch requests and the Lease to the new side, and verify the result."""
 
 from llmaz_migrate.errors import StepFailed
-from llmaz_migrate.handover import probes, stand_in
+from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.leader import OnlyLeader
 from llmaz_migrate.handover.gates.objects import Unedited, Unreferenced
 from llmaz_migrate.handover.gates.pods import Running
-from llmaz_migrate.handover.reconnect import WebhookConfigs
-from llmaz_migrate.helm.gates import HelmUntouched
+from llmaz_migrate.handover.reconnect import STAND_IN_PODS, WebhookConfigs
+from llmaz_migrate.helm.checks import HelmUntouched
 from llmaz_migrate.kinds.move.snapshot import Move
-from llmaz_migrate.kinds.move.steps import edits, trade
-from llmaz_migrate.kinds.move.steps.members import ensure, suspend_autoscalers
+from llmaz_migrate.kinds.move.steps import trade
+from llmaz_migrate.kinds.move.steps.stage import ensure_member, suspend_autoscalers
+from llmaz_migrate.kinds.move.user_edits import stash_edits
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Note, update
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.workloads import replicas_of
 from llmaz_migrate.operators import census
+from llmaz_migrate.operators.certificates import switched
 from llmaz_migrate.operators.companions import AUTOSCALERS
 from llmaz_migrate.operators.references import find_webhooks, webhook_configs
-from llmaz_migrate.operators.trust import switched
 
 
 def recreate_webhooks(move: Move, live: Live) -> Actions:
@@ -40,7 +41,7 @@ def switch_leases(move: Move, live: Live) -> Actions:
     yield from move.handover.elect(live)
     yield from trade.fill_up(move, live)
     for member in move.target.of_kind(*AUTOSCALERS):
-        yield from ensure(live, move.target, member)
+        yield from ensure_member(live, move.target, member)
 
 
 def verify(move: Move, live: Live) -> Actions:
@@ -67,7 +68,7 @@ def _stop_old(move: Move, live: Live) -> Actions:
             yield from _still_serving(move, live)
         yield Unreferenced(source.namespace, source.services)
         yield from _undisturbed(move)  # last, so that no other writer gets far before the old side stops
-    yield from edits.stash(move, live, source.of_kind(kinds.DEPLOYMENT)[0])
+    yield from stash_edits(move, live, source.of_kind(kinds.DEPLOYMENT)[0])
     yield from handover.stop_old(live)
 
 
@@ -95,7 +96,7 @@ def repoint(move: Move, live: Live) -> Actions:
         wanted = switched(config, source, target, live.get(target.certificate) if target.certificate else None)
         if move.stand_in:  # so that the declared paths have no connection to it, when its successor takes over
             moved = WebhookConfigs(target.namespace, source.services)
-            wanted = moved.reconnected(wanted, stand_in.PODS) if move.forward else moved.as_declared(wanted)
+            wanted = moved.reconnected(wanted, STAND_IN_PODS) if move.forward else moved.as_declared(wanted)
         yield from update(config, wanted, f"call the Service in {target.namespace}")
 
 

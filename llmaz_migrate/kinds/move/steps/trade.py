@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterable
 
 from llmaz_migrate.handover import probes
-from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.gates.pods import PodsTerminated, Running
 from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.actions import Actions, amend
+from llmaz_migrate.model.actions import Actions, Elapsed, amend
 from llmaz_migrate.model.leases import leader
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, dig, labels_of, name_of
