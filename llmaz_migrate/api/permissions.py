@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.engine import permissions
-from llmaz_migrate.engine.escalation import Grant, grants
 from llmaz_migrate.engine.executor import remaining
 from llmaz_migrate.engine.needs import NotedReading, NotedRehearsal, RehearsalWithoutWorkloads, for_state
+from llmaz_migrate.engine.permissions import Grant, grants
 from llmaz_migrate.errors import Refused, StepFailed
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.findings import Finding

@@ -6,9 +6,8 @@ from contextlib import suppress
 
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import declared
-from llmaz_migrate.model.merge import owned
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.patches import merged, owned
 
 
 def applier_of(obj: Obj) -> tuple[str, bool]:

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 from pydantic import Field
 
-from llmaz_migrate.model.addons import APPLICATION, APPLICATION_SET, HELM_RELEASES
 from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.kinds import APPLICATION, APPLICATION_SET, HELM_RELEASES
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.text import paths

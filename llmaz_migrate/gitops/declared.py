@@ -13,7 +13,7 @@ from llmaz_migrate.errors import Refused
 from llmaz_migrate.gitops.change import HELM_RELEASE, source_in
 from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.addons import APPLICATION
+from llmaz_migrate.model.kinds import APPLICATION
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
 from llmaz_migrate.model.patches import merged

@@ -12,7 +12,7 @@ import yaml
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.gitops.change import GitChange
 from llmaz_migrate.model.actions import Actions, Note, Task
-from llmaz_migrate.model.addons import APPLICATION, APPLICATION_SET
+from llmaz_migrate.model.kinds import APPLICATION, APPLICATION_SET
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref, dig
 from llmaz_migrate.model.patches import patch_between

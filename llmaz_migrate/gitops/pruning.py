@@ -2,7 +2,7 @@
 
 from llmaz_migrate.gitops.applier import recorded_in
 from llmaz_migrate.model import marks
-from llmaz_migrate.model.addons import APPLICATION
+from llmaz_migrate.model.kinds import APPLICATION
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of, owner_reference_of
 from llmaz_migrate.operators import gitops
 

@@ -8,7 +8,8 @@ from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.engine.needs import NotedReading
 from llmaz_migrate.engine.rehearsal import Rehearsal
 from llmaz_migrate.errors import Refused
-from llmaz_migrate.helm.release import Driver, ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
+from llmaz_migrate.helm.storage import Driver
 from llmaz_migrate.kinds.procedure import ChartProcedure, Settled
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Permission

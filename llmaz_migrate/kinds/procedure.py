@@ -16,7 +16,7 @@ from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import storage
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.helm.revisions import foreign_revisions
 from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.diff import Diff

@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.handover import stand_in
-from llmaz_migrate.handover.reconnect import WebhookConfigs
+from llmaz_migrate.handover.reconnect import STAND_IN_PODS, WebhookConfigs
 from llmaz_migrate.handover.selectors import Selector, selecting
 from llmaz_migrate.helm import manifest, pins
 from llmaz_migrate.helm.manifest import Document
@@ -86,7 +85,7 @@ def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
     for detour in how.detours:
         callers, selectors = detour.callers, dict.fromkeys(detour.callers.services, detour.selector)
         documents = with_selectors(documents, namespace, callers.namespace, selectors)
-        documents = [each.with_object(callers.reconnected(each.obj, stand_in.PODS)) for each in documents]
+        documents = [each.with_object(callers.reconnected(each.obj, STAND_IN_PODS)) for each in documents]
     return documents
 
 

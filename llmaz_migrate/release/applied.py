@@ -10,14 +10,14 @@ from llmaz_migrate.gitops import pruning
 from llmaz_migrate.gitops.applier import applier_of, as_declared, images_in
 from llmaz_migrate.gitops.change import source_in
 from llmaz_migrate.helm import manifest, plain, releases
-from llmaz_migrate.helm.archive import Archive
+from llmaz_migrate.helm.chart import Archive
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.addons import APPLICATION
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.kinds import APPLICATION
 from llmaz_migrate.model.live import Live, find_if_served
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of, owner_reference_of
+from llmaz_migrate.model.patches import is_subset
 from llmaz_migrate.model.pods import selects, template_of
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import some

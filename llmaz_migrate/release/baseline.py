@@ -5,12 +5,11 @@ from functools import reduce
 
 from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import is_subset, three_way
 from llmaz_migrate.model.objects import Obj, Ref, dig
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.patches import is_subset, merged, three_way
 from llmaz_migrate.model.pods import POD_SPEC_AT
 from llmaz_migrate.release.manifest import Identity, Manifest, identity, is_custom
 from llmaz_migrate.text import paths

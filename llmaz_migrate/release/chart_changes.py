@@ -9,8 +9,7 @@ from functools import cached_property
 from llmaz_migrate.crds.schemas import bare, schema_of, stricter_parts
 from llmaz_migrate.crds.versions import Versions, has_webhook
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.helm.archive import Archive, fetched
-from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.chart import Archive, Chart, fetched
 from llmaz_migrate.helm.hooks import is_deleted_on_success
 from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.helm.manifest import Document

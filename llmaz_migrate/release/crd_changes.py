@@ -9,9 +9,8 @@ from operator import methodcaller
 
 from pydantic import Field
 
-from llmaz_migrate.crds import copies, metadata
-from llmaz_migrate.crds.folder import in_crds_folder, spec_digest, update_crd
-from llmaz_migrate.crds.metadata import MetadataChange
+from llmaz_migrate.crds import copies
+from llmaz_migrate.crds.folder import MetadataChange, in_crds_folder, metadata_changes, spec_digest, update_crd
 from llmaz_migrate.crds.versions import Versions
 from llmaz_migrate.helm import records, releases
 from llmaz_migrate.helm.manifest import Document
@@ -100,7 +99,7 @@ class CrdChanges:
     @cached_property
     def metadata(self) -> dict[str, tuple[MetadataChange, ...]]:
         every = {
-            name: tuple(metadata.changes(found, document.obj, old.obj if (old := self._recorded(name)) else None))
+            name: tuple(metadata_changes(found, document.obj, old.obj if (old := self._recorded(name)) else None))
             for name, (found, document) in self.own.items()
         }
         return {name: changes for name, changes in every.items() if changes}

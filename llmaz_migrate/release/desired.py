@@ -8,16 +8,14 @@ from functools import cached_property, partial
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import flags, pins, records
-from llmaz_migrate.helm.archive import Archive
-from llmaz_migrate.helm.capabilities import api_versions, with_new_crds
-from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.chart import Archive, Chart
 from llmaz_migrate.helm.hooks import Hook
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.helm.templates import Rendering, capability_flags, render
+from llmaz_migrate.helm.templates import Rendering, api_versions, capability_flags, render, render_with_new_crds
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.addons import APPLICATION
+from llmaz_migrate.model.kinds import APPLICATION
 from llmaz_migrate.model.objects import Obj, annotations_of
 from llmaz_migrate.release import applied
 from llmaz_migrate.release.hooks import UpgradeHooks
@@ -150,7 +148,7 @@ class Desired:
         if release := installed.release:
             # The run first writes a deployed revision if there is none, and a temporary one for what failed ones left.
             ours = (not records.deployed(installed.history)) + (installed.manifest != installed.deployed)
-            return with_new_crds(installed.live, self.helm, self.archive, chart, release.revision + ours + 1)
+            return render_with_new_crds(installed.live, self.helm, self.archive, chart, release.revision + ours + 1)
         rendering = render(self.helm, self.archive, chart)
         if not installed.is_applied:
             return rendering

@@ -13,11 +13,15 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import (
     HIDDEN,
     HIDDEN_NEW,
+    holds_secret,
+    is_private,
     masked,
     redacted,
+    scalars,
+    secret_texts,
     with_changes_marked,
+    without_texts,
 )
-from llmaz_migrate.model.secret_texts import found_in, holds_secret, is_private, scalars, without
 from llmaz_migrate.release import rbac_changes, schema_changes
 from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ReleaseDiff
@@ -131,7 +135,7 @@ class Differences:
             return list(map(self._scrubbed, value))
         if isinstance(value, int) and str(value) in self._secrets:
             return HIDDEN
-        return without(value, self._secrets) if isinstance(value, str) else value
+        return without_texts(value, self._secrets) if isinstance(value, str) else value
 
     @cached_property
     def _objects_of_both(self) -> list[Obj]:
@@ -150,7 +154,7 @@ class Differences:
     def _secrets(self) -> list[str]:
         by_flag = dict(flags.values_set(self.desired.requested.flags))  # which `values` lack if Helm gave none
         given = (self.values, self.desired.values_before, by_flag)
-        return found_in(self._objects_of_both, given, self.desired.passwords.texts)
+        return secret_texts(self._objects_of_both, given, self.desired.passwords.texts)
 
 
 def _as_lines(said: tuple[str, ...]) -> tuple[str, ...]:

@@ -8,8 +8,7 @@ from itertools import filterfalse
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.records import RUN_LABEL, Record, Revision
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import RUN_LABEL, Record, ReleaseRef, Revision
 from llmaz_migrate.helm.revisions import ROLLBACK, UPGRADE
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Change, Gate, Verdict, amend, create, delete, failed

@@ -3,9 +3,8 @@
 from llmaz_migrate.model import workloads
 from llmaz_migrate.model.bodies import declared, recreatable
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.patches import is_subset, merged
 from llmaz_migrate.model.rbac import BINDING_KINDS
 from llmaz_migrate.model.words import some
 

@@ -8,7 +8,7 @@ from llmaz_migrate.errors import Refused
 from llmaz_migrate.gitops.applier import applier_of
 from llmaz_migrate.gitops.declared import Declared
 from llmaz_migrate.helm import manifest, records, releases, revisions
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref

@@ -12,8 +12,8 @@ from llmaz_migrate.helm import revisions, templates
 from llmaz_migrate.helm.pins import decoded
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.images import Image
-from llmaz_migrate.model.merge import by_key
 from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.patches import by_key
 from llmaz_migrate.release import deletions
 from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ObjectPlan, ReleaseDiff

@@ -8,9 +8,8 @@ from typing import Protocol
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import three_way
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
-from llmaz_migrate.model.patches import merged, patch_between
+from llmaz_migrate.model.patches import merged, patch_between, three_way
 
 Identity = tuple[str, str, str, str]
 

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Ref, dig
+from llmaz_migrate.model.patches import is_subset
 from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.release.diff import ReleaseDiff
 from llmaz_migrate.release.manifest import Manifest

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.images import Image
-from llmaz_migrate.model.merge import by_key, is_subset, owned
 from llmaz_migrate.model.objects import Obj, annotations_of, dig
+from llmaz_migrate.model.patches import by_key, is_subset, owned
 
 Field = tuple[str, ...]  # an item of a list is "[its key]"
 Origin = Literal["edit", "post-renderer", "values", "unknown"]

@@ -10,8 +10,8 @@ import yaml
 
 from llmaz_migrate.model.redaction import HIDDEN, redacted
 from llmaz_migrate.text import paths
-from llmaz_migrate.text.layout import Layout, changed_runs
-from llmaz_migrate.text.nodes import Builder, Node, compose_all
+from llmaz_migrate.text.lines import changed_runs
+from llmaz_migrate.text.nodes import Builder, Layout, Node, compose_all
 from llmaz_migrate.text.paths import Path
 from llmaz_migrate.values import templates
 

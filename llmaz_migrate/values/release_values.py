@@ -7,8 +7,7 @@ from typing import Any
 
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import flags
-from llmaz_migrate.helm.archive import ChartFiles
-from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.chart import Chart, ChartFiles
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.releases import chart_number
 from llmaz_migrate.model.objects import Obj, dig

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.text import paths
-from llmaz_migrate.text.layout import Layout
-from llmaz_migrate.text.nodes import Builder, Node, compose, is_merge_key
+from llmaz_migrate.text.nodes import Builder, Layout, Node, compose, is_merge_key
 from llmaz_migrate.text.paths import ABSENT, Path
 from llmaz_migrate.text.plain import load_plain
 from llmaz_migrate.text.splice import same, splice

@@ -3,7 +3,7 @@
 import pytest
 
 from llmaz_migrate.errors import MigrateError
-from llmaz_migrate.handover.gates.diagnosis import diagnosed
+from llmaz_migrate.handover.gates.endpoints import diagnosed
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import lws
 from tests.checks.helpers import NEW, OLD, migrator, move, quota, unprotected

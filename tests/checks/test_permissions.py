@@ -1,7 +1,7 @@
 import pytest
 
 from llmaz_migrate.api.permissions import needed
-from llmaz_migrate.engine.escalation import Grant
+from llmaz_migrate.engine.permissions import Grant
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import ChecksFailed
 from llmaz_migrate.model.live import Permission

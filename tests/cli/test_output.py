@@ -6,11 +6,10 @@ from contextlib import closing
 import pytest
 
 from llmaz_migrate.engine.rehearsal import StepPreview
-from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import create, delete
+from llmaz_migrate.model.actions import Elapsed, create, delete
 from llmaz_migrate.model.events import Event
-from llmaz_migrate.report import changes, progress
+from llmaz_migrate.report import progress, views
 from llmaz_migrate.report.screen import Screen
 from tests.crash.tool import run
 from tests.guard.scenarios import GUARDED
@@ -30,7 +29,7 @@ WAIT = Elapsed(5, "it is quiet")
     ],
 )
 def test_the_plan_says_what_a_step_does_to_what(actions, summary, line):
-    assert changes.by_step([StepPreview("step", tuple(actions), summary)]).get("step") == line
+    assert views.step_lines([StepPreview("step", tuple(actions), summary)]).get("step") == line
 
 
 def test_a_log_has_long_waits_unproven_waits_and_the_writes_of_a_failed_step(monkeypatch):

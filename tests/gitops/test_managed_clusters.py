@@ -11,7 +11,7 @@ import yaml
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
-from llmaz_migrate.handover.gates.admission import Admitting
+from llmaz_migrate.handover.probes import Admitting
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.objects import Ref

@@ -10,7 +10,7 @@ import yaml
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import plain
-from llmaz_migrate.helm.archive import Archive
+from llmaz_migrate.helm.chart import Archive
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import binaries, lws
 from tests.crash.harness import check_sample

@@ -9,8 +9,8 @@ from llmaz_migrate.errors import BadInput
 from llmaz_migrate.gitops import git_file
 from llmaz_migrate.gitops.change import GitChange
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.addons import APPLICATION_SET
 from llmaz_migrate.model.bodies import declared
+from llmaz_migrate.model.kinds import APPLICATION_SET
 from llmaz_migrate.model.objects import Kind, Ref, annotations_of, labels_of, name_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import images_of

@@ -12,11 +12,9 @@ from dataclasses import replace
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Ref
-from llmaz_migrate.model.patches import merged
-from llmaz_migrate.sandbox.lws import terms
-from llmaz_migrate.sandbox.lws.election import Election, Timings
+from llmaz_migrate.model.patches import is_subset, merged
+from llmaz_migrate.sandbox.lws.election import Election, Term, Timings, record_term
 from llmaz_migrate.sandbox.node.container import flag
 
 HERD = Kind("shop.example.com/v1", "Herd")
@@ -26,14 +24,14 @@ def run(container):
     lease = kinds.LEASE.ref("herder", container.namespace)
     election = Election(container.client, lease, container.name, Timings.of(container.spec), container.stopping)
     if election.acquire():
-        term = terms.Term(container.namespace, election.identity, time.monotonic())
-        terms.record(container.host.folder, term)
+        term = Term(container.namespace, election.identity, time.monotonic())
+        record_term(container.host.folder, term)
         threading.Thread(target=election.renew_until_lost, daemon=True).start()
         while not container.stopping.wait(0.3) and election.leads():
             with suppress(MigrateError):
                 for herd in container.client.list(HERD):
                     _reconcile(container, herd)
-        terms.record(container.host.folder, replace(term, ended=time.monotonic()))
+        record_term(container.host.folder, replace(term, ended=time.monotonic()))
     return 0
 
 

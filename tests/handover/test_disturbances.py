@@ -9,7 +9,7 @@ import pytest
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.errors import MigrateError
-from llmaz_migrate.handover.gates.admission import Admitting
+from llmaz_migrate.handover.probes import Admitting
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import name_of
 from tests.checks.helpers import NEW, OLD, migrator, move

@@ -12,7 +12,7 @@ from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.helm.manifest import parse
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref
-from llmaz_migrate.sandbox.lws import terms
+from llmaz_migrate.sandbox.lws.election import recorded_terms
 from tests.crash.harness import check_sample
 from tests.crash.tool import run
 from tests.formats.journals import put_in_place, sample
@@ -53,7 +53,7 @@ def test_its_webhook_conversion_api_and_lease_pass_to_a_stand_in_and_on(sandbox,
         assert log.partition("\nverify\n")[2].count(f"ok: the pods of {OPERATOR} are ready") == 1
         runs("0.1.2", cluster)
         led = sorted(
-            (t for t in terms.recorded(sandbox.folder) if t.began > cluster.installed_at), key=lambda t: t.began
+            (t for t in recorded_terms(sandbox.folder) if t.began > cluster.installed_at), key=lambda t: t.began
         )
         assert ["stand-in" in term.holder for term in led] == [False, True, False, True, False]
         assert all(old.ended <= new.began for old, new in pairwise(led))

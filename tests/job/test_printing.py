@@ -2,8 +2,8 @@ import json
 
 import yaml
 
-from llmaz_migrate.job import account
 from llmaz_migrate.job.argocd import APPLICATION
+from llmaz_migrate.job.manifest import account_with_rbac
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Permission
 from llmaz_migrate.model.objects import Ref, name_of
@@ -35,7 +35,7 @@ def test_roles_grant_what_was_asked_and_no_more():
     }
     implied = {Permission("list", "", "pods", "a"), Permission("create", "rbac", "roles", "a", "named")}
 
-    assert granted(account.objects(kinds.SERVICE_ACCOUNT.ref("job", "state"), asked | implied)) == asked
+    assert granted(account_with_rbac(kinds.SERVICE_ACCOUNT.ref("job", "state"), asked | implied)) == asked
 
 
 def test_the_account_is_confined_and_what_a_job_cannot_do_is_refused(helm_cluster, tmp_path):

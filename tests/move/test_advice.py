@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind
 from llmaz_migrate.sandbox import install
 from tests.checks.helpers import NEW, OLD, create, findings, migrator
@@ -17,7 +17,7 @@ RULE = Kind("monitoring.coreos.com/v1", "PrometheusRule")
 
 def monitor(name, *namespaces, **selector):
     spec = {"selector": selector, "namespaceSelector": {"matchNames": namespaces}}
-    return addons.SERVICE_MONITOR.new(name, "default", spec=spec)
+    return kinds.SERVICE_MONITOR.new(name, "default", spec=spec)
 
 
 def test_what_names_the_old_namespace_from_outside_is_named(cluster):

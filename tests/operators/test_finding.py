@@ -1,6 +1,6 @@
 """What move-operator takes along and what it leaves, as the plan explains it."""
 
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind
 from tests.support.widgets import HOME, NAME, SERVICE
 from tests.support.widgets.cluster import MOVE
@@ -37,8 +37,8 @@ def test_each_reference_is_followed_or_left_with_its_reason(install):
     objects[:0] = [
         *(kinds.CONFIG_MAP.new(name, HOME) for name in ("settings", "read-by-api", "unrelated")),
         *(kinds.SECRET.new(name, HOME) for name in ("registry", "licence")),
-        addons.POD_MONITOR.new("scraping", HOME, spec={"selector": OWN_PODS}),
-        addons.POD_MONITOR.new(
+        kinds.POD_MONITOR.new("scraping", HOME, spec={"selector": OWN_PODS}),
+        kinds.POD_MONITOR.new(
             "afar", "default", spec={"selector": OWN_PODS, "namespaceSelector": {"matchNames": [HOME]}}
         ),
         kinds.NETWORK_POLICY.new("own", HOME, spec={"podSelector": OWN_PODS, "ingress": [{}]}),

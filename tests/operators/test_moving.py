@@ -2,7 +2,7 @@
 
 import pytest
 
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, annotations_of, name_of
 from llmaz_migrate.sandbox import pki
 from tests.crash.harness import comparable
@@ -32,7 +32,7 @@ def test_an_unknown_operator_moves_with_all_that_belongs_to_it_and_comes_back_as
         kinds.DISRUPTION_BUDGET.new(NAME, HOME, spec={"minAvailable": 1, "selector": {"matchLabels": LABELS}}),
         autoscaler(),
         api_service(),
-        addons.SERVICE_MONITOR.new(NAME, HOME, spec=scraped | {"endpoints": [{"tlsConfig": {"serverName": HOST}}]}),
+        kinds.SERVICE_MONITOR.new(NAME, HOME, spec=scraped | {"endpoints": [{"tlsConfig": {"serverName": HOST}}]}),
         kinds.CONFIG_MAP.new("notes", HOME),
         kinds.NAMESPACE.new(TARGET),
         *grant(TARGET, ["leases"]),  # it has the same rights there already
@@ -52,7 +52,7 @@ def test_an_unknown_operator_moves_with_all_that_belongs_to_it_and_comes_back_as
     assert get(kinds.SERVICE.ref(SERVICE, TARGET))["spec"]["selector"] == narrowed
     assert get(kinds.DISRUPTION_BUDGET.ref(NAME, TARGET))["spec"]["selector"] == {"matchLabels": narrowed}
     assert get(kinds.AUTOSCALER.ref(NAME, TARGET))["spec"]["maxReplicas"] == 3
-    monitor = get(addons.SERVICE_MONITOR.ref(NAME, TARGET))["spec"]
+    monitor = get(kinds.SERVICE_MONITOR.ref(NAME, TARGET))["spec"]
     assert monitor["namespaceSelector"] == {"matchNames": [TARGET]}
     assert monitor["endpoints"] == [{"tlsConfig": {"serverName": NEW_HOST}}]
     assert [subject["namespace"] for subject in get(kinds.ROLE_BINDING.ref(NAME, TARGET))["subjects"]] == [TARGET]
@@ -79,12 +79,12 @@ def test_cert_manager_gives_the_copy_a_new_ca_and_no_request_or_read_fails(insta
     assert get(kinds.MUTATING_WEBHOOKS.ref(NAME))["webhooks"][0]["clientConfig"]["caBundle"] == new_ca
     for caller in (get(kinds.CRD.ref(CRD)), cluster.recorded(kinds.CRD), cluster.recorded(kinds.MUTATING_WEBHOOKS)):
         assert annotations_of(caller)[INJECT] == f"{TARGET}/serving"
-    assert cluster.recorded(addons.CERTIFICATE)["spec"]["dnsNames"] == [NEW_HOST]
+    assert cluster.recorded(kinds.CERTIFICATE)["spec"]["dnsNames"] == [NEW_HOST]
 
     cluster.rolled_back()
 
     assert get(kinds.SECRET.ref(SECRET, HOME))["data"]["ca.crt"] == old_ca
-    assert cluster.recorded(addons.CERTIFICATE)["spec"]["dnsNames"] == [HOST]
+    assert cluster.recorded(kinds.CERTIFICATE)["spec"]["dnsNames"] == [HOST]
 
 
 @pytest.mark.slow

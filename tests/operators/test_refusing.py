@@ -6,7 +6,7 @@ from itertools import count
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind
 from llmaz_migrate.sandbox import pki
 from tests.crash.relay import relayed
@@ -100,7 +100,7 @@ def test_an_owner_an_external_issuer_a_shared_ca_and_a_node_port_are_found_befor
     owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "installation", "uid": uid}
     client.patch(kinds.DEPLOYMENT.ref(NAME, HOME), {"metadata": {"ownerReferences": [owner]}})
     external = {"group": issuer.group, "kind": issuer.name, "name": "vault"}
-    client.patch(addons.CERTIFICATE.ref("serving", HOME), {"spec": {"issuerRef": external}})
+    client.patch(kinds.CERTIFICATE.ref("serving", HOME), {"spec": {"issuerRef": external}})
 
     found = cluster.findings()
 

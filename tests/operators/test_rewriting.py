@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from llmaz_migrate.kinds.move.namespace_mentions import Rewriting
+from llmaz_migrate.kinds.move.relocation import Rewriting
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.pods import template_of
 from llmaz_migrate.operators.installation import Member, Side

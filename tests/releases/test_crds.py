@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from llmaz_migrate.crds.schemas import faults_by_schema, pruned, stricter_parts
-from llmaz_migrate.engine import sweeps
+from llmaz_migrate.engine.writes import _PAGE
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import annotations_of
 from tests.crash.relay import relayed, write_of
@@ -117,7 +117,7 @@ def test_a_crd_that_somebody_else_installed_is_left_alone(sandbox):
 
 @pytest.mark.slow
 def test_a_rewrite_that_is_killed_goes_on_from_its_last_page(sandbox):
-    old, number = custom("Order", "v1beta1"), sweeps._PAGE + 5
+    old, number = custom("Order", "v1beta1"), _PAGE + 5
     first, second = chart("1.0.0", crd("Order", "v1beta1", "v1")), chart("2.0.0", crd("Order", "v1"))
     with closing(installed(sandbox, first, objects=[old.new("0000", HOME, spec={"size": 0})])) as cluster:
         with ThreadPoolExecutor(8) as pool:

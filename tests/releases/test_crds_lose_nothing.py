@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from llmaz_migrate.crds import copies, metadata, stored
-from llmaz_migrate.crds.folder import update_crd
+from llmaz_migrate.crds import copies, stored
+from llmaz_migrate.crds.folder import metadata_changes, undo_metadata, update_crd
 from llmaz_migrate.crds.schemas import new_rules, pruned, pruned_paths, subschema, with_field
 from llmaz_migrate.crds.versions import Versions, has_webhook
 from llmaz_migrate.engine.clusters import Clusters
@@ -271,8 +271,8 @@ def test_a_conversion_webhook_goes_with_the_chart_that_brought_it(manager, stays
 
 def test_a_rollback_leaves_an_annotation_that_somebody_has_set_since():
     before, wanted = (marked(crd("Order", "v1"), annotations={"a": each, "b": each}) for each in "12")
-    changes = tuple(metadata.changes(before, wanted, None))
-    (change,) = metadata.undo(marked(wanted, annotations={"b": "3"}), changes)
+    changes = tuple(metadata_changes(before, wanted, None))
+    (change,) = undo_metadata(marked(wanted, annotations={"b": "3"}), changes)
     assert dig(change.after, "metadata", "annotations") == {"a": "1"}
 
 

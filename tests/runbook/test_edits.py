@@ -5,7 +5,7 @@ import pytest
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.runbook import toolbox
+from llmaz_migrate.runbook.by_hand import tools_block
 from llmaz_migrate.sandbox import binaries
 
 SAVED = kinds.SERVICE.new("it", "here", spec={"selector": {"app": "a"}})
@@ -28,7 +28,7 @@ def annotated_by(manager, key="note"):
 )
 def test_a_page_tells_a_users_edit_from_a_controllers_write(patch, is_edit):
     program = ". as $now | editable($now) != ($saved | editable($now))"
-    library = toolbox.installing("", {}, program).partition("<< 'JQ'\n")[2].partition("\nJQ\n")[0]
+    library = tools_block("", {}, program).partition("<< 'JQ'\n")[2].partition("\nJQ\n")[0]
     command = [binaries.binary("jq"), "--argjson", "saved", json.dumps(SAVED), library + program]
     done = subprocess.run(command, input=json.dumps(merged(SAVED, patch)).encode(), stdout=subprocess.PIPE, check=True)
     assert json.loads(done.stdout) == is_edit

@@ -3,7 +3,7 @@ import subprocess
 
 from llmaz_migrate.helm.field_owners import transfer_fields
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.runbook import toolbox
+from llmaz_migrate.runbook.by_hand import tools_block
 from llmaz_migrate.sandbox import binaries
 
 
@@ -35,7 +35,7 @@ def test_a_page_gives_helm_the_same_fields_as_apply():
     recorded = kinds.SERVICE.new("it", "here", spec={"ports": [{"port": 443}], "selector": {"a": "b"}}, **said)
     manifest = [kinds.SERVICE.new("it", "elsewhere"), kinds.SECRET.new("it", "here"), recorded]
     program = "given_to_helm($manager; recorded_in($manifest; $namespace)).metadata.managedFields"
-    library = toolbox.installing("", {}, program).partition("<< 'JQ'\n")[2].partition("\nJQ\n")[0]
+    library = tools_block("", {}, program).partition("<< 'JQ'\n")[2].partition("\nJQ\n")[0]
     options = ["--arg", "manager", marks.FIELD_MANAGER, "--arg", "namespace", "here"]
     command = [binaries.binary("jq"), *options, "--argjson", "manifest", json.dumps(manifest), library + program]
 

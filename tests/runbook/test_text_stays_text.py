@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from llmaz_migrate.report import markdown
+from llmaz_migrate.runbook.by_hand import TOOLS
 from llmaz_migrate.runbook.filters import Filter
-from llmaz_migrate.runbook.shell_words import NEWLINE_DEFINITION, word
-from llmaz_migrate.runbook.toolbox import TOOLS
+from llmaz_migrate.runbook.script import NEWLINE_DEFINITION, shell_word
 from llmaz_migrate.sandbox import binaries
 
 PIECES = [*"'\"`$\\\n\r\t\x1b !*_<>[]()#|&;%~é\u2028ab", "$(id)", "\nBLOCK\n", "```", "<b>", "\\(1)", "[a](b)", "&amp;"]
@@ -19,10 +19,10 @@ quick = settings(max_examples=60, deadline=None, derandomize=True, database=None
 @quick
 @given(hostile)
 def test_a_word_reaches_its_command_unchanged_and_has_nothing_that_a_terminal_would_act_on(text):
-    script = f"sh -e << 'BLOCK'\n{NEWLINE_DEFINITION}\nprintf '[%s]' {word(text)}\nBLOCK\n"
+    script = f"sh -e << 'BLOCK'\n{NEWLINE_DEFINITION}\nprintf '[%s]' {shell_word(text)}\nBLOCK\n"
 
     assert subprocess.run(["sh"], input=script.encode(), capture_output=True).stdout.decode() == f"[{text}]"
-    assert word(text).isprintable()
+    assert shell_word(text).isprintable()
 
 
 @quick

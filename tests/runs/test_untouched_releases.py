@@ -10,7 +10,7 @@ from llmaz_migrate.api import Migrator
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.model import kinds
-from llmaz_migrate.sandbox import charts, install, lws
+from llmaz_migrate.sandbox import install, lws
 from tests.crash.tool import run
 from tests.releases.scenarios import HOME, NAME, chart, installed, pods, settings
 
@@ -28,7 +28,9 @@ def test_verify_judges_the_named_release_or_each_and_bare_apply_moves_no_standal
     with closing(installed(sandbox, chart("1.0.0", *workloads))) as cluster:
         client, said = cluster.client, run(cluster, "status")
         assert f"{NAME} in {HOME}" in said and "lws" not in said
-        cluster.helm("install", charts.RELEASE, charts.write(tmp_path, "1.0.0"), "-n", lws.HOME, "--create-namespace")
+        cluster.helm(
+            "install", install.RELEASE, install.write_chart(tmp_path, "1.0.0"), "-n", lws.HOME, "--create-namespace"
+        )
         install.await_serving(client)
         install.start_workload(client)
         cluster.wait_until(lambda: not faults(cluster), "both releases to be healthy")
@@ -42,7 +44,7 @@ def test_verify_judges_the_named_release_or_each_and_bare_apply_moves_no_standal
         client.patch(kinds.STATEFUL_SET.ref("store", HOME), unschedulable)
         cluster.wait_until(lambda: len(faults(cluster, NAME)) == 2, "both faults")
         assert {cause.split()[1] for cause in faults(cluster)} == {f"{HOME}/web", f"{HOME}/store"}
-        assert not faults(cluster, charts.RELEASE)
+        assert not faults(cluster, install.RELEASE)
         run(cluster, "verify", "-n", HOME, expect=1)
 
         # Its pods still answer. Only a request through the API server shows the fault.
@@ -50,7 +52,7 @@ def test_verify_judges_the_named_release_or_each_and_bare_apply_moves_no_standal
         for webhook in configuration["webhooks"]:
             webhook["clientConfig"]["service"]["name"] = "gone"
         client.replace(configuration)
-        cluster.wait_until(lambda: any("/gone is unavailable" in each for each in faults(cluster, charts.RELEASE)))
+        cluster.wait_until(lambda: any("/gone is unavailable" in each for each in faults(cluster, install.RELEASE)))
 
 
 def test_reading_ahead_takes_a_bounded_number_of_threads(control_plane):

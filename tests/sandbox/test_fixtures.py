@@ -5,7 +5,7 @@ import pytest
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Kind, Ref, name_of
 from llmaz_migrate.sandbox import lws
-from llmaz_migrate.sandbox.lws import terms
+from llmaz_migrate.sandbox.lws.election import recorded_terms
 from tests.support.cluster import CHART, Cluster
 
 QUOTA = Kind("v1", "ResourceQuota")
@@ -44,7 +44,7 @@ def test_the_next_test_gets_a_clean_cluster_whatever_this_one_leaves(cluster):
 
     with closing(Cluster.fresh(cluster.sandbox)) as again:
         assert without_keys(again.dump()) == before
-        acting = [term.holder for term in terms.recorded(again.sandbox.folder) if term.ended == float("inf")]
+        acting = [term.holder for term in recorded_terms(again.sandbox.folder) if term.ended == float("inf")]
         assert [holder.partition("_")[0] for holder in acting] == [name_of(again.leader())]
 
 

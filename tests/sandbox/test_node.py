@@ -6,8 +6,8 @@ from llmaz_migrate.kube.errors import ApiError
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, dig, name_of
 from llmaz_migrate.sandbox import load, lws
-from llmaz_migrate.sandbox.node.host import Host
-from llmaz_migrate.sandbox.node.pod import RunningPod
+from llmaz_migrate.sandbox.node.container import Host
+from llmaz_migrate.sandbox.node.kubelet import RunningPod
 
 
 def start_pod(cluster, image="example.com/idle:1", **spec):

@@ -10,7 +10,7 @@ import pytest
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.sandbox import install, load, lws
-from llmaz_migrate.sandbox.lws import terms
+from llmaz_migrate.sandbox.lws.election import Term, record_term
 from tests.support.cluster import Cluster, lws_deployment, with_flags
 from tests.support.object_witness import ObjectWitness
 from tests.support.witness import Witness
@@ -110,7 +110,7 @@ def test_without_a_webhook_it_sees_lost_objects_and_two_leaders(sandbox):
             cluster.client.delete(recreated)
             cluster.client.create(recreated.kind.new(recreated.name, recreated.namespace))
             for holder in ("old", "new"):
-                terms.record(sandbox.folder, terms.Term("default", holder, began, time.monotonic()))
+                record_term(sandbox.folder, Term("default", holder, began, time.monotonic()))
 
     harm = "\n".join(seen.harm)
     assert f"{deleted}: " in harm and f"{recreated} was deleted" in harm and str(kept) not in harm

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from llmaz_migrate.kube.errors import ApiError
 from llmaz_migrate.model.objects import is_terminating
-from llmaz_migrate.sandbox.lws import terms
+from llmaz_migrate.sandbox.lws.election import overlapping_terms, recorded_terms
 
 
 class ObjectWitness:
@@ -27,8 +27,8 @@ class ObjectWitness:
         with self._pool:
             self._load.result()  # a witness that crashed must not pass for one that saw nothing
         self._outcomes += map(self._failure, self._refs)
-        recent = [term for term in terms.recorded(self._folder) if term.ended > self._began]
-        two_leaders = [f"{old.holder} and {new.holder} led at once" for old, new in terms.overlapping(recent)]
+        recent = [term for term in recorded_terms(self._folder) if term.ended > self._began]
+        two_leaders = [f"{old.holder} and {new.holder} led at once" for old, new in overlapping_terms(recent)]
         self.requests = len(self._outcomes)
         self.harm = [*sorted(set(filter(None, self._outcomes))), *two_leaders]
 

@@ -13,7 +13,7 @@ from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import Unreachable
 from llmaz_migrate.sandbox.load import failure_of_request, workload_uids
-from llmaz_migrate.sandbox.lws import terms
+from llmaz_migrate.sandbox.lws.election import Term, overlapping_terms, recorded_terms
 from llmaz_migrate.sandbox.wait import WaitTimedOut, wait_until
 from tests.support.leaders import Leaders
 
@@ -111,9 +111,9 @@ class Witness:
         self.lost_workloads = len(self._workloads - workload_uids(self._client))
 
     def recorded_overlaps(self) -> list[tuple[str, str]]:
-        recent = [term for term in terms.recorded(self._folder) if term.ended > self._began] if self._folder else []
-        return [(_pod_of(old), _pod_of(new)) for old, new in terms.overlapping(recent)]
+        recent = [term for term in recorded_terms(self._folder) if term.ended > self._began] if self._folder else []
+        return [(_pod_of(old), _pod_of(new)) for old, new in overlapping_terms(recent)]
 
 
-def _pod_of(term: terms.Term) -> str:
+def _pod_of(term: Term) -> str:
     return f"{term.namespace}/{term.holder.partition('_')[0]}"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from llmaz_migrate.helm import manifest, plain
-from llmaz_migrate.helm.archive import Archive
+from llmaz_migrate.helm.chart import Archive
 from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.kube.client import connect
 from llmaz_migrate.model import kinds

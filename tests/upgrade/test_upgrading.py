@@ -8,7 +8,7 @@ from llmaz_migrate.engine.journal import Journal
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.sandbox import lws
-from llmaz_migrate.sandbox.lws import terms
+from llmaz_migrate.sandbox.lws.election import recorded_terms
 from tests.crash.scenario import light_witness
 from tests.crash.tool import run
 from tests.upgrade.scenarios import (
@@ -63,10 +63,10 @@ def test_an_upgrade_and_its_rollback_go_unnoticed(sandbox, tmp_path, major, targ
         assert "Upgrade llmaz from v0.1.2 to v0.1.3" in said
         assert objects(cluster) == before and len(history(cluster)) == 1
 
-        earlier = len(terms.recorded(sandbox.folder))
+        earlier = len(recorded_terms(sandbox.folder))
         with light_witness(cluster) as seen:
             said += run(cluster, *upgrade, "--yes", "-vv", "--", "--set", "global.more=1")
-            leaders = len(terms.recorded(sandbox.folder)) - earlier
+            leaders = len(recorded_terms(sandbox.folder)) - earlier
             runs(target, namespace, cluster)
             carried = values(cluster)
             assert cluster.client.get(Ref.of(theirs)) == theirs
@@ -75,7 +75,7 @@ def test_an_upgrade_and_its_rollback_go_unnoticed(sandbox, tmp_path, major, targ
 
         assert re.search(r"\n  move-stage +\w", undone)
         assert seen.harm == []
-        assert leaders <= 2 and len(terms.recorded(sandbox.folder)) - earlier == 2 * leaders
+        assert leaders <= 2 and len(recorded_terms(sandbox.folder)) - earlier == 2 * leaders
         assert carried["global"] == AWKWARD | {"more": 1}
         assert (carried["prometheus"], carried["backendRuntime"]["enabled"]) == ({"enabled": False}, False)
         assert "hunter2" not in said

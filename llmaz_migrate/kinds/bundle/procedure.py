@@ -15,9 +15,9 @@ from llmaz_migrate.kinds.bundle import checks, product, requirements
 from llmaz_migrate.kinds.bundle.operator import Operator
 from llmaz_migrate.kinds.bundle.snapshot import BundleSnapshot, NestedMove
 from llmaz_migrate.kinds.bundle.survey import Bundle, find
-from llmaz_migrate.kinds.move.moved_manifest import moved
 from llmaz_migrate.kinds.move.plan import MovePlan
 from llmaz_migrate.kinds.move.procedure import MoveProcedure
+from llmaz_migrate.kinds.move.steps.hand_over import moved_documents
 from llmaz_migrate.kinds.procedure import (
     ChartProcedure,
     DryRunResult,
@@ -98,7 +98,7 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
         if move and (applied := upgrade.applied):  # a rollback applies the previous objects before it moves them back
             documents = map(manifest.document_of, applied.previous)
             previous = tuple(
-                each.obj for one in documents for each in moved(one, move.snapshot, upgrade.chart.namespace)
+                each.obj for one in documents for each in moved_documents(one, move.snapshot, upgrade.chart.namespace)
             )
             upgrade = upgrade.model_copy(update={"applied": applied.model_copy(update={"previous": previous})})
         return BundleSnapshot(upgrade=upgrade, move=move)

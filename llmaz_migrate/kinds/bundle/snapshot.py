@@ -1,7 +1,7 @@
 """What the journal keeps of an upgrade that may also move the release's operator."""
 
 from llmaz_migrate.helm.chart import Chart
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.kinds.move.snapshot import MoveSnapshot
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.model.frozen import Frozen

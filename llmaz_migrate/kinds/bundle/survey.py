@@ -16,14 +16,14 @@ from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.snapshot import Wrapping
 from llmaz_migrate.kinds.upgrade.survey import Hints, Survey, desired_for
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.images import parse_version
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
+from llmaz_migrate.model.patches import is_subset
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import some, suggest
 from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.product import chart_version, is_controller
-from llmaz_migrate.operators.versions import parse_version
 from llmaz_migrate.release.installed import Installed
 from llmaz_migrate.release.passwords.traces import INSTANCE
 from llmaz_migrate.text import paths

@@ -11,8 +11,7 @@ from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import checks as helm_checks
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.helm.records import release_of
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef, release_of
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.bundle import product
 from llmaz_migrate.kinds.bundle.operator import Operator

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import manifest, records, revisions
+from llmaz_migrate.helm.checks import HelmIdle
 from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
-from llmaz_migrate.helm.gates import HelmIdle
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.records import Revision
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef, Revision
 from llmaz_migrate.helm.revisions import foreign_revisions
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.model.actions import Actions, Change, amend, create, delete

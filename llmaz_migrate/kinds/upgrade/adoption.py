@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from llmaz_migrate.helm import manifest, records, revisions
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Actions, amend, create

@@ -14,8 +14,8 @@ from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import content, declared
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
+from llmaz_migrate.model.patches import is_subset
 from llmaz_migrate.model.pods import account_of, live_pods, selects, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators.copies import pinned_to_digests

@@ -12,9 +12,8 @@ from llmaz_migrate.kinds.upgrade.snapshot import Edited, UpgradeSnapshot
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.findings import Findings, error, warning
-from llmaz_migrate.model.merge import by_key
 from llmaz_migrate.model.objects import Obj, Ref
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.patches import by_key, merged
 from llmaz_migrate.model.words import some
 from llmaz_migrate.release import deletions, placeholders
 from llmaz_migrate.release.adjustments import Adjustments

@@ -9,9 +9,8 @@ from llmaz_migrate.gitops.change import GitChange
 from llmaz_migrate.gitops.declared import Declared, version_in
 from llmaz_migrate.helm import flags
 from llmaz_migrate.kinds.upgrade.snapshot import Owners
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Obj, Ref, owner_reference_of
-from llmaz_migrate.model.patches import merged, patch_between
+from llmaz_migrate.model.patches import is_subset, merged, patch_between
 from llmaz_migrate.model.redaction import HIDDEN, redacted
 from llmaz_migrate.operators import gitops
 from llmaz_migrate.release.adjustments import adjusted

@@ -13,8 +13,8 @@ from llmaz_migrate.kinds.upgrade.actions.verb import Edit
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import owned
 from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.patches import owned
 from llmaz_migrate.release.manifest import identity
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from llmaz_migrate.engine import scratch
-from llmaz_migrate.engine.escalation import grants
+from llmaz_migrate.engine.permissions import grants
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.kinds.upgrade.guard import survey as guard_survey
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot

@@ -11,7 +11,7 @@ from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import manifest, notes, post_renderer, records, releases
-from llmaz_migrate.helm.archive import Archive, fetched_again
+from llmaz_migrate.helm.chart import Archive, fetched_again
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.templates import Rendering, render
 from llmaz_migrate.kinds import record_edits
@@ -45,9 +45,9 @@ from llmaz_migrate.kinds.upgrade.steps.by_helm import ByHelm
 from llmaz_migrate.kinds.upgrade.survey import Survey, of_chart
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Step
-from llmaz_migrate.model.addons import APPLICATION
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import Findings
+from llmaz_migrate.model.kinds import APPLICATION
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.observed import Scope

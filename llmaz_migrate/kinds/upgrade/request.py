@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import flags, plain, post_renderer
-from llmaz_migrate.helm.archive import Archive, fetched
-from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.chart import Archive, Chart, fetched
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, plan_for_chart, release_plans
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot

@@ -8,8 +8,8 @@ from llmaz_migrate.kinds.upgrade.plan import Blueprint, ReleasePlan, Restart
 from llmaz_migrate.kinds.upgrade.snapshot import RestartCause, Restarting
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live, find_if_served
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, is_terminating
+from llmaz_migrate.model.patches import is_subset
 from llmaz_migrate.operators.census import Workload
 from llmaz_migrate.release.diff import ReleaseDiff
 from llmaz_migrate.release.manifest import Manifest, get_if_served

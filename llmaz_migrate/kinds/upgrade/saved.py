@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import flags, records
 from llmaz_migrate.helm.chart import Chart
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen

@@ -4,7 +4,7 @@ from llmaz_migrate.catalog.plan import Advice
 from llmaz_migrate.gitops.change import GitChange
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.pins import Pin
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared
 from llmaz_migrate.kinds.upgrade.adoption import Adopted
 from llmaz_migrate.kinds.upgrade.claims import Claim

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from llmaz_migrate.gitops import git_file
-from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.helm import pins
 from llmaz_migrate.helm.keep import unkeep
 from llmaz_migrate.helm.templates import Rendering
@@ -20,7 +19,7 @@ from llmaz_migrate.kinds.upgrade.steps.around_install import AroundInstall, Inst
 from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover
 from llmaz_migrate.kinds.upgrade.steps.crds import CrdSteps
 from llmaz_migrate.kinds.upgrade.webhooks import WebhooksAnswer
-from llmaz_migrate.model.actions import Step, hiding
+from llmaz_migrate.model.actions import Elapsed, Step, hiding
 from llmaz_migrate.model.words import some
 
 _WRAPPER = "the wrapper's steps"

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from llmaz_migrate.engine.live import ClusterLive
-from llmaz_migrate.handover.gates.diagnosis import diagnosed
+from llmaz_migrate.handover.gates.endpoints import diagnosed
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
-from llmaz_migrate.helm.archive import ChartFiles
-from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.chart import Chart, ChartFiles
 from llmaz_migrate.helm.hooks import Hook
 from llmaz_migrate.helm.pins import PEM, Pin, decoded, encoded
 from llmaz_migrate.helm.records import Record

@@ -7,7 +7,7 @@ from contextlib import suppress
 from cryptography import x509
 
 from llmaz_migrate.errors import MigrateError
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, annotations_of, dig
 from llmaz_migrate.sandbox import pki
 from tests.support import widgets
@@ -20,7 +20,7 @@ def run(container):
     with container.host.waking(due, kinds.SECRET, kinds.MUTATING_WEBHOOKS):
         while not container.stopping.is_set():
             with suppress(MigrateError):
-                for certificate in client.list(addons.CERTIFICATE):
+                for certificate in client.list(kinds.CERTIFICATE):
                     _issue(client, certificate)
                 for ref in (kinds.MUTATING_WEBHOOKS.ref(widgets.NAME), kinds.CRD.ref(widgets.CRD)):
                     _inject(client, client.get(ref))
@@ -31,7 +31,7 @@ def run(container):
 
 def _issue(client, certificate):
     namespace, spec = Ref.of(certificate).namespace, certificate["spec"]
-    if not client.get(addons.ISSUER.ref(spec["issuerRef"]["name"], namespace)):
+    if not client.get(kinds.ISSUER.ref(spec["issuerRef"]["name"], namespace)):
         return
     secret = client.get(kinds.SECRET.ref(spec["secretName"], namespace))
     if _names(secret) != spec["dnsNames"]:
@@ -57,7 +57,7 @@ def _names(secret):
 
 def _inject(client, caller):
     namespace, _, name = annotations_of(caller or {}).get(INJECT, "").partition("/")
-    certificate = client.get(addons.CERTIFICATE.ref(name, namespace)) if name else None
+    certificate = client.get(kinds.CERTIFICATE.ref(name, namespace)) if name else None
     secret = certificate and client.get(kinds.SECRET.ref(certificate["spec"]["secretName"], namespace))
     if bundle := dig(secret, "data", "ca.crt"):
         config = (dig(caller, "spec", "conversion", "webhook") or caller["webhooks"][0])["clientConfig"]

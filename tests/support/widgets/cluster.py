@@ -11,18 +11,18 @@ from pathlib import Path
 import yaml
 
 from llmaz_migrate.kube.errors import ApiError
-from llmaz_migrate.model import addons, kinds, marks
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.objects import Ref, dig, name_of
 from llmaz_migrate.model.pods import is_ready
 from llmaz_migrate.sandbox import install
-from llmaz_migrate.sandbox.lws import terms
+from llmaz_migrate.sandbox.lws.election import overlapping_terms, recorded_terms
 from tests.crash.tool import run
 from tests.support.cluster import Cluster
 from tests.support.widgets import HOME, LEASE, NAME, OLD_WIDGET, REPORTS, TARGET, WIDGET
 from tests.support.widgets.manifest import definition, deployment
 
 MOVE = ("move-operator", f"--from-namespace={HOME}", f"--to-namespace={TARGET}", f"--set=deployment={NAME}")
-_ADDONS = (addons.CERTIFICATE, addons.ISSUER, addons.SERVICE_MONITOR, addons.POD_MONITOR)
+_ADDONS = (kinds.CERTIFICATE, kinds.ISSUER, kinds.SERVICE_MONITOR, kinds.POD_MONITOR)
 
 
 class WidgetCluster(Cluster):
@@ -38,7 +38,7 @@ class WidgetCluster(Cluster):
         needed = [kind for kind in _ADDONS if any(obj["kind"] == kind.name for obj in objects)]
         install.install(client, [kinds.NAMESPACE.new(HOME), *map(definition, needed)])
         cluster.wait_until(lambda: all(map(client.serves, needed)), "the add-ons")
-        if addons.CERTIFICATE in needed:
+        if kinds.CERTIFICATE in needed:
             client.create(deployment("cert-manager", "default", "cert-manager:1"))
         if helm:
             cluster.helm_install(objects)
@@ -46,7 +46,7 @@ class WidgetCluster(Cluster):
             install.install(client, objects)
         replicas = client.get(kinds.DEPLOYMENT.ref(NAME, HOME))["spec"]["replicas"]
         cluster.wait_until(lambda: sum(map(is_ready, cluster.pods(HOME))) == replicas, "its pods")
-        cluster.wait_until(lambda: any(term.began > began for term in terms.recorded(sandbox.folder)), "a leader")
+        cluster.wait_until(lambda: any(term.began > began for term in recorded_terms(sandbox.folder)), "a leader")
         cluster.wait_until(lambda: client.serves(WIDGET) and not cluster.failure_of_request(first=True), "a Widget")
         return cluster
 
@@ -109,7 +109,7 @@ class WidgetCluster(Cluster):
 
     def acting_namespaces(self):
         running = {name_of(pod) for pod in self.client.list(kinds.POD)}
-        acting = (term for term in terms.recorded(self.sandbox.folder) if term.ended > time.monotonic())
+        acting = (term for term in recorded_terms(self.sandbox.folder) if term.ended > time.monotonic())
         return {term.namespace for term in acting if term.holder.partition("_")[0] in running}
 
     def assert_only_in(self, namespace):
@@ -145,8 +145,8 @@ class Watch:
             self._load.result()
             # Side by side, so that the API server dials anew.
             self._outcomes += self._pool.map(lambda _: self._cluster.failure_of_request(), range(8))
-        recent = [term for term in terms.recorded(self._cluster.sandbox.folder) if self._is_recent(term)]
-        self.two_leaders = [f"{old.holder} and {new.holder} acted at once" for old, new in terms.overlapping(recent)]
+        recent = [term for term in recorded_terms(self._cluster.sandbox.folder) if self._is_recent(term)]
+        self.two_leaders = [f"{old.holder} and {new.holder} acted at once" for old, new in overlapping_terms(recent)]
         self.requests = len(self._outcomes)
         self.failures = Counter(filter(None, self._outcomes))
         self.harm = [*self.failures, *self.two_leaders]

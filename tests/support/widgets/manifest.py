@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import pki
 from tests.support.widgets import CRD, HOME, MOUNT, NAME, REPORTS, SECRET, SERVICE, WIDGET
 from tests.support.widgets.cert_manager import INJECT, encoded
@@ -100,8 +100,8 @@ def manifest(certificate, ca=None):
     objects.container.update(volumeMounts=[{"name": "tls", "mountPath": MOUNT}], args=[*_ELECTION])
     if certificate == "cert-manager":
         spec = {"secretName": SECRET, "dnsNames": [HOST], "issuerRef": {"name": "self-signed"}}
-        objects.append(addons.ISSUER.new("self-signed", HOME, spec={"selfSigned": {}}))
-        objects.append(addons.CERTIFICATE.new("serving", HOME, spec=spec))
+        objects.append(kinds.ISSUER.new("self-signed", HOME, spec={"selfSigned": {}}))
+        objects.append(kinds.CERTIFICATE.new("serving", HOME, spec=spec))
         return Manifest([*objects, *_callers({}, {"annotations": {INJECT: f"{HOME}/serving"}})])
     data = secret_data(ca or authority(), with_key=certificate == "rotated")
     if certificate == "in-memory":

@@ -19,8 +19,7 @@ from functools import cache, partial
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import pki
-from llmaz_migrate.sandbox.lws import terms
-from llmaz_migrate.sandbox.lws.election import Election, Timings
+from llmaz_migrate.sandbox.lws.election import Election, Term, Timings, record_term
 from llmaz_migrate.sandbox.node.container import flag
 from llmaz_migrate.sandbox.node.https import https
 from tests.support import widgets
@@ -59,13 +58,13 @@ def run(container):
         return 0
     if not container.ports:
         listen()
-    term = terms.Term(container.namespace, election.identity, time.monotonic())
-    terms.record(container.host.folder, term)
+    term = Term(container.namespace, election.identity, time.monotonic())
+    record_term(container.host.folder, term)
     if elects:
         election.renew_until_lost()
     else:
         container.stopping.wait()
-    terms.record(container.host.folder, replace(term, ended=time.monotonic()))
+    record_term(container.host.folder, replace(term, ended=time.monotonic()))
     return int(not container.stopping.is_set())
 
 

@@ -8,10 +8,10 @@ from pydantic import model_validator
 from llmaz_migrate.catalog.plan import VersionRange
 from llmaz_migrate.kinds.upgrade.actions.verb import Objects, Verb
 from llmaz_migrate.model.findings import Findings, error
+from llmaz_migrate.model.images import parse_version
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators.versions import parse_version
 
 
 class Require(Verb):

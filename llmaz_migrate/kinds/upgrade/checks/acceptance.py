@@ -21,9 +21,8 @@ from llmaz_migrate.kube.errors import Conflict
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import create, update
 from llmaz_migrate.model.findings import Finding, Findings, error
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Obj, Ref
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.patches import is_subset, merged
 from llmaz_migrate.release import baseline
 from llmaz_migrate.release.manifest import Manifest, as_patched
 

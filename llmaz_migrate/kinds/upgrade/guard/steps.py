@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NoReturn
 
 from llmaz_migrate.errors import StepFailed
-from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.kinds.upgrade.guard import owners, policy
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard
 from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import DONE, Actions, Gate, Note, Verdict, waiting
+from llmaz_migrate.model.actions import DONE, Actions, Elapsed, Gate, Note, Verdict, waiting
 from llmaz_migrate.model.leases import leader
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Ref, dig, name_of

@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from llmaz_migrate.handover.gates.pods import Running
-from llmaz_migrate.handover.gates.rollout import RolledOut, awaited
+from llmaz_migrate.handover.gates.pods import RolledOut, Running, await_rollout
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover, hand_over
 from llmaz_migrate.model import kinds, marks
@@ -90,7 +89,7 @@ class AroundInstall:
         workloads = snapshot.rollouts.forward if self.forward else snapshot.rollouts.backward
         for is_deployment in (False, True):
             chosen = (ref for ref in workloads if (ref.kind == kinds.DEPLOYMENT) == is_deployment)
-            yield Parallel(tuple(awaited(live, self._rolled_out(ref)) for ref in chosen))
+            yield Parallel(tuple(await_rollout(live, self._rolled_out(ref)) for ref in chosen))
         yield Parallel(tuple(each.verify(live) for each in self.handovers))
         yield from self.last_gates
         for before in self.snapshot.census:

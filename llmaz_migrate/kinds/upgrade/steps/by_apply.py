@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from llmaz_migrate.crds.gates import Established
+from llmaz_migrate.crds.folder import Established
 from llmaz_migrate.gitops import pruning
 from llmaz_migrate.gitops.applier import as_declared, recorded_in
 from llmaz_migrate.handover.gates.objects import lasting
@@ -21,9 +21,8 @@ from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Change, Note, create, delete, update
 from llmaz_migrate.model.bodies import content, recreatable
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.patches import is_subset, merged
 from llmaz_migrate.model.run import Run
 from llmaz_migrate.release import baseline, immutable
 from llmaz_migrate.release.adjustments import adjusted

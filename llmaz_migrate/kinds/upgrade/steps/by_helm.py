@@ -3,14 +3,14 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 
-from llmaz_migrate.helm import manifest, record_copies, records
-from llmaz_migrate.helm.archive import Archive
+from llmaz_migrate.helm import manifest, records, revisions
+from llmaz_migrate.helm.chart import Archive
+from llmaz_migrate.helm.checks import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.field_owners import assign, transfer_fields_to_helm
-from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.keep import keep
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds import record_edits
@@ -66,7 +66,7 @@ class ByHelm(Installer):
         yield from history.claim()
         if must_run := self.must_run(live):
             yield from self._run_helm(history, live)
-        yield from record_copies.move_back(live, release)
+        yield from revisions.move_copies_back(live, release)
         if not (must_run and self.forward):  # Helm's rollback does not know an adopted object
             yield from recreate.restore(live, self.snapshot.recreated, release, self.forward)
         if not self.forward:
@@ -92,7 +92,7 @@ class ByHelm(Installer):
             said = f"Certificates are left to their controller ({signature(self.run_id)})"
             yield from record_edits.record(live, release if blanked else None, blanked, said)
         yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
-        yield from record_copies.to_release_namespace(live, release)
+        yield from revisions.copy_to_release_namespace(live, release)
         yield from recreate.remove(live, snapshot.recreated, self.forward)
         how = adjustments(snapshot, self.forward, to_stand_ins=True)
         yield from (self._upgrade if self.forward else self._rollback)(history, how, live)

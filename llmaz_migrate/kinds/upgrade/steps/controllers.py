@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from llmaz_migrate.handover import probes, selectors, stand_in
+from llmaz_migrate.handover import probes, selectors
 from llmaz_migrate.handover.gates.pods import Running
-from llmaz_migrate.handover.handover import Handover
-from llmaz_migrate.handover.pod_set import PodSet
-from llmaz_migrate.handover.reconnect import WebhookConfigs
+from llmaz_migrate.handover.handover import Handover, PodSet
+from llmaz_migrate.handover.reconnect import STAND_IN_PODS, WebhookConfigs
 from llmaz_migrate.handover.selectors import Selector
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade, ControllerVersion
@@ -66,7 +65,7 @@ class ControllerHandover:
         return {name: selector | narrowing for name, selector in self.target.selectors.items()}
 
     def marked(self, caller: Obj, otherwise: str = "") -> Obj:
-        return self.callers.adopted(caller, stand_in.PODS, otherwise) if self.controller.paths_unannotated else caller
+        return self.callers.adopted(caller, STAND_IN_PODS, otherwise) if self.controller.paths_unannotated else caller
 
     def verify(self, live: Live) -> Actions:
         deployment, callers = self.target.deployment, self.callers
@@ -105,7 +104,7 @@ class ControllerHandover:
             marked = self.marked(caller, "" if to_stand_in else _OWN_PODS)
             yield from update(caller, marked, "note whether an earlier run added a final / to its paths")
         if selector := self.stand_in.selector if to_stand_in else _ready_pods(live, new):
-            yield from handover.route(live, lambda _: selector, callers, stand_in.PODS if to_stand_in else _OWN_PODS)
+            yield from handover.route(live, lambda _: selector, callers, STAND_IN_PODS if to_stand_in else _OWN_PODS)
         yield from probes.admitting(live, self.controller.before_helm, self.controller.probe)
 
     def lead(self, live: Live, *, to_stand_in: bool) -> Actions:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from llmaz_migrate.crds import copies, folder, metadata, stored
+from llmaz_migrate.crds import copies, folder, stored
 from llmaz_migrate.crds.folder import in_crds_folder
 from llmaz_migrate.crds.versions import Versions, has_webhook, without_schemas
-from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
 from llmaz_migrate.helm.manifest import Document
@@ -17,7 +16,7 @@ from llmaz_migrate.kinds.upgrade.kept_fields import KeptFields
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Actions, Change, Gate, Note
+from llmaz_migrate.model.actions import Actions, Change, Elapsed, Gate, Note
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, name_of
 from llmaz_migrate.release.crd_changes import VersionChange
@@ -72,7 +71,7 @@ class CrdSteps:
             yield from folder.restore_crds(live, partial(self._wanted, live), snapshot.crds.digests)
         for name, changes in snapshot.crds.metadata.items():
             if found := without_schemas(live, name):
-                yield from (metadata.apply if self.forward else metadata.undo)(found, changes)
+                yield from (folder.apply_metadata if self.forward else folder.undo_metadata)(found, changes)
         if not self.forward:
             yield from self._name_kept_fields(live)
             yield from self._settle_owners(live) if snapshot.crds.digests else ()

@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import flags, post_renderer, templates
-from llmaz_migrate.helm.archive import Archive
-from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.chart import Archive, Chart
 from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
-from llmaz_migrate.helm.records import RUN_LABEL, Record
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import RUN_LABEL, Record, ReleaseRef
 from llmaz_migrate.model.actions import Task
 from llmaz_migrate.release.adjustments import Adjustments
 

@@ -1,7 +1,6 @@
 """Why a hook does not finish. Helm itself only says that its time ran out."""
 
-from llmaz_migrate.handover.gates import logs
-from llmaz_migrate.handover.gates.pods import last_warning, why_stuck
+from llmaz_migrate.handover.gates.pods import last_warning, log_tail, why_stuck
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Verdict, failed, waiting
 from llmaz_migrate.model.live import Live
@@ -32,7 +31,7 @@ def progress(live: Live, hook: Obj) -> Verdict:
         ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
         if code := dig(ended, "exitCode"):
             log = f"kubectl --namespace {ref.namespace} logs {name_of(pod)} --container {status['name']}"
-            why = logs.quoted(live, pod) or f"see: {log}"
+            why = log_tail(live, pod) or f"see: {log}"
             return waiting(f"its pod {name_of(pod)} ended with the code {code} ({ended.get('reason')}); {why}")
     if stuck := why_stuck(live, pod):
         return failed(stuck)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from llmaz_migrate.handover.gates.objects import Gone
 from llmaz_migrate.helm import records
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.upgrade.adoption import controller_of
 from llmaz_migrate.model import kinds
