@@ -70,9 +70,8 @@ def of_kind(kind: str) -> Iterator[Document]:
 
 def _files_in(folder: Path) -> list[Path]:
     try:
-        files = sorted(
-            path for path in folder.iterdir() if path.suffix.lower() in (".yaml", ".yml") and path.name[0] != "."
-        )
+        visible = (path for path in folder.iterdir() if path.name[0] != ".")
+        files = sorted(path for path in visible if path.suffix.lower() in (".yaml", ".yml"))
     except OSError as fault:
         raise BadInput(
             f"--plans: {folder} cannot be listed: {fault.strerror}.", "Name the folder that holds your plans."

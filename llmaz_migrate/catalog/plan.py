@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from string import Template
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -113,3 +113,8 @@ def in_safe_order(steps: tuple[str, ...], order: tuple[str, ...], optional: tupl
         leeway = f"; only {', '.join(optional)} may be left out" if optional else ""
         raise ValueError(f"the steps must be {', '.join(order)}, in that order{leeway}")
     return steps
+
+
+def ordered_as(names: Any, optional: tuple[str, ...] = ()) -> AfterValidator:
+    """Validates a plan's steps against the order of the Literal `names`."""
+    return AfterValidator(lambda steps: in_safe_order(steps, get_args(names), optional))

@@ -54,12 +54,8 @@ class Options:
 
     @classmethod
     def of(cls, parameters: Iterable[Any]) -> "Options":
-        named = [
-            (name, each)
-            for each in parameters
-            if each.param_type_name == "option"
-            for name in (*each.opts, *each.secondary_opts)
-        ]
+        options = (each for each in parameters if each.param_type_name == "option")
+        named = [(name, each) for each in options for name in (*each.opts, *each.secondary_opts)]
         return cls(
             {name: not (each.is_flag or each.count) for name, each in named},
             {name: name if name.startswith("--") else max(each.opts, key=len) for name, each in named},
@@ -159,9 +155,8 @@ class Command(TyperCommand):
     def normalized(self, words: list[str], options: Options, *, quiet: bool) -> list[str]:
         """The same arguments, as the flags and positionals that this command declares."""
         arguments = [replace(each, after_dashes=False) for each in options.read(words, {})]
-        if namespaced := [
-            each for each in arguments if each.name in _NAMESPACE_FLAGS and each.name not in options.takes_value
-        ]:
+        foreign = (each for each in arguments if each.name not in options.takes_value)
+        if namespaced := [each for each in foreign if each.name in _NAMESPACE_FLAGS]:
             instead = ", ".join(name for name in options.takes_value if re.fullmatch("--(to|from|state)-names.*", name))
             raise BadInput(
                 f"{self.name} takes no {namespaced[0].name}: it looks in every namespace."

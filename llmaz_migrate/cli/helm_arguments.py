@@ -73,11 +73,8 @@ def _parts(flag: Argument) -> Iterator[Argument]:
         pairs = re.findall(flags.PAIR, value)
         ours = [pair for pair in pairs if _is_parameter(pair.partition("=")[0].strip(), flag.after_dashes)]
         for pair in ours:
-            yield (
-                Argument("--to-namespace", pair.partition("=")[2])
-                if pair.startswith("to-namespace=")
-                else Argument("--set", pair)
-            )
+            key, equals, given = pair.partition("=")
+            yield Argument("--to-namespace", given) if equals and key == "to-namespace" else Argument("--set", pair)
         if rest := ",".join(pair for pair in pairs if pair not in ours) if ours else value:
             yield Argument("--set", rest, after_dashes=True)
     else:
@@ -116,9 +113,8 @@ def _refuse_others(typed: list[Argument], taken: set[str]) -> None:
 def without_secrets(helm_flags: Iterable[str]) -> list[str]:
     """The flags, each NAME or NAME=VALUE, with every value that may be a secret hidden."""
     parts = (word.partition("=") for word in helm_flags)
-    return [
-        str(_without_secret(Argument(name, value if equals else None), first=False)) for name, equals, value in parts
-    ]
+    arguments = (Argument(name, value if equals else None) for name, equals, value in parts)
+    return [str(_without_secret(each, first=False)) for each in arguments]
 
 
 def _without_secret(argument: Argument, *, first: bool) -> Argument:

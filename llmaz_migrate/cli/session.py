@@ -151,9 +151,8 @@ class Session:
                 self.out.gap()
                 self.out.line(("Add --diff for each write.", "dim"))
         if out and not self.as_json:
-            self.err.heading(
-                f"Saved to {out}, for `llmaz-migrate apply FILE`." if saving else f"{out} was not written."
-            )
+            said = f"Saved to {out}, for `llmaz-migrate apply FILE`." if saving else f"{out} was not written."
+            self.err.heading(said)
         if proposal.refused:
             raise typer.Exit(Refused.exit_code)
 
@@ -211,9 +210,8 @@ class Session:
                 self.err.gap()
         with _signals_to(self._stop_safely):
             outcome = self.unchecked_migrator.apply(proposal, until=until, on_failure=on_failure)
-        return self.show(
-            outcome, partial(data.outcome, cluster=proposal.cluster), partial(views.outcome, cluster=proposal.cluster)
-        )
+        cluster = proposal.cluster
+        return self.show(outcome, partial(data.outcome, cluster=cluster), partial(views.outcome, cluster=cluster))
 
     def _dry_run(self, proposal: Proposal) -> None:
         refused = self.as_markdown and proposal.refused  # the change request then lists the findings

@@ -49,13 +49,9 @@ class Established(Gate):
         return "the API server serves the chart's CRDs"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        served = {
-            name_of(crd)
-            for crd in live.find(kinds.CRD)
-            for condition in dig(crd, "status", "conditions", default=[])
-            if (condition["type"], condition["status"]) == ("Established", "True")
-        }
-        absent = [name for name in self.names if name not in served]
+        crds = {name_of(crd): dig(crd, "status", "conditions", default=[]) for crd in live.find(kinds.CRD)}
+        states = {name: {each["type"]: each["status"] for each in conditions} for name, conditions in crds.items()}
+        absent = [name for name in self.names if dig(states, name, "Established") != "True"]
         return waiting(f"not yet {some(absent)}") if absent else DONE
 
 

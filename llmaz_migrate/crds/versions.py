@@ -28,10 +28,8 @@ class Versions(Frozen):
 
     def holder(self, later: "Versions") -> str:
         """The storage version while this CRD is updated to `later`: one that both have, if there is one."""
-        common = [
-            name for name in (self.storage, later.storage, *self.served) if name in self.names and name in later.names
-        ]
-        return common[0] if common else later.storage
+        preferred = (self.storage, later.storage, *self.served)
+        return next((name for name in preferred if name in self.names and name in later.names), later.storage)
 
 
 def interim_storage(found: Obj, wanted: Obj) -> str:

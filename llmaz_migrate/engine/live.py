@@ -163,5 +163,4 @@ def answer_to(request: Callable[[], Obj]) -> Answer:
 
 def _without_schemas(crd: Obj) -> Obj:
     versions = [merged(version, {"schema": None}) for version in crd["spec"]["versions"]]
-    outline: Obj = merged(crd, {"spec": {"versions": versions}})
-    return outline
+    return merged(crd, {"spec": {"versions": versions}})

@@ -135,9 +135,8 @@ class Lock:
     def _keep_renewing(self) -> None:
         while not self._released.wait(self._me.seconds / 4):
             with suppress(MigrateError):  # ensure_held meets the same error, in the thread that can stop
-                self._renew(
-                    self._client_for(self._me.seconds / 2)
-                )  # so that one silent connection does not cost the lock
+                # A short deadline, so that one silent connection does not cost the lock.
+                self._renew(self._client_for(self._me.seconds / 2))
 
     def _client_for(self, seconds: float) -> Client:
         return self._client.fork(deadline=time.monotonic() + seconds)
@@ -162,13 +161,12 @@ class Lock:
 def _held_by(lease: Obj, listed: Sequence[Holder]) -> Obj:
     """The Lease with these holders. Its spec names the last one, which renewed last."""
     entries = json.dumps([each.model_dump(mode="json") for each in listed]) if listed else None
-    noted: Obj = merged(lease, {"metadata": {"annotations": {_HOLDERS: entries}}})
+    noted = merged(lease, {"metadata": {"annotations": {_HOLDERS: entries}}})
     if not listed:
         return noted | {"spec": {}}
     last, seconds = listed[-1], max(each.seconds for each in listed)
-    return noted | {
-        "spec": {"holderIdentity": last.identity, "leaseDurationSeconds": seconds, "renewTime": last.renewed}
-    }
+    spec = {"holderIdentity": last.identity, "leaseDurationSeconds": seconds, "renewTime": last.renewed}
+    return noted | {"spec": spec}
 
 
 def _digest(claim: str) -> str:

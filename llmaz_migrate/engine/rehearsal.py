@@ -52,7 +52,7 @@ class Rehearsal(ClusterLive):
 
     def _changed(self, ref: Ref, obj: Obj | None) -> Obj | None:
         for change in self._changes.get(ref, []):
-            obj = merged(obj, change.after) if change.verb == "patch" else change.after
+            obj = merged(obj, change.after or {}) if change.verb == "patch" else change.after
         return obj
 
     def get(self, ref: Ref) -> Obj | None:

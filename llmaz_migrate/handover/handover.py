@@ -138,9 +138,8 @@ class Handover:
             yield self.switch_seen()
 
     def switch_seen(self) -> Elapsed:
-        return Elapsed(
-            self.api_server_wait, f"every API server has had time to see the switch to {self.new.deployment}"
-        )
+        seen = f"every API server has had time to see the switch to {self.new.deployment}"
+        return Elapsed(self.api_server_wait, seen)
 
     # lead
 

@@ -14,7 +14,7 @@ from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.operators.certificates import bundle_for
 from llmaz_migrate.operators.installation import Probe, Side
-from llmaz_migrate.operators.references import WebhookEndpoint, webhook_configs
+from llmaz_migrate.operators.references import WebhookEndpoint
 
 # Webhook configurations run in the order of their names, and this one must come before the real ones.
 CONFIGURATION = kinds.MUTATING_WEBHOOKS.ref("0-llmaz-migrate-probe")
@@ -44,7 +44,7 @@ def answering(
 
 def admitting(live: Live, side: Side, probe: Probe | None) -> Actions:
     if probe:
-        configurations = webhook_configs(live, side.namespace, side.services)
+        configurations = side.webhook_configs(live)
         webhooks = [webhook for each in configurations for webhook in each.get("webhooks", [])]
         conditional = any(webhook.get("namespaceSelector") or webhook.get("matchConditions") for webhook in webhooks)
         obj = merged(probe.object, {"metadata": {"namespace": side.namespace}})

@@ -112,11 +112,8 @@ class WebhookConfigs:
         """Annotated objects that have since lost their webhook. Another release's run uses the same annotation."""
         releases = set(map(owner_of, services(live, self.namespace, self.services))) - {None}
         for obj in (obj for kind in WEBHOOK_CONFIG_KINDS for obj in live.find(kind)):
-            is_ours = (
-                client_configs_for(obj, self.namespace, self.services)
-                or not client_configs(obj)
-                or owner_of(obj) in releases
-            )
+            calls_ours = client_configs_for(obj, self.namespace, self.services)
+            is_ours = calls_ours or not client_configs(obj) or owner_of(obj) in releases
             if is_ours and self._state(obj)[0] and not self._keeps_connections(obj):
                 yield obj
 
@@ -147,8 +144,7 @@ class WebhookConfigs:
         return f"{zlib.crc32(repr(paths).encode()):08x}"
 
     def _annotated(self, config: Obj, value: str | None) -> Obj:
-        result: Obj = merged(config, {"metadata": {"annotations": {_STATE + self.suffix: value}}})
-        return result
+        return merged(config, {"metadata": {"annotations": {_STATE + self.suffix: value}}})
 
 
 def _still_connected(live: Live, pod: Obj) -> int:

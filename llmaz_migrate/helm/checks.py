@@ -25,12 +25,12 @@ def other_driver(obj: Obj) -> Findings:
         )
 
 
-def history(live: Live, name: str, namespace: str) -> Findings:
+def history(live: Live, release: ReleaseRef) -> Findings:
     """Checks the release's history, for a plan that edits the deployed revision without running Helm."""
-    revisions = records.history(live, name, namespace)
+    name, revisions = release.name, records.find_history(live, release.name, release.namespace)
     latest, deployed = revisions[-1], records.deployed(revisions)
     what = f"Revision {latest.number} of the release {name}"
-    upgrade = f"llmaz-migrate upgrade CHART --release {name} -n {namespace}"
+    upgrade = f"llmaz-migrate upgrade CHART --release {name} -n {release.namespace}"
     if latest.pending:
         yield _pending(live, latest, name, f"If Helm was killed, first upgrade to the installed chart: {upgrade}")
     elif not deployed:
@@ -49,7 +49,7 @@ def history(live: Live, name: str, namespace: str) -> Findings:
 
 def alive(live: Live, release: ReleaseRef) -> Findings:
     """Refuses while Helm may be running. Only its age shows that a pending revision is dead; an uninstall has none."""
-    latest = records.history(live, release.name, release.namespace, release.driver)[-1]
+    latest = records.history(live, release)[-1]
     if latest.pending and (_age(live, latest) < _DEAD_AFTER or latest.status == "uninstalling"):
         yield _pending(live, latest, release.name, "If Helm was killed, add --skip-check helm-pending")
 
@@ -76,7 +76,7 @@ class HelmIdle(Gate):
         return f"Helm is not working on the release {self.release.name}"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        for revision in records.history(live, self.release.name, self.release.namespace, self.release.driver)[-1:]:
+        for revision in records.history(live, self.release)[-1:]:
             if revision.pending:
                 return waiting(f"revision {revision.number} is {revision.status}")
         return DONE
@@ -92,10 +92,6 @@ class HelmUntouched(Gate):
         return f"the Helm release {self.release.name} is as it was"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        release = self.release
-        foreign = foreign_revisions(
-            live, release.name, release.namespace, release.revision, self.run_id, release.driver
-        )
-        if foreign:
+        if foreign := foreign_revisions(live, self.release, self.run_id):
             return failed(f"somebody else ran Helm: revision {foreign[-1].number} appeared during the run")
         return DONE

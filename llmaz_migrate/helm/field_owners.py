@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from llmaz_migrate.helm import manifest, records
-from llmaz_migrate.helm.storage import Driver
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend
 from llmaz_migrate.model.live import Live
@@ -15,16 +14,16 @@ from llmaz_migrate.model.patches import merged, parts
 _KEEP = {"metadata": {"annotations": dict.fromkeys(marks.KEEP)}}
 
 
-def transfer_fields_to_helm(live: Live, name: str, namespace: str, driver: Driver) -> Iterator[Change]:
+def transfer_fields_to_helm(live: Live, release: records.ReleaseRef) -> Iterator[Change]:
     """Transfers our fields to Helm 4, after the last write to the release's objects. Does nothing for Helm 3."""
-    history = records.history(live, name, namespace, driver)
+    history = records.history(live, release)
     if not ((base := records.current_revision(history)) and records.read(live, base)[1].server_side):
         return
     declared: dict[Ref, Obj] = {}
     for revision in history[history.index(base) :]:  # an interrupted revision may have left objects too
         for document in manifest.parse(records.read(live, revision)[1].manifest):
             if document.obj and live.serves(kind := document.ref("").kind):
-                declared.setdefault(document.ref(namespace if live.namespaced(kind) else ""), document.obj)
+                declared.setdefault(document.ref(release.namespace if live.namespaced(kind) else ""), document.obj)
     for ref, obj in declared.items():
         if found := live.get(ref):
             yield from transfer_fields("helm", found, obj)

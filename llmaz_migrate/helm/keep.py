@@ -11,18 +11,14 @@ from llmaz_migrate.model.objects import Obj, Ref, annotations_of
 
 def keep(live: Live, refs: Iterable[Ref], more: Mapping[str, str] = {}) -> Actions:
     """Annotates the objects. `more` are the equivalent annotations of other tools."""
+    patch = {"metadata": {"annotations": KEEP | {**more}}}
     for ref in refs:
-        found = (
-            next((crd for crd in live.find(kinds.CRD) if Ref.of(crd) == ref), None)
-            if ref.kind == kinds.CRD
-            else live.get(ref)
-        )
+        if ref.kind == kinds.CRD:
+            found = next((crd for crd in live.find(kinds.CRD) if Ref.of(crd) == ref), None)
+        else:
+            found = live.get(ref)
         if found:
-            yield from amend(
-                found,
-                {"metadata": {"annotations": KEEP | {**more}}},
-                "Helm keeps it even when a chart stops rendering it",
-            )
+            yield from amend(found, patch, "Helm keeps it even when a chart stops rendering it")
 
 
 def unkeep(live: Live, refs: Iterable[Ref]) -> Actions:

@@ -41,7 +41,7 @@ class Overlay(Frozen):
         if self.tracked_by and ref.kind.name != kinds.CRD.name:  # Argo CD does not annotate CRDs
             tracking = f"{self.tracked_by}:{ref.kind.group}/{ref.kind.name}:{ref.namespace}/{ref.name}"
             obj = merged(obj, {"metadata": {"annotations": {"argocd.argoproj.io/tracking-id": tracking}}})
-        return dict(obj)
+        return obj
 
 
 def built(folder: str) -> str:
@@ -64,7 +64,6 @@ def _kustomized(documents: list[Document], kustomization: Obj) -> list[Document]
     with workdir() as work:
         work.file("all.yaml", "".join(f"---\n{dump_json(obj)}\n" for obj in numbered))
         work.file("kustomization.yaml", dump_json(kustomization | {"resources": ["all.yaml"]}))
-        results = {
-            int(annotations_of(obj)[_INDEX]): obj for each in parse(built(str(work.folder))) if (obj := each.whole())
-        }
+        objects = (each.whole() for each in parse(built(str(work.folder))))
+        results = {int(annotations_of(obj)[_INDEX]): obj for obj in objects if obj}
     return [documents[at].with_object(without_annotation(obj, _INDEX)) for at, obj in sorted(results.items())]

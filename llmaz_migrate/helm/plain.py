@@ -41,9 +41,8 @@ def as_chart(reference: str) -> dict[str, bytes]:
         raise BadInput(f"{reference} holds no object.", "Name the manifests of the new version.")
     refs = Counter(map(Ref.of, objects))
     # An object with no namespace may be applied to the namespace of the other.
-    if twice := [
-        ref for ref, number in refs.items() if number > 1 or (ref.namespace and ref.kind.ref(ref.name) in refs)
-    ]:
+    twice = [ref for ref, number in refs.items() if number > 1 or (ref.namespace and ref.kind.ref(ref.name) in refs)]
+    if twice:
         raise BadInput(f"{reference} has {twice[0]} twice.", "Take one of them out.")
     name, version = product_in(objects)
     files = {"Chart.yaml": {"name": name, "version": version, "appVersion": version}, FILE: objects}
@@ -79,9 +78,8 @@ def _objects(text: str, source: str) -> Iterator[Obj]:
         is_list = str(dig(document, "kind")).endswith("List") and isinstance(document.get("items"), list)
         for obj in document["items"] if is_list else [document]:
             named = (dig(obj, "apiVersion"), dig(obj, "kind"), dig(obj, "metadata", "name"))
-            if not all(
-                each and isinstance(each, str) for each in (*named, dig(obj, "metadata", "namespace") or "none")
-            ):
+            namespace = dig(obj, "metadata", "namespace") or "none"
+            if not all(each and isinstance(each, str) for each in (*named, namespace)):
                 raise BadInput(
                     f"{source}: document {number} is no Kubernetes object with an apiVersion, a kind and a name.",
                     "Name manifests, a kustomize folder or a chart. Values go after -f.",

@@ -28,9 +28,8 @@ def installed(helm: Helm, work: Workdir, chart: Chart, ours: Frozen | None) -> t
     stages = [*filter(None, [_user_command(helm, chart), _our_command(work, ours) if ours else ""])]
     between = shlex.quote(str(work.folder / "post-rendered.yaml"))
     # No pipe, which would hide a failure of the first.
-    script = work.file(
-        "post-render.sh", f"{stages[0]} >{between} && {stages[1]} <{between}" if stages[1:] else stages[0]
-    )
+    command = f"{stages[0]} >{between} && {stages[1]} <{between}" if stages[1:] else stages[0]
+    script = work.file("post-render.sh", command)
     if helm.major() == 3:
         return ["--post-renderer=/bin/sh", f"--post-renderer-args={script}"], {}
     plugin = {
@@ -74,9 +73,8 @@ def _user_command(helm: Helm, chart: Chart) -> str:
 def _plugin(helm: Helm, name: str) -> list[str]:
     """The command that Helm 4 would run for the post-renderer plugin `name`. Empty if there is none."""
     search_path = helm.ask("env", "HELM_PLUGINS").strip()
-    for file in (
-        file for folder in filter(None, search_path.split(":")) for file in Path(folder).glob("*/plugin.yaml")
-    ):
+    folders = map(Path, filter(None, search_path.split(":")))
+    for file in (file for folder in folders for file in folder.glob("*/plugin.yaml")):
         try:
             plugin = load_plain(file.read_text(encoding="utf-8"))
         except (OSError, ValueError, yaml.YAMLError):

@@ -93,8 +93,13 @@ def ownership_metadata(name: str, namespace: str) -> Obj:
     return {"metadata": {"labels": {marks.MANAGED_BY: "Helm"}, "annotations": annotations}}
 
 
-def history(live: Live, name: str, namespace: str, driver: Driver | None = None) -> list[Revision]:
-    """A release's revisions, oldest first. Without a driver, both Secrets and ConfigMaps are searched."""
+def history(live: Live, release: ReleaseRef) -> list[Revision]:
+    """A release's revisions, oldest first."""
+    return find_history(live, release.name, release.namespace, release.driver)
+
+
+def find_history(live: Live, name: str, namespace: str, driver: Driver | None = None) -> list[Revision]:
+    """The history of the release of that name. Without a driver, both Secrets and ConfigMaps are searched."""
     own = (stub for stub in storage.stubs(live, name, namespace, driver) if labels_of(stub).get("name") == name)
     return sorted(filter(None, map(revision_of, own)), key=lambda revision: revision.number)
 
@@ -108,7 +113,7 @@ def revision_of(stub: Obj) -> Revision | None:
 
 def find_release(live: Live, name: str, namespace: str) -> ReleaseRef | None:
     """The release with its newest revision. None if it has no release record."""
-    if not (revisions := history(live, name, namespace)):
+    if not (revisions := find_history(live, name, namespace)):
         return None
     latest = revisions[-1]
     return ReleaseRef(name=name, namespace=namespace, revision=latest.number, driver=storage.driver_of(latest.ref.kind))
@@ -122,9 +127,8 @@ def deployed(revisions: list[Revision]) -> Revision | None:
 def deployed_as_of(revisions: list[Revision], number: int) -> Revision | None:
     """The revision that was deployed when `number` was the newest. If none ever was, the newest up to `number`."""
     earlier = [revision for revision in reversed(revisions) if revision.number <= number]
-    return next(
-        (each for each in earlier if each.status in ("deployed", "superseded")), earlier[0] if earlier else None
-    )
+    once_deployed = (each for each in earlier if each.status in ("deployed", "superseded"))
+    return next(once_deployed, earlier[0] if earlier else None)
 
 
 def current_revision(revisions: list[Revision]) -> Revision | None:
@@ -144,7 +148,7 @@ def read(live: Live, revision: Revision) -> tuple[Obj, Record]:
 
 
 def deployed_record(live: Live, name: str, namespace: str, driver: Driver | None = None) -> Record | None:
-    revision = deployed(history(live, name, namespace, driver))
+    revision = deployed(find_history(live, name, namespace, driver))
     return read(live, revision)[1] if revision else None
 
 

@@ -34,19 +34,13 @@ _CHARTS: dict[tuple[Ref, str], Obj] = {}  # a record can be megabytes, and its c
 
 
 def every(live: Live, name: str | None = None, namespace: str | None = None) -> list[ReleaseSummary]:
-    stubs = [
-        stub for stub in storage.stubs(live, name or "", namespace or "") if name in (None, labels_of(stub).get("name"))
-    ]
     histories: dict[tuple[str, str], list[Revision]] = {}
-    for stub in stubs:
-        if revision := records.revision_of(stub):
+    for stub in storage.stubs(live, name or "", namespace or ""):
+        if name in (None, labels_of(stub).get("name")) and (revision := records.revision_of(stub)):
             histories.setdefault((labels_of(stub)["name"], revision.ref.namespace), []).append(revision)
     ordered = {key: sorted(each, key=attrgetter("number")) for key, each in histories.items()}
-    current = {
-        key: records.current_revision(each) or each[-1]
-        for key, each in ordered.items()
-        if each[-1].status != "uninstalled"
-    }
+    installed = {key: each for key, each in ordered.items() if each[-1].status != "uninstalled"}
+    current = {key: records.current_revision(each) or each[-1] for key, each in installed.items()}
     live.read_ahead(methodcaller("get", revision.ref) for revision in current.values())
     found = {}
     for key, revision in sorted(current.items(), key=lambda pair: pair[1].number):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from llmaz_migrate.helm import records, storage
 from llmaz_migrate.helm.records import Record, ReleaseRef, Revision, deployed, history, read
-from llmaz_migrate.helm.storage import STORAGE_LABEL, Driver
+from llmaz_migrate.helm.storage import STORAGE_LABEL
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.actions import Change, amend, create, delete
 from llmaz_migrate.model.bodies import declared
@@ -21,10 +21,10 @@ def signature(run_id: str) -> str:
     return f"llmaz-migrate run {run_id}"
 
 
-def foreign_revisions(live: Live, name: str, namespace: str, base: int, run_id: str, driver: Driver) -> list[Revision]:
-    """Revisions after `base` that this run did not write. Empty if later runs wrote them all, and were rolled back."""
-    revisions = history(live, name, namespace, driver)
-    later = (revision for revision in revisions if revision.number > base and revision.begun_by != run_id)
+def foreign_revisions(live: Live, release: ReleaseRef, run_id: str) -> list[Revision]:
+    """Revisions after `release.revision` that others wrote. Empty if later runs wrote them all, and rolled back."""
+    revisions = history(live, release)
+    later = (each for each in revisions if each.number > release.revision and each.begun_by != run_id)
     described = ((revision, read(live, revision)[1].description) for revision in later)
     foreign = {revision: said for revision, said in described if signature(run_id) not in said}
     if foreign and all(signature("") in said for said in foreign.values()):
@@ -43,7 +43,7 @@ def _chart_and_values(live: Live, revisions: list[Revision], number: int) -> tup
 
 def append(live: Live, release: ReleaseRef, fields: Obj, description: str) -> Iterator[Change]:
     """Adds a deployed revision with `fields` (manifest, config, ...), unless the deployed one has them already."""
-    revisions = history(live, release.name, release.namespace, release.driver)
+    revisions = history(live, release)
     if not (current := deployed(revisions)):
         return
     holder, record = read(live, current)
@@ -84,10 +84,10 @@ def _is_by_helm(description: str) -> bool:
 
 def recover(live: Live, release: ReleaseRef, run_id: str, forward: bool) -> Iterator[Change]:
     """Sets the pending revisions that the run found to failed, since they block Helm. A check has shown them dead."""
-    for revision in _wrongly_labelled(history(live, release.name, release.namespace, release.driver)):
+    for revision in _wrongly_labelled(history(live, release)):
         if revision.number <= release.revision:
             yield from set_status(live, revision, "failed")
-    revisions = history(live, release.name, release.namespace, release.driver)
+    revisions = history(live, release)
     untouched = forward and revisions and revisions[-1].number == release.revision
     if untouched and not deployed(revisions) and (base := records.current_revision(revisions)):
         holder, record = read(live, base)
@@ -97,7 +97,7 @@ def recover(live: Live, release: ReleaseRef, run_id: str, forward: bool) -> Iter
 
 
 def supersede(live: Live, release: ReleaseRef) -> Iterator[Change]:
-    revisions = history(live, release.name, release.namespace, release.driver)
+    revisions = history(live, release)
     for outdated in [revision for revision in revisions if revision.status == "deployed"][:-1]:
         yield from set_status(live, outdated, "superseded")
 
@@ -125,7 +125,7 @@ def set_status(live: Live, revision: Revision, status: str) -> Iterator[Change]:
 
 def copy_to_release_namespace(live: Live, release: ReleaseRef) -> Iterator[Change]:
     """Copies the records for as long as Helm runs: Flux may store them in another namespace."""
-    for revision in history(live, release.name, release.namespace, release.driver):
+    for revision in history(live, release):
         if (home := revision.ref.namespace) != release.namespace and (found := live.get(revision.ref)):
             yield create(_in_namespace(found, release.namespace, home), "a copy where Helm looks for it, while it runs")
 
@@ -141,4 +141,4 @@ def move_copies_back(live: Live, release: ReleaseRef) -> Iterator[Change]:
 
 
 def _in_namespace(record: Obj, namespace: str, home: str | None) -> Obj:
-    return dict(merged(declared(record), {"metadata": {"namespace": namespace, "labels": {STORAGE_LABEL: home}}}))
+    return merged(declared(record), {"metadata": {"namespace": namespace, "labels": {STORAGE_LABEL: home}}})

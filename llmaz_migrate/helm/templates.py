@@ -102,10 +102,8 @@ def api_versions(served: Iterable[Kind]) -> set[str]:
 
 
 def _kinds_in(crd: Obj) -> list[Kind]:
-    spec = crd["spec"]
-    return [
-        Kind(f"{spec['group']}/{each['name']}", spec["names"]["kind"]) for each in spec["versions"] if each["served"]
-    ]
+    group, name = crd["spec"]["group"], crd["spec"]["names"]["kind"]
+    return [Kind(f"{group}/{each['name']}", name) for each in crd["spec"]["versions"] if each["served"]]
 
 
 def _by_helm(helm: Helm, archive: Archive, chart: Chart, mode: list[str]) -> Rendering:
@@ -211,11 +209,8 @@ def _as_bad_input(chart: Chart) -> Iterator[None]:
     except (HelmFailed, yaml.YAMLError) as failure:
         cause = str(failure) if isinstance(failure, HelmFailed) else "its output is not YAML"
         cause, hint = _without_values(cause, chart.flags), flags.schema_hint(cause, chart.flags)
-        culprits = (
-            "the chart, the values or the post-renderer"
-            if flags.post_renderer(chart.flags)
-            else "the chart or the values"
-        )
+        post_rendered = flags.post_renderer(chart.flags)
+        culprits = "the chart, the values or the post-renderer" if post_rendered else "the chart or the values"
         raise BadInput(
             f"The chart {chart.shown} cannot be rendered: {cause}", f"Correct {culprits}, and run this again.{hint}"
         ) from None

@@ -103,18 +103,16 @@ def account_with_rbac(account: Ref, permissions: Collection[Permission]) -> Iter
     yield kinds.SERVICE_ACCOUNT.new(account.name, account.namespace, automountServiceAccountToken=False)
     distinct = [each for each in permissions if not _implied(each, permissions)]
     for namespace in sorted({each.namespace for each in distinct}):
-        role, binding = (
-            (kinds.ROLE, kinds.ROLE_BINDING) if namespace else (kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE_BINDING)
-        )
+        role = kinds.ROLE if namespace else kinds.CLUSTER_ROLE
+        binding = kinds.ROLE_BINDING if namespace else kinds.CLUSTER_ROLE_BINDING
         yield role.new(account.name, namespace, rules=_rules([one for one in distinct if one.namespace == namespace]))
         reference = {"apiGroup": role.group, "kind": role.name, "name": account.name}
         yield binding.new(account.name, namespace, roleRef=reference, subjects=[account_subject(account)])
 
 
 def _implied(rule: Permission, permissions: Collection[Permission]) -> bool:
-    wider = {
-        replace(rule, name=name, namespace=namespace) for name in ("", rule.name) for namespace in ("", rule.namespace)
-    }
+    names, namespaces = ("", rule.name), ("", rule.namespace)
+    wider = {replace(rule, name=name, namespace=namespace) for name in names for namespace in namespaces}
     return any(one in permissions for one in wider - {rule})
 
 

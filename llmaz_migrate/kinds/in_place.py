@@ -17,6 +17,7 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.run import Direction
+from llmaz_migrate.text import paths
 
 Terms = dict[str, str | None]  # None: absent
 
@@ -45,17 +46,12 @@ class Entries(Frozen):
         return self.wanted if direction == "forward" else self.live_before
 
     def patch(self, direction: Direction) -> Obj:
-        return _nested(self.path, self.terms(direction))
+        return paths.with_value({}, self.path, self.terms(direction))
 
     def recorded(self, obj: Obj, direction: Direction) -> Obj:
         terms = self.wanted if direction == "forward" else self.recorded_before
         emptied = not merged(dig(obj, *self.path), terms)
-        result: Obj = merged(obj, _nested(self.path, None if emptied else terms))
-        return result
-
-
-def _nested(path: tuple[str, ...], value: object) -> Obj:
-    return {path[0]: _nested(path[1:], value) if path[1:] else value}
+        return merged(obj, paths.with_value({}, self.path, None if emptied else terms))
 
 
 class EditSnapshot(Frozen):
@@ -72,7 +68,7 @@ class EditProcedure(Procedure[P, E]):
     def checks(self, snapshot: E, live: Live) -> Iterator[Finding]:
         yield from self.own_checks(snapshot, live)
         if snapshot.release:
-            yield from checks.history(live, snapshot.release.name, snapshot.release.namespace)
+            yield from checks.history(live, snapshot.release)
 
     def release_of(self, live: Live, obj: Obj) -> ReleaseRef | None:
         release = release_of(live, obj)
@@ -85,6 +81,5 @@ class EditProcedure(Procedure[P, E]):
 
     def description(self, direction: Direction) -> str:
         """The description of the Helm revision."""
-        return (
-            f"{self.plan.name}{'' if direction == 'forward' else ' rolled back'} ({signature(self.run_options.run_id)})"
-        )
+        what = self.plan.name if direction == "forward" else f"{self.plan.name} rolled back"
+        return f"{what} ({signature(self.run_options.run_id)})"

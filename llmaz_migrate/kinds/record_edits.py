@@ -13,6 +13,7 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 
 Edit = Callable[[Obj], Obj]
+_ManifestEdit = Callable[[Sequence[Document]], Iterable[Document]]
 
 
 def deployed_record(live: Live, release: ReleaseRef | None) -> records.Record | None:
@@ -60,13 +61,7 @@ def restore(
     return _revise(live, release, whole, description, values)
 
 
-def _revise(
-    live: Live,
-    release: ReleaseRef,
-    revised: Callable[[Sequence[Document]], Iterable[Document]],
-    description: str,
-    values: Edit | None,
-) -> Actions:
+def _revise(live: Live, release: ReleaseRef, revised: _ManifestEdit, description: str, values: Edit | None) -> Actions:
     yield HelmIdle(release)
     if not (current := deployed_record(live, release)):
         return
@@ -75,4 +70,4 @@ def _revise(
     if values and values(config) != config:
         fields["config"] = values(config)
     yield from revisions.append(live, release, fields, description)
-    yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
+    yield from transfer_fields_to_helm(live, release)

@@ -93,9 +93,8 @@ def _from_kubeconfig(user: Entry) -> Identity:
         raise user.wrong("the client certificate has no client-key")
     authorization = bearer(_token(user))
     if not authorization and user.text("username"):
-        authorization = (
-            "Basic " + base64.b64encode(f"{user.text('username')}:{user.text('password')}".encode()).decode()
-        )
+        pair = f"{user.text('username')}:{user.text('password')}"
+        authorization = f"Basic {base64.b64encode(pair.encode()).decode()}"
     return Identity(authorization, certificate, key, time.time() + _REREAD_SECONDS)
 
 
@@ -174,9 +173,8 @@ def _cluster_info(cluster: Entry) -> Obj:
 
 def _identity_in(reply: Obj, api_version: str) -> Identity:
     status = reply["status"]
-    token, certificate, key, expiry = (
-        status.get(name) or "" for name in ("token", "clientCertificateData", "clientKeyData", "expirationTimestamp")
-    )
+    names = ("token", "clientCertificateData", "clientKeyData", "expirationTimestamp")
+    token, certificate, key, expiry = (status.get(name) or "" for name in names)
     if reply["apiVersion"] != api_version or not (token or certificate) or bool(certificate) != bool(key):
         raise ValueError
     expires = datetime.fromisoformat(expiry).timestamp() if expiry else math.inf

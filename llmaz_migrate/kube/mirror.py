@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client
@@ -24,7 +25,7 @@ class Mirror:
     ) -> None:
         """`kept` reduces each object to the fields that are needed, to save memory."""
         self._client, self._kind, self._namespace, self._kept = client, kind, namespace, kept
-        self._labels, self._fields = labels, fields
+        self._selectors: dict[str, Any] = {"labels": labels, "fields": fields}
         self._objects: dict[Ref, Obj] = {}
         self._closed = threading.Event()
         self.listeners = set(listeners)
@@ -53,9 +54,9 @@ class Mirror:
                 self._closed.wait(0.25)
 
     def _list_and_watch(self) -> None:
-        kind, namespace, labels, fields = self._kind, self._namespace, self._labels, self._fields
+        kind, namespace, selectors = self._kind, self._namespace, self._selectors
         versions: list[str] = []
-        found = self._client.list(kind, namespace, labels=labels, fields=fields, note_version=versions.append)
+        found = self._client.list(kind, namespace, note_version=versions.append, **selectors)
         listed = list(map(self._kept, found))
         uids = {obj["metadata"]["uid"] for obj in listed}
         for obj in self.all():
@@ -64,9 +65,7 @@ class Mirror:
         for obj in listed:
             self._update(obj, gone=False)
         self.synced.set()
-        for event, obj in self._client.watch(
-            kind, namespace, resource_version=versions[0], seconds=60, labels=labels, fields=fields
-        ):
+        for event, obj in self._client.watch(kind, namespace, resource_version=versions[0], seconds=60, **selectors):
             if self._closed.is_set():
                 return
             self._update(self._kept(obj), gone=event == "DELETED")

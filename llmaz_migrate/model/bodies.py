@@ -43,4 +43,4 @@ def recreatable(body: Obj) -> Obj:
     if body["kind"] != kinds.JOB.name or dig(body, "spec", "manualSelector"):
         return body
     labels = {"metadata": {"labels": dict.fromkeys(("controller-uid", "batch.kubernetes.io/controller-uid"))}}
-    return dict(merged(body, labels | {"spec": {"selector": None, "template": labels}}))
+    return merged(body, labels | {"spec": {"selector": None, "template": labels}})

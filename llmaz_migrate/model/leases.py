@@ -21,10 +21,10 @@ def renewal_of(lease: Obj | None) -> str:
     return str(dig(lease, "spec", "renewTime", default=""))
 
 
-def is_expired(live: Live, lease: Obj | None) -> bool:
-    """Whether the Lease has expired. This compares two machines' clocks, so use it only for reports."""
+def is_expired(live: Live, lease: Obj | None, slack_seconds: int = 0) -> bool:
+    """Whether the Lease has expired. This compares two machines' clocks, so use it only for reports and checks."""
     renewed, seconds = renewal_of(lease), dig(lease, "spec", "leaseDurationSeconds", default=0)
-    return not renewed or live.now() - datetime.fromisoformat(renewed) > timedelta(seconds=seconds)
+    return not renewed or live.now() - datetime.fromisoformat(renewed) > timedelta(seconds=seconds + slack_seconds)
 
 
 def is_fence(lease: Obj | None) -> bool:

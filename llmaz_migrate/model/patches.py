@@ -21,13 +21,13 @@ _ONE_OF = ("strategy", "updateStrategy", "volumes")
 _QUANTITY = re.compile(r"\d+(\.\d+)?([numkMGTPE]|[KMGTPE]i)?")
 
 
-def merged(obj: Any, patch: Any) -> Any:
-    if not isinstance(patch, dict):
-        return patch
+def merged(obj: Any, patch: Obj) -> Obj:
     result = dict(obj) if isinstance(obj, dict) else {}
     for key, value in patch.items():
         if value is None:
             result.pop(key, None)
+        elif not isinstance(value, dict):
+            result[key] = value
         else:
             result[key] = merged(result.get(key), value)
             only_removed_what_was_absent = value and result[key] == {} and not (isinstance(obj, dict) and key in obj)

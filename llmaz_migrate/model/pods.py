@@ -74,9 +74,8 @@ def matches(selector: Obj, labels: dict[str, str]) -> bool:
         "Exists": lambda term: term["key"] in labels,
         "DoesNotExist": lambda term: term["key"] not in labels,
     }
-    return dig(selector, "matchLabels", default={}).items() <= labels.items() and all(
-        holds[term["operator"]](term) for term in dig(selector, "matchExpressions", default=[])
-    )
+    has_labels = dig(selector, "matchLabels", default={}).items() <= labels.items()
+    return has_labels and all(holds[term["operator"]](term) for term in dig(selector, "matchExpressions", default=[]))
 
 
 def neighbours_of(live: Live, deployment: Ref) -> list[Obj]:

@@ -81,9 +81,8 @@ def with_changes_marked(before: Any, after: Any, shown_before: Any, shown: Any) 
     old, new, rows_before, rows = (str(each).split("\n") for each in (*sides, shown))
     if len(rows) == len(new) > 1:
         changed = (row in rows_before and line not in old for line, row in zip(new, rows, strict=True))
-        return "\n".join(
-            row.replace(HIDDEN, HIDDEN_NEW) if each else row for row, each in zip(rows, changed, strict=True)
-        )
+        marked = (row.replace(HIDDEN, HIDDEN_NEW) if each else row for row, each in zip(rows, changed, strict=True))
+        return "\n".join(marked)
     differs = shown == shown_before or (len(new) > 1 and {*old} - {*rows_before} != {*new} - {*rows})
     return shown.replace(HIDDEN, HIDDEN_NEW) if differs else shown
 
@@ -110,9 +109,7 @@ def _hiding(value: Any, texts: Collection[str]) -> Any:
         return {key: _hiding(inner, texts) for key, inner in value.items()}
     if texts and isinstance(value, list):
         return [_hiding(item, texts) for item in value]
-    for text in sorted(texts, key=len, reverse=True) if isinstance(value, str) else ():
-        value = value.replace(text, HIDDEN)
-    return value
+    return without_texts(value, sorted(texts, key=len, reverse=True)) if isinstance(value, str) else value
 
 
 def _masked_fields(fields: Obj | None, hide_data: bool) -> Obj | None:

@@ -18,11 +18,8 @@ class Subject:
 
     @property
     def claims(self) -> set[str]:
-        return {
-            *(f"release {namespace}/{name}" for name, namespace in self.releases),
-            *map(str, self.objects),
-            *self.shared,
-        }
+        releases = (f"release {namespace}/{name}" for name, namespace in self.releases)
+        return {*releases, *map(str, self.objects), *self.shared}
 
     def has_history_of(self, other: "Subject") -> bool:
         """Whether both share a release or an object. An empty Subject is unknown, and so matches any."""

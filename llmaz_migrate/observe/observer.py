@@ -85,11 +85,9 @@ class Observer:
         try:
             every = [] if self._scope.deployments == () else _if_possible(partial(probes.webhooks, self._client)) or []
             own = _if_possible(partial(self._own, every)) or []
-            parts = (partial(self._watch_requests, own, every), partial(self._watch_leaders, own))
-            threads = [
-                threading.Thread(target=_if_possible, args=(part,), daemon=True)
-                for part in (*parts, partial(self._count_workloads, own), self._ask_who)
-            ]
+            watches = (partial(self._watch_requests, own, every), partial(self._watch_leaders, own))
+            parts = (*watches, partial(self._count_workloads, own), self._ask_who)
+            threads = [threading.Thread(target=_if_possible, args=(part,), daemon=True) for part in parts]
             for thread in threads:
                 thread.start()
             for thread in threads:

@@ -140,12 +140,9 @@ def _resources(client: Client, webhook: Webhook) -> Iterator[Resource]:
         if {"CREATE", "*"} & {*rule.get("operations", [])}:
             for group in rule.get("apiGroups", []):
                 served = client.resources_of(group) if "." in group else [client.resource(kinds.POD)] * (group in "*")
-                yield from (
-                    each
-                    for each in served
-                    if {each.plural, "*", "*/*"} & {*rule.get("resources", [])}
-                    and {each.kind.api_version.rpartition("/")[2], "*"} & {*rule.get("apiVersions", [])}
-                )
+                named = (each for each in served if {each.plural, "*", "*/*"} & {*rule.get("resources", [])})
+                versions = {*rule.get("apiVersions", [])}
+                yield from (each for each in named if {each.kind.api_version.rpartition("/")[2], "*"} & versions)
 
 
 def _specs(client: Client, resource: Resource) -> Iterator[tuple[Obj, str]]:

@@ -37,8 +37,7 @@ def part(secret: Obj | None, key: str) -> bytes:
 
 def with_parts(secret: Obj, parts: dict[str, bytes]) -> Obj:
     data = {_key_in(secret, key): base64.b64encode(body).decode() for key, body in parts.items() if body}
-    result: Obj = merged(secret, {"data": data})
-    return result
+    return merged(secret, {"data": data})
 
 
 def serving_certificate(secret: Obj | None) -> x509.Certificate | None:

@@ -20,7 +20,7 @@ def as_new(body: Obj, run_id: str) -> Obj:
         "annotations": _untracked(annotations_of(body)) | {marks.CREATED_BY_RUN: run_id},
     }
     bare = merged(body, {"metadata": dict.fromkeys(("labels", "annotations", "ownerReferences", "finalizers"))})
-    copy: Obj = merged(bare, {"metadata": metadata})
+    copy = merged(bare, {"metadata": metadata})
     if body["kind"] == kinds.SERVICE_ACCOUNT.name:
         copy = merged(copy, {"secrets": None})
     if body["kind"] == kinds.SERVICE.name:

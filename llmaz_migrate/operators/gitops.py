@@ -75,10 +75,9 @@ def check(live: Live, objects: Iterable[Obj], change: str, pausing: bool | None 
 
 
 def is_paused(live: Live, ref: Ref) -> bool:
-    found = live.get(ref)
-    return bool(
-        found and (_application(live, found).paused if ref.kind == APPLICATION else dig(found, "spec", "suspend"))
-    )
+    if not (found := live.get(ref)):
+        return False
+    return bool(_application(live, found).paused if ref.kind == APPLICATION else dig(found, "spec", "suspend"))
 
 
 def pause(live: Live, ref: Ref) -> Actions:
@@ -176,11 +175,9 @@ def _applications(live: Live, instance: str) -> list[Obj] | None:
 
 
 def lists(app: Obj, ref: Ref) -> bool:
-    return any(
-        (entry.get("kind"), entry.get("name")) == (ref.kind.name, ref.name)
-        and ref.namespace in ("", entry.get("namespace"))
-        for entry in dig(app, "status", "resources", default=[])
-    )
+    resources = dig(app, "status", "resources", default=[])
+    named = (each for each in resources if (each.get("kind"), each.get("name")) == (ref.kind.name, ref.name))
+    return any(ref.namespace in ("", each.get("namespace")) for each in named)
 
 
 def _application(live: Live, app: Obj) -> Owner:
@@ -240,9 +237,8 @@ def _annotate(name: str, namespace: str) -> str:
 def _argo_owner(name: str, namespace: str, paused: bool | None, automated: bool = False) -> Owner:
     ref, pausing = APPLICATION.ref(name, namespace), f"{_annotate(name, namespace)} --overwrite {_SKIP_RECONCILE}=true"
     pausing = f"{patch_command(ref, _automated(False))} && {pausing}" if automated else pausing
-    return Owner(
-        f"The Argo CD Application {name}", paused, pausing, resume_command(ref, automated), automated=automated
-    )
+    title = f"The Argo CD Application {name}"
+    return Owner(title, paused, pausing, resume_command(ref, automated), automated=automated)
 
 
 def _flux(live: Live, obj: Obj) -> Iterator[Owner]:

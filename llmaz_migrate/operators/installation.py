@@ -1,9 +1,13 @@
 """An operator as it is installed in one namespace."""
 
+from collections.abc import Iterator
+
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, name_of
 from llmaz_migrate.model.pods import service_account
+from llmaz_migrate.operators import references
 
 
 class Probe(Frozen):
@@ -72,6 +76,12 @@ class Side(Frozen):
     def owns(self, found: Obj) -> bool:
         """False for an object with a member's name that somebody else has created."""
         return not self.made_by or annotations_of(found).get(marks.CREATED_BY_RUN) == self.made_by
+
+    def webhook_configs(self, live: Live) -> Iterator[Obj]:
+        return references.webhook_configs(live, self.namespace, self.services)
+
+    def webhooks(self, live: Live) -> list[references.WebhookEndpoint]:
+        return references.find_webhooks(live, self.namespace, self.services)
 
     @property
     def controller(self) -> Obj:

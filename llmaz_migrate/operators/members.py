@@ -61,11 +61,8 @@ class Members:
         for part in (self._account, self._settings, self._rights, self._services, self._companions, self._added):
             for member in part():
                 found.setdefault(member.ref, member)
-        injected = [
-            source
-            for config in webhook_configs(self.live, self._namespace, self._service_names)
-            for source in injected_from(config, self._namespace).values()
-        ]
+        configs = webhook_configs(self.live, self._namespace, self._service_names)
+        injected = [source for config in configs for source in injected_from(config, self._namespace).values()]
         for member in self._unmounted(list(found.values()), injected):
             found.setdefault(member.ref, member)
         names = [source.name for source in injected if source.kind == kinds.CERTIFICATE]
@@ -79,9 +76,8 @@ class Members:
 
     @cached_property
     def called_hosts(self) -> set[str]:
-        return {
-            webhook.host(self._namespace) for webhook in find_webhooks(self.live, self._namespace, self._service_names)
-        }
+        webhooks = find_webhooks(self.live, self._namespace, self._service_names)
+        return {webhook.host(self._namespace) for webhook in webhooks}
 
     @property
     def _service_names(self) -> list[str]:

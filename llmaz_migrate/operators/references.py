@@ -79,11 +79,8 @@ def client_configs(obj: Obj) -> list[Obj]:
 
 
 def client_configs_for(obj: Obj, namespace: str, services: Collection[str]) -> list[Obj]:
-    return [
-        config
-        for config in client_configs(obj)
-        if (service := service_in(config)) and service.get("namespace") == namespace and service.get("name") in services
-    ]
+    named = ((config, service_in(config) or {}) for config in client_configs(obj))
+    return [config for config, its in named if its.get("namespace") == namespace and its.get("name") in services]
 
 
 def webhook_configs(live: Live, namespace: str, services: Collection[str]) -> Iterator[Obj]:
@@ -106,17 +103,13 @@ def webhooks_of(obj: Obj, namespace: str, services: Collection[str]) -> Iterator
         service = service_in(config) or {}
         port, path = service.get("port", 443), service.get("path", "").rstrip("/") or "/"  # as it is called
         bundle, verified = config.get("caBundle", ""), not config.get("insecureSkipTLSVerify")
-        yield WebhookEndpoint(
-            protocol, service["name"], port, path, bundle, Ref.of(obj), service.get("domain", ""), verified
-        )
+        domain = service.get("domain", "")
+        yield WebhookEndpoint(protocol, service["name"], port, path, bundle, Ref.of(obj), domain, verified)
 
 
 def find_webhooks(live: Live, namespace: str, services: Collection[str]) -> list[WebhookEndpoint]:
-    return [
-        webhook
-        for obj in webhook_configs(live, namespace, services)
-        for webhook in webhooks_of(obj, namespace, services)
-    ]
+    configs = webhook_configs(live, namespace, services)
+    return [webhook for obj in configs for webhook in webhooks_of(obj, namespace, services)]
 
 
 def repointed(obj: Obj, services: Collection[str], old: str, new: str) -> Obj:

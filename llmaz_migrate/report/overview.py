@@ -32,9 +32,8 @@ def as_text(screen: Screen, overview: Overview, *, every_plan: bool = False) -> 
     for standing in shown:
         plan, width = standing.plan, max(len(each.plan.name) for each in shown)
         state = "" if overview.unknown_because else f"  {standing.state}"
-        screen.line(
-            (f"{plan.name:<{width}}", "bold"), (f"  {plan.version}", "dim"), (state, _STYLES.get(standing.state, "dim"))
-        )
+        style = _STYLES.get(standing.state, "dim")
+        screen.line((f"{plan.name:<{width}}", "bold"), (f"  {plan.version}", "dim"), (state, style))
         screen.line(plan.description, indent=2)
         if standing.detail:
             screen.line((standing.detail, "dim"), indent=2)

@@ -40,12 +40,11 @@ def facts(report: Report) -> dict[str, str]:
 
 def lists(report: Report) -> dict[str, list[str]]:
     seen, left = report.evidence, _left(report.evidence)
+    gaps = [_timed(each, ": ".join(filter(None, (each.subject, each.detail)))) for each in seen.gaps]
     found = {
         "Failures": [each.failure for each in seen.observations if each.failure],
         "Refusals": [_timed(each, f"{each.subject}: {each.detail}") for each in seen.failing],
-        "Gaps in leadership": [
-            _timed(each, ": ".join(filter(None, (each.subject, each.detail)))) for each in seen.gaps
-        ],
+        "Gaps in leadership": gaps,
         "Two leaders": [_timed(each, f"{each.subject}: {each.detail}") for each in seen.overlaps],
         "Workloads whose pods were terminated, for any reason": seen.restarted_workloads,
         "Left behind": ([UNKNOWN] if left is None else list(left) or ["Nothing"]) * bool(report.run_id),
@@ -173,16 +172,14 @@ def _timeline_rows(observation: Observation) -> Iterator[_TimelineRow]:
     disturbed = {each.subject for each in (*seen.gaps, *seen.overlaps)}
     for lease in sorted(disturbed):
         section = f"Leader of {lease}"
-        yield from (
-            _TimelineRow(section, each.detail, "leader", (each,)) for each in seen.terms if each.subject == lease
-        )
+        terms = (each for each in seen.terms if each.subject == lease)
+        yield from (_TimelineRow(section, each.detail, "leader", (each,)) for each in terms)
         for label, spans in (("no leader", seen.gaps), ("two leaders", seen.overlaps)):
             if own := tuple(each for each in spans if each.subject == lease):
                 yield _TimelineRow(section, label, "harm", own)
     for service in dict.fromkeys(each.subject for each in seen.failing):
-        yield _TimelineRow(
-            "Requests refused", service, "harm", tuple(each for each in seen.failing if each.subject == service)
-        )
+        failing = tuple(each for each in seen.failing if each.subject == service)
+        yield _TimelineRow("Requests refused", service, "harm", failing)
     if seen.unanswered:
         yield _TimelineRow("Unknown", "no answer from the API server", "unknown", tuple(seen.unanswered))
 
@@ -214,9 +211,8 @@ def _gantt_chart(observation: Observation) -> str:
     """A Gantt chart, whose axis is the time since the observation began."""
 
     def moment(seconds: float) -> str:
-        return f"{datetime(2000, 1, 1) + timedelta(seconds=max(0, seconds - observation.began)):%Y-%m-%d %H:%M:%S.%f}"[
-            :-3
-        ]
+        at = datetime(2000, 1, 1) + timedelta(seconds=max(0, seconds - observation.began))
+        return at.isoformat(" ", "milliseconds")
 
     lines = ["gantt", "  dateFormat YYYY-MM-DD HH:mm:ss.SSS", "  axisFormat %H:%M:%S", "  todayMarker off"]
     for section, own in groupby(_timeline_rows(observation), key=lambda row: row.section):

@@ -40,9 +40,8 @@ def summary(screen: Screen, proposal: Proposal, *, left: bool = False) -> None:
     """With `left`, it also lists the objects that the run leaves unchanged."""
     outline = proposal.outline
     screen.line((outline.title if proposal.has_work else f"Nothing to do: {outline.title}", "bold"))
-    screen.facts(
-        where(proposal.cluster) | ({"Continues": f"run {proposal.resumes}"} if proposal.resumes else {}) | outline.facts
-    )
+    continues = {"Continues": f"run {proposal.resumes}"} if proposal.resumes else {}
+    screen.facts(where(proposal.cluster) | continues | outline.facts)
     if steps := step_lines(proposal.steps):
         screen.heading("Steps" if proposal.continues else f"Steps, {roughly(outline.seconds)} in all")
         screen.facts(steps)
@@ -162,9 +161,8 @@ def fleet(screen: Screen, needs: Sequence[Need]) -> None:
 
 
 def status(screen: Screen, status: Status) -> None:
-    screen.facts(
-        where(status.cluster) | status.health.facts | ({"Lock": status.lock_holder} if status.lock_holder else {})
-    )
+    lock = {"Lock": status.lock_holder} if status.lock_holder else {}
+    screen.facts(where(status.cluster) | status.health.facts | lock)
     screen.heading("Runs" if status.runs else "No run is in the journal.")
     for run in status.runs:
         unfinished = run.state in ("applying", "rolling back")

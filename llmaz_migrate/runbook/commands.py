@@ -28,7 +28,6 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import is_secret
 from llmaz_migrate.operators import certificates
 from llmaz_migrate.operators.companions import AUTOSCALERS
-from llmaz_migrate.operators.references import find_webhooks
 from llmaz_migrate.runbook.filters import Filter
 from llmaz_migrate.runbook.script import Script
 from llmaz_migrate.runbook.unfit import NotByHand
@@ -78,9 +77,8 @@ def _create(ref: Ref, body: Obj, script: Script) -> Iterator[str]:
         yield _PIPE.join([script.call("jq", "-n", literal), script.call("create", ref)])
     if ref.kind == kinds.DEPLOYMENT and source == ref:
         # The rollback may start before the Deployment was deleted, and after it was scaled to 0.
-        yield script.call(
-            "edit", ref, f"if .spec.replicas == 0 then .spec.replicas = {body['spec']['replicas']:d} else . end"
-        )
+        scaled_up = f"if .spec.replicas == 0 then .spec.replicas = {body['spec']['replicas']:d} else . end"
+        yield script.call("edit", ref, scaled_up)
     script.made[ref] = body
 
 
@@ -118,7 +116,7 @@ def _trust(edits: Filter, script: Script) -> Iterator[str]:
     if not edits.ca_bundle:
         return
     side = script.move.snapshot.original if script.move else None
-    known = find_webhooks(script.before, side.namespace, side.services) if side else []
+    known = side.webhooks(script.before) if side else []
     if not (webhook := next((webhook for webhook in known if webhook.ca_bundle == edits.ca_bundle), None)):
         raise NotByHand(f"{edits.subject} is to trust a CA that nothing in the cluster trusts yet")
     yield script.call("trust_as", webhook.source, webhook.service)
@@ -146,8 +144,8 @@ def _helm(change: Change, record: Record, script: Script) -> Iterator[str]:
             raise NotByHand(f"it repairs the release record {change.target}")
         yield script.call("helm_supersede", namespace, release)
         return
-    base = records.deployed(records.history(script.before, release, namespace, storage.driver_of(change.target.kind)))
-    if not base:
+    history = records.find_history(script.before, release, namespace, storage.driver_of(change.target.kind))
+    if not (base := records.deployed(history)):
         raise NotByHand(f"the release {release} has no deployed revision")
     script.save(base.ref)
     first = records.read(script.before, base)[1]

@@ -57,10 +57,6 @@ class ControlPlane:
         self._kept = True
         return self.processes.id
 
-    def kubeconfig_for(self, token: str, path: Path) -> Path:
-        """Write a kubeconfig for this API server with another identity."""
-        return kubeconfig_with_token(self.kubeconfig, token, path)
-
     def start_controllers(self) -> None:
         common = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0", *_UNTHROTTLED)
         manager = (f"--controllers={_CONTROLLERS}", "--root-ca-file=ca.crt")
@@ -169,6 +165,7 @@ class ControlPlane:
 
 
 def kubeconfig_with_token(original: Path, token: str, path: Path) -> Path:
+    """Writes a kubeconfig for the same API server with another identity."""
     config = json.loads(original.read_text())
     config["users"][0]["user"] = {"token": token}
     path.write_text(json.dumps(config))

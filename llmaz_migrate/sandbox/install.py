@@ -54,9 +54,8 @@ def write_chart(folder: Path, version: str) -> Path:
     (chart / "Chart.yaml").write_text(yaml.safe_dump({"apiVersion": "v2", "name": RELEASE, "version": version}))
     objects = [obj for obj in objects_in("lws.yaml") if obj["kind"] != kinds.NAMESPACE.name]
     for deployment in (obj for obj in objects if obj["kind"] == kinds.DEPLOYMENT.name):
-        template_of(deployment)["spec"]["containers"][0].update(
-            image=f"example.com/model-of-lws:{version}", args=_CHART_FLAGS
-        )
+        container = template_of(deployment)["spec"]["containers"][0]
+        container.update(image=f"example.com/model-of-lws:{version}", args=_CHART_FLAGS)
     (chart / "templates/all.yaml").write_text(yaml.safe_dump_all(objects))
     return chart
 

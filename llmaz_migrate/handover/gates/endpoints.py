@@ -141,9 +141,6 @@ def _pods(live: Live, deployment: Ref, template_hash: str) -> list[Obj]:
 
 def ready_endpoints(live: Live, service: Ref) -> set[str]:
     slices = live.find(kinds.ENDPOINT_SLICE, service.namespace, labels=f"kubernetes.io/service-name={service.name}")
-    return {
-        dig(endpoint, "targetRef", "name", default=endpoint["addresses"][0])
-        for part in slices
-        for endpoint in part.get("endpoints") or []
-        if dig(endpoint, "conditions", "ready", default=True)
-    }
+    endpoints = (endpoint for part in slices for endpoint in part.get("endpoints") or [])
+    ready = (each for each in endpoints if dig(each, "conditions", "ready", default=True))
+    return {dig(each, "targetRef", "name", default=each["addresses"][0]) for each in ready}

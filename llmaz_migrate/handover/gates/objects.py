@@ -64,8 +64,7 @@ def _comparable(obj: Obj) -> Obj:
         kinds.SERVICE.name: {"spec": {"selector": None}},
         kinds.SERVICE_ACCOUNT.name: {"secrets": None},
     }
-    result: Obj = merged(content(obj), ignored.get(obj["kind"], {}))
-    return result
+    return merged(content(obj), ignored.get(obj["kind"], {}))
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,8 @@ def try_pod(live: Live, deployment: Obj) -> Answer:
     if not live.get(service_account(deployment)):
         spec = merged(spec, {"serviceAccountName": None, "serviceAccount": None})
     metadata = {"labels": labels_of(template), "annotations": annotations_of(template)}
-    return live.try_create(
-        kinds.POD.new(f"{ref.name[:50].rstrip('-.')}-dry-run", ref.namespace, metadata=metadata, spec=spec)
-    )
+    name = f"{ref.name[:50].rstrip('-.')}-dry-run"
+    return live.try_create(kinds.POD.new(name, ref.namespace, metadata=metadata, spec=spec))
 
 
 def is_undecided(answer: Answer) -> bool:
@@ -103,10 +102,8 @@ def _covers(quota: Obj, pod: Obj) -> bool:
         "Terminating" if "activeDeadlineSeconds" in spec else "NotTerminating": "",
     } | ({"PriorityClass": spec["priorityClassName"]} if spec.get("priorityClassName") else {})
     terms = [{"key": scope, "operator": "Exists"} for scope in dig(quota, "spec", "scopes", default=[])]
-    terms += [
-        term | {"key": term["scopeName"]}
-        for term in dig(quota, "spec", "scopeSelector", "matchExpressions", default=[])
-    ]
+    selecting = dig(quota, "spec", "scopeSelector", "matchExpressions", default=[])
+    terms += (term | {"key": term["scopeName"]} for term in selecting)
     return matches({"matchExpressions": terms}, traits)
 
 

@@ -163,9 +163,8 @@ def await_rollout(live: Live, gate: "RolledOut") -> Actions:
     if workloads.KINDS[gate.workload.kind].ordered:
         yield Observed(gate.workload)
         if (found := live.get(gate.workload)) and found.get("status"):
-            yield from (
-                delete(pod, "it is stuck on a previous pod template") for pod in _stuck_on_old_revision(live, found)
-            )
+            for pod in _stuck_on_old_revision(live, found):
+                yield delete(pod, "it is stuck on a previous pod template")
     yield gate
 
 

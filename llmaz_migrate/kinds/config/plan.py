@@ -1,16 +1,14 @@
 """The schema of a plan of the kind `config`."""
 
-from functools import partial
-from typing import Annotated, ClassVar, Literal, Self, get_args
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from llmaz_migrate.catalog.plan import Dotted, Plan, in_safe_order
+from llmaz_migrate.catalog.plan import Dotted, Plan, ordered_as
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.operators.census import Workload
 
 ConfigStep = Literal["edit", "record"]
-_in_order = partial(in_safe_order, order=get_args(ConfigStep), optional=())
 
 
 class Fills(Frozen):
@@ -48,7 +46,7 @@ class ConfigPlan(Plan):
 
     kind: Literal["config"]
     config: Config
-    steps: Annotated[tuple[ConfigStep, ...], AfterValidator(_in_order)]
+    steps: Annotated[tuple[ConfigStep, ...], ordered_as(ConfigStep)]
 
     @model_validator(mode="after")
     def _settings_can_be_given(self) -> Self:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
 from functools import partial
 
 import yaml
@@ -15,7 +14,7 @@ from llmaz_migrate.kinds.procedure import Health, Outline, Settled, advice, inst
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step, amend
 from llmaz_migrate.model.findings import Finding, error, warning
-from llmaz_migrate.model.leases import holder_of, renewal_of
+from llmaz_migrate.model.leases import holder_of, is_expired
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
@@ -30,7 +29,7 @@ from llmaz_migrate.text.splice import splice
 
 _DEFAULT_SCHEDULER = "default-scheduler"  # a managed control plane shows no trace of it
 _SCHEDULER_CONFIGURATION = "KubeSchedulerConfiguration"
-_CLOCKS_MAY_DIFFER = timedelta(seconds=30)
+_CLOCK_SKEW_SECONDS = 30
 
 
 class ConfigSnapshot(EditSnapshot):
@@ -208,12 +207,8 @@ def _check_scheduler(live: Live, name: str) -> Iterator[Finding]:
 
 
 def _holds_a_lease(live: Live, name: str) -> bool:
-    return any(
-        live.now() - datetime.fromisoformat(renewal_of(lease))
-        < timedelta(seconds=dig(lease, "spec", "leaseDurationSeconds", default=0)) + _CLOCKS_MAY_DIFFER
-        for lease in live.find(kinds.LEASE, fields=f"metadata.name={name}")
-        if holder_of(lease) and renewal_of(lease)
-    )
+    leases = live.find(kinds.LEASE, fields=f"metadata.name={name}")
+    return any(holder_of(lease) and not is_expired(live, lease, _CLOCK_SKEW_SECONDS) for lease in leases)
 
 
 def _is_deployed(live: Live, name: str) -> bool:

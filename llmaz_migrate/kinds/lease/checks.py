@@ -107,7 +107,7 @@ def name_taken(ref: Ref) -> Finding:
     return error("name-taken", f"{ref} already exists.", "Remove or rename it, or choose another namespace.")
 
 
-def identity(live: Live, lease: Ref, subjects: tuple[Obj, ...]) -> Findings:
+def identity(lease: Ref, subjects: tuple[Obj, ...]) -> Findings:
     if lease.cluster and not subjects:
         yield warning(
             "identity-unknown",

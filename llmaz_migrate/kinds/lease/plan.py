@@ -1,16 +1,12 @@
 """The schema of a plan of the kind `lease`."""
 
-from functools import partial
 from typing import Annotated, ClassVar, Literal, get_args
 
-from pydantic import AfterValidator
-
 from llmaz_migrate.catalog.parameters import STRATEGY, Parameter
-from llmaz_migrate.catalog.plan import Plan, in_safe_order
+from llmaz_migrate.catalog.plan import Plan, ordered_as
 
 LeaseStep = Literal["stage", "reroute", "drain", "switch-leases", "hand-over", "verify", "clean-up"]
 LeaseCheck = Literal["deployment", "flag", "lease", "helm", "gitops", "permissions"]
-_in_order = partial(in_safe_order, order=get_args(LeaseStep), optional=("verify",))
 
 
 class LeasePlan(Plan):
@@ -26,4 +22,4 @@ class LeasePlan(Plan):
 
     kind: Literal["lease"]
     checks: tuple[LeaseCheck, ...] = get_args(LeaseCheck)
-    steps: Annotated[tuple[LeaseStep, ...], AfterValidator(_in_order)]
+    steps: Annotated[tuple[LeaseStep, ...], ordered_as(LeaseStep, optional=("verify",))]

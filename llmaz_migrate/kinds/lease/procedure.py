@@ -57,13 +57,12 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
         own_way = "recreate" if dig(deployment, "spec", "strategy", "type") == "Recreate" else "surge"
         called = find_webhooks(live, ref.namespace, [name_of(service) for service in services_for(live, deployment)])
         value = flag.value(template_of(deployment)["spec"])
+        earlier, grant = leases.earlier_grant(live, old), holders.grant_for(live, new, self.run_options.run_id)
         return LeaseSnapshot(
             deployment=ref,
             flag=flag,
-            original=LeaseSetting(lease=old, value=value, grant=leases.earlier_grant(live, old)),
-            moved=LeaseSetting(
-                lease=new, value=new.namespace, grant=holders.grant_for(live, new, self.run_options.run_id)
-            ),
+            original=LeaseSetting(lease=old, value=value, grant=earlier),
+            moved=LeaseSetting(lease=new, value=new.namespace, grant=grant),
             subjects=holders.subjects,
             lease_cluster_uid=leases.cluster_uid(live, cluster) if cluster else "",
             lease_seconds=leases.duration_of(live.get(old), deployment),
@@ -81,9 +80,9 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             yield from checks.flag(snapshot.flag, template_of(found)["spec"], snapshot.original.lease)
         if "lease" in groups:
             yield from checks.destination(live, snapshot.moved.lease, snapshot.moved.grant, {self._ref.namespace})
-            yield from checks.identity(live, snapshot.original.lease, snapshot.subjects)
+            yield from checks.identity(snapshot.original.lease, snapshot.subjects)
         if "helm" in groups and release:
-            yield from history(live, release.name, release.namespace)
+            yield from history(live, release)
         yield from self._gitops(self._move(snapshot, "forward"), live)
 
     def rechecks(self, snapshot: LeaseSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
@@ -111,14 +110,13 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
         values = self.parameters | {"flag": snapshot.flag.name}
         next_steps = advice(self.plan.afterwards, values, release) if direction == "forward" else ()
         stays = direction == "forward" and snapshot.subjects and not source.grant
+        rbac = f"The RBAC in {source.lease.namespace}: it may grant more, and a rollback needs it"
         return Outline(
             title=f"Move the Lease of {ref.name} {way} {source.lease.namespace} to {target.lease.namespace}"
             + (f" in {where}" if where else ""),
             facts=facts,
             found=found,
-            left=(f"The RBAC in {source.lease.namespace}: it may grant more, and a rollback needs it",)
-            if stays
-            else (),
+            left=(rbac,) if stays else (),
             notices=tuple(_notices(snapshot)),
             afterwards=tuple(next_steps),
             seconds=rough_seconds(move.handover.api_server_wait, 1 + 2 * bool(snapshot.services))
@@ -126,9 +124,8 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
         )
 
     def footprint(self, snapshot: LeaseSnapshot) -> Footprint:
-        return Footprint.of(
-            snapshot.release, Scope((snapshot.deployment,), (snapshot.original.lease, snapshot.moved.lease))
-        )
+        watched = Scope((snapshot.deployment,), (snapshot.original.lease, snapshot.moved.lease))
+        return Footprint.of(snapshot.release, watched)
 
     def afterwards(self, snapshot: LeaseSnapshot, direction: Direction, live: Live) -> Iterator[NextStep]:
         if direction == "forward" and (written := self.run_options.written_by_another(snapshot.release, live)):

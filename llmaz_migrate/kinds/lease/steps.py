@@ -111,7 +111,7 @@ def clean_up(move: LeaseMove, live: Live) -> Actions:
     if (found := live.get(source.lease)) and is_fence(found):
         yield delete(found, "a leftover fence would block leader election in this namespace", source.lease.cluster)
     if release := move.snapshot.release:
-        yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
+        yield from transfer_fields_to_helm(live, release)
 
 
 def _undisturbed(move: LeaseMove) -> Actions:

@@ -1,19 +1,17 @@
 """The schema of a plan of the kind `move`."""
 
-from functools import partial
 from typing import Annotated, ClassVar, Literal, get_args
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from llmaz_migrate.catalog.parameters import DELETE_NAMESPACE, STRATEGY, Parameter
-from llmaz_migrate.catalog.plan import Plan, in_safe_order
+from llmaz_migrate.catalog.plan import Plan, ordered_as
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.operators.census import Workload
 from llmaz_migrate.operators.installation import Probe
 
 MoveStep = Literal["protect", "stage", "recreate-webhooks", "drain", "switch-leases", "hand-over", "verify", "clean-up"]
 CheckGroup = Literal["version", "installation", "certificate", "target", "room", "helm", "gitops", "permissions"]
-_in_order = partial(in_safe_order, order=get_args(MoveStep), optional=("protect", "verify"))
 
 
 class Operator(Frozen):
@@ -46,4 +44,4 @@ class MovePlan(Plan):
     kind: Literal["move"]
     operator: Operator = Field(default_factory=Operator)
     checks: tuple[CheckGroup, ...] = get_args(CheckGroup)
-    steps: Annotated[tuple[MoveStep, ...], AfterValidator(_in_order)]
+    steps: Annotated[tuple[MoveStep, ...], ordered_as(MoveStep, optional=("protect", "verify"))]

@@ -16,7 +16,6 @@ from llmaz_migrate.helm import records, releases
 from llmaz_migrate.kinds.move import read_ahead
 from llmaz_migrate.kinds.move.checks import certificate, installation, portability, since, target
 from llmaz_migrate.kinds.move.checks.subject import Check, Subject
-from llmaz_migrate.kinds.move.checks.target import placement
 from llmaz_migrate.kinds.move.choices import Choices
 from llmaz_migrate.kinds.move.plan import MovePlan, Operator
 from llmaz_migrate.kinds.move.snapshot import Move, MoveSnapshot
@@ -63,6 +62,15 @@ VERBS: dict[str, Callable[[Move, Live], Actions]] = {
     "verify": verify,
     "clean-up": clean_up,
 }
+_GROUPS: dict[str, tuple[Check, ...]] = {
+    "version": (installation.version,),
+    "installation": (installation.copies, installation.working, installation.autoscalers, installation.budgets),
+    "certificate": (certificate.check,),
+    "target": (target.names, target.namespaces, target.selectors, target.network_policies, target.mesh),
+    "room": (target.admission, target.nodes),
+    "helm": (installation.helm_release,),
+    "gitops": (lambda subject: installation.owners(subject.move, subject.live),),
+}
 
 
 class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
@@ -97,10 +105,9 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         return None
 
     def discover(self, live: Live) -> MoveSnapshot | Settled:
-        target, workloads = self.parameters["to-namespace"], self.plan.operator.workloads
-        read_ahead.cluster(
-            live, [*portability.POINTER_KINDS, *(Kind(each.api_version, each.kind) for each in workloads)]
-        )
+        target = self.parameters["to-namespace"]
+        workloads = (Kind(each.api_version, each.kind) for each in self.plan.operator.workloads)
+        read_ahead.cluster(live, [*portability.POINTER_KINDS, *workloads])
         copies = self._copies(live)
         elsewhere = [ref for ref in copies if ref.namespace != target]
         sources = [ref for ref in elsewhere if self.parameters.get("from-namespace") in (None, ref.namespace)]
@@ -119,18 +126,16 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
 
     def checks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[Finding]:
         subject = Subject(live, self.plan, self.parameters, self._move(snapshot, "forward"), tuple(self._copies(live)))
-        light = [_GROUPS[group] for group in self.plan.checks if group in _GROUPS and group != "helm"]
-        live.read_ahead(
-            partial(_findings, check, subject) for check in (portability.check, portability.pointers, *light)
-        )
+        light: list[Check] = [portability.check, portability.pointers]
+        light += (partial(_each, _GROUPS.get(group, ())) for group in self.plan.checks if group != "helm")
+        live.read_ahead(partial(_findings, check, subject) for check in light)
         if release := snapshot.release:
             live.read_ahead([lambda ahead: records.deployed_record(ahead, release.name, release.namespace)])
         yield from portability.check(subject)
         yield from portability.pointers(subject)
-        yield from placement(subject.move, live)
+        yield from target.placement(subject.move, live)
         for group in self.plan.checks:
-            if group in _GROUPS:
-                yield from _GROUPS[group](subject)
+            yield from _each(_GROUPS.get(group, ()), subject)
 
     def rechecks(self, snapshot: MoveSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
         return since.check(self._move(snapshot, direction), live)
@@ -164,10 +169,8 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         values = self.parameters | {"from-namespace": source.namespace}
         next_steps = list(advice(self.plan.afterwards, values, release, snapshot.bundled_with))
         if (placed := snapshot.placement) and placed.flag:
-            setting = f"{placed.flag}={placed.namespace}"
-            next_steps.append(
-                NextStep(f"Put {setting} into its values or manifests, or its next rollout has two leaders.")
-            )
+            said = f"Put {placed.flag}={placed.namespace} into its values or manifests"
+            next_steps.append(NextStep(f"{said}, or its next rollout has two leaders."))
         next_steps += _patches_for_git(snapshot) if not release else ()
         return Outline(
             title=f"Move {snapshot.operator} {way} {source.namespace} to {target.namespace}",
@@ -267,18 +270,6 @@ def _each(checks: tuple[Check, ...], subject: Subject) -> Findings:
             yield from check(subject)
         except Forbidden as refusal:
             yield permissions.unread(refusal.message)
-
-
-_CHECKS: dict[str, tuple[Check, ...]] = {
-    "version": (installation.version,),
-    "installation": (installation.copies, installation.working, installation.autoscalers, installation.budgets),
-    "certificate": (certificate.check,),
-    "target": (target.names, target.namespaces, target.selectors, target.network_policies, target.mesh),
-    "room": (target.admission, target.nodes),
-    "helm": (installation.helm_release,),
-    "gitops": (lambda subject: installation.owners(subject.move, subject.live),),
-}
-_GROUPS: dict[str, Check] = {name: partial(_each, checks) for name, checks in _CHECKS.items()}
 
 
 def _findings(check: Check, subject: Subject, live: Live) -> list[Finding]:

@@ -50,8 +50,7 @@ class Relocation:
             kinds.POD_MONITOR.name: self._monitor,
         }
         patch = patches.get(obj["kind"], self._narrowing)(obj)
-        result: Obj = merged(obj, patch | {"metadata": {"namespace": self.namespace}})
-        return result
+        return merged(obj, patch | {"metadata": {"namespace": self.namespace}})
 
     def _narrowing(self, obj: Obj) -> Obj:
         specs: dict[str, Obj] = {

@@ -27,7 +27,7 @@ from llmaz_migrate.operators.lease_rbac import account_subject, grant, lacking
 from llmaz_migrate.operators.leases import duration_of, lease_of
 from llmaz_migrate.operators.members import ROOT_CA_CONFIG_MAP, Members
 from llmaz_migrate.operators.product import bundled_with
-from llmaz_migrate.operators.references import find_webhooks, host_in, webhook_configs
+from llmaz_migrate.operators.references import host_in
 
 _OWN_LABEL = f"{marks.PREFIX}/operator"
 _LONGEST_LABEL = 63
@@ -126,7 +126,7 @@ class Survey:
         release = release_of(self.live, deployment)
         relocation = self._relocation(original, placing)
         moved = self._moved(relocation, release)
-        called_by = [Ref.of(config) for config in webhook_configs(self.live, original.namespace, original.services)]
+        called_by = [Ref.of(config) for config in original.webhook_configs(self.live)]
         crds = [*map(kinds.CRD.ref, self.operator.crds), *(ref for ref in called_by if ref.kind == kinds.CRD)]
         lease = self.live.get(original.election) if original.election else None
         return MoveSnapshot(
@@ -167,7 +167,7 @@ class Survey:
 
     def _strategy(self, original: Side) -> Strategy:
         # With no election only one copy may run, and with no webhook nothing is refused meanwhile.
-        alone = not (original.election or find_webhooks(self.live, original.namespace, original.services))
+        alone = not (original.election or original.webhooks(self.live))
         if alone or self.parameters.get("strategy") == "recreate":
             return "recreate"
         deployment = original.controller
@@ -227,8 +227,7 @@ class Survey:
         if member.issued:
             return certificates.unissued(body) if renamed else body
         if body.get("type") == _TOKEN:  # the token controller fills it for the new ServiceAccount
-            emptied: Obj = merged(body, {"data": None, "metadata": {"annotations": {f"{_ACCOUNT}.uid": None}}})
-            return emptied
+            return merged(body, {"data": None, "metadata": {"annotations": {f"{_ACCOUNT}.uid": None}}})
         if member.ref == original.certificate and (supplied := self._choices.certificate):
             if not (found := self.live.get(supplied)):
                 raise Refused(f"{supplied} does not exist.", "Correct --set certificate-secret.")
@@ -255,11 +254,9 @@ def _leftovers(live: Live, side: Side, release: ReleaseRef | None) -> Iterator[s
         stubs = (stub for stub in live.find(kind, namespace, metadata_only=True) if not _is_bookkeeping(stub))
         if names := [name_of(stub) for stub in stubs if not side.member(Ref.of(stub))]:
             hint = f". If it reads one through the API, add --set also={kind.name.lower()}/NAME"
-            yield (
-                f"{kind.name} {some(names)} in {namespace}: the operator does not refer to "
-                + ("it" if len(names) == 1 else "them")
-                + ("" if kind == kinds.DEPLOYMENT else hint)
-            )
+            them = "it" if len(names) == 1 else "them"
+            said = f"{kind.name} {some(names)} in {namespace}: the operator does not refer to {them}"
+            yield said if kind == kinds.DEPLOYMENT else said + hint
 
 
 def _is_bookkeeping(stub: Obj) -> bool:

@@ -153,7 +153,7 @@ class UserEdits:
         move, release = self.move, self.move.snapshot.release
         if move.forward or move.stand_in or not release:
             return bool(move.stand_in_for(move.source))
-        revisions = records.history(self.live, release.name, release.namespace, release.driver)
+        revisions = records.history(self.live, release)
         later = (records.read(self.live, each)[1] for each in revisions if each.number > release.revision)
         return any(not each.description.startswith(move.snapshot.hand_over_prefix) for each in later)
 

@@ -87,19 +87,16 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
             if crd_name in recorded or records.owner_of(crd) == (name, namespace):
                 entries = Entries.of(crd, recorded.get(crd_name), _ANNOTATIONS, marks.KEEP)
                 # An upgrade reads the annotation from the live object, an uninstall from the manifest.
-                if entries.live_before == marks.KEEP and (
-                    crd_name not in recorded or entries.recorded_before == marks.KEEP
-                ):
+                survives_uninstall = crd_name not in recorded or entries.recorded_before == marks.KEEP
+                if entries.live_before == marks.KEEP and survives_uninstall:
                     safe.append(crd_name)
                 else:
                     exposed.append(entries)
         return ProtectSnapshot(release=release, owner=name, exposed=tuple(exposed), safe=tuple(safe))
 
     def _chosen(self, live: Live, crds: dict[str, Obj]) -> tuple[str, str]:
-        wanted, namespace = (
-            self.run_options.release,
-            self.parameters.get("release-namespace", self.run_options.namespace),
-        )
+        wanted = self.run_options.release
+        namespace = self.parameters.get("release-namespace", self.run_options.namespace)
         owners = {owner for crd in crds.values() if (owner := records.owner_of(crd))}
         if not wanted:
             usual = records.owner_of(crds.get(self.plan.usual_crd or "", {}))

@@ -18,10 +18,10 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Elapsed, Step, amend, delete
 from llmaz_migrate.model.findings import Finding, error
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
+from llmaz_migrate.model.objects import Obj, Ref, labels_of, name_of
 from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.pods import TEMPLATE_HASH, live_pods, other_pods, selects, template_of
+from llmaz_migrate.model.pods import TEMPLATE_HASH, live_pods, other_pods, selects_any, template_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import replica_sets_of
@@ -138,12 +138,10 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
     def health(self, live: Live, *, probe: bool) -> Health:
         _, side = self._located(live)
         strangers = {name_of(service): some(map(name_of, pods)) for service, pods in _shared(live, side)}
-        facts = {
-            f"Service {side.namespace}/{name}": f"also selects {strangers[name]}"
-            if name in strangers
-            else "selects only its own pods"
-            for name in (member.ref.name for member in side.of_kind(kinds.SERVICE) if not member.stays)
-        }
+        facts = {}
+        for name in (member.ref.name for member in side.of_kind(kinds.SERVICE) if not member.stays):
+            said = f"also selects {strangers[name]}" if name in strangers else "selects only its own pods"
+            facts[f"Service {side.namespace}/{name}"] = said
         return Health(facts, tuple(health.separation(live, side)) if probe else ())
 
     @cached_property
@@ -167,11 +165,8 @@ def _shared(live: Live, side: Side) -> list[tuple[Obj, list[Obj]]]:
     """The operator's own Services that select other pods, each with those pods."""
     others = other_pods(live, side.deployment)
     services = (live.get(member.ref) for member in side.of_kind(kinds.SERVICE) if not member.stays)
-    return [
-        (service, strangers)
-        for service in services
-        if service and (strangers := [pod for pod in others if selects(dig(service, *_SELECTOR), labels_of(pod))])
-    ]
+    selected = ((each, [pod for pod in others if selects_any(each, [pod])]) for each in services if each)
+    return [(service, strangers) for service, strangers in selected if strangers]
 
 
 def _relabel(live: Live, deployment: Ref, labels: Terms, paused: bool) -> Actions:

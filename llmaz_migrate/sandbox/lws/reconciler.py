@@ -19,16 +19,12 @@ from llmaz_migrate.sandbox import lws
 
 
 def reconcile(client: Client) -> None:
-    sets = [
-        each for each in client.list(lws.LEADER_WORKER_SET, labels=f"!{lws.IDLE_LABEL}") if not is_terminating(each)
-    ]
+    listed = client.list(lws.LEADER_WORKER_SET, labels=f"!{lws.IDLE_LABEL}")
+    sets = [each for each in listed if not is_terminating(each)]
     wanted = {Ref.of(obj): obj for each in sets for obj in _parts(each)}
     owners = {each["metadata"]["uid"] for each in sets}
-    present = {
-        Ref.of(obj): obj
-        for kind in (SERVICE, POD)
-        for obj in client.list(kind, labels=lws.NAME_LABEL, metadata_only=True)
-    }
+    parts = (client.list(kind, labels=lws.NAME_LABEL, metadata_only=True) for kind in (SERVICE, POD))
+    present = {Ref.of(obj): obj for of_a_kind in parts for obj in of_a_kind}
     failure = None
     for ref in sorted(wanted.keys() ^ present.keys(), reverse=True):
         try:

@@ -15,9 +15,7 @@ from llmaz_migrate.operators.references import (
     WebhookEndpoint,
     client_configs,
     client_configs_for,
-    find_webhooks,
     injected_from,
-    webhook_configs,
 )
 
 _ROTATOR_LOOKAHEAD = timedelta(days=91)  # rotators renew with 90 days left, and a run may be paused for one
@@ -25,7 +23,7 @@ _ROTATOR_LOOKAHEAD = timedelta(days=91)  # rotators renew with 90 days left, and
 
 def check(subject: Subject) -> Findings:
     old, new = subject.snapshot.original, subject.snapshot.moved
-    called = [webhook for webhook in find_webhooks(subject.live, old.namespace, old.services) if webhook.verified]
+    called = [webhook for webhook in old.webhooks(subject.live) if webhook.verified]
     secret, copy = old.member(old.certificate), new.member(new.certificate)
     yield from _issuers(subject)
     yield from _shared_injection(subject)
@@ -41,10 +39,8 @@ def check(subject: Subject) -> Findings:
             "--strategy recreate --skip-check certificate-unknown",
         )
         return
-    untrusting = [
-        each.source for each in called if each.ca_bundle and not certificates.verifies(each.ca_bundle, secret.body)
-    ]
-    if untrusting:
+    with_ca = (each for each in called if each.ca_bundle)
+    if untrusting := [each.source for each in with_ca if not certificates.verifies(each.ca_bundle, secret.body)]:
         yield error(
             "ca-mismatch",
             f"Already broken: the caBundle of {some(dict.fromkeys(untrusting))} does not verify {secret.ref}.",
@@ -124,7 +120,7 @@ def _issuers(subject: Subject) -> Findings:
 
 def _shared_injection(subject: Subject) -> Findings:
     side = subject.snapshot.original
-    for config in webhook_configs(subject.live, side.namespace, side.services):
+    for config in side.webhook_configs(subject.live):
         mixed = len(client_configs_for(config, side.namespace, side.services)) < len(client_configs(config))
         if mixed and injected_from(config, side.namespace):
             yield error(

@@ -16,15 +16,14 @@ from llmaz_migrate.model.actions import Change
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.images import Image, parse_version
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
-from llmaz_migrate.model.pods import live_pods, matches, template_of
+from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.pods import live_pods, selects_any, template_of
 from llmaz_migrate.model.rbac import bindings
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.companions import AUTOSCALERS
 from llmaz_migrate.operators.copies import main_container
 from llmaz_migrate.operators.installation import Side
-from llmaz_migrate.operators.references import webhook_configs
 
 # A move's revision differs by a few names and labels, and our compression from Helm's by a few percent.
 _WORTH_MEASURING = records.SECRET_LIMIT * 0.9
@@ -103,10 +102,8 @@ def budgets(subject: Subject) -> Findings:
 
 
 def _budgets_over(live: Live, side: Side) -> Iterator[Ref]:
-    labels = labels_of(template_of(side.controller))
     for budget in live.find(kinds.DISRUPTION_BUDGET, side.namespace):
-        selector = budget["spec"].get("selector")
-        if selector is not None and matches(selector, labels) and not side.member(Ref.of(budget)):
+        if selects_any(budget, [template_of(side.controller)]) and not side.member(Ref.of(budget)):
             yield Ref.of(budget)
 
 
@@ -115,7 +112,7 @@ def owners(move: Move, live: Live) -> Findings:
     members = (live.get(member.ref) for member in reversed(source.members) if not member.stays)
     objects: list[Obj] = [found for found in members if found]
     if move.forward:  # a rollback restores what Git has for these, unless the copy was adopted too
-        objects += [*webhook_configs(live, source.namespace, source.services), *bindings(live, source.account)]
+        objects += [*source.webhook_configs(live), *bindings(live, source.account)]
     change = (
         f"move {move.snapshot.operator} from {source.namespace} to {move.target.namespace}, "
         "with every Service reference and binding subject that names it"
@@ -126,10 +123,8 @@ def owners(move: Move, live: Live) -> Findings:
 def helm_release(subject: Subject) -> Findings:
     snapshot = subject.snapshot
     if release := snapshot.release:
-        yield from history(subject.live, release.name, release.namespace)
-        yield from _record_size(
-            subject, records.deployed(records.history(subject.live, release.name, release.namespace))
-        )
+        yield from history(subject.live, release)
+        yield from _record_size(subject, release)
     elif storage.unreadable():
         yield from other_driver(snapshot.original.controller)
     elif owner := records.owner_of(snapshot.original.controller):
@@ -142,8 +137,8 @@ def helm_release(subject: Subject) -> Findings:
         )
 
 
-def _record_size(subject: Subject, deployed: records.Revision | None) -> Findings:
-    if not deployed:
+def _record_size(subject: Subject, release: records.ReleaseRef) -> Findings:
+    if not (deployed := records.deployed(records.find_history(subject.live, release.name, release.namespace))):
         return
     kind, stored = deployed.ref.kind, dig(subject.live.get(deployed.ref), "data", "release", default="")
     if isinstance(stored, str) and len(stored) * (3 / 4 if kind == kinds.SECRET else 1) < _WORTH_MEASURING:

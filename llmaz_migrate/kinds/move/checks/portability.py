@@ -20,7 +20,7 @@ from llmaz_migrate.operators import certificates
 from llmaz_migrate.operators.companions import autoscalers_of
 from llmaz_migrate.operators.leases import held_by
 from llmaz_migrate.operators.members import Members
-from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, client_configs, find_webhooks, service_in, url_host
+from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, client_configs, service_in, url_host
 
 _TRIES = 3  # a request lost in the network says nothing about the pod
 
@@ -109,7 +109,7 @@ def _election(subject: Subject) -> Findings:
 def _followers(subject: Subject) -> Findings:
     """Only an operator that has a follower shows this beforehand. With one replica, the step stage finds it."""
     live, side = subject.live, subject.snapshot.original
-    called = tuple(find_webhooks(live, side.namespace, side.services))
+    called = tuple(side.webhooks(live))
     leading = leader(live, side.deployment, side.election)
     followers = [pod for pod in live_pods(live, side.deployment) if leading and name_of(pod) != name_of(leading)]
     if not (called and leading and followers):

@@ -23,11 +23,7 @@ def check(move: Move, live: Live) -> Findings:
     yield from _placement(move, live)
     back = f"To revert the move, start a new one: llmaz-migrate apply --to-namespace {snapshot.original.namespace}"
     release = snapshot.release
-    if release and (
-        foreign := foreign_revisions(
-            live, release.name, release.namespace, release.revision, move.run_id, release.driver
-        )
-    ):
+    if release and (foreign := foreign_revisions(live, release, move.run_id)):
         yield error(
             "helm-changed",
             f"Helm has written revision {foreign[-1].number} of the release {release.name} since this run began.",

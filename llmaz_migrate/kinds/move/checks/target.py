@@ -95,7 +95,7 @@ def placement(move: Move, live: Live) -> Findings:
         yield from flag(placed.flag, template_of(move.source.controller)["spec"], old)
     if new != old:
         yield from destination(live, new, move.target.grant, {move.source.namespace, move.target.namespace})
-        yield from identity(live, old, placed.subjects)
+        yield from identity(old, placed.subjects)
 
 
 def admission(subject: Subject) -> Findings:
@@ -158,10 +158,8 @@ def network_policies(subject: Subject) -> Findings:
     services = {member.ref.name: member.body for member in new.of_kind(kinds.SERVICE)}
     called = find_webhooks(live, old.namespace, services)
     ports = sorted({port for each in called if (port := pod_port(services[each.service], template["spec"], each.port))})
-    ingress, egress = (
-        [policy for policy in selecting if way in policy["spec"].get("policyTypes", [])]
-        for way in ("Ingress", "Egress")
-    )
+    ingress = [policy for policy in selecting if "Ingress" in policy["spec"].get("policyTypes", [])]
+    egress = [policy for policy in selecting if "Egress" in policy["spec"].get("policyTypes", [])]
     open_rules = [rule for policy in ingress for rule in policy["spec"].get("ingress", []) if not rule.get("from")]
     closed = [port for port in ports if not any(_admits(rule, port, template["spec"]) for rule in open_rules)]
     if ingress and closed:

@@ -17,7 +17,6 @@ from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import replicas_of
 from llmaz_migrate.operators.installation import Member, Side
 from llmaz_migrate.operators.lease_rbac import delete_grant
-from llmaz_migrate.operators.references import webhook_configs
 
 
 def clean_up(move: Move, live: Live) -> Actions:
@@ -39,17 +38,16 @@ def clean_up(move: Move, live: Live) -> Actions:
     yield from share_bindings(move, live)  # any that were added since stage
     for binding in bindings(live, source.account):
         if not source.member(Ref.of(binding)) and Ref.of(binding) not in source.keeps_bindings:
-            yield from update(
-                binding, without_service_account(binding, source.account), "unbind the old ServiceAccount"
-            )
+            unbound = without_service_account(binding, source.account)
+            yield from update(binding, unbound, "unbind the old ServiceAccount")
     for member in reversed(rest):
         yield from _remove(live, source, member)
     if source.lease and (lease := live.get(source.lease)):
         yield delete(lease, "a leftover fence would block leader election in this namespace", source.lease.cluster)
     if release := move.snapshot.release:
-        yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
+        yield from transfer_fields_to_helm(live, release)
     else:
-        for edited in (*webhook_configs(live, target.namespace, target.services), *bindings(live, target.account)):
+        for edited in (*target.webhook_configs(live), *bindings(live, target.account)):
             yield from copy_field_managers(edited, edited)
     yield from _namespace(live, source)
     if source.election:

@@ -24,12 +24,10 @@ def hand_over(move: Move, live: Live) -> Actions:
         return
     if move.forward:
         yield HelmIdle(release)
-    history = records.history(live, release.name, release.namespace, release.driver)
+    history = records.history(live, release)
     if move.forward:
         base = records.deployed(history)
-    elif revisions.foreign_revisions(
-        live, release.name, release.namespace, release.revision, move.run_id, release.driver
-    ):
+    elif revisions.foreign_revisions(live, release, move.run_id):
         base = None
     else:
         base = records.deployed_as_of(history, release.revision)

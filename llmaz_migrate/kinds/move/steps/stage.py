@@ -21,7 +21,6 @@ from llmaz_migrate.operators.cert_manager import Issued
 from llmaz_migrate.operators.companions import AUTOSCALERS
 from llmaz_migrate.operators.installation import Member, Side
 from llmaz_migrate.operators.lease_rbac import create_grant
-from llmaz_migrate.operators.references import find_webhooks
 
 
 def protect(move: Move, live: Live) -> Actions:
@@ -48,7 +47,7 @@ def stage(move: Move, live: Live) -> Actions:
     yield from trade.make_room(move, live)
     yield from _start(move, live)
 
-    still_to_switch = find_webhooks(live, source.namespace, source.services)
+    still_to_switch = source.webhooks(live)
     # A rollback before the switch must not wait on a fault of the side that has served all along.
     if still_to_switch or not handover.new.leads(live):
         following, pods = bool(move.forward and target.lease) and move.snapshot.strategy != "recreate", handover.new

@@ -18,14 +18,13 @@ from llmaz_migrate.model.workloads import replicas_of
 from llmaz_migrate.operators import census
 from llmaz_migrate.operators.certificates import switched
 from llmaz_migrate.operators.companions import AUTOSCALERS
-from llmaz_migrate.operators.references import find_webhooks, webhook_configs
 
 
 def recreate_webhooks(move: Move, live: Live) -> Actions:
     """Each `clientConfig` is patched in place, so no webhook is ever missing."""
     yield from _undisturbed(move)
     yield from repoint(move, live)
-    if move.handover.old.pods(live) and any(webhook_configs(live, move.target.namespace, move.target.services)):
+    if move.handover.old.pods(live) and any(move.target.webhook_configs(live)):
         yield move.handover.switch_seen()
 
 
@@ -48,9 +47,7 @@ def verify(move: Move, live: Live) -> Actions:
     source, target, deployment = move.source, move.target, move.handover.new.deployment
     yield from repoint(move, live)  # any that were added since the switch
     yield Unreferenced(source.namespace, source.services)
-    yield from probes.serving(
-        deployment, find_webhooks(live, target.namespace, target.services), alone=bool(target.made_by)
-    )
+    yield from probes.serving(deployment, target.webhooks(live), alone=bool(target.made_by))
     yield from probes.admitting(live, target, move.snapshot.probe)
     if source.lease and target.lease:
         yield OnlyLeader(deployment, target.lease, source.lease)
@@ -62,7 +59,7 @@ def verify(move: Move, live: Live) -> Actions:
 def _stop_old(move: Move, live: Live) -> Actions:
     source, handover = move.source, move.handover
     if replicas_of(live, handover.old.deployment) and move.snapshot.strategy != "recreate":
-        if any(webhook_configs(live, source.namespace, source.services)):  # added, or reverted, since the switch
+        if any(source.webhook_configs(live)):  # added, or reverted, since the switch
             yield from recreate_webhooks(move, live)
         elif not handover.new.leads(live):  # a rollback must not wait on the side that led all along
             yield from _still_serving(move, live)
@@ -81,18 +78,16 @@ def _still_serving(move: Move, live: Live) -> Actions:
             f"{deployment} was deleted or scaled to 0 after the step stage.", f"Restore it, or {other_way}"
         )
     yield Running(deployment)
-    called = [
-        webhook for side in (move.source, move.target) for webhook in find_webhooks(live, side.namespace, side.services)
-    ]
+    called = [*move.source.webhooks(live), *move.target.webhooks(live)]
     yield from probes.serving(deployment, called, alone=bool(move.target.made_by))
     yield from move.handover.check_permissions()
 
 
 def repoint(move: Move, live: Live) -> Actions:
     source, target = move.source, move.target
-    if any(webhook_configs(live, source.namespace, source.services)):
+    if any(source.webhook_configs(live)):
         yield from _still_serving(move, live)
-    for config in webhook_configs(live, source.namespace, source.services):
+    for config in source.webhook_configs(live):
         wanted = switched(config, source, target, live.get(target.certificate) if target.certificate else None)
         if move.stand_in:  # so that the declared paths have no connection to it, when its successor takes over
             moved = WebhookConfigs(target.namespace, source.services)

@@ -14,7 +14,6 @@ from llmaz_migrate.model.objects import Obj, dig, labels_of, name_of
 from llmaz_migrate.model.pods import is_ready, live_pods
 from llmaz_migrate.model.workloads import replicas_of
 from llmaz_migrate.operators.installation import Side
-from llmaz_migrate.operators.references import find_webhooks
 
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"  # a ReplicaSet deletes its cheapest pods first
 _CHOSEN = {"metadata": {"labels": {marks.PINNED: "true"}, "annotations": {_DELETION_COST: "1000000"}}}
@@ -61,7 +60,7 @@ def fill_up(move: Move, live: Live) -> Actions:
         yield from _scale(live, target, target.replicas, "the old pods have made room")
     if growing or _pinned_pods(live, target):
         yield Running(target.deployment)
-        called = find_webhooks(live, target.namespace, target.services)
+        called = target.webhooks(live)
         yield from probes.serving(target.deployment, called, alone=bool(target.made_by))
     yield from _unpin(live, target, wait)
 
