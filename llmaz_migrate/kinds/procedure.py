@@ -130,9 +130,7 @@ class RunOptions:
 
     def written_by_another(self, mark: ReleaseRef | None, live: Live) -> str:
         """A sentence, if the release has a later revision that is not this run's."""
-        if mark and (
-            foreign := foreign_revisions(live, mark.name, mark.namespace, mark.revision, self.run_id, mark.driver)
-        ):
+        if mark and (foreign := foreign_revisions(live, mark, self.run_id)):
             return f"Somebody else wrote revision {foreign[-1].number} of the release {mark.name} during this run."
         return ""
 

@@ -20,7 +20,7 @@ _CONVERSION = ("spec", "conversion", "webhook")
 
 def of(live: Live, release: ReleaseRef) -> tuple[Document, ...]:
     """The deployed revision's, with all that failed and pending ones may have left."""
-    history = records.history(live, release.name, release.namespace, release.driver)
+    history = records.history(live, release)
     if not (base := records.current_revision(history)):
         return ()
     recorded = manifest.parse(records.read(live, base)[1].manifest)
@@ -33,7 +33,7 @@ def of(live: Live, release: ReleaseRef) -> tuple[Document, ...]:
 def left_by_unfinished(live: Live, release: ReleaseRef, recorded: Iterable[Document]) -> Iterator[Document]:
     """Without new objects that hold data, which Helm would delete, and those that are not the release's by now."""
     known = Manifest(live, tuple(recorded), release.namespace)
-    for revision in revisions.unfinished(live, records.history(live, release.name, release.namespace, release.driver)):
+    for revision in revisions.unfinished(live, records.history(live, release)):
         documents = manifest.parse(records.read(live, revision)[1].manifest)
         for ref, document in Manifest(live, documents, release.namespace).refs.items():
             # A kind that is no longer served may be why the revision failed, and would fail the next one too.

@@ -20,7 +20,7 @@ _OF_CONTROLLERS = {"replicas", "failurePolicy", "namespaceSelector"}
 
 
 def check(live: Live, name: str, namespace: str) -> Findings:
-    history = records.history(live, name, namespace)
+    history = records.find_history(live, name, namespace)
     if not (base := records.current_revision(history)):
         return
     upgrade = f"llmaz-migrate upgrade CHART --release {name} -n {namespace}"

@@ -84,7 +84,7 @@ class RunHistory:
     def foreign(self) -> list[Revision]:
         """Those that somebody else has written since the run began."""
         of = self.release
-        return revisions.foreign_revisions(self.live, of.name, of.namespace, of.revision, self.run_id, of.driver)
+        return revisions.foreign_revisions(self.live, of, self.run_id)
 
     def other_chart(self) -> Revision | None:
         """The revision that a rollback would end on, if its chart is not the one that the run found."""
@@ -160,7 +160,7 @@ class RunHistory:
         return self._own()[-1][0] if self.state.is_installed_by_run else None
 
     def _history(self) -> list[Revision]:
-        return records.history(self.live, self.release.name, self.release.namespace, self.release.driver)
+        return records.history(self.live, self.release)
 
     def _own(self) -> list[tuple[Revision, str]]:
         """Oldest first, each with the Helm command that wrote it, or "" for a move's."""

@@ -64,7 +64,7 @@ class Installed:
     @cached_property
     def history(self) -> list[records.Revision]:
         release = self.release
-        return records.history(self.live, release.name, release.namespace, release.driver) if release else []
+        return records.history(self.live, release) if release else []
 
     @cached_property
     def unfinished(self) -> list[records.Revision]:

@@ -114,7 +114,7 @@ class ReleaseValues:
         return self.requested.model_copy(update={"values": values, "flags": self._flags})
 
     def _combined(self, overrides: Overrides) -> Obj:
-        return dict(reduce(merged, (load_values(text) or {} for text in self._chart(overrides).values), {}))
+        return reduce(merged, (load_values(text) or {} for text in self._chart(overrides).values), Obj())
 
     @cached_property
     def _unasked_overrides(self) -> Overrides:

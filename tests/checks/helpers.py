@@ -8,6 +8,7 @@ from llmaz_migrate.handover.gates.pod_admission import RESOURCE_QUOTA
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, dig, name_of
 from llmaz_migrate.sandbox import lws
+from llmaz_migrate.sandbox.control_plane import kubeconfig_with_token
 
 OLD, NEW = lws.HOME, "llmaz-system"
 CONTROLLER = kinds.DEPLOYMENT.ref(lws.DEPLOYMENT_NAME, OLD)
@@ -46,7 +47,7 @@ class User:
         cluster.client.create(kinds.SERVICE_ACCOUNT.new(name, "default"))
         path = cluster.client.path(kinds.SERVICE_ACCOUNT, "default", name) + "/token"
         token = cluster.client.request("POST", path, {"spec": {}})["status"]["token"]
-        self.kubeconfig = cluster.sandbox.kubeconfig_for(token, folder / name)
+        self.kubeconfig = kubeconfig_with_token(cluster.sandbox.kubeconfig, token, folder / name)
 
     def grant(self, permissions):
         rules, self._grants = defaultdict(list), self._grants + 1

@@ -21,7 +21,7 @@ class Release:
         self.secret, self.record = records.read(self.live, self.history()[0])
 
     def history(self):
-        return records.history(self.live, "llmaz", NEW)
+        return records.find_history(self.live, "llmaz", NEW)
 
     def variant(self, number, status, **fields):
         return records.Record(merged(self.record.release, {"version": number, "info": {"status": status}, **fields}))

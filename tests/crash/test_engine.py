@@ -24,6 +24,7 @@ from llmaz_migrate.model.actions import Step, create, delete
 from llmaz_migrate.model.events import Event
 from llmaz_migrate.model.objects import name_of
 from llmaz_migrate.model.run import Run
+from llmaz_migrate.sandbox.control_plane import kubeconfig_with_token
 from llmaz_migrate.sandbox.wait import wait_until
 from tests.crash.relay import relayed
 from tests.kube.relays import answer, forward, lose_reply, reset
@@ -178,7 +179,9 @@ def test_a_dry_run_does_not_judge_a_binding_whose_role_it_only_pretended_to_make
     user = {"kind": "ServiceAccount", "name": "user", "namespace": namespace}
     client.create(kinds.ROLE_BINDING.new("user", namespace, roleRef=reference | {"name": "user"}, subjects=[user]))
     token = client.request("POST", client.path(kinds.SERVICE_ACCOUNT, namespace, "user") + "/token", {"spec": {}})
-    confined = Clusters(str(control_plane.kubeconfig_for(token["status"]["token"], tmp_path / "user")), None)
+    confined = Clusters(
+        str(kubeconfig_with_token(control_plane.kubeconfig, token["status"]["token"], tmp_path / "user")), None
+    )
 
     def results(clusters):
         return [trial.result for trial in dry_run(clusters, [preview])]

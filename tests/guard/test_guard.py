@@ -9,6 +9,7 @@ import pytest
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import name_of
 from llmaz_migrate.model.pods import images_of
+from llmaz_migrate.sandbox.control_plane import kubeconfig_with_token
 from tests.crash.harness import check_sample
 from tests.crash.tool import Tool, run
 from tests.guard.scenarios import (
@@ -125,7 +126,7 @@ def test_the_plan_says_when_there_is_no_guard_and_a_saved_one_stays_current(clus
     cluster.client.create(kinds.CLUSTER_ROLE.new("deployer", rules=rules))
     cluster.client.create(kinds.CLUSTER_ROLE_BINDING.new("deployer", roleRef=named, subjects=[subject]))
     token = cluster.kubectl("create", "token", "default").stdout.strip()
-    deployer = cluster.sandbox.kubeconfig_for(token, tmp_path / "deployer")
+    deployer = kubeconfig_with_token(cluster.sandbox.kubeconfig, token, tmp_path / "deployer")
     guarded, (warned,) = steps(kubeconfig=deployer)
     assert not guarded and "warning: There is no restart guard, since you may not create validatingadmission" in warned
 

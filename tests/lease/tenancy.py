@@ -10,6 +10,7 @@ from llmaz_migrate.kube.mirror import Mirror
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.leases import holder_of
 from llmaz_migrate.model.objects import Ref, dig, is_terminating, name_of
+from llmaz_migrate.sandbox.control_plane import kubeconfig_with_token
 from llmaz_migrate.sandbox.wait import wait_until
 from tests.lease import scheduler
 from tests.support.cluster import Cluster
@@ -40,7 +41,7 @@ class Tenancy(Cluster):
         super().__init__(both(sandbox, tenant), sandbox)
         self.tenant, self.lease_name = tenant, lease_name or f"election-{uuid.uuid4().hex[:6]}"
         token = self._set_up_tenant()
-        kubeconfig = tenant.kubeconfig_for(token, sandbox.folder / "as-scheduler").read_bytes()
+        kubeconfig = kubeconfig_with_token(tenant.kubeconfig, token, sandbox.folder / "as-scheduler").read_bytes()
         deployment = _deployment(self.lease_name)
         if edit:
             edit(deployment["spec"])

@@ -115,7 +115,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
     def checks(self, snapshot: UnbundleSnapshot, live: Live) -> Iterator[Finding]:
         assert self._planned
         upgrade, rehearsal = self._planned
-        yield from helm_checks.history(live, snapshot.split.parent.name, snapshot.split.parent.namespace)
+        yield from helm_checks.history(live, snapshot.split.parent)
         yield from upgrade.checks(snapshot.upgrade, rehearsal)
 
     def dry_run(self, snapshot: UnbundleSnapshot, steps: Sequence[StepPreview], reading: Reading) -> DryRunResult:
@@ -187,7 +187,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         self, live: Live, operator: Obj, parent: ReleaseRef, plans: list[ReleasePlan], move_plan: MovePlan
     ) -> Split:
         name, home = self.plan.release, str(self.parameters.get("to-namespace") or Ref.of(operator).namespace)
-        if records.history(live, name, home):
+        if records.find_history(live, name, home):
             raise Refused(
                 f"There is a release {name} in {home} already.", "Choose another namespace with --to-namespace."
             )

@@ -39,7 +39,7 @@ class Split(Frozen):
 
     def has_moved_on(self, live: Live, run_id: str) -> bool:
         """Helm has pruned that record, or the release was installed anew. Its records are not ours to remove."""
-        foreign = foreign_revisions(live, self.child.name, self.child.namespace, 0, run_id, self.child.driver)
+        foreign = foreign_revisions(live, self.child.model_copy(update={"revision": 0}), run_id)
         return bool(foreign) and (foreign[0].number == 1 or not self.exists(live))
 
     def apply(self, run_id: str, live: Live) -> Actions:
@@ -53,7 +53,7 @@ class Split(Frozen):
             live, parent, self.refs, description, lambda values: paths.with_value(values, self.switch, False)
         )
         yield from self._mark(live, self.refs, parent, self.child)
-        yield from transfer_fields_to_helm(live, self.child.name, self.child.namespace, self.child.driver)
+        yield from transfer_fields_to_helm(live, self.child)
 
     def undo(self, run_id: str, live: Live) -> Actions:
         """The objects are taken as the child has them, since its rollback may have narrowed a selector."""
@@ -67,7 +67,7 @@ class Split(Frozen):
 
     def _first_record(self, live: Live, run_id: str) -> Change:
         parent, child = self.parent, self.child
-        if not (deployed := records.deployed(records.history(live, parent.name, parent.namespace, parent.driver))):
+        if not (deployed := records.deployed(records.history(live, parent))):
             raise StepFailed(f"The release {parent.name} has no deployed revision.")
         holder, record = records.read(live, deployed)
         own = (
@@ -94,7 +94,7 @@ class Split(Frozen):
         return values if paths.at(values, self.switch) is ABSENT else paths.without(values, self.switch)
 
     def _history(self, live: Live) -> list[Revision]:
-        return records.history(live, self.child.name, self.child.namespace, self.child.driver)
+        return records.history(live, self.child)
 
     def _remove_records(self, live: Live) -> Iterator[Change]:
         for found in filter(None, (live.get(revision.ref) for revision in self._history(live))):

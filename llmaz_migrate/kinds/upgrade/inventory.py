@@ -57,7 +57,7 @@ def left(live: Live, snapshot: UpgradeSnapshot, restored: Iterable[Ref]) -> Iter
     if grown := [str(each.ref) for each in snapshot.claims if (pvc := live.get(each.ref)) and not each.is_smaller(pvc)]:
         yield f"The larger size of {', '.join(grown)}, since a claim cannot shrink"
     if release := snapshot.release:
-        for latest in records.history(live, release.name, release.namespace, release.driver)[-1:]:
+        for latest in records.history(live, release)[-1:]:
             if latest.number > release.revision:
                 yield f"This run's revisions in Helm's history of {release.name}, up to number {latest.number}"
 

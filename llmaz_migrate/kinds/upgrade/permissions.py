@@ -23,7 +23,7 @@ def unrehearsed(live: Live, snapshot: UpgradeSnapshot, survey: Survey | None) ->
         [*survey.diff.old.documents, *survey.diff.rendered.documents, *survey.desired.rendering.crds] if survey else []
     )
     if release:
-        history = records.history(live, release.name, namespace, release.driver)
+        history = records.find_history(live, release.name, namespace, release.driver)
         for revision in (each for each in history if each.number >= release.revision):
             documents += manifest.parse(records.read(live, revision)[1].manifest)
         for home in {namespace, *(each.ref.namespace for each in history)}:

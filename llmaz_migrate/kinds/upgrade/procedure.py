@@ -100,7 +100,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
     def dry_run(self, snapshot: UpgradeSnapshot, steps: Sequence[StepPreview], reading: Reading) -> DryRunResult:
         survey, release = self._surveyed, snapshot.release
         accepted = Acceptance(survey, snapshot, steps, reading)
-        history = records.history(reading, release.name, release.namespace, release.driver) if release else []
+        history = records.history(reading, release) if release else []
         examined = (
             *survey.diff.old.refs,
             *(trial.change.target for trial in accepted.trials),

@@ -99,7 +99,7 @@ def require_same(request: Request, desired: Desired) -> None:
 
 def _cipher(live: Live, release: ReleaseRef) -> Fernet:
     """The key is derived from the release record. Whoever can read that can read the release's values anyway."""
-    history = records.history(live, release.name, release.namespace, release.driver)
+    history = records.history(live, release)
     holder = next((live.get(each.ref) for each in history if each.number == release.revision), None)
     material = f"{dig(holder, 'metadata', 'uid')}\n{dig(holder, 'data', 'release')}"
     return Fernet(base64.urlsafe_b64encode(hashlib.sha256(material.encode()).digest()))

@@ -70,7 +70,7 @@ class Acceptance:
     def record(self) -> records.Record | HelmFailed | None:
         """What Helm's own dry run says. It stops at the first fault, so it is spared those that our steps remove."""
         survey, release = self.survey, self.snapshot.release
-        history = records.history(self.reading, release.name, release.namespace, release.driver) if release else []
+        history = records.history(self.reading, release) if release else []
         if not history or history[-1].pending or self._in_the_way:
             return None
         if history[-1].ref.namespace != survey.installed.namespace:  # Helm cannot see it until the run lends it a copy

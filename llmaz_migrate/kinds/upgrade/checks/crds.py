@@ -211,7 +211,7 @@ def _naming(live: Live, candidates: Iterable[tuple[str, str]], gone: Collection[
     for name, namespace in candidates:
         text = ""
         try:
-            history = records.history(live, name, namespace)
+            history = records.find_history(live, name, namespace)
             if history:
                 text = records.read(live, records.deployed(history) or history[-1])[1].manifest
         except Forbidden:

@@ -77,7 +77,7 @@ class ByHelm(Installer):
         yield from self._restate(covered, live)
         yield from hooks.tidy(live, self.snapshot.hooks.prerequisites, self.run_id, self.forward)
         if covered or self.snapshot.hooks.prerequisites or self.snapshot.recreated:
-            yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
+            yield from transfer_fields_to_helm(live, release)
 
     def _history(self, live: Live) -> RunHistory:
         return RunHistory(live, self.release, self.run_id)
@@ -91,7 +91,7 @@ class ByHelm(Installer):
             blanked = {each.ref: each.without for each in snapshot.adjustments.placeholders}
             said = f"Certificates are left to their controller ({signature(self.run_id)})"
             yield from record_edits.record(live, release if blanked else None, blanked, said)
-        yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
+        yield from transfer_fields_to_helm(live, release)
         yield from revisions.copy_to_release_namespace(live, release)
         yield from recreate.remove(live, snapshot.recreated, self.forward)
         how = adjustments(snapshot, self.forward, to_stand_ins=True)

@@ -147,7 +147,7 @@ class CrdSteps:
 
     def _settle_owners(self, live: Live) -> Iterator[Change]:
         release = self.snapshot.release
-        return transfer_fields_to_helm(live, release.name, release.namespace, release.driver) if release else iter(())
+        return transfer_fields_to_helm(live, release) if release else iter(())
 
     @property
     def _settled(self) -> Elapsed:
