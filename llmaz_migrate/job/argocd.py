@@ -3,12 +3,12 @@
 from collections.abc import Collection
 
 from llmaz_migrate.errors import Refused
+from llmaz_migrate.gitops.owners import lists_object, patch_command
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.kinds import APPLICATION
 from llmaz_migrate.model.live import Live, find_if_served
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.operators.gitops import lists, patch_command
 
 # A hook runs inside a sync, so to these checks its own Application always looks active.
 SKIPPED_CHECKS = ("gitops-active", "gitops-unseen")
@@ -30,7 +30,7 @@ def require_no_self_heal(live: Live, changed: Collection[Ref]) -> None:
     for application in find_if_served(live, APPLICATION):
         automated = dig(application, "spec", "syncPolicy", "automated", default={})
         heals = automated.get("selfHeal") and automated.get("enabled") is not False
-        if heals and any(lists(application, ref) for ref in changed):
+        if heals and any(lists_object(application, ref) for ref in changed):
             ref, off = Ref.of(application), {"spec": {"syncPolicy": {"automated": {"selfHeal": False}}}}
             raise Refused(
                 f"The Argo CD Application {ref.name} has self-heal on, and would revert a run that stops midway.",

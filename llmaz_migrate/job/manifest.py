@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from llmaz_migrate.api.results import Proposal
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.gitops.owners import NEVER_PRUNED
 from llmaz_migrate.job import argocd, rights, workload
 from llmaz_migrate.job.request import Request
 from llmaz_migrate.model import kinds, marks
@@ -15,7 +16,6 @@ from llmaz_migrate.model.findings import Finding
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, labels_of
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.operators.gitops import NEVER_PRUNED
 from llmaz_migrate.operators.lease_rbac import account_subject
 from llmaz_migrate.text.plain import dump
 

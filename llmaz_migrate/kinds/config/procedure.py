@@ -7,6 +7,7 @@ from functools import partial
 import yaml
 
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.gitops.owners import check_owners
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.config.plan import ConfigPlan, Fills
 from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot
@@ -21,7 +22,6 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import template_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.members import read_by
 from llmaz_migrate.text import paths, reader
 from llmaz_migrate.text.plain import load_plain
@@ -77,7 +77,7 @@ class ConfigProcedure(EditProcedure[ConfigPlan, ConfigSnapshot]):
 
     def own_checks(self, snapshot: ConfigSnapshot, live: Live) -> Iterator[Finding]:
         yield from self._consequences(live, snapshot.wanted)
-        yield from gitops.check(live, [self._found(live)], f"set {_pairs(snapshot.wanted)} in {self.plan.config.value}")
+        yield from check_owners(live, [self._found(live)], f"set {_pairs(snapshot.wanted)} in {self.plan.config.value}")
 
     def rechecks(self, snapshot: ConfigSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
         now = self._settings(self._text(self._found(live)))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from llmaz_migrate.errors import Refused
+from llmaz_migrate.gitops.owners import check_owners
 from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.handover.health import describe_holder
 from llmaz_migrate.helm.checks import history
@@ -22,7 +23,7 @@ from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.pods import template_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators import gitops, leases
+from llmaz_migrate.operators import leases
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.lease_rbac import described
 from llmaz_migrate.operators.references import find_webhooks
@@ -166,7 +167,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
         if "gitops" in self.plan.checks and (found := live.get(move.deployment)):
             flag, value = move.snapshot.flag, move.target.value
             change = f"remove {flag}" if value is None else f"set {flag}={value}"
-            yield from gitops.check(live, [found], change)
+            yield from check_owners(live, [found], change)
 
     def _move(self, snapshot: LeaseSnapshot, direction: Direction) -> LeaseMove:
         return LeaseMove(snapshot, direction, self.run_options.run_id, self.parameters, self.run_options.minds_helm)

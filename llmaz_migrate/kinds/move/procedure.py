@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from llmaz_migrate.engine import permissions
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.gitops.owners import kustomize_patches
 from llmaz_migrate.handover import health
 from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.handover.stand_in import StandIn
@@ -48,7 +49,7 @@ from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.pods import images_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import counted, some
-from llmaz_migrate.operators import census, deployments, gitops, leases
+from llmaz_migrate.operators import census, deployments, leases
 from llmaz_migrate.operators.installation import Member
 from llmaz_migrate.text.plain import dump
 
@@ -289,7 +290,7 @@ def _patches_for_git(snapshot: MoveSnapshot) -> Iterator[NextStep]:
 
     own = snapshot.original.of_kind(kinds.SERVICE, kinds.DEPLOYMENT)
     pairs = ((kept(each), kept(copy)) for each in own if (copy := snapshot.moved.counterpart(each.ref)))
-    if patches := gitops.as_patches(pairs):
+    if patches := kustomize_patches(pairs):
         said = "Add these kustomize patches to them, or their next apply undoes that, which can refuse requests:"
         yield NextStep(f"{said}\n{dump({'patches': patches}).rstrip()}")
 

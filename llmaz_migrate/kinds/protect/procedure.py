@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from llmaz_migrate.errors import Refused
+from llmaz_migrate.gitops.owners import check_owners
 from llmaz_migrate.helm import manifest, records, storage
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot, Entries
@@ -16,7 +17,6 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, labels_of, name_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import counted, some
-from llmaz_migrate.operators import gitops
 
 _ANNOTATIONS = ("metadata", "annotations")
 
@@ -42,7 +42,7 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
     def own_checks(self, snapshot: ProtectSnapshot, live: Live) -> Iterator[Finding]:
         crds = _crds(live)
         exposed = [crds[each.target.name] for each in snapshot.exposed]
-        return gitops.check(live, exposed, "annotate those CRDs with helm.sh/resource-policy: keep")
+        return check_owners(live, exposed, "annotate those CRDs with helm.sh/resource-policy: keep")
 
     def steps(self, snapshot: ProtectSnapshot, direction: Direction) -> list[Step]:
         record = partial(self.record, snapshot, snapshot.exposed, direction)

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.gitops.owners import check_owners
 from llmaz_migrate.handover import health
 from llmaz_migrate.handover.gates.endpoints import Routed
 from llmaz_migrate.handover.gates.objects import Observed
@@ -25,7 +26,7 @@ from llmaz_migrate.model.pods import TEMPLATE_HASH, live_pods, other_pods, selec
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import replica_sets_of
-from llmaz_migrate.operators import deployments, gitops
+from llmaz_migrate.operators import deployments
 from llmaz_migrate.operators.installation import Side
 
 _SELECTOR = ("spec", "selector")
@@ -87,7 +88,7 @@ class SeparateProcedure(EditProcedure[SeparatePlan, SeparateSnapshot]):
                 f"Wait for it: kubectl --namespace {side.namespace} rollout status deployment/{side.deployment.name}",
             )
         change = f"add {_terms(snapshot)} to the pod template of {side.deployment.name} and to its Services' selectors"
-        yield from gitops.check(live, [deployment, *(service for service, _ in shared)], change)
+        yield from check_owners(live, [deployment, *(service for service, _ in shared)], change)
 
     def steps(self, snapshot: SeparateSnapshot, direction: Direction) -> list[Step]:
         pods = snapshot.pods

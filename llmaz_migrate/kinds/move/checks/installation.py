@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
+from llmaz_migrate.gitops.owners import check_owners
 from llmaz_migrate.handover import health
 from llmaz_migrate.helm import records, storage
 from llmaz_migrate.helm.checks import history, other_driver
@@ -20,7 +21,6 @@ from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.pods import live_pods, selects_any, template_of
 from llmaz_migrate.model.rbac import bindings
 from llmaz_migrate.model.words import counted, some
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.companions import AUTOSCALERS
 from llmaz_migrate.operators.copies import main_container
 from llmaz_migrate.operators.installation import Side
@@ -117,7 +117,7 @@ def owners(move: Move, live: Live) -> Findings:
         f"move {move.snapshot.operator} from {source.namespace} to {move.target.namespace}, "
         "with every Service reference and binding subject that names it"
     )
-    return gitops.check(live, objects, change)
+    return check_owners(live, objects, change)
 
 
 def helm_release(subject: Subject) -> Findings:

@@ -1,12 +1,12 @@
 """Whether an operator was installed as part of the product."""
 
 from llmaz_migrate.catalog.plan import Plan
+from llmaz_migrate.gitops.owners import owners_of
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.subject import Selection
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.deployments import named
 from llmaz_migrate.operators.product import is_controller, latest_release
 
@@ -26,5 +26,5 @@ def is_bundled(live: Live, move: Plan, selection: Selection) -> bool:
 def _same_owner(live: Live, operator: Obj, controller: Obj, selection: Selection) -> bool:
     if release := owner_of(operator) or owner_of(controller):
         return owner_of(operator) == owner_of(controller) and selection.has(release)
-    ones, others = ({each.title for each in gitops.owners(live, [obj])} for obj in (operator, controller))
+    ones, others = ({each.title for each in owners_of(live, [obj])} for obj in (operator, controller))
     return not (ones and others and ones.isdisjoint(others))

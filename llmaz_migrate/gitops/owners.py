@@ -40,7 +40,7 @@ class Owner:
     may_sync: bool = False  # although it counts as paused
 
 
-def owners(live: Live, objects: Iterable[Obj]) -> dict[Owner, list[Ref]]:
+def owners_of(live: Live, objects: Iterable[Obj]) -> dict[Owner, list[Ref]]:
     """The GitOps owners of these live objects, each with the objects that it manages."""
     owned: dict[Owner, list[Ref]] = {}
     for obj in objects:
@@ -49,9 +49,9 @@ def owners(live: Live, objects: Iterable[Obj]) -> dict[Owner, list[Ref]]:
     return owned
 
 
-def check(live: Live, objects: Iterable[Obj], change: str, pausing: bool | None = None) -> Findings:
+def check_owners(live: Live, objects: Iterable[Obj], change: str, pausing: bool | None = None) -> Findings:
     """`change` completes "In Git, ...". `pausing` is whether the run pauses the owners, or None if it never can."""
-    for owner, refs in owners(live, objects).items():
+    for owner, refs in owners_of(live, objects).items():
         manages = f"{owner.title} manages {some(refs, 2)}"
         afterwards = f"In Git, {change}.\nOnly then resume it: {owner.resume}"
         way = f"Pause it: {owner.pause}\nRun this again"
@@ -80,7 +80,7 @@ def is_paused(live: Live, ref: Ref) -> bool:
     return bool(_application(live, found).paused if ref.kind == APPLICATION else dig(found, "spec", "suspend"))
 
 
-def pause(live: Live, ref: Ref) -> Actions:
+def pause_owner(live: Live, ref: Ref) -> Actions:
     if not (found := live.get(ref)):
         return
     why = "it would revert this run"
@@ -116,7 +116,7 @@ def resume_command(ref: Ref, automated: bool = False) -> str:
     return shlex.join(["flux", "resume", ref.kind.name.lower(), ref.name, "--namespace", ref.namespace])
 
 
-def as_patches(pairs: Iterable[tuple[Obj, Obj]]) -> list[Obj]:
+def kustomize_patches(pairs: Iterable[tuple[Obj, Obj]]) -> list[Obj]:
     """Kustomize patches that turn each declared object into the wanted one."""
     patches = []
     for declared, wanted in pairs:
@@ -161,7 +161,7 @@ def _argo(live: Live, obj: Obj) -> Iterator[Owner]:
     for instance in {labels[key] for key in INSTANCE_LABELS if key in labels}:
         if (found := _applications(live, instance)) is None:
             yield replace(_argo_owner("NAME", "argocd", None), title="An Argo CD Application perhaps", lacked=lacked)
-        yield from (_application(live, app) for app in found or [] if lists(app, ref))
+        yield from (_application(live, app) for app in found or [] if lists_object(app, ref))
 
 
 def _applications(live: Live, instance: str) -> list[Obj] | None:
@@ -174,7 +174,7 @@ def _applications(live: Live, instance: str) -> list[Obj] | None:
     return [app for app in every if name_of(app) == name and namespace in ("", Ref.of(app).namespace)]
 
 
-def lists(app: Obj, ref: Ref) -> bool:
+def lists_object(app: Obj, ref: Ref) -> bool:
     resources = dig(app, "status", "resources", default=[])
     named = (each for each in resources if (each.get("kind"), each.get("name")) == (ref.kind.name, ref.name))
     return any(ref.namespace in ("", each.get("namespace")) for each in named)
