@@ -12,13 +12,12 @@ from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import MigrateError, Refused
 from llmaz_migrate.handover.health import leaderless
 from llmaz_migrate.helm.records import owner_of
-from llmaz_migrate.kinds import charts
+from llmaz_migrate.kinds import bundling, charts
 from llmaz_migrate.kinds.procedure import AnyProcedure, Health
 from llmaz_migrate.model.findings import error
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.run import Run
 from llmaz_migrate.model.subject import ReleaseName
-from llmaz_migrate.operators import bundling
 
 
 @dataclass(frozen=True)

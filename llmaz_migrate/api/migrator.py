@@ -25,6 +25,7 @@ from llmaz_migrate.engine.journal import DEFAULT_NAMESPACE, Journal
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm.program import Helm
+from llmaz_migrate.kinds import bundling
 from llmaz_migrate.kinds.procedure import AnyProcedure, Health, RunOptions
 from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.kube.errors import Forbidden
@@ -40,7 +41,6 @@ from llmaz_migrate.model.words import in_utc
 from llmaz_migrate.observe import evidence
 from llmaz_migrate.observe.evidence import Evidence
 from llmaz_migrate.observe.observer import Observer
-from llmaz_migrate.operators import bundling
 
 if TYPE_CHECKING:
     from llmaz_migrate.api.health import Examination

@@ -20,10 +20,10 @@ from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
 from llmaz_migrate.helm import releases
 from llmaz_migrate.helm.releases import ReleaseSummary
+from llmaz_migrate.kinds import bundling
 from llmaz_migrate.kinds.procedure import PlanStatus, RunOptions, Settled, procedure_for
 from llmaz_migrate.kube.errors import Forbidden, OutOfTime
 from llmaz_migrate.model.subject import Selection
-from llmaz_migrate.operators import bundling
 
 _FIRST_ANSWER_SECONDS = 3
 

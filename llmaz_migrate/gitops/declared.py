@@ -11,13 +11,13 @@ import yaml
 
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.gitops.change import HELM_RELEASE, source_in
+from llmaz_migrate.gitops.owners import INSTANCE_LABELS, TRACKING_ID
 from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.kinds import APPLICATION
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import Path
 from llmaz_migrate.text.plain import load_values
@@ -114,9 +114,9 @@ class Declared:
             origin = {"labels": {f"{ref.kind.group}/name": ref.name, f"{ref.kind.group}/namespace": ref.namespace}}
             given = tuple(each["kustomize"] for each in spec.get("postRenderers") or [] if each.get("kustomize"))
             return Overlay(kustomizations=given, metadata=merged(spec.get("commonMetadata"), origin))
-        tracked_by = annotations_of(example or {}).get(gitops.TRACKING_ID, "").partition(":")[0]
+        tracked_by = annotations_of(example or {}).get(TRACKING_ID, "").partition(":")[0]
         names = ref.name, f"{ref.namespace}_{ref.name}"
-        labels = {key: name for key in gitops.INSTANCE_LABELS if (name := labels_of(example or {}).get(key)) in names}
+        labels = {key: name for key in INSTANCE_LABELS if (name := labels_of(example or {}).get(key)) in names}
         return Overlay(tracked_by=tracked_by) if tracked_by else Overlay(metadata={"labels": labels})
 
     @property

@@ -1,10 +1,10 @@
 """Whether Argo CD or a Flux Kustomization would prune an object that its source no longer has."""
 
 from llmaz_migrate.gitops.applier import recorded_in
+from llmaz_migrate.gitops.owners import INSTANCE_LABELS, TRACKING_ID, tracked_by
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.kinds import APPLICATION
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of, owner_reference_of
-from llmaz_migrate.operators import gitops
 
 _FLUX = "kustomize.toolkit.fluxcd.io"
 _SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
@@ -62,6 +62,6 @@ def _is_applied_by(app: Ref, obj: Obj, manager: str) -> bool:
     if said.get("kind", ref.kind.name) != ref.kind.name or dig(said, "metadata", "name", default=ref.name) != ref.name:
         return False
     names = app.name, f"{app.namespace}_{app.name}"
-    if gitops.TRACKING_ID in annotations_of(obj):
-        return gitops.tracked_by(obj) in names
-    return any(labels_of(obj).get(key) in names for key in gitops.INSTANCE_LABELS)
+    if TRACKING_ID in annotations_of(obj):
+        return tracked_by(obj) in names
+    return any(labels_of(obj).get(key) in names for key in INSTANCE_LABELS)

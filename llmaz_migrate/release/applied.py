@@ -9,6 +9,7 @@ from llmaz_migrate.errors import Refused
 from llmaz_migrate.gitops import pruning
 from llmaz_migrate.gitops.applier import applier_of, as_declared, images_in
 from llmaz_migrate.gitops.change import source_in
+from llmaz_migrate.gitops.owners import lists_object
 from llmaz_migrate.helm import manifest, plain, releases
 from llmaz_migrate.helm.chart import Archive
 from llmaz_migrate.model import kinds
@@ -21,7 +22,6 @@ from llmaz_migrate.model.patches import is_subset
 from llmaz_migrate.model.pods import selects, template_of
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.leases import held_by
 from llmaz_migrate.operators.product import chart_version
@@ -66,7 +66,7 @@ def find(live: Live, product: str, archive: Archive, selection: Selection) -> In
     else:
         every = live.find(kinds.DEPLOYMENT, namespace)
         known = [
-            one for one in every if (gitops.lists(app, Ref.of(one)) if app else labels_of(one).get(INSTANCE) == name)
+            one for one in every if (lists_object(app, Ref.of(one)) if app else labels_of(one).get(INSTANCE) == name)
         ]
     if not known:
         raise Refused(

@@ -7,13 +7,13 @@ from functools import cached_property
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.gitops.applier import applier_of
 from llmaz_migrate.gitops.declared import Declared
+from llmaz_migrate.gitops.owners import owners_of
 from llmaz_migrate.helm import manifest, records, releases, revisions
 from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.subject import Selection
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.release import baseline
 from llmaz_migrate.release.manifest import Manifest
 
@@ -94,6 +94,6 @@ class Installed:
     @cached_property
     def owner(self) -> Declared | None:
         """The GitOps object whose values and patches the run must render with."""
-        refs = [each.ref for each in gitops.owners(self.live, self.managed) if each.ref and self.is_upgraded_by_run]
+        refs = [each.ref for each in owners_of(self.live, self.managed) if each.ref and self.is_upgraded_by_run]
         found = self.live.get(refs[0]) if refs else None
         return Declared(self.live, found, self.product) if found and "spec" in found else None

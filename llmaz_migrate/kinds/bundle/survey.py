@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.gitops.owners import owners_of
 from llmaz_migrate.helm import flags, records, releases
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.kinds.bundle import product
@@ -22,7 +23,6 @@ from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
 from llmaz_migrate.model.patches import is_subset
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import some, suggest
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.product import chart_version, is_controller
 from llmaz_migrate.release.installed import Installed
 from llmaz_migrate.release.passwords.traces import INSTANCE
@@ -185,7 +185,7 @@ def _rules(
 
 
 def _installer(live: Live, deployment: Obj) -> object:
-    return records.owner_of(deployment) or {each.title for each in gitops.owners(live, [deployment])}
+    return records.owner_of(deployment) or {each.title for each in owners_of(live, [deployment])}
 
 
 def _release_namespace(controller: Obj) -> str:

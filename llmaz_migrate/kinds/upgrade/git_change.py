@@ -7,12 +7,12 @@ from llmaz_migrate.errors import BadInput
 from llmaz_migrate.gitops import git_file
 from llmaz_migrate.gitops.change import GitChange
 from llmaz_migrate.gitops.declared import Declared, version_in
+from llmaz_migrate.gitops.owners import kustomize_patches, owners_of
 from llmaz_migrate.helm import flags
 from llmaz_migrate.kinds.upgrade.snapshot import Owners
 from llmaz_migrate.model.objects import Obj, Ref, owner_reference_of
 from llmaz_migrate.model.patches import is_subset, merged, patch_between
 from llmaz_migrate.model.redaction import HIDDEN, redacted
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.release.adjustments import adjusted
 from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ReleaseDiff
@@ -33,7 +33,7 @@ def owners(desired: Desired, diff: ReleaseDiff, file: str | None) -> Owners:
     git = _change(desired, diff, installed.owner, patches, file or "") if installed.owner else None
     if git and file:
         git_file.edited(git)  # so that a wrong file is refused before the run
-    found = {each.ref: each for each in gitops.owners(installed.live, installed.managed) if each.ref}
+    found = {each.ref: each for each in owners_of(installed.live, installed.managed) if each.ref}
     automated = tuple(ref for ref, each in found.items() if each.automated)
     return Owners(refs=tuple(found), automated=automated, patches=patches, git=git)
 
@@ -45,7 +45,7 @@ def _patches(installed: Installed, diff: ReleaseDiff) -> tuple[Obj, ...]:
     pairs = ((each.obj, ours.obj) for each, ours in zip(rendered, adjusted(rendered, how), strict=True))
     # A client-side apply leaves the fields that it never declared.
     merges = installed.is_applied and not installed.is_server_side
-    return tuple(gitops.as_patches(pair for pair in pairs if not (merges and is_subset(*pair))))
+    return tuple(kustomize_patches(pair for pair in pairs if not (merges and is_subset(*pair))))
 
 
 def _change(desired: Desired, diff: ReleaseDiff, declared: Declared, patches: tuple[Obj, ...], file: str) -> GitChange:

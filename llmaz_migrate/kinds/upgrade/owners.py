@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from llmaz_migrate.gitops.change import GitChange
 from llmaz_migrate.gitops.declared import Declared
+from llmaz_migrate.gitops.owners import is_paused, pause_owner, resume_command
 from llmaz_migrate.helm.releases import is_downgrade
 from llmaz_migrate.kinds.procedure import Health, NextStep
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
@@ -13,7 +14,6 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref, dig
 from llmaz_migrate.model.patches import merged, patch_between
 from llmaz_migrate.model.patches import paths as changed_paths
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT
 from llmaz_migrate.text.plain import dump
@@ -22,7 +22,7 @@ from llmaz_migrate.values import parameters
 
 def pause(snapshot: UpgradeSnapshot, live: Live) -> Actions:
     for ref in snapshot.owners.refs if snapshot.options.pause_owner else ():
-        yield from gitops.pause(live, ref)
+        yield from pause_owner(live, ref)
 
 
 def change_in_git(snapshot: UpgradeSnapshot) -> str:
@@ -61,7 +61,7 @@ def left(snapshot: UpgradeSnapshot, live: Live) -> Iterator[str]:
 
 def agreement(snapshot: UpgradeSnapshot, applied: bool, live: Live) -> Health:
     """Only while the owner is paused: once it syncs again, it may go on to any version."""
-    if not ((git := snapshot.owners.git) and gitops.is_paused(live, git.owner)) or _has_moved_on(git, live):
+    if not ((git := snapshot.owners.git) and is_paused(live, git.owner)) or _has_moved_on(git, live):
         return Health({})
     label = str(git.owner)
     if differences := list(_disagreements(git, live, applied)):
@@ -74,7 +74,7 @@ def agreement(snapshot: UpgradeSnapshot, applied: bool, live: Live) -> Health:
 
 
 def _resume(snapshot: UpgradeSnapshot, ref: Ref) -> str:
-    return gitops.resume_command(ref, ref in snapshot.owners.automated)
+    return resume_command(ref, ref in snapshot.owners.automated)
 
 
 def _has_moved_on(git: GitChange, live: Live) -> bool:

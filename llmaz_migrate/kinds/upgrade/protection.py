@@ -1,5 +1,6 @@
 """The first step, which keeps Helm from deleting what holds data and lets it go on from a dead revision."""
 
+from llmaz_migrate.gitops.owners import NEVER_PRUNED
 from llmaz_migrate.helm import records, revisions
 from llmaz_migrate.helm.keep import is_kept, keep
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
@@ -7,7 +8,6 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Ref
-from llmaz_migrate.operators.gitops import NEVER_PRUNED
 from llmaz_migrate.release.installed import Installed
 from llmaz_migrate.release.manifest import Manifest
 

@@ -1,5 +1,6 @@
 """What only an upgrade with no Helm record must say."""
 
+from llmaz_migrate.gitops.owners import owners_of
 from llmaz_migrate.helm import records
 from llmaz_migrate.helm.hooks import pod_template
 from llmaz_migrate.kinds.upgrade.survey import Survey
@@ -7,16 +8,15 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators import gitops
 
 
 def check(survey: Survey) -> Findings:
     if not (applied := survey.applied):
         return
-    live, ours = survey.live, set(gitops.owners(survey.live, survey.installed.managed))
+    live, ours = survey.live, set(owners_of(survey.live, survey.installed.managed))
     for found in filter(None, map(live.get, survey.diff.old.refs)):
         release = records.release_of(live, found)
-        others = [each.title for each in gitops.owners(live, [found]) if each not in ours]
+        others = [each.title for each in owners_of(live, [found]) if each not in ours]
         if (release or others) and found["kind"] != kinds.NAMESPACE.name:
             yield error(
                 "object-in-the-way",

@@ -1,5 +1,6 @@
 """Whether the release's GitOps owner is suspended, and whether this run renders what it would."""
 
+from llmaz_migrate.gitops.owners import TRACKING_ID, check_owners
 from llmaz_migrate.helm import flags
 from llmaz_migrate.kinds.upgrade.owners import change_in_git
 from llmaz_migrate.kinds.upgrade.survey import Survey
@@ -7,13 +8,12 @@ from llmaz_migrate.model.findings import Findings, error
 from llmaz_migrate.model.objects import Obj, annotations_of, labels_of
 from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators import gitops
 
 
 def paused(survey: Survey) -> Findings:
     snapshot = survey.snapshot
     managed = [*survey.installed.managed, *(each.body for each in snapshot.adopted)]
-    return gitops.check(survey.live, managed, change_in_git(snapshot), snapshot.options.pause_owner)
+    return check_owners(survey.live, managed, change_in_git(snapshot), snapshot.options.pause_owner)
 
 
 def renders_the_same(survey: Survey) -> Findings:
@@ -38,6 +38,4 @@ def renders_the_same(survey: Survey) -> Findings:
 
 def _is_built(obj: Obj) -> bool:
     """By the owner's own tool, which leaves its mark."""
-    return bool(
-        {gitops.TRACKING_ID, "kustomize.toolkit.fluxcd.io/name"} & (annotations_of(obj) | labels_of(obj)).keys()
-    )
+    return bool({TRACKING_ID, "kustomize.toolkit.fluxcd.io/name"} & (annotations_of(obj) | labels_of(obj)).keys())

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.gitops.applier import images_in
+from llmaz_migrate.gitops.owners import check_owners
 from llmaz_migrate.helm import records
 from llmaz_migrate.kinds.upgrade.checks import crds
 from llmaz_migrate.kinds.upgrade.checks.workloads import restart_care
@@ -16,7 +17,6 @@ from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.words import counted, some
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.release.applied import Applied
 from llmaz_migrate.release.history import RunHistory
 
@@ -28,7 +28,7 @@ def check(snapshot: UpgradeSnapshot, forward: bool, live: Live, run_id: str, man
         filter(None, map(live.get, snapshot.required or snapshot.awaited)),
         snapshot.options.pause_owner,
     )
-    yield from gitops.check(live, (*deployments, *managed), change, pausing if forward or pausing else None)
+    yield from check_owners(live, (*deployments, *managed), change, pausing if forward or pausing else None)
     if snapshot.release:
         yield from _helm_since(RunHistory(live, snapshot.release, run_id), forward)
     elif snapshot.applied and not forward:
