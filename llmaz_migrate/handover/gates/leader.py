@@ -9,13 +9,7 @@ from llmaz_migrate.model.kinds import POD
 from llmaz_migrate.model.leases import holder_of, is_fence, leader, renewal_of
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, name_of
-from llmaz_migrate.model.pods import (
-    TEMPLATE_HASH,
-    has_ended,
-    is_holder,
-    is_ready,
-    service_account,
-)
+from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, is_holder, is_ready, service_account
 
 _RBAC_CACHE_SECONDS = 5  # an API server sees a new binding a little late
 

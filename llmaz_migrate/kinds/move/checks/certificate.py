@@ -11,12 +11,7 @@ from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import certificates
 from llmaz_migrate.operators.cert_manager import issuer_of
 from llmaz_migrate.operators.installation import Member, Side
-from llmaz_migrate.operators.references import (
-    WebhookEndpoint,
-    client_configs,
-    client_configs_for,
-    injected_from,
-)
+from llmaz_migrate.operators.references import WebhookEndpoint, client_configs, client_configs_for, injected_from
 
 _ROTATOR_LOOKAHEAD = timedelta(days=91)  # rotators renew with 90 days left, and a run may be paused for one
 
