@@ -60,7 +60,7 @@ def test_an_upgrade_and_its_rollback_go_unnoticed(sandbox, tmp_path, major, targ
         theirs = cluster.client.create(kinds.CONFIG_MAP.new("theirs", lws.HOME))
         before = objects(cluster)
         said = run(cluster, *upgrade, "--dry-run")
-        assert "Upgrade llmaz from v0.1.2 to v0.1.3" in said
+        assert f"Upgrade llmaz from v0.1.2 to v{target}" in said
         assert objects(cluster) == before and len(history(cluster)) == 1
 
         earlier = len(recorded_terms(sandbox.folder))
