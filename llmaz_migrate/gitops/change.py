@@ -14,8 +14,8 @@ from pydantic import Field
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.model.actions import Actions, Note, Task
-from llmaz_migrate.model.addons import APPLICATION, APPLICATION_SET, HELM_RELEASES
 from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.kinds import APPLICATION, APPLICATION_SET, HELM_RELEASES
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged, patch_between

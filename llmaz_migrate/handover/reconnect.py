@@ -13,11 +13,10 @@ from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
 
-from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.handover.selectors import selector_of, services
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.actions import Actions, amend, update
+from llmaz_migrate.model.actions import Actions, Elapsed, amend, update
 from llmaz_migrate.model.leases import timestamp
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, annotations_of, labels_of
@@ -36,6 +35,7 @@ from llmaz_migrate.operators.references import (
 _STATE = f"{marks.PREFIX}/redialled"
 _TOGGLED, _AS_DECLARED = "respelled", "as-declared"
 _UNKNOWN_PODS = "unknown pods"
+STAND_IN_PODS = "stand-in"
 # On a pod: when the second client, which is still connected to it, was last used.
 LAST_RECONNECT = f"{marks.PREFIX}/last-redialled"
 _IDLE_SECONDS = 100  # an API server closes an idle connection after 90 s, and sees our write a little late
@@ -112,11 +112,8 @@ class WebhookConfigs:
         """Annotated objects that have since lost their webhook. Another release's run uses the same annotation."""
         releases = set(map(owner_of, services(live, self.namespace, self.services))) - {None}
         for obj in (obj for kind in WEBHOOK_CONFIG_KINDS for obj in live.find(kind)):
-            is_ours = (
-                client_configs_for(obj, self.namespace, self.services)
-                or not client_configs(obj)
-                or owner_of(obj) in releases
-            )
+            calls_ours = client_configs_for(obj, self.namespace, self.services)
+            is_ours = calls_ours or not client_configs(obj) or owner_of(obj) in releases
             if is_ours and self._state(obj)[0] and not self._keeps_connections(obj):
                 yield obj
 
@@ -147,8 +144,7 @@ class WebhookConfigs:
         return f"{zlib.crc32(repr(paths).encode()):08x}"
 
     def _annotated(self, config: Obj, value: str | None) -> Obj:
-        result: Obj = merged(config, {"metadata": {"annotations": {_STATE + self.suffix: value}}})
-        return result
+        return merged(config, {"metadata": {"annotations": {_STATE + self.suffix: value}}})
 
 
 def _still_connected(live: Live, pod: Obj) -> int:

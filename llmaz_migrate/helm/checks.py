@@ -1,10 +1,12 @@
-"""Checks that a revision can be added to a release."""
+"""Whether a run may add a revision to a release, given what others have done to it with Helm."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from llmaz_migrate.helm import records, storage
-from llmaz_migrate.helm.records import Revision
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef, Revision
+from llmaz_migrate.helm.revisions import foreign_revisions
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.findings import Finding, Findings, error, warning
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig
@@ -23,12 +25,12 @@ def other_driver(obj: Obj) -> Findings:
         )
 
 
-def history(live: Live, name: str, namespace: str) -> Findings:
+def history(live: Live, release: ReleaseRef) -> Findings:
     """Checks the release's history, for a plan that edits the deployed revision without running Helm."""
-    revisions = records.history(live, name, namespace)
+    name, revisions = release.name, records.find_history(live, release.name, release.namespace)
     latest, deployed = revisions[-1], records.deployed(revisions)
     what = f"Revision {latest.number} of the release {name}"
-    upgrade = f"llmaz-migrate upgrade CHART --release {name} -n {namespace}"
+    upgrade = f"llmaz-migrate upgrade CHART --release {name} -n {release.namespace}"
     if latest.pending:
         yield _pending(live, latest, name, f"If Helm was killed, first upgrade to the installed chart: {upgrade}")
     elif not deployed:
@@ -47,7 +49,7 @@ def history(live: Live, name: str, namespace: str) -> Findings:
 
 def alive(live: Live, release: ReleaseRef) -> Findings:
     """Refuses while Helm may be running. Only its age shows that a pending revision is dead; an uninstall has none."""
-    latest = records.history(live, release.name, release.namespace, release.driver)[-1]
+    latest = records.history(live, release)[-1]
     if latest.pending and (_age(live, latest) < _DEAD_AFTER or latest.status == "uninstalling"):
         yield _pending(live, latest, release.name, "If Helm was killed, add --skip-check helm-pending")
 
@@ -63,3 +65,33 @@ def _pending(live: Live, revision: Revision, name: str, if_dead: str) -> Finding
 def _age(live: Live, revision: Revision) -> timedelta:
     began = dig(records.read(live, revision)[1].release, "info", "last_deployed") or revision.created
     return timedelta(seconds=max(int((live.now() - datetime.fromisoformat(began)).total_seconds()), 0))
+
+
+@dataclass(frozen=True)
+class HelmIdle(Gate):
+    release: ReleaseRef
+
+    @property
+    def reason(self) -> str:
+        return f"Helm is not working on the release {self.release.name}"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        for revision in records.history(live, self.release)[-1:]:
+            if revision.pending:
+                return waiting(f"revision {revision.number} is {revision.status}")
+        return DONE
+
+
+@dataclass(frozen=True)
+class HelmUntouched(Gate):
+    release: ReleaseRef
+    run_id: str
+
+    @property
+    def reason(self) -> str:
+        return f"the Helm release {self.release.name} is as it was"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        if foreign := foreign_revisions(live, self.release, self.run_id):
+            return failed(f"somebody else ran Helm: revision {foreign[-1].number} appeared during the run")
+        return DONE

@@ -1,14 +1,16 @@
-"""Appending a revision to a release, as Helm itself would."""
+"""Changing a release's history without running Helm."""
 
 from collections.abc import Iterator
 
-from llmaz_migrate.helm.records import Record, Revision, current_revision, deployed, deployed_as_of, history, read
-from llmaz_migrate.helm.release import Driver, ReleaseRef
+from llmaz_migrate.helm import records, storage
+from llmaz_migrate.helm.records import Record, ReleaseRef, Revision, deployed, history, read
+from llmaz_migrate.helm.storage import STORAGE_LABEL
 from llmaz_migrate.model import marks
-from llmaz_migrate.model.actions import Change, amend, create
+from llmaz_migrate.model.actions import Change, amend, create, delete
+from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, labels_of
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.patches import merged, patch_between
 
 # The description of a revision that Helm wrote for a run begins with one of these. Helm's own for a rollback does too.
 UPGRADE, ROLLBACK = "Upgrade", "Rollback"
@@ -19,10 +21,10 @@ def signature(run_id: str) -> str:
     return f"llmaz-migrate run {run_id}"
 
 
-def foreign_revisions(live: Live, name: str, namespace: str, base: int, run_id: str, driver: Driver) -> list[Revision]:
-    """Revisions after `base` that this run did not write. Empty if later runs wrote them all, and were rolled back."""
-    revisions = history(live, name, namespace, driver)
-    later = (revision for revision in revisions if revision.number > base and revision.begun_by != run_id)
+def foreign_revisions(live: Live, release: ReleaseRef, run_id: str) -> list[Revision]:
+    """Revisions after `release.revision` that others wrote. Empty if later runs wrote them all, and rolled back."""
+    revisions = history(live, release)
+    later = (each for each in revisions if each.number > release.revision and each.begun_by != run_id)
     described = ((revision, read(live, revision)[1].description) for revision in later)
     foreign = {revision: said for revision, said in described if signature(run_id) not in said}
     if foreign and all(signature("") in said for said in foreign.values()):
@@ -33,7 +35,7 @@ def foreign_revisions(live: Live, name: str, namespace: str, base: int, run_id: 
 
 
 def _chart_and_values(live: Live, revisions: list[Revision], number: int) -> tuple[Obj, Obj] | None:
-    if not (revision := deployed_as_of(revisions, number)):
+    if not (revision := records.deployed_as_of(revisions, number)):
         return None
     record = read(live, revision)[1]
     return record.chart_metadata, record.release.get("config") or {}
@@ -41,7 +43,7 @@ def _chart_and_values(live: Live, revisions: list[Revision], number: int) -> tup
 
 def append(live: Live, release: ReleaseRef, fields: Obj, description: str) -> Iterator[Change]:
     """Adds a deployed revision with `fields` (manifest, config, ...), unless the deployed one has them already."""
-    revisions = history(live, release.name, release.namespace, release.driver)
+    revisions = history(live, release)
     if not (current := deployed(revisions)):
         return
     holder, record = read(live, current)
@@ -82,12 +84,12 @@ def _is_by_helm(description: str) -> bool:
 
 def recover(live: Live, release: ReleaseRef, run_id: str, forward: bool) -> Iterator[Change]:
     """Sets the pending revisions that the run found to failed, since they block Helm. A check has shown them dead."""
-    for revision in _wrongly_labelled(history(live, release.name, release.namespace, release.driver)):
+    for revision in _wrongly_labelled(history(live, release)):
         if revision.number <= release.revision:
             yield from set_status(live, revision, "failed")
-    revisions = history(live, release.name, release.namespace, release.driver)
+    revisions = history(live, release)
     untouched = forward and revisions and revisions[-1].number == release.revision
-    if untouched and not deployed(revisions) and (base := current_revision(revisions)):
+    if untouched and not deployed(revisions) and (base := records.current_revision(revisions)):
         holder, record = read(live, base)
         said = f"Goes on from revision {base.number} ({signature(run_id)})"
         body = stored(live, holder, record.release, release.revision + 1, "deployed", said)
@@ -95,7 +97,7 @@ def recover(live: Live, release: ReleaseRef, run_id: str, forward: bool) -> Iter
 
 
 def supersede(live: Live, release: ReleaseRef) -> Iterator[Change]:
-    revisions = history(live, release.name, release.namespace, release.driver)
+    revisions = history(live, release)
     for outdated in [revision for revision in revisions if revision.status == "deployed"][:-1]:
         yield from set_status(live, outdated, "superseded")
 
@@ -119,3 +121,24 @@ def set_status(live: Live, revision: Revision, status: str) -> Iterator[Change]:
     relabelled = Record(merged(record.release, {"info": {"status": status}}))
     patch = {"metadata": {"labels": {"status": status}}, "data": {"release": relabelled}}
     return amend(holder, patch, f"Helm revision {revision.number} is {status}")
+
+
+def copy_to_release_namespace(live: Live, release: ReleaseRef) -> Iterator[Change]:
+    """Copies the records for as long as Helm runs: Flux may store them in another namespace."""
+    for revision in history(live, release):
+        if (home := revision.ref.namespace) != release.namespace and (found := live.get(revision.ref)):
+            yield create(_in_namespace(found, release.namespace, home), "a copy where Helm looks for it, while it runs")
+
+
+def move_copies_back(live: Live, release: ReleaseRef) -> Iterator[Change]:
+    """Moves the copies back, with any revision that Helm has added. Helm copies the label to each new revision."""
+    stubs = live.find(storage.KINDS[release.driver], release.namespace, labels=STORAGE_LABEL, metadata_only=True)
+    for copy in filter(None, [live.get(Ref.of(stub)) for stub in stubs if labels_of(stub)["name"] == release.name]):
+        wanted, why = _in_namespace(copy, labels_of(copy)[STORAGE_LABEL], None), "where Flux stores the release"
+        found = live.get(Ref.of(wanted))
+        yield from amend(found, patch_between(declared(found), wanted), why) if found else [create(wanted, why)]
+        yield delete(copy, "Helm has run")
+
+
+def _in_namespace(record: Obj, namespace: str, home: str | None) -> Obj:
+    return merged(declared(record), {"metadata": {"namespace": namespace, "labels": {STORAGE_LABEL: home}}})

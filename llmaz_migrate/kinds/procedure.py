@@ -16,7 +16,7 @@ from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import storage
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.helm.revisions import foreign_revisions
 from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.diff import Diff
@@ -128,7 +128,7 @@ class RunOptions:
 
     def written_by_another(self, of: ReleaseRef | None, live: Live) -> str:
         """A sentence if the release has a new revision that this run did not write, and otherwise empty."""
-        if of and (foreign := foreign_revisions(live, of.name, of.namespace, of.revision, self.run_id, of.driver)):
+        if of and (foreign := foreign_revisions(live, of, self.run_id)):
             return f"Somebody else wrote revision {foreign[-1].number} of the release {of.name} during this run."
         return ""
 

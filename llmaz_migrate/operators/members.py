@@ -6,18 +6,17 @@ from typing import Any
 
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm.records import owner_of
-from llmaz_migrate.model import addons, kinds
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, name_of
-from llmaz_migrate.model.pods import account_of, service_account, template_of
+from llmaz_migrate.model.pods import account_of, neighbours_of, selects_any, service_account, template_of
 from llmaz_migrate.model.rbac import binds
 from llmaz_migrate.operators import certificates
 from llmaz_migrate.operators.cert_manager import with_issuers
 from llmaz_migrate.operators.companions import Companion, companions
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.installation import Member
-from llmaz_migrate.operators.neighbours import neighbours_of, selects_any
 from llmaz_migrate.operators.references import find_webhooks, injected_from, webhook_configs
 
 ROOT_CA_CONFIG_MAP = kinds.CONFIG_MAP, "kube-root-ca.crt"
@@ -62,14 +61,11 @@ class Members:
         for part in (self._account, self._settings, self._rights, self._services, self._companions, self._added):
             for member in part():
                 found.setdefault(member.ref, member)
-        injected = [
-            source
-            for config in webhook_configs(self.live, self._namespace, self._service_names)
-            for source in injected_from(config, self._namespace).values()
-        ]
+        configs = webhook_configs(self.live, self._namespace, self._service_names)
+        injected = [source for config in configs for source in injected_from(config, self._namespace).values()]
         for member in self._unmounted(list(found.values()), injected):
             found.setdefault(member.ref, member)
-        names = [source.name for source in injected if source.kind == addons.CERTIFICATE]
+        names = [source.name for source in injected if source.kind == kinds.CERTIFICATE]
         members = with_issuers(self.live, self._namespace, list(found.values()), names)
         return [*members, _member(self.deployment, "the operator")]
 
@@ -80,9 +76,8 @@ class Members:
 
     @cached_property
     def called_hosts(self) -> set[str]:
-        return {
-            webhook.host(self._namespace) for webhook in find_webhooks(self.live, self._namespace, self._service_names)
-        }
+        webhooks = find_webhooks(self.live, self._namespace, self._service_names)
+        return {webhook.host(self._namespace) for webhook in webhooks}
 
     @property
     def _service_names(self) -> list[str]:

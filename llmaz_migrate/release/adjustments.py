@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.handover import stand_in
-from llmaz_migrate.handover.reconnect import WebhookConfigs
+from llmaz_migrate.handover.reconnect import STAND_IN_PODS, WebhookConfigs
 from llmaz_migrate.handover.selectors import Selector, selecting
 from llmaz_migrate.helm import manifest, pins
 from llmaz_migrate.helm.manifest import Document
@@ -84,7 +83,7 @@ def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
     for route in how.stand_in_routes:
         configs, selectors = route.configs, dict.fromkeys(route.configs.services, route.selector)
         documents = with_selectors(documents, namespace, configs.namespace, selectors)
-        documents = [each.with_object(configs.reconnected(each.obj, stand_in.PODS)) for each in documents]
+        documents = [each.with_object(configs.reconnected(each.obj, STAND_IN_PODS)) for each in documents]
     return documents
 
 

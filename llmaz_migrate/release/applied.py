@@ -8,20 +8,20 @@ from llmaz_migrate.errors import Refused
 from llmaz_migrate.gitops import pruning
 from llmaz_migrate.gitops.applier import applier_of, as_declared, images_in
 from llmaz_migrate.gitops.change import source_in
+from llmaz_migrate.gitops.owners import lists_object
 from llmaz_migrate.helm import manifest, plain
-from llmaz_migrate.helm.archive import Archive
+from llmaz_migrate.helm.chart import Archive
 from llmaz_migrate.helm.releases import ReleaseSummary
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.addons import APPLICATION
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.kinds import APPLICATION
 from llmaz_migrate.model.live import Live, find_if_served
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of, owner_reference_of
+from llmaz_migrate.model.patches import is_subset
 from llmaz_migrate.model.pods import selects, template_of
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.leases import held_by
 from llmaz_migrate.operators.product import chart_version
@@ -66,7 +66,7 @@ def find(live: Live, product: str, archive: Archive, selection: Selection) -> In
     else:
 
         def is_part(one: Obj) -> bool:
-            return gitops.lists(app, Ref.of(one)) if app else labels_of(one).get(INSTANCE) == name
+            return lists_object(app, Ref.of(one)) if app else labels_of(one).get(INSTANCE) == name
 
         known = list(filter(is_part, live.find(kinds.DEPLOYMENT, namespace)))
     if not known:

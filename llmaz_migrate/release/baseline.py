@@ -5,12 +5,11 @@ from functools import reduce
 
 from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import is_subset, three_way
 from llmaz_migrate.model.objects import Obj, Ref, dig
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.patches import is_subset, merged, three_way
 from llmaz_migrate.model.pods import POD_SPEC_AT
 from llmaz_migrate.release.manifest import Identity, Manifest, identity, is_custom
 from llmaz_migrate.text import paths
@@ -21,7 +20,7 @@ _CONVERSION = ("spec", "conversion", "webhook")
 
 def of(live: Live, release: ReleaseRef) -> tuple[Document, ...]:
     """The deployed revision's manifest, plus all that failed and pending revisions may have left."""
-    history = records.history(live, release.name, release.namespace, release.driver)
+    history = records.history(live, release)
     if not (base := records.current_revision(history)):
         return ()
     recorded = manifest.parse(records.read(live, base)[1].manifest)
@@ -38,7 +37,7 @@ def left_by_unfinished(live: Live, release: ReleaseRef, recorded: Iterable[Docum
     def is_owned(ref: Ref) -> bool:
         return records.owner_of(live.get(ref) or {}) == (release.name, release.namespace)
 
-    for revision in revisions.unfinished(live, records.history(live, release.name, release.namespace, release.driver)):
+    for revision in revisions.unfinished(live, records.history(live, release)):
         for ref, document in Manifest.recorded(live, revision, release.namespace).refs.items():
             # A kind that is no longer served may be why the revision failed, and would fail the next one too.
             if not live.serves(ref.kind):

@@ -8,9 +8,8 @@ from functools import cached_property
 
 from pydantic import Field
 
-from llmaz_migrate.crds import copies, metadata
-from llmaz_migrate.crds.folder import in_crds_folder, spec_digest, update_crd
-from llmaz_migrate.crds.metadata import MetadataChange
+from llmaz_migrate.crds import copies
+from llmaz_migrate.crds.folder import MetadataChange, in_crds_folder, metadata_changes, spec_digest, update_crd
 from llmaz_migrate.crds.versions import Versions
 from llmaz_migrate.helm import records, releases
 from llmaz_migrate.helm.manifest import Document
@@ -82,7 +81,7 @@ class CrdChanges:
     @cached_property
     def metadata(self) -> dict[str, tuple[MetadataChange, ...]]:
         every = {
-            name: tuple(metadata.changes(found, document.obj, old.obj if (old := self._recorded(name)) else None))
+            name: tuple(metadata_changes(found, document.obj, old.obj if (old := self._recorded(name)) else None))
             for name, (found, document) in self.own.items()
         }
         return {name: changes for name, changes in every.items() if changes}

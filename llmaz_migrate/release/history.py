@@ -1,6 +1,6 @@
 """The revisions that one run adds to a release, and the state of the release that follows from them."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import filterfalse
@@ -8,8 +8,7 @@ from itertools import filterfalse
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import manifest, records, revisions
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.records import RUN_LABEL, Record, Revision
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import RUN_LABEL, Record, ReleaseRef, Revision
 from llmaz_migrate.helm.revisions import ROLLBACK, UPGRADE
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Change, Gate, Verdict, amend, create, delete, failed
@@ -29,6 +28,17 @@ class ReleaseState(StrEnum):
     INTERRUPTED = "interrupted"  # an upgrade or a rollback failed or was killed, so they may be of either
     UPGRADED = "upgraded"
     ROLLED_BACK = "rolled back"
+
+    @staticmethod
+    def after(revisions: Sequence[tuple[str, str]]) -> "ReleaseState":
+        """From the Helm operation and the status of each of a run's revisions. One that we wrote has no operation."""
+        if not (by_helm := [each for each in revisions if each[0]]):
+            return ReleaseState.PREVIOUS
+        operation, status = by_helm[-1]
+        if status == "deployed" and revisions[-1][0]:
+            return ReleaseState.UPGRADED if operation == UPGRADE else ReleaseState.ROLLED_BACK
+        is_undone = operation == ROLLBACK and status in ("deployed", "superseded")
+        return ReleaseState.PREVIOUS if is_undone else ReleaseState.INTERRUPTED
 
     @property
     def is_previous(self) -> bool:
@@ -50,14 +60,7 @@ class RunHistory:
 
     @property
     def state(self) -> ReleaseState:
-        own = self._own()
-        if not (by_helm := [(revision, kind) for revision, kind in own if kind]):
-            return ReleaseState.PREVIOUS
-        revision, kind = by_helm[-1]
-        if revision.status == "deployed" and revision == own[-1][0]:
-            return ReleaseState.UPGRADED if kind == UPGRADE else ReleaseState.ROLLED_BACK
-        is_undone = kind == ROLLBACK and revision.status in ("deployed", "superseded")
-        return ReleaseState.PREVIOUS if is_undone else ReleaseState.INTERRUPTED
+        return ReleaseState.after([(kind, revision.status) for revision, kind in self._own()])
 
     @property
     def is_server_side(self) -> bool:
@@ -83,7 +86,7 @@ class RunHistory:
     def foreign(self) -> list[Revision]:
         """The revisions that somebody else has written since the run began."""
         of = self.release
-        return revisions.foreign_revisions(self.live, of.name, of.namespace, of.revision, self.run_id, of.driver)
+        return revisions.foreign_revisions(self.live, of, self.run_id)
 
     def other_chart(self) -> Revision | None:
         """The revision that a rollback would end on, if its chart is not the one that the run found."""
@@ -160,7 +163,7 @@ class RunHistory:
         return self._own()[-1][0] if self.state.is_installed_by_run else None
 
     def all(self) -> list[Revision]:
-        return records.history(self.live, self.release.name, self.release.namespace, self.release.driver)
+        return records.history(self.live, self.release)
 
     def _own(self) -> list[tuple[Revision, str]]:
         """This run's revisions, oldest first, each with the Helm command that wrote it, or "" if a step did."""

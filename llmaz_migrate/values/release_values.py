@@ -7,8 +7,7 @@ from typing import Any
 
 from llmaz_migrate.errors import Refused
 from llmaz_migrate.helm import flags
-from llmaz_migrate.helm.archive import ChartFiles
-from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm.chart import Chart, ChartFiles
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.releases import chart_number
 from llmaz_migrate.model.objects import Obj, dig
@@ -114,7 +113,7 @@ class ReleaseValues:
         return self.requested.model_copy(update={"values": values, "flags": self._flags})
 
     def _combined(self, overrides: Overrides) -> Obj:
-        return dict(reduce(merged, (load_values(text) or {} for text in self._chart(overrides).values), {}))
+        return reduce(merged, (load_values(text) or {} for text in self._chart(overrides).values), Obj())
 
     @cached_property
     def _implicit_overrides(self) -> Overrides:

@@ -4,12 +4,14 @@ import pytest
 
 from llmaz_migrate.helm.manifest import document_of
 from llmaz_migrate.helm.records import ownership_metadata
+from llmaz_migrate.helm.revisions import ROLLBACK, UPGRADE
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.objects import Kind, Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.release import rollouts
 from llmaz_migrate.release.adjustments import PinnedController
 from llmaz_migrate.release.diff import ReleaseDiff
+from llmaz_migrate.release.history import ReleaseState
 from llmaz_migrate.release.manifest import Manifest, Offline
 
 HOME = "ns"
@@ -200,3 +202,22 @@ def test_pods_that_were_unready_are_noted_and_a_handed_over_controller_is_left_o
     result = diff(old, new)
     found = rollouts.find(result, result.old, True, [Ref.of(old[1])])
     assert (names(found.forward), found.ready_before) == (["web"], {str(Ref.of(old[0])): 0})
+
+
+@pytest.mark.parametrize(
+    ("revisions", "state"),
+    [
+        ([], "previous"),
+        ([("", "deployed")], "previous"),
+        ([("", "superseded"), (UPGRADE, "deployed")], "upgraded"),
+        ([(UPGRADE, "pending-upgrade")], "interrupted"),
+        ([(UPGRADE, "failed")], "interrupted"),
+        ([(UPGRADE, "deployed"), (ROLLBACK, "pending-rollback")], "interrupted"),
+        ([(UPGRADE, "superseded"), ("", "deployed")], "interrupted"),
+        ([(UPGRADE, "failed"), (ROLLBACK, "deployed")], "rolled back"),
+        ([(UPGRADE, "superseded"), (ROLLBACK, "superseded"), ("", "deployed")], "previous"),
+        ([(UPGRADE, "superseded"), (ROLLBACK, "superseded"), (UPGRADE, "deployed")], "upgraded"),
+    ],
+)
+def test_a_runs_revisions_give_the_releases_state(revisions, state):
+    assert ReleaseState.after(revisions) == state

@@ -22,6 +22,7 @@ from tests.releases.scenarios import (
     installed,
     settings,
 )
+from tests.support.cluster import unwrapped
 from tests.upgrade.scenarios import slow
 
 ORDER = custom("Order", "v1")
@@ -83,3 +84,10 @@ def test_a_hook_of_the_rollback_is_called_off(sandbox):
             cluster.wait_until(lambda: cluster.client.get(ref), "the hook, which never ends")
         run(cluster, *upgrade)
         assert not (found := cluster.client.get(ref)) or is_terminating(found)
+
+
+def test_a_rollback_is_refused_once_the_release_is_uninstalled(sandbox):
+    with closing(installed(sandbox, chart("1.0.0", settings("a")))) as cluster:
+        run(cluster, "upgrade", chart("2.0.0", settings("b")), "--yes")
+        cluster.helm("uninstall", NAME, f"--namespace={HOME}")
+        assert "the revision from before the upgrade" in unwrapped(run(cluster, *ROLLBACK, expect=3))

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from operator import methodcaller
 
-from llmaz_migrate.handover.gates.diagnosis import diagnosed, with_follower_hint
-from llmaz_migrate.handover.gates.pods import why_stuck
+from llmaz_migrate.handover.gates.pods import why_stuck, with_follower_hint
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.live import Answer, Live, Permission
@@ -15,6 +14,16 @@ from llmaz_migrate.model.pods import TEMPLATE_HASH, live_pods
 from llmaz_migrate.operators.references import WebhookEndpoint
 
 _REQUEST_UID = "llmaz-migrate-probe"
+
+_CAUSES = {
+    "x509": "x509: the API server does not trust the certificate",
+    "timeout": "timeout: something drops the traffic, such as a NetworkPolicy or a firewall",
+    "deadline exceeded": "timeout: something drops the traffic, such as a NetworkPolicy or a firewall",
+    "eof": "EOF: the connection was closed, as a sidecar that requires mutual TLS does",
+    "connection reset": "EOF: the connection was closed, as a sidecar that requires mutual TLS does",
+    "connection refused": "refused: nothing listens there yet",
+    "no endpoints": "the Service has no ready pod",
+}
 
 
 def review_for(webhook: WebhookEndpoint, namespace: str) -> Obj:
@@ -84,6 +93,14 @@ class PodsRespond(Gate):
         return DONE
 
 
+def diagnosed(message: str) -> str:
+    """The message with the reason why the API server could not call a webhook. Each has its own remedy."""
+    # The URL in the server's message ends in "?timeout=10s", whatever went wrong.
+    text = message.lower().replace("?timeout=", "")
+    cause = next((cause for sign, cause in _CAUSES.items() if sign in text), None)
+    return f"{cause} ({message})" if cause else message
+
+
 def _came_from_handler(answer: Answer, webhook: WebhookEndpoint) -> bool:
     """A handler may reject our request in any way. 404 means that it is not registered yet."""
     if answer.status in (0, 429, 502, 503, 504) or "error trying to reach service" in answer.message:
@@ -124,9 +141,6 @@ def _pods(live: Live, deployment: Ref, template_hash: str) -> list[Obj]:
 
 def ready_endpoints(live: Live, service: Ref) -> set[str]:
     slices = live.find(kinds.ENDPOINT_SLICE, service.namespace, labels=f"kubernetes.io/service-name={service.name}")
-    return {
-        dig(endpoint, "targetRef", "name", default=endpoint["addresses"][0])
-        for part in slices
-        for endpoint in part.get("endpoints") or []
-        if dig(endpoint, "conditions", "ready", default=True)
-    }
+    endpoints = (endpoint for part in slices for endpoint in part.get("endpoints") or [])
+    ready = (each for each in endpoints if dig(each, "conditions", "ready", default=True))
+    return {dig(each, "targetRef", "name", default=each["addresses"][0]) for each in ready}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.gitops.owners import owners_of
 from llmaz_migrate.helm import flags, records, releases
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.kinds.bundle import product
@@ -16,14 +17,13 @@ from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.snapshot import Wrapping
 from llmaz_migrate.kinds.upgrade.survey import Hints, Survey, desired_for
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.images import parse_version
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of
+from llmaz_migrate.model.patches import is_subset
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import some, suggest
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.operators.product import chart_version, is_controller
-from llmaz_migrate.operators.versions import parse_version
 from llmaz_migrate.release.installed import Installed
 from llmaz_migrate.release.passwords.traces import INSTANCE
 from llmaz_migrate.text import paths
@@ -117,7 +117,8 @@ def find(live: Live, helm: Helm, request: Request, release: str | None) -> Bundl
         installed = replace(installed, summary=replace(summary, name=str(name)))
     version, path = _path(installed, request, controller, own)
     before = path[0].release.previous if path else request.plan.release.version
-    previous = next(plan for plan in request.plans if plan.release.version == before)
+    # The oldest version has no plan of its own, and the next one's `by_hand` refuses it.
+    previous = next((plan for plan in request.plans if plan.release.version == before), request.plans[0])
     desired = desired_for(installed, helm, request, path, _rules(installed, request, previous, controller, operator))
     survey = Survey(request, desired, version, (before, *(plan.release.version for plan in path)), path)
     described = Operator(move_plan, operator, desired, bool(request.plan.bundled.replicas_value))
@@ -178,7 +179,7 @@ def _rules(
 
 
 def _installer(live: Live, deployment: Obj) -> object:
-    return records.owner_of(deployment) or {each.title for each in gitops.owners(live, [deployment])}
+    return records.owner_of(deployment) or {each.title for each in owners_of(live, [deployment])}
 
 
 def _release_namespace(controller: Obj) -> str:

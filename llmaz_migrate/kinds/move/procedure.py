@@ -7,16 +7,16 @@ from functools import partial
 
 from packaging.version import Version
 
+from llmaz_migrate.engine import permissions
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.gitops.owners import kustomize_patches
 from llmaz_migrate.handover import health
 from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import records, releases
 from llmaz_migrate.kinds.move import read_ahead
-from llmaz_migrate.kinds.move.checks import pointers, portability, since
-from llmaz_migrate.kinds.move.checks.groups import GROUPS
+from llmaz_migrate.kinds.move.checks import certificate, installation, portability, since, target
 from llmaz_migrate.kinds.move.checks.subject import Check, Subject
-from llmaz_migrate.kinds.move.checks.target import placement
 from llmaz_migrate.kinds.move.choices import Choices
 from llmaz_migrate.kinds.move.plan import MovePlan, Operator
 from llmaz_migrate.kinds.move.snapshot import Move, MoveSnapshot
@@ -40,7 +40,7 @@ from llmaz_migrate.kinds.procedure import (
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Step
-from llmaz_migrate.model.findings import Finding
+from llmaz_migrate.model.findings import Finding, Findings
 from llmaz_migrate.model.images import Image
 from llmaz_migrate.model.leases import has_no_leader
 from llmaz_migrate.model.live import Live
@@ -49,7 +49,7 @@ from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.pods import images_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import counted, some
-from llmaz_migrate.operators import census, deployments, gitops, leases
+from llmaz_migrate.operators import census, deployments, leases
 from llmaz_migrate.operators.installation import Member
 from llmaz_migrate.text.plain import dump
 
@@ -62,6 +62,15 @@ VERBS: dict[str, Callable[[Move, Live], Actions]] = {
     "hand-over": hand_over,
     "verify": verify,
     "clean-up": clean_up,
+}
+_GROUPS: dict[str, tuple[Check, ...]] = {
+    "version": (installation.version,),
+    "installation": (installation.copies, installation.working, installation.autoscalers, installation.budgets),
+    "certificate": (certificate.check,),
+    "target": (target.names, target.namespaces, target.selectors, target.network_policies, target.mesh),
+    "room": (target.admission, target.nodes),
+    "helm": (installation.helm_release,),
+    "gitops": (lambda subject: installation.owners(subject.move, subject.live),),
 }
 
 
@@ -97,8 +106,9 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         return None
 
     def discover(self, live: Live) -> MoveSnapshot | Settled:
-        target, workloads = self.parameters["to-namespace"], self.plan.operator.workloads
-        read_ahead.cluster(live, [*pointers.KINDS, *(Kind(each.api_version, each.kind) for each in workloads)])
+        target = self.parameters["to-namespace"]
+        workloads = (Kind(each.api_version, each.kind) for each in self.plan.operator.workloads)
+        read_ahead.cluster(live, [*portability.POINTER_KINDS, *workloads])
         copies = self._copies(live)
         elsewhere = [ref for ref in copies if ref.namespace != target]
         sources = [ref for ref in elsewhere if self.parameters.get("from-namespace") in (None, ref.namespace)]
@@ -117,16 +127,16 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
 
     def checks(self, snapshot: MoveSnapshot, live: Live) -> Iterator[Finding]:
         subject = Subject(live, self.plan, self.parameters, self._move(snapshot, "forward"), tuple(self._copies(live)))
-        light = [GROUPS[group] for group in self.plan.checks if group in GROUPS and group != "helm"]
-        live.read_ahead(partial(_findings, check, subject) for check in (portability.check, pointers.check, *light))
+        light: list[Check] = [portability.check, portability.pointers]
+        light += (partial(_each, _GROUPS.get(group, ())) for group in self.plan.checks if group != "helm")
+        live.read_ahead(partial(_findings, check, subject) for check in light)
         if release := snapshot.release:
             live.read_ahead([lambda ahead: records.deployed_record(ahead, release.name, release.namespace)])
         yield from portability.check(subject)
-        yield from pointers.check(subject)
-        yield from placement(subject.move, live)
+        yield from portability.pointers(subject)
+        yield from target.placement(subject.move, live)
         for group in self.plan.checks:
-            if group in GROUPS:
-                yield from GROUPS[group](subject)
+            yield from _each(_GROUPS.get(group, ()), subject)
 
     def rechecks(self, snapshot: MoveSnapshot, direction: Direction, live: Live) -> Iterator[Finding]:
         return since.check(self._move(snapshot, direction), live)
@@ -160,10 +170,8 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         values = self.parameters | {"from-namespace": source.namespace}
         next_steps = list(advice(self.plan.afterwards, values, release, snapshot.bundled_with))
         if (placed := snapshot.placement) and placed.flag:
-            setting = f"{placed.flag}={placed.namespace}"
-            next_steps.append(
-                NextStep(f"Put {setting} into its values or manifests, or its next rollout has two leaders.")
-            )
+            said = f"Put {placed.flag}={placed.namespace} into its values or manifests"
+            next_steps.append(NextStep(f"{said}, or its next rollout has two leaders."))
         next_steps += _patches_for_git(snapshot) if not release else ()
         return Outline(
             title=f"Move {snapshot.operator} {way} {source.namespace} to {target.namespace}",
@@ -256,6 +264,15 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         )
 
 
+def _each(checks: tuple[Check, ...], subject: Subject) -> Findings:
+    """A forbidden read is reported, and must not stop the other checks."""
+    for check in checks:
+        try:
+            yield from check(subject)
+        except Forbidden as refusal:
+            yield permissions.unread(refusal.message)
+
+
 def _findings(check: Check, subject: Subject, live: Live) -> list[Finding]:
     return list(check(replace(subject, live=live)))
 
@@ -273,7 +290,7 @@ def _patches_for_git(snapshot: MoveSnapshot) -> Iterator[NextStep]:
 
     own = snapshot.original.of_kind(kinds.SERVICE, kinds.DEPLOYMENT)
     pairs = ((kept(each), kept(copy)) for each in own if (copy := snapshot.moved.counterpart(each.ref)))
-    if patches := gitops.as_patches(pairs):
+    if patches := kustomize_patches(pairs):
         said = "Add these kustomize patches to them, or their next apply undoes that, which can refuse requests:"
         yield NextStep(f"{said}\n{dump({'patches': patches}).rstrip()}")
 

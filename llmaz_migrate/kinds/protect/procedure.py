@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from functools import partial
 
 from llmaz_migrate.errors import Refused
+from llmaz_migrate.gitops.owners import check_owners
 from llmaz_migrate.helm import manifest, records, storage
 from llmaz_migrate.kinds import record_edits
-from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot
+from llmaz_migrate.kinds.in_place import EditProcedure, EditSnapshot, Entries
 from llmaz_migrate.kinds.procedure import Health, Outline, Settled, advice, installed_by
 from llmaz_migrate.kinds.protect.plan import ProtectPlan
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Step, amend
-from llmaz_migrate.model.entries import Entries
 from llmaz_migrate.model.findings import Finding, error
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, labels_of, name_of
 from llmaz_migrate.model.run import Direction
 from llmaz_migrate.model.words import counted, some
-from llmaz_migrate.operators import gitops
 
 _ANNOTATIONS = ("metadata", "annotations")
 
@@ -43,7 +42,7 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
     def own_checks(self, snapshot: ProtectSnapshot, live: Live) -> Iterator[Finding]:
         crds = _crds(live)
         exposed = [crds[each.target.name] for each in snapshot.exposed]
-        return gitops.check(live, exposed, "annotate those CRDs with helm.sh/resource-policy: keep")
+        return check_owners(live, exposed, "annotate those CRDs with helm.sh/resource-policy: keep")
 
     def steps(self, snapshot: ProtectSnapshot, direction: Direction) -> list[Step]:
         record = partial(self.record, snapshot, snapshot.exposed, direction)
@@ -88,19 +87,16 @@ class ProtectProcedure(EditProcedure[ProtectPlan, ProtectSnapshot]):
             if crd_name in recorded or records.owner_of(crd) == (name, namespace):
                 entries = Entries.of(crd, recorded.get(crd_name), _ANNOTATIONS, marks.KEEP)
                 # An upgrade reads the annotation from the live object, an uninstall from the manifest.
-                if entries.live_before == marks.KEEP and (
-                    crd_name not in recorded or entries.recorded_before == marks.KEEP
-                ):
+                survives_uninstall = crd_name not in recorded or entries.recorded_before == marks.KEEP
+                if entries.live_before == marks.KEEP and survives_uninstall:
                     safe.append(crd_name)
                 else:
                     exposed.append(entries)
         return ProtectSnapshot(release=release, owner=name, exposed=tuple(exposed), safe=tuple(safe))
 
     def _chosen(self, live: Live, crds: dict[str, Obj]) -> tuple[str, str]:
-        wanted, namespace = (
-            self.run_options.release,
-            self.parameters.get("release-namespace", self.run_options.namespace),
-        )
+        wanted = self.run_options.release
+        namespace = self.parameters.get("release-namespace", self.run_options.namespace)
         owners = {owner for crd in crds.values() if (owner := records.owner_of(crd))}
         if not wanted:
             usual = records.owner_of(crds.get(self.plan.usual_crd or "", {}))

@@ -11,8 +11,7 @@ from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import checks as helm_checks
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.helm.records import release_of
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef, release_of
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.bundle import product
 from llmaz_migrate.kinds.bundle.operator import Operator
@@ -105,7 +104,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
     def checks(self, snapshot: UnbundleSnapshot, live: Live) -> Iterator[Finding]:
         assert self._planned
         upgrade, rehearsal = self._planned
-        yield from helm_checks.history(live, snapshot.split.parent.name, snapshot.split.parent.namespace)
+        yield from helm_checks.history(live, snapshot.split.parent)
         yield from upgrade.checks(snapshot.upgrade, rehearsal)
 
     def dry_run(self, snapshot: UnbundleSnapshot, steps: Sequence[StepPreview], reading: Reading) -> DryRunResult:
@@ -167,7 +166,7 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
         self, live: Live, operator: Obj, parent: ReleaseRef, plans: list[ReleasePlan], move_plan: MovePlan
     ) -> Split:
         name, home = self.plan.release, str(self.parameters.get("to-namespace") or Ref.of(operator).namespace)
-        if records.history(live, name, home):
+        if records.find_history(live, name, home):
             raise Refused(
                 f"A release {name} exists in {home} already.", "Choose another namespace with --to-namespace."
             )

@@ -5,11 +5,10 @@ from functools import partial
 
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.helm import manifest, records, revisions
+from llmaz_migrate.helm.checks import HelmIdle
 from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
-from llmaz_migrate.helm.gates import HelmIdle
 from llmaz_migrate.helm.manifest import Document
-from llmaz_migrate.helm.records import Revision
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import ReleaseRef, Revision
 from llmaz_migrate.helm.revisions import foreign_revisions
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
@@ -41,7 +40,7 @@ class Split(Frozen):
 
     def has_moved_on(self, live: Live, run_id: str) -> bool:
         """Whether Helm has pruned that revision, or the release was reinstalled. Its records must then stay."""
-        foreign = foreign_revisions(live, self.child.name, self.child.namespace, 0, run_id, self.child.driver)
+        foreign = foreign_revisions(live, self.child.model_copy(update={"revision": 0}), run_id)
         return bool(foreign) and (foreign[0].number == 1 or not self.exists(live))
 
     def apply(self, run_id: str, live: Live) -> Actions:
@@ -54,7 +53,7 @@ class Split(Frozen):
         switched_off = partial(paths.with_value, path=self.switch, value=False)
         yield from record_edits.remove(live, parent, self.refs, description, switched_off)
         yield from self._transfer(live, parent, self.child)
-        yield from transfer_fields_to_helm(live, self.child.name, self.child.namespace, self.child.driver)
+        yield from transfer_fields_to_helm(live, self.child)
 
     def undo(self, run_id: str, live: Live) -> Actions:
         """The objects are taken from the child's manifest, since its rollback may have narrowed a selector."""
@@ -68,7 +67,7 @@ class Split(Frozen):
 
     def _first_record(self, live: Live, run_id: str) -> Change:
         parent, child = self.parent, self.child
-        if not (deployed := records.deployed(records.history(live, parent.name, parent.namespace, parent.driver))):
+        if not (deployed := records.deployed(records.history(live, parent))):
             raise StepFailed(f"The release {parent.name} has no deployed revision.")
         holder, record = records.read(live, deployed)
         documents = manifest.parse(record.manifest)
@@ -87,7 +86,7 @@ class Split(Frozen):
         return values if paths.at(values, self.switch) is ABSENT else paths.without(values, self.switch)
 
     def _history(self, live: Live) -> list[Revision]:
-        return records.history(live, self.child.name, self.child.namespace, self.child.driver)
+        return records.history(live, self.child)
 
     def _remove_records(self, live: Live) -> Iterator[Change]:
         for found in filter(None, (live.get(revision.ref) for revision in self._history(live))):

@@ -7,6 +7,7 @@ from llmaz_migrate.errors import BadInput
 from llmaz_migrate.gitops import change
 from llmaz_migrate.gitops.change import GitChange
 from llmaz_migrate.gitops.declared import Declared, version_in
+from llmaz_migrate.gitops.owners import is_paused, kustomize_patches, owners_of, pause_owner, resume_command
 from llmaz_migrate.helm import flags
 from llmaz_migrate.helm.releases import is_downgrade
 from llmaz_migrate.kinds.procedure import Health, NextStep
@@ -14,12 +15,10 @@ from llmaz_migrate.kinds.upgrade.snapshot import Owners, UpgradeSnapshot
 from llmaz_migrate.model.actions import Actions
 from llmaz_migrate.model.findings import error
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.merge import is_subset
 from llmaz_migrate.model.objects import Obj, Ref, dig, owner_reference_of
-from llmaz_migrate.model.patches import merged, patch_between
+from llmaz_migrate.model.patches import is_subset, merged, patch_between
 from llmaz_migrate.model.patches import paths as changed_paths
 from llmaz_migrate.model.redaction import HIDDEN, redacted
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.release.adjustments import adjusted
 from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ReleaseDiff
@@ -34,7 +33,7 @@ from llmaz_migrate.values import parameters
 
 def pause(snapshot: UpgradeSnapshot, live: Live) -> Actions:
     for ref in snapshot.owners.refs if snapshot.options.pause_owner else ():
-        yield from gitops.pause(live, ref)
+        yield from pause_owner(live, ref)
 
 
 def change_in_git(snapshot: UpgradeSnapshot) -> str:
@@ -71,7 +70,7 @@ def left(snapshot: UpgradeSnapshot, live: Live) -> Iterator[str]:
 
 def agreement(snapshot: UpgradeSnapshot, applied: bool, live: Live) -> Health:
     """Whether a suspended owner is safe to resume. Once it syncs again, it may go on to any version."""
-    if not ((git := snapshot.owners.git) and gitops.is_paused(live, git.owner)) or _has_moved_on(git, live):
+    if not ((git := snapshot.owners.git) and is_paused(live, git.owner)) or _has_moved_on(git, live):
         return Health({})
     label = str(git.owner)
     if differences := list(_disagreements(git, live, applied)):
@@ -84,7 +83,7 @@ def agreement(snapshot: UpgradeSnapshot, applied: bool, live: Live) -> Health:
 
 
 def _resume(snapshot: UpgradeSnapshot, ref: Ref) -> str:
-    return gitops.resume_command(ref, ref in snapshot.owners.automated)
+    return resume_command(ref, ref in snapshot.owners.automated)
 
 
 def _has_moved_on(git: GitChange, live: Live) -> bool:
@@ -122,7 +121,7 @@ def find(desired: Desired, diff: ReleaseDiff, file: str | None) -> Owners:
     git = _change(desired, diff, installed.owner, patches, file or "") if installed.owner else None
     if git and file:
         change.edited_file(git)  # so that a wrong file is refused before the run
-    found = {each.ref: each for each in gitops.owners(installed.live, installed.managed) if each.ref}
+    found = {each.ref: each for each in owners_of(installed.live, installed.managed) if each.ref}
     automated = tuple(ref for ref, each in found.items() if each.automated)
     return Owners(refs=tuple(found), automated=automated, patches=patches, git=git)
 
@@ -134,7 +133,7 @@ def _patches(installed: Installed, diff: ReleaseDiff) -> tuple[Obj, ...]:
     pairs = ((each.obj, ours.obj) for each, ours in zip(rendered, adjusted(rendered, how), strict=True))
     # A client-side apply leaves the fields that it never declared.
     merges = installed.is_applied and not installed.is_server_side
-    return tuple(gitops.as_patches(pair for pair in pairs if not (merges and is_subset(*pair))))
+    return tuple(kustomize_patches(pair for pair in pairs if not (merges and is_subset(*pair))))
 
 
 def _change(desired: Desired, diff: ReleaseDiff, declared: Declared, patches: tuple[Obj, ...], file: str) -> GitChange:

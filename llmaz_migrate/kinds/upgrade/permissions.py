@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from llmaz_migrate.engine import scratch
-from llmaz_migrate.engine.escalation import grants
+from llmaz_migrate.engine.permissions import grants
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.kinds.upgrade.guard import survey as guard_survey
@@ -25,7 +25,7 @@ def unrehearsed(live: Live, snapshot: UpgradeSnapshot, survey: Survey | None) ->
         documents += (*survey.diff.old.documents, *survey.diff.rendered.documents, *survey.desired.rendering.crds)
         hooks += map(manifest.document_of, survey.desired.hooks.objects if survey.desired.hooks else ())
     if release:
-        history = records.history(live, release.name, namespace, release.driver)
+        history = records.find_history(live, release.name, namespace, release.driver)
         for revision in (each for each in history if each.number >= release.revision):
             documents += manifest.parse(records.read(live, revision)[1].manifest)
         for place in {namespace, *(each.ref.namespace for each in history)}:

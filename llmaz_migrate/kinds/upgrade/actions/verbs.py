@@ -13,10 +13,10 @@ from llmaz_migrate.model.actions import Actions, amend, create, delete
 from llmaz_migrate.model.bodies import declared, recreatable
 from llmaz_migrate.model.findings import Findings, error
 from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.images import parse_version
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, is_terminating
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators.versions import parse_version
 
 Edit = Callable[[Obj], Obj]
 Saved = tuple[Obj, ...]  # what the journal keeps for a rollback

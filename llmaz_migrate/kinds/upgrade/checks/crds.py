@@ -210,7 +210,7 @@ def _releases(live: Live, of_kinds: Iterable[Kind]) -> set[tuple[str, str]]:
 def _naming(live: Live, candidates: Iterable[tuple[str, str]], gone: Collection[Kind]) -> Iterator[str]:
     for name, namespace in candidates:
         try:
-            history = records.history(live, name, namespace)
+            history = records.find_history(live, name, namespace)
             text = records.read(live, records.deployed(history) or history[-1])[1].manifest if history else ""
         except Forbidden:
             yield f"{name} in {namespace}: it has such objects, and you may not read its release Secret"

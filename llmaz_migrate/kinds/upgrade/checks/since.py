@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from llmaz_migrate.gitops.applier import images_in
+from llmaz_migrate.gitops.owners import check_owners
 from llmaz_migrate.kinds.upgrade.checks.workloads import restart_care
 from llmaz_migrate.kinds.upgrade.owners import change_in_git
 from llmaz_migrate.kinds.upgrade.restarts import exposed
@@ -12,7 +13,6 @@ from llmaz_migrate.model.findings import Findings, error, warning
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.words import counted, some
-from llmaz_migrate.operators import gitops
 from llmaz_migrate.release.applied import Applied
 from llmaz_migrate.release.history import RunHistory
 
@@ -24,7 +24,7 @@ def check(
     change = change_in_git(snapshot) if forward else "restore the chart's version and values from before the upgrade"
     deployments = filter(None, map(live.get, snapshot.required or snapshot.awaited))
     pausing = snapshot.options.pause_owner
-    yield from gitops.check(live, (*deployments, *managed), change, pausing if forward or pausing else None)
+    yield from check_owners(live, (*deployments, *managed), change, pausing if forward or pausing else None)
     if history:
         yield from _helm_since(history, forward)
     elif snapshot.applied and not forward:

@@ -5,16 +5,14 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from llmaz_migrate.errors import StepFailed
-from llmaz_migrate.helm import flags, manifest, post_renderer, record_copies, records, templates
-from llmaz_migrate.helm.archive import Archive
-from llmaz_migrate.helm.chart import Chart
+from llmaz_migrate.helm import flags, manifest, post_renderer, records, revisions, templates
+from llmaz_migrate.helm.chart import Archive, Chart
+from llmaz_migrate.helm.checks import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.field_owners import assign, transfer_fields_to_helm
-from llmaz_migrate.helm.gates import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.keep import keep
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
-from llmaz_migrate.helm.records import RUN_LABEL, Record
-from llmaz_migrate.helm.release import ReleaseRef
+from llmaz_migrate.helm.records import RUN_LABEL, Record, ReleaseRef
 from llmaz_migrate.helm.revisions import signature
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds import record_edits
@@ -70,7 +68,7 @@ class ByHelm(Installer):
         yield from history.sign()
         if must_run := self.must_run(live):
             yield from self._run_helm(history, live)
-        yield from record_copies.move_back(live, release)
+        yield from revisions.move_copies_back(live, release)
         if not (must_run and self.forward):  # Helm's rollback does not know an adopted object
             yield from recreate.restore(live, self.snapshot.recreated, release, self.forward)
         if not self.forward:
@@ -81,7 +79,7 @@ class ByHelm(Installer):
         yield from self._unroute_revision(with_stand_in, live)
         yield from hooks.delete_prerequisites(live, self.snapshot.hooks.prerequisites, self.run_id, self.forward)
         if with_stand_in or self.snapshot.hooks.prerequisites or self.snapshot.recreated:
-            yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
+            yield from transfer_fields_to_helm(live, release)
 
     def _history(self, live: Live) -> RunHistory:
         return RunHistory(live, self.release, self.run_id)
@@ -95,8 +93,8 @@ class ByHelm(Installer):
             blanked = {each.ref: each.without for each in snapshot.adjustments.placeholders}
             description = f"Certificates are left to their controller ({signature(self.run_id)})"
             yield from record_edits.record(live, release if blanked else None, blanked, description)
-        yield from transfer_fields_to_helm(live, release.name, release.namespace, release.driver)
-        yield from record_copies.to_release_namespace(live, release)
+        yield from transfer_fields_to_helm(live, release)
+        yield from revisions.copy_to_release_namespace(live, release)
         yield from recreate.remove(live, snapshot.recreated, self.forward)
         how = adjustments(snapshot, self.forward, to_stand_ins=True)
         yield from (self._upgrade if self.forward else self._rollback)(history, how, live)

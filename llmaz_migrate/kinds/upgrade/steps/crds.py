@@ -4,16 +4,15 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from llmaz_migrate.crds import folder, metadata, stored
+from llmaz_migrate.crds import folder, stored
 from llmaz_migrate.crds.versions import Versions, has_webhook, without_schemas
-from llmaz_migrate.handover.gates.clock import Elapsed
 from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
 from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.kinds.upgrade.previous_crds import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Actions, Change, Gate, Note
+from llmaz_migrate.model.actions import Actions, Change, Elapsed, Gate, Note
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.release.crd_changes import VersionChange
@@ -45,7 +44,7 @@ class CrdSteps:
             yield from folder.restore_crds(live, partial(self._wanted, live), snapshot.crds.digests)
         for name, changes in snapshot.crds.metadata.items():
             if found := without_schemas(live, name):
-                yield from (metadata.apply if self.forward else metadata.undo)(found, changes)
+                yield from (folder.apply_metadata if self.forward else folder.undo_metadata)(found, changes)
         if not self.forward:
             yield from self._name_kept_fields(live)
             yield from self._transfer_fields(live) if snapshot.crds.digests else ()
@@ -117,7 +116,7 @@ class CrdSteps:
 
     def _transfer_fields(self, live: Live) -> Iterator[Change]:
         release = self.snapshot.release
-        return transfer_fields_to_helm(live, release.name, release.namespace, release.driver) if release else iter(())
+        return transfer_fields_to_helm(live, release) if release else iter(())
 
     @property
     def _settled(self) -> Elapsed:

@@ -6,9 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from llmaz_migrate.errors import MigrateError, StepFailed
-from llmaz_migrate.handover.gates import logs
 from llmaz_migrate.handover.gates.objects import Gone
-from llmaz_migrate.handover.gates.pods import last_warning, why_stuck
+from llmaz_migrate.handover.gates.pods import last_warning, log_tail, why_stuck
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.hooks import hook_in, is_deleted_on_success, pod_template
 from llmaz_migrate.helm.records import Record
@@ -148,7 +147,7 @@ def _progress(live: Live, hook: Obj) -> Verdict:
         ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
         if code := dig(ended, "exitCode"):
             log = f"kubectl --namespace {ref.namespace} logs {name_of(pod)} --container {status['name']}"
-            why = logs.quoted(live, pod) or f"see: {log}"
+            why = log_tail(live, pod) or f"see: {log}"
             return waiting(f"its pod {name_of(pod)} exited with code {code} ({ended.get('reason')}); {why}")
     if stuck := why_stuck(live, pod):
         return failed(stuck)

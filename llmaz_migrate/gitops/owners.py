@@ -9,12 +9,11 @@ from typing import Any
 
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, amend, waiting
-from llmaz_migrate.model.addons import APPLICATION, APPLICATION_SET, HELM_RELEASES
 from llmaz_migrate.model.findings import Findings, error, warning
+from llmaz_migrate.model.kinds import APPLICATION, APPLICATION_SET, HELM_RELEASES
 from llmaz_migrate.model.live import Live, find_if_served
-from llmaz_migrate.model.merge import by_key
 from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of, name_of, owner_reference_of
-from llmaz_migrate.model.patches import merged, patch_between
+from llmaz_migrate.model.patches import by_key, merged, patch_between
 from llmaz_migrate.model.words import some
 from llmaz_migrate.text.plain import dump
 
@@ -41,7 +40,7 @@ class Owner:
     may_sync: bool = False  # although it counts as paused
 
 
-def owners(live: Live, objects: Iterable[Obj]) -> dict[Owner, list[Ref]]:
+def owners_of(live: Live, objects: Iterable[Obj]) -> dict[Owner, list[Ref]]:
     """The GitOps owners of these live objects, each with the objects that it manages."""
     owned: dict[Owner, list[Ref]] = {}
     for obj in objects:
@@ -50,9 +49,9 @@ def owners(live: Live, objects: Iterable[Obj]) -> dict[Owner, list[Ref]]:
     return owned
 
 
-def check(live: Live, objects: Iterable[Obj], change: str, pausing: bool | None = None) -> Findings:
+def check_owners(live: Live, objects: Iterable[Obj], change: str, pausing: bool | None = None) -> Findings:
     """`change` completes "In Git, ...". `pausing` is whether the run pauses the owners, or None if it never can."""
-    for owner, refs in owners(live, objects).items():
+    for owner, refs in owners_of(live, objects).items():
         manages = f"{owner.title} manages {some(refs, 2)}"
         afterwards = f"In Git, {change}.\nOnly then resume it: {owner.resume}"
         way = f"Pause it: {owner.pause}\nRun this again"
@@ -76,13 +75,12 @@ def check(live: Live, objects: Iterable[Obj], change: str, pausing: bool | None 
 
 
 def is_paused(live: Live, ref: Ref) -> bool:
-    found = live.get(ref)
-    return bool(
-        found and (_application(live, found).paused if ref.kind == APPLICATION else dig(found, "spec", "suspend"))
-    )
+    if not (found := live.get(ref)):
+        return False
+    return bool(_application(live, found).paused if ref.kind == APPLICATION else dig(found, "spec", "suspend"))
 
 
-def pause(live: Live, ref: Ref) -> Actions:
+def pause_owner(live: Live, ref: Ref) -> Actions:
     if not (found := live.get(ref)):
         return
     why = "it would revert this run"
@@ -118,7 +116,7 @@ def resume_command(ref: Ref, automated: bool = False) -> str:
     return shlex.join(["flux", "resume", ref.kind.name.lower(), ref.name, "--namespace", ref.namespace])
 
 
-def as_patches(pairs: Iterable[tuple[Obj, Obj]]) -> list[Obj]:
+def kustomize_patches(pairs: Iterable[tuple[Obj, Obj]]) -> list[Obj]:
     """Kustomize patches that turn each declared object into the wanted one."""
     patches = []
     for declared, wanted in pairs:
@@ -163,7 +161,7 @@ def _argo(live: Live, obj: Obj) -> Iterator[Owner]:
     for instance in {labels[key] for key in INSTANCE_LABELS if key in labels}:
         if (found := _applications(live, instance)) is None:
             yield replace(_argo_owner("NAME", "argocd", None), title="An Argo CD Application perhaps", lacked=lacked)
-        yield from (_application(live, app) for app in found or [] if lists(app, ref))
+        yield from (_application(live, app) for app in found or [] if lists_object(app, ref))
 
 
 def _applications(live: Live, instance: str) -> list[Obj] | None:
@@ -176,12 +174,10 @@ def _applications(live: Live, instance: str) -> list[Obj] | None:
     return [app for app in every if name_of(app) == name and namespace in ("", Ref.of(app).namespace)]
 
 
-def lists(app: Obj, ref: Ref) -> bool:
-    return any(
-        (entry.get("kind"), entry.get("name")) == (ref.kind.name, ref.name)
-        and ref.namespace in ("", entry.get("namespace"))
-        for entry in dig(app, "status", "resources", default=[])
-    )
+def lists_object(app: Obj, ref: Ref) -> bool:
+    resources = dig(app, "status", "resources", default=[])
+    named = (each for each in resources if (each.get("kind"), each.get("name")) == (ref.kind.name, ref.name))
+    return any(ref.namespace in ("", each.get("namespace")) for each in named)
 
 
 def _application(live: Live, app: Obj) -> Owner:
@@ -241,9 +237,8 @@ def _annotate(name: str, namespace: str) -> str:
 def _argo_owner(name: str, namespace: str, paused: bool | None, automated: bool = False) -> Owner:
     ref, pausing = APPLICATION.ref(name, namespace), f"{_annotate(name, namespace)} --overwrite {_SKIP_RECONCILE}=true"
     pausing = f"{patch_command(ref, _automated(False))} && {pausing}" if automated else pausing
-    return Owner(
-        f"The Argo CD Application {name}", paused, pausing, resume_command(ref, automated), automated=automated
-    )
+    title = f"The Argo CD Application {name}"
+    return Owner(title, paused, pausing, resume_command(ref, automated), automated=automated)
 
 
 def _flux(live: Live, obj: Obj) -> Iterator[Owner]:
