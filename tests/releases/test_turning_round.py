@@ -22,8 +22,7 @@ from tests.releases.scenarios import (
     installed,
     settings,
 )
-from tests.support.cluster import unwrapped
-from tests.upgrade.scenarios import slow
+from tests.upgrade.scenarios import slow, unwrapped
 
 ORDER = custom("Order", "v1")
 RECORD = f"PUT {HOME}/secrets/sh.helm.release.v1.{NAME}.vN"  # Helm's, once it has changed every object
