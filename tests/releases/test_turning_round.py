@@ -89,4 +89,5 @@ def test_a_rollback_is_refused_once_the_release_is_uninstalled(sandbox):
     with closing(installed(sandbox, chart("1.0.0", settings("a")))) as cluster:
         run(cluster, "upgrade", chart("2.0.0", settings("b")), "--yes")
         cluster.helm("uninstall", NAME, f"--namespace={HOME}")
-        assert "the revision from before the upgrade" in unwrapped(run(cluster, *ROLLBACK, expect=3))
+        assert "has no release Secret" in unwrapped(run(cluster, *ROLLBACK, expect=3))
+        run(cluster, *ROLLBACK, "--skip-check=helm-not-deployed")

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from llmaz_migrate.gitops.applier import images_in
 from llmaz_migrate.gitops.owners import check_owners
+from llmaz_migrate.helm import records
 from llmaz_migrate.kinds.upgrade.checks.workloads import restart_care
 from llmaz_migrate.kinds.upgrade.owners import change_in_git
 from llmaz_migrate.kinds.upgrade.restarts import exposed
@@ -33,6 +34,12 @@ def check(
 
 def _helm_since(history: RunHistory, forward: bool) -> Findings:
     release = history.release
+    if not (forward or records.history(history.live, release)):
+        yield error(
+            "helm-not-deployed",
+            f"The release {release.name} has no release Secret, as after `helm uninstall`, so it cannot roll back.",
+            "Install the previous chart with Helm. To undo only the run's other steps: --skip-check helm-not-deployed",
+        )
     if not (since := history.foreign()):
         return
     stays = not forward and history.state.is_previous
