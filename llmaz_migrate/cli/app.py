@@ -37,7 +37,8 @@ Version = Annotated[bool, typer.Option("--version", callback=_show_version, is_e
 def _root(version: Version = False) -> None:
     """Upgrade the Helm release of any Kubernetes operator, in place of `helm upgrade`.
 
-    No refused request, never two leaders, no workload restarted, nothing lost. Safe to kill at any instant.
+    It hands each controller over so that no request is refused, and is safe to kill at any instant. The exceptions
+    are in docs/limits.md.
     """
 
 

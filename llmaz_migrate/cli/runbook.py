@@ -72,15 +72,15 @@ def _of_charts(
     current: "Session", old: tuple[str, str | None], new: tuple[str, str | None], draft: Path | None
 ) -> bool:
     """Prints the release note for two charts. Returns whether users must act."""
-    from llmaz_migrate.release.chart_changes import ChartChanges, Packaged
+    from llmaz_migrate.release.chart_changes import ChartChanges, RenderedChart
     from llmaz_migrate.report import data
     from llmaz_migrate.runbook import chart_note
     from llmaz_migrate.text.writer import write_atomically
 
     if draft and draft.exists():
         raise BadInput(f"{draft} exists already.", "Name a new file for --draft.")
-    changes = ChartChanges(Packaged.of(*old), Packaged.of(*new))
-    page, must_act = chart_note.page(changes), bool(chart_note.chores(changes))
+    changes = ChartChanges(RenderedChart.of(*old), RenderedChart.of(*new))
+    page, must_act = chart_note.page(changes), bool(chart_note.required_actions(changes))
     if draft:
         write_atomically(draft, chart_note.draft(changes).encode())
     as_data = data.envelope("runbook", markdown=page, action_required=must_act)

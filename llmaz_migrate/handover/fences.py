@@ -28,7 +28,7 @@ def fence(live: Live, lease: Ref) -> Iterator[Change]:
         yield from amend(found, {"spec": spec}, why, lease.cluster)
 
 
-def outlast_holder(live: Live, lease: Ref, deployment: Ref, since: str, seconds: float) -> Actions:
+def await_former_holder(live: Live, lease: Ref, deployment: Ref, since: str, seconds: float) -> Actions:
     """Waits until the holder that the fence overwrote has stopped leading."""
     while (found := live.get(lease)) and (holder := annotations_of(found).get(marks.FORMER_HOLDER)):
         yield StoppedLeading(deployment, holder, since, seconds)

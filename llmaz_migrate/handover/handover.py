@@ -1,6 +1,6 @@
 """The hand-over: new pods serve before the old ones stop, and lead only once the old ones cannot.
 
-Each method yields what a fresh read shows to be left. A rollback is a Handover with the sides swapped.
+Each method rereads the cluster and yields the actions still needed. A rollback is a Handover with the sides swapped.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -91,13 +91,13 @@ class Handover:
 
     # start
 
-    def hold_back(self, live: Live) -> Actions:
+    def fence_new_lease(self, live: Live) -> Actions:
         """Fences the new Lease while the old side can lead. Never overwrites a running holder, which would exit."""
         for old, new in self._separate_leases:
             since = live.bookmark(kinds.POD, self.new.namespace)
             if self.old.exists(live) and not is_lasting_fence(live.get(old)) and not self.new.leads(live):
                 yield from fences.fence(live, new)
-            yield from fences.outlast_holder(live, new, self.new.deployment, since, self.lease_seconds)
+            yield from fences.await_former_holder(live, new, self.new.deployment, since, self.lease_seconds)
 
     def try_fence(self, live: Live, at_most: float, undo: Iterable[Change] | None = None) -> Actions:
         """Fails if a new pod acquires the fenced Lease: client-go before 0.27 ignores a Lease's own duration."""
@@ -107,8 +107,8 @@ class Handover:
                 if not is_fence(found := live.get(new)):
                     yield from undo or self.new.stop(live, "they ignore the fence")
                     raise StepFailed(
-                        f"{holder_of(found) or 'A new pod'} acquired {new} despite the fence, so for a moment it led "
-                        "beside the old leader. The new pods were stopped.",
+                        f"{holder_of(found) or 'A new pod'} acquired {new} despite the fence, so for a moment there "
+                        "were two leaders. The new pods were stopped.",
                         "This operator's leader election ignores leaseDurationSeconds. Use --strategy recreate.",
                     )
 
@@ -118,7 +118,7 @@ class Handover:
 
     # route
 
-    def route(self, live: Live, selector: Callable[[Obj], Selector], callers: WebhookConfigs, name: str) -> Actions:
+    def route(self, live: Live, selector: Callable[[Obj], Selector], webhooks: WebhookConfigs, name: str) -> Actions:
         """Routes shared Services to the new pods. `selector` gives each its selector; `name` identifies those pods."""
         if not (services := selectors.services(live, self.new.namespace, self.new.services)):
             return
@@ -129,11 +129,11 @@ class Handover:
             yield from selectors.select(service, selector(service), "only the new pods, which have responded")
         yield Routed(self.new.deployment, self.new.services, True, selector(services[0]).get(TEMPLATE_HASH, ""))
         old_pods_run = bool(self.old.pods(live))
-        if (old_pods_run and not never_left) or callers.are_reconnected(live):
+        if (old_pods_run and not never_left) or webhooks.are_reconnected(live):
             if old_pods_run:
                 seen = f"every node has had time to see the endpoints of {self.new.deployment}"
                 yield Elapsed(self.api_server_wait, seen)
-            yield from callers.reconnect(live, name)
+            yield from webhooks.reconnect(live, name)
         if old_pods_run:
             yield self.switch_seen()
 
@@ -152,7 +152,7 @@ class Handover:
             if existed or live.get(old):
                 yield from fences.fence(live, old)
             yield from fences.shorten(live, new, self.lease_seconds)
-            yield from fences.outlast_holder(live, old, self.old.deployment, since, self.lease_seconds)
+            yield from fences.await_former_holder(live, old, self.old.deployment, since, self.lease_seconds)
         if self._separate_leases:
             return
         # Followers too: a terminating one could still acquire the Lease.

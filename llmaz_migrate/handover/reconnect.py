@@ -93,8 +93,8 @@ class WebhookConfigs:
         done_for, slashes = self._state(obj)
         return self._annotated(self._toggled(obj) if slashes == _TOGGLED else obj, None) if done_for else obj
 
-    def adopted(self, obj: Obj, pods: str, otherwise: str = "") -> Obj:
-        """For a run that left no annotation: its paths were respelled for `pods`, or are right for `otherwise`."""
+    def with_inferred_state(self, obj: Obj, pods: str, otherwise: str = "") -> Obj:
+        """For a run that left no annotation: records its paths as toggled for `pods`, or untoggled for `otherwise`."""
         paths = [service.get("path", "") for service in self._called(obj)] if self._keeps_connections(obj) else []
         if not paths or self._state(obj)[0]:
             return obj
@@ -104,8 +104,8 @@ class WebhookConfigs:
 
     def _keeps_connections(self, obj: Obj) -> bool:
         """An APIService has no path, and is called over HTTP/2, which closes a connection without losing a request."""
-        is_caller = any(obj.get("kind") == kind.name for kind in WEBHOOK_CONFIG_KINDS)
-        hooks = webhooks_of(obj, self.namespace, self.services) if is_caller else ()
+        is_webhook_config = any(obj.get("kind") == kind.name for kind in WEBHOOK_CONFIG_KINDS)
+        hooks = webhooks_of(obj, self.namespace, self.services) if is_webhook_config else ()
         return any(webhook.protocol != "api" and not webhook.domain for webhook in hooks)
 
     def _former_configs(self, live: Live) -> Iterator[Obj]:

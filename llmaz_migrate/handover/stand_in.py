@@ -67,30 +67,32 @@ def _removed(live: Live, objects: tuple[Obj, ...]) -> Iterator[Change]:
             yield delete(found, "the stand-in is done")
 
 
-def objects_for(live: Live, found: Side, resting: Side, suffix: str, settings: Sequence[Obj] = ()) -> Iterator[Obj]:
-    """The stand-in's objects. `found` is the controller as it is, and `resting` as it will be just before Helm runs.
+def objects_for(
+    live: Live, found: Side, before_helm: Side, suffix: str, config_maps: Sequence[Obj] = ()
+) -> Iterator[Obj]:
+    """The stand-in's objects. `found` is the controller now, and `before_helm` the same just before Helm runs.
 
-    `suffix` distinguishes stand-ins. `settings` are ConfigMaps that Helm will change: the stand-in gets copies, since
-    its version may not read the new ones.
+    `suffix` distinguishes stand-ins. Helm will change `config_maps`, so the stand-in gets copies: its version may not
+    read the new ones.
     """
     # Services select by it alone, and another release in the namespace may have a stand-in at the same time.
-    label = {LABEL: f"of-{hashlib.sha256(resting.deployment.name.encode()).hexdigest()[:12]}{suffix}"}
+    label = {LABEL: f"of-{hashlib.sha256(before_helm.deployment.name.encode()).hexdigest()[:12]}{suffix}"}
 
     def renamed(obj: Obj, *fields: str) -> Obj:
         ref, metadata = Ref.of(obj), {"labels": label | {marks.MANAGED_BY: marks.FIELD_MANAGER}}
         kept = {field: obj[field] for field in fields if obj.get(field) is not None}
         return ref.kind.new(f"{ref.name}-stand-in{suffix}", ref.namespace, metadata=metadata, **kept)
 
-    member = resting.member(resting.account)
-    original = member.body if member else kinds.SERVICE_ACCOUNT.new(resting.account.name, resting.namespace)
+    member = before_helm.member(before_helm.account)
+    original = member.body if member else kinds.SERVICE_ACCOUNT.new(before_helm.account.name, before_helm.namespace)
     account = renamed(original, "imagePullSecrets", "automountServiceAccountToken")
     annotations = {key: value for key, value in annotations_of(original).items() if not key.startswith(_OWNERS)}
     yield merged(account, {"metadata": {"annotations": annotations or None}})
 
-    own = [member.body for member in resting.of_kind(kinds.ROLE_BINDING)]
+    own = [member.body for member in before_helm.of_kind(kinds.ROLE_BINDING)]
     for binding in (*own, *(each for each in bindings(live, found.account) if not found.member(Ref.of(each)))):
         named, ref = binding["roleRef"], role_of(binding)
-        role = member.body if (member := resting.member(ref)) else live.get(ref)
+        role = member.body if (member := before_helm.member(ref)) else live.get(ref)
         if role and owner_of(role):
             yield (copy := renamed(role, "rules"))
             named = named | {"name": name_of(copy)}
@@ -98,9 +100,9 @@ def objects_for(live: Live, found: Side, resting: Side, suffix: str, settings: S
 
     pods = {"metadata": {"labels": label}, "spec": {"serviceAccountName": name_of(account), "serviceAccount": None}}
     spec = {"selector": {"matchLabels": label}, "template": pods, "paused": None}
-    copies = {name_of(each): renamed(each, "data", "binaryData") for each in settings}
+    copies = {name_of(each): renamed(each, "data", "binaryData") for each in config_maps}
     yield from copies.values()
-    yield _with_config_maps(merged(renamed(resting.controller, "spec"), {"spec": spec}), copies)
+    yield _with_config_maps(merged(renamed(before_helm.controller, "spec"), {"spec": spec}), copies)
 
 
 def _with_config_maps(value: Any, copies: Mapping[str, Obj], field: str = "") -> Any:

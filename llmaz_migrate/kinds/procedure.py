@@ -1,4 +1,4 @@
-"""What the rest of the tool asks of a kind of plan."""
+"""The interface that each kind of plan implements, and its result types."""
 
 import shlex
 from abc import ABC, abstractmethod
@@ -51,7 +51,7 @@ class Outline:
 
     title: str
     facts: dict[str, str] = field(default_factory=dict)
-    found: dict[Ref, str] = field(default_factory=dict)  # each with why it counts
+    found: dict[Ref, str] = field(default_factory=dict)  # the objects involved, each with the reason
     left: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()  # what the cluster's users will notice
     afterwards: tuple[NextStep, ...] = ()
@@ -67,7 +67,7 @@ class Health:
 
 @dataclass(frozen=True, slots=True)
 class DryRunResult:
-    """What dry runs say of a new run."""
+    """The results of a new run's server-side dry runs."""
 
     trials: tuple[Trial, ...]
     findings: tuple[Finding, ...]
@@ -116,7 +116,7 @@ class RunOptions:
         return Selection(self.release, self.namespace)
 
     @property
-    def minds_helm(self) -> bool:
+    def checks_foreign_revisions(self) -> bool:
         return "helm-changed" not in self.skipped_checks
 
     def require_release(self, subject: str, release: ReleaseRef | None) -> None:
@@ -145,7 +145,7 @@ class Procedure(ABC, Generic[P, S]):
     # A new run.
 
     def check_parameters(self) -> None:
-        """Raise BadInput for what is wrong whatever the cluster."""
+        """Validates the parameters with no cluster. Raises BadInput."""
 
     @abstractmethod
     def discover(self, live: Live) -> S | Settled: ...
@@ -154,11 +154,11 @@ class Procedure(ABC, Generic[P, S]):
     def checks(self, snapshot: S, live: Live) -> Iterable[Finding]: ...
 
     def dry_run(self, snapshot: S, steps: Sequence[StepPreview], reading: Reading) -> DryRunResult | None:
-        """Called once the steps are rehearsed. None if only the checks must pass first."""
+        """Called once the steps are rehearsed. None if this kind needs no dry run before it starts."""
         return None
 
     def at_start(self, snapshot: S, live: Live) -> S:
-        """Add what is too costly for a preview."""
+        """The snapshot with the data that is too costly to read for a preview."""
         return snapshot
 
     # Any run.
@@ -170,7 +170,7 @@ class Procedure(ABC, Generic[P, S]):
     def outline(self, snapshot: S, direction: Direction) -> Outline: ...
 
     def footprint(self, snapshot: S) -> Footprint:
-        """From the snapshot alone, so that every journal has one."""
+        """What the run touches. It reads only the snapshot, so it works for any stored run."""
         found = frozenset(self.outline(snapshot, "forward").found)
         return Footprint(Subject(_names(getattr(snapshot, "release", None)), found))
 

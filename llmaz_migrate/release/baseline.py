@@ -82,7 +82,10 @@ def defaulted(live: Live, old: Manifest, new: Manifest) -> dict[Ref, Obj]:
 
 
 def contradicting(found: Obj, recorded: Obj, wanted: Obj) -> Obj:
-    """Those fields with their live values. A ServiceAccount would stay by its alias, and the rest be rejected."""
+    """The server-filled fields that contradict `wanted`, with their live values.
+
+    Left in place, the deprecated `serviceAccount` would restore the old name, and the others would be rejected.
+    """
     kind, stale = Ref.of(wanted).kind, []
     if pod := POD_SPEC_AT.get(kind):
         now, before, after = ([dig(each, *pod, name) for name in _ACCOUNT] for each in (found, recorded, wanted))

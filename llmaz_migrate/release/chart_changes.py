@@ -33,7 +33,7 @@ _CONTROLLERS = ("controller", "controllerManager", "manager", "operator")  # key
 
 
 @dataclass(frozen=True, slots=True)
-class Chore:
+class RequiredAction:
     """One action that users of plain Helm must take."""
 
     text: str
@@ -42,20 +42,20 @@ class Chore:
 
 
 @dataclass(frozen=True)
-class Packaged:
+class RenderedChart:
     """A chart, rendered with its defaults."""
 
     archive: Archive
     rendering: Rendering
 
     @staticmethod
-    def of(reference: str, version: str | None) -> "Packaged":
+    def of(reference: str, version: str | None) -> "RenderedChart":
         helm, chart = Helm(None, None), Chart(reference=reference, version=version or "")
         helm.major()
         archive = fetched(helm, chart)
         name = re.sub("[^a-z0-9-]", "-", str(archive.chart.metadata.get("name")).lower())[:40]
         placed = chart.model_copy(update={"release": name, "namespace": _NAMESPACE})
-        return Packaged(archive, render_offline(helm, archive, placed))
+        return RenderedChart(archive, render_offline(helm, archive, placed))
 
     @property
     def about(self) -> Obj:
@@ -69,8 +69,8 @@ class Packaged:
 
 @dataclass(frozen=True)
 class ChartChanges:
-    old: Packaged
-    new: Packaged
+    old: RenderedChart
+    new: RenderedChart
 
     def __post_init__(self) -> None:
         for field in ("version", "appVersion"):
@@ -93,7 +93,7 @@ class ChartChanges:
         before, after = (Manifest(cluster, each.documents, _NAMESPACE) for each in (old, new))
         return ReleaseDiff(self.product, before, after)
 
-    def chores(self, plans: Sequence[ValuesPlan]) -> Iterator[Chore]:
+    def required_actions(self, plans: Sequence[ValuesPlan]) -> Iterator[RequiredAction]:
         yield from self._removed_objects()
         yield from self._crds_folder()
         for name in (name for name in self.new.crds if name in self.old.crds):
@@ -137,45 +137,47 @@ class ChartChanges:
     def _defaults(self) -> tuple[Obj, Obj]:
         return self.old.archive.chart.defaults, self.new.archive.chart.defaults
 
-    def _removed_objects(self) -> Iterator[Chore]:
+    def _removed_objects(self) -> Iterator[RequiredAction]:
         for plan in (each for each in self.diff.objects if each.recorded and not each.in_place):
             if (ref := plan.ref).kind.name in kinds.HOLD_DATA and not is_kept(plan.recorded):
                 kind = "crd" if ref.kind == kinds.CRD else ref.kind.name.lower()
                 where = ["--namespace=YOUR-NAMESPACE"] * (kind == "persistentvolumeclaim")
-                yield Chore(
+                yield RequiredAction(
                     f"{ref.kind.name} {ref.name} leaves the chart's templates, so `helm upgrade` deletes it with "
                     "all its contents. Annotate it first:",
                     ("kubectl", "annotate", "--overwrite", kind, ref.name, *where, *map("=".join, marks.KEEP.items())),
                 )
 
-    def _crds_folder(self) -> Iterator[Chore]:
+    def _crds_folder(self) -> Iterator[RequiredAction]:
         old, new = self.old.crds, {name_of(each.obj): each for each in self.new.rendering.crds}
         if names := [name for name in new if name not in old or _spec(old[name]) != _spec(new[name])]:
-            yield Chore(
+            yield RequiredAction(
                 "Helm does not upgrade the CRDs in crds/. These are new or changed, so apply them first:",
                 ("kubectl", "apply", "--server-side", "--force-conflicts", "--filename=CHART/crds/"),
                 tuple(names),
             )
 
-    def _crd(self, name: str, old: Document, new: Document) -> Iterator[Chore]:
+    def _crd(self, name: str, old: Document, new: Document) -> Iterator[RequiredAction]:
         if old.text == new.text:
             return
         was, now = old.whole(), new.whole()
         before, after = Versions.of(was), Versions.of(now)
         if not {*before.names} & {*after.names}:
-            yield Chore(
+            yield RequiredAction(
                 f"The CRD {name} has no version in common with the previous one, so the API server rejects it. "
                 f"Its objects must be migrated from {before.storage} to {after.storage}."
             )
         elif gone := before.dropped_by(after):
-            yield Chore(
+            yield RequiredAction(
                 f"The CRD {name} loses {some(gone)}. First migrate its objects to {before.holder(after)}, "
                 "and trim its storedVersions. Change your manifests to match."
             )
         elif unserved := [each for each in before.served if each not in after.served]:
-            yield Chore(f"The CRD {name} no longer serves {some(unserved)}. Change your manifests to {after.storage}.")
+            yield RequiredAction(
+                f"The CRD {name} no longer serves {some(unserved)}. Change your manifests to {after.storage}."
+            )
         if before.storage != after.storage and before.storage in after.names:
-            yield Chore(
+            yield RequiredAction(
                 f"The CRD {name} now stores {after.storage}. Afterwards migrate the storage version, and "
                 "trim its storedVersions."
             )
@@ -183,19 +185,21 @@ class ChartChanges:
             is_comparable = version in before.names or not has_webhook(now) or version == before.holder(after)
             previous = is_comparable and schema_of(was, version if version in before.names else before.storage)
             if previous and (changes := tuple(stricter_parts(previous, schema_of(now, version) or {}))):
-                yield Chore(f"The schema of {name} {version} is stricter. Check your objects for these:", (), changes)
+                yield RequiredAction(
+                    f"The schema of {name} {version} is stricter. Check your objects for these:", (), changes
+                )
 
-    def _conflicts(self) -> Iterator[Chore]:
+    def _conflicts(self) -> Iterator[RequiredAction]:
         for ref in filter(self.diff.old.cluster.get, self.diff.added):
-            yield Chore(
+            yield RequiredAction(
                 f"{ref.kind.name} {ref.name} becomes part of the release, and Helm refuses it as it is. "
                 "Give it Helm's ownership label and annotations first."
             )
         for each in self.diff.recreated():
             what = f"{each.ref.kind.name} {each.ref.name}"
-            yield Chore(f"{what} changes {some(each.fields)}, which is immutable. Delete it first.")
+            yield RequiredAction(f"{what} changes {some(each.fields)}, which is immutable. Delete it first.")
 
-    def _values(self, plans: Sequence[ValuesPlan]) -> Iterator[Chore]:
+    def _values(self, plans: Sequence[ValuesPlan]) -> Iterator[RequiredAction]:
         known = [paths.split(each.old) for plan in plans for each in plan.values.renames]
         known += [paths.split(each) for plan in plans for each in plan.values.dropped]
         guessed = ((old, new) for old, new in self.renamed.items() if not paths.is_under(old, known))
@@ -204,12 +208,12 @@ class ChartChanges:
         lines += [f"{each.old} is {each.new} now" for plan in plans for each in plan.values.renames]
         lines += [f"{each} is removed" for plan in plans for each in plan.values.dropped]
         if lines:
-            yield Chore("If your values set one of these, change them:", (), tuple(lines))
+            yield RequiredAction("If your values set one of these, change them:", (), tuple(lines))
         flips = {paths.joined(path): was for path, was in self.flipped.items()}
         flips |= {each.key: each.was for plan in plans for each in plan.values.flipped}
         if flips:
             lines = [f"{key}: {dump_inline(was)}" for key, was in flips.items()]
-            yield Chore("These defaults change. To keep what you have, set:", (), tuple(lines))
+            yield RequiredAction("These defaults change. To keep what you have, set:", (), tuple(lines))
 
 
 def _spec(crd: Document) -> Obj:

@@ -36,7 +36,7 @@ class VersionChange(Frozen):
     templated: bool
 
 
-class CrdPlan(Frozen):
+class CrdSnapshot(Frozen):
     """What the journal keeps of `CrdChanges`."""
 
     digests: dict[str, str] = Field(default_factory=dict)
@@ -100,10 +100,10 @@ class CrdChanges:
             if before != after
         )
 
-    def for_journal(self) -> CrdPlan:
+    def for_journal(self) -> CrdSnapshot:
         found = [*(crd for crd, _ in self.own.values()), *(self.changed[each.name][0] for each in self.versions)]
         documents = (*self.desired.rendering.crds, *self.desired.rendering.documents)
-        return CrdPlan(
+        return CrdSnapshot(
             digests={name_of(crd): spec_digest(crd) for crd in found},
             specs=self._copies[0],
             packed=self._copies[1],

@@ -35,13 +35,13 @@ from llmaz_migrate.text.plain import dump_inline, dump_to_show
 
 # These change on every object in every upgrade.
 _UNVERSIONED = {"metadata": {"labels": dict.fromkeys(("helm.sh/chart", "app.kubernetes.io/version"))}}
-# Not even under a key such as secretController.
+# These keys are never masked, even under a parent such as secretController.
 _NEVER_SECRET = ("image", "registry", "repository", "tag", "digest", "cpu", "memory", "port", "replicas")
 Grant = tuple[str, str]  # a verb and its resource, or a role and its subject
 
 
 @dataclass(frozen=True)
-class Differences:
+class DiffBuilder:
     desired: Desired
     diff: ReleaseDiff
     own_crds: Collection[str]  # the CRDs from crds/ that the run updates

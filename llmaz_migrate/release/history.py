@@ -97,7 +97,7 @@ class RunHistory:
         return left if self._chart(left) != self._chart(found) else None
 
     def sign(self) -> Iterator[Change]:
-        """Signs the revisions that our Helm wrote. That process has exited, so a pending revision has failed."""
+        """Adds the run's ID to its Helm revisions' descriptions. Helm has exited, so a pending one is marked failed."""
         for revision in self.all():
             if revision.begun_by != self.run_id:
                 continue
@@ -111,7 +111,7 @@ class RunHistory:
             info = {"status": status, "description": self._signed(description)}
             signed = Record(merged(record.release, {"info": info}))
             patch = {"metadata": {"labels": {"status": status, RUN_LABEL: None}}, "data": {"release": signed}}
-            yield from amend(holder, patch, f"Helm revision {revision.number} of this run is {status}")
+            yield from amend(holder, patch, f"mark this run's Helm revision {revision.number} as {status}")
         if self._own():  # Helm may have died between its last two writes
             yield from revisions.supersede(self.live, self.release)
 

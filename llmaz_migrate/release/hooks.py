@@ -28,7 +28,7 @@ class Need:
     early: bool  # the hook runs before the release's objects are applied
 
 
-class HookPlan(Frozen):
+class HookSnapshot(Frozen):
     """What the journal keeps of `UpgradeHooks`."""
 
     prerequisites: tuple[Obj, ...] = ()
@@ -67,8 +67,8 @@ class UpgradeHooks:
         """The upgrade hooks whose live object Helm deletes first."""
         return {self.ref(each) for each in self.rendering.hooks if each.on_upgrade and each.is_deleted_before_creation}
 
-    def for_journal(self) -> HookPlan:
-        return HookPlan(
+    def for_journal(self) -> HookSnapshot:
+        return HookSnapshot(
             prerequisites=tuple(need.body for need in self.needs if need.body),
             runners=tuple(ref for ref, _ in self.runners),
             replaced=tuple(declared(each) for each in self.existing if each["kind"] not in kinds.HOLD_DATA),

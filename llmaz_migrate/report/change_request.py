@@ -51,7 +51,7 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
             "## How to check",
             code(f"{typed('report')}  # requests refused, gaps in leadership, workloads restarted\n{typed('status')}"),
             "## Rollback",
-            "From any step, or after the run. A failed step rolls back automatically, except `clean-up` and `storage`.",
+            "From any step, or after the run. A failure rolls back automatically, unless only final steps are left.",
             code(typed("rollback")),
         ]
     )

@@ -9,22 +9,22 @@ from packaging.version import Version
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, number_of, release_plans
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.words import some
-from llmaz_migrate.release.chart_changes import ChartChanges, Chore
+from llmaz_migrate.release.chart_changes import ChartChanges, RequiredAction
 from llmaz_migrate.report.markdown import bullets, code, document, literal, prose
 from llmaz_migrate.runbook.release_note import restart_in_words
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.plain import dump
 
 
-def chores(changes: ChartChanges) -> list[Chore]:
-    return [*_of_plans(changes, "before"), *changes.chores(_plans(changes)), *_of_plans(changes, "after")]
+def required_actions(changes: ChartChanges) -> list[RequiredAction]:
+    return [*_of_plans(changes, "before"), *changes.required_actions(_plans(changes)), *_of_plans(changes, "after")]
 
 
 def page(changes: ChartChanges) -> str:
     first, last = _ends(changes)
     way = f"{literal(changes.product)} v{first} to v{last}"
     scope = "This compares the two charts with their default values. It does not cover what the new controller does."
-    if not (due := chores(changes)):
+    if not (due := required_actions(changes)):
         return document([f"# Action Required: none, for {way}", scope])
     chart = next((plan.release.chart for plan in reversed(_plans(changes))), "CHART")
     upgrade = ["llmaz-migrate", "upgrade", chart, "--version", str(changes.new.about.get("version"))]
@@ -35,7 +35,7 @@ def page(changes: ChartChanges) -> str:
             f"# Action Required: {way}",
             scope,
             "## With plain Helm",
-            *(part for number, chore in enumerate(due, 1) for part in _parts(number, chore)),
+            *(part for number, action in enumerate(due, 1) for part in _parts(number, action)),
             *(["## What else changes", bullets(notes)] if notes else []),
             *(["## What never to run", bullets(never)] if never else []),
             "## With llmaz-migrate",
@@ -91,29 +91,31 @@ def _plans(changes: ChartChanges) -> list[ReleasePlan]:
     return [plan for plan in release_plans(changes.product) if first < plan.number <= last]
 
 
-def _of_plans(changes: ChartChanges, when: str) -> Iterator[Chore]:
+def _of_plans(changes: ChartChanges, when: str) -> Iterator[RequiredAction]:
     first, last = _ends(changes)
     for plan in _plans(changes):
         if when == "before":
             if (stop := plan.pass_through) and first < Version(stop.version):
-                yield Chore(f"Upgrade to v{stop.version} first: {stop.why}")
+                yield RequiredAction(f"Upgrade to v{stop.version} first: {stop.why}")
             if (other := plan.skip) and plan.number == last:
-                yield Chore(f"Use v{other.version} instead of this version: {other.why}")
+                yield RequiredAction(f"Use v{other.version} instead of this version: {other.why}")
             for restart in (each for each in plan.restarts if each.is_due(last)):
                 instead = f" v{restart.fixed_in} does not restart them." if restart.fixed_in else ""
-                yield Chore(restart_in_words(restart) + instead)
+                yield RequiredAction(restart_in_words(restart) + instead)
             if plan.takes_over:
-                yield Chore(f"Objects of {some(plan.takes_over)} move to this release. Update their Helm annotations.")
+                yield RequiredAction(
+                    f"Objects of {some(plan.takes_over)} move to this release. Update their Helm annotations."
+                )
         for action in getattr(plan, when):
-            yield Chore(f"{'Afterwards: ' * (when == 'after')}{action}")
+            yield RequiredAction(f"{'Afterwards: ' * (when == 'after')}{action}")
 
 
-def _parts(number: int, chore: Chore) -> Iterator[str]:
-    yield f"**{number}.** {prose(chore.text)}"
-    if chore.details:
-        yield bullets(chore.details)
-    if chore.command:
-        yield code(shlex.join(chore.command))
+def _parts(number: int, action: RequiredAction) -> Iterator[str]:
+    yield f"**{number}.** {prose(action.text)}"
+    if action.details:
+        yield bullets(action.details)
+    if action.command:
+        yield code(shlex.join(action.command))
 
 
 def _three_parts(version: Version) -> str:

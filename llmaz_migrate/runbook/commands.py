@@ -127,7 +127,7 @@ def _lease(lease: Ref, after: Obj, script: Script, move: Move) -> Iterator[str]:
     seconds = move.snapshot.lease_seconds
     fences = is_lasting_fence(after)
     if fences and lease == move.target.lease:
-        yield script.call("hold_back", lease, move.target.deployment, seconds)
+        yield script.call("fence_new_lease", lease, move.target.deployment, seconds)
     elif fences and lease == move.source.lease:
         yield script.call("fence", lease)
     elif lease == move.target.lease and dig(after, "spec", "renewTime"):

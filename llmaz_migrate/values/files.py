@@ -14,7 +14,7 @@ from llmaz_migrate.text.paths import ABSENT, Path
 from llmaz_migrate.text.plain import load_plain
 from llmaz_migrate.text.splice import splice
 from llmaz_migrate.values import cautions, manifests, parameters, templates
-from llmaz_migrate.values.manifests import Declared
+from llmaz_migrate.values.manifests import DeclaredRelease
 from llmaz_migrate.values.plans import ValuesPlan, in_chart
 from llmaz_migrate.values.rewrite import read_by_chart, renamings, rewritten, warnings_for
 
@@ -83,7 +83,7 @@ class FileRewriter:
             self.warnings.append(f"{cause}. {has}")
         return "".join([*parts, text[position:]])
 
-    def _chosen(self, declared: Declared, document: Any) -> list[Path]:
+    def _chosen(self, declared: DeclaredRelease, document: Any) -> list[Path]:
         """The paths of the product's values in the release's. Empty for another chart's release, or one not chosen."""
         if self.release and self.release not in declared.names:
             return []
@@ -109,7 +109,9 @@ class FileRewriter:
             others = (note for one in layers for note in _unrenamed(one, places, self._plans))
             self.warnings += (title + note + choice for note in islice(others, _MOST_PLACES))
 
-    def _release(self, text: str, document: Any, declared: Declared, places: list[Path], lines_above: int) -> str:
+    def _release(
+        self, text: str, document: Any, declared: DeclaredRelease, places: list[Path], lines_above: int
+    ) -> str:
         if "sops" in document:
             self.warnings.append(f"{declared.title} is encrypted by SOPS, and was left alone. Decrypt it first.")
             return text
@@ -161,7 +163,7 @@ class FileRewriter:
         wanted = parameters.renamed(given, renamings(self._plans, place))
         return splice(text, paths.with_value(document, path, wanted))
 
-    def _elsewhere(self, declared: Declared) -> Iterator[str]:
+    def _elsewhere(self, declared: DeclaredRelease) -> Iterator[str]:
         for where, names in declared.elsewhere.items():
             if names:
                 listed = some(map(without_credentials, names), 20)
@@ -171,7 +173,7 @@ class FileRewriter:
         self.harmless |= {above + path for one in renamings(self._plans, place) for path in (one.old, one.new)}
 
 
-def _layers(declared: Declared, document: Any) -> list[Any]:
+def _layers(declared: DeclaredRelease, document: Any) -> list[Any]:
     """The release's values, from each field that gives some."""
     layers = [paths.at(document, declared.mapping)]
     layers += (parameters.as_values(paths.at(document, path)) for path in declared.parameters)

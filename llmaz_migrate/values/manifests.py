@@ -14,7 +14,7 @@ _TELLS_NOTHING = re.compile(r"|\.|charts?|helm|.*[{$].*")
 
 
 @dataclass(frozen=True, slots=True)
-class Declared:
+class DeclaredRelease:
     """One Helm release. Paths start at its document's root."""
 
     title: str
@@ -38,7 +38,7 @@ def is_object(document: Any) -> bool:
     return ({"apiVersion", "kind"} <= keys and bool(keys & {"metadata", "items"})) or any(_listed(document, ()))
 
 
-def releases_in(document: Any, file: list[Any], at: Path = ()) -> Iterator[Declared]:
+def releases_in(document: Any, file: list[Any], at: Path = ()) -> Iterator[DeclaredRelease]:
     """`file` holds all the documents, since a HelmRelease may name its chart through another."""
     obj = paths.at(document, at)
     group, kind = _text(obj, "apiVersion").partition("/")[0], _text(obj, "kind")
@@ -56,33 +56,35 @@ def releases_in(document: Any, file: list[Any], at: Path = ()) -> Iterator[Decla
         for key in (path[-1] for path in paths.leaves(obj) if path[:-1] == (field,)):
             if re.fullmatch(r".*values.*\.ya?ml", str(key)):  # as for Flux's valuesFrom
                 name, text = _text(obj, "metadata", "name"), (*at, field, key)
-                yield Declared(_title(obj), (name,), None, (str(key),), mapping=(*text, ""), text=text)
+                yield DeclaredRelease(_title(obj), (name,), None, (str(key),), mapping=(*text, ""), text=text)
     else:
         yield from _listed(obj, at)
 
 
-def _listed(obj: Any, at: Path) -> Iterator[Declared]:
+def _listed(obj: Any, at: Path) -> Iterator[DeclaredRelease]:
     """A kustomization's charts, and a helmfile's releases."""
     for index, each in enumerate(_list(obj, "helmCharts")):
         name, files = _text(each, "name"), [_text(each, "valuesFile"), *_list(each, "additionalValuesFiles")]
         names, inline = (_text(each, "releaseName") or name,), (*at, "helmCharts", index, "valuesInline")
         elsewhere, version = {"files": [str(file) for file in files if file]}, _text(each, "version")
-        yield Declared(f"helmCharts {name}", names, name, (), inline, elsewhere=elsewhere, version=version)
+        yield DeclaredRelease(f"helmCharts {name}", names, name, (), inline, elsewhere=elsewhere, version=version)
     for index, each in enumerate(_list(obj, "releases")):
         name, chart, layers = _text(each, "name"), _text(each, "chart"), _list(each, "values")
         elsewhere = {"files": [layer for layer in layers if isinstance(layer, str)]}
         for layer in ([n for n, one in enumerate(layers) if isinstance(one, dict)] or [len(layers)]) if chart else ():
             inline, version = (*at, "releases", index, "values", layer), _text(each, "version")
-            yield Declared(f"release {name}", (name,), _chart_name(chart), (), inline, None, (), elsewhere, version)
+            yield DeclaredRelease(
+                f"release {name}", (name,), _chart_name(chart), (), inline, None, (), elsewhere, version
+            )
 
 
-def _of_flux(obj: Any, file: list[Any], at: Path) -> Declared:
+def _of_flux(obj: Any, file: list[Any], at: Path) -> DeclaredRelease:
     chart, reference = paths.at(obj, ("spec", "chart", "spec")), paths.at(obj, ("spec", "chartRef"))
     if isinstance(reference, dict):
         wanted = (_text(reference, "kind"), _text(reference, "name"))
         named = (other for other in file if (_text(other, "kind"), _text(other, "metadata", "name")) == wanted)
         chart = paths.at(next(named, None), ("spec",))
-    return Declared(
+    return DeclaredRelease(
         title=_title(obj),
         names=(_text(obj, "metadata", "name"), _text(obj, "spec", "releaseName")),
         chart=_chart_name(_text(chart, "chart") or _text(chart, "url")),
@@ -96,12 +98,12 @@ def _of_flux(obj: Any, file: list[Any], at: Path) -> Declared:
     )
 
 
-def _of_argo(obj: Any, where: Path, at: Path) -> Declared:
+def _of_argo(obj: Any, where: Path, at: Path) -> DeclaredRelease:
     source, helm = paths.at(obj, where), (*at, *where, "helm")
     repository = _text(source, "repoURL")
     in_registry = repository.startswith("oci://") and _chart_name(repository)
     generators = _list(obj, "spec", "generators")
-    return Declared(
+    return DeclaredRelease(
         title=_title(obj),
         names=(_text(obj, "metadata", "name"), _text(source, "helm", "releaseName")),
         chart=_chart_name(_text(source, "chart") or _text(source, "path")) or in_registry or None,

@@ -56,3 +56,8 @@ def test_a_run_without_helm_keeps_how_far_it_came(state, has_turned, now):
 def test_an_edited_snapshot_is_refused_as_such(snapshot):
     with pytest.raises(Refused, match="was edited"):
         reopened(migrated(decode(as_secret(sample("guarded-1") | {"snapshot": snapshot}))))
+
+
+def test_an_update_of_a_field_that_does_not_exist_is_an_error():
+    with pytest.raises(TypeError, match="Run has no field step"):
+        decode(as_secret(sample("move-1"))).model_copy(update={"step": "drain"})

@@ -200,9 +200,11 @@ def test_a_path_whose_annotation_has_no_checksum_is_restored():
 
 def test_a_path_that_an_earlier_release_respelled_with_no_annotation_is_restored():
     callers = WebhookConfigs("here", ("a",))
-    assert spelled(callers.as_declared(callers.adopted(configuration(a="/x/"), "stand-in"))) == ["/x"]
-    assert callers.adopted(configuration(a="/x"), "stand-in") == configuration(a="/x")
-    restored = callers.adopted(configuration(a="/x"), "stand-in", "chart")  # killed just before the stand-in stopped
+    assert spelled(callers.as_declared(callers.with_inferred_state(configuration(a="/x/"), "stand-in"))) == ["/x"]
+    assert callers.with_inferred_state(configuration(a="/x"), "stand-in") == configuration(a="/x")
+    restored = callers.with_inferred_state(
+        configuration(a="/x"), "stand-in", "chart"
+    )  # killed just before the stand-in stopped
     assert spelled(callers.reconnected(restored, "chart")) == ["/x"]
 
 

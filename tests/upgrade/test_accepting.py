@@ -117,7 +117,7 @@ def test_an_llmaz_that_would_not_find_its_config_is_refused_and_one_that_does_no
     with closing(installed_from(sandbox, 3, chart("0.1.3"), *flags, namespace="ml-platform")) as cluster:
         install.await_serving(cluster.client, "test-system")
         (missing,) = found(proposal(cluster, chart("0.1.4"), expect=3), "config-missing")
-        assert "reads ConfigMap llmaz-system/llmaz-global-config and no other" in missing
+        assert "reads only ConfigMap llmaz-system/llmaz-global-config" in missing
 
         for command in (line for line in missing.splitlines() if line.startswith("kubectl ")):
             cluster.kubectl(*shlex.split(command)[1:])

@@ -29,7 +29,7 @@ def test_only_what_is_missing_is_made_and_only_that_is_taken_back(sandbox, tmp_p
         assert client.get(JOB)["status"]["succeeded"] == 1
         assert all(map(client.get, RIGHTS + SETTINGS)) and client.get(Ref.of(theirs)) == theirs
         assert not any(map(client.get, [SEED, *NOT_FOR_AN_UPGRADE]))
-        assert "hook-skipped" in said and "only an install runs its Job llmaz-system/wipe" in said
+        assert "hook-skipped" in said and "its install hooks: Job llmaz-system/wipe" in said
         assert "opensesame" not in said
         assert "name: gateway}" in helm(cluster, "get", "manifest", "llmaz")
 

@@ -78,7 +78,7 @@ class Unreferenced(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         stale = [str(Ref.of(config)) for config in webhook_configs(live, self.namespace, self.services)]
-        return failed(f"{', '.join(stale)} still does; was it reverted?") if stale else DONE
+        return failed(f"{', '.join(stale)} still refers to one; was it reverted?") if stale else DONE
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,7 @@ class PodsTerminated(Gate):
 
 
 def await_rollout(live: Live, gate: "RolledOut") -> Actions:
-    """Yields the gate, after deleting pods that are stuck on a previous revision: a StatefulSet never does."""
+    """Deletes pods that are stuck on a previous revision, which a StatefulSet never replaces, then yields the gate."""
     if workloads.KINDS[gate.workload.kind].ordered:
         yield Observed(gate.workload)
         if (found := live.get(gate.workload)) and found.get("status"):

@@ -156,7 +156,7 @@ def _unmet(live: Live, plan: ReleasePlan, required: Requirement, found: Obj | No
             commands.insert(0, ["kubectl", "create", "namespace", ref.namespace])
         remedy = "\n".join(["Create it there. The chart's values do not affect it.", *map(shlex.join, commands)])
     product = f"{plan.release.product} v{plan.number}"
-    yield error("config-missing", f"{product} reads {ref} and no other, and {fault}. {required.otherwise}", remedy)
+    yield error("config-missing", f"{product} reads only {ref}, and {fault}. {required.otherwise}", remedy)
 
 
 def _is_mapping(text: str) -> bool:

@@ -131,7 +131,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
     def afterwards(self, snapshot: LeaseSnapshot, direction: Direction, live: Live) -> Iterator[NextStep]:
         if direction == "forward" and (written := self.run_options.written_by_another(snapshot.release, live)):
             yield NextStep(
-                f"{written} If it restored the previous {snapshot.flag}, pods were replaced out of turn and requests "
+                f"{written} If it restored the previous {snapshot.flag}, there was no hand-over, and requests "
                 "may have been refused. See whether the Lease is still where this run put it:",
                 "llmaz-migrate status",
             )
@@ -170,7 +170,9 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             yield from check_owners(live, [found], change)
 
     def _move(self, snapshot: LeaseSnapshot, direction: Direction) -> LeaseMove:
-        return LeaseMove(snapshot, direction, self.run_options.run_id, self.parameters, self.run_options.minds_helm)
+        return LeaseMove(
+            snapshot, direction, self.run_options.run_id, self.parameters, self.run_options.checks_foreign_revisions
+        )
 
 
 def _notices(snapshot: LeaseSnapshot) -> Iterator[str]:

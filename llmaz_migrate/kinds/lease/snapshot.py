@@ -73,7 +73,7 @@ class LeaseMove:
     direction: Direction
     run_id: str
     parameters: Parameters
-    minds_helm: bool = True  # False: continue although Helm has run meanwhile
+    checks_foreign_revisions: bool = True  # False: continue although Helm has run meanwhile
 
     @property
     def deployment(self) -> Ref:
@@ -87,7 +87,7 @@ class LeaseMove:
         return Handover(old, new, self.snapshot.lease_seconds, wait)
 
     @property
-    def callers(self) -> WebhookConfigs:
+    def webhooks(self) -> WebhookConfigs:
         return WebhookConfigs(self.deployment.namespace, self.snapshot.services)
 
     @property

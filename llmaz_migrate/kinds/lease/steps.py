@@ -55,7 +55,7 @@ def reroute(move: LeaseMove, live: Live) -> Actions:
         yield Elapsed(handover.api_server_wait, "the new pods have shown that they stay up")
     elif new := _hash(handover.new, live):
         pinned = partial(selectors.pinned, template_hash=new)
-        yield from handover.route(live, pinned, move.callers, move.target.lease.namespace)
+        yield from handover.route(live, pinned, move.webhooks, move.target.lease.namespace)
 
 
 def drain(move: LeaseMove, live: Live) -> Actions:
@@ -106,7 +106,7 @@ def clean_up(move: LeaseMove, live: Live) -> Actions:
     source = move.source
     yield OldPodsTerminated(move)
     if move.snapshot.services:
-        yield from move.callers.restore(live)
+        yield from move.webhooks.restore(live)
     yield from delete_grant(live, source.grant, source.lease)
     if (found := live.get(source.lease)) and is_fence(found):
         yield delete(found, "a leftover fence would block leader election in this namespace", source.lease.cluster)
@@ -116,14 +116,14 @@ def clean_up(move: LeaseMove, live: Live) -> Actions:
 
 def _undisturbed(move: LeaseMove) -> Actions:
     """A Helm upgrade restores the chart's flag and paths, and with them the connections to the old pods."""
-    if move.direction == "forward" and move.snapshot.release and move.minds_helm:
+    if move.direction == "forward" and move.snapshot.release and move.checks_foreign_revisions:
         yield HelmUntouched(move.snapshot.release, move.run_id)
 
 
 def _stand_by(move: LeaseMove, live: Live) -> Actions:
     handover, services = move.handover, move.snapshot.services
     yield from create_grant(live, move.target.grant, move.target.lease)
-    yield from handover.hold_back(live)
+    yield from handover.fence_new_lease(live)
     if move.snapshot.strategy == "recreate":
         return
     if not _has_new_flag(move, live):

@@ -256,11 +256,21 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
         return deployment
 
     def _move(self, snapshot: MoveSnapshot, direction: Direction) -> Move:
-        wait, minds_helm = float(self.parameters["api-server-wait"]), self.run_options.minds_helm
+        wait, checks_foreign_revisions = (
+            float(self.parameters["api-server-wait"]),
+            self.run_options.checks_foreign_revisions,
+        )
         fence_wait = 0 if self.plan.operator.respects_fence else float(self.parameters["fence-wait"])
         minds_edits = "edited-since" not in self.run_options.skipped_checks
         return Move(
-            snapshot, direction, self.run_options.run_id, wait, minds_helm, fence_wait, self.stand_in, minds_edits
+            snapshot,
+            direction,
+            self.run_options.run_id,
+            wait,
+            checks_foreign_revisions,
+            fence_wait,
+            self.stand_in,
+            minds_edits,
         )
 
 
@@ -291,7 +301,7 @@ def _patches_for_git(snapshot: MoveSnapshot) -> Iterator[NextStep]:
     own = snapshot.original.of_kind(kinds.SERVICE, kinds.DEPLOYMENT)
     pairs = ((kept(each), kept(copy)) for each in own if (copy := snapshot.moved.counterpart(each.ref)))
     if patches := kustomize_patches(pairs):
-        said = "Add these kustomize patches to them, or their next apply undoes that, which can refuse requests:"
+        said = "Add these kustomize patches to the manifests. Without them, the next apply can make requests fail:"
         yield NextStep(f"{said}\n{dump({'patches': patches}).rstrip()}")
 
 

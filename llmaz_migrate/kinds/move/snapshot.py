@@ -66,7 +66,7 @@ class Move:
     direction: Direction
     run_id: str
     api_server_wait: float
-    minds_helm: bool = True  # False: continue although Helm has run meanwhile
+    checks_foreign_revisions: bool = True  # False: continue although Helm has run meanwhile
     fence_wait: float = 0  # 0: the operator is known to respect a fence
     stand_in: StandIn | None = None
     """In an upgrade: it runs in place of the moved Deployment, which gets no pods since Helm is about to replace it."""

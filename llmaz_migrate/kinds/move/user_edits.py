@@ -127,7 +127,7 @@ class UserEdits:
         if manager in self._own_programs or re.search(CONTROLLER_MANAGERS, manager):
             return "controller"
         if manager == "helm":
-            return "run" if self._is_rewritten or not self.move.minds_helm else "user"
+            return "run" if self._is_rewritten or not self.move.checks_foreign_revisions else "user"
         noted = dig(entry, "fieldsV1", "f:metadata", "f:annotations", f"f:{marks.LAST_APPLIED}") is not None
         applied = self._is_rewritten and not self.move.snapshot.release and (noted or entry["operation"] == "Apply")
         return "run" if applied or manager == marks.FIELD_MANAGER else "user"

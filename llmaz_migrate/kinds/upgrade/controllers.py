@@ -57,7 +57,7 @@ class ControllerUpgrade(Frozen):
     """The webhook paths that the stand-in serves. Empty: all."""
     new_paths: tuple[str, ...] = ()
     is_described: bool = False
-    """Whether a plan describes it. Only then are the next three fields set."""
+    """Whether a move plan describes it. Only then are the next three fields set."""
     pod_labels: dict[str, str] = Field(default_factory=dict)
     probe: Probe | None = None
     wrapper_hands_over: bool = False
@@ -172,7 +172,7 @@ class _Controller:
         if any(annotations_of(each).get(_HAND_OVER) == "false" for each in (self.found, self._wanted or {})):
             yield f"it has the annotation {_HAND_OVER}=false"
         if self.successor.namespace != ref.namespace or not self._replicas:
-            yield f"the chart has no pod of it in {ref.namespace}"
+            yield f"the new chart runs no replica of it in {ref.namespace}"
         for strategy in (dig(each, "spec", "strategy") for each in (self.found, self._wanted)):
             if dig(strategy, "type") == "Recreate" or dig(strategy, "rollingUpdate", "maxSurge") in (0, "0%"):
                 yield "its rollout strategy allows no second copy"

@@ -82,17 +82,17 @@ def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator
         yield NO_LEADER
     if trial:
         yield (
-            "If the new version tries a restart that no user asked for, the run rolls back. Users' changes wait for "
-            "the trial. The guard does not cover a later restart, pods that the controller deletes, or a rollback."
+            "If the new version tries a restart that no user asked for, the run rolls back. Users' rollouts wait until "
+            "the step trial ends. The restart guard does not cover later restarts, pod deletions, or a rollback."
         )
     has_controller = snapshot.controllers or snapshot.not_handed_over or snapshot.guard
     if forward and has_controller and snapshot.versions[1:] and not snapshot.plans:
         yield "No plan covers this version, so its controller may restart workloads. See its release notes."
     if forward and not snapshot.installs:
-        yield "This only prepares the cluster for an ordinary sync. To have it do the whole upgrade: --apply-objects"
+        yield "This only prepares the cluster for an ordinary sync. For the whole upgrade, add --apply-objects."
     if snapshot.rollouts.new_pods:
         who = "Helm" if snapshot.release else "The run"
-        yield f"{who} replaces the pods of {some(snapshot.rollouts.new_pods, 20)}, by their own rollout."
+        yield f"{who} replaces the pods of {some(snapshot.rollouts.new_pods, 20)}, in an ordinary rollout."
     for each in snapshot.recreated:
         yield f"{each}." + " Its pods keep running." * (each.ref.kind in immutable.KEEP_PODS)
     if forward and snapshot.unfinished:
@@ -112,7 +112,7 @@ def _afterwards(snapshot: UpgradeSnapshot) -> Iterator[NextStep]:
     if snapshot.applied:
         return
     if snapshot.release:
-        yield NextStep("To roll back with the same care, and with the CRDs:", "llmaz-migrate rollback")
+        yield NextStep("To roll back, with the same hand-overs and the previous CRDs:", "llmaz-migrate rollback")
     elif cause := storage.unreadable():
         yield NextStep(f"{cause} Run `helm upgrade` yourself: {change_in_git(snapshot)}.")
     else:

@@ -22,7 +22,7 @@ from llmaz_migrate.model.redaction import HIDDEN, redacted
 from llmaz_migrate.release.adjustments import adjusted
 from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ReleaseDiff
-from llmaz_migrate.release.differences import Differences
+from llmaz_migrate.release.differences import DiffBuilder
 from llmaz_migrate.release.installed import Installed
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.lines import changed_lines
@@ -56,14 +56,14 @@ def next_steps(snapshot: UpgradeSnapshot) -> Iterator[NextStep]:
         text = "Add these kustomize patches to the manifests. Without them, the next apply can make requests fail:"
         yield NextStep(f"{text}\n{dump({'patches': list(snapshot.owners.patches)}).rstrip()}")
     if git:
-        yield NextStep("Once the cluster has that, check that the owner matches what runs:", "llmaz-migrate verify")
+        yield NextStep("Once that change is in the cluster, check that the owner matches:", "llmaz-migrate verify")
     for ref in snapshot.owners.refs if snapshot.installs else ():
         yield NextStep(f"Only then resume {ref}:", _resume(snapshot, ref))
 
 
 def left(snapshot: UpgradeSnapshot, live: Live) -> Iterator[str]:
     if snapshot.owners.git and snapshot.owners.git.file:
-        yield f"Any edit of this run in {snapshot.owners.git.file}"
+        yield f"Any edit that this run made to {snapshot.owners.git.file}"
     for ref in snapshot.owners.refs if snapshot.options.pause_owner else ():
         yield f"{ref}, suspended. Once Git has the previous version: {_resume(snapshot, ref)}"
 
@@ -141,7 +141,7 @@ def _change(desired: Desired, diff: ReleaseDiff, declared: Declared, patches: tu
     before = merged(merged({}, desired.owners_values or {}), _set_by(declared.flags))
     after = merged(desired.values.combined, _set_by(desired.chart.flags))
     values, pinned = patch_between(before, after), version_in(declared) if not desired.archive.objects else None
-    hide, renames = Differences(desired, diff, (), after).masked_value, desired.values.renames
+    hide, renames = DiffBuilder(desired, diff, (), after).masked_value, desired.values.renames
     from_secrets = {_renamed(path, renames) for path in declared.private}
     in_git = {_renamed(path, renames): paths.at(before, path) for path in paths.leaves(before)}
     given = {path: value for path in paths.leaves(values) if (value := paths.at(values, path)) is not None}

@@ -54,7 +54,7 @@ from llmaz_migrate.model.observed import Scope
 from llmaz_migrate.model.run import Direction, Run
 from llmaz_migrate.model.subject import Subject
 from llmaz_migrate.operators import census
-from llmaz_migrate.release.differences import Differences
+from llmaz_migrate.release.differences import DiffBuilder
 from llmaz_migrate.release.history import RunHistory
 
 
@@ -109,7 +109,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
 
     def diff(self) -> Diff:
         desired, survey = self._surveyed.desired, self._surveyed
-        return Differences(desired, survey.diff, survey.crds.own, self._values or desired.values.combined).all()
+        return DiffBuilder(desired, survey.diff, survey.crds.own, self._values or desired.values.combined).all()
 
     def saved(self) -> Obj:
         return saved.of(self.request, self._surveyed.desired)
@@ -223,7 +223,16 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         if not (release := snapshot.release):
             return None
         helm, run_options = replace(self.helm, driver=release.driver), self.run_options
-        return ByHelm(snapshot, release, forward, run_options.run_id, helm, archive, rendering, run_options.minds_helm)
+        return ByHelm(
+            snapshot,
+            release,
+            forward,
+            run_options.run_id,
+            helm,
+            archive,
+            rendering,
+            run_options.checks_foreign_revisions,
+        )
 
     def _require_tools(self, snapshot: UpgradeSnapshot, forward: bool) -> None:
         """So that a run on another machine is refused before its first write."""

@@ -18,7 +18,7 @@ from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.text import paths, reader
 from llmaz_migrate.values.rewrite import rewritten
 
-_FINISH = "Finish it as it began with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`."
+_FINISH = "Finish it unchanged with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`."
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from llmaz_migrate.model.options import UpgradeOptions
 from llmaz_migrate.operators.census import Census, Workload
 from llmaz_migrate.release.adjustments import Adjustments
 from llmaz_migrate.release.applied import Applied
-from llmaz_migrate.release.crd_changes import CrdPlan
-from llmaz_migrate.release.hooks import HookPlan
+from llmaz_migrate.release.crd_changes import CrdSnapshot
+from llmaz_migrate.release.hooks import HookSnapshot
 from llmaz_migrate.release.immutable import Recreated
 from llmaz_migrate.release.rollouts import Rollouts
 
@@ -109,8 +109,8 @@ class UpgradeSnapshot(Frozen):
     wrapping: Wrapping | None = None
 
     adjustments: Adjustments
-    crds: CrdPlan
-    hooks: HookPlan = HookPlan()
+    crds: CrdSnapshot
+    hooks: HookSnapshot = HookSnapshot()
     protected: tuple[Ref, ...]
     adopted: tuple[Adopted, ...] = ()
     recreated: tuple[Recreated, ...] = ()

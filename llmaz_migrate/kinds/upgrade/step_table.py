@@ -119,7 +119,7 @@ class Steps:
         if not self.forward:
             return [Step("guard", guard.remove, summary="remove the restart guard")]
         blocking = "" if is_allowed else "deny the new controller any restart of a workload"
-        watching = "" if is_allowed else f"watch it lead for {seconds:g} s, then remove the restart guard"
+        watching = "" if is_allowed else f"watch for restarts for {seconds:g} s, then remove the restart guard"
         return [Step("guard", guard.install, summary=blocking), Step("trial", guard.trial, summary=watching)]
 
     @property

@@ -47,7 +47,7 @@ from llmaz_migrate.release.applied import AppliedObjects
 from llmaz_migrate.release.crd_changes import CrdChanges
 from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ReleaseDiff
-from llmaz_migrate.release.hooks import HookPlan
+from llmaz_migrate.release.hooks import HookSnapshot
 from llmaz_migrate.release.installed import Installed
 from llmaz_migrate.release.rollouts import Rollouts
 from llmaz_migrate.text import paths
@@ -74,7 +74,7 @@ class Survey:
     request: Request
     desired: Desired
     version: Version  # the installed one, as the plans number it
-    versions: tuple[str, ...]  # from the installed one to the new one, as the user is told
+    versions: tuple[str, ...]  # from the installed one to the new one, for display
     path: Sequence[ReleasePlan]  # the plans between the two
     hints: Hints = field(default_factory=Hints)
 
@@ -133,7 +133,7 @@ class Survey:
     def snapshot(self) -> UpgradeSnapshot:
         live, request, installed, desired, diff = self.live, self.request, self.installed, self.desired, self.diff
         live.read_ahead(methodcaller("get", ref) for ref in (*diff.old.refs, *diff.rendered.refs))
-        hooks = desired.hooks.for_journal() if desired.hooks else HookPlan()
+        hooks = desired.hooks.for_journal() if desired.hooks else HookSnapshot()
         protected = tuple(dict.fromkeys((*self.hints.protected, *diff.protected)))
         recreated = tuple(diff.recreated([each.ref for each in self._adopted])) if installed.is_upgraded_by_run else ()
         upgrades, not_handed_over = self._controllers

@@ -185,7 +185,7 @@ class _Search:
         )
 
     def _learn(self) -> None:
-        """The strongest evidence first: a Secret's key, then any unchanged field, then the words around a password."""
+        """Matches generated strings to live passwords: by a Secret's key, an unchanged field, then nearby words."""
         of_certificates = {form for text in self._generated if PEM.search(text.value) for form in forms(text.value)}
         sources = [text for text in self._generated if text.may_be_password and text.value not in of_certificates]
         sources = [text for text in sources if not self._names_one_at_random(text.value)]

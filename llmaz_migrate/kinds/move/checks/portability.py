@@ -48,7 +48,7 @@ def _volumes_and_host_ports(subject: Subject) -> Findings:
             "Move the data and the operator by hand, or run the operator without the claim.",
         )
     ports = [port["hostPort"] for each in containers_of(spec) for port in each.get("ports", []) if port.get("hostPort")]
-    remedy = "Run it without. Or accept refused requests: --strategy recreate --skip-check"
+    remedy = "Turn that setting off. Or accept refused requests: --strategy recreate --skip-check"
     clash = "so an old and a new pod cannot share a node"
     if spec.get("hostNetwork"):
         yield error("host-network", f"{side.deployment} uses its node's network, {clash}.", f"{remedy} host-network")
@@ -145,7 +145,7 @@ def _outside_addresses(subject: Subject) -> Findings:
             yield warning(
                 "address-changes",
                 f"{service.ref} is of the type {type_}, and its copy gets another address or port.",
-                "Point its clients at the copy: stop before the old pods do with --until recreate-webhooks.",
+                "Pause with --until recreate-webhooks, and point its clients at the copy before you resume.",
             )
 
 

@@ -27,7 +27,7 @@ _MESH_KEYS = (
     "appmesh.k8s.aws/sidecarInjectorWebhook",
 )
 _OFF = ("disabled", "false", "none")
-_STAGE_DECIDES = "If it does, the run fails in stage, before any request depends on the new pods."
+_STAGE_DECIDES = "If so, the step stage fails, before any request depends on the new pods."
 
 
 def names(subject: Subject) -> Findings:

@@ -34,7 +34,7 @@ def stage(move: Move, live: Live) -> Actions:
         yield from create_grant(live, target.grant, target.election)
     yield from suspend_autoscalers(move, live)
     yield from _namespace(move, live)
-    yield from handover.hold_back(live)
+    yield from handover.fence_new_lease(live)
     for member in target.members:
         if member.ref != target.deployment and member.ref.kind not in AUTOSCALERS:
             yield from ensure_member(live, target, member)

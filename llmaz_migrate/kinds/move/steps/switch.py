@@ -99,5 +99,5 @@ def _undisturbed(move: Move) -> Actions:
     """Stops the run while a rollback still costs nothing. A rollback itself continues regardless."""
     if move.forward:
         yield Unedited(tuple(member.body for member in move.source.members if not (member.stays or member.issued)))
-        if move.snapshot.release and move.minds_helm:
+        if move.snapshot.release and move.checks_foreign_revisions:
             yield HelmUntouched(move.snapshot.release, move.run_id)

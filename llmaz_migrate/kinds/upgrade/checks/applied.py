@@ -34,7 +34,7 @@ def check(survey: Survey) -> Findings:
         yield warning(
             "not-pruned",
             f"The new version lacks {some(strays, 50)}. They stay, since they may not be the previous version's.",
-            "Afterwards, delete those that are.",
+            "Afterwards, delete those that belonged to the previous version.",
         )
     hooks = (each for each in survey.desired.rendering.hooks if pod_template(each.obj))
     if named := [Ref.of(each.obj) for each in hooks]:

@@ -65,6 +65,6 @@ def hooks(survey: Survey) -> Findings:
     if skipped := [hooks.ref(each) for each in new if pod_template(each.obj)]:
         yield warning(
             "hook-skipped",
-            f"A subchart is new to the release, and only an install runs its {some(skipped)}. An upgrade does not.",
+            f"A subchart is new to the release, and an upgrade does not run its install hooks: {some(skipped)}.",
             "If the subchart needs it, take the hook from `helm template`, and create it yourself.",
         )

@@ -193,7 +193,7 @@ def _dropped_versions(live: Live, snapshot: UpgradeSnapshot, *, forward: bool) -
     if broken := list(_naming(live, sorted(_releases(live, readable) - {own}), gone)):
         yield error(
             "version-dropped",
-            "\n".join(["Helm could no longer upgrade or uninstall these releases, whose manifests name it:", *broken]),
+            "\n".join(["Helm could no longer upgrade or uninstall these releases, which use a dropped API:", *broken]),
             "First upgrade them to an apiVersion that stays. If none is served yet, add --skip-check version-dropped, "
             "and then correct their release Secrets with the plugin helm-mapkubeapis.",
         )

@@ -18,12 +18,12 @@ _WHO = {
     "edit": "set on the live object",
     "post-renderer": "set by a post-renderer",
     "values": "from a value that the upgrade drops, or the new chart does not read",
-    "unknown": "yours, or the installed version's own",
+    "unknown": "set by you or by the installed chart",
 }
 # Any other value may be a password.
 _SHOWN = {*PLACEMENT, "image", "replicas", "resources", "priorityClassName", "securityContext", "imagePullPolicy"}
 _HOW_TO_KEEP = (
-    "Give the value that is shown. Where there is none, give your post-renderer again, or one that applies the edit: "
+    "Set the Helm value shown. If none is shown, pass your post-renderer again, or one that applies the edit: "
     "--post-renderer PROGRAM"
 )
 
@@ -34,14 +34,14 @@ def settings(survey: Survey) -> Findings:
         lines = list(dict.fromkeys(_lines(list(group))))
         cause = "\n".join([f"The upgrade undoes {counted(len(lines), 'setting')} of {ref}:", *lines])
         if is_error:
-            yield error("setting-lost", cause, f"{_HOW_TO_KEEP}\nTo continue without: --skip-check setting-lost")
+            yield error("setting-lost", cause, f"{_HOW_TO_KEEP}\nTo accept the loss: --skip-check setting-lost")
         else:
             yield warning("setting-lost", cause, _HOW_TO_KEEP)
     if restored := losses.restored():
         yield warning(
             "setting-lost",
             f"The upgrade recreates objects that were deleted, or removed by a post-renderer: {some(restored, 50)}.",
-            "Turn that off in your values, or give your post-renderer again.",
+            "Disable those objects in your values, or pass your post-renderer again.",
         )
 
 

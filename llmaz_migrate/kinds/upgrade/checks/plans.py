@@ -36,7 +36,7 @@ def check(survey: Survey) -> Findings:
         yield warning("pods-deleted", f"A plan deletes {some(ended)} with their pods.", "A rollback recreates them.")
     for action in (each.action for each in snapshot.before):
         if action.tell:
-            yield warning("action-required", action.tell, action.why or "No tool can do this for you.")
+            yield warning("action-required", action.tell, action.why or "Do this yourself before the upgrade.")
 
 
 def _unfit(survey: Survey, actions: Sequence[Prepared], changed: Mapping[str, tuple[Obj, Obj]]) -> Findings:

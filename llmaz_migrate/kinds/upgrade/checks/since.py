@@ -77,7 +77,7 @@ def restarts(snapshot: UpgradeSnapshot, forward: bool, live: Live) -> Findings:
     if not (found := [each for each in exposed(live, snapshot.restart_causes) if each.ref not in known]):
         return
     number, listed = counted(len(found), snapshot.workload_noun), "\n".join(map(str, found))
-    late, care = f"Since this run began, {number} appeared that it restarts:\n{listed}", restart_care(snapshot)
+    late, care = f"This run also restarts {number} created since it began:\n{listed}", restart_care(snapshot)
     if not forward:
         yield warning("restarts", f"The rollback restarts {number}:\n{listed}", care)
     elif snapshot.options.allow_restarts:

@@ -14,7 +14,7 @@ from llmaz_migrate.model.words import counted, some
 
 
 def restart_care(snapshot: UpgradeSnapshot) -> str:
-    return f"Give a {snapshot.workload_noun} that has one replica a second one first, or choose a quiet hour."
+    return f"First scale each single-replica {snapshot.workload_noun} to 2, or choose a quiet hour."
 
 
 def restarts(survey: Survey) -> Findings:

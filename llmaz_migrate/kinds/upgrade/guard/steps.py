@@ -67,7 +67,7 @@ class NewVersionGone(Gate):
     def check(self, live: Live, waited: float) -> Verdict:
         pods = (pod for each in self.guard.controllers for pod in pods_of(live, each))
         new = [pod for pod in pods if any(each["image"] in self.guard.images for each in containers_of(pod["spec"]))]
-        return waiting(f"{some(map(name_of, new))} still does") if new else DONE
+        return waiting(f"still running: {some(map(name_of, new))}") if new else DONE
 
 
 @dataclass
@@ -87,7 +87,7 @@ class OnTrial(Gate):
 
     @property
     def reason(self) -> str:
-        return f"the new version has led for {self.seconds:g} s and tried no restart that nobody asked for"
+        return f"the new version has been leader for {self.seconds:g} s with no unrequested restart"
 
     def needs(self, live: Live) -> Iterator[Permission]:
         yield from (Permission("list", "", "pods", each.namespace) for each in self.guard.controllers)

@@ -68,7 +68,7 @@ class AroundInstall:
         with_stand_in = [each for each in self.handovers if each.controller.stand_in]
         if with_stand_in and installer.must_run(live):
             yield from installer.interference_gates()
-            yield from hand_over(with_stand_in, live, to_stand_in=True, guard=installer.interference_gates())
+            yield from hand_over(with_stand_in, live, to_stand_in=True, gates=installer.interference_gates())
 
     def take_over(self, live: Live) -> Actions:
         if not self.forward:

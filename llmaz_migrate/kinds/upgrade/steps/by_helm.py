@@ -45,13 +45,13 @@ class ByHelm(Installer):
     helm: Helm
     archive: Callable[[], Archive]  # a rollback does not need the chart
     rendering: Callable[[], Rendering]
-    minds_helm: bool
+    checks_foreign_revisions: bool
 
     def state(self, live: Live) -> ReleaseState:
         return self._history(live).state
 
     def interference_gates(self) -> Iterator[HelmUntouched]:
-        if self.forward and self.minds_helm:
+        if self.forward and self.checks_foreign_revisions:
             yield HelmUntouched(self.release, self.run_id)
 
     def prepare(self, live: Live) -> Actions:

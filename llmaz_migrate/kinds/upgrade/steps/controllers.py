@@ -64,7 +64,11 @@ class ControllerHandover:
         return {name: selector | narrowing for name, selector in self.target.selectors.items()}
 
     def annotated(self, config: Obj, otherwise: str = "") -> Obj:
-        return self.configs.adopted(config, STAND_IN_PODS, otherwise) if self.controller.paths_unannotated else config
+        return (
+            self.configs.with_inferred_state(config, STAND_IN_PODS, otherwise)
+            if self.controller.paths_unannotated
+            else config
+        )
 
     def verify(self, live: Live) -> Actions:
         deployment, configs = self.target.deployment, self.configs
@@ -152,7 +156,9 @@ def adjustments(snapshot: UpgradeSnapshot, forward: bool, *, to_stand_ins: bool)
         )
     of_direction = {
         "controller": pinned,
-        "detours": tuple(StandInRoute(configs=each.configs, selector=each.stand_in.selector) for each in with_stand_in),
+        "stand_in_routes": tuple(
+            StandInRoute(configs=each.configs, selector=each.stand_in.selector) for each in with_stand_in
+        ),
         "left_out": snapshot.adjustments.left_out if forward else (),
         "passwords": snapshot.chart.pins if forward else snapshot.live_passwords,
     }
@@ -160,13 +166,13 @@ def adjustments(snapshot: UpgradeSnapshot, forward: bool, *, to_stand_ins: bool)
 
 
 def hand_over(
-    handovers: Sequence[ControllerHandover], live: Live, *, to_stand_in: bool, guard: Iterable[Gate] = ()
+    handovers: Sequence[ControllerHandover], live: Live, *, to_stand_in: bool, gates: Iterable[Gate] = ()
 ) -> Actions:
-    """Hands over in parallel. No leader stops until every controller's new pods serve and `guard` has passed."""
+    """Hands over in parallel. No leader stops until every controller's new pods serve and the gates `gates` pass."""
     for each in handovers if to_stand_in else ():
         yield from each.pin(live)
     yield Parallel(tuple(each.route(live, to_stand_in=to_stand_in) for each in handovers))
-    yield from guard
+    yield from gates
     yield Parallel(tuple(each.lead(live, to_stand_in=to_stand_in) for each in handovers))
 
 
