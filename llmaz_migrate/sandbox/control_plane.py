@@ -27,6 +27,8 @@ _CONTROLLERS = (
 )
 _UNTHROTTLED = ("--kube-api-qps=1000", "--kube-api-burst=1000")
 _LESS_COLLECTING = {"GOGC": "400"}  # memory for CPU, which start-up is short of
+# An idle Go thread spins before it sleeps. The API server keeps all its threads, so that no request waits for one.
+LESS_CPU = _LESS_COLLECTING | {"GOMAXPROCS": "1"}
 
 
 class ControlPlane:
@@ -64,8 +66,10 @@ class ControlPlane:
     def start_controllers(self) -> None:
         common = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0", *_UNTHROTTLED)
         manager = (f"--controllers={_CONTROLLERS}", "--root-ca-file=ca.crt")
-        self.processes.start("kube-controller-manager", binary("kube-controller-manager"), *common, *manager)
-        self.processes.start("kube-scheduler", binary("kube-scheduler"), *common)
+        self.processes.start(
+            "kube-controller-manager", binary("kube-controller-manager"), *common, *manager, **LESS_CPU
+        )
+        self.processes.start("kube-scheduler", binary("kube-scheduler"), *common, **LESS_CPU)
 
     def stop_api_server(self) -> None:
         self.processes.stop(_API_SERVER)
@@ -134,6 +138,7 @@ class ControlPlane:
             "--listen-peer-urls=unix://etcd:2",
             "--initial-advertise-peer-urls=unix://etcd:2",
             "--initial-cluster=default=unix://etcd:2",
+            **LESS_CPU,
         )
         self._write_configuration()
         self.wait_for((self.folder / "etcd:1").exists, "etcd")

@@ -1,6 +1,7 @@
 """docs/json.md is the contract: each command prints the fields that it lists, and no other."""
 
 import json
+import sys
 
 from llmaz_migrate.model import kinds
 from tests.docs.pages import names_by_row
@@ -43,7 +44,8 @@ def test_every_command_prints_the_documented_fields(cluster, tmp_path):
         (0, "verify"),
         (0, "forget", "--yes"),
     ]:
-        done = cluster.migrate(*command, "--output=json", expect=code)
+        # In a new interpreter, since a forked command would hide an import that it lacks or that is circular.
+        done = cluster.run(sys.executable, "-m", "llmaz_migrate", *command, "--output=json", expect=code)
         documents += [json.loads(done.stdout), *map(json.loads, done.stderr.splitlines())]
 
     inner = set()

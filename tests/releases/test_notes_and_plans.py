@@ -1,8 +1,6 @@
 """What needs no cluster: a note from two charts, and a user's own plans."""
 
 import os
-import subprocess
-import sys
 
 import pytest
 import yaml
@@ -10,6 +8,7 @@ import yaml
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import binaries
 from tests.releases.scenarios import FIRST, SECOND, chart, crd, folder_of, patch, plans, settings
+from tests.support import forked
 
 OFF = {"create": False}
 
@@ -17,8 +16,7 @@ OFF = {"create": False}
 def tool(*words, expect=0):
     path = f"{binaries.helm(3).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "KUBECONFIG": "/nonexistent"}
-    command = [sys.executable, "-m", "llmaz_migrate", *map(str, words)]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    done = forked.completed(words, environment)
     assert done.returncode == expect and "Traceback" not in done.stderr, done.stdout + done.stderr
     return done.stdout + done.stderr
 

@@ -9,7 +9,6 @@ with Sandbox() as sandbox:
 
 import os
 import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +18,9 @@ from llmaz_migrate.kube.errors import NotFound
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, dig, is_terminating, name_of
 from llmaz_migrate.sandbox import binaries, install, load, lws, node
+from llmaz_migrate.sandbox.control_plane import LESS_CPU
 from llmaz_migrate.sandbox.wait import WaitTimedOut, wait_until
+from tests.support import forked
 from tests.support.dump import dump
 from tests.support.witness import Witness
 
@@ -77,6 +78,7 @@ class Cluster:
             "KUBECONFIG": str(self.kubeconfig),
             "PATH": f"{binaries.helm(self.helm_major).parent}{os.pathsep}{os.environ['PATH']}",
             "PYTHONPATH": str(ROOT),
+            **LESS_CPU,  # for Helm and kubectl
         }
         return inherited | own | ({"LLMAZ_MIGRATE_SET": QUICK} if self.sandbox else {}) | extra
 
@@ -85,11 +87,10 @@ class Cluster:
         words = [str(word) for word in command]
         environment = self.environment(**env or {})
         done = subprocess.run(words, env=environment, input=input, capture_output=True, text=True, timeout=timeout)
-        assert expect in (None, done.returncode), f"{words} exited {done.returncode}\n{done.stdout}\n{done.stderr}"
-        return done
+        return _exited(done, expect)
 
-    def migrate(self, *args, **options):
-        return self.run(sys.executable, "-m", "llmaz_migrate", *args, **options)
+    def migrate(self, *args, expect=0, env=None):
+        return _exited(forked.completed(args, self.environment(**env or {})), expect)
 
     def helm(self, *args, env=None, **options):
         variables = {"HELM_DRIVER": self.helm_driver} | (env or {})
@@ -147,6 +148,11 @@ class Cluster:
     def break_traffic(self, namespace, how):
         """`how` is "hang", "close", or None to mend it. Only in the sandbox."""
         self.client.patch(kinds.NAMESPACE.ref(namespace), {"metadata": {"annotations": {node.TRAFFIC: how}}})
+
+
+def _exited(done, expect):
+    assert expect in (None, done.returncode), f"{done.args} exited {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done
 
 
 def with_flags(*flags):
