@@ -21,7 +21,7 @@ def test_a_leader_that_is_slow_to_end_never_overlaps_its_successor(make_cluster)
     assert two_leaders_during_move(make_cluster(SLOW_TO_END)) == []
 
 
-@pytest.mark.parametrize("safeguard", ["fence", "outlast_holder"])
+@pytest.mark.parametrize("safeguard", [pytest.param("fence", marks=pytest.mark.slow), "outlast_holder"])
 def test_the_same_test_sees_two_leaders_when_a_safeguard_is_taken_out(make_cluster, safeguard):
     assert two_leaders_during_move(make_cluster(SLOW_TO_END), without=safeguard) != []
 

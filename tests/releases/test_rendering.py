@@ -66,7 +66,7 @@ def left_pending(cluster, number, age):
     cluster.client.patch(ref, {"metadata": {"labels": {"status": "pending-upgrade"}}, "data": data})
 
 
-@pytest.mark.parametrize("major", [3, 4])
+@pytest.mark.parametrize("major", [slow(3), 4])
 def test_lists_the_revision_lookup_and_capabilities_are_as_helm_has_them_and_no_mark_stays(sandbox, major):
     stays, order = crd("Shelf", "v1"), custom("Order", "v1").new("one", HOME)
     first = chart("1.0.0-1", listed(crd("Order", "v1"), settings("a")), stays)

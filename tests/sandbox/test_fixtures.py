@@ -48,7 +48,7 @@ def test_the_next_test_gets_a_clean_cluster_whatever_this_one_leaves(cluster):
         assert [holder.partition("_")[0] for holder in acting] == [name_of(again.leader())]
 
 
-@pytest.mark.parametrize("helm_cluster", [3, 4], indirect=True)
+@pytest.mark.parametrize("helm_cluster", [pytest.param(3, marks=pytest.mark.slow), 4], indirect=True)
 def test_the_chart_deletes_every_workload_when_rendered_without_lws(helm_cluster):
     cluster = helm_cluster
     assert cluster.helm("version", "--short").stdout.startswith(f"v{cluster.helm_major}.")

@@ -55,7 +55,7 @@ def test_a_second_copy_is_seen_as_a_second_leader_from_the_api_alone(cluster):
     assert [[pod.partition("/")[0] for pod in pair] for pair in seen.two_leaders] == [[lws.HOME, "test-system"]]
 
 
-@pytest.mark.parametrize("grace", [None, 0], ids=["lingering", "force-deleted"])
+@pytest.mark.parametrize("grace", [None, pytest.param(0, marks=pytest.mark.slow)], ids=["lingering", "force-deleted"])
 def test_a_new_side_that_leads_before_the_fenced_old_leader_has_ended_is_seen_both_ways(make_cluster, grace):
     def slow_to_stop(objects):
         slow = ("--leader-elect-lease-duration=90s", "--leader-elect-renew-deadline=60s")

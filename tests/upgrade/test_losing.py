@@ -112,7 +112,7 @@ def test_what_a_post_renderer_set_is_named_and_stays_when_it_is_given_again(sand
         assert "already" in cluster.migrate("upgrade", chart("0.1.3"), "--yes", *flags, env=environment).stdout
 
 
-@pytest.mark.parametrize("name", ["web", "llmaz-web"], ids=["patched", "renamed"])
+@pytest.mark.parametrize("name", [slow("web"), "llmaz-web"], ids=["patched", "renamed"])
 def test_edits_by_hand_are_named_with_the_values_that_keep_them(sandbox, tmp_path, name):
     old = more_values(tmp_path, "0.1.2", WEB_VALUES, web=WEB.replace("NAME", "web").replace("VERSION", "v1"))
     new = more_values(tmp_path, "0.1.3", WEB_VALUES, web=WEB.replace("NAME", name).replace("VERSION", "v2"))
