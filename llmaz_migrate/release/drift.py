@@ -10,7 +10,6 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.words import some
 from llmaz_migrate.release.manifest import Manifest, existing
-from llmaz_migrate.release.placeholders import EMPTY
 from llmaz_migrate.release.user_edits import Field, edited_fields, field_path, fields_of, has
 
 _TRANSIENT = (kinds.JOB, kinds.POD)
@@ -64,4 +63,4 @@ def _fields(found: Obj, declared: Obj | None, failed: list[Obj | None]) -> list[
 
 def is_set(value: Any) -> bool:
     """False for an empty field, which a chart leaves for its controller to fill."""
-    return value not in (*EMPTY, {})
+    return value not in (None, "", "Cg==", {})

@@ -50,6 +50,8 @@ def test_a_replica_set_that_may_make_no_pod_is_quoted_and_the_run_can_stop_and_g
     assert cluster.leading_namespaces() == [OLD] and not cluster.failure_of_request()
 
     cluster.client.delete(obstacle)
+    # The ReplicaSet's condition stays until its controller, which backs off, tries again.
+    cluster.wait_until(lambda: cluster.lws_pods(NEW), "the ReplicaSet to create its pod", seconds=120)
     assert move(cluster).result == "applied"
 
 

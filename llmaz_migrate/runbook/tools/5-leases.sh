@@ -56,8 +56,8 @@ outlast() (
   done
 )
 
-# hold_back LEASE DEPLOYMENT SECONDS: a fence, but never over a live leader, which would exit with its webhook server.
-hold_back() (
+# fence_new_lease LEASE DEPLOYMENT SECONDS: never over a live leader, which would exit with its webhook server.
+fence_new_lease() (
   bookmark "$2"
   pod=$(leader "$1" "$2")
   [ -n "$pod" ] || fence "$1"
