@@ -68,7 +68,7 @@ def test_a_rollback_hands_over_a_controller_that_the_journal_of_0_1_0_does_not_k
         put_in_place(journal, cluster)
 
         with cluster.witness() as seen:
-            said = unwrapped(run(cluster, *ROLLBACK))
+            said = unwrapped(run(cluster, *ROLLBACK, "-v"))
 
         assert seen.harm == [] and f"{NAME}-stand-in" in said
         runs("0.1.2", cluster)

@@ -204,16 +204,20 @@ class RolledOut(Gate):
             return failed(f"{self.workload} was deleted")
         if not workloads.is_observed(found):
             return (failed if waited >= self.patience else waiting)("its controller has not observed it yet")
-        if (now := workloads.counts(found)).is_done:
-            self._ready_since = min(self._ready_since, waited)
-            is_steady = waited - self._ready_since >= _STEADY_SECONDS or _has_probes(found)
-            return DONE if is_steady or not now.wanted else waiting("they have no readiness probe, and may yet crash")
-        self._ready_since = float("inf")
+        now = workloads.counts(found)
+        is_as_before = self.ready_before is not None and now.ready >= min(self.ready_before, now.wanted)
+        is_rolled_out = now.is_done or (is_as_before and not now.outdated)
+        self._ready_since = min(self._ready_since, waited) if is_rolled_out else float("inf")
+        may_crash = is_rolled_out and now.ready and now.wanted and not _has_probes(found)
+        if may_crash and waited - self._ready_since < _STEADY_SECONDS:
+            return waiting("they have no readiness probe, and may yet crash")
+        if now.is_done:
+            return DONE
         if now.ready - now.outdated > self._best:
             self._best, self._progressed_at = now.ready - now.outdated, waited
         stalled, progress = waited - self._progressed_at, f"{now.ready} of {now.wanted} pods ready"
         unready = [pod for pod in live_pods(live, self.workload) if not is_ready(pod)]
-        if self.ready_before is not None and now.ready >= min(self.ready_before, now.wanted):
+        if is_as_before:
             if now.outdated and stalled < min(self.patience, _PATIENCE_IF_DEGRADED):
                 return waiting(progress)
             # A Deployment keeps its old pods ready, however the new ones fail.
