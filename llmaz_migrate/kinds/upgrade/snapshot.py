@@ -47,7 +47,7 @@ class Restarting(Frozen):
     def __str__(self) -> str:
         if self.replicas > 1:
             return f"{self.ref} restarts its {self.replicas} replicas: {self.cause}."
-        return f"{self.ref} has a single replica, and GOES DOWN until it has restarted: {self.cause}."
+        return f"{self.ref} GOES DOWN until its only replica has restarted: {self.cause}."
 
 
 class Inventory(Frozen):
