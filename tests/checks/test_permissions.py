@@ -16,6 +16,7 @@ def needs(cluster):
     return needed(migrator(cluster).plan(), STATE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("helm_cluster", "cpu"),
     [(3, "64"), pytest.param(4, "64", marks=pytest.mark.slow), pytest.param(3, "2500m", marks=pytest.mark.slow)],

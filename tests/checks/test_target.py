@@ -96,6 +96,7 @@ def test_a_namespace_that_is_going_or_holds_the_journal_is_refused(cluster):
         assert findings(cluster, state_namespace=namespace).keys() == {"state-namespace"}
 
 
+@pytest.mark.slow
 def test_a_new_namespace_is_checked_as_soon_as_it_exists(cluster):
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
     check = {"expression": "!request.namespace.startsWith('fresh')", "message": "no pods in new namespaces"}

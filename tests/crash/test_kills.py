@@ -7,7 +7,8 @@ from tests.crash.harness import Case, Harness, check_sample
 from tests.crash.moves import SURGE
 
 
-@pytest.mark.parametrize("most", [1, pytest.param(4, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("most", [1, 4])
 def test_a_killed_move_or_rollback_is_finished_by_either_command(sandbox, most):
     check_sample(SURGE, sandbox, seed=1, most=most)
 

@@ -157,6 +157,7 @@ def test_under_an_application_of_an_application_set(sandbox, tmp_path):
         assert images_of(client.get(SHOP)) == ["example.com/shop:1.0.0"]
 
 
+@pytest.mark.slow
 def test_a_kustomization_keeps_its_other_software(sandbox):
     with closing(applied(sandbox)) as cluster:
         client, kind = cluster.client, Kind("kustomize.toolkit.fluxcd.io/v1", "Kustomization")

@@ -53,6 +53,7 @@ def test_a_restart_that_nobody_asked_for_is_held_and_named_also_after_a_pause(cl
     assert (report["pods_restarted"], report["refused"], report["two_leaders_s"]) == (None, None, None)  # it paused
 
 
+@pytest.mark.slow
 def test_users_changes_are_delayed_and_not_blamed_on_the_controller(cluster):
     run(cluster, "upgrade", HARMLESS, WAIT, "--yes", "--until=helm")
     change(cluster, "cows", image="example.com/model:2")

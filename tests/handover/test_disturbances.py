@@ -104,6 +104,7 @@ def test_a_migrator_renders_a_chart_again_once_it_was_edited(sandbox, monkeypatc
         assert cluster.client.get(kinds.CONFIG_MAP.ref("settings", shop.HOME))["data"] == {"colour": "blue"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("finished", [False, slow(True)])
 def test_a_rollback_does_not_run_beneath_a_chart_that_somebody_else_installed(sandbox, finished):
     upgrade, skip = ANOTHER_CONTROLLER.arguments, "--skip-check=helm-changed"

@@ -22,6 +22,7 @@ from tests.support.widgets.manifest import definition, manifest
 from tests.upgrade.scenarios import NO_LWS, ROLLBACK, found, helm, proposal, slow, unwrapped
 
 
+@pytest.mark.slow
 def test_status_says_that_nobody_leads_by_a_lease_that_the_run_has_released(sandbox):
     with closing(set_up(sandbox)) as cluster:
         run(cluster, *ANOTHER_CONTROLLER.arguments, "--until=stand-in")

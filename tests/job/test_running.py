@@ -130,6 +130,7 @@ def test_a_hook_runs_a_plan_file_into_a_new_namespace_and_another_job_undoes_it(
     assert (returning.harm, cluster.leading_namespaces()) == ([], [lws.HOME])
 
 
+@pytest.mark.slow
 def test_bad_input_fails_the_job_with_no_retry(cluster):
     *others, job = yaml.safe_load_all(cluster.migrate("job", f"--image={IMAGE}").stdout)
     job["spec"]["template"]["spec"]["containers"][0]["args"].append("--set=unknown=1")

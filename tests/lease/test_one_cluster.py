@@ -87,11 +87,12 @@ def test_the_api_server_leaves_the_connections_that_it_kept_to_the_old_pods(clus
         cluster.wait_until(lambda: "left idle have closed" in tool.output, "the rollback to wait", seconds=120)
 
 
+@pytest.mark.slow
 def test_a_run_that_turns_round_leads_requests_back_before_the_rollout_can_end_a_pod(cluster):
     cluster.client.create(kinds.NAMESPACE.new(NEW))
     with as_if_minutes_later(cluster).witness() as seen:
         run(cluster, "apply", *ARGUMENTS, "--yes", "--until=reroute")
-        output = run(cluster, "rollback", "--yes", "-v")
+        output = run(cluster, "rollback", "--yes", "-v").partition("\nstage\n")[2]
     order = ["gets a response", f"patch {WEBHOOKS}", "patch ValidatingWebhookConfiguration", f"patch {DEPLOYMENT}"]
     assert sorted(order, key=output.index) == order, output
     assert seen.harm == []
@@ -192,6 +193,7 @@ def test_what_would_be_unsafe_is_refused_by_name(cluster):
     refused("lease-rights-gone", "rollback")
 
 
-@pytest.mark.parametrize("most", [1, pytest.param(4, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("most", [1, 4])
 def test_a_killed_run_is_finished_by_either_command(sandbox, most):
     check_sample(MOVE_LEASE, sandbox, seed=1, most=most)

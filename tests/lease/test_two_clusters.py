@@ -84,6 +84,7 @@ def test_an_operator_moves_in_its_own_cluster_while_its_lease_moves_in_the_tenan
     assert tenancy.in_tenant() == before
 
 
+@pytest.mark.slow
 def test_a_run_outlasts_either_cluster_being_briefly_away_and_knows_its_tenant(make_tenancy):
     tenancy = make_tenancy()
     away_until = {"tenant": 0, "sandbox": 0}
@@ -132,6 +133,7 @@ def test_a_deployment_that_recreates_never_has_old_and_new_pods_at_once(make_ten
     assert tenancy.client.get(DEPLOYMENT)["spec"]["strategy"] == {"type": "Recreate"}
 
 
+@pytest.mark.slow
 def test_mistakes_are_refused_or_undone_while_the_old_leader_leads_on(make_tenancy):
     tenancy = make_tenancy(ready_only_as_leader)
     holders, spec, before = tenancy.leases(), tenancy.client.get(DEPLOYMENT)["spec"], tenancy.in_tenant()

@@ -33,10 +33,9 @@ def test_a_move_and_its_rollback_go_unnoticed_and_leave_no_trace(cluster, migrat
     assert users_objects(cluster) == before
 
 
+@pytest.mark.slow
 @pytest.mark.any_cluster
-@pytest.mark.parametrize(
-    "checkpoint", [step if step == "drain" else pytest.param(step, marks=pytest.mark.slow) for step in STEPS[:-1]]
-)
+@pytest.mark.parametrize("checkpoint", STEPS[:-1])
 def test_rollback_works_from_a_checkpoint(cluster, migrate, checkpoint):
     before = users_objects(cluster)
 
@@ -74,6 +73,7 @@ def test_plan_and_dry_run_change_nothing(cluster, migrate):
     assert "--yes" in unasked.stderr
 
 
+@pytest.mark.slow
 def test_the_users_own_edits_move_too_and_the_emptied_namespace_can_go(make_cluster):
     toleration = {"key": "gpu", "operator": "Exists"}
 

@@ -26,6 +26,7 @@ def test_the_same_test_sees_two_leaders_when_a_safeguard_is_taken_out(make_clust
     assert two_leaders_during_move(make_cluster(SLOW_TO_END), without=safeguard) != []
 
 
+@pytest.mark.slow
 def test_an_old_side_that_is_revived_after_drain_cannot_lead(cluster, migrate):
     with cluster.witness() as seen:
         migrate("apply", "--yes", "--until", "drain")

@@ -75,6 +75,7 @@ def test_a_chart_that_renames_lws_leaves_no_orphan_and_helm_can_return_to_our_re
     assert_works_as(cluster, lws.DEPLOYMENT_NAME)
 
 
+@pytest.mark.slow
 def test_reused_values_drop_lws_but_no_workload(moved):
     cluster = moved()
 

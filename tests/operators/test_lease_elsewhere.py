@@ -28,6 +28,7 @@ def assert_copy_holds(cluster, namespace):
     return lease
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("namespace", "options"),
     [pytest.param("default", (), marks=pytest.mark.slow), (HOME, (f"--lease-namespace={HOME}",))],

@@ -36,6 +36,7 @@ def renaming(old, new, **rule):
     return patch(each="spec.triggers", rename=[{"old": old, "new": new}], **rule)
 
 
+@pytest.mark.slow
 def test_patches_of_one_list_build_on_each_other_and_keep_what_the_new_crd_prunes(sandbox, tmp_path):
     triggers = [{"type": "queue", "size": "5"}, {"type": "eye", "least": "1"}, {"type": "cron"}]
     order = ORDER.new("one", HOME, spec={"triggers": triggers})

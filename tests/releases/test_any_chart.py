@@ -204,6 +204,7 @@ def test_a_rollback_leaves_a_new_volume_and_a_new_crd(sandbox):
         run(cluster, *upgrading)
 
 
+@pytest.mark.slow
 def test_a_rollback_waits_for_a_deployment_that_it_brings_back(sandbox):
     with closing(
         installed(sandbox, chart("1.0.0", pods(kinds.DEPLOYMENT, "web", {"app": "web"})), "--wait")
@@ -248,6 +249,7 @@ def test_a_namespace_that_helm_is_not_shown_is_kept_though_somebody_elses_helm_t
         assert lost(cluster, [Ref.of(archive)]) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("major", [3, slow(4)])
 def test_a_rollback_leaves_new_crds_and_namespaces_after_somebody_elses_helm_took_their_mark(sandbox, major):
     new = chart("2.0.0", settings("usual"), settings("extra"), crd("Order", "v1"), kinds.NAMESPACE.new("archive"))

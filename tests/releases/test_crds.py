@@ -172,6 +172,7 @@ def test_an_empty_mapping_is_in_use_unless_it_is_a_default():
     assert pruned({"spec": {"selfSigned": {}, "limits": {}}}, now, schema(properties={})) == {"spec.selfSigned"}
 
 
+@pytest.mark.slow
 def test_an_object_that_the_storage_versions_rules_keep_from_a_write_is_stored_through_another(sandbox):
     first, second = crd("Item", "v1beta1", "v1"), crd("Item", "v1", "v1beta1")
     strict = crd("Item", "v1", **{"x-kubernetes-validations": [{"rule": "self.size != oldSelf.size"}]})

@@ -128,6 +128,7 @@ def test_it_stays_where_helm_has_no_record(sandbox):
         assert state(cluster) == before
 
 
+@pytest.mark.slow
 def test_one_that_is_edited_or_renamed_stays_and_one_in_a_hook_is_refused(sandbox):
     drawn = "{{ randAlphaNum 16 }}"
     hook = secret("hooked", hook=True, password=drawn)

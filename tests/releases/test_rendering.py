@@ -137,6 +137,7 @@ def test_a_failed_first_install_is_built_on_with_every_check(sandbox, major):
             assert cluster.client.get(Ref.of(order))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("major", [4, slow(3)])
 def test_defaults_that_contradict_the_chart_go_and_a_rollback_restores_what_a_hook_replaced(sandbox, major):
     def hook(text):

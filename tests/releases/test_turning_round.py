@@ -59,6 +59,7 @@ def test_nothing_stays_of_the_version_that_helm_was_putting_in_place(sandbox, ma
         is_at(1, cluster)
 
 
+@pytest.mark.slow
 def test_a_rollback_that_fails_on_a_kind_that_is_gone_does_not_block_the_way_forward(sandbox):
     upgrade = ("upgrade", chart("2.0.0", settings("flags")), "--yes")
     with closing(installed(sandbox, chart("0.1.0", settings("flags")), objects=[crd("Order", "v1")])) as cluster:

@@ -186,6 +186,7 @@ def test_workloads_outlive_a_chart_that_drops_their_crd(sandbox, major):
         assert cluster.workload_uids() == workloads
 
 
+@pytest.mark.slow
 def test_list_and_values_read_the_installed_release(helm_cluster, tmp_path, monkeypatch):
     cluster = helm_cluster
     wanted = {"llmaz": "0.1.2", "lws": "0.5.0", "llmaz-v0.1.2": "done", "llmaz-v0.1.3": "to do", "move-lws": "to do"}
@@ -208,6 +209,7 @@ def test_list_and_values_read_the_installed_release(helm_cluster, tmp_path, monk
     assert file.read_text() == "mine: 1\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most", [1, slow(4)])
 @pytest.mark.parametrize("scenario", [SEPARATE, CONFIGURE, PROTECT], ids=["separate", "config", "protect"])
 def test_a_killed_repair_is_finished_by_either_command(sandbox, scenario, most):

@@ -133,6 +133,7 @@ def test_the_neighbour_listens_on_the_webhook_port_but_is_no_lws(cluster):
     assert not load.answers(cluster.client, "llmaz-system", pod)
 
 
+@pytest.mark.slow
 def test_the_cluster_works_again_after_the_api_server_restarts(cluster):
     workloads = cluster.workload_uids()
 

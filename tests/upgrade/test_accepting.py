@@ -99,6 +99,7 @@ def test_helm_4_stops_at_a_field_of_another_manager_unless_it_is_forced(sandbox)
         assert cluster.client.get(CONTROLLER)["spec"]["replicas"] == 1
 
 
+@pytest.mark.slow
 def test_a_namespace_that_exists_stays_its_owners_when_the_chart_renders_it(sandbox, tmp_path):
     rendered = [kinds.NAMESPACE.new(name, metadata={"labels": {"by": "chart"}}) for name in ("ai", "new")]
     source = bringing(tmp_path, *rendered, kinds.CONFIG_MAP.new("inside", "new"))

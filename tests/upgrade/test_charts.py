@@ -73,6 +73,7 @@ def test_a_chart_comes_from_a_repository_and_may_call_itself_the_release_before(
         assert not cluster.client.get(kinds.CRD.ref(lws.CRD_NAME))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("major", [4, slow(3)])
 def test_crds_follow_two_upgrades_and_two_rollbacks_and_anothers_is_left_alone(sandbox, tmp_path, major):
     theirs, proxies = crd("Route", "example.com", description="theirs"), kinds.CRD.ref("proxys.example.com")

@@ -66,6 +66,7 @@ def test_a_failed_hook_gets_its_cause_and_what_is_left_is_listed(
         assert not any(map(cluster.client.get, [SEED, *RIGHTS, *SETTINGS]))
 
 
+@pytest.mark.slow
 def test_a_hook_that_could_never_start_is_refused(sandbox, tmp_path):
     source = with_gateway(tmp_path, "0.1.3")
     with closing(without_lws(sandbox, 3)) as cluster:

@@ -177,6 +177,7 @@ def test_a_mirror_in_a_value_that_is_no_longer_read_is_refused_and_deletions_are
         assert not found(asked, "setting-lost")
 
 
+@pytest.mark.slow
 def test_a_default_that_flips_is_pinned_or_named_and_old_names_are_renamed_however_they_are_given(sandbox, tmp_path):
     old = more_values(tmp_path, "0.1.3", "prometheus: {enabled: true}\ntrace: false\n", monitor=MONITOR)
     new = more_values(tmp_path, "0.1.4", "prometheus: {enabled: false}\ntrace: true\n", monitor=MONITOR)

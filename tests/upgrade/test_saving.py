@@ -3,6 +3,8 @@
 import base64
 from contextlib import closing
 
+import pytest
+
 from llmaz_migrate.model import kinds
 from tests.crash.tool import run
 from tests.upgrade.scenarios import (
@@ -88,6 +90,7 @@ def test_a_saved_upgrade_holds_no_secret_and_runs_only_on_the_same_cluster_and_c
         assert values(cluster)["global"] == {"word": "oldsesame", "other": "newsesame"}
 
 
+@pytest.mark.slow
 def test_a_saved_upgrade_is_stale_when_its_post_renderer_changes_and_not_for_what_a_chart_makes_up(sandbox, tmp_path):
     random = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: made-up}\ndata: {a: x{{ randAlpha 9 }}, b: red}\n"
     saved, script = tmp_path / "upgrade.json", tmp_path / "render"
