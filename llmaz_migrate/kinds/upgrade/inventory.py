@@ -15,10 +15,10 @@ from llmaz_migrate.release.desired import Desired
 _UID_CHARACTERS = 8
 
 
-def outlined(desired: Desired, protected: Iterable[Ref]) -> Inventory:
+def outlined(desired: Desired, for_hooks: Iterable[Obj], protected: Iterable[Ref]) -> Inventory:
     """The inventory without the namespaces' contents, which `taken` adds when the run starts."""
     live, hooks = desired.installed.live, desired.hooks
-    of_hooks = (*hooks.for_journal().prerequisites, *hooks.objects) if hooks else ()
+    of_hooks = (*for_hooks, *hooks.objects) if hooks else ()
     written = (*(each.ref("") for each in desired.rendering.crds), *desired.manifest.refs, *map(Ref.of, of_hooks))
     refs = list(dict.fromkeys(written))
     crds = {Ref.of(crd) for crd in live.find(kinds.CRD)}

@@ -141,7 +141,7 @@ class Survey:
         was_deployed = not installed.unfinished or bool(records.deployed(installed.history))
         rolled = rollouts.find(diff, diff.old if self.applied else installed.deployed, was_deployed, handed_over)
         # If a wrapper names what must run, the run waits for nothing else.
-        if is_described := bool(self.hints.wrapping and self.hints.wrapping.required):
+        if has_required := bool(self.hints.wrapping and self.hints.wrapping.required):
             rolled = Rollouts(never_deployed=rolled.never_deployed, new_pods=rolled.new_pods)
         # If a plan deletes one of these, that is skipped: the run replaces it anyway, with no pod lost.
         spared = {each.before.deployment for each in upgrades} | {each.ref for each in recreated}
@@ -169,7 +169,7 @@ class Survey:
             controllers=upgrades,
             not_handed_over=not_handed_over,
             rollouts=rolled,
-            services=() if is_described else webhooks.services(live, diff),
+            services=() if has_required else webhooks.services(live, diff),
             guard=None if self.unguarded else self._guard,
             plans=tuple(plan.name for plan in self.path),
             before=tuple(each.sparing(spared) for each in self._before),
@@ -177,7 +177,7 @@ class Survey:
             afterwards=tuple(each for plan in self.path if not plan.operator for each in plan.afterwards),
             restart_causes=causes,
             restarts=restarts.exposed(live, causes),
-            inventory=inventory.outlined(desired, protected),
+            inventory=inventory.outlined(desired, hooks.prerequisites, protected),
             edited=() if self.hints.wrapping else tuple(edits.made_before(installed.deployed)),
             live_passwords=desired.passwords.rollback_pins,
         )

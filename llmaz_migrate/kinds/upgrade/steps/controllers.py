@@ -168,7 +168,7 @@ def adjustments(snapshot: UpgradeSnapshot, forward: bool, *, to_stand_ins: bool)
 def hand_over(
     handovers: Sequence[ControllerHandover], live: Live, *, to_stand_in: bool, gates: Iterable[Gate] = ()
 ) -> Actions:
-    """Hands over in parallel. No leader stops until every controller's new pods serve and the gates `gates` pass."""
+    """Hands over in parallel. No leader stops until every controller's new pods serve and `gates` pass."""
     for each in handovers if to_stand_in else ():
         yield from each.pin(live)
     yield Parallel(tuple(each.route(live, to_stand_in=to_stand_in) for each in handovers))
