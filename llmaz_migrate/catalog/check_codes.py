@@ -70,7 +70,6 @@ CODES = (
     "namespace-terminating",
     "needs-surge",
     "network-policy",
-    "new-webhook",
     "no-election",
     "no-guard",
     "no-hand-over",
@@ -102,6 +101,7 @@ CODES = (
     "quota-exceeded",
     "rejected",
     "release-moved-on",
+    "requests-fail",
     "required",
     "restarts",
     "rights-move",
@@ -133,7 +133,7 @@ CODES = (
     "webhook-changed",
     "webhook-url",
 )
-RETIRED = ("scratch-crd",)  # no check reports these, but --skip-check accepts them
+RETIRED = ("new-webhook", "scratch-crd")  # no check reports these, but --skip-check accepts them
 
 
 def known(codes: Iterable[str]) -> frozenset[str]:

@@ -32,8 +32,11 @@ def needs_migration(found: Obj, wanted: Obj) -> bool:
     return bool(now.dropped_by(after)) or (last_to_convert and stored_versions(found) != [after.storage])
 
 
-def make_way(live: Live, wanted: Iterable[Obj], settled: Gate) -> Actions:
-    """Serves the versions of both CRDs, so that both controllers work, and migrates objects out of removed versions."""
+def make_way(live: Live, wanted: Iterable[Obj], settled: Gate, withheld: Collection[str] = ()) -> Actions:
+    """Serves the versions of both CRDs, so that both controllers work, and migrates objects out of removed versions.
+
+    The CRDs named in `withheld` do not yet serve the versions that only the new pods can convert.
+    """
     lasting = {}
     for crd in wanted:
         if found := live.get(Ref.of(crd)):
@@ -43,15 +46,34 @@ def make_way(live: Live, wanted: Iterable[Obj], settled: Gate) -> Actions:
             if not Versions.of(found).shares(Versions.of(crd)) and _is_mixed(found):
                 yield from rewrite(live, {name_of(found): Versions.of(found).names}, settled)
             if found := live.get(Ref.of(crd)):
-                yield from update_crd(found, _bridge(found, crd), "serve both the old and the new versions")
+                is_withheld = name_of(crd) in withheld
+                bridge = _bridge(found, crd, _unused_conversion(found, crd) if is_withheld else None, is_withheld)
+                yield from update_crd(found, bridge, "have both the old and the new versions")
     yield from rewrite(live, lasting, settled)
 
 
 def start_converting(found: Obj, wanted: Obj) -> Iterator[Change]:
     """Serves the versions that need the new conversion webhook. Call late: only the new pods implement it."""
-    if _needs_conversion(wanted) and not has_webhook(found):
-        bridge = _bridge(found, wanted, wanted["spec"]["conversion"])
+    if _needs_conversion(wanted):
+        bridge = _bridge(found, wanted, (found if has_webhook(found) else wanted)["spec"]["conversion"])
         yield from update_crd(found, bridge, "serve the new versions, with their conversion webhook")
+
+
+def serve_only(found: Obj, served: Collection[str], converts: bool) -> Iterator[Change]:
+    """`converts` is False for a controller with no conversion webhook. One that is never called stays for now."""
+    versions = [each | {"served": each["name"] in served or each["storage"]} for each in found["spec"]["versions"]]
+    is_called = has_webhook(found) and sum(each["served"] for each in versions) > 1
+    spec = {"versions": versions} | (
+        {"conversion": {**_NO_CONVERSION, "webhook": None}} if is_called > converts else {}
+    )
+    return amend(found, {"spec": spec}, "serve the versions that the pods can convert")
+
+
+def _unused_conversion(found: Obj, wanted: Obj) -> Obj | None:
+    """The new conversion webhook, if nothing would call it yet. The new pods may wait to inject its `caBundle`."""
+    now = Versions.of(found)
+    is_unused = len(now.served) == 1 and not _is_mixed(found) and interim_storage(found, wanted) == now.storage
+    return wanted["spec"]["conversion"] if is_unused and has_webhook(wanted) and not has_webhook(found) else None
 
 
 def rewrite(live: Live, lasting: Mapping[str, Collection[str]], settled: Gate) -> Actions:
@@ -71,7 +93,7 @@ def rewrite(live: Live, lasting: Mapping[str, Collection[str]], settled: Gate) -
             yield from amend(now, {"metadata": {"annotations": {_PROGRESS: None}}}, "the storage migration is complete")
 
 
-def _bridge(found: Obj, wanted: Obj, conversion: Obj | None = None) -> Obj:
+def _bridge(found: Obj, wanted: Obj, conversion: Obj | None = None, withheld: bool = False) -> Obj:
     now, after = Versions.of(found), Versions.of(wanted)
     interim = interim_storage(found, wanted)
     carried = interim not in now.names  # only the apiVersion changes
@@ -82,7 +104,8 @@ def _bridge(found: Obj, wanted: Obj, conversion: Obj | None = None) -> Obj:
     versions = []
     for name, each in (new | {name: old[name] for name in now.dropped_by(after)}).items():
         unconverted = carried and has_webhook(found) and name != now.storage
-        served = name == interim or (name in after.served and not held_back) or (name in now.served and not unconverted)
+        is_due = name in after.served and not (held_back or (withheld and _needs_conversion(wanted)))
+        served = name == interim or is_due or (name in now.served and not unconverted)
         as_it_is = held_back and name != interim and name in now.served
         versions.append((old[name] if as_it_is else each) | {"served": served, "storage": name == interim})
     return wanted | {"spec": wanted["spec"] | {"versions": versions, "conversion": conversion}}

@@ -4,7 +4,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.journal import Journal
@@ -14,7 +16,7 @@ from llmaz_migrate.engine.writes import sweep, write
 from llmaz_migrate.errors import MigrateError, StepFailed
 from llmaz_migrate.kube.errors import ApiError, Conflict, NotFound
 from llmaz_migrate.kube.session import is_transient
-from llmaz_migrate.model.actions import Actions, Change, Gate, Note, Parallel, Step, Sweep, Task
+from llmaz_migrate.model.actions import Actions, Change, Gate, Note, Parallel, Retried, Step, Sweep, Task, Verdict
 from llmaz_migrate.model.events import Event, Listener
 from llmaz_migrate.model.objects import Ref
 from llmaz_migrate.model.run import Run
@@ -38,11 +40,37 @@ def remaining(steps: Sequence[Step], run: Run) -> Sequence[Step]:
     return steps[names.index(run.checkpoint) + 1 :] if run.checkpoint else steps
 
 
-@dataclass(frozen=True, eq=False)
-class _Wait:
-    gate: Gate
-    then: Actions
-    began: float = field(default_factory=time.monotonic)
+@dataclass(eq=False)
+class _Branch:
+    """A sequence of actions, and what it is waiting for: a gate, a task or its children."""
+
+    actions: Actions
+    parent: "_Branch | None" = None
+    again: Callable[[], Actions] | None = None  # starts it again after a conflict
+    children: int = 0
+    gate: Gate | None = None
+    task: "_Background | None" = None
+    began: float = 0
+
+    @property
+    def lineage(self) -> list["_Branch"]:
+        return [self, *(self.parent.lineage if self.parent else ())]
+
+
+def _children(parent: _Branch, action: Parallel | Retried) -> list[_Branch]:
+    if isinstance(action, Retried):
+        return [_Branch(action.actions(), parent, action.actions)]
+    return [_Branch(actions, parent) for actions in action.branches]
+
+
+class _Background:
+    def __init__(self, task: Task) -> None:
+        self._cancelled, self._pool = threading.Event(), ThreadPoolExecutor(1)
+        self.result = self._pool.submit(task.run, partial(stop_if_asked, self._cancelled))
+
+    def close(self) -> None:
+        self._cancelled.set()
+        self._pool.shutdown()
 
 
 @dataclass
@@ -58,6 +86,9 @@ class Executor:
     run: Run | None = field(default=None, init=False)
     """The Run as this executor last wrote it to the journal."""
     _step: str = field(default="", init=False)
+    _due: list[_Branch] = field(default_factory=list, init=False)  # the last goes first
+    _waiting: list[_Branch] = field(default_factory=list, init=False)
+    _current: _Branch | None = field(default=None, init=False)
     _last_target: Ref | None = field(default=None, init=False)
     _pending_events: list[Event] = field(default_factory=list, init=False)
     _stop_deferred: bool = field(default=False, init=False)
@@ -90,40 +121,69 @@ class Executor:
     def _run_step(self, step: Step, live: ClusterLive) -> None:
         """After a conflict or a lost response the step runs again, and reads what is left to do."""
         refusals: Counter[Ref | None] = Counter()
-        while True:
-            try:
-                self._run_in_parallel([step.actions(live)], live)
+        root = _Branch(step.actions(live), again=partial(step.actions, live))
+        self._due = [root]
+        try:
+            while self._due or self._waiting:
+                try:
+                    self._advance(self._due.pop() if self._due else self._next_to_pass(live), live)
+                except ApiError as refusal:
+                    if is_transient(refusal) or refusal.status == 401:  # says nothing about the step
+                        raise
+                    refusals[self._last_target] += 1
+                    if not isinstance(refusal, Conflict | NotFound) or refusals[self._last_target] == _TRIES_A_WRITE:
+                        raise StepFailed(refusal.cause, refusal.remedy) from refusal
+                    time.sleep(0.05 * refusals[self._last_target])
+                    self._restart(next(each for each in (self._current or root).lineage if each.again))
+        finally:
+            self._abandon(root)
+
+    def _advance(self, branch: _Branch, live: ClusterLive) -> None:
+        """Performs the branch's actions until it has to wait."""
+        self._current = branch
+        for action in branch.actions:
+            if isinstance(action, Gate | Task):
+                self._await(branch, action)
                 return
-            except ApiError as refusal:
-                if is_transient(refusal) or refusal.status == 401:  # says nothing about the step
-                    raise
-                refusals[self._last_target] += 1
-                if not isinstance(refusal, Conflict | NotFound) or refusals[self._last_target] == _TRIES_A_WRITE:
-                    raise StepFailed(refusal.cause, refusal.remedy) from refusal
-                time.sleep(0.05 * refusals[self._last_target])
-
-    def _run_in_parallel(self, branches: Sequence[Actions], live: ClusterLive) -> None:
-        waits = [wait for branch in branches if (wait := self._until_gate(branch, live))]
-        while waits:
-            passed = self._next_to_pass(waits, live)
-            waits.remove(passed)
-            if following := self._until_gate(passed.then, live):
-                waits.append(following)
-
-    def _until_gate(self, branch: Actions, live: ClusterLive) -> _Wait | None:
-        for action in branch:
-            if isinstance(action, Gate):
-                self._defer_stop(False)
-                return _Wait(action, branch)
-            if isinstance(action, Parallel):
-                self._run_in_parallel(action.branches, live)
+            if isinstance(action, Parallel | Retried):
+                if children := _children(branch, action):
+                    branch.children = len(children)
+                    self._due += reversed(children)
+                    return
             elif isinstance(action, Sweep):
                 self._sweep(action, live)
             else:
                 self._perform(action)
-        return None
+        if parent := branch.parent:
+            parent.children -= 1
+            self._due += [parent] * (not parent.children)
 
-    def _perform(self, action: Change | Task | Note) -> None:
+    def _await(self, branch: _Branch, action: Gate | Task) -> None:
+        self._defer_stop(False)
+        branch.gate, branch.task, branch.began = None, None, time.monotonic()
+        if isinstance(action, Gate):
+            branch.gate = action
+        else:
+            self._guard("POST")
+            self.listener(Event("task", self._step, action.why))
+            branch.task = _Background(action)
+        self._waiting.append(branch)
+
+    def _restart(self, branch: _Branch) -> None:
+        assert branch.again
+        self._abandon(branch)
+        branch.actions = branch.again()
+        self._due.append(branch)
+
+    def _abandon(self, branch: _Branch) -> None:
+        """Drops the branch and its children, and stops their tasks."""
+        for each in self._waiting:
+            if each.task and branch in each.lineage:
+                each.task.close()
+        self._due = [each for each in self._due if branch not in each.lineage]
+        self._waiting = [each for each in self._waiting if branch not in each.lineage]
+
+    def _perform(self, action: Change | Note) -> None:
         if isinstance(action, Change):
             self._pulse()
             if action.defers_stop:
@@ -132,9 +192,6 @@ class Executor:
             write(self.clusters, action)
             self._pending_events.append(Event("write", self._step, f"{action.verb} {action.target}", action.why))
             self._flush_events()
-        elif isinstance(action, Task):
-            self.listener(Event("task", self._step, action.why))
-            action.run(lambda: self._guard("POST"))
         else:
             self.listener(Event("note", self._step, action.text))
 
@@ -145,22 +202,36 @@ class Executor:
             self.listener(Event("wait", self._step, until, progress, time.monotonic() - began))
         self.listener(Event("waited", self._step, until, progress, time.monotonic() - began))
 
-    def _next_to_pass(self, waits: Sequence[_Wait], live: ClusterLive) -> _Wait:
-        """Polls the newest gate first, so that a branch with nothing to wait for is not held up by the others."""
+    def _next_to_pass(self, live: ClusterLive) -> _Branch:
+        """Polls tasks first, whose failure must stop the rest. Then the newest gate, which may need no wait at all."""
         while True:
-            for wait in reversed(waits):
-                gate, waited = wait.gate, time.monotonic() - wait.began
-                verdict = gate.check(live, waited)
-                if verdict.state == "done":
-                    text, seconds = verdict.detail or gate.reason, time.monotonic() - wait.began
-                    self.listener(Event("waited", self._step, text, seconds=seconds, unproven=bool(verdict.detail)))
-                    return wait
-                if verdict.state == "failed" or (waited >= self.gate_timeout and not gate.is_timed):
-                    how = "failed" if verdict.state == "failed" else f"gave up after {self.gate_timeout:g} s"
-                    raise StepFailed(f"Step {self._step} {how}, waiting until {gate.reason}: {verdict.detail}")
+            oldest = None
+            for branch in sorted(self._waiting[::-1], key=lambda each: not each.task):
+                self._current, waited = branch, time.monotonic() - branch.began
+                if branch.gate and (verdict := self._checked(branch.gate, live, waited)).state != "done":
+                    oldest = Event("wait", self._step, branch.gate.reason, verdict.detail, waited)
+                elif not branch.task or branch.task.result.done():
+                    self._waiting.remove(branch)
+                    if branch.task:
+                        branch.task.close()
+                        branch.task.result.result()
+                    return branch
             self._guard("POST")
-            self.listener(Event("wait", self._step, gate.reason, verdict.detail, waited))  # the oldest
-            time.sleep(_QUICK_POLL_SECONDS if time.monotonic() - waits[-1].began < 20 else _SLOW_POLL_SECONDS)
+            if oldest:
+                self.listener(oldest)
+            is_quick = not oldest or time.monotonic() - self._waiting[-1].began < 20
+            time.sleep(_QUICK_POLL_SECONDS if is_quick else _SLOW_POLL_SECONDS)
+
+    def _checked(self, gate: Gate, live: ClusterLive, waited: float) -> Verdict:
+        began = time.monotonic() - waited
+        verdict = gate.check(live, waited)
+        if verdict.state == "done":
+            text, seconds = verdict.detail or gate.reason, time.monotonic() - began
+            self.listener(Event("waited", self._step, text, seconds=seconds, unproven=bool(verdict.detail)))
+        elif verdict.state == "failed" or (waited >= self.gate_timeout and not gate.is_timed):
+            how = "failed" if verdict.state == "failed" else f"gave up after {self.gate_timeout:g} s"
+            raise StepFailed(f"Step {self._step} {how}, waiting until {gate.reason}: {verdict.detail}")
+        return verdict
 
     def _guard(self, method: str) -> None:
         self._pulse()

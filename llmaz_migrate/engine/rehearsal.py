@@ -6,7 +6,7 @@ from typing import Unpack
 
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.reading import Reading
-from llmaz_migrate.model.actions import Action, Actions, Change, Parallel, Step
+from llmaz_migrate.model.actions import Action, Actions, Change, Parallel, Retried, Step
 from llmaz_migrate.model.live import Filters
 from llmaz_migrate.model.objects import Kind, Obj, Ref, labels_of
 from llmaz_migrate.model.patches import merged
@@ -38,6 +38,8 @@ class Rehearsal(ClusterLive):
         for action in actions:
             if isinstance(action, Parallel):
                 yield from (each for branch in action.branches for each in self._played(branch))
+            elif isinstance(action, Retried):
+                yield from self._played(action.actions())
             else:
                 yield self._take(action)
 

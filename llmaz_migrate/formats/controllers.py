@@ -11,15 +11,16 @@ from llmaz_migrate.release.history import ReleaseState, RunHistory
 
 
 def found(run: Run, live: Live) -> Run:
-    """Adds those controllers before the rollback of a finished run. Their stand-ins run the new version."""
+    """Adds those controllers before the rollback of a finished run."""
     snapshot = snapshot_of(run, BundleSnapshot)
     upgrade, release = snapshot.upgrade, snapshot.release
     if release and (history := RunHistory(live, release, run.id)).state == ReleaseState.UPGRADED:
         known = [each.after for each in upgrade.controllers]
-        taken = [kinds.SERVICE.ref(name, each.deployment.namespace) for each in known for name in each.selectors]
-        taken += (each.deployment for each in known)
+        taken = {kinds.SERVICE.ref(name, each.deployment.namespace) for each in known for name in each.selectors}
+        taken |= {version.deployment for each in upgrade.controllers for version in (each.before, each.after)}
         now, previous = history.manifest(history.last_upgrade()), history.manifest(history.previous())
-        backwards, _ = controllers.find(live, ReleaseDiff(release.name, now, previous), taken)
+        diff = ReleaseDiff(release.name, now, previous)
+        backwards = controllers.find_others(live, diff, taken, (), controllers.Found()).upgrades
         others = (each.model_copy(update={"before": each.after, "after": each.before}) for each in backwards)
         upgrade = upgrade.model_copy(update={"controllers": (*upgrade.controllers, *others)})
     return run.with_snapshot(snapshot.model_copy(update={"upgrade": upgrade})).model_copy(update={"deferred": ()})

@@ -1,6 +1,8 @@
 """Journal 1 to journal 2, from JSON to JSON. Only the snapshot of an upgrade differs."""
 
-from llmaz_migrate.model.objects import Obj, dig
+from dataclasses import asdict
+
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import Run
 
 FIND_CONTROLLERS = "find-controllers"  # see formats.controllers
@@ -43,6 +45,7 @@ _PLACES = {
 }
 _CONVERTED = ("controller", "succession", "controllers", "move", "applied")
 _ONLY_FOR_CHECKS = ("warnings", "unguarded")  # read only before the run began
+_CHECKPOINTS = {"stand-in": "pin", "take-over": "restore"}  # a stand-in is the old side of the hand-over
 _STATES = {"earlier": "previous", "mixed": "interrupted", "later": "upgraded"}
 
 
@@ -56,13 +59,15 @@ def migrated(run: Run) -> Run:
 
 def _from_1(run: Run) -> Obj:
     old = run.snapshot
+    checkpoint = _CHECKPOINTS.get(run.checkpoint or "", run.checkpoint)
     if run.plan["kind"] == "unbundle":
-        return {"snapshot": old | {"upgrade": _bundle(old["upgrade"])}}
+        return {"snapshot": old | {"upgrade": _bundle(old["upgrade"])}, "checkpoint": checkpoint}
     if run.plan["kind"] != "release":
         return {}
     # Version 0.1.0 handed over no controller but the bundled operator.
     deferred = () if "controllers" in old else (FIND_CONTROLLERS,)
-    return {"snapshot": _bundle(old) if run.plan.get("operator") else _upgrade(old), "deferred": deferred}
+    snapshot = _bundle(old) if run.plan.get("operator") else _upgrade(old)
+    return {"snapshot": snapshot, "deferred": deferred, "checkpoint": checkpoint}
 
 
 def _bundle(old: Obj) -> Obj:
@@ -78,8 +83,9 @@ def _upgrade(old: Obj) -> Obj:
             (new.setdefault(group, {}) if group else new)[field] = value
     new["controllers"] = list(map(_controller, old.get("controllers", ())))
     if operator := old["succession"]:
-        by_move = dig(old, "move", "to_stand_in", default=False)
-        new["controllers"].insert(0, _controller(operator) | {"is_described": True, "wrapper_hands_over": by_move})
+        side = operator["resting"]
+        leases = list(filter(None, [side["lease"] or side.get("common_lease")]))
+        new["controllers"].insert(0, _controller(operator) | {"described": side, "leases": leases})
         new["wrapping"] = {}
     if controller := old["controller"]:
         command = f"llmaz-migrate values FILE --to v{old['path'][-1]} --write"
@@ -93,9 +99,10 @@ def _upgrade(old: Obj) -> Obj:
 
 
 def _controller(old: Obj) -> Obj:
-    new = _renamed(old, operator="name", resting="before_helm")
-    new["paths_unannotated"] = not new.pop("marks_callers", False)
-    return new
+    new = {key: value for key, value in old.items() if key not in ("resting", "paths", "new_paths", "marks_callers")}
+    stand_in = [asdict(Ref.of(each)) for each in old["stand_in"]]
+    own = {"stand_in": stand_in, "strategy": "surge" if stand_in else "none"}
+    return _renamed(new, operator="name") | own | {"paths_unannotated": not old.get("marks_callers")}
 
 
 def _applied(old: Obj) -> Obj:

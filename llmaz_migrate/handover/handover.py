@@ -3,7 +3,7 @@
 Each method rereads the cluster and yields the actions still needed. A rollback is a Handover with the sides swapped.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -12,23 +12,29 @@ from llmaz_migrate.handover import fences, selectors
 from llmaz_migrate.handover.gates.endpoints import Routed
 from llmaz_migrate.handover.gates.leader import FenceWatched, Leading, MayLead, StoppedLeading
 from llmaz_migrate.handover.gates.pods import PodsTerminated
-from llmaz_migrate.handover.reconnect import STAND_IN_PODS, WebhookConfigs
-from llmaz_migrate.handover.selectors import Selector
+from llmaz_migrate.handover.reconnect import Edit, WebhookConfigs
+from llmaz_migrate.handover.selectors import SWITCHED, selector_of
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Actions, Change, Elapsed, Gate, amend
-from llmaz_migrate.model.leases import holder_of, is_fence, is_lasting_fence, leader, renewal_of
+from llmaz_migrate.model.actions import Actions, Change, Elapsed, Gate, amend, update
+from llmaz_migrate.model.leases import holder_of, holds, is_fence, is_lasting_fence, renewal_of
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, is_terminating
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, is_terminating, name_of, owner_reference_of
+from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import TEMPLATE_HASH, pods_of, template_of
-from llmaz_migrate.model.workloads import replica_sets_of
+from llmaz_migrate.model.workloads import deployment_name, replica_sets_of
 
 _LEAST_ELECTION_SECONDS = 20
 _USUAL_SECONDS = 20  # for pods to start and see their certificate, the old ones to terminate, and an election
 
 
-def rough_seconds(api_server_wait: float, waits: int, rounds: int = 1) -> float:
-    """The estimated duration of `rounds` hand-overs with `waits` waits for the API servers in all."""
-    return waits * api_server_wait + rounds * _USUAL_SECONDS
+def election_seconds(lease_seconds: int) -> float:
+    """How long a run waits for a leader."""
+    return max(2 * lease_seconds, _LEAST_ELECTION_SECONDS)
+
+
+def rough_seconds(api_server_wait: float, waits: int) -> float:
+    """The estimated duration of a hand-over with `waits` waits for the API servers."""
+    return waits * api_server_wait + _USUAL_SECONDS
 
 
 @dataclass(frozen=True)
@@ -38,10 +44,10 @@ class PodSet:
     deployment: Ref
     services: tuple[str, ...] = ()
     leases: tuple[Ref, ...] = ()
-    renamed: tuple[Ref, ...] = ()
-    """The same controller under another name, which a chart may have left running too."""
+    others: tuple[Ref, ...] = ()
+    """Other Deployments that may have pods of this side, such as the same controller under its previous name."""
     only: Callable[[Obj], bool] | None = None
-    """Where both sides are one Deployment: whether a pod's spec is this side's."""
+    """Where both sides are one Deployment: whether a pod, or a ReplicaSet's pod template, is this side's."""
 
     @property
     def namespace(self) -> str:
@@ -49,7 +55,7 @@ class PodSet:
 
     @property
     def deployments(self) -> tuple[Ref, ...]:
-        return tuple(dict.fromkeys((self.deployment, *self.renamed)))
+        return tuple(dict.fromkeys((self.deployment, *self.others)))
 
     def pods(self, live: Live) -> list[Obj]:
         """Its pods that may still run, terminating ones included."""
@@ -57,15 +63,18 @@ class PodSet:
 
     def replica_sets(self, live: Live) -> list[Obj]:
         """Its ReplicaSets that are not scaled to 0."""
-        owned = replica_sets_of(live, self.deployment)
-        return [each for each in owned if each["spec"]["replicas"] and self._has(template_of(each))]
+        every = replica_sets_of(live, *self.deployments)
+        return [each for each in every if each["spec"]["replicas"] and self._has(template_of(each))]
 
     def exists(self, live: Live) -> bool:
-        found = list(filter(None, map(live.get, self.deployments)))
-        return any(self._has(template_of(each)) for each in found) or bool(found and self.replica_sets(live))
+        found = live.get(self.deployment)
+        return bool(found and (self._has(template_of(found)) or self.replica_sets(live)))
+
+    def leader(self, live: Live, lease: Obj | None) -> Obj | None:
+        return next((pod for pod in self.pods(live) if not is_terminating(pod) and holds(pod, lease)), None)
 
     def leads(self, live: Live) -> bool:
-        return any(leader(live, self.deployment, lease) for lease in self.leases)
+        return any(self.leader(live, live.get(lease)) for lease in self.leases)
 
     def start(self, live: Live, replicas: int) -> Iterator[Change]:
         """Scales the Deployment up only from 0, so that an autoscaler's choice stands."""
@@ -73,11 +82,16 @@ class PodSet:
             yield from amend(found, {"spec": {"replicas": replicas}}, "start its pods")
 
     def stop(self, live: Live, why: str) -> Iterator[Change]:
-        for found in self.replica_sets(live) if self.only else filter(None, map(live.get, self.deployments)):
+        """Never scales a Deployment to 0 that the other side shares: some operators take that for an uninstall."""
+        whole = self.deployments[1:] if self.only else self.deployments
+        for found in filter(None, map(live.get, whole)):
             yield from amend(found, {"spec": {"replicas": 0}}, why)
+        for found in self.replica_sets(live) if self.only else ():
+            if deployment_name(found) == self.deployment.name or not owner_reference_of(found):
+                yield from amend(found, {"spec": {"replicas": 0}}, why)
 
     def _has(self, pod: Obj) -> bool:
-        return not self.only or self.only(pod["spec"])
+        return not self.only or self.only(pod)
 
 
 @dataclass(frozen=True)
@@ -118,23 +132,30 @@ class Handover:
 
     # route
 
-    def route(self, live: Live, selector: Callable[[Obj], Selector], webhooks: WebhookConfigs, name: str) -> Actions:
-        """Routes shared Services to the new pods. `selector` gives each its selector; `name` identifies those pods."""
+    def route(self, live: Live, routed: Edit, configs: WebhookConfigs, name: str, edit: Edit = dict) -> Actions:
+        """Routes shared Services to the new pods. `routed` edits each Service, and `name` identifies those pods.
+
+        `edit` changes the objects that call the Services, as API servers reconnect.
+        """
         if not (services := selectors.services(live, self.new.namespace, self.new.services)):
             return
-        # A rollback has no connection to move if the Services never left its pods. A stand-in may lead by chance.
-        selected = all(selectors.selector_of(each) == selector(each) for each in services)
-        never_left = selected and name != STAND_IN_PODS and self.new.leads(live)
+        template_hash = selector_of(routed(services[0]))[TEMPLATE_HASH]
+        moving = [each for each in services if selector_of(each).get(TEMPLATE_HASH) != template_hash]
+        # A rollback has no connection to move if the Services never left its pods.
+        has_left = moving or any(SWITCHED in annotations_of(each) for each in services) or self.old.leads(live)
         for service in services:
-            yield from selectors.select(service, selector(service), "only the new pods, which have responded")
-        yield Routed(self.new.deployment, self.new.services, True, selector(services[0]).get(TEMPLATE_HASH, ""))
-        old_pods_run = bool(self.old.pods(live))
-        if (old_pods_run and not never_left) or webhooks.are_reconnected(live):
-            if old_pods_run:
-                seen = f"every node has had time to see the endpoints of {self.new.deployment}"
-                yield Elapsed(self.api_server_wait, seen)
-            yield from webhooks.reconnect(live, name)
-        if old_pods_run:
+            noted = {"metadata": {"annotations": {SWITCHED: "true"}}} if service in moving else {}
+            yield from update(service, merged(routed(service), noted), "only the new pods, which have responded")
+        if has_left:
+            yield Routed(self.new.deployment, self.new.services, True, template_hash)
+        must_move = bool(has_left and self.old.pods(live))
+        if must_move:
+            yield Elapsed(
+                self.api_server_wait, f"every node has had time to see the endpoints of {self.new.deployment}"
+            )
+        if must_move or (has_left and configs.are_reconnected(live)):
+            yield from configs.reconnect(live, name, self.old.pods(live), self.api_server_wait, edit)
+        if must_move:
             yield self.switch_seen()
 
     def switch_seen(self) -> Elapsed:
@@ -146,6 +167,7 @@ class Handover:
     def stop_old(self, live: Live, stop: Iterable[Change] | None = None) -> Actions:
         """Stops the old side. If the run dies here, the new side leads within one lease duration."""
         since, existed = live.bookmark(kinds.POD, self.old.namespace), self.old.exists(live)
+        leaving = self.old.pods(live)
         for change in stop or self.old.stop(live, "stop the old controller"):
             yield replace(change, defers_stop=True)  # until a fence is shortened, there would be no leader
         for old, new in self._separate_leases:
@@ -153,15 +175,24 @@ class Handover:
                 yield from fences.fence(live, old)
             yield from fences.shorten(live, new, self.lease_seconds)
             yield from fences.await_former_holder(live, old, self.old.deployment, since, self.lease_seconds)
-        if self._separate_leases:
-            return
-        # Followers too: a terminating one could still acquire the Lease.
-        yield from (PodsTerminated.of(live, deployment) for deployment in self.old.deployments)
+        if not self._separate_leases:
+            # Followers too: a terminating one could still acquire the Lease.
+            yield from (PodsTerminated.of(live, each, only=self.old.only) for each in self.old.deployments)
+            yield from self.release(live, leaving, since)
+
+    def release(self, live: Live, stopped: Sequence[Obj], since: str) -> Actions:
+        """Releases each shared Lease that a pod has left held. `since` is a bookmark from before it `stopped`."""
         for lease in (lease for lease in self.old.leases if lease in self.new.leases):
-            if (held := live.get(lease)) and holder_of(held) and not leader(live, self.new.deployment, lease):
-                yield StoppedLeading(self.old.deployment, holder_of(held), since, self.lease_seconds)
-                if (now := live.get(lease)) and now["spec"] == held["spec"]:
-                    yield from fences.release(lease, now, "its holder has terminated without releasing it")
+            if not holder_of(held := live.get(lease)) or is_fence(held) or self.new.leader(live, held):
+                continue
+            pod = next((pod for pod in stopped if holds(pod, held)), None)
+            yield StoppedLeading(
+                self.old.deployment, name_of(pod) if pod else holder_of(held), since, self.lease_seconds
+            )
+            if pod and pod["spec"].get("hostNetwork"):
+                yield Elapsed(self.lease_seconds / 4, f"no other program on the node has renewed {lease}")
+            if held and (now := live.get(lease)) and now["spec"] == held["spec"]:
+                yield from fences.release(lease, now, "its holder has terminated without releasing it")
 
     def elect(self, live: Live, started: Iterable[Gate] = (), within: float = 0, hint: str = "") -> Actions:
         """Releases the new side's fence, waits for `started`, and then up to two lease durations for a leader."""
@@ -170,7 +201,7 @@ class Handover:
             if obj and is_fence(obj):
                 yield from fences.release(lease, obj, "release the fence")
         yield from started
-        seconds = within or max(2 * self.lease_seconds, _LEAST_ELECTION_SECONDS)
+        seconds = within or election_seconds(self.lease_seconds)
         hint = hint or "The pods may lack permission to update it. See their logs."
         yield from (Leading(self.new.deployment, lease, renewal_of(obj), seconds, hint) for lease, obj in found.items())
 

@@ -1,10 +1,9 @@
 """Probes that show that a side serves its webhooks, before any real request depends on it."""
 
-import base64
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from llmaz_migrate.handover.gates.endpoints import PodsRespond, Routed, diagnosed
 from llmaz_migrate.model import kinds, marks
@@ -12,7 +11,6 @@ from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, amend, cre
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.operators.certificates import bundle_for
 from llmaz_migrate.operators.installation import Probe, Side
 from llmaz_migrate.operators.references import WebhookEndpoint
 
@@ -52,36 +50,29 @@ def admitting(live: Live, side: Side, probe: Probe | None) -> Actions:
 
 
 def trusted(
-    live: Live, side: Side, webhooks: Sequence[WebhookEndpoint], probe: Probe | None, *, apart: bool
+    live: Live, namespace: str, webhooks: Iterable[WebhookEndpoint], probe: Probe | None, name: Ref = CONFIGURATION
 ) -> Actions:
-    """One real call for each Service and CA, through a webhook configuration that matches only the probe.
-
-    The call leaves a connection open. With `apart`, the `caBundle` differs by a newline, so no real webhook reuses it.
-    """
-    secret = live.get(side.certificate) if side.certificate else None
-    switched = (replace(each, ca_bundle=bundle_for(secret, each.ca_bundle)) for each in webhooks if each.verified)
-    ranked = sorted(switched, key=lambda webhook: bool(probe and webhook.path == probe.path))  # the last one wins
-    for webhook in {(each.host(side.namespace), each.port, each.ca_bundle): each for each in ranked}.values():
+    """One real call for each Service, port and CA, through a webhook configuration that matches only the probe."""
+    verified = (each for each in webhooks if each.verified)
+    ranked = sorted(verified, key=lambda webhook: bool(probe and webhook.path == probe.path))  # the last one wins
+    for webhook in {(each.host(namespace), each.port, each.ca_bundle): each for each in ranked}.values():
         known = probe if probe and probe.path == webhook.path else None
         # Its own label, so that a stale configuration in an API server's cache cannot match it.
-        label = {marks.PROBE: hashlib.sha256(f"{side.namespace} {webhook}".encode()).hexdigest()[:16]}
+        label = {marks.PROBE: hashlib.sha256(f"{namespace} {webhook}".encode()).hexdigest()[:16]}
         subject = known.object if known else kinds.CONFIG_MAP.new("llmaz-migrate-probe")
-        subject = merged(subject, {"metadata": {"namespace": side.namespace, "labels": label}})
-        config = webhook.client_config(side.namespace, webhook.path if known else _NO_HANDLER)
-        if apart and webhook.ca_bundle:
-            config["caBundle"] = base64.b64encode(base64.b64decode(webhook.ca_bundle) + b"\n").decode()
+        subject = merged(subject, {"metadata": {"namespace": namespace, "labels": label}})
+        config = webhook.client_config(namespace, webhook.path if known else _NO_HANDLER)
         entries = _webhooks(live, config, subject, label)
         why = "a temporary webhook configuration that matches only the dry-run probe"
-        if found := live.get(CONFIGURATION):
+        if found := live.get(name):
             yield from amend(found, {"webhooks": entries}, why)
         else:
-            metadata = {"labels": {marks.PROBE: "true"}}
-            yield create(CONFIGURATION.kind.new(CONFIGURATION.name, metadata=metadata, webhooks=entries), why)
+            yield create(name.kind.new(name.name, metadata={"labels": {marks.PROBE: "true"}}, webhooks=entries), why)
         yield Trusted(subject, known.denied_with) if known else Trusted(subject, "", any_answer=True)
 
 
-def remove_probe(live: Live) -> Actions:
-    if found := live.get(CONFIGURATION):
+def remove_probe(live: Live, name: Ref = CONFIGURATION) -> Actions:
+    if found := live.get(name):
         yield delete(found, "the probe is done")
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Change, update
+from llmaz_migrate.model.bodies import without_annotation
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.pods import TEMPLATE_HASH
 
 Selector = dict[str, str]
+SWITCHED = f"{marks.PREFIX}/switched"  # on a Service that API servers may have called other pods through
 
 
 def selecting(service: Obj, selector: Selector) -> Obj:
@@ -24,7 +26,8 @@ def services(live: Live, namespace: str, names: Iterable[str]) -> list[Obj]:
 
 
 def select(service: Obj, selector: Selector, why: str) -> Iterator[Change]:
-    return update(service, selecting(service, selector), why)
+    wanted = selecting(service, selector)
+    return update(service, wanted if TEMPLATE_HASH in selector else without_annotation(wanted, SWITCHED), why)
 
 
 def pinned(service: Obj, template_hash: str | None) -> Selector:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import ClassVar, Literal
 
 from llmaz_migrate.model import marks
@@ -96,7 +97,7 @@ class Elapsed(Gate):
 
 
 class Task(ABC):
-    """Work that is no single write, such as running another program."""
+    """Work that is no single write, such as running another program. Other branches go on meanwhile."""
 
     @property
     @abstractmethod
@@ -140,8 +141,15 @@ class Parallel:
     branches: tuple["Actions", ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Retried:
+    """After a conflict only these actions start again, and not the whole step with its running Task."""
+
+    actions: Callable[[], "Actions"]
+
+
 Action = Change | Gate | Task | Sweep | Note
-Actions = Iterator[Action | Parallel]
+Actions = Iterator[Action | Parallel | Retried]
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,8 +169,13 @@ def hiding(step: Step, texts: Collection[str]) -> Step:
         for action in actions:
             if isinstance(action, Parallel):
                 yield Parallel(tuple(map(marked, action.branches)))
+            elif isinstance(action, Retried):
+                yield Retried(partial(marked_again, action))
             else:
                 yield replace(action, hidden=texts) if isinstance(action, Change) else action
+
+    def marked_again(retried: Retried) -> Actions:
+        return marked(retried.actions())
 
     return replace(step, actions=lambda live: marked(step.actions(live))) if texts else step
 

@@ -11,6 +11,7 @@ from llmaz_migrate.model.pods import is_holder, live_pods
 
 FENCE_HOLDER = "llmaz-migrate-fence"
 FENCE_SECONDS = 10 * 365 * 24 * 3600
+_TO_SECONDS = len("2000-01-01T00:00:00")
 
 
 def holder_of(lease: Obj | None) -> str:
@@ -42,8 +43,17 @@ def is_lasting_fence(lease: Obj | None) -> bool:
 
 def leader(live: Live, deployment: Ref, lease: Ref | None) -> Obj | None:
     """The live pod of `deployment` that holds `lease`."""
-    holder = holder_of(live.get(lease)) if lease else ""
-    return next((pod for pod in live_pods(live, deployment) if is_holder(pod, holder)), None)
+    found = live.get(lease) if lease else None
+    return next((pod for pod in live_pods(live, deployment) if holds(pod, found)), None)
+
+
+def holds(pod: Obj, lease: Obj | None) -> bool:
+    """Under `hostNetwork` the holder is named after the node, so another program there may hold an unknown Lease."""
+    holder, spec = holder_of(lease), pod["spec"]
+    if not (spec.get("hostNetwork") and holder.startswith(f"{spec.get('nodeName')}_")):
+        return is_holder(pod, holder)
+    acquired, started = dig(lease, "spec", "acquireTime", default=""), dig(pod, "status", "startTime", default="")
+    return bool(acquired[:_TO_SECONDS] >= started[:_TO_SECONDS])
 
 
 def timestamp(live: Live) -> str:

@@ -61,6 +61,11 @@ def is_holder(pod: Obj, holder: str) -> bool:
     return holder.startswith(name_of(pod))
 
 
+def hash_of(obj: Obj | None) -> str:
+    """Of a pod, a pod template or a ReplicaSet."""
+    return labels_of(obj or {}).get(TEMPLATE_HASH, "")
+
+
 def selects(selector: dict[str, str], labels: dict[str, str]) -> bool:
     """A Service's selector: an empty one selects nothing."""
     return bool(selector) and selector.items() <= labels.items()

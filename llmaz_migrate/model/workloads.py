@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, labels_of
+from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of, name_of, owner_reference_of
+
+_REVISION = "deployment.kubernetes.io/revision"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +50,21 @@ def replicas_of(live: Live, workload: Ref) -> int:
     return int(dig(live.get(workload), "spec", "replicas", default=0))
 
 
-def replica_sets_of(live: Live, deployment: Ref) -> list[Obj]:
-    return [
-        replica_set
-        for replica_set in live.find(kinds.REPLICA_SET, deployment.namespace)
-        for owner in dig(replica_set, "metadata", "ownerReferences", default=[])
-        if (owner["kind"], owner["name"]) == (deployment.kind.name, deployment.name)
-    ]
+def replica_sets_of(live: Live, *deployments: Ref) -> list[Obj]:
+    """Of Deployments in one namespace. By name, since one that is being recreated has orphaned its ReplicaSets."""
+    names = {each.name for each in deployments}
+    every = live.find(kinds.REPLICA_SET, deployments[0].namespace, labels="pod-template-hash")
+    return [each for each in every if deployment_name(each) in names]
+
+
+def deployment_name(replica_set: Obj) -> str:
+    return name_of(replica_set).rpartition("-")[0]
+
+
+def current_replica_set(live: Live, deployment: Ref) -> Obj | None:
+    """The one with the Deployment's pod template, once its controller has observed that."""
+    owned = (each for each in replica_sets_of(live, deployment) if owner_reference_of(each))
+    return max(owned, key=lambda each: int(annotations_of(each).get(_REVISION, 0)), default=None)
 
 
 def revision_of(pod: Obj) -> str:

@@ -1,6 +1,7 @@
 """Which Lease a Deployment holds, in whichever cluster, and as which RBAC subject."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil
@@ -10,10 +11,10 @@ from llmaz_migrate.errors import BadInput
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.findings import ChecksFailed, error
-from llmaz_migrate.model.leases import holder_of, is_fence
-from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, name_of
-from llmaz_migrate.model.pods import is_holder, live_pods, pods_of, service_account, template_of
+from llmaz_migrate.model.leases import holder_of, holds, is_expired, is_fence
+from llmaz_migrate.model.live import Live, Permission
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, name_of, owner_reference_of
+from llmaz_migrate.model.pods import account_of, is_holder, live_pods, pods_of, service_account, template_of
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.words import some
 from llmaz_migrate.operators import flags
@@ -22,19 +23,31 @@ from llmaz_migrate.operators.lease_rbac import BoundRole, account_subject, bindi
 
 _PLACES_THE_LEASE = re.compile(r"lea(se|der).*namespace$", re.IGNORECASE)
 _SETS_THE_DURATION = re.compile(r"lease.?duration$", re.IGNORECASE)
-_USUAL_SECONDS = 15
+_OF_THE_CONTROL_PLANE = ("kube-controller-manager", "kube-scheduler", "cloud-controller-manager", "apiserver-")
+_SETS_THE_RETRY = re.compile(r"(lea(se|der)|elect).*retry.?period$", re.IGNORECASE)
+_USUAL_SECONDS, _USUAL_RETRY_SECONDS, _JITTER = 15, 2, 2.2
 
 
 def duration_of(lease: Obj | None, deployment: Obj) -> int:
     """The lease duration in seconds. A released or fenced Lease does not have it, so the flags are read."""
     if holder_of(lease) and not is_fence(lease):
         return int(dig(lease, "spec", "leaseDurationSeconds", default=_USUAL_SECONDS))
+    return ceil(_flag_seconds(deployment, _SETS_THE_DURATION)) or _USUAL_SECONDS
+
+
+def longest_gap(lease_seconds: int, deployment: Obj) -> float:
+    """The seconds that a candidate may take to try a released Lease: client-go's retry period, with its jitter."""
+    usual = _USUAL_RETRY_SECONDS if lease_seconds <= _USUAL_SECONDS else lease_seconds / 4
+    return (_flag_seconds(deployment, _SETS_THE_RETRY) or usual) * _JITTER
+
+
+def _flag_seconds(deployment: Obj, pattern: re.Pattern[str]) -> float:
     pod_spec = template_of(deployment)["spec"]
-    for name in filter(_SETS_THE_DURATION.search, flags.names_in(pod_spec)):
+    for name in filter(pattern.search, flags.names_in(pod_spec)):
         for container in pod_spec["containers"]:
             with suppress(ValueError):
-                return ceil(seconds(Flag(container["name"], name).value(pod_spec) or ""))
-    return _USUAL_SECONDS
+                return seconds(Flag(container["name"], name).value(pod_spec) or "")
+    return 0
 
 
 def cluster_uid(live: Live, context: str) -> str:
@@ -55,14 +68,36 @@ def held_by(live: Live, deployment: Ref, cluster: str = "", name: str = "", name
     return [Ref.of(lease, cluster) for lease in leases if any(is_holder(pod, holder_of(lease)) for pod in pods)]
 
 
-def elections(live: Live, deployment: Ref) -> list[Obj]:
-    """The Leases that its pods hold, except per-pod heartbeats, which no other pod would acquire."""
-    every, pods = live.find_if_readable(kinds.LEASE), live_pods(live, deployment)
-    return [
-        lease
+def elections(live: Live, deployment: Ref, pods: Sequence[Obj] = ()) -> list[Obj]:
+    """The Leases that its pods hold, or `pods`, except per-pod heartbeats, which no other pod would acquire."""
+    every, pods = live.find_if_readable(kinds.LEASE), pods or live_pods(live, deployment)
+    held = [
+        (lease, pod)
         for lease in (live.find(kinds.LEASE, deployment.namespace) if every is None else every)
-        if any(is_holder(pod, holder_of(lease)) and name_of(pod) not in name_of(lease) for pod in pods)
+        for pod in pods
+        if holds(pod, lease) and name_of(pod) not in name_of(lease)
     ]
+    named = {Ref.of(lease): lease for lease, pod in held if is_holder(pod, holder_of(lease))}
+    by_node = {Ref.of(lease): lease for lease, pod in held if not named and _may_renew(live, pod, lease)}
+    return list((named or (by_node if len(by_node) == 1 else {})).values())
+
+
+def may_elect_unseen(live: Live, deployment: Ref) -> bool:
+    """Whether its pods may renew a Lease in their namespace that is held under no pod's name."""
+    if not (own := live_pods(live, deployment)):
+        return False
+    held = [each for each in live.find(kinds.LEASE, deployment.namespace) if not is_expired(live, each)]
+    pods = list(live.find(kinds.POD, deployment.namespace)) if held else []
+    unknown = (each for each in held if not any(is_holder(pod, holder_of(each)) for pod in pods))
+    return any(holder_of(each) and _may_renew(live, own[0], each) for each in unknown)
+
+
+def _may_renew(live: Live, pod: Obj, lease: Obj) -> bool:
+    ref, account = Ref.of(lease), kinds.SERVICE_ACCOUNT.ref(account_of(pod["spec"]), Ref.of(pod).namespace)
+    if ref.name.startswith(_OF_THE_CONTROL_PLANE) or dig(owner_reference_of(lease), "kind") == kinds.NODE.name:
+        return False
+    renew = Permission("update", ref.kind.group, "leases", ref.namespace, ref.name)
+    return live.service_account_allowed(account, renew) is not False
 
 
 def lease_of(live: Live, deployment: Ref, name: str) -> Ref | None:

@@ -1,7 +1,7 @@
 """Objects that refer to an operator's Services: webhook configurations, CRDs and APIServices."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Literal
@@ -81,6 +81,12 @@ def client_configs(obj: Obj) -> list[Obj]:
 def client_configs_for(obj: Obj, namespace: str, services: Collection[str]) -> list[Obj]:
     named = ((config, service_in(config) or {}) for config in client_configs(obj))
     return [config for config, its in named if its.get("namespace") == namespace and its.get("name") in services]
+
+
+def called_by(configs: Iterable[Obj]) -> set[Ref]:
+    """The Services that these webhook configurations, CRDs and APIServices name."""
+    named = filter(None, (service_in(config) for each in configs for config in client_configs(each)))
+    return {kinds.SERVICE.ref(each.get("name", ""), each.get("namespace", "")) for each in named}
 
 
 def webhook_configs(live: Live, namespace: str, services: Collection[str]) -> Iterator[Obj]:

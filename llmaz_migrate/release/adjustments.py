@@ -1,32 +1,33 @@
 """Manifest edits that keep Helm from disturbing controllers. Run as a program, this is Helm's post-renderer."""
 
+import json
 import sys
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.handover.reconnect import STAND_IN_PODS, WebhookConfigs
-from llmaz_migrate.handover.selectors import Selector, selecting
+from llmaz_migrate.handover import hold
+from llmaz_migrate.handover.hold import Hold
 from llmaz_migrate.helm import manifest, pins
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.model import kinds, marks
+from llmaz_migrate.model.actions import DONE, Gate, Verdict, waiting
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.images import Image
+from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import containers_of, selects, template_of
+from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS
 from llmaz_migrate.release.placeholders import Placeholder
 
-
-class StandInRoute(Frozen):
-    """Services that select a stand-in while Helm runs."""
-
-    configs: WebhookConfigs
-    selector: Selector
+RENDERED, RESUME = "rendered", "resume"
 
 
 class PinnedController(Frozen):
@@ -61,12 +62,41 @@ class Adjustments(Frozen):
     """Whether every CRD and Namespace gets the `keep` annotation."""
     kept: tuple[Ref, ...] = ()
     controller: PinnedController | None = None
-    stand_in_routes: tuple[StandInRoute, ...] = ()
+    holds: tuple[Hold, ...] = ()
+    pause_in: str = ""
+    """A folder. The post-renderer leaves RENDERED there, and lets Helm go on only once it finds RESUME."""
     left_out: tuple[Ref, ...] = ()
     """Objects that Helm must not see."""
     placeholders: tuple[Placeholder, ...] = ()
     patches: tuple[tuple[Ref, Obj], ...] = ()
     passwords: tuple[pins.Pin, ...] = ()
+
+
+@dataclass
+class Pause(Gate):
+    """The run's end of `pause_in`. As a gate, it passes once the post-renderer is waiting."""
+
+    is_timed: ClassVar[bool] = True  # Helm may have to fetch a chart's dependencies first
+    _folder: Path | None = None
+
+    @property
+    def reason(self) -> str:
+        return "Helm has rendered the chart"
+
+    def begin(self, folder: Path) -> str:
+        self._folder = folder
+        return str(folder)
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        return DONE if self._folder and (self._folder / RENDERED).exists() else waiting("")
+
+    def cas(self) -> list[list[str]]:
+        """As `declared_cas`. Empty in a rehearsal."""
+        return list(json.loads((self._folder / RENDERED).read_bytes())) if self._folder else []
+
+    def resume(self) -> None:
+        if self._folder:
+            (self._folder / RESUME).touch()
 
 
 def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
@@ -80,11 +110,27 @@ def adjusted(documents: Iterable[Document], how: Adjustments) -> list[Document]:
         documents = _edited(documents, namespace, ref, partial(_patched, patch))
     if how.controller:
         documents = _with_controller(documents, namespace, how.controller)
-    for route in how.stand_in_routes:
-        configs, selectors = route.configs, dict.fromkeys(route.configs.services, route.selector)
-        documents = with_selectors(documents, namespace, configs.namespace, selectors)
-        documents = [each.with_object(configs.reconnected(each.obj, STAND_IN_PODS)) for each in documents]
+    return held(documents, namespace, how.holds)
+
+
+def held(documents: list[Document], namespace: str, holds: Iterable[Hold]) -> list[Document]:
+    for one in holds:
+        documents = [_held(each, namespace, one) if each.obj else each for each in documents]
     return documents
+
+
+def _held(document: Document, namespace: str, one: Hold) -> Document:
+    document = document.with_object(one.applied_to(document.obj, document.ref(namespace).namespace))
+    versions = one.crd_versions.get(name_of(document.obj)) if document.obj["kind"] == kinds.CRD.name else None
+    return manifest.document_of(merged(document.obj, {"spec": {"versions": versions}})) if versions else document
+
+
+def declared_cas(documents: Iterable[Document], holds: Iterable[Hold]) -> list[list[str]]:
+    """For each hold, the `caBundle`s of the held manifest that no live object has yet."""
+    configs = [
+        each.obj for each in documents if any(each.obj.get("kind") == kind.name for kind in WEBHOOK_CONFIG_KINDS)
+    ]
+    return [hold.new_cas(configs, one) for one in holds]
 
 
 def _edited(documents: Iterable[Document], namespace: str, ref: Ref, edit: Callable[[Obj], Obj]) -> list[Document]:
@@ -106,16 +152,6 @@ def _with_controller(documents: list[Document], namespace: str, pinned: PinnedCo
     return _edited(documents, namespace, ref, pinned.applied_to)
 
 
-def with_selectors(
-    documents: Iterable[Document], release_namespace: str, namespace: str, selectors: Mapping[str, Selector]
-) -> list[Document]:
-    """Sets the selectors of the Services in `namespace`, by name."""
-    for name, selector in selectors.items():
-        service = kinds.SERVICE.ref(name, namespace)
-        documents = _edited(documents, release_namespace, service, partial(selecting, selector=selector))
-    return list(documents)
-
-
 def _is_kept(document: Document, how: Adjustments) -> bool:
     holds_users_objects = document.obj.get("kind") in (kinds.CRD.name, kinds.NAMESPACE.name)
     return holds_users_objects and (how.keep_all or any(document.is_for(ref, "") for ref in how.kept))
@@ -130,6 +166,12 @@ def main(adjustments_file: str) -> None:
         documents = adjusted(rendered, how)
     except (LookupError, BadInput) as fault:
         sys.exit(str(fault))
+    if how.pause_in:
+        draft = Path(how.pause_in, f"{RENDERED}.draft")
+        draft.write_text(json.dumps(declared_cas(documents, how.holds)), encoding="utf-8")
+        draft.rename(draft.with_name(RENDERED))
+        while not draft.with_name(RESUME).exists():
+            time.sleep(0.02)
     sys.stdout.buffer.write(manifest.render(documents).encode())
 
 

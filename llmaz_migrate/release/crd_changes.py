@@ -10,15 +10,17 @@ from pydantic import Field
 
 from llmaz_migrate.crds import copies
 from llmaz_migrate.crds.folder import MetadataChange, in_crds_folder, metadata_changes, spec_digest, update_crd
-from llmaz_migrate.crds.versions import Versions
+from llmaz_migrate.crds.versions import Versions, has_webhook
 from llmaz_migrate.helm import records, releases
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.releases import is_downgrade
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.objects import Obj, dig, name_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.words import some
+from llmaz_migrate.operators.references import called_by
 from llmaz_migrate.release import schema_changes
 from llmaz_migrate.release.desired import Desired
 from llmaz_migrate.release.diff import ReleaseDiff
@@ -28,12 +30,16 @@ _INSTALL_TAKES = timedelta(minutes=2)  # Helm creates the CRDs, waits up to a mi
 
 
 class VersionChange(Frozen):
-    """A CRD that gets other versions, or another storage version."""
+    """A CRD that gets other versions or another storage version, or gains or loses its conversion webhook."""
 
     name: str
     before: Versions
     after: Versions
     templated: bool
+    converts: tuple[bool, bool] = (True, True)
+    """Before and after: whether it has a conversion webhook."""
+    service: Ref | None = None
+    """The Service of that webhook."""
 
 
 class CrdSnapshot(Frozen):
@@ -93,11 +99,19 @@ class CrdChanges:
 
     @cached_property
     def versions(self) -> tuple[VersionChange, ...]:
-        pairs = {name: (Versions.of(found), Versions.of(wanted)) for name, (found, wanted) in self.changed.items()}
-        return tuple(
-            VersionChange(name=name, before=before, after=after, templated=name not in self.own)
-            for name, (before, after) in pairs.items()
-            if before != after
+        every = (self._version_change(found, wanted) for found, wanted in self.changed.values())
+        return tuple(each for each in every if each.before != each.after or each.converts[0] != each.converts[1])
+
+    def _version_change(self, found: Obj, wanted: Obj) -> VersionChange:
+        is_templated = name_of(found) not in self.own
+        later = wanted if is_templated else merged(found, next(update_crd(found, wanted, "")).after or {})
+        return VersionChange(
+            name=name_of(found),
+            before=Versions.of(found),
+            after=Versions.of(wanted),
+            templated=is_templated,
+            converts=(has_webhook(found), has_webhook(later)),
+            service=next(iter(called_by([later]) or called_by([found])), None),
         )
 
     def for_journal(self) -> CrdSnapshot:

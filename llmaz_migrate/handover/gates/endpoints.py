@@ -1,12 +1,12 @@
 """Whether the operator's pods serve their webhooks. Readiness does not show that: its probe is often a bare ping."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from operator import methodcaller
 
 from llmaz_migrate.handover.gates.pods import why_stuck, with_follower_hint
-from llmaz_migrate.model import kinds
+from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, waiting
 from llmaz_migrate.model.live import Answer, Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
@@ -71,26 +71,29 @@ class PodsRespond(Gate):
         yield Permission("list", "", "services", self.deployment.namespace)
 
     def check(self, live: Live, waited: float) -> Verdict:
-        namespace = self.deployment.namespace
         if not (pods := _pods(live, self.deployment, self.template_hash)):
             return waiting("there is no pod")
-        services = {name_of(service): service for service in live.find(kinds.SERVICE, namespace)}
-        questions = []
-        for webhook, pod in product(self.webhooks, pods):
-            service = services.get(webhook.service)
-            port = pod_port(service, pod["spec"], webhook.port) if service else None
-            if port is None:
-                return failed(f"port {webhook.port} of Service {namespace}/{webhook.service} has no target on its pods")
-            ask = methodcaller("ask_pod", Ref.of(pod), port, webhook.path, review_for(webhook, namespace))
-            questions.append((webhook, pod, ask))
-        live.read_ahead(ask for _, _, ask in questions)
-        for webhook, pod, ask in questions:
-            if not _came_from_handler(answer := ask(live), webhook):
-                if stuck := why_stuck(live, pod):  # it was ready for a moment before it crashed
-                    return failed(stuck)
-                verdict = waiting(f"pod {name_of(pod)}, {webhook.path}: {diagnosed(answer.message)}")
-                return with_follower_hint(verdict, waited) if self.following else verdict
-        return DONE
+        verdict = responses(live, pods, self.webhooks, live.find(kinds.SERVICE, self.deployment.namespace))
+        return with_follower_hint(verdict, waited) if self.following else verdict
+
+
+def responses(live: Live, pods: Sequence[Obj], webhooks: Iterable[WebhookEndpoint], services: Iterable[Obj]) -> Verdict:
+    """Done if each pod responds to each webhook, at the port that the webhook's Service has for it."""
+    by_name, questions = {name_of(service): service for service in services}, []
+    for webhook, pod in product(webhooks, pods):
+        namespace, service = Ref.of(pod).namespace, by_name.get(webhook.service)
+        port = pod_port(service, pod["spec"], webhook.port) if service else None
+        if port is None:
+            return failed(f"port {webhook.port} of Service {namespace}/{webhook.service} has no target on its pods")
+        ask = methodcaller("ask_pod", Ref.of(pod), port, webhook.path, review_for(webhook, namespace))
+        questions.append((webhook, pod, ask))
+    live.read_ahead(ask for _, _, ask in questions)
+    for webhook, pod, ask in questions:
+        if not _came_from_handler(answer := ask(live), webhook):
+            if stuck := why_stuck(live, pod):  # it was ready for a moment before it crashed
+                return failed(stuck)
+            return waiting(f"pod {name_of(pod)}, {webhook.path}: {diagnosed(answer.message)}")
+    return DONE
 
 
 def diagnosed(message: str) -> str:
@@ -141,6 +144,7 @@ def _pods(live: Live, deployment: Ref, template_hash: str) -> list[Obj]:
 
 def ready_endpoints(live: Live, service: Ref) -> set[str]:
     slices = live.find(kinds.ENDPOINT_SLICE, service.namespace, labels=f"kubernetes.io/service-name={service.name}")
+    slices = [each for each in slices if marks.PREFIX not in labels_of(each).values()]  # not those of a second port
     endpoints = (endpoint for part in slices for endpoint in part.get("endpoints") or [])
     ready = (each for each in endpoints if dig(each, "conditions", "ready", default=True))
     return {dig(each, "targetRef", "name", default=each["addresses"][0]) for each in ready}

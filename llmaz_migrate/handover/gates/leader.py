@@ -1,7 +1,7 @@
 """Gates on leader election."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
@@ -64,7 +64,7 @@ class MayLead(Gate):
     Passes if the old account may not hold the old Lease either: then the operator elects with other credentials.
     """
 
-    old: tuple[Ref, Ref]  # a Deployment and its Lease
+    old: tuple[Ref, Ref]  # a Deployment or a ReplicaSet, and its Lease
     new: tuple[Ref, Ref]
 
     @property
@@ -84,9 +84,12 @@ def _may_hold(live: Live, deployment: Ref, lease: Ref) -> bool | None:
     if lease.cluster or not (found := live.get(deployment)):
         return None
     account = service_account(found)
-    needed = (Permission(verb, lease.kind.group, "leases", lease.namespace, lease.name) for verb in ("get", "update"))
+    needed = [Permission(verb, lease.kind.group, "leases", lease.namespace, lease.name) for verb in ("get", "update")]
     answers = [live.service_account_allowed(account, permission) for permission in needed]
-    return None if None in answers else all(answers)
+    if None in answers:
+        return None
+    # Its permissions may name another Lease, which it then creates.
+    return all(answers) or live.service_account_allowed(account, replace(needed[0], verb="create", name=""))
 
 
 @dataclass(frozen=True)

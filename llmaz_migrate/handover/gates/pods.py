@@ -1,7 +1,8 @@
 """Gates on pods that must become ready or terminate."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import ClassVar
 
 from llmaz_migrate.errors import MigrateError
@@ -19,7 +20,10 @@ from llmaz_migrate.operators.members import read_by
 
 _KUBELET_SLACK_SECONDS = 15
 _LOG_AFTER_SECONDS = 20  # the log of a pod that is still starting explains nothing
-_FATAL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff")
+_FATAL_REASONS = ("InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff")
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
+_PULL_SECONDS = 90  # a kubelet tries again after 10, 30 and 70 s
+_NO_SUCH_IMAGE = ("not found", "notfound", "manifest unknown", "no match for platform")
 
 _USUAL_START_SECONDS = 20
 
@@ -96,10 +100,19 @@ def why_stuck(live: Live, pod: Obj, restarts_allowed: int = 0) -> str:
     for status in container_statuses(pod):
         state = dig(status, "state", "waiting", default={})
         may_recover = state.get("reason") == "CrashLoopBackOff" and status.get("restartCount", 0) < restarts_allowed
-        if state.get("reason") in _FATAL_REASONS and not may_recover:
+        is_fatal = state.get("reason") in _FATAL_REASONS and not may_recover
+        if is_fatal or (state.get("reason") in _PULL_FAILURES and not _may_yet_pull(live, pod, state)):
             said = f"pod {name_of(pod)}: {state['reason']}: {state.get('message', status['image'])}"
             return "; ".join(filter(None, (said, log_tail(live, pod))))
     return ""
+
+
+def _may_yet_pull(live: Live, pod: Obj, state: Obj) -> bool:
+    """A registry that is busy or unreachable may respond to the kubelet's next try. A missing image stays missing."""
+    if any(sign in state.get("message", "").lower() for sign in _NO_SUCH_IMAGE):
+        return False
+    started = dig(pod, "status", "startTime") or pod["metadata"]["creationTimestamp"]
+    return (live.now() - datetime.fromisoformat(started)).total_seconds() < _PULL_SECONDS
 
 
 def log_tail(live: Live, pod: Obj) -> str:
@@ -138,19 +151,22 @@ class PodsTerminated(Gate):
     deployment: Ref
     at_most: float
     leaving: int = 0
+    only: Callable[[Obj], bool] | None = None  # the pods that count
 
     @staticmethod
-    def of(live: Live, deployment: Ref, leaving: int = 0) -> "PodsTerminated":
+    def of(
+        live: Live, deployment: Ref, leaving: int = 0, only: Callable[[Obj], bool] | None = None
+    ) -> "PodsTerminated":
         pods = pods_of(live, deployment)
         grace = max((dig(pod, "spec", "terminationGracePeriodSeconds", default=30) for pod in pods), default=30)
-        return PodsTerminated(deployment, grace + _KUBELET_SLACK_SECONDS, leaving)
+        return PodsTerminated(deployment, grace + _KUBELET_SLACK_SECONDS, leaving, only)
 
     @property
     def reason(self) -> str:
-        return f"no {'surplus ' if self.leaving else ''}pod of {self.deployment} is left"
+        return f"no {'surplus ' if self.leaving else 'old ' if self.only else ''}pod of {self.deployment} is left"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        surplus = len(pods_of(live, self.deployment)) - self.leaving
+        surplus = len([*filter(self.only, pods_of(live, self.deployment))]) - self.leaving
         if surplus <= 0:
             return DONE
         if waited < self.at_most:
@@ -208,7 +224,7 @@ class RolledOut(Gate):
         is_as_before = self.ready_before is not None and now.ready >= min(self.ready_before, now.wanted)
         is_rolled_out = now.is_done or (is_as_before and not now.outdated)
         self._ready_since = min(self._ready_since, waited) if is_rolled_out else float("inf")
-        may_crash = is_rolled_out and now.ready and now.wanted and not _has_probes(found)
+        may_crash = is_rolled_out and now.ready and now.wanted and not has_probes(template_of(found))
         if may_crash and waited - self._ready_since < _STEADY_SECONDS:
             return waiting("they have no readiness probe, and may yet crash")
         if now.is_done:
@@ -235,5 +251,5 @@ class RolledOut(Gate):
         return verdict if self.ready_before is None else waiting(verdict.detail)
 
 
-def _has_probes(workload: Obj) -> bool:
-    return all("readinessProbe" in each for each in template_of(workload)["spec"]["containers"])
+def has_probes(pod: Obj) -> bool:
+    return all("readinessProbe" in each for each in pod["spec"]["containers"])

@@ -60,8 +60,8 @@ def not_synced_since(plan: ReleasePlan, snapshot: BundleSnapshot, live: Live) ->
 
 
 def of_operator(operator: Operator, survey: Survey, upgrade: ControllerUpgrade) -> Findings:
-    live, name, side, diff = survey.live, upgrade.name, upgrade.before_helm, survey.diff
-    assert operator.deployment
+    live, name, side, diff = survey.live, upgrade.name, upgrade.described, survey.diff
+    assert operator.deployment and side
     running = RunningNow(Ref.of(operator.deployment))
     if (verdict := running.check(live, 0)).state != "done" or not side.replicas:
         yield error(
@@ -82,11 +82,11 @@ def of_operator(operator: Operator, survey: Survey, upgrade: ControllerUpgrade) 
         )
     if not upgrade.after.replicas:
         yield error("operator-dropped", f"With these values {name} has no replica.", "Give it at least one.")
-    spare = spare_replicas(live, operator.deployment) if upgrade.stand_in else None
+    spare = spare_replicas(live, operator.deployment) if upgrade.is_held else None
     if spare is not None and spare < side.replicas:
         yield error(
             "no-room",
-            f"A stand-in for {name} needs room for {counted(side.replicas, 'more pod')}; {spare} would fit.",
+            f"The hand-over of {name} needs room for {counted(side.replicas, 'more pod')}; {spare} would fit.",
             "Free some room or add a node. If an autoscaler will add one, skip this check.",
         )
 

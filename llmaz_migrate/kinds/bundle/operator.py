@@ -62,5 +62,4 @@ class Operator:
             pod_labels=known.pod_labels,
             running_images=tuple(images_of(before_helm.controller)),
         )
-        surges = bool(move and move.strategy == "surge")
-        return Described(known.name or self.successor.name, now, before_helm, after, known.probe, surges)
+        return Described(known.name or self.successor.name, now, before_helm, after, known.probe)

@@ -9,7 +9,6 @@ from llmaz_migrate.catalog.parameters import TIMINGS, resolve
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import Refused
-from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.kinds.bundle import checks, product
 from llmaz_migrate.kinds.bundle.operator import Operator
@@ -30,7 +29,6 @@ from llmaz_migrate.kinds.procedure import (
     Settled,
 )
 from llmaz_migrate.kinds.upgrade import health
-from llmaz_migrate.kinds.upgrade.outline import NO_LEADER
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
 from llmaz_migrate.kinds.upgrade.procedure import ReleaseProcedure
 from llmaz_migrate.kinds.upgrade.request import Request
@@ -148,7 +146,8 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
         own = self.upgrade.outline(snapshot.upgrade, direction, more_waits=1)
         of_move = self._mover(snapshot, move).outline(move.snapshot, direction)
         served = [f"No request to {move.snapshot.operator} is refused by this run."] * (not snapshot.upgrade.installs)
-        facts, notices = own.facts | {"Move": of_move.title}, tuple(dict.fromkeys((*served, *own.notices, NO_LEADER)))
+        no_leader = f"During the move, {move.snapshot.operator} has no leader for a few seconds."
+        facts, notices = own.facts | {"Move": of_move.title}, tuple(dict.fromkeys((*served, *own.notices, no_leader)))
         return replace(own, facts=facts, found=of_move.found, left=of_move.left, notices=notices)
 
     def footprint(self, snapshot: BundleSnapshot) -> Footprint:
@@ -161,8 +160,8 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
         operator, original = snapshot.upgrade.operator, snapshot.move and snapshot.move.snapshot.original
         members = [member.ref for member in original.members] if original else []
         yield from self.upgrade.afterwards(snapshot.upgrade, direction, live, (*restored, *members))
-        if operator and direction == "backward":
-            for service in (original or operator.before_helm).of_kind(kinds.SERVICE):
+        if operator and operator.described and direction == "backward":
+            for service in (original or operator.described).of_kind(kinds.SERVICE):
                 before = dig(service.body, "spec", "selector")
                 if dig(live.get(service.ref), "spec", "selector", default=before) != before:
                     yield NextStep(f"A narrower selector on {service.ref}, so that it selects only {operator.name}")
@@ -179,12 +178,13 @@ class BundleProcedure(ChartProcedure[ReleasePlan, BundleSnapshot]):
 
     def _mover(self, snapshot: BundleSnapshot, move: NestedMove) -> MoveProcedure:
         operator = snapshot.upgrade.operator
-        stand_in = StandIn(operator.stand_in) if operator and operator.wrapper_hands_over else None
-        return self._move_procedure(MovePlan.model_validate(move.plan), move.parameters, stand_in)
+        return self._move_procedure(
+            MovePlan.model_validate(move.plan), move.parameters, bool(operator and operator.is_held)
+        )
 
-    def _move_procedure(self, plan: MovePlan, given: Parameters, stand_in: StandIn | None = None) -> MoveProcedure:
+    def _move_procedure(self, plan: MovePlan, given: Parameters, is_upgraded: bool = False) -> MoveProcedure:
         parameters = resolve(plan.all_parameters, given | {name: self.parameters[name] for name in TIMINGS})
-        return MoveProcedure(plan, replace(self.run_options, parameters=parameters, release=None), stand_in)
+        return MoveProcedure(plan, replace(self.run_options, parameters=parameters, release=None), is_upgraded)
 
 
 def _of_the_move(findings: Iterable[Finding]) -> Findings:

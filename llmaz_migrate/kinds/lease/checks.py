@@ -2,7 +2,8 @@
 
 import shlex
 
-from llmaz_migrate.kinds.lease.snapshot import LeaseMove, rollout_of
+from llmaz_migrate.handover.rollout import settings_of
+from llmaz_migrate.kinds.lease.snapshot import LeaseMove
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Finding, Findings, error, warning
 from llmaz_migrate.model.leases import holder_of, is_fence
@@ -151,7 +152,7 @@ def since(move: LeaseMove, live: Live) -> Findings:
             f"{snapshot.flag} of {move.deployment} is now {value!r}: its pods contend for a Lease that has no fence.",
             "Roll back whatever changed it.",
         )
-    elif rollout_of(found) not in (snapshot.rollout, snapshot.held_rollout):
+    elif settings_of(found) not in (snapshot.rollout, snapshot.held_rollout):
         yield error(
             "deployment-changed",
             f"The rollout settings of {move.deployment} were edited, and this would restore the previous ones.",

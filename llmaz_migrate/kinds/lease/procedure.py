@@ -7,11 +7,12 @@ from llmaz_migrate.errors import Refused
 from llmaz_migrate.gitops.owners import check_owners
 from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.handover.health import describe_holder
+from llmaz_migrate.handover.rollout import settings_of
 from llmaz_migrate.helm.checks import history
 from llmaz_migrate.helm.records import release_of
 from llmaz_migrate.kinds.lease import checks
 from llmaz_migrate.kinds.lease.plan import LeasePlan
-from llmaz_migrate.kinds.lease.snapshot import LeaseMove, LeaseSetting, LeaseSnapshot, rollout_of
+from llmaz_migrate.kinds.lease.snapshot import LeaseMove, LeaseSetting, LeaseSnapshot
 from llmaz_migrate.kinds.lease.steps import clean_up, drain, hand_over, reroute, stage, switch_leases, verify
 from llmaz_migrate.kinds.procedure import Footprint, Health, NextStep, Outline, Procedure, Settled, advice, installed_by
 from llmaz_migrate.model import kinds
@@ -68,7 +69,7 @@ class LeaseProcedure(Procedure[LeasePlan, LeaseSnapshot]):
             lease_cluster_uid=leases.cluster_uid(live, cluster) if cluster else "",
             lease_seconds=leases.duration_of(live.get(old), deployment),
             strategy="recreate" if self.parameters.get("strategy", own_way) == "recreate" else "surge",
-            rollout=rollout_of(deployment),
+            rollout=settings_of(deployment),
             services=tuple(sorted({webhook.service for webhook in called})),
             release=release,
         )

@@ -5,33 +5,12 @@ from typing import Literal
 
 from llmaz_migrate.handover.handover import Handover, PodSet
 from llmaz_migrate.handover.reconnect import WebhookConfigs
+from llmaz_migrate.handover.rollout import held
 from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.run import Direction, Parameters
 from llmaz_migrate.operators.flags import Flag
-
-_NEVER = 10 * 365 * 24 * 3600
-
-# With these settings new pods start but never become available, so the rollout deletes no old pod. The run does that.
-_HELD: dict[str, Obj] = {
-    "surge": {
-        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}},
-        "minReadySeconds": _NEVER,
-        "progressDeadlineSeconds": _NEVER + 1,
-    },
-    "recreate": {"strategy": {"type": "Recreate"}},
-}
-
-
-def rollout_of(deployment: Obj) -> Obj:
-    """The settings that a run changes while it lasts."""
-    return {key: value for key, value in deployment["spec"].items() if key in _HELD["surge"]}
-
-
-def with_rollout(deployment: Obj, rollout: Obj) -> Obj:
-    rest = {key: value for key, value in deployment["spec"].items() if key not in _HELD["surge"]}
-    return {**deployment, "spec": rest | rollout}
 
 
 class LeaseSetting(Frozen):
@@ -62,7 +41,7 @@ class LeaseSnapshot(Frozen):
 
     @property
     def held_rollout(self) -> Obj:
-        return self.rollout | _HELD[self.strategy]
+        return self.rollout | (held() if self.strategy == "surge" else {"strategy": {"type": "Recreate"}})
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,8 +61,10 @@ class LeaseMove:
     @property
     def handover(self) -> Handover:
         services, wait = self.snapshot.services, float(self.parameters["api-server-wait"])
-        old = PodSet(self.deployment, services, (self.source.lease,), only=lambda spec: not self.is_for_target(spec))
-        new = PodSet(self.deployment, services, (self.target.lease,), only=self.is_for_target)
+        old = PodSet(
+            self.deployment, services, (self.source.lease,), only=lambda pod: not self.is_for_target(pod["spec"])
+        )
+        new = PodSet(self.deployment, services, (self.target.lease,), only=lambda pod: self.is_for_target(pod["spec"]))
         return Handover(old, new, self.snapshot.lease_seconds, wait)
 
     @property

@@ -13,11 +13,12 @@ from llmaz_migrate.handover import probes, selectors
 from llmaz_migrate.handover.gates.leader import OnlyLeader
 from llmaz_migrate.handover.gates.pods import Running, shortfall
 from llmaz_migrate.handover.handover import PodSet
+from llmaz_migrate.handover.rollout import with_settings
 from llmaz_migrate.helm import manifest, revisions
 from llmaz_migrate.helm.checks import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
 from llmaz_migrate.kinds import record_edits
-from llmaz_migrate.kinds.lease.snapshot import LeaseMove, with_rollout
+from llmaz_migrate.kinds.lease.snapshot import LeaseMove
 from llmaz_migrate.model.actions import (
     DONE,
     Actions,
@@ -54,7 +55,10 @@ def reroute(move: LeaseMove, live: Live) -> Actions:
     if not move.snapshot.services:
         yield Elapsed(handover.api_server_wait, "the new pods have shown that they stay up")
     elif new := _hash(handover.new, live):
-        pinned = partial(selectors.pinned, template_hash=new)
+
+        def pinned(service: Obj) -> Obj:
+            return selectors.selecting(service, selectors.pinned(service, new))
+
         yield from handover.route(live, pinned, move.webhooks, move.target.lease.namespace)
 
 
@@ -79,7 +83,7 @@ def switch_leases(move: LeaseMove, live: Live) -> Actions:
     started = [StandingBy(move, ready_wait=0)] if snapshot.strategy == "recreate" else []
     yield from move.handover.elect(live, started, float(move.parameters["takeover-wait"]), hint)
     found = _deployment(move, live)
-    yield from update(found, with_rollout(found, snapshot.rollout), "restore its rollout settings")
+    yield from update(found, with_settings(found, snapshot.rollout), "restore its rollout settings")
     for service in _services(move, live):
         yield from selectors.select(service, selectors.pinned(service, None), "the rollout is over")
 
@@ -152,7 +156,7 @@ def _set_flag(move: LeaseMove, live: Live) -> Iterator[Change]:
     """One patch, so that no rollout with the new flag runs under the Deployment's own strategy."""
     if not _has_new_flag(move, live):
         found, snapshot = _deployment(move, live), move.snapshot
-        wanted = with_rollout(with_flag(found, snapshot.flag, move.target.value), snapshot.held_rollout)
+        wanted = with_settings(with_flag(found, snapshot.flag, move.target.value), snapshot.held_rollout)
         how = "beside the old ones" if snapshot.strategy == "surge" else "once the old ones have terminated"
         yield from update(found, wanted, f"start pods that contend in {move.target.lease.namespace}, {how}")
 

@@ -12,7 +12,6 @@ from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.gitops.owners import kustomize_patches
 from llmaz_migrate.handover import health
 from llmaz_migrate.handover.handover import rough_seconds
-from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import records, releases
 from llmaz_migrate.kinds.move import read_ahead
 from llmaz_migrate.kinds.move.checks import certificate, installation, portability, since, target
@@ -78,10 +77,9 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
     snapshot_type = MoveSnapshot
     once_is_enough = True
 
-    def __init__(self, plan: MovePlan, run_options: RunOptions, stand_in: StandIn | None = None) -> None:
-        """`stand_in` is that of the upgrade which this move is part of."""
+    def __init__(self, plan: MovePlan, run_options: RunOptions, is_upgraded: bool = False) -> None:
         super().__init__(plan, run_options)
-        self.stand_in = stand_in
+        self.is_upgraded = is_upgraded
 
     def check_parameters(self) -> None:
         Choices.of(self.parameters)
@@ -269,7 +267,7 @@ class MoveProcedure(Procedure[MovePlan, MoveSnapshot]):
             wait,
             checks_foreign_revisions,
             fence_wait,
-            self.stand_in,
+            self.is_upgraded,
             minds_edits,
         )
 

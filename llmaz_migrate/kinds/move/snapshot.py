@@ -6,7 +6,6 @@ from typing import Literal
 from pydantic import Field
 
 from llmaz_migrate.handover.handover import Handover, PodSet
-from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
@@ -68,8 +67,7 @@ class Move:
     api_server_wait: float
     checks_foreign_revisions: bool = True  # False: continue although Helm has run meanwhile
     fence_wait: float = 0  # 0: the operator is known to respect a fence
-    stand_in: StandIn | None = None
-    """In an upgrade: it runs in place of the moved Deployment, which gets no pods since Helm is about to replace it."""
+    is_upgraded: bool = False  # it is part of an upgrade that replaces the moved pods
     minds_edits: bool = True  # False: delete the source's objects although users have edited them
 
     @property
@@ -92,9 +90,4 @@ class Move:
         return Handover(old, new, self.snapshot.lease_seconds, self.api_server_wait)
 
     def pods(self, side: Side) -> PodSet:
-        stand_in = self.stand_in_for(side)
-        leases = (side.election,) if side.election else ()
-        return PodSet(stand_in.deployment if stand_in else side.deployment, side.services, leases)
-
-    def stand_in_for(self, side: Side) -> StandIn | None:
-        return self.stand_in if side is self.snapshot.moved else None
+        return PodSet(side.deployment, side.services, (side.election,) if side.election else ())

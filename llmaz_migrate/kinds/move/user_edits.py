@@ -81,7 +81,7 @@ class UserEdits:
         theirs = {path[:-1] for path in managed["controller"] if path[1:-1] or path[0] != "spec"}
         gone = (path for path, value in before.items() if value and path not in now and path[:-1] not in theirs)
         edits |= {path: None for path in gone if not self._may_have_removed(member, path)}
-        if self.move.stand_in or not now.get(REPLICAS):  # the upgrade decides how many pods run, or none does
+        if self.move.is_upgraded or not now.get(REPLICAS):  # the upgrade decides how many pods run, or none does
             edits.pop(REPLICAS, None)
         return edits
 
@@ -133,11 +133,11 @@ class UserEdits:
         return "run" if applied or manager == marks.FIELD_MANAGER else "user"
 
     def _may_have_removed(self, member: Member, path: Path) -> bool:
-        """An upgrade's rollback restores only what is declared, and a stand-in has a selector of its own."""
+        """An upgrade's rollback restores only what is declared, and its hand-over sets selectors of its own."""
         release = self.move.snapshot.release
         if not self._is_rewritten:
             return False
-        if not release or self.move.stand_in:
+        if not release or self.move.is_upgraded:
             return True
         documents = (each for each in self._recorded if each.is_for(member.ref, release.namespace))
         return not any(path in _fields(each.obj) for each in documents)
@@ -151,8 +151,8 @@ class UserEdits:
     def _is_rewritten(self) -> bool:
         """Whether an upgrade and its rollback may have updated the copies."""
         move, release = self.move, self.move.snapshot.release
-        if move.forward or move.stand_in or not release:
-            return bool(move.stand_in_for(move.source))
+        if move.forward or move.is_upgraded or not release:
+            return move.is_upgraded and not move.forward
         revisions = records.history(self.live, release)
         later = (records.read(self.live, each)[1] for each in revisions if each.number > release.revision)
         return any(not each.description.startswith(move.snapshot.hand_over_prefix) for each in later)

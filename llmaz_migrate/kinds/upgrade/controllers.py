@@ -1,35 +1,52 @@
 """The controllers of a release whose pods an upgrade replaces, and whether each can be handed over."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import Any, Literal
 
 from pydantic import Field
 
-from llmaz_migrate.handover import selectors, stand_in
+from llmaz_migrate.handover import lease_policy, second_port, selectors
 from llmaz_migrate.handover.gates.endpoints import PodsRespond
 from llmaz_migrate.handover.gates.pods import RunningNow
+from llmaz_migrate.handover.hold import has_ca, with_cas
+from llmaz_migrate.handover.rollout import settings_of
+from llmaz_migrate.handover.routing import lost
+from llmaz_migrate.handover.selectors import Selector
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.bodies import content, declared
+from llmaz_migrate.model.findings import Finding, Findings, error
 from llmaz_migrate.model.frozen import Frozen
+from llmaz_migrate.model.leases import is_expired
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of
 from llmaz_migrate.model.patches import is_subset
-from llmaz_migrate.model.pods import live_pods, selects, service_account, template_of
+from llmaz_migrate.model.pods import selects, template_of
 from llmaz_migrate.model.words import some
-from llmaz_migrate.operators.copies import pinned_to_digests
+from llmaz_migrate.operators.certificates import covers, serving_certificate
 from llmaz_migrate.operators.deployments import services_for
-from llmaz_migrate.operators.installation import Member, Probe, Side
-from llmaz_migrate.operators.leases import duration_of, elections
+from llmaz_migrate.operators.installation import Probe, Side
+from llmaz_migrate.operators.leases import duration_of, elections, longest_gap, may_elect_unseen
 from llmaz_migrate.operators.members import read_by
-from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, WebhookEndpoint, find_webhooks, webhooks_of
+from llmaz_migrate.operators.references import (
+    WEBHOOK_CONFIG_KINDS,
+    WebhookEndpoint,
+    called_by,
+    find_webhooks,
+    webhooks_of,
+)
 from llmaz_migrate.operators.room import spare_replicas
 from llmaz_migrate.release import immutable
 from llmaz_migrate.release.adjustments import PinnedController
 from llmaz_migrate.release.diff import ReleaseDiff
+from llmaz_migrate.release.manifest import Manifest
 
 _HAND_OVER = f"{marks.PREFIX}/hand-over"
+_CLOCK_SKEW = 300
+
+# surge: the new pods start beside the old ones. one-at-a-time: beside the leader alone. rollout: the Deployment's own
+# strategy replaces them. none: they stay.
+Strategy = Literal["surge", "one-at-a-time", "rollout", "none"]
 
 
 class ControllerVersion(Frozen):
@@ -37,37 +54,59 @@ class ControllerVersion(Frozen):
 
     deployment: Ref
     replicas: int
+    """0 if this chart does not have the controller."""
     selectors: dict[str, dict[str, str]]
     """The selectors of the Services that the API server calls, by name."""
 
 
 class ControllerUpgrade(Frozen):
     name: str
-    before_helm: Side
     before: ControllerVersion
     after: ControllerVersion
-    stand_in: tuple[Obj, ...]
-    """A copy that serves and leads while Helm runs, its Deployment last. Empty if Helm leaves the pods alone."""
-    lease_seconds: int
+    strategy: Strategy
     suffix: str = ""
-    """Distinguishes its stand-in from the others of the release."""
+    """Distinguishes its annotations and objects from those of the release's other controllers."""
     leases: tuple[Ref, ...] = ()
-    """The controller's Leases, unless a plan names one."""
-    paths: tuple[str, ...] = ()
-    """The webhook paths that the stand-in serves. Empty: all."""
-    new_paths: tuple[str, ...] = ()
-    is_described: bool = False
-    """Whether a move plan describes it. Only then are the next three fields set."""
+    lease_seconds: int
+    gap_seconds: float = 0
+    """How long its pods may take to acquire a released Lease."""
+    elects_unseen: bool = False
+    """It may hold a Lease whose holder names no pod."""
+    settings: Obj = Field(default_factory=dict)
+    """The rollout settings of the live Deployment that its manifest does not declare."""
+    restarts: bool = False
+    """It needs new pods, although its pod template stays."""
+    described: Side | None = None
+    """If a move plan describes it: its objects, just before Helm runs. Only then are the next two fields set."""
     pod_labels: dict[str, str] = Field(default_factory=dict)
     probe: Probe | None = None
-    wrapper_hands_over: bool = False
-    """A wrapper's steps hand over to the stand-in, and back from it in a rollback."""
+    stand_in: tuple[Ref, ...] = ()
+    """In a run that an earlier release began: the objects of its temporary copy, the Deployment last."""
     paths_unannotated: bool = False
-    """Its webhook paths may have our trailing slash without the annotation that says so."""
+    """In such a run, the webhook paths may have our trailing slash without the annotation that says so."""
 
     @property
-    def all_leases(self) -> tuple[Ref, ...]:
-        return (self.before_helm.election,) if self.before_helm.election else self.leases
+    def is_held(self) -> bool:
+        return self.strategy in ("surge", "one-at-a-time")
+
+    @property
+    def elects(self) -> bool:
+        return bool(self.leases) or self.elects_unseen
+
+    @property
+    def services(self) -> tuple[str, ...]:
+        return tuple({**self.before.selectors, **self.after.selectors})
+
+    @property
+    def service_refs(self) -> list[Ref]:
+        return [kinds.SERVICE.ref(name, self.after.deployment.namespace) for name in self.services]
+
+
+@dataclass
+class Found:
+    upgrades: list[ControllerUpgrade] = field(default_factory=list)
+    not_held: list[str] = field(default_factory=list)  # for each controller that is away for a while, why
+    harms: list[Finding] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -79,34 +118,68 @@ class Described:
     before_helm: Side
     after: PinnedController
     probe: Probe | None
-    wrapper_hands_over: bool
 
 
-def find(
-    live: Live, diff: ReleaseDiff, taken: Collection[Ref], adopted: Collection[Ref] = ()
-) -> tuple[tuple[ControllerUpgrade, ...], tuple[str, ...]]:
-    """The hand-overs, and for each other controller why it gets none. The objects in `taken` are skipped."""
-    taken, upgrades, reasons = set(taken), list[ControllerUpgrade](), []
+def find(live: Live, diff: ReleaseDiff, adopted: Collection[Ref] = (), described: Described | None = None) -> Found:
+    found, taken = Found(), {member.ref for member in described.now.members} if described else set()
+    if described:
+        operator = _Controller(live, diff, described.now.controller, described.after.deployment, (), described)
+        found.upgrades.append(operator.upgrade("", "surge" if operator.is_replaced else "none"))
+        taken.add(described.after.deployment)
+    return find_others(live, diff, taken, adopted, found)
+
+
+def find_others(live: Live, diff: ReleaseDiff, taken: set[Ref], adopted: Collection[Ref], found: Found) -> Found:
+    """Adds to `found`. The Deployments and Services in `taken` belong to other controllers."""
     for ref in (ref for ref in (*diff.old.refs, *adopted) if ref.kind == kinds.DEPLOYMENT and ref not in taken):
-        if not ((found := live.get(ref)) and found["spec"]["replicas"]):
+        if not ((deployment := live.get(ref)) and deployment["spec"]["replicas"]):
             continue
-        successor = _successor(live, diff, found)
-        each = _Controller(live, diff, found, successor or ref, frozenset(taken))
-        if (successor and not each.is_replaced) or not (each.webhooks or each.leases or each.is_recreated):
+        successor = _successor(live, diff, deployment)
+        taken |= {successor or ref}
+        each = _Controller(live, diff, deployment, successor or ref, frozenset(taken))
+        if (successor and not each.is_replaced) or not each.is_controller:
             continue
-        if not successor or ref in adopted:
-            cause = "it is new to the release" if successor else "no Deployment of the chart takes its place"
-            reasons.append(f"Helm terminates the pods of {ref} with no hand-over, since {cause}.")
-        elif obstacle := next(each.obstacles(), None):
-            reasons.append(f"Helm replaces the pods of {ref} with no hand-over, since {obstacle}.")
-        else:
-            upgrades.append(each.upgrade(f"-{len(upgrades) + 1}"))
-            taken |= {kinds.SERVICE.ref(name, ref.namespace) for name in each.services}
-    return tuple(upgrades), tuple(reasons)
+        cause = "it is new to the release" if ref in adopted else next(each.reasons_to_leave(), "")
+        if cause := cause if successor else "no Deployment of the chart takes its place":
+            found.not_held.append(
+                f"Helm replaces the pods of {ref} with no hand-over, since {cause}. {each.absence(False)}"
+            )
+            continue
+        strategy, why = each.strategy()
+        found.upgrades.append(upgrade := each.upgrade(f"-{len(found.upgrades) + 1}", strategy))
+        found.harms += each.harms(upgrade)
+        found.not_held += [f"{ref} gets its own rollout, since {why}. {each.absence(True)}"] * (strategy == "rollout")
+        taken.update(upgrade.service_refs)
+    for ref in (ref for ref in diff.added if ref.kind == kinds.DEPLOYMENT and ref not in taken and not live.get(ref)):
+        if added := _added(diff, ref, taken, f"-{len(found.upgrades) + 1}"):
+            found.upgrades.append(added)
+            taken.update(added.service_refs)
+    return found
 
 
-def of_described(live: Live, diff: ReleaseDiff, described: Described) -> ControllerUpgrade:
-    return _Controller(live, diff, described.now.controller, described.after.deployment, (), described).upgrade("")
+def _added(diff: ReleaseDiff, ref: Ref, taken: Collection[Ref], suffix: str) -> ControllerUpgrade | None:
+    """A new Deployment has no old side, but its webhooks must wait for its pods."""
+    services = {each.name: one for each, one in _called_services(diff, ref).items() if each not in taken}
+    replicas = dig(diff.rendered.obj(ref), "spec", "replicas", default=1)
+    if not (services and replicas) or any(diff.old.same(kinds.SERVICE.ref(name, ref.namespace)) for name in services):
+        return None
+    before = ControllerVersion(deployment=ref, replicas=0, selectors={})
+    after = ControllerVersion(deployment=ref, replicas=replicas, selectors=services)
+    return ControllerUpgrade(
+        name=ref.name, before=before, after=after, strategy="surge", suffix=suffix, lease_seconds=0
+    )
+
+
+def _configs(manifest: Manifest) -> list[Obj]:
+    return [manifest.refs[ref].obj for ref in manifest.of_kind(*WEBHOOK_CONFIG_KINDS)]
+
+
+def _called_services(diff: ReleaseDiff, deployment: Ref) -> dict[Ref, Selector]:
+    """The selectors of the new chart's Services that select the Deployment, and that its webhooks call."""
+    labels = labels_of(dig(diff.rendered.obj(deployment), "spec", "template", default={}))
+    own = (ref for ref in sorted(called_by(_configs(diff.rendered))) if ref.namespace == deployment.namespace)
+    every = {ref: selectors.selector_of(diff.rendered.obj(ref) or {}) for ref in own}
+    return {ref: selector for ref, selector in every.items() if selects(selector, labels)}
 
 
 def _successor(live: Live, diff: ReleaseDiff, deployment: Obj) -> Ref | None:
@@ -132,22 +205,15 @@ class _Controller:
     described: Described | None = None
 
     @property
-    def is_replaced(self) -> bool:
-        """Whether Helm terminates a pod. Scaling down counts, since that pod may be the leader."""
-        running = self.described.before_helm.controller if self.described else self.found
-        wanted, replicas = self._template(self._wanted), running["spec"]["replicas"]
-        return not (
-            self.successor == Ref.of(running)
-            and (self._replicas == replicas if self.described else self._replicas >= replicas)
-            and wanted == self._template(self.diff.old.obj(self._ref))
-            and not self.is_recreated
-            and is_subset(wanted, template_of(running))
-        )
+    def is_controller(self) -> bool:
+        """With no rollout, even a plain server needs a hand-over."""
+        return bool(self.webhooks or self._new_webhooks or self.leases or self._is_recreated or self._elects_unseen)
 
     @property
-    def is_recreated(self) -> bool:
-        """Whether an immutable field changes. With no rollout, even a plain server then needs a stand-in."""
-        return bool(self.successor == self._ref and self._wanted and immutable.changed(self.found, self._wanted))
+    def is_replaced(self) -> bool:
+        """Whether it gets new pods. Scaling down counts, since Helm may terminate the leader."""
+        is_same = self.successor == Ref.of(self._running) and self._keeps_template and not self._is_recreated
+        return not is_same or self._replicas < self._running["spec"]["replicas"] or self._has_new_ca
 
     @cached_property
     def webhooks(self) -> list[WebhookEndpoint]:
@@ -156,76 +222,138 @@ class _Controller:
 
     @cached_property
     def leases(self) -> list[Obj]:
-        if not self.described:
-            return elections(self.live, self._ref)
+        if not self.described:  # a lock that was taken once, at the start, is no election
+            return [each for each in elections(self.live, self._ref) if not is_expired(self.live, each, _CLOCK_SKEW)]
         election = self.described.now.election
         return [lease] if election and (lease := self.live.get(election)) else []
 
-    @property
-    def services(self) -> list[str]:
-        own = self._own_services if self.is_recreated and not self.described else ()
-        lasting = (name for name in own if self.diff.rendered.same(kinds.SERVICE.ref(name, self._ref.namespace)))
-        return sorted({*(webhook.service for webhook in self.webhooks), *lasting})
-
-    def obstacles(self) -> Iterator[str]:
-        ref, live, pod_spec = self._ref, self.live, template_of(self.found)["spec"]
+    def reasons_to_leave(self) -> Iterator[str]:
         if any(annotations_of(each).get(_HAND_OVER) == "false" for each in (self.found, self._wanted or {})):
             yield f"it has the annotation {_HAND_OVER}=false"
-        if self.successor.namespace != ref.namespace or not self._replicas:
-            yield f"the new chart runs no replica of it in {ref.namespace}"
-        for strategy in (dig(each, "spec", "strategy") for each in (self.found, self._wanted)):
-            if dig(strategy, "type") == "Recreate" or dig(strategy, "rollingUpdate", "maxSurge") in (0, "0%"):
-                yield "its rollout strategy allows no second copy"
-        if any("persistentVolumeClaim" in volume for volume in pod_spec.get("volumes", [])):
-            yield "a second copy would share its volume"
-        if (verdict := RunningNow(ref).check(live, 0)).state != "done":
-            yield f"it is not healthy now ({verdict.detail})"
-        used = {*self._reads(kinds.SECRET), *(kinds.SERVICE.ref(name, ref.namespace) for name in self.services)}
-        if dropped := sorted(each for each in used if self.diff.old.same(each) and not self.diff.rendered.same(each)):
-            yield f"the chart drops {some(dropped)}, which it needs"
-        trusted = {"", "Cg==", *(each.ca_bundle for each in self.webhooks)}
-        if {each.ca_bundle or "" for each in self._new_webhooks} - trusted:
-            yield "the chart gives its webhooks another CA"
-        spare = spare_replicas(live, self.found)
-        if spare is not None and spare < self.found["spec"]["replicas"]:
-            yield "the nodes have no room for a second copy"
-        if self.webhooks and (failure := self._webhook_failure()):
-            yield f"its webhook is failing now ({failure})"
+        if self.successor.namespace != self._ref.namespace or not self._replicas:
+            yield f"the new chart runs no replica of it in {self._ref.namespace}"
+        if any(dig(each, "spec", "paused") for each in (self.found, self._wanted)):
+            yield "it is paused"
 
-    def upgrade(self, suffix: str) -> ControllerUpgrade:
-        described, paths = self.described, {webhook.path for webhook in self.webhooks}
-        now, side = (described.now, described.before_helm) if described else (self._side, self._side)
-        services = [kinds.SERVICE.ref(name, side.namespace) for name in self.services]
-        found = {ref.name: self.diff.before_helm.get(ref) or self.live.get(ref) or {} for ref in services}
-        before = {name: selectors.selector_of(obj) for name, obj in found.items()}
-        after = {ref.name: selectors.selector_of(obj) for ref in services if (obj := self.diff.rendered.obj(ref))}
-        config_maps = () if described else self._changing_config_maps()
-        copies = tuple(stand_in.objects_for(self.live, now, side, suffix, config_maps)) if self.is_replaced else ()
+    def strategy(self) -> tuple[Strategy, str]:
+        """With the reason, unless it is surge."""
+        strategies = [dig(each, "spec", "strategy", default={}) for each in (self.found, self._wanted)]
+        if any(each.get("type") == "Recreate" for each in strategies):
+            return "rollout", "its strategy is Recreate"
+        if any("persistentVolumeClaim" in volume for volume in template_of(self.found)["spec"].get("volumes", [])):
+            return "rollout", "a second copy would share its volume"
+        if (verdict := RunningNow(self._ref).check(self.live, 0)).state != "done":
+            return "rollout", f"it is not healthy now ({verdict.detail})"
+        if self.webhooks and (failure := self._webhook_failure()):
+            return "rollout", f"its webhook is failing now ({failure})"
+        if self._injected_ca:
+            return "rollout", "an injector gives its webhooks another CA"
+        replicas, spare = self.found["spec"]["replicas"], spare_replicas(self.live, self._wanted or self.found)
+        without_surge: Strategy = "one-at-a-time" if replicas > 1 else "rollout"
+        if any(dig(each, "rollingUpdate", "maxSurge") in (0, "0%") for each in strategies):
+            return without_surge, "its strategy has no surge"
+        if spare is not None and spare < min(replicas, self._replicas):
+            return without_surge, "the nodes have no room for a second copy"
+        return "surge", ""
+
+    def absence(self, is_released: bool) -> str:
+        """What its users notice of a rollout that is not held."""
+        until = "a new pod runs" if is_released else "its Lease has expired"
+        away = ["Requests to its webhooks can fail until a new pod serves."] * bool(self.webhooks)
+        return " ".join([*away, *[f"It has no leader until {until}."] * bool(self.leases)])
+
+    def harms(self, upgrade: ControllerUpgrade) -> Findings:
+        """What no hand-over can prevent on this cluster."""
+        remedy = "Choose a quiet hour, and accept that with --skip-check {}."
+        if self._injected_ca:
+            cause = f"{self._ref} gets another serving certificate, whose CA is injected in place of the old one"
+            yield error("requests-fail", f"{cause}. Requests fail during its rollout.", remedy.format("requests-fail"))
+        if not upgrade.is_held:
+            return
+        declared = (each for each in self.webhooks if self.diff.old.same(each.source) and each.protocol == "admission")
+        paths = lost((each for each in declared if each.service in upgrade.after.selectors), self._new_webhooks)
+        services = selectors.services(self.live, self._ref.namespace, upgrade.services)
+        if paths and (obstacle := second_port.obstacle(self.live, services)):
+            cause = f"The new version of {self._ref} does not serve {some(paths)}, and {obstacle}"
+            said = f"{cause}. So a request on a new connection fails for a few seconds."
+            yield error("requests-fail", said, remedy.format("requests-fail"))
+        if upgrade.elects and not self._keeps_template and (obstacle := lease_policy.obstacle(self.live)):
+            yield error(
+                "two-leaders",
+                f"If the new version of {self._ref} uses another Lease, it leads beside the old one, since {obstacle}.",
+                "If its release notes and your values keep the Lease, add --skip-check two-leaders.",
+            )
+
+    def upgrade(self, suffix: str, strategy: Strategy) -> ControllerUpgrade:
+        described, running, rendered = self.described, self._running, self.diff.rendered
+        services = [kinds.SERVICE.ref(name, Ref.of(running).namespace) for name in self._services]
+        found = {ref.name: self.diff.before_helm.get(ref) or self.live.get(ref) for ref in services}
+        before = {name: selectors.selector_of(obj) for name, obj in found.items() if obj}
+        after = {ref.name: selectors.selector_of(obj) for ref in services if (obj := rendered.obj(ref))}
+        seconds = max(duration_of(lease, self.found) for lease in self.leases or [{}])
+        declared = dig(self.diff.old.obj(self._ref), "spec", default={})
+        election = described.before_helm.election if described else None
         upgrade = ControllerUpgrade(
             name=described.name if described else self._ref.name,
-            before_helm=side,
-            before=ControllerVersion(deployment=side.deployment, replicas=side.replicas, selectors=before),
+            before=ControllerVersion(
+                deployment=Ref.of(running), replicas=running["spec"]["replicas"], selectors=before
+            ),
             after=ControllerVersion(deployment=self.successor, replicas=self._replicas, selectors=after),
-            stand_in=copies,
-            lease_seconds=max(duration_of(lease, self.found) for lease in self.leases or [{}]),
+            strategy=strategy,
             suffix=suffix,
+            leases=(election,) if election else tuple(map(Ref.of, self.leases)),
+            lease_seconds=seconds,
+            gap_seconds=longest_gap(seconds, self._wanted or self.found),
+            elects_unseen=self._elects_unseen,
+            settings={key: value for key, value in settings_of(running).items() if key not in declared},
+            restarts=self._keeps_template and not self._is_recreated,
         )
-        if described:
-            by_wrapper = described.wrapper_hands_over and bool(copies)
-            own = {"pod_labels": described.after.pod_labels, "probe": described.probe, "wrapper_hands_over": by_wrapper}
-            return upgrade.model_copy(update={"is_described": True, **own})
-        new_paths = tuple(sorted({each.path for each in self._new_webhooks} - paths))
-        leases = tuple(map(Ref.of, self.leases))
-        return upgrade.model_copy(update={"leases": leases, "paths": tuple(sorted(paths)), "new_paths": new_paths})
+        if not described:
+            return upgrade
+        own = {"described": described.before_helm, "pod_labels": described.after.pod_labels, "probe": described.probe}
+        return upgrade.model_copy(update=own)
+
+    @property
+    def _services(self) -> list[str]:
+        own = self._own_services if self._is_recreated and not self.described else ()
+        lasting = (name for name in own if self.diff.rendered.same(kinds.SERVICE.ref(name, self._ref.namespace)))
+        return sorted({*(webhook.service for webhook in (*self.webhooks, *self._new_webhooks)), *lasting})
 
     @cached_property
-    def _side(self) -> Side:
-        ref, live = self._ref, self.live
-        account = live.get(service_account(self.found))
-        controller = pinned_to_digests(declared(self.found), live_pods(live, ref))
-        bodies = (*([declared(account)] if account else []), controller)
-        members = tuple(Member(body=body, why="the stand-in copies it") for body in bodies)
-        return Side(namespace_body=kinds.NAMESPACE.new(ref.namespace), members=members, lease=None, certificate=None)
+    def _keeps_template(self) -> bool:
+        wanted, recorded = map(self._template, (self._wanted, self.diff.old.obj(self._ref)))
+        return wanted == recorded and is_subset(wanted, template_of(self._running))
+
+    @property
+    def _is_recreated(self) -> bool:
+        """Whether an immutable field changes."""
+        return bool(self.successor == self._ref and self._wanted and immutable.changed(self.found, self._wanted))
+
+    @cached_property
+    def _elects_unseen(self) -> bool:
+        return not (self.described or self.leases) and may_elect_unseen(self.live, self._ref)
+
+    @property
+    def _has_new_ca(self) -> bool:
+        """A running pod may load the certificate late, or never."""
+        trusted = reduce(lambda so_far, each: with_cas(so_far, [each.ca_bundle]), self.webhooks, "")
+        return bool(trusted) and with_cas(trusted, [each.ca_bundle for each in self._new_webhooks]) != trusted
+
+    @cached_property
+    def _injected_ca(self) -> bool:
+        """Whether it gets another certificate while an injector, which writes only one CA, owns a `caBundle`."""
+        namespace, new = self._ref.namespace, self.diff.rendered
+        recorded = (each for obj in _configs(self.diff.old) for each in webhooks_of(obj, namespace, self._services))
+        declared = (each for each in (*recorded, *self._new_webhooks) if each.protocol == "admission")
+        if not self.webhooks or all(has_ca({"caBundle": each.ca_bundle}) for each in declared):
+            return False
+        hosts, read = {each.host(namespace) for each in self.webhooks}, set(read_by(dig(self._wanted, "spec")))
+        for kind, name in (each for each in set(read_by(self.found["spec"])) if each[0] == kinds.SECRET):
+            secret, rendered = self.live.get(ref := kind.ref(name, namespace)), new.obj(ref)
+            is_replaced = serving_certificate(rendered) not in (None, serving_certificate(secret))
+            if any(covers(secret, host) for host in hosts) and (is_replaced or (kind, name) not in read):
+                return True
+        return False
 
     def _template(self, deployment: Obj | None) -> Any:
         if deployment and self.described:
@@ -237,14 +365,10 @@ class _Controller:
         gate = PodsRespond(self._ref, tuple(self.webhooks))
         return gate.check(self.live, 0).detail and gate.check(self.live, 0).detail
 
-    def _changing_config_maps(self) -> list[Obj]:
-        own = (self.live.get(ref) for ref in self._reads(kinds.CONFIG_MAP) if self.diff.old.same(ref))
-        pairs = ((found, self.diff.rendered.obj(Ref.of(found))) for found in own if found)
-        return [found for found, wanted in pairs if not wanted or content(found) != content(wanted)]
-
-    def _reads(self, wanted: Kind) -> list[Ref]:
-        names = {name for kind, name in read_by(self.found["spec"]) if kind == wanted}
-        return [wanted.ref(name, self._ref.namespace) for name in sorted(names)]
+    @property
+    def _running(self) -> Obj:
+        """The Deployment just before Helm runs."""
+        return self.described.before_helm.controller if self.described else self.found
 
     @cached_property
     def _own_services(self) -> list[str]:
@@ -265,7 +389,11 @@ class _Controller:
         rendered = dig(self._wanted, "spec", "replicas", default=self.found["spec"]["replicas"])
         return self.described.after.replicas if self.described else int(rendered)
 
-    @property
+    @cached_property
     def _new_webhooks(self) -> list[WebhookEndpoint]:
-        configs = (self.diff.rendered.refs[ref].obj for ref in self.diff.rendered.of_kind(*WEBHOOK_CONFIG_KINDS))
-        return [webhook for each in configs for webhook in webhooks_of(each, self._ref.namespace, self.services)]
+        """Those on its present Services, and on new ones that select its successor."""
+        selecting = (ref for ref in _called_services(self.diff, self.successor) if not self.diff.old.same(ref))
+        added = (ref.name for ref in selecting if ref not in self.taken)
+        services = self.described.now.services if self.described else (*self._own_services, *added)
+        configs = _configs(self.diff.rendered)
+        return [webhook for each in configs for webhook in webhooks_of(each, self.successor.namespace, services)]

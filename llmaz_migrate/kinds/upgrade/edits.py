@@ -51,8 +51,8 @@ class Edits:
     def by_object(self) -> dict[Ref, tuple[Obj, list[Field], list[Field]]]:
         """The live object, the edited fields that a rollback keeps, and those that it undoes."""
         live, previous, upgraded = self.history.live, self._previous, self._upgraded
-        # A handed-over or recreated object is restored from the snapshot, so its edits cannot be kept.
-        ours = {each.ref for each in self.snapshot.recreated} | {e.before.deployment for e in self.snapshot.controllers}
+        # A recreated object is restored from the snapshot, so its edits cannot be kept.
+        ours = {each.ref for each in self.snapshot.recreated}
         refs, result = [ref for ref in previous.refs if ref.kind != kinds.CRD and upgraded.same(ref)], {}
         for ref, found in existing(live, refs).items():
             before, after = map(fields_of, (previous.obj(ref), upgraded.obj(ref)))

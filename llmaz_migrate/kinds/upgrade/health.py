@@ -18,6 +18,7 @@ from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of
 from llmaz_migrate.model.subject import ReleaseName, Selection
 from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.operators.deployments import services_for
+from llmaz_migrate.operators.references import called_by
 from llmaz_migrate.release import drift
 from llmaz_migrate.release.passwords.traces import INSTANCE
 
@@ -95,7 +96,7 @@ def _faults(live: Live, release: ReleaseName | None, workloads: Sequence[Ref]) -
     """The findings of one release."""
     admission = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS) if release else ()
     configs = (each for kind in admission for each in live.find(kind) if records.owner_of(each) == release)
-    services, faults = webhooks.called_by(configs), list[Finding]()  # such a Service may be gone, or select no pod
+    services, faults = called_by(configs), list[Finding]()  # such a Service may be gone, or select no pod
     for found in filter(None, map(live.get, workloads)):
         ref, own = Ref.of(found), services_for(live, found)
         services |= {*map(Ref.of, own)}

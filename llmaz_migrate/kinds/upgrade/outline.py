@@ -1,17 +1,17 @@
 """The summary of an upgrade that the user confirms."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.helm import storage
 from llmaz_migrate.kinds.procedure import NextStep, Outline
+from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
 from llmaz_migrate.kinds.upgrade.owners import change_in_git, next_steps
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.words import some
 from llmaz_migrate.release import immutable
-
-NO_LEADER = "At each hand-over, the controller does not reconcile for a few seconds."
 
 
 def outline(snapshot: UpgradeSnapshot, product: str, forward: bool, timings: Parameters, more_waits: int) -> Outline:
@@ -35,7 +35,7 @@ def outline(snapshot: UpgradeSnapshot, product: str, forward: bool, timings: Par
         facts={label: fact for label, fact in facts.items() if fact},
         notices=tuple(_notices(snapshot, forward, trial)),
         versions=(first, last),
-        seconds=trial + rough_seconds(wait, waits, 2 if any(each.stand_in for each in snapshot.controllers) else 1),
+        seconds=trial + rough_seconds(wait, waits),
         afterwards=tuple(_afterwards(snapshot)) if forward else (),
     )
 
@@ -64,22 +64,21 @@ def _facts(snapshot: UpgradeSnapshot, forward: bool) -> dict[str, str]:
 
 
 def _api_server_waits(snapshot: UpgradeSnapshot) -> int:
-    """Two for each round of hand-overs behind a Service, and one for a new storage version."""
-    called = [each for each in snapshot.controllers if each.stand_in and each.before.selectors]
-    rounds = bool(called) + any(not each.wrapper_hands_over for each in called)
-    return 2 * rounds + any(each.before.storage != each.after.storage for each in snapshot.crds.versions)
+    """Two for hand-overs behind a Service, one for those with an election, and one for a new storage version."""
+    held = [each for each in snapshot.controllers if each.is_held]
+    of_hand_overs = 2 * any(each.before.selectors for each in held) + any(each.elects for each in held)
+    return of_hand_overs + any(each.before.storage != each.after.storage for each in snapshot.crds.versions)
 
 
 def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator[str]:
     lost_versions = any({*each.before.served} ^ {*each.after.served} for each in snapshot.crds.versions)
-    if names := [each.name for each in snapshot.controllers if each.before.selectors and not each.new_paths]:
+    if names := [each.name for each in snapshot.controllers if each.before.selectors and each.strategy != "rollout"]:
         # In a rollback, a check lists the workloads that restart.
         spared = snapshot.required and not (snapshot.restarts if forward else snapshot.restart_causes)
         restarts = f", and no {snapshot.workload_noun} is restarted" if spared else ""
         but = ", except in an API version that is removed" * lost_versions
         yield f"No request to {' or '.join(names)} is refused{but}{restarts}."
-    if any(each.stand_in and each.all_leases for each in snapshot.controllers):
-        yield NO_LEADER
+    yield from _leaders([each for each in snapshot.controllers if each.is_held and each.before.replicas])
     if trial:
         yield (
             "If the new version tries a restart that no user asked for, the run rolls back. Users' rollouts wait until "
@@ -106,13 +105,26 @@ def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator
         yield from map(str, snapshot.restarts)
 
 
+def _leaders(held: Sequence[ControllerUpgrade]) -> Iterator[str]:
+    for seconds in sorted({math.ceil(each.gap_seconds) for each in held if each.leases}):
+        names = some(each.name for each in held if each.leases and math.ceil(each.gap_seconds) == seconds)
+        how_long = f"up to {seconds} s, until its next try of the Lease" if seconds else "a few seconds"
+        yield f"Once, {names} has no leader for {how_long}."
+    if names := some(each.name for each in held if each.elects_unseen):
+        yield f"No Lease names a pod of {names}. If it elects a leader, it has none until that Lease expires."
+    if names := some(each.name for each in held if not each.elects):
+        yield f"{names} has no leader election, so its old and new pods both run until the step lead."
+    if names := some(each.name for each in held if each.strategy == "one-at-a-time"):
+        yield f"There is no room for a second copy of {names}, so it is scaled to its leader first."
+
+
 def _afterwards(snapshot: UpgradeSnapshot) -> Iterator[NextStep]:
     yield from (NextStep(each.action.tell) for each in snapshot.after if each.action.tell)
     yield from next_steps(snapshot)
     if snapshot.applied:
         return
     if snapshot.release:
-        yield NextStep("To roll back, with the same hand-overs and the previous CRDs:", "llmaz-migrate rollback")
+        yield NextStep("To roll back, with the same hand-over and the previous CRDs:", "llmaz-migrate rollback")
     elif cause := storage.unreadable():
         yield NextStep(f"{cause} Run `helm upgrade` yourself: {change_in_git(snapshot)}.")
     else:

@@ -19,7 +19,7 @@ from llmaz_migrate.operators.census import Workload
 from llmaz_migrate.operators.product import Release, VersionText
 from llmaz_migrate.values.plans import Values, in_chart
 
-ReleaseStep = Literal["protect", "move", "crds", "stand-in", "helm", "take-over", "verify"]
+ReleaseStep = Literal["protect", "move", "crds", "stand-in", "helm", "take-over", "verify"]  # as plan 1 names them
 
 
 class BundledOperator(Frozen):

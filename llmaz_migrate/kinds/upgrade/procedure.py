@@ -9,7 +9,6 @@ from packaging.version import Version
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.handover.stand_in import StandIn
 from llmaz_migrate.helm import manifest, notes, post_renderer, records, releases
 from llmaz_migrate.helm.chart import Archive, fetched_again
 from llmaz_migrate.helm.program import Helm
@@ -40,8 +39,8 @@ from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.step_table import Steps
 from llmaz_migrate.kinds.upgrade.steps import by_apply
-from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
 from llmaz_migrate.kinds.upgrade.steps.by_helm import ByHelm
+from llmaz_migrate.kinds.upgrade.steps.installer import Installer
 from llmaz_migrate.kinds.upgrade.survey import Survey, of_chart
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Step
@@ -167,12 +166,12 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         deployments = (
             *(more.deployments or ()),
             *(each.before.deployment for each in controllers),
-            *(StandIn(each.stand_in).deployment for each in controllers if each.stand_in),
+            *(ref for each in controllers for ref in each.stand_in[-1:]),
             *snapshot.awaited,
             *(ref for ref in snapshot.rollouts.backward if ref.kind == kinds.DEPLOYMENT),
             *(snapshot.guard.controllers if snapshot.guard else ()),
         )
-        leases = (*more.leases, *(lease for each in controllers for lease in each.all_leases))
+        leases = (*more.leases, *(lease for each in controllers for lease in each.leases))
         name, namespace = snapshot.chart.release, snapshot.chart.namespace
         # `upgrade --release` takes an Application's name too.
         applications = (each.name for each in snapshot.owners.refs if each.kind == APPLICATION and snapshot.applied)

@@ -121,7 +121,7 @@ class UpgradeSnapshot(Frozen):
 
     controllers: tuple[ControllerUpgrade, ...] = ()
     not_handed_over: tuple[str, ...] = ()
-    """For each other controller whose pods are replaced, why it gets no hand-over."""
+    """For each controller whose rollout is not held: why, and what its users notice."""
     rollouts: Rollouts = Rollouts()
     services: tuple[Ref, ...] = ()
     """The Services of either version whose webhooks and APIServices must be available at the end."""
@@ -154,7 +154,7 @@ class UpgradeSnapshot(Frozen):
 
     @property
     def operator(self) -> ControllerUpgrade | None:
-        return next((each for each in self.controllers if each.is_described), None)
+        return next((each for each in self.controllers if each.described), None)
 
     @property
     def required(self) -> tuple[Ref, ...]:
@@ -172,6 +172,6 @@ class UpgradeSnapshot(Frozen):
 
     @property
     def guard_must_settle(self) -> bool:
-        """Whether a new pod may reconcile at once. After a stand-in, it leads only once the hand-over has waited."""
-        waiting = (each for each in self.controllers if each.stand_in and each.before.selectors and each.all_leases)
+        """Whether a new pod may reconcile at once. The hand-over of one that elects has a wait of its own."""
+        waiting = (each for each in self.controllers if each.is_held and each.elects)
         return bool(self.guard and not {each.after.deployment for each in waiting}.issuperset(self.guard.controllers))

@@ -15,9 +15,12 @@ from llmaz_migrate.kinds.upgrade.checks.crds import StillFit
 from llmaz_migrate.kinds.upgrade.guard.steps import GuardSteps
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps import by_apply, by_helm
-from llmaz_migrate.kinds.upgrade.steps.around_install import AroundInstall, Installer
+from llmaz_migrate.kinds.upgrade.steps.around_install import AroundInstall, rolled_out
 from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover
 from llmaz_migrate.kinds.upgrade.steps.crds import CrdSteps
+from llmaz_migrate.kinds.upgrade.steps.hand_overs import HandOvers
+from llmaz_migrate.kinds.upgrade.steps.installer import Installer
+from llmaz_migrate.kinds.upgrade.steps.own_rollout import OwnRollout
 from llmaz_migrate.kinds.upgrade.webhooks import WebhooksAvailable
 from llmaz_migrate.model.actions import Elapsed, Step, hiding
 from llmaz_migrate.model.words import some
@@ -27,13 +30,13 @@ _INSTALL = "helm, or apply"
 
 _UPGRADE = (
     *("pause", "protect", "before", _WRAPPER, "make-way", "crds"),
-    *("stand-in", "guard", _INSTALL, "take-over", "verify", "trial"),
+    *("pin", "guard", _INSTALL, "route", "lead", "restore", "verify", "trial"),
     # The upgrade is verified by now. The claims come last, since they cannot shrink again.
     *("after", "storage", "claims", "git-file"),
 )
 _ROLLBACK = (
     *("pause", "protect", "after", "make-way"),
-    *("stand-in", _INSTALL, "take-over", "crds", _WRAPPER, "verify"),
+    *("pin", _INSTALL, "route", "lead", "restore", "crds", _WRAPPER, "verify"),
     *("storage", "before", "guard", "unprotect"),
 )
 # For a run that installs nothing, and only prepares the cluster for the owner's next sync.
@@ -55,9 +58,8 @@ class Steps:
         own, secrets = self._of_any_run(), pins.secrets_in(snapshot.chart.pins)
         order: tuple[str, ...] = _PREPARATION if self.forward else _UNDOING_PREPARATION
         if installer := self.installer:
-            handovers = [ControllerHandover(each, self.forward, self._wait) for each in snapshot.controllers]
             gates = [WebhooksAvailable(snapshot.services, snapshot.failing_webhooks)] if snapshot.services else []
-            around = AroundInstall(snapshot, handovers, self.forward, installer, self._seconds("gate-timeout"), gates)
+            around = AroundInstall(snapshot, self._hand_overs(installer), self.forward, self._patience, gates)
             order = _UPGRADE if self.forward else _ROLLBACK
             own += [*self._of_install(around), *self._of_plans(around), *self._of_guard(installer)]
             own = [step for step in own if self.forward or not of_wrapper or step.name != "verify"]
@@ -84,19 +86,32 @@ class Steps:
             steps.append(Step("git-file", partial(change.edit_file, git), undo_on_failure=False))
         return steps
 
+    def _hand_overs(self, installer: Installer) -> HandOvers:
+        held, staying, own_rollouts = list[ControllerHandover](), list[ControllerHandover](), []
+        for each in self.snapshot.controllers:
+            one = ControllerHandover(
+                each, self.forward, self.run_options.run_id, self._wait, self._crds.conversions(each)
+            )
+            if each.strategy == "rollout":
+                gate = rolled_out(self.snapshot, one.target.deployment, self.forward, self._patience)
+                own_rollouts.append(OwnRollout(each, gate))
+            else:
+                (held if each.is_held else staying).append(one)
+        return HandOvers(held, staying, own_rollouts, installer, self._wait)
+
     def _of_install(self, around: AroundInstall) -> list[Step]:
-        snapshot, version = self.snapshot, "new" if self.forward else "previous"
-        with_stand_in = [each for each in snapshot.controllers if each.stand_in]
-        starting = some(each.name for each in with_stand_in if not (each.wrapper_hands_over and self.forward))
-        ending = some(each.name for each in with_stand_in if self.forward or not each.wrapper_hands_over)
-        start = starting and f"start a temporary copy of {starting}, and hand over to it"
-        end = ending and f"hand over to the {version} version of {ending}, and delete the stand-in"
+        snapshot, version, hand_overs = self.snapshot, "new" if self.forward else "previous", around.hand_overs
+        held = [each for each in hand_overs.held if each.target.replicas]
+        names = some(each.controller.name for each in held)
+        running = some(each.controller.name for each in held if each.source.replicas)
         command = f"helm upgrade to chart {snapshot.chart.version}" if self.forward else "helm rollback"
         name, install = (by_helm.STEP, command) if snapshot.release else (by_apply.STEP, f"apply the {version} objects")
         return [
-            Step("stand-in", around.start_stand_in, summary=start),
-            Step(name, partial(self._crds.install, around.installer), summary=install),
-            Step("take-over", around.take_over, summary=end),
+            Step("pin", hand_overs.pin, summary=running and f"keep the running pods of {running} serving and leading"),
+            Step(name, partial(self._crds.install, hand_overs), summary=install),
+            Step("route", hand_overs.route, summary=names and f"send requests to the {version} version of {names}"),
+            Step("lead", hand_overs.lead, summary=running and "stop the old pods, and release their Leases"),
+            Step("restore", around.restore, summary=names and "restore the chart's own selectors and rollout settings"),
             Step("verify", around.verify, summary="wait for ready pods and available webhooks"),
         ]
 
@@ -126,6 +141,10 @@ class Steps:
     def _crds(self) -> CrdSteps:
         still_fit = partial(StillFit, self.snapshot, self.run_options.skipped_checks)
         return CrdSteps(self.snapshot, self.forward, self.run_options.run_id, self.rendering, self._wait, still_fit)
+
+    @property
+    def _patience(self) -> float:
+        return self._seconds("gate-timeout")
 
     @property
     def _wait(self) -> float:

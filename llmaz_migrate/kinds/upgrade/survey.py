@@ -29,7 +29,7 @@ from llmaz_migrate.kinds.upgrade import (
 from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared
 from llmaz_migrate.kinds.upgrade.adoption import Adopted
-from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade, Described
+from llmaz_migrate.kinds.upgrade.controllers import Described, Found
 from llmaz_migrate.kinds.upgrade.guard import survey as guard_survey
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, downgrade, number_of
@@ -136,8 +136,9 @@ class Survey:
         hooks = desired.hooks.for_journal() if desired.hooks else HookSnapshot()
         protected = tuple(dict.fromkeys((*self.hints.protected, *diff.protected)))
         recreated = tuple(diff.recreated([each.ref for each in self._adopted])) if installed.is_upgraded_by_run else ()
-        upgrades, not_handed_over = self._controllers
-        handed_over = {version.deployment for each in upgrades for version in (each.before, each.after)}
+        upgrades = tuple(self.controllers.upgrades)
+        held = (each for each in upgrades if each.strategy != "rollout")
+        handed_over = {version.deployment for each in held for version in (each.before, each.after)}
         was_deployed = not installed.unfinished or bool(records.deployed(installed.history))
         rolled = rollouts.find(diff, diff.old if self.applied else installed.deployed, was_deployed, handed_over)
         # If a wrapper names what must run, the run waits for nothing else.
@@ -167,7 +168,7 @@ class Survey:
             claims=tuple(claim for each in recreated for claim in claims.to_grow(live, each)),
             passwords_in=desired.passwords.kept_in,
             controllers=upgrades,
-            not_handed_over=not_handed_over,
+            not_handed_over=tuple(self.controllers.not_held),
             rollouts=rolled,
             services=() if has_required else webhooks.services(live, diff),
             guard=None if self.unguarded else self._guard,
@@ -191,14 +192,11 @@ class Survey:
     def _guard(self) -> Guard | None:
         if self.request.options.allow_restarts or not self.installed.is_upgraded_by_run:
             return None
-        return guard_survey.needed(self.live, self.diff, self._controllers[0], self.hints.to_allow_restarts)
+        return guard_survey.needed(self.live, self.diff, self.controllers.upgrades, self.hints.to_allow_restarts)
 
     @cached_property
-    def _controllers(self) -> tuple[tuple[ControllerUpgrade, ...], tuple[str, ...]]:
-        operator, adopted = self.hints.operator, [each.ref for each in self._adopted]
-        members = [member.ref for member in operator.now.members] if operator else []
-        others, reasons = controllers.find(self.live, self.diff, members, adopted)
-        return (controllers.of_described(self.live, self.diff, operator), *others) if operator else others, reasons
+    def controllers(self) -> Found:
+        return controllers.find(self.live, self.diff, [each.ref for each in self._adopted], self.hints.operator)
 
     @cached_property
     def _before(self) -> tuple[Prepared, ...]:

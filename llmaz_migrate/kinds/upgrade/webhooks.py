@@ -1,6 +1,6 @@
 """Whether the API server can call a release's webhooks and APIServices. Ready pods do not prove that."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from llmaz_migrate.engine.live import ClusterLive
@@ -8,11 +8,11 @@ from llmaz_migrate.handover.gates.endpoints import diagnosed
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.objects import Ref, dig, name_of
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.words import some
 from llmaz_migrate.observe import probes
-from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, client_configs, service_in
+from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, called_by
 from llmaz_migrate.release.diff import ReleaseDiff
 
 
@@ -22,12 +22,6 @@ def services(live: Live, diff: ReleaseDiff) -> tuple[Ref, ...]:
     found = (each for kind in WEBHOOK_CONFIG_KINDS for each in live.find(kind))
     own = {*diff.old.of_kind(kinds.SERVICE), *diff.rendered.of_kind(kinds.SERVICE)}
     return tuple(sorted(own & called_by((*declared, *found)))) if own else ()
-
-
-def called_by(configs: Iterable[Obj]) -> set[Ref]:
-    """The Services that these webhook configurations, CRDs and APIServices name."""
-    named = filter(None, (service_in(config) for each in configs for config in client_configs(each)))
-    return {kinds.SERVICE.ref(each.get("name", ""), each.get("namespace", "")) for each in named}
 
 
 def failing(live: Live, services: Collection[Ref]) -> dict[str, tuple[Ref, str]]:

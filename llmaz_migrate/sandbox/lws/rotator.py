@@ -44,7 +44,8 @@ def inject_authority(client: Client, namespace: str) -> None:
     for ref in (MUTATING_WEBHOOKS.ref(lws.MUTATING_NAME), VALIDATING_WEBHOOKS.ref(lws.VALIDATING_NAME)):
         configuration = client.get(ref) or {}
         targets = [webhook["clientConfig"] for webhook in configuration.get("webhooks", [])]
-        if any(target.get("caBundle") != bundle for target in targets):
+        # lws compares the bytes, so a second hand-over within 100 s has to wait there.
+        if not all(base64.b64decode(each.get("caBundle", "")).startswith(base64.b64decode(bundle)) for each in targets):
             for target in targets:
                 target["caBundle"] = bundle
             client.replace(configuration)

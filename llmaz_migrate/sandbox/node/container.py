@@ -75,7 +75,9 @@ class Container:
     def kubeconfig(self) -> Path:
         """With the token of the pod's ServiceAccount, so that it has only that ServiceAccount's permissions."""
         path = f"/api/v1/namespaces/{self.namespace}/serviceaccounts/{self.pod['spec']['serviceAccountName']}/token"
-        token = self.host.client.request("POST", path, {"spec": {"expirationSeconds": 365 * 86400}})["status"]["token"]
+        pod = {"apiVersion": "v1", "kind": "Pod", "name": self.name, "uid": self.pod["metadata"]["uid"]}
+        spec = {"expirationSeconds": 365 * 86400, "boundObjectRef": pod}
+        token = self.host.client.request("POST", path, {"spec": spec})["status"]["token"]
         return kubeconfig_with_token(self.host.folder / "kubeconfig", token, self.folder / "kubeconfig")
 
     @cached_property

@@ -4,7 +4,8 @@
 --old-client=true      it goes by its own lease duration and not the Lease's, as client-go did before 0.27
 --elect=false          every replica acts
 --serve=leader         only the leader listens
---rotate=true          every replica writes its Secret's CA over the caBundle
+--rotate=true          every replica writes its Secret's CA over a caBundle that lacks it
+--rotate=exactly       and over one that has other bytes, as cert-controller does
 --sign=true            its Secret is a CA, with which it signs a certificate in memory
 """
 
@@ -48,8 +49,8 @@ def run(container):
 
     if option("serve", "always") == "always":
         listen()
-    if option("rotate", "false") == "true":
-        threading.Thread(target=_inject, args=(container,), daemon=True).start()
+    if (rotate := option("rotate", "false")) != "false":
+        threading.Thread(target=_inject, args=(container, rotate == "exactly"), daemon=True).start()
     lease = kinds.LEASE.ref(option("lease-name", widgets.LEASE), option("lease-namespace", container.namespace))
     kind = OldElection if option("old-client", "") else Election
     election = kind(container.client, lease, container.name, Timings.of(container.spec), container.stopping)
@@ -92,11 +93,13 @@ def _discovery(_request):
     return {"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": widgets.REPORTS, "resources": []}
 
 
-def _inject(container):
+def _inject(container, exactly):
     while not container.stopping.wait(0.5):
         with suppress(MigrateError):
             bundle = base64.b64encode(container.mounted(widgets.MOUNT)["ca.crt"]).decode()
             configuration = container.client.get(kinds.MUTATING_WEBHOOKS.ref(widgets.NAME))
-            if configuration and (config := configuration["webhooks"][0]["clientConfig"])["caBundle"] != bundle:
+            config = configuration["webhooks"][0]["clientConfig"] if configuration else {"caBundle": bundle}
+            has_it = base64.b64decode(config["caBundle"]).startswith(base64.b64decode(bundle))
+            if not has_it or (exactly and config["caBundle"] != bundle):
                 config["caBundle"] = bundle
                 container.client.replace(configuration)

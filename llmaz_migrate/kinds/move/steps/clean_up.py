@@ -20,7 +20,7 @@ from llmaz_migrate.operators.lease_rbac import delete_grant
 
 
 def clean_up(move: Move, live: Live) -> Actions:
-    source, target, old, stand_in = move.source, move.target, move.handover.old, move.stand_in_for(move.source)
+    source, target, old = move.source, move.target, move.handover.old
     yield from repoint(move, live)
     if source.services and replicas_of(live, old.deployment):  # scaled up again, and perhaps called
         yield move.handover.switch_seen()
@@ -32,9 +32,7 @@ def clean_up(move: Move, live: Live) -> Actions:
             yield from copy_field_managers(new_one, old_one)
     *rest, controller = source.members
     yield from _remove(live, source, controller)
-    yield from stand_in.delete_deployment(live) if stand_in else ()
     yield PodsTerminated.of(live, old.deployment)
-    yield from stand_in.delete_rbac(live) if stand_in else ()
     yield from share_bindings(move, live)  # any that were added since stage
     for binding in bindings(live, source.account):
         if not source.member(Ref.of(binding)) and Ref.of(binding) not in source.keeps_bindings:

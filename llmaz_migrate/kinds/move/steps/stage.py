@@ -1,5 +1,7 @@
 """The steps protect and stage, which start a second copy of the operator that serves and cannot lead."""
 
+from dataclasses import replace
+
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.objects import Unedited, lasting
@@ -18,6 +20,7 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.rbac import bindings, with_service_account
 from llmaz_migrate.model.workloads import replicas_of
 from llmaz_migrate.operators.cert_manager import Issued
+from llmaz_migrate.operators.certificates import bundle_for
 from llmaz_migrate.operators.companions import AUTOSCALERS
 from llmaz_migrate.operators.installation import Member, Side
 from llmaz_migrate.operators.lease_rbac import create_grant
@@ -53,8 +56,9 @@ def stage(move: Move, live: Live) -> Actions:
         following, pods = bool(move.forward and target.lease) and move.snapshot.strategy != "recreate", handover.new
         yield Running(pods.deployment, following)
         yield from probes.serving(pods.deployment, still_to_switch, alone=bool(target.made_by), following=following)
-        apart = bool(move.stand_in_for(target))
-        yield from probes.trusted(live, target, still_to_switch, move.snapshot.probe, apart=apart)
+        secret = live.get(target.certificate) if target.certificate else None
+        switched = (replace(each, ca_bundle=bundle_for(secret, each.ca_bundle)) for each in still_to_switch)
+        yield from probes.trusted(live, target.namespace, switched, move.snapshot.probe)
         if move.forward and (certificate := target.member(target.certificate)) and not certificate.issued:
             yield Unedited((certificate.body,))  # a rotator that replaced it would replace the CA next
     yield from probes.remove_probe(live)
@@ -63,14 +67,9 @@ def stage(move: Move, live: Live) -> Actions:
 
 
 def _start(move: Move, live: Live) -> Actions:
-    target, stand_in = move.target, move.stand_in_for(move.target)
-    starting = {"spec": {"replicas": 0 if stand_in else trade.first_replicas(move)}}
-    yield from ensure_member(live, target, Member(body=merged(target.controller, starting), why="the operator"))
-    if stand_in:
-        yield from stand_in.create_rbac(live)
-        yield from stand_in.start(live)
-    else:
-        yield from move.handover.new.start(live, trade.first_replicas(move))
+    starting = merged(move.target.controller, {"spec": {"replicas": trade.first_replicas(move)}})
+    yield from ensure_member(live, move.target, Member(body=starting, why="the operator"))
+    yield from move.handover.new.start(live, trade.first_replicas(move))
 
 
 def ensure_member(live: Live, side: Side, member: Member) -> Actions:

@@ -5,7 +5,6 @@ from llmaz_migrate.handover import probes
 from llmaz_migrate.handover.gates.leader import OnlyLeader
 from llmaz_migrate.handover.gates.objects import Unedited, Unreferenced
 from llmaz_migrate.handover.gates.pods import Running
-from llmaz_migrate.handover.reconnect import STAND_IN_PODS, WebhookConfigs
 from llmaz_migrate.helm.checks import HelmUntouched
 from llmaz_migrate.kinds.move.snapshot import Move
 from llmaz_migrate.kinds.move.steps import trade
@@ -89,9 +88,6 @@ def repoint(move: Move, live: Live) -> Actions:
         yield from _still_serving(move, live)
     for config in source.webhook_configs(live):
         wanted = switched(config, source, target, live.get(target.certificate) if target.certificate else None)
-        if move.stand_in:  # so that the declared paths have no connection to it, when its successor takes over
-            moved = WebhookConfigs(target.namespace, source.services)
-            wanted = moved.reconnected(wanted, STAND_IN_PODS) if move.forward else moved.as_declared(wanted)
         yield from update(config, wanted, f"call the Service in {target.namespace}")
 
 

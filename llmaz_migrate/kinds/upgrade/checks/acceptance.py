@@ -14,7 +14,7 @@ from llmaz_migrate.helm.program import HelmFailed
 from llmaz_migrate.kinds.upgrade import adoption
 from llmaz_migrate.kinds.upgrade.steps.by_helm import STEP as HELM_STEP
 from llmaz_migrate.kinds.upgrade.steps.by_helm import HelmUpgrade
-from llmaz_migrate.kinds.upgrade.steps.controllers import adjustments
+from llmaz_migrate.kinds.upgrade.steps.installer import adjustments
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.kube.errors import Conflict
 from llmaz_migrate.model import kinds, marks
@@ -76,7 +76,7 @@ class Acceptance:
             return None
         unserved = [ref for ref in diff.new.refs if not self.reading.serves(ref.kind)]
         adopted = [ref for ref in diff.new.refs if self._obstacle(self.reading, diff.old, ref)]
-        how = adjustments(self.survey.snapshot, forward=True, to_stand_ins=False)
+        how = adjustments(self.survey.snapshot, forward=True)
         how = how.model_copy(update={"left_out": (*how.left_out, *unserved, *adopted)})
         try:
             return HelmUpgrade(desired.helm, desired.archive, desired.chart, how, "dry").dry_run()

@@ -32,23 +32,13 @@ def restarts(survey: Survey) -> Findings:
 
 
 def hand_overs(survey: Survey) -> Findings:
-    return not_handed_over(survey.snapshot)
+    yield from not_handed_over(survey.snapshot)
+    yield from survey.controllers.harms if survey.installed.is_upgraded_by_run else ()
 
 
 def not_handed_over(snapshot: UpgradeSnapshot) -> Findings:
     for why in snapshot.not_handed_over:
-        yield warning(
-            "no-hand-over",
-            f"{why} Its requests may fail for a moment, and it has no leader until its Lease expires.",
-            "Remove the cause, or choose a quiet hour.",
-        )
-    for each in (each for each in snapshot.controllers if each.new_paths):
-        yield warning(
-            "new-webhook",
-            f"Only the new chart calls {each.name} at {some(each.new_paths)}. Its stand-in runs the previous "
-            "version, so those requests fail for a few seconds while Helm runs.",
-            "Choose a time when nobody writes the objects that this webhook matches.",
-        )
+        yield warning("no-hand-over", why.strip(), "Remove the cause, or choose a quiet hour.")
 
 
 def claims(survey: Survey) -> Findings:

@@ -8,7 +8,7 @@ from typing import ClassVar, NoReturn
 from llmaz_migrate.errors import StepFailed
 from llmaz_migrate.kinds.upgrade.guard import owners, policy
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard
-from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
+from llmaz_migrate.kinds.upgrade.steps.installer import Installer
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Actions, Elapsed, Gate, Note, Verdict, waiting
 from llmaz_migrate.model.leases import leader

@@ -35,14 +35,13 @@ def needed(live: Live, diff: ReleaseDiff, controllers: Sequence[ControllerUpgrad
     accounts = {ref: service_account(each) for ref, each in deployments.items()}
     if not (able := {ref: account for ref, account in accounts.items() if _may_roll(live, new, account)}):
         return None
-    stand_ins = [Ref.of(each.stand_in[0]) for each in controllers if each.stand_in and each.after.deployment in able]
     # A hand-over waits for its own election.
     previous = (ref for ref in old.of_kind(kinds.DEPLOYMENT) if new.same(ref) in (None, *able))
-    handed_over = {each.before.deployment.name for each in controllers if each.stand_in}
+    handed_over = {each.before.deployment.name for each in controllers if each.is_held}
     held = (lease for ref in previous if ref.name not in handed_over for lease in elections(live, ref))
     return Guard(
         controllers=tuple(able),
-        accounts=tuple(dict.fromkeys((*able.values(), *stand_ins))),
+        accounts=tuple(dict.fromkeys(able.values())),
         images=tuple(sorted(images)),
         allowed_by=allowed_by,
         leases=tuple(map(Ref.of, held)),

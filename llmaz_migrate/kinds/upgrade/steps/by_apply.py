@@ -8,6 +8,7 @@ from llmaz_migrate.crds.folder import Established
 from llmaz_migrate.gitops import pruning
 from llmaz_migrate.gitops.applier import as_declared, recorded_in
 from llmaz_migrate.handover.gates.objects import lasting
+from llmaz_migrate.handover.retained import Installed
 from llmaz_migrate.helm import manifest
 from llmaz_migrate.helm.field_owners import assign, transfer_fields
 from llmaz_migrate.helm.templates import Rendering
@@ -15,17 +16,16 @@ from llmaz_migrate.kinds.upgrade import claims
 from llmaz_migrate.kinds.upgrade.previous_crds import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps import recreate
-from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
-from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover, adjustments
+from llmaz_migrate.kinds.upgrade.steps.installer import Holding, Installer, adjustments, outcome_of
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.actions import Actions, Change, Note, create, delete, update
+from llmaz_migrate.model.actions import Actions, Change, Note, Parallel, create, delete, update
 from llmaz_migrate.model.bodies import content, recreatable
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, is_terminating
 from llmaz_migrate.model.patches import is_subset, merged
 from llmaz_migrate.model.run import Run
 from llmaz_migrate.release import baseline, immutable
-from llmaz_migrate.release.adjustments import adjusted
+from llmaz_migrate.release.adjustments import adjusted, declared_cas
 from llmaz_migrate.release.applied import Applied
 from llmaz_migrate.release.history import ReleaseState
 from llmaz_migrate.release.manifest import Manifest, as_patched
@@ -45,13 +45,18 @@ class ByApply(Installer):
     def state(self, live: Live) -> ReleaseState:
         return self.how.state
 
-    def install(self, live: Live) -> Actions:
-        if not self.must_run(live):
+    def outcome(self, live: Live) -> Installed:
+        wanted = self._declared(live)
+        return outcome_of(wanted, [each.target for each in self._prune(live, wanted) if isinstance(each, Change)])
+
+    def install(self, live: Live, holding: Holding | None) -> Actions:
+        if not holding:
             return
         declared, namespace = self._declared(live), self.snapshot.chart.namespace
-        how = adjustments(self.snapshot, self.forward, to_stand_ins=True)
+        how = adjustments(self.snapshot, self.forward).model_copy(update={"holds": tuple(holding.holds)})
         wanted = Manifest(live, adjusted(declared.documents, how), namespace)
-        yield from recreate.remove(live, self.snapshot.recreated, self.forward)
+        yield Parallel((holding.settle(), holding.trust(declared_cas(wanted.documents, holding.holds))))
+        yield from recreate.remove(live, self.snapshot, self.forward)
         first = [ref for ref in wanted.refs if ref.kind in (kinds.NAMESPACE, kinds.CRD)]
         for ref in first:
             yield from self._apply(live, wanted.whole(ref), declared.whole(ref))
@@ -66,6 +71,10 @@ class ByApply(Installer):
             elif not (yield from lasting(live, ref)):
                 again = create(recreatable(pruned[ref]), "as it was before it was pruned")
                 yield again if self.how.server_side else replace(again, manager=self.how.manager)
+        yield from self._prune(live, wanted)
+
+    def _prune(self, live: Live, wanted: Manifest) -> Iterator[Change | Note]:
+        pruned = {Ref.of(each): each for each in self.how.pruned}
         others = map(Ref.of, self.how.previous) if self.forward else self.how.new
         for ref in (ref for ref in others if not wanted.same(ref) and ref.kind.name not in kinds.HOLD_DATA):
             found = live.get(ref) if live.serves(ref.kind) else None
@@ -76,8 +85,8 @@ class ByApply(Installer):
             else:
                 yield delete(found, "this version does not have it")
 
-    def finish_install(self, live: Live, with_stand_in: Sequence[ControllerHandover]) -> Actions:
-        if self.how.server_side and (with_stand_in or self.must_run(live)):
+    def finish_install(self, live: Live) -> Actions:
+        if self.how.server_side and (self.snapshot.controllers or self.must_run(live)):
             declared = self._declared(live)
             for ref in declared.refs:
                 if live.serves(ref.kind) and (found := live.get(ref)):

@@ -1,10 +1,13 @@
 """Installing a version with `helm upgrade` or `helm rollback`. The release's history shows the progress."""
 
 import json
-from collections.abc import Callable, Generator, Iterator, Sequence
+import threading
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from llmaz_migrate.errors import StepFailed
+from llmaz_migrate.handover.retained import Installed
 from llmaz_migrate.helm import flags, manifest, post_renderer, records, revisions, templates
 from llmaz_migrate.helm.chart import Archive, Chart
 from llmaz_migrate.helm.checks import HelmIdle, HelmUntouched
@@ -20,15 +23,13 @@ from llmaz_migrate.kinds.upgrade import adoption, claims, edits
 from llmaz_migrate.kinds.upgrade.previous_crds import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps import hooks, recreate
-from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
-from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover, adjustments
+from llmaz_migrate.kinds.upgrade.steps.installer import Holding, Installer, adjustments, outcome_of
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Actions, Change, Task, amend
+from llmaz_migrate.model.actions import Actions, Change, Parallel, Retried, Task, amend
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj
-from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.objects import Obj, Ref, name_of
 from llmaz_migrate.release import baseline
-from llmaz_migrate.release.adjustments import Adjustments, adjusted, with_selectors
+from llmaz_migrate.release.adjustments import Adjustments, Pause, adjusted, declared_cas, held
 from llmaz_migrate.release.history import HelmRan, ReleaseState, RunHistory
 from llmaz_migrate.release.manifest import Manifest
 
@@ -63,28 +64,57 @@ class ByHelm(Installer):
         elif not history.state.is_previous:
             yield from hooks.cancel(live, self.snapshot.hooks.runners)
 
-    def install(self, live: Live) -> Actions:
+    def outcome(self, live: Live) -> Installed:
+        history, namespace = self._history(live), self.release.namespace
+        if self.forward:
+            wanted, compared = list(self.rendering().documents), list(baseline.of(live, self.release))
+        else:
+            wanted = list(history.manifest(history.previous()).documents)
+            compared = history.rollback_baseline(wanted, self._spared(edits.Edits(self.snapshot, history)))
+        return outcome_of(Manifest(live, wanted, namespace), Manifest(live, compared, namespace).refs)
+
+    def install(self, live: Live, holding: Holding | None) -> Actions:
         history, release = self._history(live), self.release
         yield from history.sign()
-        if must_run := self.must_run(live):
-            yield from self._run_helm(history, live)
+        if holding:
+            yield from self._run_helm(history, holding, live)
         yield from revisions.move_copies_back(live, release)
-        if not (must_run and self.forward):  # Helm's rollback does not know an adopted object
+        if not (holding and self.forward):  # Helm's rollback does not know an adopted object
             yield from recreate.restore(live, self.snapshot.recreated, release, self.forward)
         if not self.forward:
             yield from adoption.undo(live, self.snapshot.adopted, release, self.run_id)
 
-    def finish_install(self, live: Live, with_stand_in: Sequence[ControllerHandover]) -> Actions:
-        release = self.release
-        yield from self._unroute_revision(with_stand_in, live)
-        yield from hooks.delete_prerequisites(live, self.snapshot.hooks.prerequisites, self.run_id, self.forward)
-        if with_stand_in or self.snapshot.hooks.prerequisites or self.snapshot.recreated:
-            yield from transfer_fields_to_helm(live, release)
+    def finish_record(self, live: Live, as_declared: Callable[[Obj], Obj], held_crds: Collection[str]) -> Actions:
+        """Edits the revision in place, or a `helm rollback` to it would hold the rollout again."""
+        if not (revision := (history := self._history(live)).installed_by_run()):
+            return
+        secret, record = records.read(live, revision)
+        documents = list(manifest.parse(record.manifest))
+        for at, each in enumerate(documents):
+            if each.obj.get("kind") == kinds.CRD.name and name_of(each.obj) in held_crds:
+                own = self._declared_crd(history, name_of(each.obj))
+                each = own.with_object(own.obj | {"metadata": each.obj["metadata"]})
+            documents[at] = each.with_object(as_declared(each.obj)) if each.obj else each
+        if (text := manifest.render(documents)) != record.manifest:
+            patch = {"data": {"release": records.Record(record.release | {"manifest": text})}}
+            yield from amend(secret, patch, f"Helm revision {revision.number} has the chart's own settings")
+
+    def finish_install(self, live: Live) -> Actions:
+        snapshot = self.snapshot
+        yield from hooks.delete_prerequisites(live, snapshot.hooks.prerequisites, self.run_id, self.forward)
+        if snapshot.controllers or snapshot.hooks.prerequisites or snapshot.recreated:
+            yield from transfer_fields_to_helm(live, self.release)
+
+    def _declared_crd(self, history: RunHistory, name: str) -> Document:
+        if self.forward:
+            return next(each for each in self.rendering().documents if each.is_for(kinds.CRD.ref(name), ""))
+        previous = PreviousCrds(self.snapshot, history.live, history)
+        return previous.in_documents([previous.templated[name]])[0]
 
     def _history(self, live: Live) -> RunHistory:
         return RunHistory(live, self.release, self.run_id)
 
-    def _run_helm(self, history: RunHistory, live: Live) -> Actions:
+    def _run_helm(self, history: RunHistory, holding: Holding, live: Live) -> Actions:
         release, snapshot = self.release, self.snapshot
         yield HelmIdle(release)
         yield from self.interference_gates()
@@ -95,38 +125,77 @@ class ByHelm(Installer):
             yield from record_edits.record(live, release if blanked else None, blanked, description)
         yield from transfer_fields_to_helm(live, release)
         yield from revisions.copy_to_release_namespace(live, release)
-        yield from recreate.remove(live, snapshot.recreated, self.forward)
-        how = adjustments(snapshot, self.forward, to_stand_ins=True)
-        yield from (self._upgrade if self.forward else self._rollback)(history, how, live)
+        yield from recreate.remove(live, snapshot, self.forward)
+        how = adjustments(snapshot, self.forward)
+        yield from (self._upgrade if self.forward else self._rollback)(history, how, holding, live)
         yield from history.sign()
         yield HelmRan(release, self.run_id, self.forward)
 
-    def _upgrade(self, history: RunHistory, how: Adjustments, live: Live) -> Actions:
+    def _upgrade(self, history: RunHistory, how: Adjustments, holding: Holding, live: Live) -> Actions:
         snapshot = self.snapshot
         yield from hooks.create_prerequisites(live, snapshot.hooks.prerequisites, self.run_id)
         how = self._without_nulls(history, how, self.rendering().documents)
+        how = how.model_copy(update={"holds": tuple(holding.holds)})
         wanted = adjusted(self.rendering().documents, how)
         compared = yield from self._with_defaults(history, baseline.of(live, self.release), wanted)
         yield from history.temporary_for_upgrade(compared)
         if history.foreign():  # `protect` could not know what that revision has
             new = Manifest(live, wanted, self.release.namespace)
             yield from keep(live, history.manifest(history.current()).dropped_by(new, kinds.HOLD_DATA))
-        upgrade = HelmUpgrade(self.helm, self.archive(), snapshot.chart, how, self.run_id)
-        yield hooks.Watched(upgrade, live, snapshot.hooks.runners)
+        pause = Pause() if how.holds else None
+        upgrade = HelmUpgrade(self.helm, self.archive(), snapshot.chart, how, self.run_id, pause)
+        watched = hooks.Watched(upgrade, live, snapshot.hooks.runners)
+        is_awaited = bool(snapshot.hooks.runners) or _waits(snapshot.chart, "upgrade")
+        paused = (Retried(partial(self._while_paused, pause, holding, live)),) if pause else ()
+        yield from self._beside(watched, paused, holding if is_awaited else None, wanted, live)
 
-    def _rollback(self, history: RunHistory, how: Adjustments, live: Live) -> Actions:
+    def _while_paused(self, pause: Pause, holding: Holding, live: Live) -> Actions:
+        """Only Helm's own rendering shows a CA that the chart generates, and a pre-upgrade hook may already use it."""
+        yield from holding.settle()
+        yield pause
+        if any(cas := pause.cas()):
+            yield from holding.trust(cas)
+            yield from transfer_fields_to_helm(live, self.release)
+        pause.resume()
+
+    def _beside(
+        self, helm: Task, first: Sequence[Retried], holding: Holding | None, wanted: Sequence[Document], live: Live
+    ) -> Actions:
+        """Runs Helm. With `holding`, it may wait for the new version, so the hand-over cannot wait for it."""
+        exited = threading.Event()
+
+        def run() -> Actions:
+            yield helm
+            exited.set()
+
+        def meanwhile() -> Actions:
+            yield from first
+            if holding:
+                yield Retried(partial(holding.meanwhile, Manifest(live, wanted, self.release.namespace), exited.is_set))
+
+        yield Parallel((run(), meanwhile()))
+
+    def _rollback(self, history: RunHistory, how: Adjustments, holding: Holding, live: Live) -> Actions:
         snapshot, previous = self.snapshot, records.read(live, history.previous())[1]
         restored = PreviousCrds(snapshot, live).in_documents(manifest.parse(previous.manifest))
         how, since = self._without_nulls(history, how, restored), edits.Edits(snapshot, history)
         wanted = since.kept_in(claims.not_shrunk(live, adjusted(restored, how), self.release.namespace))
         yield from since.notes()
-        left = history.rollback_baseline(wanted, [*(each.ref for each in snapshot.adopted), *since.spared])
-        wanted, left = (adjusted(each, since.without_placeholders) for each in (wanted, left))
+        wanted = held(adjusted(wanted, since.without_placeholders), self.release.namespace, holding.holds)
+        left = adjusted(history.rollback_baseline(wanted, self._spared(since)), since.without_placeholders)
+        yield Parallel((holding.settle(), holding.trust(declared_cas(wanted, holding.holds))))
         compared = yield from self._with_defaults(history, left, wanted)
         number, temporary = history.temporary_for_rollback(wanted, compared)
         yield from hooks.restore(live, snapshot.hooks.replaced)
         yield from temporary
-        yield HelmRollback(self.helm, self.release, number, snapshot.chart, previous.server_side)
+        rollback = HelmRollback(self.helm, self.release, number, snapshot.chart, previous.server_side)
+        is_awaited = _waits(snapshot.chart, "rollback") or any(
+            hooks.of_rollback(live, previous, self.release.namespace)
+        )
+        yield from self._beside(rollback, (), holding if is_awaited else None, wanted, live)
+
+    def _spared(self, since: edits.Edits) -> list[Ref]:
+        return [*(each.ref for each in self.snapshot.adopted), *since.spared]
 
     def _without_nulls(self, history: RunHistory, how: Adjustments, wanted: Sequence[Document]) -> Adjustments:
         new = Manifest(history.live, wanted, self.release.namespace)
@@ -143,27 +212,9 @@ class ByHelm(Installer):
             yield from assign("helm", live.get(ref) or {}, defaults[ref])
         return baseline.with_fields(old, defaults)
 
-    def _unroute_revision(self, with_stand_in: Sequence[ControllerHandover], live: Live) -> Iterator[Change]:
-        """Edits the revision in place, or a `helm rollback` to it would select a stand-in that is gone."""
-        if with_stand_in and (revision := self._history(live).installed_by_run()):
-            secret, record = records.read(live, revision)
-            documents = list(manifest.parse(record.manifest))
-            for each in with_stand_in:
-                documents = _without_stand_in(documents, each, self.release.namespace, live)
-            if (text := manifest.render(documents)) != record.manifest:
-                patch = {"data": {"release": records.Record(record.release | {"manifest": text})}}
-                yield from amend(secret, patch, f"Helm revision {revision.number} no longer selects the stand-in")
 
-
-def _without_stand_in(documents: list[Document], of: ControllerHandover, namespace: str, live: Live) -> list[Document]:
-    def edited(document: Document) -> Obj:
-        if of.is_left_to_wrapper and document.is_for(of.target.deployment, namespace):
-            running: Obj = merged(document.obj, {"spec": {"replicas": of.target.replicas}})
-            return running
-        return of.configs.as_declared(of.annotated(document.obj))
-
-    routed = with_selectors(documents, namespace, of.configs.namespace, of.final_selectors(live))
-    return [document.with_object(edited(document)) for document in routed]
+def _waits(chart: Chart, command: flags.Command) -> bool:
+    return any(each.startswith("--wait") for each in flags.for_command(chart.flags, command))
 
 
 @dataclass(frozen=True)
@@ -173,6 +224,7 @@ class HelmUpgrade(Task):
     chart: Chart = field(repr=False)
     adjustments: Adjustments
     run_id: str
+    pause: Pause | None = None
 
     @property
     def why(self) -> str:
@@ -190,7 +242,8 @@ class HelmUpgrade(Task):
 
     def _upgrade(self, pulse: Callable[[], None], *more: str) -> str:
         with workdir() as work:
-            ours = self.adjustments.model_copy(update={"overlay": self.chart.overlay})
+            folder = self.pause.begin(work.folder) if self.pause else ""
+            ours = self.adjustments.model_copy(update={"overlay": self.chart.overlay, "pause_in": folder})
             editing, variables = post_renderer.installed(self.helm, work, self.chart, ours)
             editing += _apply_method(self.helm, self.chart)
             own = ["--reset-values", _KEEP_HISTORY, f"--labels={RUN_LABEL}={self.run_id}", *editing, *more]

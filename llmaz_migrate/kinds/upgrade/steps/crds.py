@@ -8,9 +8,11 @@ from llmaz_migrate.crds import folder, stored
 from llmaz_migrate.crds.versions import Versions, has_webhook, without_schemas
 from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
 from llmaz_migrate.helm.templates import Rendering
+from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
 from llmaz_migrate.kinds.upgrade.previous_crds import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
-from llmaz_migrate.kinds.upgrade.steps.around_install import Installer
+from llmaz_migrate.kinds.upgrade.steps.conversions import Conversions
+from llmaz_migrate.kinds.upgrade.steps.hand_overs import HandOvers
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, Elapsed, Gate, Note
 from llmaz_migrate.model.live import Live
@@ -32,7 +34,7 @@ class CrdSteps:
         """Prepares version changes. Helm changes a templated CRD by itself, unless objects must be migrated first."""
         wanted = list(self._with_interim(live, self.snapshot.crds.versions))
         yield from self._check_again(live, wanted)
-        yield from stored.make_way(live, wanted, self._settled)
+        yield from stored.make_way(live, wanted, self._settled, self._withheld)
 
     def apply(self, live: Live) -> Actions:
         snapshot = self.snapshot
@@ -49,19 +51,26 @@ class CrdSteps:
             yield from self._name_kept_fields(live)
             yield from self._transfer_fields(live) if snapshot.crds.digests else ()
 
-    def install(self, installer: Installer, live: Live) -> Actions:
+    def install(self, hand_overs: HandOvers, live: Live) -> Actions:
         """Checks the CRDs again in the installer's step, so that a resumed run does too."""
-        if installer.must_run(live):
-            versions = self.snapshot.crds.versions
+        if hand_overs.must_install(live):
+            versions = [each for each in self.snapshot.crds.versions if each.name not in self._withheld]
             templated = {*self.snapshot.crds.changed} - self.snapshot.crds.digests.keys()
             templated |= {each.name for each in versions if each.templated}
             yield from self._check_again(live, self._all_wanted(live, templated))
             # Helm sets a template's conversion webhook, but would not restore one that `make_way` has disabled.
             ours = (each for each in versions if not (each.templated and each.before.shares(each.after)))
             for wanted in filter(has_webhook, self._with_interim(live, ours)):
-                if found := live.get(Ref.of(wanted)):
+                if (found := live.get(Ref.of(wanted))) and not has_webhook(found):
                     yield from stored.start_converting(found, wanted)
-        yield from installer.install(live)
+        yield from hand_overs.install(live)
+
+    def conversions(self, controller: ControllerUpgrade) -> Conversions:
+        services = controller.service_refs if controller.is_held else ()
+        own = [
+            each for each in self.snapshot.crds.versions if each.service in services and each.before.shares(each.after)
+        ]
+        return Conversions(own, self.forward, self._wanted)
 
     def store(self, live: Live) -> Actions:
         """Migrates the storage versions, once the controller that can convert the objects serves."""
@@ -85,9 +94,16 @@ class CrdSteps:
             found = without_schemas(live, each.name)
             if not (found and (wanted := self._wanted(live, each.name))):
                 continue
-            differs = Versions.of(found) != self._target(each)
-            if stored.needs_migration(found, wanted) or (differs and not each.templated):
+            differs = Versions.of(found) != self._target(each) or each.converts[0] != each.converts[1]
+            if stored.needs_migration(found, wanted) or (
+                differs and (each.name in self._withheld or not each.templated)
+            ):
                 yield wanted
+
+    @property
+    def _withheld(self) -> list[str]:
+        """The CRDs whose versions change during a hand-over."""
+        return [each.name for controller in self.snapshot.controllers for each in self.conversions(controller).changes]
 
     def _check_again(self, live: Live, wanted: Iterable[Obj]) -> Iterator[Gate]:
         """Objects may have been written since the checks. In a rollback, `_wanted` keeps their fields anyway."""

@@ -9,6 +9,7 @@ from llmaz_migrate.helm import records
 from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.kinds import record_edits
 from llmaz_migrate.kinds.upgrade.adoption import controller_of
+from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, amend, create, delete
 from llmaz_migrate.model.bodies import recreatable
@@ -20,14 +21,15 @@ from llmaz_migrate.release.immutable import KEEP_PODS, Recreated, changed
 from llmaz_migrate.release.manifest import in_namespace
 
 
-def remove(live: Live, recreated: Sequence[Recreated], forward: bool) -> Actions:
-    for each in recreated:
+def remove(live: Live, snapshot: UpgradeSnapshot, forward: bool) -> Actions:
+    held = [each.after.deployment for each in snapshot.controllers if each.is_held]  # the hand-over stops their pods
+    for each in snapshot.recreated:
         wanted = each.after if forward else each.before
         found = live.get(each.ref)
         if found and (each.is_as_before(found) == forward or changed(found, recreatable(wanted))):
             if not is_terminating(found):
-                why = "Helm recreates it" + ("; its pods keep running" if each.ref.kind in KEEP_PODS else "")
-                yield replace(delete(found, why), orphans=each.ref.kind in KEEP_PODS)
+                orphans = each.ref.kind in KEEP_PODS or each.ref in held
+                yield replace(delete(found, "Helm recreates it" + "; its pods keep running" * orphans), orphans=orphans)
             yield Gone(each.ref)
         if each.ref.kind in KEEP_PODS and not live.get(each.ref):
             yield from _relabel(live, each.before if forward else each.after, wanted)

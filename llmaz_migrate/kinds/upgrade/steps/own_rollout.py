@@ -1,0 +1,56 @@
+"""A controller that cannot run twice. Its Deployment replaces the pods, and the run only releases their Lease."""
+
+from dataclasses import dataclass, field, replace
+
+from llmaz_migrate.handover.gates.new_pods import NewLeader, OldPodsReplaced
+from llmaz_migrate.handover.gates.pods import PodsTerminated, RolledOut
+from llmaz_migrate.handover.handover import Handover, PodSet, election_seconds
+from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.actions import Actions
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj, dig, is_terminating, name_of
+
+
+@dataclass
+class OwnRollout:
+    """Only the process that saw the old pods run can prove that they stopped. For another, the Lease expires."""
+
+    controller: ControllerUpgrade
+    rollout: RolledOut  # of the target
+    _pods: list[Obj] = field(default_factory=list)
+    _since: str = ""
+    _version: object = None
+
+    def observe(self, live: Live) -> None:
+        """Call before the installer runs."""
+        self._since = live.bookmark(kinds.POD, self.rollout.workload.namespace)
+        self._pods, self._version = self._side.pods(live), self._version_in(live)
+
+    def has_begun(self, live: Live) -> bool:
+        return self._version_in(live) != self._version
+
+    def release(self, live: Live) -> Actions:
+        names = set(map(name_of, self._pods))
+        old = replace(self._side, only=lambda pod: name_of(pod) in names)
+        if not (names and old.leases):
+            return
+        yield OldPodsReplaced(replace(self.rollout), old.pods)
+        if all(map(is_terminating, old.pods(live))):
+            yield from (PodsTerminated.of(live, each, only=old.only) for each in old.deployments)
+            new = replace(old, only=lambda pod: name_of(pod) not in names)
+            yield from Handover(old, new, self.controller.lease_seconds, 0).release(live, self._pods, self._since)
+
+    def verify(self) -> Actions:
+        if leases := self.controller.leases:
+            yield replace(self.rollout)
+            yield NewLeader(self.rollout.workload, leases, election_seconds(self.controller.lease_seconds))
+
+    def _version_in(self, live: Live) -> object:
+        found = live.get(self.rollout.workload)
+        return dig(found, "metadata", "uid"), dig(found, "metadata", "generation")
+
+    @property
+    def _side(self) -> PodSet:
+        both = self.controller.before.deployment, self.controller.after.deployment
+        return PodSet(self.rollout.workload, leases=self.controller.leases, others=both)
