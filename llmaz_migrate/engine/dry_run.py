@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Literal
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.rehearsal import StepPreview
@@ -26,8 +26,8 @@ class Trial:
 
 
 def dry_run(clusters: Clusters, steps: Sequence[StepPreview]) -> Iterator[Trial]:
-    with DryRun(clusters) as run:
-        yield from (run.of(step.name, change) for step in steps for change in step.changes)
+    run = DryRun(clusters)
+    return (run.of(step.name, change) for step in steps for change in step.changes)
 
 
 @dataclass
@@ -40,13 +40,10 @@ class DryRun:
     _patched: set[Ref] = field(default_factory=set)
     _new_schemas: set[Ref] = field(default_factory=set)
 
-    def __enter__(self) -> Self:
+    def __post_init__(self) -> None:
         home = self.clusters.home
-        self._patience, home.patience = home.patience, min(home.patience, _PATIENCE_SECONDS)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.clusters.home.patience = self._patience
+        self.clusters = self.clusters.fork(min(home.patience, _PATIENCE_SECONDS))
+        self.clusters.limit(home.deadline, home.guard)
 
     def of(self, step: str, change: Change, sent_by: Callable[[], None] | None = None) -> Trial:
         trial = self._tried(step, change, sent_by)

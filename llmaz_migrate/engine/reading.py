@@ -37,6 +37,11 @@ class Reading(ClusterLive):
                 with suppress(RuntimeError):  # with no room for a thread, each read is made when it is needed
                     threading.Thread(target=self._work, daemon=True).start()
 
+    def started(self, work: Callable[[], T]) -> Callable[[], T]:
+        """Starts `work` in the background. Returns a function that waits for its result."""
+        self.read_ahead([lambda _: self._once(work, work)])
+        return partial(self._once, work, work)
+
     def _work(self) -> None:
         while self._queued:
             with suppress(Exception):  # the caller that needs the result gets the same error

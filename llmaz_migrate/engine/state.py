@@ -34,16 +34,16 @@ def trials(clusters: Clusters, journal: Journal, run: Run) -> Iterator[Trial]:
     home, secret = clusters.home, journal.new_secret(run)
     stored, lease = home.get(journal.ref(run)), home.get(LEASE.ref(lock.NAME, journal.namespace))
     taken, tried = lock.Lock(home, journal.namespace, 1).taken(lease), []
-    with DryRun(clusters) as dry:
-        if not home.get(NAMESPACE.ref(journal.namespace)):
-            tried.append(dry.of(_STEP, create(journal.new_namespace(), "for the journal and the lock")))
-        if lease:  # an update, as the lock sends: a run needs no permission to patch a Lease
-            put = partial(_put, home, taken)
-            tried += (dry.of(_STEP, change, put) for change in update(lease, taken, "the lock"))
-        else:
-            tried.append(dry.of(_STEP, create(taken, "the lock")))
-        changes = amend(stored, {"data": secret["data"]}, "the journal") if stored else [create(secret, "the journal")]
-        tried += (dry.of(_STEP, change) for change in changes)
+    dry = DryRun(clusters)
+    if not home.get(NAMESPACE.ref(journal.namespace)):
+        tried.append(dry.of(_STEP, create(journal.new_namespace(), "for the journal and the lock")))
+    if lease:  # an update, as the lock sends: a run needs no permission to patch a Lease
+        put = partial(_put, dry.clusters.home, taken)
+        tried += (dry.of(_STEP, change, put) for change in update(lease, taken, "the lock"))
+    else:
+        tried.append(dry.of(_STEP, create(taken, "the lock")))
+    changes = amend(stored, {"data": secret["data"]}, "the journal") if stored else [create(secret, "the journal")]
+    tried += (dry.of(_STEP, change) for change in changes)
     for trial in tried:
         advised = f"{trial.detail.rstrip('.')}. {remedy(journal.namespace)}"
         yield replace(trial, detail=advised) if trial.result == "rejected" else trial

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 from llmaz_migrate.engine.dry_run import DryRun, Trial
@@ -16,6 +15,7 @@ from llmaz_migrate.kinds.upgrade.steps.by_helm import STEP as HELM_STEP
 from llmaz_migrate.kinds.upgrade.steps.by_helm import HelmUpgrade
 from llmaz_migrate.kinds.upgrade.steps.controllers import adjustments
 from llmaz_migrate.kinds.upgrade.survey import Survey
+from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import Conflict
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import create, update
@@ -35,22 +35,20 @@ _CONFLICT = re.compile(r'conflicts? with "([^"]+)"')
 _FIRST = (kinds.NAMESPACE, kinds.CRD, kinds.PRIORITY_CLASS, kinds.SERVICE_ACCOUNT, kinds.CLUSTER_ROLE, kinds.ROLE)
 
 
-@dataclass(frozen=True)
 class Acceptance:
-    survey: Survey
-    steps: Sequence[StepPreview]
-    reading: Reading
+    """Starts the API server's dry runs and Helm's in parallel, since each takes seconds."""
 
-    @cached_property
+    def __init__(self, survey: Survey, steps: Sequence[StepPreview], reading: Reading) -> None:
+        self.survey, self.steps, self.reading = survey, steps, reading
+        self._trials, self._record = reading.started(self._try_writes), reading.started(self._try_helm)
+
+    @property
     def trials(self) -> list[Trial]:
-        """The dry runs of the run's writes and of Helm's, in order."""
-        tried = []
-        with DryRun(self.reading.clusters) as dry_run:
-            for step in self.steps:
-                tried += [dry_run.of(step.name, change) for change in step.changes]
-                if step.name == HELM_STEP:
-                    tried += self._helms_writes(dry_run)
-        return tried
+        return self._trials()
+
+    @property
+    def record(self) -> records.Record | HelmFailed | None:
+        return self._record()
 
     def findings(self) -> Findings:
         yield from self._conflicts.values()
@@ -65,8 +63,16 @@ class Acceptance:
             cause = f"The new release Secret would take {len(record.packed):,} bytes, and the limit is 1 MiB."
             yield error("helm-record-too-large", cause, "Turn off the parts of the chart that you do not use.")
 
-    @cached_property
-    def record(self) -> records.Record | HelmFailed | None:
+    def _try_writes(self) -> list[Trial]:
+        """The dry runs of the run's writes and of Helm's, in order."""
+        tried, dry_run = [], DryRun(self.reading.clusters)
+        for step in self.steps:
+            tried += [dry_run.of(step.name, change) for change in step.changes]
+            if step.name == HELM_STEP:
+                tried += self._helms_writes(dry_run)
+        return tried
+
+    def _try_helm(self) -> records.Record | HelmFailed | None:
         """The result of Helm's dry run. It stops at the first error, so objects that our steps repair are left out."""
         installed, desired, diff = self.survey.installed, self.survey.desired, self.survey.diff
         history = RunHistory(self.reading, installed.release, "").all() if installed.release else []
@@ -124,7 +130,9 @@ class Acceptance:
             if ref not in self._conflicts:
                 yield from self._of_object(dry_run, ref)
         for obj in sorted(hooks.objects if hooks else (), key=lambda obj: Ref.of(obj).kind not in _FIRST):
-            send = partial(self._create_hook, obj, bool(hooks and Ref.of(obj) in hooks.recreated))
+            send = partial(
+                self._create_hook, dry_run.clusters.home, obj, bool(hooks and Ref.of(obj) in hooks.recreated)
+            )
             yield (trial := dry_run.of(HELM_STEP, create(obj, _BY_HELM), send))
             if obj["kind"] == kinds.JOB.name and trial.result == "accepted":
                 yield from self._of_pods(dry_run, obj)
@@ -147,7 +155,8 @@ class Acceptance:
             if found and not before:
                 yield (trial := dry_run.again(HELM_STEP, change))
             else:
-                yield (trial := dry_run.of(HELM_STEP, change, partial(self._apply, wanted) if server_side else None))
+                send = partial(self._apply, dry_run.clusters.home, wanted) if server_side else None
+                yield (trial := dry_run.of(HELM_STEP, change, send))
             if ref in self.survey.snapshot.awaited and trial.result == "accepted":
                 yield from self._of_pods(dry_run, wanted)
 
@@ -159,16 +168,16 @@ class Acceptance:
             pod = kinds.POD.new(f"{Ref.of(owner).name}-*", Ref.of(owner).namespace)
             yield dry_run.judged(HELM_STEP, create(pod, _BY_HELM), answer.message)
 
-    def _create_hook(self, obj: Obj, replaces: bool) -> None:
+    def _create_hook(self, client: Client, obj: Obj, replaces: bool) -> None:
         try:
-            self.reading.clusters.home.create(obj, dry_run=True)
+            client.create(obj, dry_run=True)
         except Conflict:  # the API server checks for an existing object last
             if not (replaces or self.survey.installed.is_server_side):
                 raise
 
-    def _apply(self, wanted: Obj) -> None:
+    def _apply(self, client: Client, wanted: Obj) -> None:
         """Applies as Helm 4 does. Our own fields do not conflict, since the run transfers them to Helm first."""
-        client, forced = self.reading.clusters.home, flags.is_on(self.survey.snapshot.chart.flags, "--force-conflicts")
+        forced = flags.is_on(self.survey.snapshot.chart.flags, "--force-conflicts")
         forced = forced or any(each.ref == Ref.of(wanted) for each in self.survey.snapshot.adopted)
         try:
             client.apply(wanted, "helm", force=forced, dry_run=True)
