@@ -43,12 +43,12 @@ def encode(run: Run) -> str:
 
 def _data(run: Run) -> dict[str, str]:
     """Observations must never stop a run, so the oldest are dropped if the Secret is full."""
-    shared, observations = _packed_shared(run), list(run.observations)
-    size = len(_packed(run)) + len(shared)
+    encoded, shared, observations = encode(run), _packed_shared(run), list(run.observations)
+    size = len(base64.b64decode(encoded)) + len(shared)
     while observations and size + len(seen := gzip.compress(_OBSERVATIONS.dump_json(observations), mtime=0)) > _LIMIT:
         del observations[0]
     seen_text = base64.b64encode(seen).decode() if observations else ""
-    return {"run": encode(run), "seen": seen_text, "shared": base64.b64encode(shared).decode()}
+    return {"run": encoded, "seen": seen_text, "shared": base64.b64encode(shared).decode()}
 
 
 def _observations(secret: Obj) -> tuple[Observation, ...]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Unpack
@@ -85,15 +86,18 @@ class ClusterLive:
     def contents(self, namespace: str) -> tuple[list[Obj], list[str]]:
         client = self._quick_client()
         resources, unreadable = client.resources()
-        found: list[Obj] = []
-        for resource in resources:
-            kind = resource.kind
-            if resource.namespaced and "list" in resource.verbs and (kind.group, kind.name) not in _NOT_CONTENT:
-                try:
-                    found += client.list(kind, namespace, metadata_only=True)
-                except (ApiError, Unreachable):
-                    unreadable.append(resource.plural)
-        return found, unreadable
+        listable = (each for each in resources if each.namespaced and "list" in each.verbs)
+        wanted = [each for each in listable if (each.kind.group, each.kind.name) not in _NOT_CONTENT]
+
+        def read(kind: Kind) -> list[Obj] | None:
+            with suppress(ApiError, Unreachable):
+                return list(client.list(kind, namespace, metadata_only=True))
+            return None
+
+        with ThreadPoolExecutor(8) as pool:
+            lists = list(pool.map(read, (each.kind for each in wanted)))
+        unreadable += (each.plural for each, found in zip(wanted, lists, strict=True) if found is None)
+        return [obj for found in lists for obj in found or ()], unreadable
 
     def now(self) -> datetime:
         return datetime.now(UTC)

@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
@@ -22,6 +21,7 @@ _INSTALL = "Install Helm 3.13 or later, or Helm 4, and put it first on the PATH.
 # Leads Helm's process group. Its input closes when we die, even by SIGKILL.
 _GUARD = 'read -r _; rm -rf "$1"; kill -KILL 0'
 _SECONDS_TO_STOP = 5
+_MAJORS: dict[str | None, int] = {}  # by the program's path, so that `helm version` runs once
 # From 4.2.1 on, Helm tells of a pull from a registry on stdout, ahead of the YAML or JSON that was asked for.
 _PULL_REPORT = re.compile(
     r"\A(?:Warning: chart media type .*\n)?Pulled: .*\nDigest: .*\n"
@@ -63,10 +63,8 @@ class Helm:
 
     def major(self) -> int:
         """Helm's major version. Raises BadInput if Helm is missing or too old."""
-        return self._major
-
-    @cached_property
-    def _major(self) -> int:
+        if (program := shutil.which("helm")) in _MAJORS:
+            return _MAJORS[program]
         try:
             said = self.ask("version", "--short")
         except HelmFailed as failure:
@@ -74,7 +72,7 @@ class Helm:
         match = re.search(r"v(\d+)\.(\d+)", said)
         if not match or (int(match[1]), int(match[2])) < _OLDEST:
             raise BadInput(f"The helm on the PATH is too old, or no Helm: it says {said.strip()[:80]!r}.", _INSTALL)
-        return int(match[1])
+        return _MAJORS.setdefault(program, int(match[1]))
 
     def ask(self, *words: str) -> str:
         with workdir() as work:
