@@ -25,7 +25,8 @@ _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 def installed(helm: Helm, work: Workdir, chart: Chart, ours: Frozen | None) -> tuple[list[str], dict[str, str]]:
     """The flags and the environment with which Helm runs both."""
-    stages = [*filter(None, [_user_command(helm, chart), _our_command(work, ours) if ours else ""])]
+    if not (stages := [*filter(None, [_user_command(helm, chart), _our_command(work, ours) if ours else ""])]):
+        return [], {}
     between = shlex.quote(str(work.folder / "post-rendered.yaml"))
     # No pipe, which would hide a failure of the first.
     command = f"{stages[0]} >{between} && {stages[1]} <{between}" if stages[1:] else stages[0]
