@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks import commands, latency, lease, observer, scale, storage
+from benchmarks import commands, latency, lease, observer, scale, storage, upgrade
 from benchmarks.timing import Row
 from llmaz_migrate.sandbox.sandbox import Sandbox
 from tests.support.cluster import Cluster
 
-PARTS = ("start-up", "release", "latency", "upgrade", "scale", "observer", "storage", "lease")
+PARTS = ("start-up", "release", "latency", "upgrade", "no-controller", "scale", "observer", "storage", "lease")
+CLUSTER = "a disposable cluster: with llmaz v0.1.2 for `release` and `latency`, and with no lws for `upgrade`"
 
 
 def rows(part: str, options: argparse.Namespace) -> Iterator[Row]:
@@ -26,7 +27,10 @@ def rows(part: str, options: argparse.Namespace) -> Iterator[Row]:
             yield from latency.measure(cluster)
     elif part == "upgrade":
         with closing(Cluster(options.kubeconfig)) as cluster:
-            yield from commands.upgrade_against_helm(cluster, options.next_chart)
+            yield from upgrade.of_lws(cluster, *options.lws_charts)
+    elif part == "no-controller":
+        with closing(Cluster(options.kubeconfig)) as cluster:
+            yield from upgrade.with_no_controller(cluster, *options.no_controller_charts)
     elif part in ("scale", "observer"):
         with Sandbox() as sandbox, closing(Cluster.fresh(sandbox)) as cluster:
             yield from (scale if part == "scale" else observer).measure(cluster)
@@ -40,16 +44,24 @@ def rows(part: str, options: argparse.Namespace) -> Iterator[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS)
-    parser.add_argument("--kubeconfig", type=Path, help="a disposable cluster with llmaz v0.1.2")
+    parser.add_argument("--kubeconfig", type=Path, help=CLUSTER)
     parser.add_argument("--chart", type=Path, help="for `release`: the llmaz v0.1.3 chart")
-    parser.add_argument("--next-chart", type=Path, help="for `upgrade`, which leaves the cluster at it: llmaz v0.1.4")
+    pair = {"type": Path, "nargs": 2, "metavar": ("PREVIOUS", "NEW")}
+    parser.add_argument("--lws-charts", **pair, help="for `upgrade`: the folders of lws 0.7.0 and 0.10.0")
+    parser.add_argument("--no-controller-charts", **pair, help="for `no-controller`: a chart such as postgresql")
     options = parser.parse_args()
     parts = list(options.only or PARTS)
-    for part, needed in {"release": options.chart, "latency": True, "upgrade": options.next_chart}.items():
+    charts = {
+        "release": options.chart,
+        "latency": True,
+        "upgrade": options.lws_charts,
+        "no-controller": options.no_controller_charts,
+    }
+    for part, needed in charts.items():
         if part in parts and not (options.kubeconfig and needed):
             if options.only:
-                parser.error(f"`{part}` needs the real llmaz: see --help")
-            print(f"Leaving out `{part}`, which needs the real llmaz: see --help.", file=sys.stderr)
+                parser.error(f"`{part}` needs a cluster and real charts: see --help")
+            print(f"Leaving out `{part}`, which needs a cluster and real charts: see --help.", file=sys.stderr)
             parts.remove(part)
     print("| Measure | Figures | Result | At most | Met |\n|---|---|---|---|---|")
     missed = False

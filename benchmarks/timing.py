@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,15 +28,21 @@ class Row:
         return self.value <= self.at_most
 
 
-def medians(rounds: int, *jobs: Callable[[], object]) -> list[float]:
-    """The jobs take turns, so that a busy moment hits all of them. The first round only warms up."""
+def medians(
+    rounds: int,
+    *jobs: Callable[[], object],
+    warm_up: int = 1,
+    around: Callable[[], AbstractContextManager] = nullcontext,
+) -> list[float]:
+    """The jobs take turns, so that a busy moment hits all of them. `around` sets up each turn, and is not timed."""
     seconds: list[list[float]] = [[] for _ in jobs]
-    for _ in range(rounds + 1):
+    for _ in range(warm_up + rounds):
         for job, taken in zip(jobs, seconds, strict=True):
-            began = time.perf_counter()
-            job()
-            taken.append(time.perf_counter() - began)
-    return [statistics.median(taken[1:]) for taken in seconds]
+            with around():
+                began = time.perf_counter()
+                job()
+                taken.append(time.perf_counter() - began)
+    return [statistics.median(taken[warm_up:]) for taken in seconds]
 
 
 def metered(cluster: Cluster, *arguments: str, **env: str) -> dict:
