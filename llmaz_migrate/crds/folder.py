@@ -29,13 +29,20 @@ def spec_digest(crd: Obj) -> str:
     return hashlib.sha256(json.dumps(crd["spec"], sort_keys=True).encode()).hexdigest()
 
 
-def upgrade_crds(live: Live, documents: Sequence[Document], own: Collection[str]) -> Actions:
+def upgrade_crds(
+    live: Live,
+    documents: Sequence[Document],
+    own: Collection[str],
+    metadata: "Mapping[str, tuple[MetadataChange, ...]]",
+) -> Actions:
     """Creates the missing CRDs. Updates an existing CRD only if it is among `own`."""
     for document in documents:
         if not (found := without_schemas(live, name_of(document.obj))):
             yield create(document.whole(), "the new chart adds it")
         elif name_of(found) in own and (found := live.get(Ref.of(found))):
-            yield from update_crd(found, document.whole(), "as the new chart has it")
+            # In one patch, since the API server takes up to a second for any write of a large CRD.
+            labelled = _metadata_patch({each: each.after for each in metadata.get(name_of(found), ())})
+            yield from update_crd(found, document.whole(), "as the new chart has it", labelled)
     if documents:
         yield Established(tuple(name_of(document.obj) for document in documents))
 
@@ -74,7 +81,7 @@ def restore_crds(live: Live, earlier: Callable[[str], Obj | None], digests: Mapp
             yield Note(f"{Ref.of(found)} stays upgraded: objects are stored in a version that the previous CRD lacks.")
 
 
-def update_crd(found: Obj, wanted: Obj, why: str) -> Iterator[Change]:
+def update_crd(found: Obj, wanted: Obj, why: str, more: Obj | None = None) -> Iterator[Change]:
     """Patches the CRD to `wanted`, except for the conversion `clientConfig`, which a file in crds/ cannot know."""
     names = wanted["spec"]["names"]
     spec = wanted["spec"] | {"names": names | {key: names.get(key) or None for key in ("shortNames", "categories")}}
@@ -90,7 +97,7 @@ def update_crd(found: Obj, wanted: Obj, why: str) -> Iterator[Change]:
         spec["conversion"] = spec["conversion"] | {"webhook": None}
     if _without_defaults(spec["versions"]) == _without_defaults(found["spec"]["versions"]):
         del spec["versions"]
-    return amend(found, {"spec": spec}, why)
+    return amend(found, {"spec": spec} | (more or {}), why)
 
 
 def set_by_chart(crd: Obj, *path: str) -> set[str]:
@@ -141,17 +148,21 @@ def metadata_changes(found: Obj, wanted: Obj, recorded: Obj | None) -> Iterator[
 
 
 def apply_metadata(found: Obj, changed: tuple[MetadataChange, ...]) -> Iterator[Change]:
-    return _set_metadata(found, {each: each.after for each in changed}, "the new chart's labels and annotations")
+    return amend(
+        found, _metadata_patch({each: each.after for each in changed}), "the new chart's labels and annotations"
+    )
 
 
 def undo_metadata(found: Obj, changed: tuple[MetadataChange, ...]) -> Iterator[Change]:
     """Reverts the changes, except where somebody has set another value since."""
     ours = (each for each in changed if dig(found, "metadata", each.field, each.key) == each.after)
-    return _set_metadata(found, {each: each.before for each in ours}, "its labels and annotations as they were")
+    return amend(
+        found, _metadata_patch({each: each.before for each in ours}), "its labels and annotations as they were"
+    )
 
 
-def _set_metadata(found: Obj, values: dict[MetadataChange, str | None], why: str) -> Iterator[Change]:
+def _metadata_patch(values: dict[MetadataChange, str | None]) -> Obj:
     patch: Obj = {}
     for each, value in values.items():
         patch.setdefault(each.field, {})[each.key] = value
-    return amend(found, {"metadata": patch}, why)
+    return {"metadata": patch}

@@ -100,10 +100,11 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
     def dry_run(self, snapshot: UpgradeSnapshot, steps: Sequence[StepPreview], reading: Reading) -> DryRunResult:
         survey, history = self._surveyed, self._history(snapshot, reading)
         accepted = Acceptance(survey, steps, reading)
+        unfit = tuple(crds.fit(survey, reading))  # while the dry runs are in progress
         written, latest = (each.change.target for each in accepted.trials), history.all()[-1:] if history else []
         restarted = (each.ref for each in snapshot.restarts)
         examined = (*survey.diff.old.refs, *written, *(each.ref for each in latest), *restarted)
-        findings = (*accepted.findings(), *crds.fit(survey, reading))
+        findings = (*accepted.findings(), *unfit)
         self._values = accepted.record.release.get("config") if isinstance(accepted.record, records.Record) else None
         return DryRunResult(tuple(accepted.trials), findings, examined)
 

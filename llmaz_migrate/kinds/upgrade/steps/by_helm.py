@@ -191,7 +191,8 @@ class HelmUpgrade(Task):
     def _upgrade(self, pulse: Callable[[], None], *more: str) -> str:
         with workdir() as work:
             ours = self.adjustments.model_copy(update={"overlay": self.chart.overlay})
-            editing, variables = post_renderer.installed(self.helm, work, self.chart, ours)
+            is_needed = ours != Adjustments(release_namespace=ours.release_namespace)  # it has to start Python
+            editing, variables = post_renderer.installed(self.helm, work, self.chart, ours if is_needed else None)
             editing += _apply_method(self.helm, self.chart)
             own = ["--reset-values", _KEEP_HISTORY, f"--labels={RUN_LABEL}={self.run_id}", *editing, *more]
             words = templates.arguments(work, self.archive, self.chart, "upgrade")

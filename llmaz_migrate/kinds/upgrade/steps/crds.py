@@ -39,7 +39,7 @@ class CrdSteps:
         if self.forward:
             now = snapshot.crds.digests.keys() - {each.name for each in snapshot.crds.versions}  # the others by `store`
             yield from self._check_again(live, self._all_wanted(live, now.intersection(snapshot.crds.changed)))
-            yield from folder.upgrade_crds(live, self.rendering().crds, now)
+            yield from folder.upgrade_crds(live, self.rendering().crds, now, snapshot.crds.metadata)
         else:
             yield from folder.restore_crds(live, partial(self._wanted, live), snapshot.crds.digests)
         for name, changes in snapshot.crds.metadata.items():
