@@ -60,6 +60,7 @@ CODES = (
     "leader-only-webhooks",
     "lease-rights-gone",
     "lease-taken",
+    "lease-unguarded",
     "management-namespace",
     "missing-permission",
     "name-taken",

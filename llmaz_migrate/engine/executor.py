@@ -206,7 +206,7 @@ class Executor:
         """Polls tasks first, whose failure must stop the rest. Then the newest gate, which may need no wait at all."""
         while True:
             oldest = None
-            for branch in sorted(self._waiting[::-1], key=lambda each: not each.task):
+            for branch in sorted(self._waiting, key=lambda each: (not each.task, -each.began)):
                 self._current, waited = branch, time.monotonic() - branch.began
                 if branch.gate and (verdict := self._checked(branch.gate, live, waited)).state != "done":
                     oldest = Event("wait", self._step, branch.gate.reason, verdict.detail, waited)

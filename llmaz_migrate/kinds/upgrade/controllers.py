@@ -279,9 +279,9 @@ class _Controller:
             yield error("requests-fail", said, remedy.format("requests-fail"))
         if upgrade.elects and not self._keeps_template and (obstacle := lease_policy.obstacle(self.live)):
             yield error(
-                "two-leaders",
+                "lease-unguarded",
                 f"If the new version of {self._ref} uses another Lease, it leads beside the old one, since {obstacle}.",
-                "If its release notes and your values keep the Lease, add --skip-check two-leaders.",
+                "If its release notes and your values keep the Lease, add --skip-check lease-unguarded.",
             )
 
     def upgrade(self, suffix: str, strategy: Strategy) -> ControllerUpgrade:

@@ -244,7 +244,8 @@ class HelmUpgrade(Task):
         with workdir() as work:
             folder = self.pause.begin(work.folder) if self.pause else ""
             ours = self.adjustments.model_copy(update={"overlay": self.chart.overlay, "pause_in": folder})
-            editing, variables = post_renderer.installed(self.helm, work, self.chart, ours)
+            is_needed = ours != Adjustments(release_namespace=ours.release_namespace)  # it has to start Python
+            editing, variables = post_renderer.installed(self.helm, work, self.chart, ours if is_needed else None)
             editing += _apply_method(self.helm, self.chart)
             own = ["--reset-values", _KEEP_HISTORY, f"--labels={RUN_LABEL}={self.run_id}", *editing, *more]
             words = templates.arguments(work, self.archive, self.chart, "upgrade")
