@@ -1,36 +1,124 @@
-"""Whether the nodes have room for a second copy."""
+"""Whether a Deployment's pods fit beside the pods that run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import methodcaller
+from typing import Any
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, dig, labels_of, name_of
-from llmaz_migrate.model.pods import has_ended, is_ready, matches, template_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
+from llmaz_migrate.model.patches import merged
+from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, is_ready, matches, template_of
 from llmaz_migrate.model.quantities import quantity, requested
+from llmaz_migrate.operators import anti_affinity
+from llmaz_migrate.operators.quotas import RESOURCE_QUOTA, pod_usage, quota_overruns, try_pod
 
 _MOST_NODES = 50  # each costs a list of its pods
 _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+_ANY_ADDRESS = "0.0.0.0"
 
 
 def spare_replicas(live: Live, deployment: Obj) -> int | None:
-    """How many more of its pods fit, counted no further than its replicas. None if that is unknown."""
+    """How many pods of a new ReplicaSet fit, counted no further than its replicas. None if that is unknown.
+
+    `deployment` is a live object, or a rendered manifest with its namespace.
+    """
+    deployment = _completed(live, deployment)
+    on_nodes, in_quota = spare_on_nodes(live, deployment), _spare_in_quota(live, deployment)
+    if on_nodes is None:
+        return in_quota if in_quota < deployment["spec"]["replicas"] else None
+    return min(on_nodes, in_quota)
+
+
+def spare_on_nodes(live: Live, deployment: Obj) -> int | None:
+    """As `spare_replicas`, but for a Deployment with the server's defaults, and with no regard to quotas."""
     if not all(live.allowed(Permission("list", "", resource)) for resource in ("nodes", "pods")):
         return None
-    pod_spec, wanted, spare = template_of(deployment)["spec"], deployment["spec"]["replicas"], 0
-    nodes = [node for node in live.find(kinds.NODE) if _is_eligible(node, pod_spec)]
-    for node in nodes[:_MOST_NODES]:
-        spare += min(_fits_by_resource(live, node, pod_spec))
-        if spare >= wanted:
-            return int(wanted)
-    return spare if 0 < len(nodes) <= _MOST_NODES else None
+    pod, wanted, spare = _new_pod(deployment), deployment["spec"]["replicas"], 0
+    nodes = {name_of(node): node for node in live.find(kinds.NODE)}
+    if not (eligible := [name for name, node in nodes.items() if _is_eligible(node, pod["spec"])]):
+        return None
+    # A pod on any node can close a zone, so the other nodes are read too.
+    examined = list(dict.fromkeys((*eligible, *nodes)))[:_MOST_NODES]
+    running = _running(live, examined, anti_affinity.namespaces_of(live, pod))
+    placed = [(each, nodes[name]) for each in running if (name := each["spec"].get("nodeName")) in nodes]
+    closed = anti_affinity.closed_domains(live, pod, placed)
+    for node in (nodes[name] for name in eligible[:_MOST_NODES]):
+        pods = [each for each, its_node in placed if its_node is node]
+        while spare < wanted and closed.isdisjoint(labels_of(node).items()) and _fits(pod, node, pods):
+            spare += 1
+            pods.append(pod)
+            closed |= anti_affinity.closed_domains(live, pod, [(pod, node)])
+    may_fit = any(closed.isdisjoint(labels_of(nodes[name]).items()) for name in eligible[_MOST_NODES:])
+    return None if spare < wanted and may_fit else spare
 
 
-def _fits_by_resource(live: Live, node: Obj, pod_spec: Obj) -> Iterator[int]:
-    pods = [pod for pod in live.find(kinds.POD, fields=f"spec.nodeName={name_of(node)}") if not has_ended(pod)]
-    for resource, allocatable in dig(node, "status", "allocatable", default={}).items():
-        if each := requested(pod_spec, resource):
-            yield max(0, int((quantity(allocatable) - sum(requested(pod["spec"], resource) for pod in pods)) / each))
-    yield max(0, int(quantity(dig(node, "status", "allocatable", "pods", default=0))) - len(pods))
+def _completed(live: Live, deployment: Obj) -> Obj:
+    """A manifest may have nulls. If it has no replicas, the live Deployment keeps its own."""
+    complete = _without_nulls(deployment)
+    if "replicas" not in complete["spec"]:
+        complete["spec"]["replicas"] = dig(live.get(Ref.of(deployment)), "spec", "replicas", default=1)
+    return dict(complete)
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
+    return [_without_nulls(each) for each in value if each is not None] if isinstance(value, list) else value
+
+
+def _new_pod(deployment: Obj) -> Obj:
+    """Its pod-template-hash differs from every live pod's, which matters to matchLabelKeys."""
+    ref, template = Ref.of(deployment), template_of(deployment)
+    pod = kinds.POD.new(ref.name, ref.namespace, metadata={"labels": labels_of(template)}, spec=template["spec"])
+    return merged(pod, {"metadata": {"labels": {TEMPLATE_HASH: "new"}}})
+
+
+def _spare_in_quota(live: Live, deployment: Obj) -> int:
+    namespace, wanted = Ref.of(deployment).namespace, int(deployment["spec"]["replicas"])
+    may_list = live.allowed(Permission("list", "", "resourcequotas", namespace))
+    if not (quotas := list(live.find(RESOURCE_QUOTA, namespace)) if may_list else []):
+        return wanted
+    answer = try_pod(live, deployment)  # for the defaults of a LimitRange, and injected containers
+    if "exceeded quota" in answer.message:
+        return 0
+    pod = answer.body if answer.ok else _new_pod(deployment)
+    for spare in range(wanted):
+        if any(any(quota_overruns(quota, pod, pod_usage(pod, spare + 1))) for quota in quotas):
+            return spare
+    return wanted
+
+
+def _running(live: Live, nodes: Iterable[str], namespaces: Iterable[str]) -> list[Obj]:
+    """The pods on these nodes or in these namespaces. A terminating pod still holds its place."""
+    reads = [methodcaller("find", kinds.POD, fields=f"spec.nodeName={name}") for name in nodes]
+    reads += [methodcaller("find", kinds.POD, namespace) for namespace in sorted(namespaces)]
+    live.read_ahead(reads)
+    return list({Ref.of(pod): pod for read in reads for pod in read(live) if not has_ended(pod)}.values())
+
+
+def _fits(new: Obj, node: Obj, pods: list[Obj]) -> bool:
+    """Whether the node has a pod slot, the resources and the host ports for `new`."""
+    allocatable = dig(node, "status", "allocatable", default={})
+    for resource, amount in allocatable.items():
+        needed = requested(new["spec"], resource)
+        if needed and needed + sum(requested(each["spec"], resource) for each in pods) > quantity(amount):
+            return False
+    used = [port for each in pods for port in _host_ports(each["spec"])]
+    has_conflict = any(_conflicts(port, other) for port in _host_ports(new["spec"]) for other in used)
+    return len(pods) < quantity(allocatable.get("pods", 0)) and not has_conflict
+
+
+def _host_ports(pod_spec: Obj) -> Iterator[tuple[str, str, int]]:
+    """The address, protocol and number of each. Under hostNetwork, hostPort defaults to containerPort."""
+    sidecars = (each for each in pod_spec.get("initContainers", []) if each.get("restartPolicy") == "Always")
+    for port in (port for container in (*pod_spec["containers"], *sidecars) for port in container.get("ports", [])):
+        if number := port.get("containerPort" if pod_spec.get("hostNetwork") else "hostPort"):
+            yield port.get("hostIP") or _ANY_ADDRESS, port.get("protocol") or "TCP", number
+
+
+def _conflicts(one: tuple[str, str, int], other: tuple[str, str, int]) -> bool:
+    return one[1:] == other[1:] and (one[0] == other[0] or _ANY_ADDRESS in (one[0], other[0]))
 
 
 def _is_eligible(node: Obj, pod_spec: Obj) -> bool:

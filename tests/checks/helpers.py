@@ -4,9 +4,9 @@ from llmaz_migrate.api import Migrator
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.permissions import lacking
-from llmaz_migrate.handover.gates.pod_admission import RESOURCE_QUOTA
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, dig, name_of
+from llmaz_migrate.operators.quotas import RESOURCE_QUOTA
 from llmaz_migrate.sandbox import lws
 from llmaz_migrate.sandbox.control_plane import kubeconfig_with_token
 
