@@ -27,6 +27,7 @@ CODES = (
     "data-dropped",
     "deployment-changed",
     "deployment-owned",
+    "digest-unknown",
     "disruption-budget",
     "drift",
     "edited-since",

@@ -51,6 +51,12 @@ class GitChange(Frozen):
     """As a diff, with secrets masked."""
     file: str = ""
     """The user's copy of the owner, to be edited."""
+    digest: str = ""
+    """The new `ref.digest`, for an OCIRepository that pins another one."""
+    takes_any_digest: bool = False
+    """The run did not know the chart's digest, and no pod template depends on it."""
+    operation: Obj | None = None
+    """The sync in which Argo CD runs the chart's hooks."""
 
     def applied_to(self, obj: Obj, effective: Obj | None = None) -> Obj:
         """Changes the owner, its ApplicationSet or its chart source, idempotently. `effective` has valuesFrom too."""
@@ -61,6 +67,7 @@ class GitChange(Frozen):
             return obj | {"spec": self._for_argo(obj["spec"])}
         if self.version_in and self.version_in[0].kind.name == obj["kind"]:
             obj = paths.with_value(obj, self.version_in[1], self.version)
+            obj = paths.with_value(obj, ("spec", "ref", "digest"), self.digest) if self.digest else obj
         return obj | {"spec": self._for_flux(obj["spec"], effective)} if obj["kind"] == HELM_RELEASE else obj
 
     def _for_flux(self, spec: Obj, effective: Obj | None) -> Obj:

@@ -54,6 +54,33 @@ class Declared:
     def helm(self) -> Obj:
         return dict(dig(paths.at(self.owner["spec"], self.source), "helm", default={})) if self.source else {}
 
+    @cached_property
+    def chart_source(self) -> Obj | None:
+        """A HelmRelease's OCIRepository or HelmChart."""
+        namespace, _, name = dig(self.owner, "status", "helmChart", default="").rpartition("/")
+        named = self.owner["spec"].get("chartRef") or {"kind": "HelmChart", "name": name, "namespace": namespace}
+        if not named["name"] or named["kind"] not in ("OCIRepository", "HelmChart"):
+            return None
+        versions = (Kind(f"source.toolkit.fluxcd.io/{each}", named["kind"]) for each in ("v1", "v1beta2"))
+        kind = next(filter(self.live.serves, versions), None)
+        return self.live.get(kind.ref(named["name"], named.get("namespace") or self.ref.namespace)) if kind else None
+
+    @property
+    def oci_repository(self) -> Obj | None:
+        return self.chart_source if dig(self.owner, "spec", "chartRef", "kind") == "OCIRepository" else None
+
+    @property
+    def chart_spec(self) -> Obj:
+        """The spec of a HelmRelease's HelmChart, as Git declares it."""
+        if dig(self.owner, "spec", "chartRef", "kind") == "HelmChart":
+            return dict(dig(self.chart_source, "spec", default={}))
+        return dict(dig(self.owner, "spec", "chart", "spec", default={}))
+
+    @property
+    def is_from_helm_repository(self) -> bool:
+        """Flux ignores a HelmChart's version for a GitRepository or a Bucket."""
+        return bool(dig(self.chart_spec, "sourceRef", "kind") == "HelmRepository")
+
     def values(self, files: Mapping[str, bytes]) -> Obj | None:
         """None if it renders no chart. `files` are the chart's. An Application's parameters come on top, as `flags`."""
         texts = (files[name].decode(errors="replace") for name in self._files if name in files)
@@ -86,7 +113,7 @@ class Declared:
 
     @property
     def _files(self) -> list[str]:
-        of_flux = dig(self.owner, "spec", "chart", "spec", "valuesFiles", default=[])
+        of_flux = self.chart_spec.get("valuesFiles") or []
         return [*(self.helm.get("valueFiles") or []), *(name for name in of_flux if name != "values.yaml")]
 
     @property
@@ -147,16 +174,13 @@ def version_in(declared: Declared) -> tuple[Ref, Path] | None:
         source = paths.at(spec, at)
         packaged = source.get("chart") or str(source.get("repoURL")).startswith("oci://")
         return (ref, ("spec", *at, "targetRevision")) if packaged else None
-    if dig(spec, "chart", "spec", "sourceRef", "kind") == "HelmRepository":
-        return ref, ("spec", "chart", "spec", "version")
-    if not (named := spec.get("chartRef")):
+    if repository := declared.oci_repository:
+        return Ref.of(repository), ("spec", "ref", "semver" if dig(repository, "spec", "ref", "semver") else "tag")
+    if not declared.is_from_helm_repository:
         return None
-    versions = (Kind(f"source.toolkit.fluxcd.io/{each}", named["kind"]) for each in ("v1", "v1beta2"))
-    kind = next(filter(declared.live.serves, versions), None)
-    if not (kind and (found := declared.live.get(kind.ref(named["name"], named.get("namespace") or ref.namespace)))):
-        return None
-    in_registry = ("ref", "semver" if dig(found, "spec", "ref", "semver") else "tag")
-    return Ref.of(found), ("spec", *(in_registry if kind.name == "OCIRepository" else ("version",)))
+    if "chartRef" in spec and declared.chart_source:
+        return Ref.of(declared.chart_source), ("spec", "version")
+    return ref, ("spec", "chart", "spec", "version")
 
 
 def _as_flag(parameter: Obj) -> tuple[str, str]:

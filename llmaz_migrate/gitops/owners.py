@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from llmaz_migrate.gitops import auto_sync
+from llmaz_migrate.gitops.auto_sync import SKIP_RECONCILE
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, amend, waiting
 from llmaz_migrate.model.findings import Findings, error, warning
@@ -23,8 +25,6 @@ NEVER_PRUNED = {
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
     "kustomize.toolkit.fluxcd.io/prune": "disabled",
 }
-_ENABLED = "/spec/syncPolicy/automated/enabled"
-_SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
 _FLUX = (HELM_RELEASES, tuple(Kind(f"kustomize.toolkit.fluxcd.io/{v}", "Kustomization") for v in ("v1", "v1beta2")))
 
 
@@ -37,6 +37,7 @@ class Owner:
     ref: Ref | None = None  # where it can be seen
     lacked: str = ""  # the missing permission, if that is why it cannot be seen
     automated: bool = False  # an Application that has auto-sync once it is resumed
+    saved_policy: str = ""  # its `syncPolicy.automated` as JSON, if a pause removes that
     may_sync: bool = False  # although it counts as paused
 
 
@@ -87,14 +88,15 @@ def pause_owner(live: Live, ref: Ref) -> Actions:
     if ref.kind != APPLICATION:
         yield from amend(found, {"spec": {"suspend": True}}, why)
         return
-    if (generator := _generator_of(live, found)) and (patch := _preserving(generator, found)):
+    saved = auto_sync.policy_to_save(live, found)
+    if (generator := _generator_of(live, found)) and (patch := _preserving(generator, found, saved)):
         yield from amend(generator, patch, "it would revert the pause of its Application")
     # Argo CD reads the annotation only when it queues a refresh, and one that is queued already still syncs.
-    if _has_auto_sync(found):
-        yield from amend(found, _automated(False), why)
-    if annotations_of(found).get(_SKIP_RECONCILE) != "true":
+    if auto_sync.is_enabled(found):
+        yield from amend(found, auto_sync.disabling(saved), why)
+    if not auto_sync.skips_reconcile(found):
         yield NotSyncing(ref)
-        yield from amend(live.get(ref) or found, {"metadata": {"annotations": {_SKIP_RECONCILE: "true"}}}, why)
+        yield from amend(live.get(ref) or found, {"metadata": {"annotations": {SKIP_RECONCILE: "true"}}}, why)
 
 
 @dataclass(frozen=True)
@@ -109,11 +111,13 @@ class NotSyncing(Gate):
         return waiting("a sync is in progress") if "operation" in (live.get(self.application) or {}) else DONE
 
 
-def resume_command(ref: Ref, automated: bool = False) -> str:
-    if ref.kind == APPLICATION:
-        annotating = f"{_annotate(ref.name, ref.namespace)} {_SKIP_RECONCILE}-"
-        return f"{annotating} && {patch_command(ref, _automated(None))}" if automated else annotating
-    return shlex.join(["flux", "resume", ref.kind.name.lower(), ref.name, "--namespace", ref.namespace])
+def resume_command(ref: Ref, automated: bool = False, saved_policy: str = "", operation: Obj | None = None) -> str:
+    if ref.kind != APPLICATION:
+        return shlex.join(["flux", "resume", ref.kind.name.lower(), ref.name, "--namespace", ref.namespace])
+    annotating = f"{_annotate(ref.name, ref.namespace)} {SKIP_RECONCILE}-"
+    # In one patch, so that auto-sync cannot start another operation first.
+    patch = (auto_sync.restoring(saved_policy) if automated else {}) | ({"operation": operation} if operation else {})
+    return f"{annotating} && {patch_command(ref, patch)}" if patch else annotating
 
 
 def kustomize_patches(pairs: Iterable[tuple[Obj, Obj]]) -> list[Obj]:
@@ -181,25 +185,15 @@ def lists_object(app: Obj, ref: Ref) -> bool:
 
 
 def _application(live: Live, app: Obj) -> Owner:
-    generator, ref, auto_sync = _generator_of(live, app), Ref.of(app), _has_auto_sync(app)
-    annotated = annotations_of(app).get(_SKIP_RECONCILE) == "true"
-    skipped = annotated and (not generator or _SKIP_RECONCILE in _preserved(generator))
-    automated = auto_sync or (annotated and dig(app, "spec", "syncPolicy", "automated") is not None)
-    owner = _argo_owner(ref.name, ref.namespace, skipped or not (auto_sync or "operation" in app), automated)
-    owner = replace(owner, ref=ref, may_sync=auto_sync)
-    if not (generator and (patch := _preserving(generator, app))):
+    generator, ref, enabled = _generator_of(live, app), Ref.of(app), auto_sync.is_enabled(app)
+    annotated, saved = auto_sync.skips_reconcile(app), auto_sync.policy_to_save(live, app)
+    skipped = annotated and (not generator or SKIP_RECONCILE in _preserved(generator))
+    automated = enabled or (annotated and auto_sync.policy_of(app) is not None)
+    owner = _argo_owner(ref.name, ref.namespace, skipped or not (enabled or "operation" in app), automated, saved)
+    owner = replace(owner, ref=ref, may_sync=enabled)
+    if not (generator and (patch := _preserving(generator, app, saved))):
         return owner
     return replace(owner, pause=f"{patch_command(Ref.of(generator), patch)} && {owner.pause}")
-
-
-def _has_auto_sync(app: Obj) -> bool:
-    automated = dig(app, "spec", "syncPolicy", "automated")
-    return automated is not None and automated.get("enabled") is not False
-
-
-def _automated(enabled: bool | None) -> Obj:
-    """Git does not have this field, so neither an apply nor a parent Application reverts it."""
-    return {"spec": {"syncPolicy": {"automated": {"enabled": enabled}}}}
 
 
 def patch_command(ref: Ref, patch: Obj) -> str:
@@ -221,11 +215,14 @@ def _preserved(generator: Obj) -> list[str]:
     return list(dig(generator, "spec", "preservedFields", "annotations", default=[]))
 
 
-def _preserving(generator: Obj, app: Obj) -> Obj | None:
+def _preserving(generator: Obj, app: Obj, saved_policy: str) -> Obj | None:
     """The patch without which an ApplicationSet reverts the pause."""
     kept, ignored = _preserved(generator), dig(generator, "spec", "ignoreApplicationDifferences", default=[])
-    spec: Obj = {} if _SKIP_RECONCILE in kept else {"preservedFields": {"annotations": [*kept, _SKIP_RECONCILE]}}
-    if _has_auto_sync(app) and (entry := {"name": name_of(app), "jsonPointers": [_ENABLED]}) not in ignored:
+    needed = (SKIP_RECONCILE, auto_sync.SAVED) if saved_policy else (SKIP_RECONCILE,)
+    spec: Obj = {}
+    if missing := [key for key in needed if key not in kept]:
+        spec["preservedFields"] = {"annotations": [*kept, *missing]}
+    if auto_sync.is_enabled(app) and (entry := auto_sync.ignore_rule(app, saved_policy)) not in ignored:
         spec["ignoreApplicationDifferences"] = [*ignored, entry]
     return {"spec": spec} if spec else None
 
@@ -234,11 +231,11 @@ def _annotate(name: str, namespace: str) -> str:
     return shlex.join(["kubectl", "annotate", "applications.argoproj.io", name, "--namespace", namespace])
 
 
-def _argo_owner(name: str, namespace: str, paused: bool | None, automated: bool = False) -> Owner:
-    ref, pausing = APPLICATION.ref(name, namespace), f"{_annotate(name, namespace)} --overwrite {_SKIP_RECONCILE}=true"
-    pausing = f"{patch_command(ref, _automated(False))} && {pausing}" if automated else pausing
+def _argo_owner(name: str, namespace: str, paused: bool | None, automated: bool = False, saved: str = "") -> Owner:
+    ref, pausing = APPLICATION.ref(name, namespace), f"{_annotate(name, namespace)} --overwrite {SKIP_RECONCILE}=true"
+    pausing = f"{patch_command(ref, auto_sync.disabling(saved))} && {pausing}" if automated else pausing
     title = f"The Argo CD Application {name}"
-    return Owner(title, paused, pausing, resume_command(ref, automated), automated=automated)
+    return Owner(title, paused, pausing, resume_command(ref, automated, saved), automated=automated, saved_policy=saved)
 
 
 def _flux(live: Live, obj: Obj) -> Iterator[Owner]:

@@ -1,5 +1,6 @@
 """Whether Argo CD or a Flux Kustomization would prune an object that its source no longer has."""
 
+from llmaz_migrate.gitops import auto_sync
 from llmaz_migrate.gitops.applier import recorded_in
 from llmaz_migrate.gitops.owners import INSTANCE_LABELS, TRACKING_ID, tracked_by
 from llmaz_migrate.model import marks
@@ -33,7 +34,7 @@ def obstacle(owner: Obj | None, obj: Obj, manager: str) -> str:
         origin = {f"{ref.kind.group}/name": ref.name, f"{ref.kind.group}/namespace": ref.namespace}
         return "" if origin.items() <= labels_of(obj).items() else f"it lacks the labels of {ref}"
     policy = dig(owner, "spec", "syncPolicy", default={})
-    if not dig(policy, "automated", "prune"):
+    if not dig(auto_sync.policy_of(owner), "prune"):
         return f"{ref} does not prune by itself"
     by_default = next((each for each in policy.get("syncOptions") or [] if each in _NO_PRUNE), None)
     if by_default and "prune=true" not in _options(obj, _SYNC_OPTIONS):

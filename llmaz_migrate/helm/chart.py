@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import tarfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.redaction import without_credentials
-from llmaz_migrate.text.plain import load_values
+from llmaz_migrate.text.plain import dump_json, load_values
 
 
 class Chart(Frozen):
@@ -117,6 +118,10 @@ class Archive:
     def version(self) -> str:
         return str(self.chart.metadata.get("version"))
 
+    def with_version(self, version: str) -> "Archive":
+        metadata = self.chart.metadata | {"version": version}
+        return Archive.of(self.chart.files | {"Chart.yaml": dump_json(metadata).encode()})
+
     @cached_property
     def objects(self) -> list[Obj]:
         """The objects, if the archive holds plain manifests. Empty for a chart."""
@@ -163,6 +168,19 @@ def fetched_again(helm: Helm, chart: Chart) -> Archive:
             "Restore that version, or run `llmaz-migrate upgrade` with its new location.",
         )
     return archive
+
+
+def manifest_digest(helm: Helm, chart: Chart) -> str:
+    """The digest of a chart in an OCI registry. Empty if Helm cannot pull it."""
+    words = [f"--version={chart.version}", *for_command(chart.flags, "fetch"), "--", chart.reference]
+    try:
+        with workdir() as work:
+            # Helm's versions differ in the stream on which they report it.
+            said = "\n".join(helm.outputs(work, "pull", f"--destination={work.folder}", *words))
+    except HelmFailed:
+        return ""
+    found = re.search(r"^Digest: (\S+)", said, re.MULTILINE)
+    return found[1] if found else ""
 
 
 def _merged_values(below: Obj, above: Obj) -> Obj:

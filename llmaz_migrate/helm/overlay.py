@@ -29,6 +29,8 @@ class Overlay(Frozen):
     """The Application that Argo CD's tracking annotation names."""
     capabilities: tuple[str, ...] = ()
     """Helm's flags that describe the cluster. With them, the chart is rendered as an install, and with no `lookup`."""
+    chart_version: str = ""
+    """The version as which Flux renders the chart, if that is not the chart's own."""
 
     def on(self, documents: Sequence[Document], namespace: str) -> tuple[Document, ...]:
         present = [each for each in documents if each.obj]

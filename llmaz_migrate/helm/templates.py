@@ -149,6 +149,8 @@ def arguments(work: Workdir, archive: Archive, chart: Chart, command: Command) -
     """The end of a command line. Values go in private files, since anybody can read a command line."""
     files = [work.file(f"values-{number}.yaml", text) for number, text in enumerate(chart.values)]
     own = [f"--namespace={chart.namespace}", *(f"--values={path}" for path in files)]
+    if chart.overlay and chart.overlay.chart_version:
+        archive = archive.with_version(chart.overlay.chart_version)
     packed = work.file("chart.tgz", archive.content)
     return [*own, *flags.for_command(chart.flags, command), "--", chart.release, str(packed)]
 

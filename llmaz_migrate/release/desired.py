@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.gitops import flux_version
 from llmaz_migrate.helm import flags, pins, records
 from llmaz_migrate.helm.chart import Archive, Chart
 from llmaz_migrate.helm.hooks import Hook
@@ -16,7 +17,8 @@ from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.templates import Rendering, api_versions, capability_flags, render, render_with_new_crds
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.kinds import APPLICATION
-from llmaz_migrate.model.objects import Obj, annotations_of
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig
+from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.release import applied
 from llmaz_migrate.release.hooks import UpgradeHooks
 from llmaz_migrate.release.installed import Installed
@@ -27,6 +29,7 @@ from llmaz_migrate.release.passwords.traces import Traces
 from llmaz_migrate.values.release_values import ReleaseValues, ValueRules
 
 _ARGO_HOOKS = {"argocd.argoproj.io/hook", "helm.sh/hook"}
+_ANY_DIGEST = f"sha256:{'f' * 64}"
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,29 @@ class Desired:
         return self._unpinned, self._rendered(self._asked)
 
     @cached_property
+    def digest(self) -> str:
+        """The chart's digest in the owner's OCIRepository. Empty if there is none, or it is unknown."""
+        owner = self.installed.owner
+        return flux_version.digest_of(owner, self.helm, self.requested) if owner else ""
+
+    @property
+    def lacks_digest(self) -> bool:
+        return bool(self.installed.owner and self.installed.owner.oci_repository and not self.digest)
+
+    @cached_property
+    def rolled_by_digest(self) -> list[Ref]:
+        """The workloads whose pod template depends on the digest, where that is unknown."""
+        if not self.lacks_digest:
+            return []
+        other = self._manifest(self._rendered(self._placed(self._asked, _ANY_DIGEST)).documents)
+        one, again = (self._manifest(each.documents) for each in self.twice())
+
+        def differs(ref: Ref, manifest: Manifest) -> bool:
+            return bool(dig(one.obj(ref), "spec", "template") != dig(manifest.obj(ref), "spec", "template"))
+
+        return [ref for ref in one.of_kind(*ROLLING) if differs(ref, other) and not differs(ref, again)]
+
+    @cached_property
     def passwords(self) -> Passwords:
         installed = self.installed
         if not (installed.is_upgraded_by_run and search.may_generate(self.archive.chart, self._asked)):
@@ -128,9 +154,12 @@ class Desired:
     def _manifest(self, documents: Sequence[Document]) -> Manifest:
         return Manifest(self.installed.live, documents, self.installed.namespace)
 
-    def _placed(self, chart: Chart) -> Chart:
+    def _placed(self, chart: Chart, digest: str = "") -> Chart:
         installed = self.installed
         overlay = installed.owner.overlay(installed.managed[0]) if installed.owner else None
+        if overlay and installed.owner:
+            version = flux_version.rendered(installed.owner, chart.version, digest or self.digest)
+            overlay = overlay.model_copy(update={"chart_version": "" if version == chart.version else version})
         if installed.is_applied and not self.archive.objects:
             overlay = (overlay or Overlay()).model_copy(update={"capabilities": self._capabilities})
         place = {"release": installed.name, "namespace": installed.namespace}

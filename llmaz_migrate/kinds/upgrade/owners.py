@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.gitops import change
+from llmaz_migrate.gitops import auto_sync, change, flux_version, sync_hooks
 from llmaz_migrate.gitops.change import GitChange
 from llmaz_migrate.gitops.declared import Declared, version_in
 from llmaz_migrate.gitops.owners import is_paused, kustomize_patches, owners_of, pause_owner, resume_command
@@ -14,6 +14,7 @@ from llmaz_migrate.kinds.procedure import Health, NextStep
 from llmaz_migrate.kinds.upgrade.snapshot import Owners, UpgradeSnapshot
 from llmaz_migrate.model.actions import Actions
 from llmaz_migrate.model.findings import error
+from llmaz_migrate.model.kinds import APPLICATION
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, dig, owner_reference_of
 from llmaz_migrate.model.patches import is_subset, merged, patch_between
@@ -58,14 +59,15 @@ def next_steps(snapshot: UpgradeSnapshot) -> Iterator[NextStep]:
     if git:
         yield NextStep("Once that change is in the cluster, check that the owner matches:", "llmaz-migrate verify")
     for ref in snapshot.owners.refs if snapshot.installs else ():
-        yield NextStep(f"Only then resume {ref}:", _resume(snapshot, ref))
+        syncing = ", with a sync that runs the hooks" if git and git.operation and git.owner == ref else ""
+        yield NextStep(f"Only then resume {ref}{syncing}:", _resume(snapshot, ref))
 
 
 def left(snapshot: UpgradeSnapshot, live: Live) -> Iterator[str]:
     if snapshot.owners.git and snapshot.owners.git.file:
         yield f"Any edit that this run made to {snapshot.owners.git.file}"
     for ref in snapshot.owners.refs if snapshot.options.pause_owner else ():
-        yield f"{ref}, suspended. Once Git has the previous version: {_resume(snapshot, ref)}"
+        yield f"{ref}, suspended. Once Git has the previous version: {_resume(snapshot, ref, live)}"
 
 
 def agreement(snapshot: UpgradeSnapshot, applied: bool, live: Live) -> Health:
@@ -77,13 +79,33 @@ def agreement(snapshot: UpgradeSnapshot, applied: bool, live: Live) -> Health:
         cause = f"{git.owner} does not match what runs: {'; '.join(differences)}. Resuming it would undo the run."
         remedy = f"Make this change in Git, and get it into the cluster:\n{git.shown}" if applied else "Revert that."
         return Health({label: "NOT safe to resume"}, (error("owner-disagrees", cause, remedy),))
+    if applied and (version := _rendered_otherwise(snapshot, git, live)):
+        cause = f"{git.owner} will render the chart as {version}. That is not what runs, so it may replace pods."
+        remedy = "Run the same `llmaz-migrate upgrade` again, which renders the chart as that version."
+        return Health({label: "NOT safe to resume"}, (error("owner-disagrees", cause, remedy),))
     if not git.version_in:
         return Health({label: "Safe to resume only if its source has the running version, which cannot be checked"})
-    return Health({label: f"Agrees, and is safe to resume: {_resume(snapshot, git.owner)}"})
+    return Health({label: f"Agrees, and is safe to resume: {_resume(snapshot, git.owner, live)}"})
 
 
-def _resume(snapshot: UpgradeSnapshot, ref: Ref) -> str:
-    return resume_command(ref, ref in snapshot.owners.automated)
+def _resume(snapshot: UpgradeSnapshot, ref: Ref, live: Live | None = None) -> str:
+    """With `live`, the command has the Application's current sync policy, which Git may have changed."""
+    owners, git = snapshot.owners, snapshot.owners.git
+    saved, operation = dict(owners.saved_policies).get(ref, ""), git.operation if git and git.owner == ref else None
+    if live and ref.kind == APPLICATION and (app := live.get(ref)):
+        saved = auto_sync.policy_to_save(live, app) or saved
+        operation = operation and sync_hooks.operation(app)
+    return resume_command(ref, ref in owners.automated, saved, operation)
+
+
+def _rendered_otherwise(snapshot: UpgradeSnapshot, git: GitChange, live: Live) -> str:
+    """The version as which Flux will render the chart, unless the run has installed it as that."""
+    if git.takes_any_digest or not (found := live.get(git.owner)):
+        return ""
+    declared, overlay = Declared(live, found, git.product), snapshot.chart.overlay
+    digest = flux_version.fetched_digest(declared.oci_repository, git.version) if declared.oci_repository else ""
+    version, installed = flux_version.rendered(declared, git.version, digest), overlay.chart_version if overlay else ""
+    return "" if version == (installed or git.version) else version
 
 
 def _has_moved_on(git: GitChange, live: Live) -> bool:
@@ -94,16 +116,21 @@ def _has_moved_on(git: GitChange, live: Live) -> bool:
 
 
 def _disagreements(git: GitChange, live: Live, applied: bool) -> Iterator[str]:
-    """Why a sync now would change something. After a rollback only the version is compared."""
+    """Why a sync now would change something. After a rollback only the version and digest are compared."""
     if not (found := live.get(git.owner)):
         return
     if git.version_in:
         (ref, at), wanted = git.version_in, git.version if applied else git.version_before
         if (text := paths.at(live.get(ref), at)) != wanted:
             yield f"{ref} has {'no version' if text is ABSENT else f'the version {text}'}, not {wanted}"
-    if not applied:
-        return
     declared = Declared(live, found, git.product)
+    repository = declared.oci_repository
+    if not applied:
+        if repository and git.digest and flux_version.pinned_digest(declared) == git.digest:
+            yield f"{Ref.of(repository)} has the digest of {git.version}"
+        return
+    if repository and not flux_version.fetched_digest(repository, git.version):
+        yield f"{Ref.of(repository)} has not fetched {git.version}"
     effective = merged(declared.values({}), parameters.as_values(declared.helm.get("parameters")))
     readable = () if declared.unread({}) else git.private
     lacking = [path for path in readable if paths.at(effective, path) != paths.at(git.values, path)]
@@ -123,7 +150,8 @@ def find(desired: Desired, diff: ReleaseDiff, file: str | None) -> Owners:
         change.edited_file(git)  # so that a wrong file is refused before the run
     found = {each.ref: each for each in owners_of(installed.live, installed.managed) if each.ref}
     automated = tuple(ref for ref, each in found.items() if each.automated)
-    return Owners(refs=tuple(found), automated=automated, patches=patches, git=git)
+    saved = tuple((ref, each.saved_policy) for ref, each in found.items() if each.saved_policy)
+    return Owners(refs=tuple(found), automated=automated, saved_policies=saved, patches=patches, git=git)
 
 
 def _patches(installed: Installed, diff: ReleaseDiff) -> tuple[Obj, ...]:
@@ -160,13 +188,17 @@ def _change(desired: Desired, diff: ReleaseDiff, declared: Declared, patches: tu
         generator=generator["name"] if generator else "",
         patches=patches,
         file=file,
+        digest="" if flux_version.pinned_digest(declared) in ("", desired.digest) else desired.digest,
+        takes_any_digest=desired.lacks_digest and not desired.rolled_by_digest,
     )
+    has_hooks = declared.ref.kind == APPLICATION and sync_hooks.in_sync(desired.rendering.hooks)
+    operation = sync_hooks.operation(draft.applied_to(declared.owner)) if has_hooks else None
     lines, ours = [], [each["patch"] for each in patches]
     for found in filter(None, map(declared.live.get, dict.fromkeys([declared.ref, *(pinned[:1] if pinned else ())]))):
         specs = (_masked(each["spec"], hide, ours) for each in (found, draft.applied_to(found, before)))
         if changed := changed_lines(*(dump({"spec": each}).splitlines() for each in specs)):
             lines += [f"# {Ref.of(found)}", *changed]
-    return draft.model_copy(update={"shown": "\n".join(lines)})
+    return draft.model_copy(update={"shown": "\n".join(lines), "operation": operation})
 
 
 def _set_by(given: Iterable[flags.Flag]) -> Obj:

@@ -1,5 +1,6 @@
 """The checks for an upgrade with no release record."""
 
+from llmaz_migrate.gitops import sync_hooks
 from llmaz_migrate.gitops.owners import owners_of
 from llmaz_migrate.helm import records
 from llmaz_migrate.helm.hooks import pod_template
@@ -36,10 +37,13 @@ def check(survey: Survey) -> Findings:
             f"The new version lacks {some(strays, 50)}. They stay, since they may not be the previous version's.",
             "Afterwards, delete those that belonged to the previous version.",
         )
-    hooks = (each for each in survey.desired.rendering.hooks if pod_template(each.obj))
+    hooks = (each for each in sync_hooks.in_sync(survey.desired.rendering.hooks) if pod_template(each.obj))
     if named := [Ref.of(each.obj) for each in hooks]:
+        git = survey.snapshot.owners.git
+        later = "The command that resumes the Application starts a sync, which runs them."
         yield warning(
             "hook-skipped",
             f"Without Helm, this run starts none of the chart's hooks: {some(named)}.",
-            "Argo CD runs them in its next sync. If the controller cannot start without one, run that first.",
+            f"{later if git and git.operation else 'Apply them afterwards.'} "
+            "If the controller cannot start without one, run that first.",
         )

@@ -1,11 +1,13 @@
 """Whether the release's GitOps owner is suspended, and whether this run renders what it would."""
 
+from llmaz_migrate.gitops import flux_version
+from llmaz_migrate.gitops.declared import Declared
 from llmaz_migrate.gitops.owners import TRACKING_ID, check_owners
 from llmaz_migrate.helm import flags
 from llmaz_migrate.kinds.upgrade.owners import change_in_git
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.model.findings import Findings, error
-from llmaz_migrate.model.objects import Obj, annotations_of, labels_of
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, labels_of
 from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.model.words import some
 
@@ -34,6 +36,24 @@ def renders_the_same(survey: Survey) -> Findings:
             "Give the output of `flux build kustomization` or `argocd app manifests` for the new version as a file.\n"
             "A parameter can also be given after --, with --set or --set-file.",
         )
+    yield from _digest_is_known(survey, declared)
+
+
+def _digest_is_known(survey: Survey, declared: Declared) -> Findings:
+    desired, repository, version = survey.desired, declared.oci_repository, survey.request.chart.version
+    if not (repository and desired.lacks_digest):
+        return
+    if rolled := desired.rolled_by_digest:
+        harm = f"Flux adds the digest to the chart's version, so its resume would replace the pods of {some(rolled)}."
+    elif flux_version.pinned_digest(declared):
+        harm = "The change for Git needs the digest."
+    else:
+        return
+    yield error(
+        "digest-unknown",
+        f"Helm cannot pull {version} from the registry of {Ref.of(repository)}, so its digest is unknown. {harm}",
+        f"Run `helm registry login`. Or suspend {declared.ref}, and update the OCIRepository in Git first.",
+    )
 
 
 def _is_built(obj: Obj) -> bool:
