@@ -17,6 +17,7 @@ CODES = (
     "certificate-unknown",
     "certificate-unusable",
     "claim-not-expanded",
+    "conditions-unread",
     "config-changed",
     "config-missing",
     "config-restarts",

@@ -55,6 +55,19 @@ class Workloads(Frozen):
     owners: tuple[str, ...] = ()
 
 
+class HealthCount(Frozen):
+    """How many objects of a CRD were healthy when the run began, and at the end of the trial."""
+
+    crd: str
+    before: int
+    after: int
+    unhealthy: tuple[str, ...] = ()
+    """The objects that became unhealthy though no user changed them, each with its condition."""
+
+    def __str__(self) -> str:
+        return f"{self.crd} ({self.before} before, {self.after} after)"
+
+
 class Observation(Frozen):
     """What one process saw. A run has one for each command that worked on it."""
 
@@ -66,6 +79,7 @@ class Observation(Frozen):
     unprobed: tuple[str, ...] = ()
     leadership: Leadership | None = None
     workloads: Workloads | None = None
+    health: tuple[HealthCount, ...] = ()
     steps: tuple[Span, ...] = ()
     """Each span's detail is the run's direction."""
     from_rest: bool = True

@@ -19,6 +19,7 @@ class UpgradeOptions:
     namespace: str | None = _option(None, "The release's namespace. Found if left out.", "NS", "-n")
     to_namespace: str | None = _option(None, "Where a bundled operator goes, if the chart has a choice.", "NS")
     allow_restarts: bool = _option(False, "Let workloads restart: run without the restart guard.")
+    ignore_conditions: bool = _option(False, "Do not watch whether custom resources become unhealthy.")
     adopt: bool = _option(False, "Adopt the chart's objects that exist and have no owner.")
     pause_owner: bool = _option(False, "Suspend the release's Flux or Argo CD owner, and leave it suspended.")
     apply_objects: bool = _option(False, "With no Helm release: apply the chart's objects too.")

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import TypeVar
 
-from llmaz_migrate.model.observed import Leadership, Observation, Requests, Span, Workloads
+from llmaz_migrate.model.observed import HealthCount, Leadership, Observation, Requests, Span, Workloads
 from llmaz_migrate.model.run import Run
 
 UNKNOWN = "unknown"
@@ -84,6 +84,11 @@ class Evidence:
     @property
     def restarted_workloads(self) -> list[str]:
         return sorted({name for each in self._workloads for name in each.owners})
+
+    @property
+    def health(self) -> tuple[HealthCount, ...]:
+        """The counts of the last trial that read conditions."""
+        return next((each.health for each in reversed(self.observations) if each.health), ())
 
     @property
     def is_harmed(self) -> bool:

@@ -36,6 +36,8 @@ class Progress:
         elif event.kind == "rollback":
             self._print_withheld()
             self._screen.line(("Rolling back. ", "bold red"), event.text)
+        elif event.health:
+            self._screen.line(event.text, indent=2 * self._verbose)
         elif event.kind == "note" or event.unproven:
             self._screen.line(("warning: ", "bold yellow"), event.text, indent=2 * self._verbose)
         elif not self._verbose and (event.kind == "step" or self._withheld):

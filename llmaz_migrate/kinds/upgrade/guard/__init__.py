@@ -1,1 +1,1 @@
-"""The restart guard: while a new controller is on trial, the API server denies it any restart of a workload."""
+"""The trial of a new controller: the restart guard denies it any restart, and its custom resources are watched."""
