@@ -2,6 +2,9 @@
 
 --quiet=true   it logs no error
 --fill=true    it writes a field into the spec of each Herd
+--report=true  it writes the condition Ready of each Herd
+--unready=A,B  that condition is False for these Herds
+--remove=HOW   it tries to `delete` or `evict` the first pod of each Herd
 """
 
 import json
@@ -47,6 +50,10 @@ def _reconcile(container, herd):
         if flag(container.spec, "fill", "") and "breed" not in herd["spec"]:
             path = client.path(HERD, ref.namespace, ref.name)
             client.request("PUT", path, merged(herd, {"spec": {"breed": "any"}}), query={"fieldManager": "herder"})
+        if flag(container.spec, "report", ""):
+            _report(container, ref)
+        if how := flag(container.spec, "remove", ""):
+            _remove(client, kinds.POD.ref(f"{ref.name}-0", ref.namespace), how)
         if not (found := client.get(Ref.of(wanted))):
             client.request(
                 "POST", client.path(kinds.STATEFUL_SET, ref.namespace), wanted, query={"fieldManager": "herder"}
@@ -56,3 +63,17 @@ def _reconcile(container, herd):
     except MigrateError as error:
         if not flag(container.spec, "quiet", ""):
             container.log.append(json.dumps({"level": "error", "error": error.cause}))
+
+
+def _report(container, herd):
+    is_ready = herd.name not in flag(container.spec, "unready", "").split(",")
+    status = {"conditions": [{"type": "Ready", "status": str(is_ready), "reason": "Herded" if is_ready else "Lost"}]}
+    container.client.patch(herd, {"status": status}, subresource="status", manager="herder")
+
+
+def _remove(client, pod, how):
+    if how == "evict":
+        eviction = Kind("policy/v1", "Eviction").new(pod.name, pod.namespace)
+        client.request("POST", f"{client.path(kinds.POD, pod.namespace, pod.name)}/eviction", eviction)
+    else:
+        client.delete(pod)

@@ -18,12 +18,12 @@ HERDS = ("cows", "goats", "sheep")
 
 
 @cache
-def herder(version, tag, *flags, strategy="RollingUpdate"):
+def herder(version, tag, *flags, strategy="RollingUpdate", may_write=("statefulsets",)):
     controller = deployment("herder", "", f"herder:{tag}", {"app": "herder"})
     template_of(controller)["spec"]["serviceAccountName"] = "herder"
     template_of(controller)["spec"]["containers"][0]["args"] = [*STEADY, *flags]
     controller["spec"]["strategy"] = {"type": strategy}
-    rules = [{"apiGroups": ["*"], "resources": ["leases", "herds", "statefulsets"], "verbs": ["*"]}]
+    rules = [{"apiGroups": ["*"], "resources": ["leases", "herds", *may_write], "verbs": ["*"]}]
     binding = kinds.CLUSTER_ROLE_BINDING.new(
         "herder",
         roleRef={"apiGroup": kinds.ROLE.group, "kind": "ClusterRole", "name": "herder"},
@@ -34,6 +34,11 @@ def herder(version, tag, *flags, strategy="RollingUpdate"):
         "v1",
         fields={"replicas": {"type": "integer"}, "image": {"type": "string"}, "breed": {"type": "string"}},
     )
+    if "--report=true" in flags:
+        rules[0]["resources"].append("herds/status")
+        (served,) = definition["spec"]["versions"]
+        served["subresources"] = {"status": {}}
+        served["schema"]["openAPIV3Schema"]["properties"]["status"]["x-kubernetes-preserve-unknown-fields"] = True
     account, role = kinds.SERVICE_ACCOUNT.new("herder"), kinds.CLUSTER_ROLE.new("herder", rules=rules)
     return str(chart(version, account, role, binding, controller, crds=[definition]))
 
@@ -41,10 +46,10 @@ def herder(version, tag, *flags, strategy="RollingUpdate"):
 FIRST, HARMLESS, RESTARTING = herder("1.0.0", "1"), herder("2.0.0", "2"), herder("2.0.0", "restarts")
 
 
-def set_up(sandbox):
+def set_up(sandbox, first=FIRST, with_pods=True):
     herds = [HERD.new(name, "default", spec={"replicas": 1, "image": "example.com/model:1"}) for name in HERDS]
-    cluster = installed(sandbox, FIRST, objects=herds)
-    cluster.wait_until(lambda: len(running(cluster)) == len(HERDS), "the herds' pods")
+    cluster = installed(sandbox, first, objects=herds)
+    cluster.wait_until(lambda: len(running(cluster)) == len(HERDS) * with_pods, "the herds' pods")
     cluster.pods = uids(cluster, kinds.POD, "default")
     return cluster
 

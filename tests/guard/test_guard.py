@@ -8,10 +8,11 @@ import pytest
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import name_of
-from llmaz_migrate.model.pods import images_of
+from llmaz_migrate.model.pods import images_of, is_ready
 from llmaz_migrate.sandbox.control_plane import kubeconfig_with_token
 from tests.crash.harness import check_sample
 from tests.crash.tool import Tool, run
+from tests.guard.herder import HERD
 from tests.guard.scenarios import (
     GUARDED,
     HARMLESS,
@@ -26,11 +27,25 @@ from tests.guard.scenarios import (
 from tests.releases.scenarios import HOME, ROLLBACK, chart_version, uids
 from tests.upgrade.scenarios import found, proposal, unwrapped
 
+REPORT, ALL_UNREADY = "--report=true", "--unready=cows,goats,sheep"
+REMOVER = ("pods", "pods/eviction", "statefulsets")
+
 
 @pytest.fixture
 def cluster(sandbox):
     with closing(set_up(sandbox)) as started:
         yield started
+
+
+def reporting(sandbox, may_write=("statefulsets",)):
+    """A cluster whose Herds are Ready."""
+    cluster = set_up(sandbox, herder("1.0.0", "1", REPORT, may_write=may_write), with_pods=bool(may_write))
+    cluster.wait_until(lambda: ready_herds(cluster) == 3, "ready Herds")
+    return closing(cluster)
+
+
+def ready_herds(cluster):
+    return sum(map(is_ready, cluster.client.list(HERD)))
 
 
 def change(cluster, name, **spec):
@@ -167,3 +182,59 @@ def test_an_edit_that_is_taken_back_is_not_blamed_and_does_not_count_in_a_second
         cluster.wait_until(lambda: "\ntake-over\n" in tool.output, seconds=120)
     run(cluster, "apply", "--yes")
     untouched_at("2.0.0", cluster)
+
+
+@pytest.mark.slow
+def test_a_version_that_turns_its_custom_resources_unready_is_rolled_back(sandbox):
+    with reporting(sandbox) as cluster:
+        said = unwrapped(run(cluster, "upgrade", herder("2.0.0", "2", REPORT, ALL_UNREADY), WAIT, "--yes", expect=1))
+
+        assert "3 of 3 herds.shop.example.com that nobody changed became unhealthy: Herd default/cows (" in said
+        assert "(Ready=False: Lost)" in said and "--ignore-conditions" in said and "The run was rolled back" in said
+        untouched_at("1.0.0", cluster)
+        cluster.wait_until(lambda: ready_herds(cluster) == 3, "ready Herds")
+        (count,) = json.loads(run(cluster, "report", "--output=json"))["custom_resources"]
+        assert (count["before"], count["after"], len(count["unhealthy"])) == (3, 0, 3)
+        assert "herds.shop.example.com (3 before, 0 after)" in run(cluster, "report")
+
+
+@pytest.mark.slow
+def test_a_controller_that_needs_no_guard_is_watched_unless_the_option_is_given(sandbox):
+    with reporting(sandbox, may_write=()) as cluster:
+        later = herder("2.0.0", "2", REPORT, ALL_UNREADY, may_write=())
+
+        def steps(chart, *flags):
+            return {step["name"] for step in proposal(cluster, chart, *flags)["steps"]} & {"guard", "trial"}
+
+        assert steps(later) == {"trial"}
+        assert steps(later, "--ignore-conditions") == steps(herder("2.0.0", "1", REPORT, may_write=())) == set()
+        run(cluster, "upgrade", later, "--yes", "--until=verify")
+        assert "3 of 3 herds" in run(cluster, "apply", "--yes", "--on-failure=stop", expect=1)
+
+        run(cluster, "upgrade", later, "--yes", "--ignore-conditions")
+
+        assert (chart_version(cluster), ready_herds(cluster)) == ("2.0.0", 0)
+        # It may delete pods, as Kueue may, but no Herd has one. And no Herd is healthy.
+        assert steps(herder("3.0.0", "3", REPORT, may_write=("pods",))) == set()
+
+
+@pytest.mark.slow
+def test_an_allowed_restart_is_no_failure(sandbox):
+    with reporting(sandbox) as cluster:
+        later = herder("2.0.0", "restarts", REPORT, ALL_UNREADY)
+        said = unwrapped(run(cluster, "upgrade", later, "--yes", "--allow-restarts"))
+        assert "Pods have restarted in 3 of them" in said and "(3 before, 0 after)" in said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["delete", "evict"])
+def test_the_removal_of_pods_is_held_and_blamed_unless_a_user_caused_it(cluster, how):
+    run(cluster, "upgrade", herder("2.0.0", "2", f"--remove={how}", may_write=REMOVER), WAIT, "--yes", "--until=verify")
+    change(cluster, "goats", replicas=0)
+    cluster.client.delete(kinds.POD.ref("sheep-0", "default"))
+    kept = running(cluster)["cows-0"]["metadata"]["uid"]
+
+    said = unwrapped(run(cluster, "apply", "--yes", expect=1))
+
+    assert "restart 1 workload that nobody changed: Herd default/cows." in said
+    assert (chart_version(cluster), running(cluster)["cows-0"]["metadata"]["uid"]) == ("1.0.0", kept)
