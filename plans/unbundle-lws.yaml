@@ -23,6 +23,10 @@ parameters:
     type: boolean
     default: false
     description: Go on although that version of lws restarts workloads
+  ignore-conditions:
+    type: boolean
+    default: false
+    description: Do not watch whether LeaderWorkerSets become unavailable
 
 product: llmaz
 release: lws

@@ -23,7 +23,7 @@ from llmaz_migrate.errors import BadInput, MigrateError, Refused, StepFailed
 from llmaz_migrate.kube.errors import ApiError
 from llmaz_migrate.model.events import Event, Listener
 from llmaz_migrate.model.findings import errors
-from llmaz_migrate.model.observed import MOST_LISTED, Observation, Span
+from llmaz_migrate.model.observed import MOST_LISTED, HealthCount, Observation, Span
 from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.run import Run
 from llmaz_migrate.observe import evidence
@@ -42,6 +42,7 @@ class Recorder:
         self._observer, self._from_rest, self._listener = observer, from_rest, listener
         self._previous, self._direction = run.observations, run.direction
         self._steps: list[Span] = []
+        self._health: tuple[HealthCount, ...] = ()
         self._in_step = False
         self.pulse: Callable[[], None] = lambda: None
         self.failure = ""
@@ -50,6 +51,7 @@ class Recorder:
         if event.kind == "step" and event.step != _UNNOTICED:
             self._observer.await_ready(self.pulse)
         self._catch_up()
+        self._health = event.health or self._health
         if event.kind == "step":
             now = time.time()
             self._steps.append(Span(subject=event.step, began=now, ended=now, detail=self._direction))
@@ -76,6 +78,7 @@ class Recorder:
         # Only the first line: what follows may be another program's output.
         failure = redacted(self.failure.partition("\n")[0])[:500]
         own = {"steps": tuple(self._steps), "from_rest": self._from_rest, "failure": failure, **more}
+        own["health"] = self._health
         return run.model_copy(update={"observations": (*self._previous, seen.model_copy(update=own))})
 
 

@@ -93,9 +93,7 @@ TIMINGS = {
     "probe-interval": Parameter(
         type="seconds", default=0.5, description="The time between the observer's requests to one webhook Service"
     ),
-    "restart-trial": Parameter(
-        type="seconds", default=15, description="How long a new controller leads under the restart guard"
-    ),
+    "restart-trial": Parameter(type="seconds", default=15, description="How long a new controller leads on trial"),
 }
 
 

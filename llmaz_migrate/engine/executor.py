@@ -136,7 +136,7 @@ class Executor:
             self.listener(Event("task", self._step, action.why))
             action.run(lambda: self._guard("POST"))
         else:
-            self.listener(Event("note", self._step, action.text))
+            self.listener(Event("note", self._step, action.text, health=action.health))
 
     def _sweep(self, action: Sweep, live: ClusterLive) -> None:
         began, until, progress = time.monotonic(), f"every {action.kind.name} is done", "there is none"

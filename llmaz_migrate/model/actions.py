@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 from llmaz_migrate.model import marks
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref
+from llmaz_migrate.model.observed import HealthCount
 from llmaz_migrate.model.patches import merged, patch_between, touched
 
 
@@ -131,6 +132,7 @@ class Note:
     """A warning that does not stop the run."""
 
     text: str
+    health: tuple[HealthCount, ...] = ()  # for the report; the note is then no warning
 
 
 @dataclass(frozen=True, slots=True)

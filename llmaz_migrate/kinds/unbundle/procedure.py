@@ -80,7 +80,11 @@ class UnbundleProcedure(Procedure[UnbundlePlan, UnbundleSnapshot]):
             )
         chart, version = str(self.parameters["chart"]), self.parameters.get("chart-version")
         split = self._split(live, bundled[0], parent, plans, move_plan)
-        options = UpgradeOptions(split.child.namespace, allow_restarts=self.parameters.get("allow-restarts") is True)
+        options = UpgradeOptions(
+            split.child.namespace,
+            allow_restarts=self.parameters.get("allow-restarts") is True,
+            ignore_conditions=self.parameters.get("ignore-conditions") is True,
+        )
         helm = Helm(self.run_options.kubeconfig, self.run_options.context)
         request = requested(helm, chart, (version and str(version)) or None, options)
         if request.product != name:

@@ -16,8 +16,10 @@ NO_LEADER = "At each hand-over, the controller does not reconcile for a few seco
 
 def outline(snapshot: UpgradeSnapshot, product: str, forward: bool, timings: Parameters, more_waits: int) -> Outline:
     """`more_waits` counts the times that a wrapper's steps wait for the API servers."""
-    is_guarded = bool(forward and snapshot.guard and not snapshot.options.allow_restarts)
-    wait, trial = float(timings["api-server-wait"]), float(timings["restart-trial"]) * is_guarded
+    guard = snapshot.guard if forward else None
+    is_guarded = bool(guard and guard.denies(snapshot.options))
+    has_trial = is_guarded or bool(guard and guard.watches(snapshot.options))
+    wait, trial = float(timings["api-server-wait"]), float(timings["restart-trial"]) * has_trial
     waits = _api_server_waits(snapshot) + more_waits + (is_guarded and snapshot.guard_must_settle)
     first, last = f"v{snapshot.versions[0]}", f"v{snapshot.versions[-1]}"
     if first == last:
@@ -28,7 +30,7 @@ def outline(snapshot: UpgradeSnapshot, product: str, forward: bool, timings: Par
         title = f"Upgrade {product} from {first} to {last}"
     else:
         title = f"Prepare {product} {first} for {last}"
-    fixed = f"{waits * wait + trial:g} s ({waits} x api-server-wait{', and restart-trial' * is_guarded})"
+    fixed = f"{waits * wait + trial:g} s ({waits} x api-server-wait{', and restart-trial' * has_trial})"
     facts = _facts(snapshot, forward) | {"Fixed waits": fixed if waits else ""}
     return Outline(
         title=title,
@@ -80,11 +82,13 @@ def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator
         yield f"No request to {' or '.join(names)} is refused{but}{restarts}."
     if any(each.stand_in and each.all_leases for each in snapshot.controllers):
         yield NO_LEADER
-    if trial:
+    if trial and snapshot.guard and snapshot.guard.denies(snapshot.options):
         yield (
             "If the new version tries a restart that no user asked for, the run rolls back. Users' rollouts wait until "
-            "the step trial ends. The restart guard does not cover later restarts, pod deletions, or a rollback."
+            "the step trial ends. The restart guard does not cover later restarts, or a rollback."
         )
+    if trial and snapshot.guard and snapshot.guard.watches(snapshot.options):
+        yield f"If most of the healthy {some(snapshot.guard.watched)} become unhealthy, the run rolls back."
     has_controller = snapshot.controllers or snapshot.not_handed_over or snapshot.guard
     if forward and has_controller and snapshot.versions[1:] and not snapshot.plans:
         yield "No plan covers this version, so its controller may restart workloads. See its release notes."

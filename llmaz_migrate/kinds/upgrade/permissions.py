@@ -52,7 +52,5 @@ def unrehearsed(live: Live, snapshot: UpgradeSnapshot, survey: Survey | None) ->
         yield from (Permission(verb, "", "pods", place) for verb in ("list", "watch"))
         yield Permission("create", "", "pods/proxy", place)
         yield Permission("watch", kinds.LEASE.group, "leases", place)
-    if guard := snapshot.guard:
-        yield from (*guard_survey.PERMISSIONS, Permission("get", "", "/metrics"))
-        yield from (Permission("get", "", "pods/log", each.namespace) for each in guard.controllers)
-        yield Permission("get", "", "pods")  # a pod can own a workload
+    if snapshot.guard:
+        yield from guard_survey.permissions(snapshot.guard)

@@ -32,8 +32,8 @@ from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.checks import crds, since, workloads
 from llmaz_migrate.kinds.upgrade.checks.acceptance import Acceptance
 from llmaz_migrate.kinds.upgrade.checks.all import CHECKS
-from llmaz_migrate.kinds.upgrade.guard import owners as guarded_owners
 from llmaz_migrate.kinds.upgrade.guard import policy
+from llmaz_migrate.kinds.upgrade.guard import steps as guard_steps
 from llmaz_migrate.kinds.upgrade.outline import outline
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, number_of
 from llmaz_migrate.kinds.upgrade.request import Request
@@ -121,7 +121,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         found = {
             "census": tuple(census.take(live, workload) for workload in self._surveyed.hints.workloads),
             "inventory": inventory.taken(live, snapshot.inventory),
-            "guard": snapshot.guard and guarded_owners.with_owner_states(live, snapshot.guard),
+            "guard": snapshot.guard and guard_steps.at_start(live, snapshot.guard),
             "failing_webhooks": tuple(webhooks.failing(live, snapshot.services)) if snapshot.services else (),
         }
         return snapshot.model_copy(update=found)

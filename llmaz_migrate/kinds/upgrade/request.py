@@ -70,6 +70,7 @@ class Request:
         options = replace(
             snapshot.options,
             allow_restarts=snapshot.options.allow_restarts or self.options.allow_restarts,
+            ignore_conditions=snapshot.options.ignore_conditions or self.options.ignore_conditions,
             pause_owner=snapshot.options.pause_owner or self.options.pause_owner,
         )
         chart = snapshot.chart.model_copy(update={"flags": given, **place})

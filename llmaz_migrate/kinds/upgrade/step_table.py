@@ -114,13 +114,9 @@ class Steps:
         if not snapshot.guard:
             return []
         settled = Elapsed(self._wait, "every API server has had time to see the guard")
-        is_allowed, wait = snapshot.options.allow_restarts, settled if snapshot.guard_must_settle else None
-        guard = GuardSteps(snapshot.guard, installer, self.run_options.run_id, is_allowed, seconds, wait)
-        if not self.forward:
-            return [Step("guard", guard.remove, summary="remove the restart guard")]
-        blocking = "" if is_allowed else "deny the new controller any restart of a workload"
-        watching = "" if is_allowed else f"watch for restarts for {seconds:g} s, then remove the restart guard"
-        return [Step("guard", guard.install, summary=blocking), Step("trial", guard.trial, summary=watching)]
+        wait = settled if snapshot.guard_must_settle else None
+        guard = GuardSteps(snapshot.guard, installer, self.run_options.run_id, snapshot.options, seconds, wait)
+        return guard.steps(self.forward)
 
     @property
     def _crds(self) -> CrdSteps:

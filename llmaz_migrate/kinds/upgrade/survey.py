@@ -30,8 +30,7 @@ from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared
 from llmaz_migrate.kinds.upgrade.adoption import Adopted
 from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade, Described
-from llmaz_migrate.kinds.upgrade.guard import survey as guard_survey
-from llmaz_migrate.kinds.upgrade.guard.policy import Guard
+from llmaz_migrate.kinds.upgrade.guard.survey import TrialSurvey
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, downgrade, number_of
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot, Wrapping
@@ -170,7 +169,7 @@ class Survey:
             not_handed_over=not_handed_over,
             rollouts=rolled,
             services=() if has_required else webhooks.services(live, diff),
-            guard=None if self.unguarded else self._guard,
+            guard=self.trial.guard if self.trial else None,
             plans=tuple(plan.name for plan in self.path),
             before=tuple(each.sparing(spared) for each in self._before),
             after=self._actions("after", self._before),
@@ -183,15 +182,11 @@ class Survey:
         )
 
     @cached_property
-    def unguarded(self) -> str:
-        """Why there is no restart guard, where one is needed."""
-        return guard_survey.obstacle(self.live, self._guard) if self._guard else ""
-
-    @cached_property
-    def _guard(self) -> Guard | None:
-        if self.request.options.allow_restarts or not self.installed.is_upgraded_by_run:
+    def trial(self) -> TrialSurvey | None:
+        if not self.installed.is_upgraded_by_run:
             return None
-        return guard_survey.needed(self.live, self.diff, self._controllers[0], self.hints.to_allow_restarts)
+        crds, options = [each.obj for each in self.desired.rendering.crds], self.request.options
+        return TrialSurvey(self.live, self.diff, crds, self._controllers[0], options, self.hints.to_allow_restarts)
 
     @cached_property
     def _controllers(self) -> tuple[tuple[ControllerUpgrade, ...], tuple[str, ...]]:

@@ -5,11 +5,9 @@ import shlex
 
 from packaging.version import Version
 
-from llmaz_migrate.kinds.upgrade.guard.survey import unread_logs
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.model.findings import Findings, error, warning
-from llmaz_migrate.model.live import Permission
 from llmaz_migrate.model.words import counted, some
 
 
@@ -63,24 +61,4 @@ def claims(survey: Survey) -> Findings:
 
 
 def guard(survey: Survey) -> Findings:
-    live, guard, unguarded = survey.live, survey.snapshot.guard, survey.unguarded
-    if unguarded:
-        yield warning(
-            "no-guard",
-            f"There is no restart guard, since {unguarded}. If the new version restarts workloads, nothing stops it.",
-            "Try the upgrade on a staging cluster first, or choose a quiet hour.",
-        )
-    if guard and (unread := unread_logs(live, guard)):
-        yield warning(
-            "guard-blind",
-            f"You may not read the pods' logs in {some(unread)}. The restart guard can count denied restarts, but not "
-            "name them or tell them from a user's change. Any denial rolls the run back.",
-            "Ask for permission to get pods/log there.",
-        )
-    elif guard and not live.allowed(Permission("get", "", "/metrics")):
-        yield warning(
-            "guard-blind",
-            "You may not read the API server's /metrics, so the restart guard relies on the controller's log. If that "
-            "omits errors, an attempted restart goes unnoticed, and happens once the guard is removed.",
-            "Ask for permission to get /metrics.",
-        )
+    yield from survey.trial.findings() if survey.trial else ()
