@@ -193,7 +193,7 @@ class Executor:
             self._pending_events.append(Event("write", self._step, f"{action.verb} {action.target}", action.why))
             self._flush_events()
         else:
-            self.listener(Event("note", self._step, action.text))
+            self.listener(Event("note", self._step, action.text, health=action.health))
 
     def _sweep(self, action: Sweep, live: ClusterLive) -> None:
         began, until, progress = time.monotonic(), f"every {action.kind.name} is done", "there is none"
