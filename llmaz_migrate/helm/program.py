@@ -81,6 +81,12 @@ class Helm:
             return self.run(work, *words)
 
     def run(self, work: Workdir, *words: str, pulse: Callable[[], None] = lambda: None, **variables: str) -> str:
+        return _PULL_REPORT.sub("", self.outputs(work, *words, pulse=pulse, **variables)[0])
+
+    def outputs(
+        self, work: Workdir, *words: str, pulse: Callable[[], None] = lambda: None, **variables: str
+    ) -> tuple[str, str]:
+        """Helm's stdout and stderr."""
         if not (program := shutil.which("helm")):
             raise BadInput("There is no `helm` on the PATH.", _INSTALL)
         cluster = {"--kubeconfig": self.kubeconfig, "--kube-context": self.context}
@@ -103,7 +109,7 @@ class Helm:
             output, stderr = _outputs(process, pulse)
         if process.returncode:
             raise HelmFailed(_error_in(stderr) or f"it exited with code {process.returncode}")
-        return _PULL_REPORT.sub("", output)
+        return output, stderr
 
 
 def _outputs(process: subprocess.Popen[str], pulse: Callable[[], None]) -> tuple[str, str]:

@@ -3,7 +3,6 @@
 from functools import partial
 from operator import methodcaller
 
-from llmaz_migrate.handover.gates.pod_admission import RESOURCE_QUOTA
 from llmaz_migrate.handover.probes import CONFIGURATION
 from llmaz_migrate.helm import records
 from llmaz_migrate.model import kinds
@@ -14,6 +13,7 @@ from llmaz_migrate.model.rbac import BINDING_KINDS
 from llmaz_migrate.operators.companions import AUTOSCALERS
 from llmaz_migrate.operators.installation import Side
 from llmaz_migrate.operators.members import read_by
+from llmaz_migrate.operators.quotas import RESOURCE_QUOTA
 from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS
 
 _IN_BOTH = (kinds.POD, kinds.DEPLOYMENT, kinds.SERVICE, kinds.DISRUPTION_BUDGET, kinds.NETWORK_POLICY)

@@ -170,8 +170,8 @@ class Survey:
         alone = not (original.election or original.webhooks(self.live))
         if alone or self.parameters.get("strategy") == "recreate":
             return "recreate"
-        deployment = original.controller
-        spare, replicas = room.spare_replicas(self.live, deployment), deployment["spec"]["replicas"]
+        deployment = merged(original.controller, {"metadata": {"namespace": self._namespace}})
+        spare, replicas = room.spare_on_nodes(self.live, deployment), deployment["spec"]["replicas"]
         return "trade" if spare is not None and spare < replicas and replicas > 1 else "surge"
 
     def _moved(self, relocation: Relocation, release: ReleaseRef | None) -> Side:

@@ -76,6 +76,8 @@ class Owners(Frozen):
     refs: tuple[Ref, ...] = ()
     automated: tuple[Ref, ...] = ()
     """The Applications among them that have automated sync."""
+    saved_policies: tuple[tuple[Ref, str], ...] = ()
+    """For each Application whose `syncPolicy.automated` a pause removes, that field as JSON."""
     patches: tuple[Obj, ...] = ()
     """Kustomize patches for our manifest edits that the owner's next apply would undo."""
     git: GitChange | None = None

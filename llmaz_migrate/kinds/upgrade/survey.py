@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from llmaz_migrate.catalog.plan import filled
 from llmaz_migrate.errors import Refused
+from llmaz_migrate.gitops import flux_version
 from llmaz_migrate.helm import records, releases
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.kinds.procedure import Settled
@@ -230,6 +231,8 @@ def of_chart(live: Live, helm: Helm, request: Request, release: str | None, rule
     found, about = installed.summary, request.archive.chart.metadata
     pairs = (found.chart_version, about.get("version")), (found.app_version, about.get("appVersion"))
     charts, apps = (tuple(str(each or "").removeprefix("v") for each in pair) for pair in pairs)
+    if installed.owner and flux_version.adds_build(installed.owner):
+        charts = tuple(each.partition("+")[0] for each in charts)
     versions = next((pair for pair in (charts, apps) if pair[0] != pair[1]), charts[:1])
     if found.chart == product and releases.is_downgrade(versions[0], versions[-1]):
         raise downgrade(versions[0], versions[-1])

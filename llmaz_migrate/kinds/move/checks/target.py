@@ -2,7 +2,6 @@
 
 from llmaz_migrate.handover.gates import pod_admission
 from llmaz_migrate.handover.gates.endpoints import pod_port
-from llmaz_migrate.handover.gates.pod_admission import RESOURCE_QUOTA, object_usage, pod_usage, quota_overruns
 from llmaz_migrate.helm.records import owner_of
 from llmaz_migrate.kinds.lease.checks import destination, flag, identity, name_taken
 from llmaz_migrate.kinds.move.checks.subject import Subject
@@ -14,8 +13,9 @@ from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of, name_of
 from llmaz_migrate.model.pods import belongs_to, containers_of, has_ended, matches, selects, template_of
 from llmaz_migrate.model.words import some
+from llmaz_migrate.operators.quotas import RESOURCE_QUOTA, object_usage, pod_usage, quota_overruns, try_pod
 from llmaz_migrate.operators.references import find_webhooks
-from llmaz_migrate.operators.room import spare_replicas
+from llmaz_migrate.operators.room import spare_on_nodes
 
 _MESH_KEYS = (
     "istio-injection",
@@ -110,7 +110,7 @@ def admission(subject: Subject) -> Findings:
         return
     if is_terminating(namespace):  # it admits nothing, and has a finding of its own
         return
-    answer = pod_admission.try_pod(live, side.controller)
+    answer = try_pod(live, side.controller)
     if answer.ok:
         yield from _injected(pod, answer.body)
         pod = answer.body
@@ -141,7 +141,7 @@ def _injected(sent: Obj, admitted: Obj) -> Findings:
 
 def nodes(subject: Subject) -> Findings:
     snapshot = subject.snapshot
-    if snapshot.strategy == "surge" and spare_replicas(subject.live, snapshot.original.controller) == 0:
+    if snapshot.strategy == "surge" and spare_on_nodes(subject.live, snapshot.moved.controller) == 0:
         yield error(
             "no-room",
             f"No node has room for another pod of {snapshot.operator}, and it has no second replica to give up.",

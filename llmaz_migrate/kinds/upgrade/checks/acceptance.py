@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from llmaz_migrate.engine.dry_run import DryRun, Trial
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
-from llmaz_migrate.handover.gates.pod_admission import is_undecided, try_pod
+from llmaz_migrate.handover.gates.pod_admission import is_undecided
 from llmaz_migrate.helm import flags, records
 from llmaz_migrate.helm.program import HelmFailed
 from llmaz_migrate.kinds.upgrade import adoption
@@ -22,6 +22,7 @@ from llmaz_migrate.model.actions import create, update
 from llmaz_migrate.model.findings import Finding, Findings, error
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import is_subset, merged
+from llmaz_migrate.operators.quotas import try_pod
 from llmaz_migrate.release import baseline
 from llmaz_migrate.release.history import RunHistory
 from llmaz_migrate.release.manifest import Manifest, as_patched
