@@ -1,14 +1,14 @@
 """An llmaz release that also holds the model operator of Widgets, which no plan describes."""
 
 import json
+import re
 import time
 from functools import partial
 
 import yaml
 
-from llmaz_migrate.handover import stand_in
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import annotations_of, labels_of, name_of
+from llmaz_migrate.model.objects import annotations_of, name_of
 from llmaz_migrate.model.pods import template_of
 from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, client_configs
 from tests.crash.scenario import Scenario
@@ -62,9 +62,17 @@ def runs(version, cluster):
     assert annotations_of(client.get(kinds.POD.ref(holder, HOME)))["version"] == version
     assert client.get(kinds.SERVICE.ref(SERVICE, HOME))["spec"]["selector"] == LABELS
     assert live_paths(cluster) == paths_in(yaml.safe_load_all(recorded)) == DECLARED
-    live = cluster.dump()
-    assert not [name_of(obj) for obj in live.values() if stand_in.LABEL in labels_of(obj)]
-    assert "redialled" not in recorded + json.dumps(live) and stand_in.LABEL not in recorded
+    assert_nothing_left(cluster, recorded)
+
+
+def assert_nothing_left(cluster, recorded):
+    """Of a hand-over, in the live objects and in the release's manifest."""
+    ours = "held|redialled|switched|retained|dropped-by|serving|stand-in"
+    assert not re.findall(rf"llmaz-migrate\.io/(?:{ours})|pod-template-hash|minReadySeconds", recorded)
+    for name, obj in cluster.dump().items():
+        assert not re.findall(rf"llmaz-migrate\.io/(?:{ours})|315360000", json.dumps(obj)), name
+    assert not list(cluster.client.list(kinds.ADMISSION_POLICY))
+    assert not [each for each in cluster.client.list(kinds.ENDPOINT_SLICE) if "llmaz-migrate" in name_of(each)]
 
 
 ANOTHER_CONTROLLER = Scenario(

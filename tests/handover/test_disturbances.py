@@ -109,7 +109,7 @@ def test_a_migrator_renders_a_chart_again_once_it_was_edited(sandbox, monkeypatc
 def test_a_rollback_does_not_run_beneath_a_chart_that_somebody_else_installed(sandbox, finished):
     upgrade, skip = ANOTHER_CONTROLLER.arguments, "--skip-check=helm-changed"
     with closing(set_up(sandbox)) as cluster:
-        run(cluster, *upgrade, "--until=stand-in")
+        run(cluster, *upgrade, "--until=pin")
         helm(cluster, "upgrade", "llmaz", with_widgets("0.1.3"), *NO_LWS_IN_EITHER)
         if finished:
             run(cluster, *upgrade, skip)
@@ -126,7 +126,7 @@ def test_a_rollback_does_not_run_beneath_a_chart_that_somebody_else_installed(sa
 @pytest.mark.parametrize("version", ["0.1.2", "0.1.3"])
 def test_a_rollback_goes_on_where_somebody_elses_helm_has_left_the_earlier_chart(sandbox, version):
     with closing(set_up(sandbox)) as cluster:
-        run(cluster, *ANOTHER_CONTROLLER.arguments, "--until=stand-in")
+        run(cluster, *ANOTHER_CONTROLLER.arguments, "--until=pin")
         helm(cluster, "upgrade", "llmaz", with_widgets(version), *NO_LWS_IN_EITHER)
         assert "keep what it changed" in unwrapped(run(cluster, *ROLLBACK, expect=3))
         if version == "0.1.3":

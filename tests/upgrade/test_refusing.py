@@ -118,7 +118,7 @@ def test_an_upgrade_that_lws_would_not_come_through_is_refused(sandbox, tmp_path
         assert "no-room" not in said and "not-serving" not in said
 
         sandbox.set_cpu("1m")
-        assert "A stand-in for lws needs room" in refusal(cluster, renamed, *in_place, expect=3)
+        assert "The hand-over of lws needs room" in refusal(cluster, renamed, *in_place, expect=3)
 
         cluster.scale(0)
         assert "not-serving" in refusal(cluster, renamed, *in_place, expect=3)

@@ -26,6 +26,8 @@ _ADDONS = (kinds.CERTIFICATE, kinds.ISSUER, kinds.SERVICE_MONITOR, kinds.POD_MON
 
 
 class WidgetCluster(Cluster):
+    reads_old = True  # whether requests read a Widget in its other version
+
     @classmethod
     def holding(cls, sandbox, objects, *, helm=False):
         sandbox.reset()
@@ -95,7 +97,8 @@ class WidgetCluster(Cluster):
             if first and not self.client.get(WIDGET.ref("kept", "default")):
                 self.client.create(WIDGET.new("kept", "default", spec={}), retry=False)
             tried = self.client.create(WIDGET.new("tried", "default", spec={}), dry_run=True, retry=False)
-            read = self.client.request("GET", self.client.path(OLD_WIDGET, "default", "kept"), retry=False)
+            path = self.client.path(OLD_WIDGET if self.reads_old else WIDGET, "default", "kept")
+            read = self.client.request("GET", path, retry=False)
             if self.aggregates:
                 self.client.request("GET", f"/apis/{REPORTS}", retry=False)
         except ApiError as refusal:

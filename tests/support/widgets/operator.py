@@ -6,6 +6,10 @@
 --serve=leader         only the leader listens
 --rotate=true          every replica writes its Secret's CA over a caBundle that lacks it
 --rotate=exactly       and over one that has other bytes, as cert-controller does
+--port=N, --path=PATH  where it defaults Widgets
+--convert=false        it has no conversion webhook
+--needs=VERSION        it exits unless Widgets are served in that version
+--exit=true            it exits at once
 --sign=true            its Secret is a CA, with which it signs a certificate in memory
 """
 
@@ -19,6 +23,7 @@ from functools import cache, partial
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import Kind
 from llmaz_migrate.sandbox import pki
 from llmaz_migrate.sandbox.lws.election import Election, Term, Timings, record_term
 from llmaz_migrate.sandbox.node.container import flag
@@ -44,9 +49,16 @@ def run(container):
 
     def listen():
         default = partial(_default, container.name)
-        routes = {"/default": default, "/convert": _convert, f"/apis/{widgets.REPORTS}": _discovery}
-        container.ports[8443] = https(container.folder, certificate, routes)
+        routes = dict.fromkeys(option("path", "/default").split(","), default) | {
+            f"/apis/{widgets.REPORTS}": _discovery
+        }
+        routes |= {"/convert": _convert} if option("convert", "true") == "true" else {}
+        container.ports[int(option("port", "8443"))] = https(container.folder, certificate, routes)
 
+    needed = Kind(f"{widgets.WIDGET.group}/{option('needs', 'v1')}", widgets.WIDGET.name)
+    if option("exit", "") or (option("needs", "") and not container.client.fork().serves(needed)):
+        container.log.append(f'error: no matches for kind "Widget" in version "{needed.api_version}"')
+        return 1
     if option("serve", "always") == "always":
         listen()
     if (rotate := option("rotate", "false")) != "false":

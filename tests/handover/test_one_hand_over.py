@@ -1,0 +1,359 @@
+"""Each controller passes once from its old ReplicaSet to the new one, whatever else the chart changes."""
+
+import base64
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from copy import deepcopy
+
+import pytest
+
+from llmaz_migrate.kube.errors import ApiError
+from llmaz_migrate.model import kinds
+from llmaz_migrate.model.objects import name_of
+from llmaz_migrate.model.pods import template_of
+from llmaz_migrate.sandbox import pki
+from tests.crash.harness import Case, check_sample, trapped
+from tests.crash.tool import Tool, run
+from tests.handover import widgets
+from tests.handover.widgets import (
+    FIRST,
+    POLICY_WAIT,
+    chart,
+    flags,
+    installed,
+    is_at,
+    on_path,
+    spec,
+    terms,
+    there_and_back,
+    unnoticed,
+)
+from tests.releases.scenarios import ROLLBACK
+from tests.support.widgets import CRD, HOME, LEASE, NAME, OLD_WIDGET, WIDGET
+from tests.support.widgets.manifest import deployment, secret_data
+from tests.upgrade.scenarios import found, proposal, slow, unwrapped
+
+SECOND = chart("2.0.0")
+
+
+def same_pods(objects):
+    template_of(objects.one(kinds.DEPLOYMENT))["metadata"]["annotations"] = {"version": "1.0.0"}
+
+
+def other_port(objects):
+    objects.one(kinds.SERVICE)["spec"]["ports"][0]["targetPort"] = 10250
+    objects.container["args"].append("--port=10250")
+
+
+def other_ca(objects):
+    data = objects.one(kinds.SECRET)["data"] = secret_data(pki.authority("another"))
+    objects.one(kinds.MUTATING_WEBHOOKS)["webhooks"][0]["clientConfig"]["caBundle"] = data["ca.crt"]
+    objects.one(kinds.CRD)["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"] = data["ca.crt"]
+
+
+def new_webhook(objects):
+    webhooks = objects.one(kinds.MUTATING_WEBHOOKS)["webhooks"]
+    webhooks.append(deepcopy(webhooks[0]) | {"name": f"more.{CRD}"})
+    webhooks[1]["clientConfig"]["service"]["path"] = "/more"
+    objects.container["args"].append("--path=/default,/more")
+
+
+def renamed(objects):
+    """The Deployment, its ServiceAccount, its RBAC and its webhook configuration."""
+    for obj in (each for each in objects if name_of(each) == NAME):
+        obj.update(json.loads(json.dumps(obj).replace(f'"{NAME}"', f'"{NAME}-2"')))
+
+
+def only_its_name(objects):
+    objects.one(kinds.DEPLOYMENT)["metadata"]["name"] += "-2"
+
+
+def other_selector(objects):
+    own = objects.one(kinds.DEPLOYMENT)["spec"]
+    own["selector"]["matchLabels"]["more"] = own["template"]["metadata"]["labels"]["more"] = "yes"
+
+
+def one_version(objects):
+    crd = objects.one(kinds.CRD)["spec"]
+    crd["versions"] = crd["versions"][:1]
+    del crd["conversion"]
+    objects.container["args"].append("--convert=false")
+
+
+def no_conversion(objects):
+    del objects.one(kinds.CRD)["spec"]["conversion"]
+    objects.container["args"].append("--convert=false")
+
+
+def without_surge(objects):
+    objects.one(kinds.DEPLOYMENT)["spec"]["strategy"] = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edits", "major"),
+    [
+        pytest.param([other_port], 4, id="another target port"),
+        pytest.param([other_ca, same_pods], 3, id="another CA and no rollout"),
+        pytest.param([other_ca], 4, id="another CA"),
+        pytest.param([new_webhook], 4, id="a new webhook"),
+        pytest.param([on_path("/later")], 3, id="a renamed path"),
+        pytest.param([on_path("/later"), other_port], 4, id="a renamed path on another port"),
+        pytest.param([spec(replicas=1)], 4, id="fewer replicas"),
+        pytest.param([spec(replicas=1), same_pods], 3, id="only fewer replicas"),
+        pytest.param([spec(replicas=3)], 3, id="more replicas"),
+        pytest.param([renamed], 4, id="renamed"),
+        pytest.param([only_its_name, same_pods], 3, id="only renamed"),
+        pytest.param([other_selector], 3, id="another selector"),
+        pytest.param([without_surge], 3, id="no surge"),
+    ],
+)
+def test_one_election_and_no_refused_request_in_either_direction(sandbox, edits, major):
+    there_and_back(sandbox, FIRST, chart("2.0.0", *edits), major=major)
+
+
+@pytest.mark.slow
+def test_a_renamed_lease_is_acquired_only_once_the_old_pods_have_terminated(sandbox):
+    said = there_and_back(sandbox, FIRST, chart("2.0.0", flags("--lease-name=later")), POLICY_WAIT)
+    assert f"holds Lease {HOME}/later, and not" in said
+
+
+@contextmanager
+def reading_the_preferred_version(cluster):
+    """As `kubectl get` does, with any version that discovery has. Gives the failures."""
+    failures, until = [], []
+
+    def read():
+        while not until:
+            for version in cluster.client.request("GET", f"/apis/{WIDGET.group}")["versions"]:
+                try:
+                    cluster.client.request(
+                        "GET", f"/apis/{version['groupVersion']}/namespaces/default/widgets/kept", retry=False
+                    )
+                except ApiError as refusal:
+                    failures.extend([refusal.message] * (refusal.status != 404))
+            time.sleep(0.05)
+
+    with ThreadPoolExecutor(1) as pool:
+        reader = pool.submit(read)
+        try:
+            yield failures
+        finally:
+            until.append(True)
+        reader.result()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("crds_folder", [False, True])
+@pytest.mark.parametrize("before", [one_version, no_conversion])
+def test_a_new_conversion_is_called_only_once_the_new_pods_serve(sandbox, before, crds_folder):
+    first, second = chart("1.0.0", before, crds_folder=crds_folder), chart("2.0.0", crds_folder=crds_folder)
+    with installed(sandbox, first) as cluster, reading_the_preferred_version(cluster) as failures:
+        with unnoticed(cluster):
+            run(cluster, "upgrade", second, "--yes", "-v")
+        is_at("2.0.0", cluster)
+        kept = cluster.client.request("GET", f"/apis/{OLD_WIDGET.api_version}/namespaces/default/widgets/kept")
+        assert kept["spec"]["convertedTo"] and failures == []
+
+        with unnoticed(cluster):
+            run(cluster, *ROLLBACK, "-v")
+        is_at("1.0.0", cluster)
+
+
+@pytest.mark.slow
+def test_pods_that_cannot_start_without_a_new_version_get_it_early(sandbox):
+    said = there_and_back(sandbox, chart("1.0.0", one_version), chart("2.0.0", flags("--needs=v1beta1")))
+    assert f"do not start unless {OLD_WIDGET.api_version} is served" in said
+
+
+@pytest.mark.slow
+def test_the_webhook_of_a_new_deployment_waits_for_its_pods(sandbox):
+    def another(objects):
+        labels, webhook = {"app": "checker"}, deepcopy(objects.one(kinds.MUTATING_WEBHOOKS))
+        checker = deployment("checker", HOME, "widgets:1", labels)
+        template_of(checker)["spec"] = deepcopy(objects.pod)
+        template_of(checker)["spec"]["containers"][0]["args"] = ["--lease-name=checker", "--serve=leader"]
+        template_of(checker)["spec"]["volumes"][0]["secret"]["secretName"] = webhook["metadata"]["name"] = "checker"
+        webhook["webhooks"][0]["clientConfig"]["service"]["name"] = "checker"
+        secret = kinds.SECRET.new(
+            "checker", HOME, data=secret_data(ca := pki.authority("checker"), f"checker.{HOME}.svc")
+        )
+        webhook["webhooks"][0]["clientConfig"]["caBundle"] = base64.b64encode(ca.certificate).decode()
+        service = kinds.SERVICE.new("checker", HOME, spec=objects.one(kinds.SERVICE)["spec"] | {"selector": labels})
+        objects += json.loads(json.dumps([checker, secret, service, webhook]))
+
+    with installed(sandbox, FIRST) as cluster, cluster.witness() as seen:
+        run(cluster, "upgrade", chart("2.0.0", same_pods, another), "--yes")
+        assert cluster.client.get(kinds.MUTATING_WEBHOOKS.ref("checker"))["webhooks"][0]["rules"]
+        run(cluster, *ROLLBACK)
+        is_at("1.0.0", cluster)
+    assert not seen.failures
+
+
+@pytest.mark.parametrize("major", [3, slow(4)])
+def test_a_crash_with_no_readiness_probe_never_stops_the_old_leader(sandbox, major):
+    with installed(sandbox, FIRST, major) as cluster:
+        with unnoticed(cluster, elections=0):
+            said = unwrapped(run(cluster, "upgrade", chart("2.0.0", flags("--exit=true")), "--yes", expect=1))
+        assert "no matches for kind" in said and "was rolled back" in said
+        is_at("1.0.0", cluster)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("edits", [[], [renamed], [other_selector], [on_path("/later")], [other_ca]])
+def test_a_rollback_before_the_step_lead_costs_no_election(sandbox, edits):
+    with installed(sandbox, FIRST) as cluster:
+        with unnoticed(cluster, elections=0):
+            run(cluster, "upgrade", chart("2.0.0", *edits), "--yes", "--until=route")
+            run(cluster, *ROLLBACK, "-v")
+        is_at("1.0.0", cluster)
+
+
+@pytest.mark.slow
+def test_the_old_pods_keep_their_service_account_and_no_deployment_is_scaled_to_0(sandbox):
+    """A cloud identity is bound to the ServiceAccount's name, and Kyverno takes 0 replicas for an uninstall."""
+
+    def fewer_permissions(objects):
+        objects.one(kinds.CLUSTER_ROLE)["rules"][0]["verbs"] = ["get"]
+
+    may_update = (
+        "auth",
+        "can-i",
+        "update",
+        "mutatingwebhookconfigurations",
+        f"--as=system:serviceaccount:{HOME}:{NAME}",
+    )
+    with installed(sandbox, FIRST) as cluster:
+        client, old = cluster.client, {name_of(each) for each in cluster.pods(HOME)}
+        since, upgrade = (
+            client.version_of_list(kinds.DEPLOYMENT, HOME),
+            ("upgrade", chart("2.0.0", fewer_permissions), "--yes"),
+        )
+        run(cluster, *upgrade, "--until=helm")
+        assert old <= {name_of(each) for each in cluster.pods(HOME)} and len(terms(cluster)) == 1
+        cluster.kubectl(*may_update)
+
+        run(cluster, *upgrade)
+
+        cluster.kubectl(*may_update, expect=1)
+        changes = client.watch(kinds.DEPLOYMENT, HOME, resource_version=since, seconds=1)
+        assert {(name_of(each), each["spec"]["replicas"]) for _, each in changes} == {(NAME, 2)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("major", [3, 4])
+def test_helm_may_wait_for_the_new_version(sandbox, major):
+    hook = deployment("waits", HOME, "idle:1")["spec"]["template"]["spec"] | {"restartPolicy": "Never"}
+    metadata = {"annotations": {"helm.sh/hook": "post-upgrade"}}
+    second = chart("2.0.0", lambda objects: objects.append(kinds.POD.new("waits", HOME, metadata=metadata, spec=hook)))
+    with installed(sandbox, FIRST, major) as cluster:
+        with unnoticed(cluster), Tool(cluster, "upgrade", second, "--yes", "-v", "--wait") as tool:
+            cluster.wait_until(
+                lambda: len(terms(cluster)) == 2 and cluster.client.get(kinds.POD.ref("waits", HOME)),
+                "the hook",
+                seconds=90,
+            )
+            cluster.client.patch(kinds.POD.ref("waits", HOME), {"status": {"phase": "Succeeded"}}, subresource="status")
+            assert tool.wait() == 0, tool.output
+        cluster.client.delete(kinds.POD.ref("waits", HOME))
+        is_at("2.0.0", cluster)
+
+
+@pytest.mark.slow
+def test_a_controller_that_cannot_run_twice_has_its_lease_released_and_comes_back(sandbox):
+    recreating = spec(strategy={"type": "Recreate"}), flags("--leader-elect-lease-duration=60s")
+    with installed(sandbox, chart("1.0.0", *recreating)) as cluster:
+        broken = unwrapped(
+            run(cluster, "upgrade", chart("2.0.0", *recreating, flags("--exit=true")), "--yes", expect=1)
+        )
+        is_at("1.0.0", cluster)
+        said = unwrapped(run(cluster, "upgrade", chart("2.0.0", *recreating), "--yes", "-v"))
+
+        assert "was rolled back" in broken and "its strategy is Recreate. Requests to its webhooks can fail" in said
+        assert f"patch Lease {HOME}/{LEASE}: its holder has terminated" in said and len(terms(cluster)) == 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("before", "expect"), [("leader", 0), ("always", 1)])
+def test_new_pods_that_serve_only_as_leader_get_the_lease_if_the_old_ones_did_so_too(sandbox, before, expect):
+    quick = flags("--leader-elect-lease-duration=4s", "--leader-elect-renew-deadline=3s")
+    first = chart("1.0.0", spec(replicas=1), quick, flags(f"--serve={before}"))
+    with installed(sandbox, first) as cluster:
+        second = chart("2.0.0", spec(replicas=1), quick, flags("--serve=leader"))
+        run(cluster, "upgrade", second, "--yes", "--set=gate-timeout=12", expect=expect)
+
+        is_at("1.0.0" if expect else "2.0.0", cluster)
+        assert len(terms(cluster)) == 2 - expect and not cluster.failure_of_request()
+
+
+def burst(cluster):
+    """The pods that admit it."""
+
+    def admitted_by(_):
+        widget = WIDGET.new("tried", "default", spec={})
+        return cluster.client.fork().create(widget, dry_run=True, retry=False)["spec"]["defaulted"]
+
+    with ThreadPoolExecutor(16) as pool:
+        return set(pool.map(admitted_by, range(64)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rotate", ["false", "exactly"])
+def test_no_connection_that_a_burst_opened_leads_to_a_pod_that_stops(sandbox, rotate):
+    """With an injector that leaves no other bytes in the caBundle, the rollback has to wait."""
+    first, second = (chart(version, flags(f"--rotate={rotate}")) for version in ("1.0.0", "2.0.0"))
+    upgrade = ("upgrade", second, "--yes")
+    with installed(sandbox, first) as cluster:
+        old = {name_of(each) for each in cluster.pods(HOME)}
+        run(cluster, *upgrade, "--until=helm")
+        trapped(cluster, upgrade, Case("apply", "before", f"PATCH mutatingwebhookconfigurations/{NAME}", 1, "apply"))
+        assert burst(cluster) - old  # the first client is now connected to the new pods too
+        run(cluster, *upgrade, "--until=route")
+        assert not burst(cluster) & old
+
+        said = run(cluster, *ROLLBACK, "-v", "--until=pin", "--set=api-server-wait=1")
+
+        assert ("left idle have closed" in said) == (rotate == "exactly") and burst(cluster) <= old
+
+
+@pytest.mark.slow
+def test_what_no_hand_over_can_prevent_is_refused_before_any_write(sandbox):
+    def exposed(objects):
+        objects.one(kinds.SERVICE)["spec"]["type"] = "NodePort"
+
+    def injected(objects):
+        objects.one(kinds.MUTATING_WEBHOOKS)["webhooks"][0]["clientConfig"].pop("caBundle")
+        objects.pod["volumes"][0]["secret"]["secretName"] = "issued"
+
+    with installed(sandbox, chart("1.0.0", exposed)) as cluster:
+        for edit, why in ((on_path("/later"), "has the type NodePort"), (injected, "injected in place of the old one")):
+            (said,) = found(proposal(cluster, chart("2.0.0", exposed, edit), expect=3), "requests-fail")
+            assert why in said and "--skip-check requests-fail" in said
+
+        cluster.kubectl("create", "clusterrolebinding", "viewer", "--clusterrole=view", "--user=viewer")
+        rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]
+        rules.append({"apiGroups": [""], "resources": ["pods/proxy"], "verbs": ["create"]})
+        cluster.client.create(kinds.CLUSTER_ROLE.new("reader", rules=rules))
+        cluster.kubectl("create", "clusterrolebinding", "reader", "--clusterrole=reader", "--user=viewer")
+        config = json.loads(cluster.kubectl("config", "view", "--raw", "--output=json").stdout)
+        config["users"][0]["user"]["as"] = "viewer"
+        (kubeconfig := sandbox.folder / "viewer").write_text(json.dumps(config))
+        proposed = proposal(cluster, chart("2.0.0", exposed), f"--kubeconfig={kubeconfig}", expect=3)
+        assert ["--skip-check lease-unguarded" in each for each in found(proposed, "lease-unguarded")] == [True]
+
+
+@pytest.mark.slow
+def test_the_preview_foretells_the_gap_and_names_a_controller_with_no_election(sandbox):
+    with installed(sandbox, FIRST) as cluster:
+        slower = chart("2.0.0", flags("--leader-elect-retry-period=15s"))
+        assert f"Once, {NAME} has no leader for up to 33 s" in str(proposal(cluster, slower)["notices"])
+    with installed(sandbox, chart("1.0.0", flags("--elect=false"))) as cluster:
+        assert f"{NAME} has no leader election" in str(proposal(cluster, SECOND)["notices"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scenario", [widgets.PLAIN, widgets.RENAMED_PATH], ids=["plain", "renamed path"])
+def test_a_killed_hand_over_is_finished_by_either_command(sandbox, scenario):
+    check_sample(scenario, sandbox, seed=1)
