@@ -32,10 +32,11 @@ def needs_migration(found: Obj, wanted: Obj) -> bool:
     return bool(now.dropped_by(after)) or (last_to_convert and stored_versions(found) != [after.storage])
 
 
-def make_way(live: Live, wanted: Iterable[Obj], settled: Gate, withheld: Collection[str] = ()) -> Actions:
+def make_way(live: Live, wanted: Iterable[Obj], settled: Gate, withheld: Mapping[str, bool] = {}) -> Actions:
     """Serves the versions of both CRDs, so that both controllers work, and migrates objects out of removed versions.
 
-    The CRDs named in `withheld` do not yet serve the versions that only the new pods can convert.
+    The CRDs named in `withheld` do not yet serve the versions that only the new pods can convert. For each it says
+    whether the CRD is going to have a conversion webhook.
     """
     lasting = {}
     for crd in wanted:
@@ -47,7 +48,12 @@ def make_way(live: Live, wanted: Iterable[Obj], settled: Gate, withheld: Collect
                 yield from rewrite(live, {name_of(found): Versions.of(found).names}, settled)
             if found := live.get(Ref.of(crd)):
                 is_withheld = name_of(crd) in withheld
-                bridge = _bridge(found, crd, _unused_conversion(found, crd) if is_withheld else None, is_withheld)
+                bridge = _bridge(
+                    found,
+                    crd,
+                    _unused_conversion(found, crd, withheld[name_of(crd)]) if is_withheld else None,
+                    is_withheld,
+                )
                 yield from update_crd(found, bridge, "have both the old and the new versions")
     yield from rewrite(live, lasting, settled)
 
@@ -69,11 +75,15 @@ def serve_only(found: Obj, served: Collection[str], converts: bool) -> Iterator[
     return amend(found, {"spec": spec}, "serve the versions that the pods can convert")
 
 
-def _unused_conversion(found: Obj, wanted: Obj) -> Obj | None:
-    """The new conversion webhook, if nothing would call it yet. The new pods may wait to inject its `caBundle`."""
+def _unused_conversion(found: Obj, wanted: Obj, converts: bool) -> Obj | None:
+    """The new conversion, if none is in use yet. The new pods may wait to inject a webhook's `caBundle`."""
     now = Versions.of(found)
     is_unused = len(now.served) == 1 and not _is_mixed(found) and interim_storage(found, wanted) == now.storage
-    return wanted["spec"]["conversion"] if is_unused and has_webhook(wanted) and not has_webhook(found) else None
+    return (
+        dig(wanted, "spec", "conversion", default=_NO_CONVERSION)
+        if is_unused and converts != has_webhook(found)
+        else None
+    )
 
 
 def rewrite(live: Live, lasting: Mapping[str, Collection[str]], settled: Gate) -> Actions:
@@ -104,7 +114,7 @@ def _bridge(found: Obj, wanted: Obj, conversion: Obj | None = None, withheld: bo
     versions = []
     for name, each in (new | {name: old[name] for name in now.dropped_by(after)}).items():
         unconverted = carried and has_webhook(found) and name != now.storage
-        is_due = name in after.served and not (held_back or (withheld and _needs_conversion(wanted)))
+        is_due = name in after.served and not (held_back or (withheld and conversion["strategy"] == "Webhook"))
         served = name == interim or is_due or (name in now.served and not unconverted)
         as_it_is = held_back and name != interim and name in now.served
         versions.append((old[name] if as_it_is else each) | {"served": served, "storage": name == interim})

@@ -136,7 +136,7 @@ def as_declared(obj: Obj, suffix: str) -> Obj:
         return restored
     if obj["kind"] == kinds.SERVICE.name:
         return merged(obj, {"spec": {"ports": declared}})
-    return finished(obj, note, declared_cas=True)
+    return _finished(obj, note["declared"], note, declared_cas=True)
 
 
 def service_for(service: Obj, suffix: str, side: Side, selector: Selector) -> Obj:
@@ -155,12 +155,25 @@ def service_for(service: Obj, suffix: str, side: Side, selector: Selector) -> Ob
 def config_for(config: Obj, suffix: str, side: Side) -> Obj:
     """A live webhook configuration, CRD or APIService that calls only what one side's pods serve."""
     note = note_of(config, suffix)
-    return routed(config, note[side], {*note["declared"], *note["before"]}) if note else config
+    return routed(config, _with_defaults(note[side]), {*note["declared"], *note["before"]}) if note else config
 
 
 def finished(config: Obj, note: Obj, *, declared_cas: bool) -> Obj:
-    """With the declared webhooks alone. With `declared_cas`, each `caBundle` that the chart has is the chart's."""
-    declared = note["declared"]
+    """A live object with the declared webhooks alone. With `declared_cas`, it trusts only the chart's CAs."""
+    return _finished(config, _with_defaults(note["declared"]), note, declared_cas)
+
+
+def _with_defaults(declared: Webhooks) -> Webhooks:
+    """As the API server stores them, so that a webhook which stays the same needs no write."""
+    filled = deepcopy(declared)
+    for webhook in filled.values():
+        dig(webhook, "service", default={}).setdefault("port", 443)
+        for rule in webhook.get("rules") or ():
+            rule.setdefault("scope", "*")
+    return filled
+
+
+def _finished(config: Obj, declared: Webhooks, note: Obj, declared_cas: bool) -> Obj:
     config = routed(config, declared, ())
     if config.get("webhooks"):
         dropped = note["before"].keys() - declared.keys()

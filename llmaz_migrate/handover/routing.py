@@ -230,7 +230,8 @@ class Routing:
         return selectors.services(live, self.configs.namespace, self.handover.new.services)
 
     def _is_shared(self, webhook: WebhookEndpoint) -> bool:
-        return webhook.service in self.handover.new.services
+        """An APIService has no path, so it needs no second port."""
+        return webhook.service in self.handover.new.services and webhook.protocol != "api"
 
     def _seen(self, what: str) -> Elapsed:
         return Elapsed(self.handover.api_server_wait, f"every API server has had time to see {what}")

@@ -18,6 +18,8 @@ _CHANGES_NOTHING = re.compile(r"/events(/|$)|/proxy/|subject\w*reviews$")
 _OWN_TO_A_RUN = {
     r"\brun-[0-9a-f]{8}\b": "run-ID",
     r"-guard-[0-9a-f]{8}\b": "-guard-ID",
+    r"llmaz-migrate-[0-9a-f]{8}\b": "llmaz-migrate-ID",
+    r"/replicasets/.*": "/replicasets/NAME",
     r"\.v\d+$": ".vN",
     r"/pods/.*": "/pods/NAME",
     r"trial\w+\.scratch": "trial.scratch",

@@ -5,7 +5,6 @@ import gzip
 import json
 from pathlib import Path
 
-from llmaz_migrate.api import Migrator
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, dig
 from tests.crash.harness import STATE_NAMESPACE
@@ -27,8 +26,7 @@ def as_secret(journal, namespace=STATE_NAMESPACE):
 def pause(migrate, scenario, cluster, step):
     """Runs the scenario with the command `migrate` until `step` has finished."""
     migrate(*scenario.arguments, f"--until={step}")
-    (paused,) = Migrator(str(cluster.kubeconfig)).runs()
-    assert (paused.checkpoint, paused.state) == (step, "applying")
+    assert (stored_journal(cluster)["checkpoint"], stored_journal(cluster)["finished"]) == (step, False)
 
 
 def stored_journal(cluster):

@@ -28,7 +28,10 @@ def test_no_value_of_a_snapshot_is_lost_and_migrating_twice_changes_nothing(name
 
     old = stored["snapshot"].get("upgrade", stored["snapshot"])
     shown_before_the_run = leaves([old.get("warnings"), old.get("unguarded")])
-    assert leaves(stored["snapshot"]) - leaves(snapshot) <= {*shown_before_the_run, "earlier"}
+    controllers = [*old.get("controllers", ()), *filter(None, [old.get("succession")])]
+    to_create_stand_ins = leaves([[each.get(key) for key in ("stand_in", "resting", "paths")] for each in controllers])
+    assert leaves(stored["snapshot"]) - leaves(snapshot) <= {*shown_before_the_run, *to_create_stand_ins, "earlier"}
+    assert {obj["metadata"]["name"] for each in controllers for obj in each["stand_in"]} <= leaves(snapshot)
     assert run.format == 2 and migrated(decode(as_secret(json.loads(run.model_dump_json())))) == run
 
 

@@ -1,5 +1,6 @@
 """A run that an earlier release paused or finished is resumed or rolled back by today's code."""
 
+import subprocess
 from contextlib import closing
 from functools import partial
 
@@ -7,19 +8,20 @@ import pytest
 
 from llmaz_migrate.api import Migrator
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.objects import annotations_of
-from llmaz_migrate.sandbox import lws
+from llmaz_migrate.model.objects import Ref, name_of
 from tests.crash.moves import SURGE
 from tests.crash.tool import run
-from tests.formats.journals import SAMPLES, pause, put_in_place, sample
+from tests.formats.freeze import command_of
+from tests.formats.journals import SAMPLES, pause, put_in_place, sample, stored_journal
 from tests.gitops.scenarios import MANIFESTS, UNDER_FLUX
 from tests.guard.scenarios import GUARDED
 from tests.handover.scenarios import ANOTHER_CONTROLLER
 from tests.lease.scenarios import MOVE_LEASE
 from tests.operators.scenarios import MOVE_OPERATOR
-from tests.releases.scenarios import EVERY_STEP
+from tests.releases.scenarios import EVERY_STEP, HOME
 from tests.releases.test_unbundling import IN_PLACE
 from tests.repairs.scenarios import CONFIGURE, PROTECT, SEPARATE
+from tests.support.cluster import ROOT
 from tests.upgrade.scenarios import TO_0_1_4
 
 PAUSED = {
@@ -42,21 +44,18 @@ FINISHED = {
     "release-5": ANOTHER_CONTROLLER,
     "unbundle-1": IN_PLACE,
 }
-UPGRADES_OF_0_1_0 = ("release-paused-1", "release-paused-2")
-REDIALLED = "llmaz-migrate.io/redialled"
-IN_CI = ("guarded-paused-1", "forward")
-CASES = [
-    pytest.param(folder.name, direction, marks=[] if (folder.name, direction) == IN_CI else [pytest.mark.slow])
-    for folder in sorted(SAMPLES.glob("*-paused-*"))
-    for direction in ("forward", "backward")
-]
+# Today's code starts no stand-in, so the release itself pauses these runs.
+BY_RELEASE = {"guarded": "62bca99", "manifests": "62bca99", "release": "62bca99"}
+BY_RELEASE |= dict.fromkeys(("release-paused-1", "release-paused-2"), "bc3fe17")
+PAUSED_SAMPLES = sorted(folder.name for folder in SAMPLES.glob("*-paused-*"))
 
 
-def forget_the_redial(cluster):
-    """0.1.0 toggled the trailing slash, and left no annotation."""
-    for ref in (kinds.MUTATING_WEBHOOKS.ref(lws.MUTATING_NAME), kinds.VALIDATING_WEBHOOKS.ref(lws.VALIDATING_NAME)):
-        assert REDIALLED in annotations_of(cluster.client.get(ref))
-        cluster.client.patch(ref, {"metadata": {"annotations": {REDIALLED: None}}})
+def release_that_wrote(name, cluster, folder):
+    if not (commit := BY_RELEASE.get(name) or BY_RELEASE.get(name.partition("-")[0])):
+        return partial(run, cluster)
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
+    return command_of(folder, cluster)
 
 
 def assert_ends_without_harm(scenario, cluster, placed, *, forward):
@@ -70,20 +69,44 @@ def assert_ends_without_harm(scenario, cluster, placed, *, forward):
     assert ended.state == ("applied" if forward else "rolled back")
 
 
-@pytest.mark.parametrize(("name", "direction"), CASES)
-def test_a_paused_run_ends_in_either_direction(sandbox, name, direction):
+@pytest.mark.slow
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("name", PAUSED_SAMPLES)
+def test_a_paused_run_ends_in_either_direction(sandbox, tmp_path, name, direction):
     frozen, scenario = sample(name), PAUSED[name.partition("-")[0]]
     with closing(scenario.set_up(sandbox)) as cluster:
-        pause_after = partial(pause, partial(run, cluster), scenario, cluster)
-        if name in UPGRADES_OF_0_1_0:  # its own snapshot must decide how the operator moves
-            pause_after("protect")
-            put_in_place(frozen | {"checkpoint": "protect"}, cluster)
-        pause_after(frozen["checkpoint"])
+        pause(release_that_wrote(name, cluster, tmp_path), scenario, cluster, frozen["checkpoint"])
         placed = put_in_place(frozen, cluster)
-        if name in UPGRADES_OF_0_1_0 and frozen["checkpoint"] == "stand-in":
-            forget_the_redial(cluster)
 
         assert_ends_without_harm(scenario, cluster, placed, forward=direction == "forward")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("step", ["move-stage", "move-drain", "helm"])
+def test_a_move_to_a_stand_in_ends_in_either_direction(sandbox, tmp_path, step, direction):
+    with closing(TO_0_1_4.set_up(sandbox)) as cluster:
+        pause(release_that_wrote("release", cluster, tmp_path), TO_0_1_4, cluster, step)
+
+        assert_ends_without_harm(TO_0_1_4, cluster, stored_journal(cluster), forward=direction == "forward")
+
+
+def test_a_stand_in_is_the_old_side_of_the_hand_over(sandbox):
+    frozen = sample("guarded-paused-1")
+    (controller,) = frozen["snapshot"]["controllers"]
+    with closing(GUARDED.set_up(sandbox)) as cluster:
+        pause(partial(run, cluster), GUARDED, cluster, "crds")
+        placed = put_in_place(frozen, cluster)
+        for obj in controller["stand_in"]:
+            cluster.client.create(obj)
+        cluster.client.patch(kinds.DEPLOYMENT.ref("herder", HOME), {"spec": {"replicas": 0}})
+        cluster.wait_until(
+            lambda: ["stand-in" in name_of(each) for each in cluster.client.list(kinds.POD, HOME)] == [True]
+        )
+
+        assert_ends_without_harm(GUARDED, cluster, placed, forward=True)
+
+        assert not any(cluster.client.get(Ref.of(obj)) for obj in controller["stand_in"])
 
 
 @pytest.mark.slow

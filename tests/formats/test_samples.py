@@ -19,7 +19,7 @@ from tests.releases.scenarios import chart, settings
 from tests.support.cluster import Cluster
 
 NAMESPACES = {"llmaz": "llmaz-system", "shop": "shop", "widgets": "widgets", "model-of-lws": "lws-system"}
-UPGRADE = ["protect", "stand-in", "helm", "take-over", "crds"]
+UPGRADE = ["protect", "pin", "helm", "route", "lead", "restore", "crds"]
 MOVE = ["protect", "stage", "recreate-webhooks", "drain", "switch-leases", "hand-over", "verify", "clean-up"]
 WITH_MOVE = [*UPGRADE, *(f"move-{step}" for step in MOVE)]
 # By the sample's name, or else its first word: the release, the versions in the report, and the steps of the rollback.
@@ -31,7 +31,7 @@ EXPECTED = {
     "manifests": (
         "model-of-lws",
         ("v1.0.0", "v2.0.0"),
-        ["protect", "stand-in", "apply", "take-over", "crds", "verify"],
+        ["protect", "pin", "apply", "route", "lead", "restore", "crds", "verify"],
     ),
     "move": ("llmaz", ("registry.k8s.io/lws/lws:v0.5.0",) * 2, MOVE),
     "operator": ("widgets", ("example.com/widgets:1",) * 2, MOVE),
@@ -41,7 +41,20 @@ EXPECTED = {
     "release-3": (
         "shop",
         ("v1.0.0", "v2.0.0"),
-        ["protect", "after", "make-way", "stand-in", "helm", "take-over", "crds", "verify", "storage", "before"],
+        [
+            "protect",
+            "after",
+            "make-way",
+            "pin",
+            "helm",
+            "route",
+            "lead",
+            "restore",
+            "crds",
+            "verify",
+            "storage",
+            "before",
+        ],
     ),
     "release-5": ("llmaz", ("v0.1.2", "v0.1.3"), [*UPGRADE, "verify"]),
     "separate": ("llmaz", None, ["select", "label", "record", "verify"]),
@@ -85,7 +98,8 @@ def test_a_journal_gives_its_status_its_report_and_the_plan_of_its_rollback(bare
     migrator = partial(Migrator, str(bare.kubeconfig), state_namespace=state)
 
     (run,) = migrator().status().runs
-    assert (run.id, run.title, run.checkpoint) == (stored["id"], stored["title"], stored["checkpoint"])
+    checkpoint = stored["checkpoint"].replace("stand-in", "pin")
+    assert (run.id, run.title, run.checkpoint) == (stored["id"], stored["title"], checkpoint)
     assert run.state == ("applied" if stored["finished"] else "applying")
 
     report = migrator(release=release, namespace=NAMESPACES[release]).report()

@@ -106,7 +106,7 @@ def test_a_kill_during_the_trial_leaves_the_pods_safe(cluster, then):
     arguments = ("upgrade", RESTARTING, WAIT, "--yes")
     with Tool(cluster, *arguments, "-v") as tool:
         cluster.wait_until(lambda: "\ntrial\n" in tool.output, seconds=120)
-    (pod,) = (each for each in cluster.client.list(kinds.POD, HOME) if "stand-in" not in name_of(each))
+    (pod,) = cluster.client.list(kinds.POD, HOME)
     cluster.wait_until(lambda: "sheep" in cluster.kubectl("logs", name_of(pod), f"--namespace={HOME}").stdout)
     assert len(guards(cluster)) == 2 and uids(cluster, kinds.POD, "default") == cluster.pods
 
@@ -179,7 +179,7 @@ def test_an_edit_that_is_taken_back_is_not_blamed_and_does_not_count_in_a_second
     change(cluster, "cows", image="example.com/model:1")
     run(cluster, "apply", "--yes")
     with Tool(cluster, *ROLLBACK, "-v") as tool:
-        cluster.wait_until(lambda: "\ntake-over\n" in tool.output, seconds=120)
+        cluster.wait_until(lambda: "\nroute\n" in tool.output, seconds=120)
     run(cluster, "apply", "--yes")
     untouched_at("2.0.0", cluster)
 

@@ -208,7 +208,7 @@ def test_a_rollback_before_the_step_lead_costs_no_election(sandbox, edits):
         with unnoticed(cluster, elections=0):
             run(cluster, "upgrade", chart("2.0.0", *edits), "--yes", "--until=route")
             run(cluster, *ROLLBACK, "-v")
-        is_at("1.0.0", cluster)
+        is_at("1.0.0", cluster, has_both_cas=other_ca in edits)
 
 
 @pytest.mark.slow
@@ -313,7 +313,8 @@ def test_no_connection_that_a_burst_opened_leads_to_a_pod_that_stops(sandbox, ro
         run(cluster, *upgrade, "--until=route")
         assert not burst(cluster) & old
 
-        said = run(cluster, *ROLLBACK, "-v", "--until=pin", "--set=api-server-wait=1")
+        stopping = Case("rollback", "before", f"PATCH {HOME}/deployments/{NAME}", 1, "rollback")
+        said = trapped(cluster, (*ROLLBACK, "-v", "--set=api-server-wait=1"), stopping).tool.output
 
         assert ("left idle have closed" in said) == (rotate == "exactly") and burst(cluster) <= old
 

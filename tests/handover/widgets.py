@@ -12,6 +12,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, annotations_of, is_terminating
 from llmaz_migrate.model.patches import is_subset
 from llmaz_migrate.model.pods import template_of
+from llmaz_migrate.operators.references import client_configs
 from llmaz_migrate.sandbox.lws.election import recorded_terms
 from tests.crash.scenario import Scenario
 from tests.crash.tool import run
@@ -79,16 +80,15 @@ def unnoticed(cluster, elections=1):
     assert all(old.ended <= new.began for old, new in pairwise(terms(cluster)))
 
 
-def is_at(version, cluster):
+def is_at(version, cluster, has_both_cas=False):
     """The live objects are those of the release's manifest, and only that version's pods run."""
     client, recorded = cluster.client, cluster.helm("get", "manifest", shop.NAME, f"--namespace={shop.HOME}").stdout
     assert shop.chart_version(cluster) == version
     assert_nothing_left(cluster, recorded)
     declared = {Ref.of(each): each for each in yaml.safe_load_all(recorded) if each}
     for ref, obj in declared.items():
-        if ref.kind == kinds.MUTATING_WEBHOOKS:  # after a rollback in which no pod was replaced, it has both CAs
-            for webhook in obj["webhooks"]:
-                del webhook["clientConfig"]["caBundle"]
+        for config in client_configs(obj) if has_both_cas else ():
+            del config["caBundle"]
         assert is_subset(obj, client.get(ref)), (obj, client.get(ref))
     for kind in (kinds.DEPLOYMENT, kinds.SERVICE, kinds.SERVICE_ACCOUNT, kinds.ROLE, kinds.ROLE_BINDING):
         assert {Ref.of(each) for each in client.list(kind, HOME)} - {kind.ref("default", HOME)} <= declared.keys()

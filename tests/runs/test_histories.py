@@ -6,17 +6,12 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from llmaz_migrate.engine.clusters import Clusters
-from llmaz_migrate.engine.reading import Reading
-from llmaz_migrate.handover import stand_in
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.patches import merged
-from llmaz_migrate.operators.installation import Side
 from tests.cli.test_habits import on_a_terminal
 from tests.crash.relay import relayed, write_of
 from tests.crash.test_two_runs import Pause
 from tests.crash.tool import Tool, run
-from tests.formats.journals import sample
 from tests.releases.scenarios import HOME, ITEM, NAME, chart, chart_version, crd, installed, pods, settings
 
 OLD, NEW = (chart(version, settings("{{ .Release.Name }}", v=version)) for version in ("1.0.0", "2.0.0"))
@@ -99,14 +94,6 @@ def test_releases_that_share_a_crd_take_turns(sandbox):
         for each in (second, first):
             run(cluster, "rollback", each, "--yes")
         assert versions(cluster) == ("1.0.0", "1.0.0")
-
-
-def test_the_stand_ins_of_two_releases_in_one_namespace_are_selected_apart(control_plane):
-    live = Reading(Clusters(str(control_plane.kubeconfig), None))
-    stored = json.dumps(sample("release-2")["snapshot"]["succession"]["resting"])
-    sides = (Side.model_validate_json(each) for each in (stored, stored.replace("lws-controller-manager", "other")))
-    one, other = (stand_in.StandIn(tuple(stand_in.objects_for(live, side, side, ""))).selector for side in sides)
-    assert one != other
 
 
 def test_the_dry_run_tries_the_journal_too(sandbox):

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from llmaz_migrate.handover.gates.endpoints import PodsRespond
-from llmaz_migrate.handover.gates.pods import RolledOut, Running, has_probes, log_tail, shortfall, why_stuck
+from llmaz_migrate.handover.gates.pods import RolledOut, has_probes, log_tail, shortfall, why_stuck
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
 from llmaz_migrate.model.leases import holder_of, leader
 from llmaz_migrate.model.live import Live, Permission
@@ -46,9 +45,6 @@ class Started(Gate):
     def reason(self) -> str:
         return f"{self.deployment} has its new ReplicaSet"
 
-    def needs(self, live: Live) -> Iterator[Permission]:
-        yield from (Permission(verb, "apps", "replicasets", self.deployment.namespace) for verb in ("list", "patch"))
-
     def check(self, live: Live, waited: float) -> Verdict:
         if not (found := live.get(self.deployment)):
             return failed(f"{self.deployment} was deleted")
@@ -78,9 +74,6 @@ class NewPodsServe(Gate):
     @property
     def reason(self) -> str:
         return f"the new pods of {self.deployment} are ready and respond"
-
-    def needs(self, live: Live) -> Iterator[Permission]:
-        yield from (*Running(self.deployment).needs(live), *PodsRespond(self.deployment, ()).needs(live))
 
     def check(self, live: Live, waited: float) -> Verdict:
         if not (deployment := live.get(self.deployment)):
@@ -178,7 +171,7 @@ class NewLeader(Gate):
         ):
             return DONE
         held = [Ref.of(each) for each in elections(live, self.deployment) if _is_renewed(each)]
-        if held and (len(held) >= len(self.leases) or waited >= self.within):
+        if held and {*held}.isdisjoint(missing) and (len(held) >= len(self.leases) or waited >= self.within):
             return unproven(f"{self.deployment} holds {some(held)}, and not {some(missing)}")
         state = f"{missing[0]} is held by {holder_of(found[missing[0]]) or 'nobody'}"
         hint = "The pods may lack permission to update it. See their logs."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from llmaz_migrate.engine import scratch
 from llmaz_migrate.engine.permissions import grants
+from llmaz_migrate.handover import lease_policy
 from llmaz_migrate.helm import manifest, records
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.kinds.upgrade.guard import survey as guard_survey
@@ -15,6 +16,8 @@ from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.release.manifest import Manifest
 
 _WRITES = ("get", "create", "patch", "delete")
+# Only some hand-overs write these: for a second port and its probe, a follower on trial, or a changed selector.
+_OF_HAND_OVERS = (kinds.ENDPOINT_SLICE, kinds.CONFIG_MAP, kinds.POD, kinds.REPLICA_SET)
 
 
 def unrehearsed(live: Live, snapshot: UpgradeSnapshot, survey: Survey | None) -> Iterator[Permission]:
@@ -52,5 +55,14 @@ def unrehearsed(live: Live, snapshot: UpgradeSnapshot, survey: Survey | None) ->
         yield from (Permission(verb, "", "pods", place) for verb in ("list", "watch"))
         yield Permission("create", "", "pods/proxy", place)
         yield Permission("watch", kinds.LEASE.group, "leases", place)
+    for place in {each.after.deployment.namespace for each in snapshot.controllers if each.is_held}:
+        yield from (
+            Permission(verb, kind.group, live.plural(kind), place) for kind in _OF_HAND_OVERS for verb in _WRITES
+        )
+        yield from (
+            Permission(verb, kinds.MUTATING_WEBHOOKS.group, "mutatingwebhookconfigurations") for verb in _WRITES
+        )
+        yield Permission("get", "", "pods/log", place)
+        yield from lease_policy.PERMISSIONS
     if snapshot.guard:
         yield from guard_survey.permissions(snapshot.guard)

@@ -1,5 +1,6 @@
 """Whether the API server can call a release's webhooks and APIServices. Ready pods do not prove that."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ from llmaz_migrate.model.words import some
 from llmaz_migrate.observe import probes
 from llmaz_migrate.operators.references import WEBHOOK_CONFIG_KINDS, called_by
 from llmaz_migrate.release.diff import ReleaseDiff
+
+_API_VERSION = re.compile(r"v\d+((alpha|beta)\d+)?\.")  # begins the name of an APIService
 
 
 def services(live: Live, diff: ReleaseDiff) -> tuple[Ref, ...]:
@@ -58,6 +61,9 @@ class WebhooksAvailable(Gate):
 
     def check(self, live: Live, waited: float) -> Verdict:
         causes = failing(live, self.services)
-        if new := [name for name in causes if name not in self.failing_before]:
+        # A new version of an aggregated API is as unavailable as the rest of its group.
+        groups = {name.partition(".")[2] for name in self.failing_before if _API_VERSION.match(name)}
+        known = {*self.failing_before, *(n for n in causes if _API_VERSION.match(n) and n.partition(".")[2] in groups)}
+        if new := [name for name in causes if name not in known]:
             return waiting(f"{new[0]}: {causes[new[0]][1]}")
         return unproven(f"continuing, though {some(causes)} cannot be called, as before the run") if causes else DONE

@@ -7,6 +7,7 @@ from functools import partial
 
 from llmaz_migrate.crds.versions import without_schemas
 from llmaz_migrate.handover import hold, lease_policy, probes, rollout, selectors, stand_in
+from llmaz_migrate.handover.gates.endpoints import PodsRespond, Routed
 from llmaz_migrate.handover.gates.leader import MayLead
 from llmaz_migrate.handover.gates.new_pods import (
     FollowerServes,
@@ -31,7 +32,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import DONE, Action, Actions, Change, Elapsed, Note, amend, create, delete, update
 from llmaz_migrate.model.bodies import declared, without_annotation
 from llmaz_migrate.model.leases import is_fence
-from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of, name_of, owner_reference_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import TEMPLATE_HASH, hash_of, service_account, template_of
@@ -39,7 +40,7 @@ from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import current_replica_set, deployment_name, replica_sets_of
 from llmaz_migrate.operators.leases import elections
 from llmaz_migrate.operators.members import read_by
-from llmaz_migrate.operators.references import find_webhooks
+from llmaz_migrate.operators.references import find_webhooks, webhook_configs
 
 _START_SECONDS = 60  # for new pods to serve without the versions that they convert
 
@@ -195,6 +196,7 @@ class ControllerHandover:
 
     def route(self, live: Live) -> Actions:
         deployment = self.target.deployment
+        yield Held(deployment, self.controller)
         if not (self.target.replicas and self.is_under_way(live) and live.get(deployment)):
             return
         yield from self._annotate_paths(live)
@@ -395,6 +397,28 @@ class ControllerHandover:
     @property
     def _version(self) -> str:
         return "new" if self.forward else "previous"
+
+
+@dataclass(frozen=True)
+class Held(Observed):
+    """It also names the permissions of the phases that a rehearsal, which starts no pod, does not reach."""
+
+    controller: ControllerUpgrade
+
+    def needs(self, live: Live) -> Iterator[Permission]:
+        namespace, services = self.target.namespace, self.controller.services
+        yield from (Permission(verb, "apps", "replicasets", namespace) for verb in ("get", "list", "patch"))
+        yield from (Permission(verb, "apps", "deployments", namespace) for verb in ("get", "patch"))
+        yield from (Permission(verb, "", "pods", namespace) for verb in ("list", "watch", *["patch"] * bool(services)))
+        yield Permission("list", "", "events", namespace)
+        for lease in self.controller.leases:
+            yield from (Permission(verb, lease.kind.group, "leases", lease.namespace) for verb in ("get", "patch"))
+        if services:
+            yield from (*PodsRespond(self.target, ()).needs(live), *Routed(self.target, services, True).needs(live))
+            for ref in map(Ref.of, webhook_configs(live, namespace, services)):
+                yield from (
+                    Permission(verb, ref.kind.group, live.plural(ref.kind), name=ref.name) for verb in ("get", "patch")
+                )
 
 
 def is_pinned(service: Obj) -> bool:

@@ -101,9 +101,10 @@ class CrdSteps:
                 yield wanted
 
     @property
-    def _withheld(self) -> list[str]:
-        """The CRDs whose versions change during a hand-over."""
-        return [each.name for controller in self.snapshot.controllers for each in self.conversions(controller).changes]
+    def _withheld(self) -> dict[str, bool]:
+        """The CRDs whose versions change during a hand-over, and whether each ends with a conversion webhook."""
+        changes = (each for controller in self.snapshot.controllers for each in self.conversions(controller).changes)
+        return {each.name: each.converts[self.forward] for each in changes}
 
     def _check_again(self, live: Live, wanted: Iterable[Obj]) -> Iterator[Gate]:
         """Objects may have been written since the checks. In a rollback, `_wanted` keeps their fields anyway."""
