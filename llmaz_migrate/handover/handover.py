@@ -15,12 +15,14 @@ from llmaz_migrate.handover.gates.pods import PodsTerminated
 from llmaz_migrate.handover.reconnect import Edit, WebhookConfigs
 from llmaz_migrate.handover.selectors import SWITCHED, selector_of
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import Actions, Change, Elapsed, Gate, amend, update
+from llmaz_migrate.model.actions import Actions, Change, Elapsed, Gate, Note, amend, update
+from llmaz_migrate.model.bodies import without_annotation
 from llmaz_migrate.model.leases import holder_of, holds, is_fence, is_lasting_fence, renewal_of
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, annotations_of, is_terminating, name_of, owner_reference_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import TEMPLATE_HASH, pods_of, template_of
+from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import deployment_name, replica_sets_of
 
 _LEAST_ELECTION_SECONDS = 20
@@ -157,6 +159,11 @@ class Handover:
             yield from configs.reconnect(live, name, self.old.pods(live), self.api_server_wait, edit)
         if must_move:
             yield self.switch_seen()
+            if rewritten := configs.rewritten(live):
+                yield Note(f"Somebody has rewritten {some(rewritten)}, so a request may fail as the old pods stop.")
+        for service in selectors.services(live, self.new.namespace, self.new.services):
+            if SWITCHED in annotations_of(service):
+                yield from update(service, without_annotation(service, SWITCHED), "every API server has reconnected")
 
     def switch_seen(self) -> Elapsed:
         seen = f"every API server has had time to see the switch to {self.new.deployment}"

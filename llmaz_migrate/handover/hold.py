@@ -47,6 +47,8 @@ class Hold(Frozen):
     deployment: Ref
     replicas: int
     """If the chart declares none."""
+    resets_replicas: bool
+    """The other chart declares them, so Helm would then reset them to 1."""
     serving: Serving | None
     restart: str
     configs: WebhookConfigs
@@ -67,15 +69,16 @@ class Hold(Frozen):
 
     def _deployment(self, obj: Obj) -> Obj:
         spec, serving = obj["spec"], self.serving
-        declared = {key: spec[key] for key in (*rollout.SETTINGS, "replicas") if spec.get(key) is not None}
+        declared = {key: spec[key] for key in (*rollout.SETTINGS, "replicas") if key in spec}
         if not serving:
             return self._noted(obj, version=self.version, declared=declared, serving="", autoscaled=True)
         # Any other number would scale the old ReplicaSet at once. With more, the new one grows after the hand-over.
-        first = min(int(declared.get("replicas", self.replicas)), serving.replicas)
+        first = min(int(dig(spec, "replicas", default=self.replicas)), serving.replicas)
         owns = serving.deployment == self.deployment.name and matches(spec["selector"], serving.labels)
-        is_autoscaled = owns and "replicas" not in declared
+        is_autoscaled = owns and spec.get("replicas") is None
         held = rollout.held() if is_autoscaled else rollout.held(first)
-        held |= {} if is_autoscaled else {"replicas": serving.replicas if owns else first}
+        if not is_autoscaled or self.resets_replicas or "replicas" in spec:
+            held["replicas"] = serving.replicas if owns else first
         if self.restart:
             held["template"] = merged(spec["template"], {"metadata": {"annotations": {RESTARTED: self.restart}}})
         noted = {"declared": declared, "serving": serving.labels[TEMPLATE_HASH], "autoscaled": is_autoscaled}
@@ -84,7 +87,7 @@ class Hold(Frozen):
     def _service(self, obj: Obj, found: Obj, serving: Serving) -> Obj:
         ports = found["spec"].get("ports")
         held = selecting(merged(obj, {"spec": {"ports": ports}}), {TEMPLATE_HASH: serving.labels[TEMPLATE_HASH]})
-        return self._noted(held, declared=obj["spec"].get("ports"), before=ports)
+        return self._noted(held, declared=obj["spec"].get("ports"), before=ports, selector=obj["spec"].get("selector"))
 
     def _config(self, obj: Obj, found: Obj | None) -> Obj:
         declared, every = own_webhooks(obj, self.configs), _parts(obj)
@@ -92,14 +95,14 @@ class Hold(Frozen):
         dropped = {name: each for name, each in own_webhooks(found, self.configs).items() if name not in every}
         if not (declared or dropped):
             return obj
-        before = webhooks(self.configs.as_declared(found)) if found else {}
+        before = _explicit(webhooks(self.configs.as_declared(found)) if found else {})
         held = deepcopy(obj)
         if obj["kind"] == kinds.CRD.name and name_of(obj) in self.crd_versions:
             held["spec"]["conversion"] = deepcopy(dig(found, "spec", "conversion", default={"strategy": "None"}))
         elif "" not in dropped and dropped:
             kept = (each for each in dig(found, "webhooks") if each["name"] in dropped)
             held["webhooks"] = [*(held.get("webhooks") or []), *deepcopy(list(kept))]
-        held = routed(held, now | dropped, declared)
+        held = routed(held, {name: _like(declared[name], each) for name, each in _explicit(now).items()}, declared)
         for name, (config, _) in _parts(held).items():
             if has_ca(dig(declared, name)):
                 config["caBundle"] = with_cas(dig(now, name, "caBundle", default=""), [declared[name]["caBundle"]])
@@ -124,7 +127,7 @@ def without_note(obj: Obj, suffix: str) -> Obj:
 
 
 def as_declared(obj: Obj, suffix: str) -> Obj:
-    """An object of a held manifest, as the chart renders it. A Service's selector is left to the caller."""
+    """An object of a held manifest, as the chart renders it."""
     if not (note := note_of(obj, suffix)):
         return obj
     obj, declared = without_note(obj, suffix), note["declared"]
@@ -135,8 +138,21 @@ def as_declared(obj: Obj, suffix: str) -> Obj:
             restored["spec"]["template"] = without_annotation(template, RESTARTED)
         return restored
     if obj["kind"] == kinds.SERVICE.name:
-        return merged(obj, {"spec": {"ports": declared}})
+        return merged(
+            merged(obj, {"spec": {"selector": None}}), {"spec": {"ports": declared, "selector": note["selector"]}}
+        )
     return _finished(obj, note["declared"], note, declared_cas=True)
+
+
+def as_before(obj: Obj, configs: WebhookConfigs) -> Obj:
+    """A live Service or configuration whose note says that it is now as it was before the hand-over."""
+    if not (note := note_of(obj, configs.suffix)):
+        return obj
+    if obj["kind"] == kinds.SERVICE.name:
+        return with_note(obj, configs.suffix, note | {"before": obj["spec"].get("ports")})
+    found = _explicit(webhooks(configs.as_declared(obj)))
+    before = {name: found[name] for name in found.keys() & {*note["before"], *note["declared"]}}
+    return with_note(obj, configs.suffix, note | {"before": before})
 
 
 def service_for(service: Obj, suffix: str, side: Side, selector: Selector) -> Obj:
@@ -167,10 +183,23 @@ def _with_defaults(declared: Webhooks) -> Webhooks:
     """As the API server stores them, so that a webhook which stays the same needs no write."""
     filled = deepcopy(declared)
     for webhook in filled.values():
-        dig(webhook, "service", default={}).setdefault("port", 443)
+        if service := webhook.get("service"):
+            service["port"] = service.get("port") or 443
         for rule in webhook.get("rules") or ():
             rule.setdefault("scope", "*")
     return filled
+
+
+def _explicit(found: Webhooks) -> Webhooks:
+    """Live webhooks, with an empty path and empty rules where they have none."""
+    paths = {name: {"service": {"path": ""} | each["service"]} for name, each in found.items() if each.get("service")}
+    return {name: {"rules": []} | each | paths.get(name, {}) for name, each in found.items()}
+
+
+def _like(declared: Obj, found: Obj) -> Obj:
+    """A live webhook without the rules and the path that the chart leaves to the operator."""
+    path = {} if dig(declared, "service", "path") or not found.get("service") else {"service": {"path": None}}
+    return merged(found, path | ({} if declared.get("rules") else {"rules": None}))
 
 
 def _finished(config: Obj, declared: Webhooks, note: Obj, declared_cas: bool) -> Obj:
@@ -185,17 +214,25 @@ def _finished(config: Obj, declared: Webhooks, note: Obj, declared_cas: bool) ->
 
 
 def routed(obj: Obj, wanted: Webhooks, own: Iterable[str]) -> Obj:
-    """With these addresses and rules. Any other of `own` matches no request, but stays for a CA injector to fill."""
+    """With these addresses and rules. Any other of `own` matches no request, but stays for a CA injector to fill.
+
+    Rules or a path that `wanted` leaves out stay as they are: an operator may fill them in.
+    """
     obj, idle = deepcopy(obj), set(own)
     for name, (config, webhook) in _parts(obj).items():
         if name in wanted:
             address = {key: value for key, value in deepcopy(wanted[name]).items() if key in _ADDRESS}
+            if service := address.get("service"):
+                path = dig(service, "path", default=dig(config, "service", "path")) or None
+                address["service"] = merged(service, {"path": path})
             for key in config.keys() & _ADDRESS:
                 del config[key]
             config.update(address)
-        if name and (name in wanted or name in idle):
-            webhook.pop("rules", None)
-            webhook.update({"rules": rules} if (rules := dig(wanted, name, "rules")) else {})
+        rules = dig(wanted, name, "rules") if name in wanted else [] if name in idle else None
+        if name and rules:
+            webhook["rules"] = rules
+        elif rules is not None and webhook.get("rules"):
+            del webhook["rules"]
     return obj
 
 
@@ -224,7 +261,7 @@ def with_cas(bundle: str, more: Iterable[str]) -> str:
 def new_cas(held: Iterable[Obj], one: Hold) -> list[str]:
     """The `caBundle`s that the held objects declare, and that have a CA which no live webhook trusts."""
     found = (each for obj in one.found if obj["kind"] != kinds.SERVICE.name for each in webhooks(obj).values())
-    known = {ca for each in found for ca in _certificates(each.get("caBundle", ""))}
+    known = {ca for each in found for ca in _certificates(each.get("caBundle") or "")}
     declared = (each for obj in held for each in note_of(obj, one.configs.suffix).get("declared", {}).values())
     bundles = {each["caBundle"] for each in declared if has_ca(each)}
     return sorted(each for each in bundles if not known.issuperset(_certificates(each)))

@@ -11,6 +11,9 @@ from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Change, amend, create, delete
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, name_of
+from llmaz_migrate.model.pods import hash_of, live_pods
+from llmaz_migrate.model.workloads import deployment_name
+from llmaz_migrate.operators.leases import elections
 
 _KINDS = (kinds.ADMISSION_POLICY, kinds.POLICY_BINDING)
 PERMISSIONS = tuple(
@@ -31,14 +34,21 @@ def obstacle(live: Live) -> str:
     return next((f"you may not {each}" for each in lacked), "")
 
 
-def install(live: Live, name: str, new: Ref, old: Obj, pods: Sequence[Obj], leases: Sequence[Ref]) -> Iterator[Change]:
-    """`new` is the Deployment that gets new pods. `old` is the ReplicaSet whose `pods` hold `leases`."""
-    prefix, own = f"{new.name}-"[:_LONGEST_PREFIX], f"{name_of(old)}-"
-    account, pod = json.dumps(f"system:serviceaccount:{new.namespace}:"), f"request.userInfo.extra['{_POD}'][0]"
+def install(live: Live, name: str, deployments: Sequence[Ref], old: Obj) -> Iterator[Change]:
+    """Of the pods of `deployments`, only those of the ReplicaSet `old` may lead. Does nothing with an `obstacle`."""
+    if obstacle(live):
+        return
+    deployment = kinds.DEPLOYMENT.ref(deployment_name(old), Ref.of(old).namespace)
+    pods = [pod for pod in live_pods(live, deployment) if hash_of(pod) == hash_of(old)]
+    leases = map(Ref.of, elections(live, deployment, pods))
+    own, pod = f"{name_of(old)}-", f"request.userInfo.extra['{_POD}'][0]"
+    named = (
+        f"({pod}.startsWith({json.dumps(prefix)}) && {pod}.substring({len(prefix)}).matches('{_GENERATED}'))"
+        for prefix in sorted(f"{each.name}-"[:_LONGEST_PREFIX] for each in {*deployments})
+    )
     is_new = (
-        f"request.userInfo.username.startsWith({account}) && has(request.userInfo.extra)"
-        f" && '{_POD}' in request.userInfo.extra && {pod}.startsWith({json.dumps(prefix)})"
-        f" && {pod}.substring({len(prefix)}).matches('{_GENERATED}')"
+        f"request.userInfo.username.startsWith({json.dumps(f'system:serviceaccount:{deployment.namespace}:')})"
+        f" && has(request.userInfo.extra) && '{_POD}' in request.userInfo.extra && ({' || '.join(named)})"
     )
     is_old = f"startsWith({json.dumps(own)})" if len(own) <= _LONGEST_PREFIX else ""
     allowed = (
@@ -64,6 +74,6 @@ def install(live: Live, name: str, new: Ref, old: Obj, pods: Sequence[Obj], leas
 
 
 def remove(live: Live, name: str) -> Iterator[Change]:
-    for kind in reversed(_KINDS):
+    for kind in () if obstacle(live) else reversed(_KINDS):
         if found := live.get(kind.ref(name)):
             yield delete(found, "the old pods have terminated")

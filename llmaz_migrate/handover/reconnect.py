@@ -25,7 +25,7 @@ from llmaz_migrate.model.actions import Actions, Elapsed, amend, update
 from llmaz_migrate.model.bodies import without_annotation
 from llmaz_migrate.model.leases import timestamp
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, annotations_of, labels_of
+from llmaz_migrate.model.objects import Obj, Ref, annotations_of, labels_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, selects
 from llmaz_migrate.operators.references import (
@@ -97,6 +97,11 @@ class WebhookConfigs:
             untouched = self._checksum(toggled) in annotations_of(former)[STATE + self.suffix]
             wanted = without_annotation(toggled if untouched else former, STATE + self.suffix)
             yield from update(former, wanted, "it no longer calls this controller")
+
+    def rewritten(self, live: Live) -> list[Ref]:
+        """After `reconnect`: the objects that have their declared paths again, and so their old connections."""
+        states = ((each, self._state(each).pods) for each in self.find(live) if not any(self._comments(each)))
+        return [Ref.of(each) for each, pods in states if pods in ("", _UNKNOWN_PODS)]
 
     def are_reconnected(self, live: Live) -> bool:
         return any(self._state(config).pods or any(self._comments(config)) for config in self.find(live))

@@ -8,7 +8,8 @@ from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Change, amend, create, delete
 from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.objects import Obj, Ref, is_terminating, labels_of, name_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of
+from llmaz_migrate.model.pods import matches
 from llmaz_migrate.model.rbac import BINDING_KINDS, allows, bindings, binds, role_of
 from llmaz_migrate.operators.lease_rbac import account_subject
 
@@ -44,7 +45,8 @@ class Retained:
         for binding in list(bindings(live, account)):
             if LABEL in labels_of(binding) or not (role := live.get(role_of(binding))):
                 continue
-            is_narrowed, later = not _covers(installed(role), role), installed(binding)
+            is_narrowed = not all(_covers(installed(each), each) for each in (role, *_aggregated(live, role)))
+            later = installed(binding)
             if is_narrowed or not (later and binds(later, account) and later["roleRef"]["name"] == name_of(role)):
                 named, subjects = binding["roleRef"], [account_subject(account)]
                 if is_narrowed:
@@ -71,6 +73,12 @@ class Retained:
 
     def _copy_name(self, original: Obj) -> str:
         return f"{name_of(original)}-{self.name}-{self.version}"
+
+
+def _aggregated(live: Live, role: Obj) -> list[Obj]:
+    chosen = dig(role, "aggregationRule", "clusterRoleSelectors", default=[])
+    every = live.find(kinds.CLUSTER_ROLE) if chosen else ()
+    return [each for each in every if any(matches(selector, labels_of(each)) for selector in chosen)]
 
 
 def _covers(wanted: Obj | None, role: Obj) -> bool:

@@ -1,6 +1,6 @@
 """Routing a held controller's requests to one ReplicaSet, together with the webhooks and versions that it serves."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +13,7 @@ from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.handover.retained import Retained
 from llmaz_migrate.handover.second_port import SecondPort
 from llmaz_migrate.model import kinds, marks
-from llmaz_migrate.model.actions import DONE, Actions, Change, Elapsed, Gate, Verdict, unproven, update, waiting
+from llmaz_migrate.model.actions import DONE, Actions, Change, Elapsed, Gate, Note, Verdict, unproven, update, waiting
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref, is_terminating, labels_of, name_of
 from llmaz_migrate.model.pods import TEMPLATE_HASH
@@ -67,8 +67,9 @@ class Routing:
         if self.side == "declared":
             yield from self._note_dropped(live)
             yield from [CaInjected(self)] * bool(self.without_ca(live))
-        if self.side == "before" and self._port.is_open(live):
+        if self._port.is_open(live):
             yield from self._leave_second_port(live)
+        yield from self._stop_dropped(live)
         if is_detoured := self._needs_second_port(live):
             yield from self._open_second_port(live)
             reached = [each for config in self._all(live) for each in self._active(self._config(live, config, True))]
@@ -100,6 +101,11 @@ class Routing:
     def close_second_port(self, live: Live) -> Actions:
         yield from probes.remove_probe(live, self._probe)
         yield from self._port.close(live)
+
+    def note_as_before(self, live: Live) -> Iterator[Change]:
+        """An earlier hand-over's notes say how its old pods were called, and those may be gone."""
+        for obj in (*selectors.services(live, self.configs.namespace, self.configs.services), *self._all(live)):
+            yield from update(obj, hold.as_before(obj, self.configs), "note how the serving pods are called")
 
     def without_ca(self, live: Live) -> list[Ref]:
         """The objects that get a webhook whose `caBundle` is yet to be injected."""
@@ -160,11 +166,28 @@ class Routing:
     def _ports(self, service: Obj) -> Obj:
         return hold.service_for(service, self.configs.suffix, self.side, {TEMPLATE_HASH: self.template_hash})
 
+    def _stop_dropped(self, live: Live) -> Actions:
+        """The new pods may lack a webhook that is dropped. If no other takes its place, it can simply go first."""
+        if self._is_pending(live) and (paths := self._lost(live)):
+            if not lost(self._admissions(self._wanted(live)), self._now(live)):
+                yield from self._update(live, self._admission(live), second=False)
+                yield self._seen("the webhooks")
+            elif obstacle := second_port.obstacle(live, self._shared(live)):
+                yield Note(f"A request to {some(paths)} on a new connection fails for a few seconds, since {obstacle}.")
+
+    def _is_pending(self, live: Live) -> bool:
+        return not self.has_switched(live) and bool(self.handover.old.replica_sets(live))
+
+    def _lost(self, live: Live) -> list[str]:
+        return lost(self._admissions(self._now(live)), self._wanted(live))
+
+    def _admissions(self, webhooks: Iterable[WebhookEndpoint]) -> Iterator[WebhookEndpoint]:
+        return (each for each in webhooks if each.protocol == "admission" and self._is_shared(each))
+
     def _needs_second_port(self, live: Live) -> bool:
-        if self.has_switched(live) or not self.handover.old.replica_sets(live):
+        if not self._is_pending(live):
             return False
-        admission = (each for each in self._now(live) if each.protocol == "admission" and self._is_shared(each))
-        is_lost = lost(admission, self._wanted(live))
+        is_lost = self._lost(live)
         # A rule for a version that is removed needs a conversion that the new pods may lack.
         rules_differ = self.conversions.losing and any(self._update(live, self._admission(live), second=False))
         is_needed = (is_lost or rules_differ) and not second_port.obstacle(live, self._shared(live))
@@ -175,11 +198,11 @@ class Routing:
 
     def _leave_second_port(self, live: Live) -> Actions:
         """If it reaches the pods that are to terminate, the Services' own ports are free to be switched back."""
-        if self._port.reaches(live, self._pods(live)):
+        if not self._port.reaches(live, self.handover.old.pods(live)):
             return
         if any(self._direct(live, each) != each for each in self._admission(live)):
             for service in self._shared(live):
-                yield from update(service, self._service(service), "only the old pods again")
+                yield from update(service, self._service(service), "only the pods that stay")
             yield Routed(self.handover.new.deployment, self.handover.new.services, True, self.template_hash)
             yield Elapsed(self.handover.api_server_wait, "every node has had time to see the endpoints")
         if self.has_switched(live):
@@ -192,8 +215,9 @@ class Routing:
         for config in self._admission(live):
             is_noted = hold.note_of(config, self.configs.suffix).get("declared") == {}
             if self.retained.is_dropped(config) and not is_noted:
-                note = {"declared": {}, "before": hold.own_webhooks(self.configs.as_declared(config), self.configs)}
-                yield from update(config, hold.with_note(config, self.configs.suffix, note), "the chart drops it")
+                note = {"declared": {}, "before": hold.own_webhooks(config, self.configs)}
+                noted = hold.as_before(hold.with_note(config, self.configs.suffix, note), self.configs)
+                yield from update(config, noted, "the chart drops it")
 
     def _is_dropped(self, config: Obj) -> bool:
         return "webhooks" in config and hold.note_of(config, self.configs.suffix).get(self.side) == {}
@@ -245,7 +269,7 @@ class Routing:
         return replace(probes.CONFIGURATION, name=f"{probes.CONFIGURATION.name}-{self.retained.name}")
 
 
-def lost(now: Iterator[WebhookEndpoint], later: Sequence[WebhookEndpoint]) -> list[str]:
+def lost(now: Iterable[WebhookEndpoint], later: Sequence[WebhookEndpoint]) -> list[str]:
     """The paths that are called now, and not at the same Service and port later."""
     staying = {(each.service, each.port, each.path) for each in later}
     return sorted({each.path for each in now if (each.service, each.port, each.path) not in staying})

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Change, update
-from llmaz_migrate.model.bodies import without_annotation
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.pods import TEMPLATE_HASH
 
 Selector = dict[str, str]
-SWITCHED = f"{marks.PREFIX}/switched"  # on a Service that API servers may have called other pods through
+SWITCHED = f"{marks.PREFIX}/switched"  # on a Service whose selector has changed, until API servers have reconnected
 
 
 def selecting(service: Obj, selector: Selector) -> Obj:
@@ -26,8 +25,7 @@ def services(live: Live, namespace: str, names: Iterable[str]) -> list[Obj]:
 
 
 def select(service: Obj, selector: Selector, why: str) -> Iterator[Change]:
-    wanted = selecting(service, selector)
-    return update(service, wanted if TEMPLATE_HASH in selector else without_annotation(wanted, SWITCHED), why)
+    return update(service, selecting(service, selector), why)
 
 
 def pinned(service: Obj, template_hash: str | None) -> Selector:

@@ -107,8 +107,8 @@ def webhooks_of(obj: Obj, namespace: str, services: Collection[str]) -> Iterator
             return
     for config in client_configs_for(obj, namespace, services):
         service = service_in(config) or {}
-        port, path = service.get("port", 443), service.get("path", "").rstrip("/") or "/"  # as it is called
-        bundle, verified = config.get("caBundle", ""), not config.get("insecureSkipTLSVerify")
+        port, path = service.get("port") or 443, (service.get("path") or "").rstrip("/") or "/"  # as it is called
+        bundle, verified = config.get("caBundle") or "", not config.get("insecureSkipTLSVerify")
         domain = service.get("domain", "")
         yield WebhookEndpoint(protocol, service["name"], port, path, bundle, Ref.of(obj), domain, verified)
 

@@ -159,6 +159,10 @@ class RunHistory:
     def last_upgrade(self) -> Revision | None:
         return next((revision for revision, kind in reversed(self._own()) if kind == UPGRADE), None)
 
+    def by_helm(self) -> list[Revision]:
+        """This run's upgrades and rollbacks."""
+        return [revision for revision, kind in self._own() if kind]
+
     def installed_by_run(self) -> Revision | None:
         return self._own()[-1][0] if self.state.is_installed_by_run else None
 

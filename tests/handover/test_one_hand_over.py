@@ -9,14 +9,21 @@ from copy import deepcopy
 
 import pytest
 
+from llmaz_migrate.engine.clusters import Clusters
+from llmaz_migrate.engine.live import ClusterLive
+from llmaz_migrate.handover import hold
+from llmaz_migrate.handover.gates.pods import why_stuck
+from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.kube.errors import ApiError
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import name_of
 from llmaz_migrate.model.pods import template_of
+from llmaz_migrate.model.words import in_utc
 from llmaz_migrate.sandbox import pki
 from tests.crash.harness import Case, check_sample, trapped
 from tests.crash.tool import Tool, run
 from tests.handover import widgets
+from tests.handover.scenarios import assert_nothing_left
 from tests.handover.widgets import (
     FIRST,
     POLICY_WAIT,
@@ -31,7 +38,7 @@ from tests.handover.widgets import (
     unnoticed,
 )
 from tests.releases.scenarios import ROLLBACK
-from tests.support.widgets import CRD, HOME, LEASE, NAME, OLD_WIDGET, WIDGET
+from tests.support.widgets import CRD, HOME, LEASE, NAME, OLD_WIDGET, SERVICE, WIDGET
 from tests.support.widgets.manifest import deployment, secret_data
 from tests.upgrade.scenarios import found, proposal, slow, unwrapped
 
@@ -102,7 +109,7 @@ def without_surge(objects):
         pytest.param([on_path("/later")], 3, id="a renamed path"),
         pytest.param([on_path("/later"), other_port], 4, id="a renamed path on another port"),
         pytest.param([spec(replicas=1)], 4, id="fewer replicas"),
-        pytest.param([spec(replicas=1), same_pods], 3, id="only fewer replicas"),
+        pytest.param([spec(replicas=None)], 3, id="null replicas"),
         pytest.param([spec(replicas=3)], 3, id="more replicas"),
         pytest.param([renamed], 4, id="renamed"),
         pytest.param([only_its_name, same_pods], 3, id="only renamed"),
@@ -112,6 +119,73 @@ def without_surge(objects):
 )
 def test_one_election_and_no_refused_request_in_either_direction(sandbox, edits, major):
     there_and_back(sandbox, FIRST, chart("2.0.0", *edits), major=major)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("replicas", "elections"), [(1, (1, 0)), (3, (0, 1))])
+def test_only_scaling_down_replaces_the_pods(sandbox, replicas, elections):
+    commands = ("upgrade", chart("2.0.0", spec(replicas=replicas), same_pods), "--yes"), ROLLBACK
+    with installed(sandbox, FIRST) as cluster:
+        for command, version, number in zip(commands, ("2.0.0", "1.0.0"), elections, strict=True):
+            with unnoticed(cluster, number):
+                run(cluster, *command)
+            is_at(version, cluster)
+
+
+def apart(objects):
+    """The sandbox has one node."""
+    term = {"labelSelector": objects.one(kinds.DEPLOYMENT)["spec"]["selector"], "topologyKey": "kubernetes.io/hostname"}
+    objects.pod["affinity"] = json.loads(
+        json.dumps({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})
+    )
+
+
+@pytest.mark.slow
+def test_a_single_pod_with_no_room_beside_it_makes_way(sandbox):
+    with installed(sandbox, chart("1.0.0", spec(replicas=1), apart)) as cluster:
+        said = unwrapped(run(cluster, "upgrade", chart("2.0.0", spec(replicas=1), apart), "--yes"))
+
+        assert "the nodes have no room for a second copy" in said and len(terms(cluster)) == 2
+        is_at("2.0.0", cluster)
+
+
+@pytest.mark.slow
+def test_a_lease_that_names_the_node_is_seen_and_released(sandbox):
+    on_the_host = flags("--leader-elect-lease-duration=12s"), lambda objects: objects.pod.update(hostNetwork=True)
+    said = there_and_back(sandbox, chart("1.0.0", *on_the_host), chart("2.0.0", *on_the_host))
+    assert f"patch Lease {HOME}/{LEASE}: its holder has terminated" in said
+
+
+def test_rules_and_a_path_that_the_operator_fills_in_stay():
+    def configuration(rules=(), **path):
+        service = {"name": SERVICE, "namespace": HOME, "port": 443, **path}
+        webhook = {"name": "a", "clientConfig": {"service": service}} | ({"rules": list(rules)} if rules else {})
+        return kinds.MUTATING_WEBHOOKS.new(NAME, webhooks=[webhook])
+
+    declared, live = configuration(), configuration([{"resources": ["pods"], "scope": "*"}], path="/filled")
+    own = {"attempt": "a", "version": "new", "replicas": 1, "resets_replicas": False, "serving": None, "restart": ""}
+    configs, operator = WebhookConfigs(HOME, (SERVICE,)), kinds.DEPLOYMENT.ref(NAME, HOME)
+    held = hold.Hold(**own, deployment=operator, configs=configs, found=(live,), crd_versions={}).applied_to(
+        declared, ""
+    )
+    applied = live | {"metadata": held["metadata"]}
+
+    assert held["webhooks"] == declared["webhooks"] and hold.as_declared(held, "") == declared
+    assert hold.config_for(applied, "", "declared") == hold.config_for(applied, "", "before") == applied
+
+
+@pytest.mark.parametrize(
+    ("message", "seconds", "is_stuck"), [("429", 5, False), ("429", 100, True), ("not found", 5, True)]
+)
+def test_a_failed_pull_is_final_only_for_a_missing_image_or_after_the_kubelets_retries(
+    control_plane, message, seconds, is_stuck
+):
+    live = ClusterLive(Clusters(str(control_plane.kubeconfig), None))
+    status = {"name": "a", "image": "a", "state": {"waiting": {"reason": "ErrImagePull", "message": message}}}
+    pod = kinds.POD.new(
+        "a", "default", status={"startTime": in_utc(time.time() - seconds), "containerStatuses": [status]}
+    )
+    assert bool(why_stuck(live, pod)) == is_stuck
 
 
 @pytest.mark.slow
@@ -209,6 +283,7 @@ def test_a_rollback_before_the_step_lead_costs_no_election(sandbox, edits):
             run(cluster, "upgrade", chart("2.0.0", *edits), "--yes", "--until=route")
             run(cluster, *ROLLBACK, "-v")
         is_at("1.0.0", cluster, has_both_cas=other_ca in edits)
+        assert_nothing_left(cluster, cluster.helm("get", "manifest", "shop", "--namespace=shop", "--revision=2").stdout)
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ import yaml
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, annotations_of, is_terminating
-from llmaz_migrate.model.patches import is_subset
+from llmaz_migrate.model.patches import is_subset, merged
 from llmaz_migrate.model.pods import template_of
 from llmaz_migrate.operators.references import client_configs
 from llmaz_migrate.sandbox.lws.election import recorded_terms
@@ -89,7 +89,7 @@ def is_at(version, cluster, has_both_cas=False):
     for ref, obj in declared.items():
         for config in client_configs(obj) if has_both_cas else ():
             del config["caBundle"]
-        assert is_subset(obj, client.get(ref)), (obj, client.get(ref))
+        assert is_subset(merged({}, obj), client.get(ref)), (obj, client.get(ref))
     for kind in (kinds.DEPLOYMENT, kinds.SERVICE, kinds.SERVICE_ACCOUNT, kinds.ROLE, kinds.ROLE_BINDING):
         assert {Ref.of(each) for each in client.list(kind, HOME)} - {kind.ref("default", HOME)} <= declared.keys()
     (deployment,) = client.list(kinds.DEPLOYMENT, HOME)

@@ -1,20 +1,25 @@
 """Gates on a Deployment's new ReplicaSet, while the old one may still run."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from llmaz_migrate.handover.gates.pods import RolledOut, has_probes, log_tail, shortfall, why_stuck
+from llmaz_migrate.handover.gates.pods import RolledOut, has_probes, last_warning, log_tail, shortfall, why_stuck
 from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
 from llmaz_migrate.model.leases import holder_of, leader
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, name_of
 from llmaz_migrate.model.patches import is_subset
-from llmaz_migrate.model.pods import container_statuses, hash_of, is_ready, live_pods, template_of
+from llmaz_migrate.model.pods import container_statuses, hash_of, is_ready, live_pods, pods_of, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import current_replica_set, is_observed
 from llmaz_migrate.operators.leases import elections
+
+_LOG_LINES = 5000
+_ELECTION = re.compile(r"leaderelection|\blease\b|acquire leader", re.IGNORECASE)
+_BLOCKED_SECONDS = 10
 
 Responses = Callable[[Live, Sequence[Obj]], Verdict]
 
@@ -116,6 +121,7 @@ class FollowerServes(Gate):
     pod: Ref
     responses: Responses
     seconds: float
+    new: NewPodsServe  # if they serve after all, they were only slow
     never: bool = field(default=False, init=False)
     _started: float = field(default=math.inf, init=False)
 
@@ -124,12 +130,46 @@ class FollowerServes(Gate):
         return f"{self.pod} has shown whether the controller serves without its Lease"
 
     def check(self, live: Live, waited: float) -> Verdict:
-        pod = live.get(self.pod)
+        pod = live.get(self.pod) if self.new.check(live, waited).state == "waiting" else None
         if not pod or has_crashed(pod) or (is_ready(pod) and self.responses(live, [pod]).state != "waiting"):
             return DONE
         self._started = min(self._started, waited if is_running(pod) else math.inf)
         self.never = waited - self._started >= self.seconds
         return DONE if self.never else waiting("it does not serve" if is_running(pod) else "it has not started")
+
+
+@dataclass
+class RoomFound(Gate):
+    """For a rollout that is not held. It also passes, with `is_blocked`, if a new pod waits for an old one to go."""
+
+    is_timed: ClassVar[bool] = True
+    rollout: RolledOut
+    is_blocked: bool = field(default=False, init=False)
+    _since: float = field(default=math.inf, init=False)
+
+    @property
+    def reason(self) -> str:
+        return f"the new pods of {self.rollout.workload} have room"
+
+    def check(self, live: Live, waited: float) -> Verdict:
+        deployment = self.rollout.workload
+        found, current = live.get(deployment), current_replica_set(live, deployment)
+        old = [pod for pod in pods_of(live, deployment) if hash_of(pod) != hash_of(current)]
+        if not (found and is_observed(found)):
+            return self.rollout.check(live, waited)
+        if all(map(is_terminating, old)):
+            return DONE
+        pending = (pod for pod in new_pods(live, deployment) if dig(pod, "status", "phase") == "Pending")
+        lacks = "exceeded quota" in str(dig(current, "status", "conditions")) or any(
+            _lacks_room(live, e) for e in pending
+        )
+        self._since = min(self._since, waited) if lacks and not any(map(is_terminating, old)) else math.inf
+        self.is_blocked = waited - self._since >= _BLOCKED_SECONDS
+        return DONE if self.is_blocked else waiting("none is free") if lacks else self.rollout.check(live, waited)
+
+
+def _lacks_room(live: Live, pod: Obj) -> bool:
+    return not pod["spec"].get("nodeName") or "Multi-Attach" in last_warning(live, pod)
 
 
 @dataclass
@@ -173,9 +213,18 @@ class NewLeader(Gate):
         held = [Ref.of(each) for each in elections(live, self.deployment) if _is_renewed(each)]
         if held and {*held}.isdisjoint(missing) and (len(held) >= len(self.leases) or waited >= self.within):
             return unproven(f"{self.deployment} holds {some(held)}, and not {some(missing)}")
+        if waited >= self.within and _logs_no_election(live, self.deployment):
+            return unproven(f"{self.deployment} has no leader election any more, to judge by its log")
         state = f"{missing[0]} is held by {holder_of(found[missing[0]]) or 'nobody'}"
         hint = "The pods may lack permission to update it. See their logs."
         return failed(f"after {self.within:g} s, {state}. {hint}") if waited >= self.within else waiting(state)
+
+
+def _logs_no_election(live: Live, deployment: Ref) -> bool:
+    """client-go logs each attempt to lead."""
+    pods = live_pods(live, deployment)
+    logs = [live.log(Ref.of(pod), each["name"], _LOG_LINES) for pod in pods for each in pod["spec"]["containers"]]
+    return None not in logs and any(logs) and not any(_ELECTION.search(log or "") for log in logs)
 
 
 def _is_renewed(lease: Obj | None) -> bool:

@@ -55,6 +55,7 @@ class ControllerVersion(Frozen):
     deployment: Ref
     replicas: int
     """0 if this chart does not have the controller."""
+    declares_replicas: bool = True
     selectors: dict[str, dict[str, str]]
     """The selectors of the Services that the API server calls, by name."""
 
@@ -74,8 +75,13 @@ class ControllerUpgrade(Frozen):
     """It may hold a Lease whose holder names no pod."""
     settings: Obj = Field(default_factory=dict)
     """The rollout settings of the live Deployment that its manifest does not declare."""
+    keeps_template: bool = False
     restarts: bool = False
-    """It needs new pods, although its pod template stays."""
+    """It needs new pods, although its pod template stays. So does one that is scaled down."""
+    makes_room: bool = False
+    """In its own rollout, a new pod cannot start until an old one has terminated."""
+    overlaps: bool = True
+    """Whether old and new pods run at the same time."""
     described: Side | None = None
     """If a move plan describes it: its objects, just before Helm runs. Only then are the next two fields set."""
     pod_labels: dict[str, str] = Field(default_factory=dict)
@@ -88,6 +94,14 @@ class ControllerUpgrade(Frozen):
     @property
     def is_held(self) -> bool:
         return self.strategy in ("surge", "one-at-a-time")
+
+    def name_in(self, run_id: str) -> str:
+        """For the objects that its hand-over creates."""
+        return f"llmaz-migrate-{run_id}{self.suffix}"
+
+    def replaces_pods(self, forward: bool) -> bool:
+        source, target = (self.before, self.after) if forward else (self.after, self.before)
+        return not self.keeps_template or self.restarts or target.replicas < source.replicas
 
     @property
     def elects(self) -> bool:
@@ -146,6 +160,8 @@ def find_others(live: Live, diff: ReleaseDiff, taken: set[Ref], adopted: Collect
             )
             continue
         strategy, why = each.strategy()
+        if strategy == "rollout" and each.is_only_scaled:
+            continue
         found.upgrades.append(upgrade := each.upgrade(f"-{len(found.upgrades) + 1}", strategy))
         found.harms += each.harms(upgrade)
         found.not_held += [f"{ref} gets its own rollout, since {why}. {each.absence(True)}"] * (strategy == "rollout")
@@ -211,9 +227,13 @@ class _Controller:
 
     @property
     def is_replaced(self) -> bool:
-        """Whether it gets new pods. Scaling down counts, since Helm may terminate the leader."""
+        """Whether it gets new pods. Scaling counts, since Helm or a rollback may terminate the leader."""
+        return not self.is_only_scaled or self._replicas != self._running["spec"]["replicas"]
+
+    @property
+    def is_only_scaled(self) -> bool:
         is_same = self.successor == Ref.of(self._running) and self._keeps_template and not self._is_recreated
-        return not is_same or self._replicas < self._running["spec"]["replicas"] or self._has_new_ca
+        return is_same and not self._has_new_ca
 
     @cached_property
     def webhooks(self) -> list[WebhookEndpoint]:
@@ -237,10 +257,9 @@ class _Controller:
 
     def strategy(self) -> tuple[Strategy, str]:
         """With the reason, unless it is surge."""
-        strategies = [dig(each, "spec", "strategy", default={}) for each in (self.found, self._wanted)]
-        if any(each.get("type") == "Recreate" for each in strategies):
+        if any(each.get("type") == "Recreate" for each in self._strategies):
             return "rollout", "its strategy is Recreate"
-        if any("persistentVolumeClaim" in volume for volume in template_of(self.found)["spec"].get("volumes", [])):
+        if self._has_claim:
             return "rollout", "a second copy would share its volume"
         if (verdict := RunningNow(self._ref).check(self.live, 0)).state != "done":
             return "rollout", f"it is not healthy now ({verdict.detail})"
@@ -248,13 +267,41 @@ class _Controller:
             return "rollout", f"its webhook is failing now ({failure})"
         if self._injected_ca:
             return "rollout", "an injector gives its webhooks another CA"
-        replicas, spare = self.found["spec"]["replicas"], spare_replicas(self.live, self._wanted or self.found)
-        without_surge: Strategy = "one-at-a-time" if replicas > 1 else "rollout"
-        if any(dig(each, "rollingUpdate", "maxSurge") in (0, "0%") for each in strategies):
+        without_surge: Strategy = "one-at-a-time" if self._may_shrink else "rollout"
+        if any(dig(each, "rollingUpdate", "maxSurge") in (0, "0%") for each in self._strategies):
             return without_surge, "its strategy has no surge"
-        if spare is not None and spare < min(replicas, self._replicas):
-            return without_surge, "the nodes have no room for a second copy"
-        return "surge", ""
+        return (without_surge, "the nodes have no room for a second copy") if self._lacks_room else ("surge", "")
+
+    @property
+    def _strategies(self) -> list[Obj]:
+        return [dig(each, "spec", "strategy", default={}) for each in (self.found, self._wanted)]
+
+    @property
+    def _has_claim(self) -> bool:
+        return any("persistentVolumeClaim" in each for each in template_of(self.found)["spec"].get("volumes", []))
+
+    @cached_property
+    def _lacks_room(self) -> bool:
+        """For the present pods too. New ones that alone do not fit may never start, and must not cost an old one."""
+        needed = min(self.found["spec"]["replicas"], self._replicas)
+        spare = (spare_replicas(self.live, each) for each in (self._wanted or self.found, self.found))
+        return all(each is not None and each < needed for each in spare)
+
+    @property
+    def _may_shrink(self) -> bool:
+        """Whether it may run on one pod for a while: its own rollout would too, and no autoscaler objects."""
+        replicas, allowed = (
+            self.found["spec"]["replicas"],
+            str(dig(self._strategies[0], "rollingUpdate", "maxUnavailable")),
+        )
+        unavailable = replicas * int(allowed[:-1]) // 100 if allowed.endswith("%") else int(allowed)
+        scalers = (
+            each
+            for each in self.live.find_if_readable(kinds.AUTOSCALER) or ()
+            if Ref.of(each).namespace == self._ref.namespace
+        )
+        is_autoscaled = any(each["spec"]["scaleTargetRef"]["name"] == self._ref.name for each in scalers)
+        return bool(1 < replicas <= 1 + max(1, unavailable)) and not is_autoscaled
 
     def absence(self, is_released: bool) -> str:
         """What its users notice of a rollout that is not held."""
@@ -268,16 +315,22 @@ class _Controller:
         if self._injected_ca:
             cause = f"{self._ref} gets another serving certificate, whose CA is injected in place of the old one"
             yield error("requests-fail", f"{cause}. Requests fail during its rollout.", remedy.format("requests-fail"))
-        if not upgrade.is_held:
-            return
-        declared = (each for each in self.webhooks if self.diff.old.same(each.source) and each.protocol == "admission")
-        paths = lost((each for each in declared if each.service in upgrade.after.selectors), self._new_webhooks)
+        recorded, later = (
+            [e for e in one if e.protocol == "admission"] for one in (self._old_webhooks, self._new_webhooks)
+        )
+        shared = [each for each in recorded if each.service in upgrade.after.selectors]
+        paths = lost(shared, later) if upgrade.is_held and lost(later, recorded) else []
         services = selectors.services(self.live, self._ref.namespace, upgrade.services)
         if paths and (obstacle := second_port.obstacle(self.live, services)):
             cause = f"The new version of {self._ref} does not serve {some(paths)}, and {obstacle}"
             said = f"{cause}. So a request on a new connection fails for a few seconds."
             yield error("requests-fail", said, remedy.format("requests-fail"))
-        if upgrade.elects and not self._keeps_template and (obstacle := lease_policy.obstacle(self.live)):
+        if (
+            upgrade.elects
+            and upgrade.overlaps
+            and not self._keeps_template
+            and (obstacle := lease_policy.obstacle(self.live))
+        ):
             yield error(
                 "lease-unguarded",
                 f"If the new version of {self._ref} uses another Lease, it leads beside the old one, since {obstacle}.",
@@ -296,9 +349,17 @@ class _Controller:
         upgrade = ControllerUpgrade(
             name=described.name if described else self._ref.name,
             before=ControllerVersion(
-                deployment=Ref.of(running), replicas=running["spec"]["replicas"], selectors=before
+                deployment=Ref.of(running),
+                replicas=running["spec"]["replicas"],
+                declares_replicas="replicas" in declared,
+                selectors=before,
             ),
-            after=ControllerVersion(deployment=self.successor, replicas=self._replicas, selectors=after),
+            after=ControllerVersion(
+                deployment=self.successor,
+                replicas=self._replicas,
+                declares_replicas="replicas" in dig(self._wanted, "spec", default={}),
+                selectors=after,
+            ),
             strategy=strategy,
             suffix=suffix,
             leases=(election,) if election else tuple(map(Ref.of, self.leases)),
@@ -306,7 +367,12 @@ class _Controller:
             gap_seconds=longest_gap(seconds, self._wanted or self.found),
             elects_unseen=self._elects_unseen,
             settings={key: value for key, value in settings_of(running).items() if key not in declared},
-            restarts=self._keeps_template and not self._is_recreated,
+            keeps_template=self._keeps_template and not self._is_recreated,
+            restarts=self._keeps_template
+            and not self._is_recreated
+            and (self._has_new_ca or self.successor != Ref.of(running)),
+            makes_room=strategy == "rollout" and (self._has_claim or self._lacks_room),
+            overlaps=not any(each.get("type") == "Recreate" for each in self._strategies),
         )
         if not described:
             return upgrade
@@ -343,8 +409,7 @@ class _Controller:
     def _injected_ca(self) -> bool:
         """Whether it gets another certificate while an injector, which writes only one CA, owns a `caBundle`."""
         namespace, new = self._ref.namespace, self.diff.rendered
-        recorded = (each for obj in _configs(self.diff.old) for each in webhooks_of(obj, namespace, self._services))
-        declared = (each for each in (*recorded, *self._new_webhooks) if each.protocol == "admission")
+        declared = (each for each in (*self._old_webhooks, *self._new_webhooks) if each.protocol == "admission")
         if not self.webhooks or all(has_ca({"caBundle": each.ca_bundle}) for each in declared):
             return False
         hosts, read = {each.host(namespace) for each in self.webhooks}, set(read_by(dig(self._wanted, "spec")))
@@ -388,6 +453,12 @@ class _Controller:
     def _replicas(self) -> int:
         rendered = dig(self._wanted, "spec", "replicas", default=self.found["spec"]["replicas"])
         return self.described.after.replicas if self.described else int(rendered)
+
+    @property
+    def _old_webhooks(self) -> list[WebhookEndpoint]:
+        return [
+            each for obj in _configs(self.diff.old) for each in webhooks_of(obj, self._ref.namespace, self._services)
+        ]
 
     @cached_property
     def _new_webhooks(self) -> list[WebhookEndpoint]:

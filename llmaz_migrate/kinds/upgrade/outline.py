@@ -80,7 +80,9 @@ def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator
         restarts = f", and no {snapshot.workload_noun} is restarted" if spared else ""
         but = ", except in an API version that is removed" * lost_versions
         yield f"No request to {' or '.join(names)} is refused{but}{restarts}."
-    yield from _leaders([each for each in snapshot.controllers if each.is_held and each.before.replicas])
+    yield from _leaders(
+        [e for e in snapshot.controllers if e.is_held and e.before.replicas and e.replaces_pods(forward)]
+    )
     if trial and snapshot.guard and snapshot.guard.denies(snapshot.options):
         yield (
             "If the new version tries a restart that no user asked for, the run rolls back. Users' rollouts wait until "

@@ -94,7 +94,7 @@ class Steps:
             )
             if each.strategy == "rollout":
                 gate = rolled_out(self.snapshot, one.target.deployment, self.forward, self._patience)
-                own_rollouts.append(OwnRollout(each, gate))
+                own_rollouts.append(OwnRollout(each, gate, self.run_options.run_id))
             else:
                 (held if each.is_held else staying).append(one)
         return HandOvers(held, staying, own_rollouts, installer, self._wait)

@@ -65,13 +65,14 @@ def run(container):
         threading.Thread(target=_inject, args=(container, rotate == "exactly"), daemon=True).start()
     lease = kinds.LEASE.ref(option("lease-name", widgets.LEASE), option("lease-namespace", container.namespace))
     kind = OldElection if option("old-client", "") else Election
-    election = kind(container.client, lease, container.name, Timings.of(container.spec), container.stopping)
+    host = container.pod["spec"]["nodeName"] if container.pod["spec"].get("hostNetwork") else container.name
+    election = kind(container.client, lease, host, Timings.of(container.spec), container.stopping)
     elects = option("elect", "true") == "true"
     if elects and not election.acquire():
         return 0
     if not container.ports:
         listen()
-    term = Term(container.namespace, election.identity, time.monotonic())
+    term = Term(container.namespace, election.identity.replace(host, container.name), time.monotonic())
     record_term(container.host.folder, term)
     if elects:
         election.renew_until_lost()

@@ -59,15 +59,16 @@ def check(survey: Survey) -> Findings:
             f"Keep a copy yourself: kubectl get crd {' '.join(lost)} --output=yaml\nThen add --skip-check no-way-back.",
         )
     yield from _dropped_versions(live, snapshot, forward=True)
-    for each in snapshot.crds.versions:
+    held = {ref for each in snapshot.controllers if each.is_held for ref in each.service_refs}
+    for each in (each for each in snapshot.crds.versions if each.service not in held):
         found, wanted = changes.changed[each.name]
         unconverted = each.templated and has_webhook(wanted) and each.before.shares(each.after)
         if (kind := kind_in(found)) and unconverted and each.after.storage not in each.before.names:
-            yield warning(
-                "new-webhook",
-                f"Helm changes the storage version of {kind.name} to {each.after.storage}, to which only the new "
-                "controller can convert. Writes of that kind fail for a few seconds while Helm runs.",
-                "Choose a time when nobody writes them.",
+            yield error(
+                "requests-fail",
+                f"Helm changes the storage version of {kind.name} to {each.after.storage}, and its conversion webhook "
+                "gets no hand-over. Writes of that kind fail until a pod serves that converts to it.",
+                "Choose a time when nobody writes them, and accept that with --skip-check requests-fail.",
             )
 
 

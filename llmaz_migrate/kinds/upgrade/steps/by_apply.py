@@ -52,11 +52,11 @@ class ByApply(Installer):
     def install(self, live: Live, holding: Holding | None) -> Actions:
         if not holding:
             return
+        yield from recreate.remove(live, self.snapshot, self.forward)
         declared, namespace = self._declared(live), self.snapshot.chart.namespace
         how = adjustments(self.snapshot, self.forward).model_copy(update={"holds": tuple(holding.holds)})
         wanted = Manifest(live, adjusted(declared.documents, how), namespace)
         yield Parallel((holding.settle(), holding.trust(declared_cas(wanted.documents, holding.holds))))
-        yield from recreate.remove(live, self.snapshot, self.forward)
         first = [ref for ref in wanted.refs if ref.kind in (kinds.NAMESPACE, kinds.CRD)]
         for ref in first:
             yield from self._apply(live, wanted.whole(ref), declared.whole(ref))

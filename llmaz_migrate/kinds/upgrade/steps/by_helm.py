@@ -85,19 +85,20 @@ class ByHelm(Installer):
             yield from adoption.undo(live, self.snapshot.adopted, release, self.run_id)
 
     def finish_record(self, live: Live, as_declared: Callable[[Obj], Obj], held_crds: Collection[str]) -> Actions:
-        """Edits the revision in place, or a `helm rollback` to it would hold the rollout again."""
-        if not (revision := (history := self._history(live)).installed_by_run()):
-            return
-        secret, record = records.read(live, revision)
-        documents = list(manifest.parse(record.manifest))
-        for at, each in enumerate(documents):
-            if each.obj.get("kind") == kinds.CRD.name and name_of(each.obj) in held_crds:
-                own = self._declared_crd(history, name_of(each.obj))
-                each = own.with_object(own.obj | {"metadata": each.obj["metadata"]})
-            documents[at] = each.with_object(as_declared(each.obj)) if each.obj else each
-        if (text := manifest.render(documents)) != record.manifest:
-            patch = {"data": {"release": records.Record(record.release | {"manifest": text})}}
-            yield from amend(secret, patch, f"Helm revision {revision.number} has the chart's own settings")
+        """Edits the run's revisions in place, or a `helm rollback` to one would hold the rollout again."""
+        history = self._history(live)
+        for revision in history.by_helm():
+            secret, record = records.read(live, revision)
+            documents = list(manifest.parse(record.manifest))
+            crds = held_crds if revision == history.installed_by_run() else ()  # a rollback lacks the new chart
+            for at, each in enumerate(documents):
+                if each.obj.get("kind") == kinds.CRD.name and name_of(each.obj) in crds:
+                    own = self._declared_crd(history, name_of(each.obj))
+                    each = own.with_object(own.obj | {"metadata": each.obj["metadata"]})
+                documents[at] = each.with_object(as_declared(each.obj)) if each.obj else each
+            if (text := manifest.render(documents)) != record.manifest:
+                patch = {"data": {"release": records.Record(record.release | {"manifest": text})}}
+                yield from amend(secret, patch, f"Helm revision {revision.number} has the chart's own settings")
 
     def finish_install(self, live: Live) -> Actions:
         snapshot = self.snapshot
@@ -143,6 +144,7 @@ class ByHelm(Installer):
             new = Manifest(live, wanted, self.release.namespace)
             yield from keep(live, history.manifest(history.current()).dropped_by(new, kinds.HOLD_DATA))
         pause = Pause() if how.holds else None
+        yield from () if pause else holding.settle()
         upgrade = HelmUpgrade(self.helm, self.archive(), snapshot.chart, how, self.run_id, pause)
         watched = hooks.Watched(upgrade, live, snapshot.hooks.runners)
         is_awaited = bool(snapshot.hooks.runners) or _waits(snapshot.chart, "upgrade")
@@ -171,7 +173,7 @@ class ByHelm(Installer):
         def meanwhile() -> Actions:
             yield from first
             if holding:
-                yield Retried(partial(holding.meanwhile, Manifest(live, wanted, self.release.namespace), exited.is_set))
+                yield from holding.meanwhile(Manifest(live, wanted, self.release.namespace), exited.is_set)
 
         yield Parallel((run(), meanwhile()))
 

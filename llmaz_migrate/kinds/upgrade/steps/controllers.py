@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from llmaz_migrate.crds.versions import without_schemas
-from llmaz_migrate.handover import hold, lease_policy, probes, rollout, selectors, stand_in
+from llmaz_migrate.handover import hold, lease_policy, probes, retained, rollout, selectors, stand_in
 from llmaz_migrate.handover.gates.endpoints import PodsRespond, Routed
 from llmaz_migrate.handover.gates.leader import MayLead
 from llmaz_migrate.handover.gates.new_pods import (
@@ -29,7 +29,19 @@ from llmaz_migrate.handover.selectors import Selector
 from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade, ControllerVersion
 from llmaz_migrate.kinds.upgrade.steps.conversions import Conversions
 from llmaz_migrate.model import kinds
-from llmaz_migrate.model.actions import DONE, Action, Actions, Change, Elapsed, Note, amend, create, delete, update
+from llmaz_migrate.model.actions import (
+    DONE,
+    Action,
+    Actions,
+    Change,
+    Elapsed,
+    Note,
+    Parallel,
+    amend,
+    create,
+    delete,
+    update,
+)
 from llmaz_migrate.model.bodies import declared, without_annotation
 from llmaz_migrate.model.leases import is_fence
 from llmaz_migrate.model.live import Live, Permission
@@ -38,7 +50,6 @@ from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.pods import TEMPLATE_HASH, hash_of, service_account, template_of
 from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import current_replica_set, deployment_name, replica_sets_of
-from llmaz_migrate.operators.leases import elections
 from llmaz_migrate.operators.members import read_by
 from llmaz_migrate.operators.references import find_webhooks, webhook_configs
 
@@ -76,7 +87,7 @@ class ControllerHandover:
         return is_held or stand_in.exists(live, self.controller.stand_in)
 
     def must_install_again(self, live: Live) -> bool:
-        """Whether a reversal has stopped this version's pods, and was interrupted before its installer ran."""
+        """Whether a reversal has disabled this version's webhooks, and was interrupted before its installer ran."""
         note = self._note(live.get(self.target.deployment))
         return bool(note.get("reverted") and note["version"] == self._version)
 
@@ -90,13 +101,17 @@ class ControllerHandover:
     # pin
 
     def pin(self, live: Live, installed: Installed) -> Actions:
-        """Leaves one ReplicaSet running, with all that it needs, and no other pod able to lead."""
+        """Leaves one ReplicaSet serving, with all that it needs, and no other pod able to lead."""
         if not self.target.replicas:
             yield from self._stop_calling(live)
             return
         yield from self._annotate_paths(live)
         yield from self._revert(live)
-        if self.controller.strategy == "one-at-a-time" and (serving := self._serving(live)):
+        if (
+            self.controller.strategy == "one-at-a-time"
+            and len(self._active(live)) == 1
+            and (serving := self._serving(live))
+        ):
             yield from self._scaling(_deployment_of(serving)).down_to_leader(live)
             yield from self._scaling(_deployment_of(serving)).unpin(live)
         if not (serving := self._serving(live)):
@@ -108,15 +123,11 @@ class ControllerHandover:
         yield from self._retained.copy_permissions(live, service_account(serving), installed)
         for service in selectors.services(live, self._namespace, self.source.selectors.keys() - self.target.selectors):
             yield from selectors.select(service, {TEMPLATE_HASH: hash_of(serving)}, "only the old pods")
-        if self.controller.elects and not lease_policy.obstacle(live):
-            pods = self._handover(serving).new.pods(live)
-            held = [Ref.of(each) for each in elections(live, self.source.deployment, pods)]
-            yield from lease_policy.install(live, self._name, self.target.deployment, serving, pods, held)
+        if self.controller.elects:
+            yield from lease_policy.install(live, self._name, self._deployments, serving)
 
     def hold(self, live: Live, attempt: str) -> Hold:
         serving, services = self._serving(live), selectors.services(live, self._namespace, self.controller.services)
-        restarted = hold.RESTARTED in annotations_of(template_of(serving)) if serving else False
-        is_ours = serving and restarted and self.run_id in annotations_of(template_of(serving))[hold.RESTARTED]
         templated = (live.get(kinds.CRD.ref(each.name)) for each in self.conversions.changes if each.templated)
         crds = {name_of(crd): crd["spec"]["versions"] for crd in templated if crd}
         outlines = filter(None, (without_schemas(live, name) for name in crds))
@@ -128,11 +139,18 @@ class ControllerHandover:
             deployment=self.target.deployment,
             replicas=self.target.replicas,
             serving=_outline(serving) if serving else None,
-            restart=f"{self.run_id}-{self._version}" if self.controller.restarts and (self.forward or is_ours) else "",
+            resets_replicas=self.source.declares_replicas or not live.get(self.target.deployment),
+            restart=f"{self.run_id}-{self._version}" if serving and self._restarts(serving) else "",
             configs=self.configs,
             found=tuple(map(declared, found.values())),
             crd_versions=crds,
         )
+
+    def _restarts(self, serving: Obj) -> bool:
+        """A rollback keeps the previous pods, if they still run."""
+        is_replaced = self.run_id in annotations_of(template_of(serving)).get(hold.RESTARTED, "")
+        is_fewer = self.controller.keeps_template and self.target.replicas < serving["spec"]["replicas"]
+        return bool(is_fewer or (self.controller.restarts and (self.forward or is_replaced)))
 
     def _serving(self, live: Live) -> Obj | None:
         """The ReplicaSet that leads: the one that a hold has noted, unless it has stopped since."""
@@ -143,34 +161,35 @@ class ControllerHandover:
             ready = dig(replica_set, "status", "readyReplicas", default=0)
             return bool(ready), hash_of(replica_set) in noted or deployment_name(replica_set) in copies, ready
 
-        active = (each for each in replica_sets_of(live, *self._deployments) if each["spec"]["replicas"])
-        return max(active, key=rank, default=None)
+        return max(self._active(live), key=rank, default=None)
+
+    def _active(self, live: Live) -> list[Obj]:
+        return [each for each in replica_sets_of(live, *self._deployments) if each["spec"]["replicas"]]
 
     def _revert(self, live: Live) -> Actions:
-        """Undoes an unfinished hand-over. With a third pod template, the rollout could delete the pods that serve."""
+        """Routes an unfinished hand-over back. With another pod template, the rollout deletes the new pods."""
         if not self.is_under_way(live):
-            if len([each for each in replica_sets_of(live, *self._deployments) if each["spec"]["replicas"]]) > 1:
+            if len(self._active(live)) > 1:
                 yield Running(self.source.deployment)  # somebody else's rollout
             return
         if not (serving := self._serving(live)):
             return
         services = selectors.services(live, self._namespace, self.controller.services)
         handover = self._handover(serving, tuple(map(name_of, filter(is_pinned, services))))
-        routing = self._routing(handover, serving, "before")
-        for other in handover.old.replica_sets(live):
-            note = self._note(live.get(_deployment_of(other)))
-            yield from replace(routing, conversions=self.conversions.undoing(note.get("version") != "previous")).switch(
-                live
-            )
-            if found := live.get(_deployment_of(other)):
-                is_shared = dig(owner_reference_of(serving), "uid") == found["metadata"]["uid"]
-                template = merged(template_of(serving), {"metadata": {"labels": {TEMPLATE_HASH: None}}})
-                wanted = found | {"spec": found["spec"] | ({"template": template} if is_shared else {"replicas": 0})}
-                noted = self._noted(wanted, reverted=True, serving=hash_of(serving))
-                yield from update(found, noted, "stop the pods that were to take over")
-                yield Observed(Ref.of(found))
-        yield from handover.stop_old(live)
+        routing, others = self._routing(handover, serving, "before"), handover.old.replica_sets(live)
+        for other in others[:1]:
+            was_forward = self._note(live.get(_deployment_of(other))).get("version") != "previous"
+            yield from replace(routing, conversions=self.conversions.undoing(was_forward)).switch(live)
+        if any(hash_of(each) == hash_of(current_replica_set(live, _deployment_of(each))) for each in others):
+            # A rollout first deletes the old pods that are not available, and an earlier hold may have made these so.
+            is_old = hash_of(serving) != hash_of(current_replica_set(live, _deployment_of(serving)))
+            if is_old and dig(serving, "spec", "minReadySeconds") == rollout.held()["minReadySeconds"]:
+                yield from amend(serving, {"spec": {"minReadySeconds": None}}, "its pods are available")
+                yield Observed(Ref.of(serving))
+        else:
+            yield from handover.stop_old(live)
         yield from routing.close_second_port(live)
+        yield from routing.note_as_before(live)
         for found in filter(None, map(live.get, self._deployments)):
             yield from update(found, self._noted(found, serving=hash_of(serving)), "note the pods that serve")
 
@@ -205,11 +224,20 @@ class ControllerHandover:
         if not (new := current_replica_set(live, deployment)):  # in a rehearsal
             return
         routing = self._routing(self._handover(new), new, "declared")
-        if hash_of(new) != self._note(live.get(deployment)).get("serving"):  # else they have served all along
+        if not self._has_served(live, new):
             yield from self._await_new_pods(live, routing)
-        yield from routing.switch(live)
+        # A load balancer may need the chart's minReadySeconds to register the new pods.
+        seconds = dig(self._note(live.get(deployment)), "declared", "minReadySeconds", default=0)
+        available = [Elapsed(seconds, "the new pods are available")] * bool(seconds and routing.handover.old.pods(live))
+        yield Parallel((routing.switch(live), iter(available)))
         if self.controller.described and routing.handover.old.pods(live):
             yield from probes.admitting(live, self.controller.described, self.controller.probe)
+
+    def _has_served(self, live: Live, new: Obj) -> bool:
+        """A rollback must not wait on a fault of the pods that have served all along."""
+        return bool(self.source.replicas) and hash_of(new) == self._note(live.get(self.target.deployment)).get(
+            "serving"
+        )
 
     def _await_new_pods(self, live: Live, routing: Routing) -> Actions:
         deployment, old = self.target.deployment, routing.handover.old
@@ -222,8 +250,8 @@ class ControllerHandover:
                     "Requests in that version fail until they run."
                 )
                 yield from routing.serve_early(live, self._restart_crashed(live))
-        running = old.replica_sets(live)
-        if self.controller.elects and not self.controller.described and [e["spec"]["replicas"] for e in running] == [1]:
+        running = old.replica_sets(live)  # with several replicas, the followers have shown that they serve
+        if self.controller.elects and not self.controller.described and running and self.source.replicas == 1:
             seconds = self.controller.lease_seconds + max(map(_start_up_seconds, old.pods(live)), default=0)
             yield (gate := serve(seconds))
             if not gate.gave_up:
@@ -245,20 +273,27 @@ class ControllerHandover:
         pod, template = kinds.POD.ref(f"{name_of(old)}-follower", self._namespace), template_of(old)
         labels = merged(labels_of(template), {TEMPLATE_HASH: None}) | self._retained.labels
         metadata = {"labels": labels, "annotations": annotations_of(template)}
+        new = NewPodsServe(self.target.deployment, routing.responses)
         if not live.get(pod):
             body = pod.kind.new(pod.name, pod.namespace, metadata=metadata, spec=template["spec"])
             yield create(body, "a pod of the old version, to see whether it serves without the Lease")
-        yield (gate := FollowerServes(pod, replace(routing, side="before").responses, seconds))
-        if found := live.get(pod):
-            yield delete(found, "it has shown that")
-            yield Gone(pod)
+        yield (gate := FollowerServes(pod, replace(routing, side="before").responses, seconds, new))
         return gate.never
+
+    def _delete_follower(self, live: Live) -> Actions:
+        for pod in list(live.find(kinds.POD, self._namespace, labels=f"{retained.LABEL}={self._name}")):
+            yield delete(pod, "it must not acquire the Lease")
+            yield Gone(Ref.of(pod))
 
     # lead
 
     def check_again(self, live: Live) -> Actions:
         """Hours may have passed since the step route."""
-        if (new := self._new(live)) and (running := (handover := self._handover(new)).old.replica_sets(live)):
+        if (
+            (new := self._new(live))
+            and not self._has_served(live, new)
+            and (running := (handover := self._handover(new)).old.replica_sets(live))
+        ):
             routing = self._routing(handover, new, "declared")
             yield NewPodsServe(self.target.deployment, routing.responses)
             yield from () if routing.has_switched(live) else routing.switch(live)
@@ -283,11 +318,12 @@ class ControllerHandover:
                 yield from amend(found, {"spec": fewer}, "the new version has fewer replicas")
             yield from handover.old.stop(live, "stop the old pods")
 
+        yield from self._delete_follower(live)
         yield from handover.stop_old(live, stop())
         yield from self._remove_policy(live)
 
     def _remove_policy(self, live: Live) -> Iterator[Change]:
-        if self.controller.elects and not lease_policy.obstacle(live):
+        if self.controller.elects:
             yield from lease_policy.remove(live, self._name)
 
     # restore
@@ -303,7 +339,7 @@ class ControllerHandover:
         if not keeps_replicas:
             serving = iter([NewPodsServe(deployment, routing.responses)])
             yield from self._scaling(deployment).up_to(live, replicas, (), serving)
-        if not self.is_under_way(live):
+        if not (self.is_under_way(live) or self.controller.strategy == "one-at-a-time"):
             return
         yield from routing.close_second_port(live)
         yield from self.configs.restore(live)
@@ -319,13 +355,19 @@ class ControllerHandover:
                 service, without_annotation(wanted, selectors.SWITCHED), "select the pods by their labels again"
             )
         if note and (found := live.get(deployment)):
-            settings = self.controller.settings | note["declared"] | ({} if keeps_replicas else {"replicas": replicas})
+            settings = (
+                self.controller.settings
+                | merged({}, note["declared"])
+                | ({} if keeps_replicas else {"replicas": replicas})
+            )
             wanted = hold.without_note(rollout.with_settings(found, settings), suffix)
             yield from update(found, wanted, "the chart's own rollout settings")
 
     def clean_up(self, live: Live) -> Actions:
         yield from self._remove_policy(live)
         yield from self._retained.release(live)
+        for config in () if self.target.replicas else held_or_calling(live, self.configs):
+            yield from update(config, hold.without_note(config, self.controller.suffix), "the hand-over is undone")
         for each in replica_sets_of(live, *self._deployments):
             if not (owner_reference_of(each) or each["spec"]["replicas"]):
                 yield delete(each, "its Deployment was recreated")
@@ -335,7 +377,7 @@ class ControllerHandover:
 
     def as_declared(self, live: Live, obj: Obj) -> Obj:
         """An object of the release record, as the chart renders it."""
-        if obj.get("kind") == kinds.SERVICE.name and is_pinned(obj) and name_of(obj) in self.target.selectors:
+        if stand_in.LABEL in selectors.selector_of(obj) and name_of(obj) in self.target.selectors:
             obj = selectors.selecting(obj, self.final_selectors(live)[name_of(obj)])
         if self.controller.paths_unannotated and stand_in.exists(live, self.controller.stand_in):
             obj = obj if self._note(obj) else stand_in.with_state(obj, self.configs)
@@ -388,7 +430,7 @@ class ControllerHandover:
 
     @property
     def _name(self) -> str:
-        return f"llmaz-migrate-{self.run_id}{self.controller.suffix}"
+        return self.controller.name_in(self.run_id)
 
     @property
     def _namespace(self) -> str:

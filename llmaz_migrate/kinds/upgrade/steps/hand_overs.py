@@ -10,7 +10,7 @@ from llmaz_migrate.handover.hold import Hold
 from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover
 from llmaz_migrate.kinds.upgrade.steps.installer import Installer
 from llmaz_migrate.kinds.upgrade.steps.own_rollout import OwnRollout
-from llmaz_migrate.model.actions import DONE, Actions, Elapsed, Gate, Parallel, Verdict, waiting
+from llmaz_migrate.model.actions import DONE, Actions, Elapsed, Gate, Parallel, Retried, Verdict, waiting
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.release.manifest import Manifest
@@ -41,8 +41,8 @@ class HandOvers:
         yield from self.installer.install(live, _Holding(self, live))
 
     def route(self, live: Live) -> Actions:
-        releasing = (each.release(live) for each in self.own_rollouts)
-        yield Parallel((*(each.route(live) for each in self.held), *releasing))
+        following = (each.follow(live) for each in self.own_rollouts)
+        yield Parallel((*(each.route(live) for each in self.held), *following))
 
     def lead(self, live: Live) -> Actions:
         """No leader stops until every controller's new pods serve."""
@@ -77,6 +77,8 @@ class HandOvers:
             yield from self.installer.interference_gates()
             outcome = self.installer.outcome(live)
             yield Parallel(tuple(each.pin(live, outcome) for each in self.held))
+        for each in self.own_rollouts:
+            yield from each.pin(live)
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class _Holding:
         return [each.hold(self.live, attempt) for each in self.of.held if each.target.replicas]
 
     def settle(self) -> Actions:
-        if any(each.controller.elects for each in self.of.held):
+        if any(each.controller.elects for each in self.of.held) or any(e.has_policy for e in self.of.own_rollouts):
             yield Elapsed(self.of.wait, "every API server has had time to see the admission policies")
 
     def trust(self, cas: Sequence[Sequence[str]]) -> Actions:
@@ -104,9 +106,12 @@ class _Holding:
         if self.holds or self.of.own_rollouts:
             yield HoldsApplied(self, held, has_exited)
         if not has_exited():
-            yield from self.of.route(self.live)
-            yield from self.of.lead(self.live)
-            yield Parallel(tuple(each.restore(self.live) for each in self.of.held))
+            yield Retried(self._hand_over)
+
+    def _hand_over(self) -> Actions:
+        yield from self.of.route(self.live)
+        yield from self.of.lead(self.live)
+        yield Parallel(tuple(each.restore(self.live) for each in self.of.held))
 
 
 @dataclass(frozen=True)
