@@ -49,7 +49,7 @@ def leader(live: Live, deployment: Ref, lease: Ref | None) -> Obj | None:
 
 def holds(pod: Obj, lease: Obj | None) -> bool:
     """Under `hostNetwork` the holder is named after the node, so another program there may hold an unknown Lease."""
-    holder, spec = holder_of(lease), pod["spec"]
+    holder, spec = holder_of(lease), pod.get("spec", {})
     if not (spec.get("hostNetwork") and holder.startswith(f"{spec.get('nodeName')}_")):
         return is_holder(pod, holder)
     acquired, started = dig(lease, "spec", "acquireTime", default=""), dig(pod, "status", "startTime", default="")

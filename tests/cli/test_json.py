@@ -54,4 +54,4 @@ def test_every_command_prints_the_documented_fields(cluster, tmp_path):
         assert document.keys() - {"format", "kind"} == KINDS[document["kind"]]
         check_inner(document, inner)
     assert {document["kind"] for document in documents} == KINDS.keys()
-    assert inner == INNER.keys()
+    assert inner == INNER.keys() - {"custom_resources"}  # a move has no trial; tests/guard reads them

@@ -53,6 +53,6 @@ def test_a_log_has_long_waits_unproven_waits_and_the_writes_of_a_failed_step(mon
 def test_a_routine_upgrade_prints_few_lines_and_verbose_adds_the_writes_and_waits(sandbox):
     with closing(GUARDED.set_up(sandbox)) as cluster:
         brief, verbose = run(cluster, *GUARDED.arguments), run(cluster, "rollback", "--yes", "-v")
-    assert len(brief.splitlines()) <= 28 and "\ndone pin [" in brief, brief
+    assert len(brief.splitlines()) <= 31 and "\ndone pin [" in brief, brief
     for line in ("\n  patch Deployment shop/herder: ", "\n  ok: "):
         assert line in verbose and line not in brief

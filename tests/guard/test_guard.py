@@ -238,3 +238,13 @@ def test_the_removal_of_pods_is_held_and_blamed_unless_a_user_caused_it(cluster,
 
     assert "restart 1 workload that nobody changed: Herd default/cows." in said
     assert (chart_version(cluster), running(cluster)["cows-0"]["metadata"]["uid"]) == ("1.0.0", kept)
+
+
+@pytest.mark.slow
+def test_custom_resources_that_cannot_be_listed_are_warned_of(sandbox):
+    groups = ["", "apps", "apiextensions.k8s.io", "apiregistration.k8s.io", "coordination.k8s.io", "batch"]
+    groups += [kinds.ROLE.group, kinds.ADMISSION_POLICY.group]
+    with closing(set_up(sandbox, herder("1.0.0", "1", "--report=true"))) as cluster:
+        user = cluster.as_user("no-herds", [{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}])
+        (said,) = found(proposal(cluster, herder("2.0.0", "2", "--report=true"), user), "conditions-unread")
+    assert "list herds" in said

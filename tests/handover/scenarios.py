@@ -50,6 +50,10 @@ def paths_in(objects):
     return sorted(service["path"] for service in services if service["name"] == SERVICE and "path" in service)
 
 
+def toggled(configs, caller):
+    return configs._spelled(caller, dict, "new", True, "")
+
+
 def live_paths(cluster):
     return paths_in(obj for kind in WEBHOOK_CONFIG_KINDS for obj in cluster.client.list(kind))
 

@@ -14,7 +14,7 @@ from llmaz_migrate.sandbox.lws.election import recorded_terms
 from tests.crash.harness import check_sample
 from tests.crash.tool import run
 from tests.formats.journals import put_in_place, sample
-from tests.handover.scenarios import ANOTHER_CONTROLLER, OPERATOR, live_paths, runs, set_up, with_widgets
+from tests.handover.scenarios import ANOTHER_CONTROLLER, OPERATOR, live_paths, runs, set_up, toggled, with_widgets
 from tests.handover.widgets import terms
 from tests.support.widgets import HOME, LEASE, NAME
 from tests.upgrade.scenarios import NO_LWS, ROLLBACK, found, helm, proposal, slow, unwrapped
@@ -135,10 +135,6 @@ def configuration(**paths):
 
 def spelled(caller):
     return [hook["clientConfig"]["service"].get("path") for hook in caller["webhooks"]]
-
-
-def toggled(configs, caller):
-    return configs._spelled(caller, dict, "new", True, "")
 
 
 def test_two_controllers_behind_one_configuration_reconnect_apart():

@@ -408,15 +408,9 @@ def test_what_no_hand_over_can_prevent_is_refused_before_any_write(sandbox):
             (said,) = found(proposal(cluster, chart("2.0.0", exposed, edit), expect=3), "requests-fail")
             assert why in said and "--skip-check requests-fail" in said
 
-        cluster.kubectl("create", "clusterrolebinding", "viewer", "--clusterrole=view", "--user=viewer")
         rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]
         rules.append({"apiGroups": [""], "resources": ["pods/proxy"], "verbs": ["create"]})
-        cluster.client.create(kinds.CLUSTER_ROLE.new("reader", rules=rules))
-        cluster.kubectl("create", "clusterrolebinding", "reader", "--clusterrole=reader", "--user=viewer")
-        config = json.loads(cluster.kubectl("config", "view", "--raw", "--output=json").stdout)
-        config["users"][0]["user"]["as"] = "viewer"
-        (kubeconfig := sandbox.folder / "viewer").write_text(json.dumps(config))
-        proposed = proposal(cluster, chart("2.0.0", exposed), f"--kubeconfig={kubeconfig}", expect=3)
+        proposed = proposal(cluster, chart("2.0.0", exposed), cluster.as_user("reader", rules), expect=3)
         assert ["--skip-check lease-unguarded" in each for each in found(proposed, "lease-unguarded")] == [True]
 
 

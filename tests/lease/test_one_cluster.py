@@ -79,12 +79,12 @@ def test_the_api_server_leaves_the_connections_that_it_kept_to_the_old_pods(clus
     cluster.wait_until(lambda: not cluster.failure_of_request(), "the endpoints to come back")
     run(cluster, "apply", "--yes")
 
-    # The second client is still connected to these pods, so a rollback must wait before it uses that client again.
+    # The second client is still connected to these pods, so a rollback must not use that client again.
     for pod in cluster.lws_pods():
         assert LAST_RECONNECT in annotations_of(pod)
         cluster.client.patch(Ref.of(pod), {"metadata": {"annotations": {LAST_RECONNECT: "2999-01-01T00:00:00Z"}}})
     with Tool(cluster, "rollback", "--yes", "-v") as tool:
-        cluster.wait_until(lambda: "left idle have closed" in tool.output, "the rollback to wait", seconds=120)
+        cluster.wait_until(lambda: "a comment in the caBundle" in tool.output, "a third client", seconds=120)
 
 
 @pytest.mark.slow

@@ -17,6 +17,7 @@ from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.model.objects import annotations_of, dig, labels_of
 from llmaz_migrate.model.patches import merged
 from tests.crash.tool import run
+from tests.handover.scenarios import toggled
 from tests.releases.scenarios import (
     GROUP,
     HOME,
@@ -244,9 +245,9 @@ def test_no_mark_of_a_redial_stays_on_a_crd_that_no_longer_converts(sandbox):
         converted(crd("Cart", "v1", "v2")),
         {"spec": {"conversion": {"webhook": {"clientConfig": {"service": {"name": "other"}}}}}},
     )
-    order, item = (callers.reconnected(converted(crd(kind, "v1", "v2")), "pods") for kind in ("Order", "Item"))
+    order, item = (toggled(callers, converted(crd(kind, "v1", "v2"))) for kind in ("Order", "Item"))
     del order["spec"]["conversion"], item["spec"]["versions"][1]
-    theirs = WebhookConfigs(HOME, ("other",), "-1").reconnected(elsewhere, "pods")
+    theirs = toggled(WebhookConfigs(HOME, ("other",), "-1"), elsewhere)
     with closing(installed(sandbox, chart("1.0.0"), objects=[order, item, theirs])) as cluster:
         clusters = Clusters(str(cluster.kubeconfig), None)
         for change in callers.restore(ClusterLive(clusters)):

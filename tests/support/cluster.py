@@ -7,6 +7,7 @@ with Sandbox() as sandbox:
     assert not seen.harm
 """
 
+import json
 import os
 import subprocess
 import tempfile
@@ -98,6 +99,15 @@ class Cluster:
 
     def kubectl(self, *args, **options):
         return self.run(binaries.binary("kubectl"), *args, **options)
+
+    def as_user(self, name, rules):
+        """The flag for a kubeconfig of a user with only these RBAC rules."""
+        self.client.create(kinds.CLUSTER_ROLE.new(name, rules=rules))
+        self.kubectl("create", "clusterrolebinding", name, f"--clusterrole={name}", f"--user={name}")
+        config = json.loads(self.kubectl("config", "view", "--raw", "--output=json").stdout)
+        config["users"][0]["user"]["as"] = name
+        (kubeconfig := Path(self._homes.name, name)).write_text(json.dumps(config))
+        return f"--kubeconfig={kubeconfig}"
 
     # Questions
 

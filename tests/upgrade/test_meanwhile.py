@@ -11,6 +11,7 @@ from llmaz_migrate.api import Migrator
 from llmaz_migrate.handover.reconnect import WebhookConfigs
 from llmaz_migrate.model import kinds
 from tests.crash.tool import run
+from tests.handover.scenarios import toggled
 from tests.upgrade.scenarios import (
     CONTROLLER,
     HOME,
@@ -83,11 +84,11 @@ def test_a_rollback_minds_the_owner_and_what_it_has_synced_since(bare):
     assert "image-changed" in run(bare, *ROLLBACK, "--skip-check=gitops-unseen", expect=3)
 
 
-def test_a_webhook_that_is_called_by_url_takes_no_detour():
+def test_a_webhook_that_is_called_by_url_has_no_path_to_toggle():
     by_url = {"url": "https://hook.here.svc/a"}
     by_name = {"service": {"name": "hook", "namespace": "here", "path": "/a"}}
     configuration = kinds.MUTATING_WEBHOOKS.new("both", webhooks=[{"clientConfig": by_url}, {"clientConfig": by_name}])
 
-    first, second = WebhookConfigs("here", ("hook",)).reconnected(configuration, "new")["webhooks"]
+    first, second = toggled(WebhookConfigs("here", ("hook",)), configuration)["webhooks"]
 
     assert (first["clientConfig"], second["clientConfig"]["service"]["path"]) == (by_url, "/a/")

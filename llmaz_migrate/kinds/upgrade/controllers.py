@@ -139,7 +139,7 @@ def find(live: Live, diff: ReleaseDiff, adopted: Collection[Ref] = (), described
     if described:
         operator = _Controller(live, diff, described.now.controller, described.after.deployment, (), described)
         found.upgrades.append(operator.upgrade("", "surge" if operator.is_replaced else "none"))
-        taken.add(described.after.deployment)
+        taken |= {described.after.deployment, *found.upgrades[0].service_refs}
     return find_others(live, diff, taken, adopted, found)
 
 
@@ -191,11 +191,16 @@ def _configs(manifest: Manifest) -> list[Obj]:
 
 
 def _called_services(diff: ReleaseDiff, deployment: Ref) -> dict[Ref, Selector]:
-    """The selectors of the new chart's Services that select the Deployment, and that its webhooks call."""
-    labels = labels_of(dig(diff.rendered.obj(deployment), "spec", "template", default={}))
+    """The selectors of the new chart's Services that select this Deployment alone, and that its webhooks call."""
+    beside = (ref for ref in diff.rendered.of_kind(kinds.DEPLOYMENT) if ref.namespace == deployment.namespace)
+    labels = {ref: labels_of(dig(diff.rendered.obj(ref), "spec", "template", default={})) for ref in beside}
     own = (ref for ref in sorted(called_by(_configs(diff.rendered))) if ref.namespace == deployment.namespace)
     every = {ref: selectors.selector_of(diff.rendered.obj(ref) or {}) for ref in own}
-    return {ref: selector for ref, selector in every.items() if selects(selector, labels)}
+    return {
+        ref: selector
+        for ref, selector in every.items()
+        if [each for each in labels if selects(selector, labels[each])] == [deployment]
+    }
 
 
 def _successor(live: Live, diff: ReleaseDiff, deployment: Obj) -> Ref | None:

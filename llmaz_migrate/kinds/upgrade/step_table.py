@@ -104,12 +104,17 @@ class Steps:
         held = [each for each in hand_overs.held if each.target.replicas]
         names = some(each.controller.name for each in held)
         running = some(each.controller.name for each in held if each.source.replicas)
+        is_called = any(each.target.selectors for each in held)
         command = f"helm upgrade to chart {snapshot.chart.version}" if self.forward else "helm rollback"
         name, install = (by_helm.STEP, command) if snapshot.release else (by_apply.STEP, f"apply the {version} objects")
         return [
             Step("pin", hand_overs.pin, summary=running and f"keep the running pods of {running} serving and leading"),
             Step(name, partial(self._crds.install, hand_overs), summary=install),
-            Step("route", hand_overs.route, summary=names and f"send requests to the {version} version of {names}"),
+            Step(
+                "route",
+                hand_overs.route,
+                summary=names and f"wait for the {version} pods of {names}" + ", and send requests to them" * is_called,
+            ),
             Step("lead", hand_overs.lead, summary=running and "stop the old pods, and release their Leases"),
             Step("restore", around.restore, summary=names and "restore the chart's own selectors and rollout settings"),
             Step("verify", around.verify, summary="wait for ready pods and available webhooks"),
