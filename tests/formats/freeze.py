@@ -21,11 +21,15 @@ CHART = "inftyai/llmaz"  # in place of a temporary folder
 _ITS_TIMINGS = "from tests.support.cluster import QUICK; print(QUICK, end='')"  # a release refuses later parameters
 
 
-def command_of(source, cluster):
-    """Returns a function that runs the llmaz-migrate of the checkout `source`."""
+def python_of(source, cluster):
+    """Returns a function that runs Python with the llmaz-migrate of the checkout `source`."""
     python, env = partial(cluster.run, sys.executable, "-P"), {"PYTHONPATH": str(source.absolute())}
     timings = python("-c", _ITS_TIMINGS, env=env).stdout
-    return partial(python, "-m", "llmaz_migrate", env=env | {"LLMAZ_MIGRATE_SET": timings})
+    return partial(python, env=env | {"LLMAZ_MIGRATE_SET": timings})
+
+
+def command_of(source, cluster):
+    return partial(python_of(source, cluster), "-m", "llmaz_migrate")
 
 
 def publishable(value):

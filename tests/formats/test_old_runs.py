@@ -11,7 +11,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import Ref, name_of
 from tests.crash.moves import SURGE
 from tests.crash.tool import run
-from tests.formats.freeze import command_of
+from tests.formats.freeze import command_of, python_of
 from tests.formats.journals import SAMPLES, pause, put_in_place, sample, stored_journal
 from tests.gitops.scenarios import MANIFESTS, UNDER_FLUX
 from tests.guard.scenarios import GUARDED
@@ -47,6 +47,12 @@ FINISHED = {
 # Today's code starts no stand-in, so the release itself pauses these runs.
 BY_RELEASE = {"guarded": "62bca99", "manifests": "62bca99", "release": "62bca99"}
 BY_RELEASE |= dict.fromkeys(("release-paused-1", "release-paused-2"), "bc3fe17")
+# That release's `upgrade` has no --until.
+UNTIL = """
+import sys
+from llmaz_migrate.api import Migrator
+(migrator := Migrator()).apply(migrator.plan_upgrade(sys.argv[1]), until=sys.argv[2])
+"""
 PAUSED_SAMPLES = sorted(folder.name for folder in SAMPLES.glob("*-paused-*"))
 
 
@@ -55,7 +61,9 @@ def release_that_wrote(name, cluster, folder):
         return partial(run, cluster)
     archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout
     subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
-    return command_of(folder, cluster)
+    if commit != "bc3fe17":
+        return command_of(folder, cluster)
+    return lambda _, chart, *words: python_of(folder, cluster)("-c", UNTIL, chart, words[-1].removeprefix("--until="))
 
 
 def assert_ends_without_harm(scenario, cluster, placed, *, forward):

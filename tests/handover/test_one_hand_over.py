@@ -418,7 +418,7 @@ def test_what_no_hand_over_can_prevent_is_refused_before_any_write(sandbox):
 def test_the_preview_foretells_the_gap_and_names_a_controller_with_no_election(sandbox):
     with installed(sandbox, FIRST) as cluster:
         slower = chart("2.0.0", flags("--leader-elect-retry-period=15s"))
-        assert f"Once, {NAME} has no leader for up to 33 s" in str(proposal(cluster, slower)["notices"])
+        assert f"one gap with no leader for {NAME}: up to 33 s" in str(proposal(cluster, slower)["notices"])
     with installed(sandbox, chart("1.0.0", flags("--elect=false"))) as cluster:
         assert f"{NAME} has no leader election" in str(proposal(cluster, SECOND)["notices"])
 

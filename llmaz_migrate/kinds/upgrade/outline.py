@@ -114,8 +114,8 @@ def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator
 def _leaders(held: Sequence[ControllerUpgrade]) -> Iterator[str]:
     for seconds in sorted({math.ceil(each.gap_seconds) for each in held if each.leases}):
         names = some(each.name for each in held if each.leases and math.ceil(each.gap_seconds) == seconds)
-        how_long = f"up to {seconds} s, until its next try of the Lease" if seconds else "a few seconds"
-        yield f"Once, {names} has no leader for {how_long}."
+        how_long = f"up to {seconds} s, until the next try of the Lease" if seconds else "a few seconds"
+        yield f"There is one gap with no leader for {names}: {how_long}."
     if names := some(each.name for each in held if each.elects_unseen):
         yield f"No Lease names a pod of {names}. If it elects a leader, it has none until that Lease expires."
     if names := some(each.name for each in held if not each.elects):
