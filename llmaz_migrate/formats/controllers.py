@@ -2,7 +2,7 @@
 
 from llmaz_migrate.engine.journal import snapshot_of
 from llmaz_migrate.kinds.bundle.snapshot import BundleSnapshot
-from llmaz_migrate.kinds.upgrade import controllers
+from llmaz_migrate.kinds.upgrade.hand_over.survey import Found, find_others
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.run import Run
@@ -20,7 +20,7 @@ def found(run: Run, live: Live) -> Run:
         taken |= {version.deployment for each in upgrade.controllers for version in (each.before, each.after)}
         now, previous = history.manifest(history.last_upgrade()), history.manifest(history.previous())
         diff = ReleaseDiff(release.name, now, previous)
-        backwards = controllers.find_others(live, diff, taken, (), controllers.Found()).upgrades
+        backwards = find_others(live, diff, taken, (), Found()).upgrades
         others = (each.model_copy(update={"before": each.after, "after": each.before}) for each in backwards)
         upgrade = upgrade.model_copy(update={"controllers": (*upgrade.controllers, *others)})
     return run.with_snapshot(snapshot.model_copy(update={"upgrade": upgrade})).model_copy(update={"deferred": ()})

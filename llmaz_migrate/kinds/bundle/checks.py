@@ -13,7 +13,7 @@ from llmaz_migrate.kinds.bundle import product
 from llmaz_migrate.kinds.bundle.operator import Operator
 from llmaz_migrate.kinds.bundle.snapshot import BundleSnapshot
 from llmaz_migrate.kinds.bundle.survey import Bundle
-from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
+from llmaz_migrate.kinds.upgrade.hand_over.controller import ControllerUpgrade
 from llmaz_migrate.kinds.upgrade.inventory import is_standalone
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, Requirement, release_plans
 from llmaz_migrate.kinds.upgrade.survey import Survey

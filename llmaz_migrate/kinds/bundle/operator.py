@@ -7,7 +7,7 @@ from llmaz_migrate.kinds.bundle.product import is_operator
 from llmaz_migrate.kinds.move.plan import MovePlan
 from llmaz_migrate.kinds.move.snapshot import MoveSnapshot
 from llmaz_migrate.kinds.move.survey import side_of
-from llmaz_migrate.kinds.upgrade.controllers import Described
+from llmaz_migrate.kinds.upgrade.hand_over.survey import Described
 from llmaz_migrate.kinds.upgrade.snapshot import Wrapping
 from llmaz_migrate.kinds.upgrade.survey import Hints
 from llmaz_migrate.model import kinds

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.helm import storage
 from llmaz_migrate.kinds.procedure import NextStep, Outline
-from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
+from llmaz_migrate.kinds.upgrade.hand_over.controller import ControllerUpgrade
 from llmaz_migrate.kinds.upgrade.owners import change_in_git, next_steps
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.model.run import Parameters

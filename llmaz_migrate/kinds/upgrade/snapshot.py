@@ -8,8 +8,8 @@ from llmaz_migrate.helm.records import ReleaseRef
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared
 from llmaz_migrate.kinds.upgrade.adoption import Adopted
 from llmaz_migrate.kinds.upgrade.claims import Claim
-from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
 from llmaz_migrate.kinds.upgrade.guard.policy import Guard
+from llmaz_migrate.kinds.upgrade.hand_over.controller import ControllerUpgrade
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref

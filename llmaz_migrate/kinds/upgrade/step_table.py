@@ -13,14 +13,14 @@ from llmaz_migrate.kinds.upgrade import claims, owners, protection
 from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.checks.crds import StillFit
 from llmaz_migrate.kinds.upgrade.guard.steps import GuardSteps
+from llmaz_migrate.kinds.upgrade.hand_over.own_rollout import OwnRollout
+from llmaz_migrate.kinds.upgrade.hand_over.sides import Sides
+from llmaz_migrate.kinds.upgrade.hand_over.steps import HandOvers
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps import by_apply, by_helm
 from llmaz_migrate.kinds.upgrade.steps.around_install import AroundInstall, rolled_out
-from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover
 from llmaz_migrate.kinds.upgrade.steps.crds import CrdSteps
-from llmaz_migrate.kinds.upgrade.steps.hand_overs import HandOvers
 from llmaz_migrate.kinds.upgrade.steps.installer import Installer
-from llmaz_migrate.kinds.upgrade.steps.own_rollout import OwnRollout
 from llmaz_migrate.kinds.upgrade.webhooks import WebhooksAvailable
 from llmaz_migrate.model.actions import Elapsed, Step, hiding
 from llmaz_migrate.model.words import some
@@ -87,11 +87,9 @@ class Steps:
         return steps
 
     def _hand_overs(self, installer: Installer) -> HandOvers:
-        held, staying, own_rollouts = list[ControllerHandover](), list[ControllerHandover](), []
+        held, staying, own_rollouts = list[Sides](), list[Sides](), []
         for each in self.snapshot.controllers:
-            one = ControllerHandover(
-                each, self.forward, self.run_options.run_id, self._wait, self._crds.conversions(each)
-            )
+            one = Sides(each, self.forward, self.run_options.run_id, self._wait, self._crds.conversions(each))
             if each.strategy == "rollout":
                 gate = rolled_out(self.snapshot, one.target.deployment, self.forward, self._patience)
                 own_rollouts.append(OwnRollout(each, gate, self.run_options.run_id))

@@ -18,7 +18,6 @@ from llmaz_migrate.kinds.procedure import Settled
 from llmaz_migrate.kinds.upgrade import (
     adoption,
     claims,
-    controllers,
     edits,
     inventory,
     owners,
@@ -30,8 +29,8 @@ from llmaz_migrate.kinds.upgrade import (
 from llmaz_migrate.kinds.upgrade.actions import action
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared
 from llmaz_migrate.kinds.upgrade.adoption import Adopted
-from llmaz_migrate.kinds.upgrade.controllers import Described, Found
 from llmaz_migrate.kinds.upgrade.guard.survey import TrialSurvey
+from llmaz_migrate.kinds.upgrade.hand_over.survey import Described, Found, find
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, downgrade, number_of
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot, Wrapping
@@ -192,7 +191,7 @@ class Survey:
 
     @cached_property
     def controllers(self) -> Found:
-        return controllers.find(self.live, self.diff, [each.ref for each in self._adopted], self.hints.operator)
+        return find(self.live, self.diff, [each.ref for each in self._adopted], self.hints.operator)
 
     @cached_property
     def _before(self) -> tuple[Prepared, ...]:

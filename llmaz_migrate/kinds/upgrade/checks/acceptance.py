@@ -12,7 +12,7 @@ from llmaz_migrate.helm import flags, records
 from llmaz_migrate.helm.program import HelmFailed
 from llmaz_migrate.kinds.upgrade import adoption
 from llmaz_migrate.kinds.upgrade.steps.by_helm import STEP as HELM_STEP
-from llmaz_migrate.kinds.upgrade.steps.by_helm import HelmUpgrade
+from llmaz_migrate.kinds.upgrade.steps.helm_commands import HelmUpgrade
 from llmaz_migrate.kinds.upgrade.steps.installer import adjustments
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.kube.client import Client

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
 from llmaz_migrate.kinds.upgrade.guard.conditions import has_healthy, list_permission
 from llmaz_migrate.kinds.upgrade.guard.owners import POD_READS, owners_kind
 from llmaz_migrate.kinds.upgrade.guard.policy import LWS_GROUP_SIZE, WORKLOADS, Baseline, Guard
+from llmaz_migrate.kinds.upgrade.hand_over.controller import ControllerUpgrade
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, warning

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from llmaz_migrate.handover.gates.pods import RolledOut, Running, await_rollout
+from llmaz_migrate.kinds.upgrade.hand_over.steps import HandOvers
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
-from llmaz_migrate.kinds.upgrade.steps.hand_overs import HandOvers
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import Actions, Change, Gate, Note, Parallel, amend
 from llmaz_migrate.model.live import Live

@@ -8,11 +8,11 @@ from llmaz_migrate.crds import folder, stored
 from llmaz_migrate.crds.versions import Versions, has_webhook, without_schemas
 from llmaz_migrate.helm.field_owners import transfer_fields_to_helm
 from llmaz_migrate.helm.templates import Rendering
-from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
+from llmaz_migrate.kinds.upgrade.hand_over.controller import ControllerUpgrade
+from llmaz_migrate.kinds.upgrade.hand_over.conversions import Conversions
+from llmaz_migrate.kinds.upgrade.hand_over.steps import HandOvers
 from llmaz_migrate.kinds.upgrade.previous_crds import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
-from llmaz_migrate.kinds.upgrade.steps.conversions import Conversions
-from llmaz_migrate.kinds.upgrade.steps.hand_overs import HandOvers
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, Elapsed, Gate, Note
 from llmaz_migrate.model.live import Live

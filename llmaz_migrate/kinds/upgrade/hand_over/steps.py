@@ -7,9 +7,10 @@ from functools import cached_property, reduce
 
 from llmaz_migrate.handover import hold, routing, stand_in
 from llmaz_migrate.handover.hold import Hold
-from llmaz_migrate.kinds.upgrade.steps.controllers import ControllerHandover
+from llmaz_migrate.kinds.upgrade.hand_over import lead, pin, restore, route
+from llmaz_migrate.kinds.upgrade.hand_over.own_rollout import OwnRollout
+from llmaz_migrate.kinds.upgrade.hand_over.sides import Sides
 from llmaz_migrate.kinds.upgrade.steps.installer import Installer
-from llmaz_migrate.kinds.upgrade.steps.own_rollout import OwnRollout
 from llmaz_migrate.model.actions import DONE, Actions, Elapsed, Gate, Parallel, Retried, Verdict, waiting
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj
@@ -18,8 +19,8 @@ from llmaz_migrate.release.manifest import Manifest
 
 @dataclass(frozen=True)
 class HandOvers:
-    held: Sequence[ControllerHandover]
-    staying: Sequence[ControllerHandover]  # their pods stay, and are only verified
+    held: Sequence[Sides]
+    staying: Sequence[Sides]  # their pods stay, and are only verified
     own_rollouts: Sequence[OwnRollout]
     installer: Installer
     wait: float
@@ -42,41 +43,41 @@ class HandOvers:
 
     def route(self, live: Live) -> Actions:
         following = (each.follow(live) for each in self.own_rollouts)
-        yield Parallel((*(each.route(live) for each in self.held), *following))
+        yield Parallel((*(route.route(each, live) for each in self.held), *following))
 
     def lead(self, live: Live) -> Actions:
         """No leader stops until every controller's new pods serve."""
-        yield Parallel(tuple(each.check_again(live) for each in self.held))
+        yield Parallel(tuple(lead.check_again(each, live) for each in self.held))
         yield from self.installer.interference_gates() if self.held else ()
-        yield Parallel(tuple(each.lead(live) for each in self.held))
+        yield Parallel(tuple(lead.lead(each, live) for each in self.held))
 
     def restore(self, live: Live) -> Actions:
         def as_declared(obj: Obj) -> Obj:
-            return reduce(lambda so_far, each: each.as_declared(live, so_far), self.held, obj)
+            return reduce(lambda so_far, each: restore.as_declared(each, live, so_far), self.held, obj)
 
-        yield Parallel(tuple(each.restore(live) for each in self.held))
+        yield Parallel(tuple(restore.restore(each, live) for each in self.held))
         crds = [one.name for each in self.held for one in each.conversions.changes if one.templated]
         yield from self.installer.finish_record(live, as_declared, crds) if self.held else ()
         for each in self.held:
-            yield from each.clean_up(live)
+            yield from restore.clean_up(each, live)
         yield from self.installer.finish_install(live)
 
     def verify(self, live: Live) -> Actions:
-        verified = (each.verify(live) for each in (*self.held, *self.staying))
+        verified = (restore.verify(each, live) for each in (*self.held, *self.staying))
         yield Parallel((*verified, *(each.verify() for each in self.own_rollouts)))
 
     def leave_stand_ins(self, live: Live) -> Actions:
         """Hands a run of an earlier release back to the previous version's own pods."""
         for each in (each for each in self.held if stand_in.exists(live, each.controller.stand_in)):
             back = replace(each, forward=False, conversions=replace(each.conversions, changes=()))
-            for phase in (back.route, back.lead, back.restore, back.clean_up):
-                yield from phase(live)
+            for phase in (route.route, lead.lead, restore.restore, restore.clean_up):
+                yield from phase(back, live)
 
     def _pin(self, live: Live) -> Actions:
         if self.held:
             yield from self.installer.interference_gates()
             outcome = self.installer.outcome(live)
-            yield Parallel(tuple(each.pin(live, outcome) for each in self.held))
+            yield Parallel(tuple(pin.pin(each, live, outcome) for each in self.held))
         for each in self.own_rollouts:
             yield from each.pin(live)
 
@@ -89,7 +90,7 @@ class _Holding:
     @cached_property
     def holds(self) -> Sequence[Hold]:
         attempt = secrets.token_hex(4)
-        return [each.hold(self.live, attempt) for each in self.of.held if each.target.replicas]
+        return [pin.hold_for(each, self.live, attempt) for each in self.of.held if each.target.replicas]
 
     def settle(self) -> Actions:
         if any(each.controller.elects for each in self.of.held) or any(e.has_policy for e in self.of.own_rollouts):
@@ -111,7 +112,7 @@ class _Holding:
     def _hand_over(self) -> Actions:
         yield from self.of.route(self.live)
         yield from self.of.lead(self.live)
-        yield Parallel(tuple(each.restore(self.live) for each in self.of.held))
+        yield Parallel(tuple(restore.restore(each, self.live) for each in self.of.held))
 
 
 @dataclass(frozen=True)

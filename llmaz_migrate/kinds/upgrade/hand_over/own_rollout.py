@@ -7,7 +7,7 @@ from llmaz_migrate.handover.gates.new_pods import NewLeader, OldPodsReplaced, Ro
 from llmaz_migrate.handover.gates.objects import Observed
 from llmaz_migrate.handover.gates.pods import PodsTerminated, RolledOut
 from llmaz_migrate.handover.handover import Handover, PodSet, election_seconds
-from llmaz_migrate.kinds.upgrade.controllers import ControllerUpgrade
+from llmaz_migrate.kinds.upgrade.hand_over.controller import ControllerUpgrade
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, amend
 from llmaz_migrate.model.live import Live
