@@ -140,7 +140,9 @@ class Routing:
 
     def _edit(self, live: Live, second: bool, config: Obj) -> Obj:
         wanted = hold.config_for(self._direct(live, config), self.configs.suffix, self.side)
-        if hold.note_of(config, self.configs.suffix):
+        if hold.note_of(config, self.configs.suffix) and (
+            "webhooks" in config or name_of(config) in self.conversions.gaining
+        ):
             wanted = self._with_ca(live, wanted)
         return self._port.called_by(live, wanted, second=True) if second else wanted
 
