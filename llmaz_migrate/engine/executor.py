@@ -10,7 +10,7 @@ from functools import partial
 
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.journal import Journal
-from llmaz_migrate.engine.live import ClusterLive
+from llmaz_migrate.engine.live import StepLive
 from llmaz_migrate.engine.lock import Lock
 from llmaz_migrate.engine.writes import sweep, write
 from llmaz_migrate.errors import MigrateError, StepFailed
@@ -97,7 +97,7 @@ class Executor:
         self._deadline = self.clusters.home.deadline
 
     def execute(self, run: Run, steps: Sequence[Step], until: str | None = None) -> Run:
-        live = ClusterLive(self.clusters)
+        live = StepLive(self.clusters)
         self._defer_stop(False)
         self._record(run)
         for step in remaining(steps, run):
@@ -118,11 +118,12 @@ class Executor:
         self.journal.save(run := self.annotated(run))
         self.run = run
 
-    def _run_step(self, step: Step, live: ClusterLive) -> None:
+    def _run_step(self, step: Step, live: StepLive) -> None:
         """After a conflict or a lost response the step runs again, and reads what is left to do."""
         refusals: Counter[Ref | None] = Counter()
         root = _Branch(step.actions(live), again=partial(step.actions, live))
         self._due = [root]
+        live.expire()
         try:
             while self._due or self._waiting:
                 try:
@@ -134,11 +135,12 @@ class Executor:
                     if not isinstance(refusal, Conflict | NotFound) or refusals[self._last_target] == _TRIES_A_WRITE:
                         raise StepFailed(refusal.cause, refusal.remedy) from refusal
                     time.sleep(0.05 * refusals[self._last_target])
+                    live.expire()
                     self._restart(next(each for each in (self._current or root).lineage if each.again))
         finally:
             self._abandon(root)
 
-    def _advance(self, branch: _Branch, live: ClusterLive) -> None:
+    def _advance(self, branch: _Branch, live: StepLive) -> None:
         """Performs the branch's actions until it has to wait."""
         self._current = branch
         for action in branch.actions:
@@ -152,8 +154,9 @@ class Executor:
                     return
             elif isinstance(action, Sweep):
                 self._sweep(action, live)
+                live.expire()
             else:
-                self._perform(action)
+                self._perform(action, live)
         if parent := branch.parent:
             parent.children -= 1
             self._due += [parent] * (not parent.children)
@@ -183,26 +186,27 @@ class Executor:
         self._due = [each for each in self._due if branch not in each.lineage]
         self._waiting = [each for each in self._waiting if branch not in each.lineage]
 
-    def _perform(self, action: Change | Note) -> None:
+    def _perform(self, action: Change | Note, live: StepLive) -> None:
         if isinstance(action, Change):
             self._pulse()
             if action.defers_stop:
                 self._defer_stop(True)
             self._last_target = action.target
+            live.note_write(action.target)
             write(self.clusters, action)
             self._pending_events.append(Event("write", self._step, f"{action.verb} {action.target}", action.why))
             self._flush_events()
         else:
             self.listener(Event("note", self._step, action.text, health=action.health))
 
-    def _sweep(self, action: Sweep, live: ClusterLive) -> None:
+    def _sweep(self, action: Sweep, live: StepLive) -> None:
         began, until, progress = time.monotonic(), f"every {action.kind.name} is done", "there is none"
         self.listener(Event("task", self._step, action.why))
         for progress in sweep(action, live):
             self.listener(Event("wait", self._step, until, progress, time.monotonic() - began))
         self.listener(Event("waited", self._step, until, progress, time.monotonic() - began))
 
-    def _next_to_pass(self, live: ClusterLive) -> _Branch:
+    def _next_to_pass(self, live: StepLive) -> _Branch:
         """Polls tasks first, whose failure must stop the rest. Then the newest gate, which may need no wait at all."""
         while True:
             oldest = None
@@ -213,6 +217,7 @@ class Executor:
                 elif not branch.task or branch.task.result.done():
                     self._waiting.remove(branch)
                     if branch.task:
+                        live.expire()
                         branch.task.close()
                         branch.task.result.result()
                     return branch
@@ -221,8 +226,9 @@ class Executor:
                 self.listener(oldest)
             is_quick = not oldest or time.monotonic() - self._waiting[-1].began < 20
             time.sleep(_QUICK_POLL_SECONDS if is_quick else _SLOW_POLL_SECONDS)
+            live.expire()
 
-    def _checked(self, gate: Gate, live: ClusterLive, waited: float) -> Verdict:
+    def _checked(self, gate: Gate, live: StepLive, waited: float) -> Verdict:
         began = time.monotonic() - waited
         verdict = gate.check(live, waited)
         if verdict.state == "done":

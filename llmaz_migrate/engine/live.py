@@ -156,6 +156,30 @@ class ClusterLive:
             yield from self.clusters.home.watch(kind, namespace, resource_version=since, seconds=1)
 
 
+class StepLive(ClusterLive):
+    """Lists the CRDs once between two waits. Even for their metadata, an API server copies every schema."""
+
+    def __init__(self, clusters: Clusters) -> None:
+        super().__init__(clusters)
+        self._written: set[str] | None = None  # since they were listed
+
+    def expire(self) -> None:
+        self._written = None
+
+    def note_write(self, ref: Ref) -> None:
+        if ref.kind == kinds.CRD and self._written is not None:
+            self._written.add(ref.name)
+
+    def _crd_outlines(self) -> list[Obj]:
+        if self._written is None:
+            super()._crd_outlines()
+        for name in self._written or ():
+            crd = self.get(kinds.CRD.ref(name))
+            self._crds = self._crds | {name: _without_schemas(crd)} if crd else merged(self._crds, {name: None})
+        self._written = set()
+        return list(self._crds.values())
+
+
 def answer_to(request: Callable[[], Obj]) -> Answer:
     try:
         return Answer(200, "", request())
