@@ -3,6 +3,7 @@
 import argparse
 import fcntl
 import json
+import random
 import sys
 import time
 import traceback
@@ -22,8 +23,8 @@ from tests.support.programs import PROGRAMS
 class Matrix:
     """Workers share nothing but the folder, so more can join from another terminal."""
 
-    def __init__(self, scenario, folder, only):
-        self._scenario, self._folder, self._only = scenario, folder, only
+    def __init__(self, scenario, folder, only, sample):
+        self._scenario, self._folder, self._only, self._sample = scenario, folder, only, sample
         self._survey_file, self._results_file = folder / "survey.json", folder / "results.jsonl"
         (folder / "claims").mkdir(parents=True, exist_ok=True)
         self._results_file.touch()
@@ -94,7 +95,8 @@ class Matrix:
         return [case for case in self._cases() if str(case) not in settled]
 
     def _cases(self):
-        return [case for case in self._survey.cases if self._only in str(case)]
+        cases = [case for case in self._survey.cases if self._only in str(case)]
+        return random.Random(0).sample(cases, min(self._sample, len(cases))) if self._sample else cases
 
     def _results(self):
         with self._claimed("results", fcntl.LOCK_SH):
@@ -107,8 +109,9 @@ def main():
     parser.add_argument("--scenario", default="tests.crash.moves:SURGE", metavar="MODULE:NAME")
     parser.add_argument("--sandboxes", type=int, default=2, help="how many to run side by side")
     parser.add_argument("--only", default="", metavar="TEXT", help="only the cases whose names contain this")
+    parser.add_argument("--sample", type=int, metavar="N", help="only N of the cases, chosen with a fixed seed")
     options = parser.parse_args()
-    matrix = Matrix(resolve_name(options.scenario), options.results, options.only)
+    matrix = Matrix(resolve_name(options.scenario), options.results, options.only, options.sample)
     with ThreadPoolExecutor(options.sandboxes) as pool:
         list(pool.map(matrix.work, range(options.sandboxes)))
     return 0 if matrix.report() else 1
