@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from llmaz_migrate.crds.schemas import bare, dotted, new_rules, pruned, schema_of
+from llmaz_migrate.crds.schemas import bare, dotted, new_rules, pruned, schema_of, stays_valid
 from llmaz_migrate.crds.versions import Versions, has_webhook, interim_storage, kind_in
 from llmaz_migrate.model.live import Cause, Judge, Live
 from llmaz_migrate.model.objects import Kind, Obj, Ref, dig, name_of
@@ -98,20 +98,21 @@ class Fit:
     def _try(self, page: list[Obj], now: Obj, then: Obj) -> None:
         by_name = "x-kubernetes-validations" in then or bool(dig(then, "properties", "metadata", "properties"))
         keys = [json.dumps(_declared(obj, by_name), sort_keys=True) for obj in page]
-        causes = self._causes(then, keys)
+        # Identical objects are validated once.
+        doubtful = [key for key in dict.fromkeys(keys) if not stays_valid(json.loads(key), now, then)]
+        causes = self._causes(then, doubtful)
         before = self._causes(now, [key for key, found in causes.items() if found])  # already invalid
         for obj, key in zip(page, keys, strict=True):
             if fields := pruned(obj, now, then):
                 self.pruned.add(Ref.of(obj), ", ".join(sorted(fields)))
-            if new := [cause for cause in causes[key] if cause not in before[key]]:
+            if new := [cause for cause in causes.get(key, ()) if cause not in before[key]]:
                 self.invalid.add(Ref.of(obj), "; ".join(new))
 
     def _causes(self, schema: Obj, keys: list[str]) -> dict[str, list[str]]:
-        """Identical objects are validated once. `status` is not required, since the controller writes it."""
-        distinct = list(dict.fromkeys(keys))
+        """`status` is not required, since the controller writes it."""
         schema = schema | {"required": [each for each in schema.get("required", []) if each != "status"]}
-        verdicts = self.judge(schema, list(map(json.loads, distinct))) if distinct else []
-        return {key: [*filter(None, map(_in_words, causes))] for key, causes in zip(distinct, verdicts, strict=True)}
+        verdicts = self.judge(schema, list(map(json.loads, keys))) if keys else []
+        return {key: [*filter(None, map(_in_words, causes))] for key, causes in zip(keys, verdicts, strict=True)}
 
 
 def _declared(obj: Obj, by_name: bool) -> Obj:

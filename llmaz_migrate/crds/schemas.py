@@ -1,7 +1,7 @@
 """What a CRD's schema does to the objects that are stored under it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +14,10 @@ _RULES = "x-kubernetes-validations"
 _PRESERVES_UNKNOWN = {"x-kubernetes-preserve-unknown-fields": True}
 # The API server keeps these even where they are false, zero or empty.
 _KEPT_IF_EMPTY = ("default", "example", "min", "max", "multipleOf", "items", "additionalProperties", "not")
+_HOLDS_FIELDS = ("properties", "items", "additionalProperties")
+_READS_FIELDS = (_RULES, "allOf", "anyOf", "oneOf", "not")  # any field below it may change its verdict
+# The API server and jsonschema read these alike.
+_SIMPLE = ("enum", "minimum", "maximum", "minItems", "maxItems")
 
 FieldPath = tuple[str | None, ...]  # None stands for each item of a list
 
@@ -65,10 +69,44 @@ def _new_rules(value: Any, now: Obj, then: Obj, path: FieldPath) -> Iterator[Fie
     added = (each for each in then.get(_RULES) or [] if each["rule"] not in known)
     if any(each.get("optionalOldSelf") or not re.search(r"\boldSelf\b", each["rule"]) for each in added):
         yield path
-    fields = value.items() if isinstance(value, dict) else ()
-    for key, inner in ((None, item) for item in value) if isinstance(value, list) else fields:
+    for key, inner in _children(value):
         if later := subschema(then, (key,)):
             yield from _new_rules(inner, subschema(now, (key,)) or {}, later, (*path, key))
+
+
+def stays_valid(value: Any, now: Obj, then: Obj) -> bool:
+    """Whether the schemas alone show that `then` finds no fault in the value that `now` does not.
+
+    Most new versions only add fields, and then no scratch CRD is needed.
+    """
+    if now == then:
+        return True
+    changed = {key for key in (now.keys() | then.keys()).difference(_HOLDS_FIELDS) if now.get(key) != then.get(key)}
+    if changed.difference(_SIMPLE) or then.keys() & _READS_FIELDS or (changed and not _is_within(value, then)):
+        return False
+    if isinstance(value, dict) and _defaults(value, now) != _defaults(value, then):
+        return False
+    inner = ((each, subschema(now, (key,)), subschema(then, (key,))) for key, each in _children(value))
+    return all(old == new or (old and new and stays_valid(each, old, new)) for each, old, new in inner)
+
+
+def _defaults(value: Obj, schema: Obj) -> Obj:
+    """The schemas of the fields that the value gets by default. They are validated like any other."""
+    fields = dig(schema, "properties", default={})
+    return {key: each for key, each in fields.items() if "default" in each and value.get(key) is None}
+
+
+def _is_within(value: Any, schema: Obj) -> bool:
+    from jsonschema import Draft4Validator  # slow to import, and seldom needed
+
+    limits = {key: each for key, each in schema.items() if key in _SIMPLE or key.startswith("exclusive")}
+    return not isinstance(value, dict) and value is not None and bool(Draft4Validator(limits).is_valid(value))
+
+
+def _children(value: Any) -> Iterable[tuple[str | None, Any]]:
+    if isinstance(value, list):
+        return ((None, item) for item in value)
+    return value.items() if isinstance(value, dict) else ()
 
 
 def subschema(schema: Obj, path: FieldPath) -> Obj | None:
