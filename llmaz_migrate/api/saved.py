@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import shlex
+from dataclasses import fields
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from llmaz_migrate.api.results import Proposal
 from llmaz_migrate.catalog import loader
@@ -17,6 +19,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.bodies import declared
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref, dig
+from llmaz_migrate.model.options import UpgradeOptions
 from llmaz_migrate.model.redaction import is_secret
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.subject import Selection
@@ -38,6 +41,8 @@ class SavedPlan(Frozen):
     """For each object, a digest of each of its top-level fields. No content, so no secret."""
     upgrade: Obj | None = None
     """What `ChartProcedure.saved` gave."""
+    file: str = Field(default="FILE", exclude=True)
+    """Where it was read from."""
 
     @staticmethod
     def of(proposal: Proposal) -> "SavedPlan":
@@ -78,14 +83,23 @@ class SavedPlan(Frozen):
 
     @property
     def again(self) -> str:
-        return f"Make and review a new one: llmaz-migrate {'upgrade CHART' if self.upgrade else 'plan'} --out FILE"
+        if not (upgrade := self.upgrade):
+            return f"Make and review a new one: llmaz-migrate plan --out {shlex.quote(self.file)}"
+        options = {each.name: upgrade.get(each.name) for each in fields(UpgradeOptions)}
+        words = [upgrade.get("chart"), f"--version={upgrade['version']}" if upgrade.get("version") else None]
+        words += [f"--release={self.release.release}"]
+        words += UpgradeOptions(**options | {"namespace": self.release.namespace}).flags
+        command = shlex.join(["llmaz-migrate", "upgrade", *map(str, filter(None, words)), "--out", self.file])
+        return f"Make and review a new one, with the same -f and --set if it had any: {command}"
 
 
 def load(name_or_path: str) -> Plan | SavedPlan:
     """A built-in plan by name, a plan file, or a file that `plan --out` wrote. Needs no cluster."""
     document = loader.read(name_or_path)
     if not (isinstance(document.data, dict) and document.data.get("kind") == _KIND):
-        return loader.from_document(document)
+        if (plan := loader.from_document(document)).kind == "product":
+            raise BadInput(f"The plan {plan.name} describes a chart, and has no steps.", "Run: llmaz-migrate upgrade")
+        return plan
     try:
         saved = SavedPlan.model_validate(document.typed())
         loader.from_stored(saved.plan)
@@ -94,7 +108,7 @@ def load(name_or_path: str) -> Plan | SavedPlan:
             f"{document.source} is a saved plan that was edited, or that a newer llmaz-migrate wrote.",
             "Save it again, with --out FILE.",
         ) from None
-    return saved
+    return saved.model_copy(update={"file": name_or_path})
 
 
 def fingerprints(proposal: Proposal) -> Fingerprints:
@@ -110,12 +124,12 @@ def fingerprints(proposal: Proposal) -> Fingerprints:
 
 def differences(then: Fingerprints, now: Fingerprints) -> list[str]:
     changes = [f"{name} is no longer part of it" for name in then if name not in now]
-    for name, fields in now.items():
+    for name, digests in now.items():
         if name not in then:
             changes.append(f"{name} is new to it")
-        elif bool(fields) != bool(then[name]):
-            changes.append(f"{name} was {'created' if fields else 'deleted'}")
-        elif edited := sorted({key for key, _ in fields.items() ^ then[name].items()}):
+        elif bool(digests) != bool(then[name]):
+            changes.append(f"{name} was {'created' if digests else 'deleted'}")
+        elif edited := sorted({key for key, _ in digests.items() ^ then[name].items()}):
             changes.append(f"{name} changed ({', '.join(edited)})")
     return changes
 
@@ -125,6 +139,6 @@ def _digests(ref: Ref, obj: Obj | None) -> dict[str, str]:
         return {}
     if is_secret(ref):  # even a digest would let a weak password be guessed
         return {"version": obj["metadata"]["resourceVersion"]}
-    fields = {key: json.dumps(value, sort_keys=True) for key, value in declared(obj).items()}
-    digests = {key: hashlib.sha256(text.encode()).hexdigest()[:16] for key, text in fields.items()}
+    texts = {key: json.dumps(value, sort_keys=True) for key, value in declared(obj).items()}
+    digests = {key: hashlib.sha256(text.encode()).hexdigest()[:16] for key, text in texts.items()}
     return {key: digest for key, digest in digests.items() if key not in ("apiVersion", "kind")}

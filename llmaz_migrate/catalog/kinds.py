@@ -13,6 +13,7 @@ KINDS = {
     "move": "move",
     "lease": "lease",
     "release": "upgrade",
+    "product": "upgrade",
     "config": "config",
     "separate": "separate",
     "protect": "protect",

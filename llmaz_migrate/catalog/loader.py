@@ -21,6 +21,7 @@ from llmaz_migrate.text.reader import Document
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries plans/ inside the package; a checkout has it beside.
 PLANS = _PACKAGE / "plans" if (_PACKAGE / "plans").is_dir() else _PACKAGE.parent / "plans"
+PRODUCTS = PLANS / "products"
 PLANS_VARIABLE = "LLMAZ_MIGRATE_PLANS"  # folders of the user's own plans
 DEFAULT_PLAN, DEFAULT_PRODUCT = "move-lws", "llmaz"
 CORRECT_THE_PLAN = "Correct the file. docs/plans.md describes the format."
@@ -34,18 +35,31 @@ def built_in_names() -> list[str]:
 
 def known() -> dict[str, Path]:
     """The built-in plans and the user's own, by name. A user's plan replaces a built-in one of the same name."""
-    found = {name: PLANS / f"{name}.yaml" for name in built_in_names()}
+    return _with_own({name: PLANS / f"{name}.yaml" for name in built_in_names()}, products=False)
+
+
+def known_products() -> dict[str, Path]:
+    """The same for plans of the kind `product`. A built-in one is not read until its chart is met."""
+    return _with_own({path.stem: path for path in sorted(PRODUCTS.glob("*.yaml"))}, products=True)
+
+
+def _with_own(found: dict[str, Path], products: bool) -> dict[str, Path]:
     for folder in map(Path, filter(None, os.environ.get(PLANS_VARIABLE, "").split(os.pathsep))):
         own: dict[str, Path] = {}
         for path in _files_in(folder):
-            if (first := own.setdefault(name := from_document(_read(path)).name, path)) != path:
-                raise BadInput(f"{first} and {path} are both the plan {name}.", "Give each its own name.")
+            plan = at(path)
+            if (plan.kind == "product") == products and (first := own.setdefault(plan.name, path)) != path:
+                raise BadInput(f"{first} and {path} are both the plan {plan.name}.", "Give each its own name.")
         found = {name: path for name, path in found.items() if name not in own} | own
     return found
 
 
+def at(path: Path) -> Plan:
+    return _built_in_plan(path) if _is_built_in(path) else from_document(_read(path))
+
+
 def known_plans() -> list[Plan]:
-    return [from_document(_read(path)) for path in known().values()]
+    return list(map(at, known().values()))
 
 
 def locate(name_or_path: str) -> Path:
@@ -53,6 +67,8 @@ def locate(name_or_path: str) -> Path:
         return path
     if Path(name_or_path).exists():
         return Path(name_or_path)
+    if path := known_products().get(name_or_path):
+        return path
     raise BadInput(
         f"{name_or_path!r} is neither a built-in plan nor a file.{suggest(name_or_path, known())}",
         "See the built-in plans: llmaz-migrate list --verbose",
@@ -63,9 +79,10 @@ def read(name_or_path: str) -> Document:
     return _read(locate(name_or_path))
 
 
-def of_kind(kind: str) -> Iterator[Document]:
+def of_kind(kind: str, *, only_own: bool = False) -> Iterator[Document]:
     """The known plans of one kind, unvalidated, so that no other kind is imported."""
-    return (document for document in map(_read, known().values()) if document.data["kind"] == kind)
+    files = (path for path in known().values() if not (only_own and _is_built_in(path)))
+    return (document for document in map(_read, files) if document.data["kind"] == kind)
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -81,13 +98,22 @@ def _files_in(folder: Path) -> list[Path]:
     return files
 
 
+def _is_built_in(path: Path) -> bool:
+    return path.parent in (PLANS, PRODUCTS)
+
+
 def _read(path: Path) -> Document:
-    return _built_in(path) if path.parent == PLANS else reader.load(path, plain_as_text=True)
+    return _built_in(path) if _is_built_in(path) else reader.load(path, plain_as_text=True)
 
 
 @cache
 def _built_in(path: Path) -> Document:
     return reader.load(path, plain_as_text=True)
+
+
+@cache
+def _built_in_plan(path: Path) -> Plan:
+    return from_document(_built_in(path))
 
 
 def load(name_or_path: str) -> Plan:
@@ -123,7 +149,8 @@ def listed(faults: Iterable[str]) -> str:
 
 
 def _with_typed_objects(document: Document, value: Any, path: tuple[str | int, ...]) -> Any:
-    if path and path[-1] in _LITERAL and path[0] not in ("parameters", "config", "remedies"):
+    is_helm_values = path[-1:] == ("values",) and not {"when", "require", "cases"}.isdisjoint(path)
+    if is_helm_values or (path and path[-1] in _LITERAL and path[0] not in ("parameters", "config", "remedies")):
         return document.typed(*path)
     if isinstance(value, list):
         return [_with_typed_objects(document, item, (*path, index)) for index, item in enumerate(value)]

@@ -14,7 +14,7 @@ from llmaz_migrate.model.run import Parameters
 FORMAT = 1
 
 
-def _version_range(text: str) -> str:
+def version_range(text: str) -> str:
     try:
         SpecifierSet(text)
     except InvalidSpecifier:
@@ -28,7 +28,7 @@ def _known_format(value: Any) -> int:
     return FORMAT
 
 
-VersionRange = Annotated[str, AfterValidator(_version_range)]
+VersionRange = Annotated[str, AfterValidator(version_range)]
 Dotted = Annotated[str, Field(pattern=r"^[^.]+(\.[^.]+)*$")]
 
 

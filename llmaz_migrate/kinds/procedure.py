@@ -57,6 +57,8 @@ class Outline:
     afterwards: tuple[NextStep, ...] = ()
     versions: tuple[str, str] | None = None  # before and after
     seconds: float = 5  # a rough guess, for images that need no pull
+    no_way_back: str = ""  # why the run cannot be rolled back
+    unreviewed: str = ""  # which of its versions no plan covers
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,7 @@ class DryRunResult:
     trials: tuple[Trial, ...]
     findings: tuple[Finding, ...]
     examined: tuple[Ref, ...]  # a change to one of these makes a saved plan stale
+    notes: tuple[str, str] = ("", "")  # the NOTES.txt of the installed chart and of the new one
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,6 +180,10 @@ class Procedure(ABC, Generic[P, S]):
     def on_reversal(self, snapshot: S, run: Run) -> S:
         """Called as the run changes direction, to record how far it came."""
         return snapshot
+
+    def irreversible(self, snapshot: S, run: Run) -> str:
+        """Why the run has come too far to be rolled back. Empty if it has not."""
+        return ""
 
     def rechecks(self, snapshot: S, direction: Direction, live: Live) -> Iterable[Finding]:
         """Before a run is resumed or rolled back."""

@@ -3,7 +3,7 @@
 The models do not check these, since a plan in a journal must load even if what it refers to has changed.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -16,7 +16,9 @@ from llmaz_migrate.errors import BadInput
 from llmaz_migrate.kinds.config.plan import ConfigPlan
 from llmaz_migrate.kinds.move.plan import MovePlan
 from llmaz_migrate.kinds.separate.plan import SeparatePlan
-from llmaz_migrate.kinds.upgrade.plan import ReleasePlan
+from llmaz_migrate.kinds.upgrade import cases
+from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
+from llmaz_migrate.kinds.upgrade.plan import ProductPlan, ReleasePlan
 from llmaz_migrate.model.words import suggest
 from llmaz_migrate.text import lookalikes
 
@@ -38,6 +40,8 @@ def load_checked(name_or_path: str, check_codes: Collection[str]) -> Plan:
 def _faults(plan: Plan, built_in: list[Plan], check_codes: Collection[str]) -> _Faults:
     releases = [other for other in built_in if isinstance(other, ReleasePlan)]
     products = {other.release.product for other in releases}
+    if isinstance(plan, ProductPlan):
+        yield from _product(plan)
     for code in plan.remedies:
         yield from _one_of(code, check_codes, ("remedies", code), "the code of a check")
     yield from _parameters(plan, built_in)
@@ -85,6 +89,24 @@ def _parameters(plan: Plan, built_in: list[Plan]) -> _Faults:
                 yield where, f"{wrong}."
 
 
+def _product(plan: ProductPlan) -> _Faults:
+    for when in ("restarts", "before"):
+        yield from _actions(getattr(plan, when), when)
+    for index, release in enumerate(plan.plans):
+        yield from ((("versions", index, *where), cause) for where, cause in _release(release, plan.plans))
+    if plan.versions and plan.versions[-1].number > Version(plan.reviewed_to):
+        yield ("reviewed_to",), f"it is before {plan.versions[-1].version}, the last of `versions`."
+
+
+def _actions(actions: Sequence[PlanAction], when: str) -> _Faults:
+    for index, action in enumerate(actions):
+        for name in placeholders(action.model_dump_json(exclude={"config_map": {"value"}, "patch": {"set"}})):
+            yield from _one_of(name, _OF_RELEASE, (when, index), "a name that ${...} can have here")
+        for expected, case in cases.wrong(action):
+            result = "does not fire" if expected == "fires" else "fires"
+            yield (when, index, "cases", expected, case), f"the action {result} in this case."
+
+
 def _release(plan: ReleasePlan, releases: list[ReleasePlan]) -> _Faults:
     previous, known = Version(plan.release.previous), plan.values.known
     if previous >= plan.number:
@@ -96,9 +118,7 @@ def _release(plan: ReleasePlan, releases: list[ReleasePlan]) -> _Faults:
     if plan.pass_through and Version(plan.pass_through.version) >= plan.number:
         yield ("pass_through", "version"), f"{plan.pass_through.version} is not before {plan.number}."
     for when in ("before", "after"):
-        for index, action in enumerate(getattr(plan, when)):
-            for name in placeholders(action.model_dump_json(exclude={"config_map": {"value"}, "patch": {"set"}})):
-                yield from _one_of(name, _OF_RELEASE, (when, index), "a name that ${...} can have here")
+        yield from _actions(getattr(plan, when), when)
     before = [other for other in releases if other.number <= previous]
     # What a release read is known only if there is a plan for it.
     once = [key for other in before for key in other.values.known] if before and before[-1].number == previous else []

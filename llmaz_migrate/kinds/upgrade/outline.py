@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.helm import storage
 from llmaz_migrate.kinds.procedure import NextStep, Outline
+from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
+from llmaz_migrate.kinds.upgrade.actions.verbs import sourced
 from llmaz_migrate.kinds.upgrade.hand_over.controller import ControllerUpgrade
 from llmaz_migrate.kinds.upgrade.owners import change_in_git, next_steps
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
@@ -39,6 +41,8 @@ def outline(snapshot: UpgradeSnapshot, product: str, forward: bool, timings: Par
         versions=(first, last),
         seconds=trial + rough_seconds(wait, waits),
         afterwards=tuple(_afterwards(snapshot)) if forward else (),
+        no_way_back=snapshot.irreversible if forward else "",
+        unreviewed=snapshot.unreviewed if forward else "",
     )
 
 
@@ -73,6 +77,9 @@ def _api_server_waits(snapshot: UpgradeSnapshot) -> int:
 
 
 def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator[str]:
+    if forward and snapshot.irreversible:
+        yield f"THERE IS NO WAY BACK. {snapshot.irreversible} Once the install has begun, a failure stops the run."
+    on_failure = "stops" if snapshot.irreversible else "rolls back"
     lost_versions = any({*each.before.served} ^ {*each.after.served} for each in snapshot.crds.versions)
     if names := [each.name for each in snapshot.controllers if each.before.selectors and each.strategy != "rollout"]:
         # In a rollback, a check lists the workloads that restart.
@@ -85,14 +92,13 @@ def _notices(snapshot: UpgradeSnapshot, forward: bool, trial: float) -> Iterator
     )
     if trial and snapshot.guard and snapshot.guard.denies(snapshot.options):
         yield (
-            "If the new version tries a restart that no user asked for, the run rolls back. Users' rollouts wait until "
-            "the step trial ends. The restart guard does not cover later restarts, or a rollback."
+            f"If the new version tries a restart that no user asked for, the run {on_failure}. Users' rollouts wait "
+            "until the step trial ends. The restart guard does not cover later restarts, or a rollback."
         )
     if trial and snapshot.guard and snapshot.guard.watches(snapshot.options):
-        yield f"If most of the healthy {some(snapshot.guard.watched)} become unhealthy, the run rolls back."
-    has_controller = snapshot.controllers or snapshot.not_handed_over or snapshot.guard
-    if forward and has_controller and snapshot.versions[1:] and not snapshot.plans:
-        yield "No plan covers this version, so its controller may restart workloads. See its release notes."
+        yield f"If most of the healthy {some(snapshot.guard.watched)} become unhealthy, the run {on_failure}."
+    if forward and snapshot.unreviewed:
+        yield snapshot.unreviewed
     if forward and not snapshot.installs:
         yield "This only prepares the cluster for an ordinary sync. For the whole upgrade, add --apply-objects."
     if snapshot.rollouts.new_pods:
@@ -124,10 +130,14 @@ def _leaders(held: Sequence[ControllerUpgrade]) -> Iterator[str]:
         yield f"There is no room for a second copy of {names}, so it is scaled to its leader first."
 
 
+def _told(action: PlanAction) -> str:
+    return sourced("\n".join(filter(None, (action.tell, action.why))), action.source)
+
+
 def _afterwards(snapshot: UpgradeSnapshot) -> Iterator[NextStep]:
-    yield from (NextStep(each.action.tell) for each in snapshot.after if each.action.tell)
+    yield from (NextStep(_told(each.action)) for each in snapshot.after if each.action.tell)
     yield from next_steps(snapshot)
-    if snapshot.applied:
+    if snapshot.applied or (snapshot.release and snapshot.irreversible):
         return
     if snapshot.release:
         yield NextStep("To roll back, with the same hand-over and the previous CRDs:", "llmaz-migrate rollback")

@@ -3,13 +3,15 @@
 import re
 import shlex
 from collections.abc import Iterable, Sequence
-from typing import Literal, Self, get_args
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Literal, Self, get_args
 
 from packaging.version import Version
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from llmaz_migrate.catalog import loader
-from llmaz_migrate.catalog.plan import Advice, Dotted, Plan, in_safe_order
+from llmaz_migrate.catalog.plan import Advice, Dotted, Plan, VersionRange, in_safe_order
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm.releases import chart_number
 from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
@@ -66,6 +68,13 @@ class OtherVersion(Frozen):
     why: str
 
 
+class NoRollback(Frozen):
+    """Upstream does not support going back to the previous version."""
+
+    why: str
+    source: str = ""
+
+
 class Blueprint(Frozen):
     """Cluster-scoped objects of the chart, from which the product builds a workload's pods."""
 
@@ -100,6 +109,15 @@ class Notes(Frozen):
     """What must never be run, and why."""
 
 
+def _refuses_nothing(actions: tuple[PlanAction, ...]) -> tuple[PlanAction, ...]:
+    if any(action.require for action in actions):
+        raise ValueError("`require` belongs under `before`: afterwards it is too late to refuse")
+    return actions
+
+
+After = Annotated[tuple[PlanAction, ...], AfterValidator(_refuses_nothing)]
+
+
 class ReleasePlan(Plan):
     kind: Literal["release"]
     release: Release
@@ -109,11 +127,13 @@ class ReleasePlan(Plan):
     """The version that a release must have reached before it can go to this one."""
     skip: OtherVersion | None = None
     """Set if nobody should upgrade to exactly this version: the version to use instead."""
+    no_rollback: NoRollback | None = None
+    """Set if a release that has reached this version cannot go back to one before it."""
     takes_over: tuple[str, ...] = ()
     """Releases, by name or pattern, whose objects this one adopts if its chart renders them."""
     before: tuple[PlanAction, ...] = ()
     """What is done before Helm runs, in order."""
-    after: tuple[PlanAction, ...] = ()
+    after: After = ()
     """What is done once the new version runs."""
     by_hand: Advice | None = None
     """Set where `upgrade` cannot reach this release: why, and the command that does."""
@@ -135,8 +155,6 @@ class ReleasePlan(Plan):
     def _whole(self) -> Self:
         if self.operator and not (self.release.controller.deployment and self.release.chart_version):
             raise ValueError("`operator` goes with release.controller and release.chart_version")
-        if any(action.require for action in self.after):
-            raise ValueError("`require` belongs under `before`: afterwards it is too late to refuse")
         return self
 
     @property
@@ -170,10 +188,124 @@ class ReleasePlan(Plan):
         return (0, *self.number.release)
 
 
-def release_plans(product: str) -> list[ReleasePlan]:
+class Route(Frozen):
+    """The rule for versions to pass through."""
+
+    through: Literal["minor"]
+    required: bool
+    """If so, an upgrade that skips one is refused. Otherwise that is a warning."""
+    why: str
+    source: str = ""
+
+
+class ProductVersion(Frozen):
+    """One version of a product. The fields after `source` are those of a release plan."""
+
+    version: VersionText
+    kubernetes: VersionRange = ""
+    """The supported minor versions of Kubernetes, until a later entry gives others. Any other is a warning."""
+    source: str = ""
+    """The source of each of its actions that has none."""
+    pass_through: OtherVersion | None = None
+    skip: OtherVersion | None = None
+    no_rollback: NoRollback | None = None
+    takes_over: tuple[str, ...] = ()
+    before: tuple[PlanAction, ...] = ()
+    after: After = ()
+    values: Values = Field(default_factory=Values)
+    restarts: tuple[Restart, ...] = ()
+    notes: Notes = Field(default_factory=Notes)
+
+    @property
+    def number(self) -> Version:
+        return Version(self.version)
+
+
+class ProductPlan(Plan):
+    """What holds for every version of a chart, and the release plans of its versions. `name` is the chart's name."""
+
+    kind: Literal["product"]
+    version: VersionText = "1.0.0"
+    description: str = ""
+    steps: tuple[ReleaseStep, ...] = get_args(ReleaseStep)
+    title: str = ""
+    """The product's name in messages. Left out: the chart's."""
+    chart: str = ""
+    """The chart's OCI reference."""
+    repository: str = ""
+    """The URL of a Helm repository that has the chart."""
+    homes: tuple[str, ...] = ()
+    """A chart whose `home` (or, with none, `sources`) contains none of these is another maker's."""
+    numbered_by: Literal["chart", "app"] = "chart"
+    """Whether the versions here are the chart's `version` or its `appVersion`."""
+    reviewed_from: VersionText
+    reviewed_to: VersionText
+    """An upgrade from before `reviewed_from`, or to beyond this version, says that no plan covers it."""
+    route: Route | None = None
+    no_rollback: NoRollback | None = None
+    """Set if no upgrade can be rolled back."""
+    restarts: tuple[PlanAction, ...] = ()
+    """A `tell` for each restart that every new `appVersion` causes. Its `when` names the custom resources."""
+    before: tuple[PlanAction, ...] = ()
+    """`tell` and `require` actions for every upgrade."""
+    versions: tuple[ProductVersion, ...] = ()
+    """Oldest first. With `route`, every minor version needs an entry."""
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if unread := self.model_fields_set & {"applies_to", "parameters", "checks", "remedies", "steps", "afterwards"}:
+            raise ValueError(f"a plan of the kind product has no `{min(unread)}`")
+        if any(action.writes for action in self.before):
+            raise ValueError("a product's `before` takes only `tell` and `require`. Put the rest under a version")
+        if not all(action.tell and action.when and action.when.objects for action in self.restarts):
+            raise ValueError("each of a product's `restarts` needs `tell` and `when.objects`")
+        if Version(self.reviewed_to) < Version(self.reviewed_from):
+            raise ValueError("`reviewed_to` is before `reviewed_from`")
+        for earlier, later in pairwise(self.versions):
+            if later.number <= earlier.number:
+                raise ValueError(f"`versions` has {later.version} after {earlier.version}. List each once, oldest first")
+        return self
+
+    def is_chart(self, about: Obj) -> bool:
+        """False if this Chart.yaml shows another maker, or a parent chart that has the product as a subchart."""
+        if any(each.get("name") == self.name for each in about.get("dependencies") or ()):
+            return False
+        origin = str(about.get("home") or about.get("sources") or "").lower()
+        return not (origin and self.homes) or any(home.lower() in origin for home in self.homes)
+
+    @cached_property
+    def plans(self) -> list[ReleasePlan]:
+        return list(map(self._plan_of, self.versions))
+
+    def _plan_of(self, entry: ProductVersion) -> ReleasePlan:
+        def with_source(action: PlanAction) -> PlanAction:
+            return action.model_copy(update={"source": action.source or entry.source})
+
+        own = {name: value for name, value in entry if name not in ("version", "kubernetes", "source")}
+        own |= {when: tuple(map(with_source, own[when])) for when in ("before", "after")}
+        chart = self.chart or "CHART"
+        return ReleasePlan(
+            format=1,
+            kind="release",
+            name=f"{self.name[:40]}-v{entry.version}",
+            version=self.version,
+            description=f"Upgrade {self.title or self.name} to v{entry.version}",
+            release=Release(product=self.name, version=entry.version, numbered_by=self.numbered_by, chart=chart),
+            **own,
+        )
+
+
+def product_of(name: str) -> ProductPlan | None:
+    plan = loader.at(path) if (path := loader.known_products().get(name)) else None
+    return plan if isinstance(plan, ProductPlan) else None
+
+
+def release_plans(product: str, *, only_own: bool = False) -> list[ReleasePlan]:
     """The product's release plans, oldest first. Of two for one version, the user's own wins."""
-    documents = (each for each in loader.of_kind("release") if each.data["release"]["product"] == product)
-    plans = {plan.number: plan for plan in map(loader.from_document, documents) if isinstance(plan, ReleasePlan)}
+    described = None if only_own else product_of(product)
+    documents = (one for one in loader.of_kind("release", only_own=only_own) if one.data["release"]["product"] == product)
+    found = (*(described.plans if described else ()), *map(loader.from_document, documents))
+    plans = {plan.number: plan for plan in found if isinstance(plan, ReleasePlan)}
     if len({bool(plan.operator) for plan in plans.values()}) > 1:
         raise BadInput(f"Some plans for {product} have `operator`, and others not.", "Give it to all of them.")
     return [plans[number] for number in sorted(plans)]
@@ -181,7 +313,8 @@ def release_plans(product: str) -> list[ReleasePlan]:
 
 def products() -> dict[str, bool]:
     """The products that have plans, each with whether it bundles an operator."""
-    return {each.data["release"]["product"]: bool(each.data.get("operator")) for each in loader.of_kind("release")}
+    found = {each.data["release"]["product"]: bool(each.data.get("operator")) for each in loader.of_kind("release")}
+    return dict.fromkeys(loader.known_products(), False) | found
 
 
 def plan_for_chart(about: Obj, plans: Sequence[ReleasePlan]) -> ReleasePlan:

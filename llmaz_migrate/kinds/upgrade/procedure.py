@@ -28,7 +28,7 @@ from llmaz_migrate.kinds.procedure import (
 )
 from llmaz_migrate.kinds.upgrade import claims, edits, health, inventory, owners, permissions, saved, webhooks
 from llmaz_migrate.kinds.upgrade.actions import action
-from llmaz_migrate.kinds.upgrade.checks import crds, since, workloads
+from llmaz_migrate.kinds.upgrade.checks import crds, plans, since, workloads
 from llmaz_migrate.kinds.upgrade.checks.acceptance import Acceptance
 from llmaz_migrate.kinds.upgrade.checks.all import CHECKS
 from llmaz_migrate.kinds.upgrade.guard import policy
@@ -38,7 +38,7 @@ from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, number_of
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.step_table import Steps
-from llmaz_migrate.kinds.upgrade.steps import by_apply
+from llmaz_migrate.kinds.upgrade.steps import by_apply, by_helm
 from llmaz_migrate.kinds.upgrade.steps.by_helm import ByHelm
 from llmaz_migrate.kinds.upgrade.steps.installer import Installer
 from llmaz_migrate.kinds.upgrade.survey import Survey, of_chart
@@ -91,7 +91,9 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         if not survey.has_work:
             return survey.settled
         survey.require_runnable()
-        return survey.snapshot
+        known, ends = plans.known(survey), (survey.version, self.plan.number)
+        unreviewed = known.unreviewed(*ends) if survey.versions[1:] else ""
+        return survey.snapshot.model_copy(update={"unreviewed": unreviewed, "irreversible": known.irreversible(*ends)})
 
     def checks(self, snapshot: UpgradeSnapshot, live: Live) -> Findings:
         return (finding for check in CHECKS for finding in check(self._surveyed))
@@ -135,6 +137,13 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         names = [step.name for step in self.steps(snapshot, run.direction)]
         return snapshot.model_copy(update={"applied": by_apply.on_reversal(snapshot.applied, names, run)})
 
+    def irreversible(self, snapshot: UpgradeSnapshot, run: Run) -> str:
+        if not (snapshot.irreversible and snapshot.installs and run.direction == "forward"):
+            return ""
+        names = [step.name for step in self.steps(snapshot, "forward")]
+        install = names.index(by_apply.STEP if snapshot.applied else by_helm.STEP)
+        return snapshot.irreversible if run.checkpoint in names[install - 1 :] else ""
+
     def rechecks(
         self, snapshot: UpgradeSnapshot, direction: Direction, live: Live, managed: Iterable[Obj] = ()
     ) -> Findings:
@@ -146,6 +155,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
             yield from since.restarts(snapshot, forward, live)
         if installer and not forward:
             is_requested = isinstance(live, Reading)  # not an automatic rollback
+            yield from since.past_return(snapshot, installer.state(live))
             yield from workloads.not_handed_over(snapshot)
             yield from crds.before_rollback(snapshot, history, live)
             yield from edits.check(snapshot, history) if history and is_requested else ()

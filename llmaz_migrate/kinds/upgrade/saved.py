@@ -15,6 +15,7 @@ from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import flags, records
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.records import ReleaseRef
+from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans
 from llmaz_migrate.kinds.upgrade.request import Request
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.frozen import Frozen
@@ -22,6 +23,8 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.options import UpgradeOptions
 from llmaz_migrate.release.desired import Desired
+
+_DECISIVE = {"route", "no_rollback", "restarts", "before"}
 
 
 class _Saved(Frozen):
@@ -87,7 +90,10 @@ def reopened(stored: Obj, live: Live, fetch: Callable[[Chart, UpgradeOptions], R
     if request.archive.digest != saved.digest:
         raise Refused(f"The saved plan is stale: the chart {saved.chart} has changed.", again)
     if saved.plans != _plans(request):
-        raise Refused("The saved plan was made with other release plans.", f"Give the same --plans again.\n{again}")
+        raise Refused(
+            f"The saved plan is stale: it was made with other release plans for {request.product}.",
+            f"{again}\nIf it was saved with --plans, give the same folder instead.",
+        )
     return replace(request, as_saved=(private.outside, again))
 
 
@@ -120,6 +126,10 @@ def _outside(desired: Desired) -> str:
 def _plans(request: Request) -> str:
     plans = [plan for plan in request.plans if plan.number <= request.plan.number and not plan.operator]
     text = "".join(plan.model_dump_json(exclude_defaults=True) for plan in plans)
+    # Not where the chart is, nor how far it was reviewed: those change nothing that the user approved.
+    product = ChartPlans.of(request.archive.chart.metadata).product
+    rules = product.model_dump(mode="json", include=_DECISIVE, exclude_defaults=True) if product else {}
+    text += json.dumps(rules) if rules else ""
     return text and hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -136,6 +136,10 @@ class UpgradeSnapshot(Frozen):
     afterwards: tuple[Advice, ...] = ()
     restart_causes: tuple[RestartCause, ...]
     restarts: tuple[Restarting, ...]
+    unreviewed: str = ""
+    """A line that says which of these versions no plan covers."""
+    irreversible: str = ""
+    """Why the run cannot be rolled back once it has begun to install the new version."""
 
     inventory: Inventory = Inventory()
     """This and the remaining fields describe the cluster when the run began."""

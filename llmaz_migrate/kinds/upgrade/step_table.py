@@ -66,6 +66,9 @@ class Steps:
             of_wrapper = [replace(one, actions=partial(around.at_previous_version, one.actions)) for one in of_wrapper]
         by_name = {_INSTALL if step.name in (by_helm.STEP, by_apply.STEP) else step.name: [step] for step in own}
         by_name[_WRAPPER] = list(of_wrapper)
+        if self.forward and snapshot.irreversible and _INSTALL in order:
+            for name in order[order.index(_INSTALL) :]:
+                by_name[name] = [replace(step, undo_on_failure=False) for step in by_name.get(name, ())]
         return [hiding(step, secrets) for name in order for step in by_name.get(name, ())]
 
     def _of_any_run(self) -> list[Step]:

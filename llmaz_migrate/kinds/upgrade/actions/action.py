@@ -1,15 +1,17 @@
 """One entry under a plan's `before` or `after`."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
+from llmaz_migrate.kinds.upgrade.actions.conditions import Affected, Cases, Condition
 from llmaz_migrate.kinds.upgrade.actions.patch import Patch
-from llmaz_migrate.kinds.upgrade.actions.verbs import ConfigMapKey, Delete, Edit, Require, Saved, Verb
+from llmaz_migrate.kinds.upgrade.actions.verbs import ConfigMapKey, Delete, Edit, Query, Require, Saved, Situation, Verb, sourced
 from llmaz_migrate.model.actions import Actions
+from llmaz_migrate.model.findings import Findings, warning
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, Ref
@@ -27,6 +29,11 @@ class PlanAction(Frozen):
     require: Require | None = None
     tell: str | None = None
     """Text for a person: a warning before the run, or a next step after it."""
+    when: Condition | None = None
+    """The action is left out unless this holds."""
+    source: str = ""
+    """The URL of upstream's note."""
+    cases: Cases | None = Field(default=None, exclude=True)  # from the journal, and from a saved plan's digest
 
     @model_validator(mode="after")
     def _one_verb(self) -> Self:
@@ -38,6 +45,10 @@ class PlanAction(Frozen):
 
     def __str__(self) -> str:
         """The action as a release note words it."""
+        return " ".join(filter(None, [self.when and f"{self.when}:", self._in_words, self.source and f"({self.source})"]))
+
+    @property
+    def _in_words(self) -> str:
         if self.delete or self.patch:
             return f"{'Delete' if self.delete else 'Edit'} each {self.delete or self.patch}: {self.why}"
         if self.config_map:
@@ -52,6 +63,23 @@ class PlanAction(Frozen):
     @property
     def writes(self) -> bool:
         return not (self.tell or self.require)
+
+    @property
+    def queries(self) -> Iterator[Query]:
+        of_require = (self.require.absent, self.require.exists) if self.require else ()
+        of_when = (*self.when.objects, self.when.given) if self.when else ()
+        return filter(None, (self.delete, self.patch, *of_require, *of_when))
+
+    def affected(self, situation: Situation) -> Affected | None:
+        """None if the action is to be left out. Only `tell` can do without the permission to list objects."""
+        return self.when.affected(situation, must_read=not self.tell) if self.when else Affected()
+
+    def findings(self, situation: Situation) -> Findings:
+        """For an action under `before`."""
+        if self.tell:
+            remedy = self.why or "Do this yourself before the upgrade."
+            yield warning("action-required", self.tell, sourced(remedy, self.source))
+        yield from self.verb.findings(situation, sourced(self.why, self.source))
 
     def placed(self, release: str, namespace: str) -> "PlanAction":
         fields = self.model_dump(mode="json")
@@ -71,6 +99,13 @@ class Prepared(Frozen):
     def sparing(self, refs: Collection[Ref]) -> "Prepared":
         kept = tuple(body for body in self.saved if not (self.action.delete and Ref.of(body) in refs))
         return self.model_copy(update={"saved": kept})
+
+
+def due(actions: Iterable[PlanAction], situation: Situation) -> Iterator[PlanAction]:
+    """The actions whose conditions hold. The text of a `tell` names the objects that it affects."""
+    for action in (each.placed(situation.release, situation.namespace) for each in actions):
+        if affected := action.affected(situation):
+            yield action.model_copy(update={"when": None, "tell": action.tell and affected.added_to(action.tell)})
 
 
 def prepared(actions: Iterable[PlanAction], live: Live, preceding: Sequence[Prepared] = ()) -> tuple[Prepared, ...]:

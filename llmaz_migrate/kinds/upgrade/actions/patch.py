@@ -6,7 +6,8 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from llmaz_migrate.crds.versions import kind_in
-from llmaz_migrate.kinds.upgrade.actions.verbs import Edit, Fields, Objects, Saved, Verb
+from llmaz_migrate.kinds.upgrade.actions.patterns import Fields
+from llmaz_migrate.kinds.upgrade.actions.verbs import Edit, Objects, Saved, Situation, Verb
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Note, update
 from llmaz_migrate.model.findings import Findings, error
@@ -48,8 +49,9 @@ class Patch(Objects, Verb):
             for obj, each in changes
         )
 
-    def findings(self, live: Live, why: str) -> Findings:
+    def findings(self, situation: Situation, why: str) -> Findings:
         """Objects that cannot be read in the plan's API version cannot be saved for a rollback."""
+        live = situation.live
         for crd in () if live.serves(self.of_kind) else live.find(kinds.CRD):
             kind = kind_in(crd)
             if kind and (kind.group, kind.name) == (self.of_kind.group, self.kind) and live.count(kind):

@@ -1,13 +1,17 @@
 """What all verbs share, and the verbs `delete`, `config_map` and `require`."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 from packaging.specifiers import SpecifierSet
-from pydantic import AfterValidator, Field, model_validator
+from packaging.version import Version
+from pydantic import Field, model_validator
 
 from llmaz_migrate.catalog.plan import Dotted, VersionRange
 from llmaz_migrate.handover.gates.objects import Gone
+from llmaz_migrate.kinds.upgrade.actions import patterns
+from llmaz_migrate.kinds.upgrade.actions.patterns import Pattern
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, amend, create, delete
 from llmaz_migrate.model.bodies import declared, recreatable
@@ -22,21 +26,28 @@ Edit = Callable[[Obj], Obj]
 Saved = tuple[Obj, ...]  # what the journal keeps for a rollback
 
 
-def _nested(fields: Obj) -> Obj:
-    if dotted := next((key for key in fields if "." in key), None):
-        outer, _, inner = dotted.partition(".")
-        raise ValueError(f"{dotted} is no field. Nest it, as in {{{outer}: {{{inner.partition('.')[0]}: ...}}}}")
-    return fields
+@dataclass(frozen=True)
+class Situation:
+    """All that an action's condition can depend on."""
+
+    live: Live
+    release: str
+    namespace: str
+    installed: Version
+    target: Version
+    values: Obj  # the user's, without the chart's defaults
 
 
-Fields = Annotated[Obj, AfterValidator(_nested)]
+def sourced(text: str, source: str) -> str:
+    return f"{text}\nSource: {source}".strip() if source else text
 
 
-class Objects(Frozen):
-    """Objects of one kind. `${release}` and `${release-namespace}` stand for the release's."""
+class Query(Frozen):
+    """Objects to look for. `${release}` and `${release-namespace}` stand for the release's."""
 
-    api_version: str
-    kind: str
+    api_version: str | Annotated[tuple[str, ...], Field(min_length=1)]
+    """Of several, the first that the cluster serves."""
+    kind: str | Annotated[tuple[str, ...], Field(min_length=1)]
     namespace: str = ""
     """Left out: the release's for `delete`, and otherwise every one."""
     name: str = ""
@@ -44,14 +55,40 @@ class Objects(Frozen):
     """A label selector."""
     each: Dotted | None = None
     """A list in the object. If given, `where`, `has` and a patch are about its items."""
-    where: Fields = Field(default_factory=dict)
-    """Fields that must have these values. `null` asks that one is absent."""
+    where: Pattern = Field(default_factory=dict)
+    """A pattern: fields that must have these values. `null` asks that one is absent."""
     has: Dotted | None = None
     """A field that must be set."""
 
     def __str__(self) -> str:
+        kind = " or ".join(_as_tuple(self.kind))
         where = f" in {self.namespace}" if self.namespace else ""
-        return " ".join(filter(None, [self.kind, self.name, self.labels and f"with the labels {self.labels}"])) + where
+        return " ".join(filter(None, [kind, self.name, self.labels and f"with the labels {self.labels}"])) + where
+
+    @property
+    def kinds(self) -> list[list[Kind]]:
+        """Each kind in each of its API versions."""
+        return [[Kind(version, name) for version in _as_tuple(self.api_version)] for name in _as_tuple(self.kind)]
+
+    def served(self, live: Live) -> Iterator["Objects"]:
+        """The same query for each of its kinds that the cluster serves."""
+        for versions in self.kinds:
+            if kind := next(filter(live.serves, versions), None):
+                yield Objects(**dict(self) | {"api_version": kind.api_version, "kind": kind.name})
+
+    def matching(self, live: Live) -> Iterator[Obj]:
+        return (obj for each in self.served(live) for obj in each.find(live))
+
+
+def _as_tuple(given: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else given
+
+
+class Objects(Query):
+    """A query for one kind in one API version."""
+
+    api_version: str
+    kind: str
 
     @property
     def of_kind(self) -> Kind:
@@ -60,12 +97,21 @@ class Objects(Frozen):
     def find(self, live: Live, edited: Edit = lambda obj: obj) -> Iterator[Obj]:
         if not live.serves(self.of_kind):
             return iter(())
-        objects = self if live.namespaced(self.of_kind) else self.model_copy(update={"namespace": ""})
+        objects = self._in_scope(live)
         if self.name and not self.labels and (objects.namespace or not live.namespaced(self.of_kind)):
             found: Iterable[Obj] = filter(None, [live.get(self.of_kind.ref(self.name, objects.namespace))])
         else:
             found = live.scan(self.of_kind, labels=self.labels)
         return filter(objects.covers, map(edited, found))
+
+    def find_if_readable(self, live: Live) -> list[Obj] | None:
+        """None if the kind cannot be listed. A run needs no permission for this."""
+        fields = f"metadata.name={self.name}" if self.name else ""
+        found = live.find_if_readable(self.of_kind, labels=self.labels, fields=fields)
+        return None if found is None else list(filter(self._in_scope(live).covers, found))
+
+    def _in_scope(self, live: Live) -> Self:
+        return self if live.namespaced(self.of_kind) else self.model_copy(update={"namespace": ""})
 
     def covers(self, obj: Obj) -> bool:
         """Ignores `labels`, which the API server evaluates."""
@@ -79,16 +125,7 @@ class Objects(Frozen):
 
     def matches(self, part: Any) -> bool:
         has = not self.has or dig(part, *self.has.split(".")) is not None
-        return isinstance(part, dict) and has and _has(part, self.where)
-
-
-def _has(found: Any, wanted: Any) -> bool:
-    if isinstance(wanted, dict):
-        inner = found if isinstance(found, dict) else {}
-        return (bool(wanted) or inner is found) and all(_has(inner.get(key), each) for key, each in wanted.items())
-    if isinstance(wanted, list):
-        return isinstance(found, list) and len(found) == len(wanted) and all(map(_has, found, wanted))
-    return bool(found == wanted) and isinstance(found, bool) == isinstance(wanted, bool)
+        return isinstance(part, dict) and has and patterns.matches(part, self.where)
 
 
 class Verb(Frozen):
@@ -96,7 +133,7 @@ class Verb(Frozen):
         """`preceding` applies the patches of the preceding actions to an object."""
         return ()
 
-    def findings(self, live: Live, why: str) -> Findings:
+    def findings(self, situation: Situation, why: str) -> Findings:
         return iter(())
 
     def apply(self, live: Live, saved: Saved, why: str) -> Actions:
@@ -174,22 +211,27 @@ class Require(Verb):
 
     kubernetes: VersionRange | None = None
     """The cluster's version, such as `>=1.31`."""
-    exists: Objects | None = None
+    exists: Query | None = None
     """At least one such object."""
-    absent: Objects | None = None
+    absent: Query | None = None
     """No such object."""
+    values: Pattern = Field(default_factory=dict)
+    """A pattern that the user's values must match."""
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
-        if not (self.kubernetes or self.exists or self.absent):
-            raise ValueError("it needs `kubernetes`, `exists` or `absent`")
+        if not (self.kubernetes or self.exists or self.absent or self.values):
+            raise ValueError("it needs `kubernetes`, `exists`, `absent` or `values`")
         return self
 
-    def findings(self, live: Live, why: str) -> Findings:
+    def findings(self, situation: Situation, why: str) -> Findings:
+        live = situation.live
         version = parse_version(live.server_version()) if self.kubernetes else None
         if self.kubernetes and not (version and SpecifierSet(self.kubernetes).contains(version)):
             yield error("required", f"The upgrade needs Kubernetes {self.kubernetes}, and this is {version}.", why)
-        if self.exists and not any(self.exists.find(live)):
+        if self.exists and not any(self.exists.matching(live)):
             yield error("required", f"The upgrade needs a {self.exists}, and none matches the plan's condition.", why)
-        if self.absent and (found := list(map(Ref.of, self.absent.find(live)))):
+        if self.absent and (found := list(map(Ref.of, self.absent.matching(live)))):
             yield error("required", f"These must change before the upgrade: {some(found, 50)}.", why)
+        if not patterns.matches(situation.values, self.values):
+            yield error("required", "The release's values must change for this upgrade.", why)

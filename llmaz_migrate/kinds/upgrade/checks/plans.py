@@ -1,12 +1,17 @@
 """What the release plans between the two versions require of the user and of the cluster."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 
 from packaging.version import Version
 
 from llmaz_migrate.crds.schemas import pruned, schema_of
 from llmaz_migrate.crds.versions import Versions
+from llmaz_migrate.helm.releases import chart_number
+from llmaz_migrate.kinds.upgrade import situation
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared, deleted_by, patching
+from llmaz_migrate.kinds.upgrade.actions.verbs import sourced
+from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
@@ -15,8 +20,31 @@ from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import ROLLING
 
 
+def known(survey: Survey) -> ChartPlans:
+    return ChartPlans.of(survey.request.archive.chart.metadata)
+
+
 def check(survey: Survey) -> Findings:
-    snapshot, product = survey.snapshot, survey.request.product
+    yield from _versions(survey)
+    yield from _actions(survey)
+
+
+def _versions(survey: Survey) -> Findings:
+    product, installed, target = survey.request.product, survey.version, survey.request.plan.number
+    plans = known(survey)
+    if rule := plans.no_rollback(target, installed):
+        cause = f"{plans.title} cannot be downgraded from v{installed} to v{target}: {rule.why}."
+        remedy = "Stay on this version, or restore a backup into a new installation."
+        yield error("no-rollback", cause, sourced(remedy, rule.source))
+    if (route := plans.product and plans.product.route) and (skipped := plans.skipped_minors(installed, target)):
+        minors = some((f"{major}.{minor}" for major, minor in skipped), 30)
+        cause = f"{plans.title} {'must' if route.required else 'should'} pass through {minors} on its way to {target}"
+        words = [survey.installed.name, "-n", survey.installed.namespace, "--version", survey.request.chart.version]
+        remedy = sourced(f"To take each in turn: llmaz-migrate upgrade {shlex.join(words)}", route.source)
+        if route.required:
+            yield error("version-skipped", f"{cause}: {route.why}.", remedy)
+        else:
+            yield warning("version-skipped", f"{cause}: {route.why}.", remedy)
     for plan in survey.path:
         if (stop := plan.pass_through) and survey.version < Version(stop.version):
             yield error(
@@ -27,16 +55,27 @@ def check(survey: Survey) -> Findings:
         if (other := plan.skip) and plan.number == survey.request.plan.number:
             cause = f"{product} {plan.number} is to be skipped: {other.why}"
             yield error("version-to-skip", cause, f"Run: {plan.command_for(other.version)}")
-    for each in snapshot.actions:
-        yield from each.action.verb.findings(survey.live, each.action.why)
+
+
+def _actions(survey: Survey) -> Findings:
+    snapshot, plans = survey.snapshot, known(survey)
+    found = situation.of(survey.desired, survey.version, survey.request.plan.number)
+    for each in (*snapshot.before, *(each for each in snapshot.after if each.action.writes)):
+        yield from each.action.findings(found)
+    yield from plans.of_every_upgrade(found)
+    if _changes_operator(survey):
+        yield from plans.restarts(found, allowed=snapshot.options.allow_restarts)
     yield from _unfit(survey, snapshot.before, {})
     yield from _unfit(survey, snapshot.after, survey.crds.changed)
     ending = (ref for ref in deleted_by(snapshot.actions) if ref.kind in ROLLING)
     if ended := sorted(map(str, ending)):
         yield warning("pods-deleted", f"A plan deletes {some(ended)} with their pods.", "A rollback recreates them.")
-    for action in (each.action for each in snapshot.before):
-        if action.tell:
-            yield warning("action-required", action.tell, action.why or "Do this yourself before the upgrade.")
+
+
+def _changes_operator(survey: Survey) -> bool:
+    """A release with no record may not show its appVersion."""
+    before, after = survey.installed.summary.app_version, survey.request.archive.chart.metadata.get("appVersion")
+    return chart_number(before) != chart_number(str(after)) if before and after else bool(survey.versions[1:])
 
 
 def _unfit(survey: Survey, actions: Sequence[Prepared], changed: Mapping[str, tuple[Obj, Obj]]) -> Findings:

@@ -15,7 +15,7 @@ from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.words import counted, some
 from llmaz_migrate.release.applied import Applied
-from llmaz_migrate.release.history import RunHistory
+from llmaz_migrate.release.history import ReleaseState, RunHistory
 
 
 def check(
@@ -30,6 +30,16 @@ def check(
         yield from _helm_since(history, forward)
     elif snapshot.applied and not forward:
         yield from _replaced_since(snapshot, snapshot.applied, live)
+
+
+def past_return(snapshot: UpgradeSnapshot, state: ReleaseState) -> Findings:
+    if snapshot.irreversible and not state.is_previous:
+        yield error(
+            "no-rollback",
+            snapshot.irreversible,
+            "Stay on the new version, or restore a backup into a new installation. Only if no pod of the new version "
+            "has ever run, add --skip-check no-rollback.",
+        )
 
 
 def _helm_since(history: RunHistory, forward: bool) -> Findings:
