@@ -72,7 +72,11 @@ class SavedPlan(Frozen):
 
     def require_current(self, proposal: Proposal) -> None:
         self.require_cluster(proposal.cluster)
-        if proposal.has_work and not proposal.resumes and (changes := differences(self.read, fingerprints(proposal))):
+        if not (proposal.work and proposal.has_work) or proposal.resumes:
+            return
+        if (then := self.plan["version"]) != (now := proposal.work.run.plan["version"]):
+            raise Refused(f"The saved plan is stale: it has {self.plan['name']} {then}, and this is {now}.", self.again)
+        if changes := differences(self.read, fingerprints(proposal)):
             raise Refused(f"The saved plan is stale: {some(changes, 20)}.", self.again)
 
     @property
@@ -85,12 +89,13 @@ class SavedPlan(Frozen):
     def again(self) -> str:
         if not (upgrade := self.upgrade):
             return f"Make and review a new one: llmaz-migrate plan --out {shlex.quote(self.file)}"
-        options = {each.name: upgrade.get(each.name) for each in fields(UpgradeOptions)}
+        options: Obj = {each.name: upgrade.get(each.name) for each in fields(UpgradeOptions)}
+        options["namespace"] = self.release.namespace
         words = [upgrade.get("chart"), f"--version={upgrade['version']}" if upgrade.get("version") else None]
         words += [f"--release={self.release.release}"]
-        words += UpgradeOptions(**options | {"namespace": self.release.namespace}).flags
+        words += UpgradeOptions(**options).flags
         command = shlex.join(["llmaz-migrate", "upgrade", *map(str, filter(None, words)), "--out", self.file])
-        return f"Make and review a new one, with the same -f and --set if it had any: {command}"
+        return f"Make and review a new one, with the same values if it had any: {command}"
 
 
 def load(name_or_path: str) -> Plan | SavedPlan:

@@ -38,5 +38,7 @@ def test_each_conditional_action_has_a_case_that_fires_and_one_that_does_not(pat
 def test_an_editor_accepts_each_product():
     definitions = kinds.schema()["$defs"]
     editor = jsonschema.Draft202012Validator({"$ref": "#/$defs/ProductPlan", "$defs": definitions})
-    faults = {path.stem: [each.message for each in editor.iter_errors(yaml.safe_load(path.read_text()))] for path in FILES}
+    faults = {
+        path.stem: [each.message for each in editor.iter_errors(yaml.safe_load(path.read_text()))] for path in FILES
+    }
     assert faults == {path.stem: [] for path in FILES}

@@ -263,7 +263,9 @@ class ProductPlan(Plan):
             raise ValueError("`reviewed_to` is before `reviewed_from`")
         for earlier, later in pairwise(self.versions):
             if later.number <= earlier.number:
-                raise ValueError(f"`versions` has {later.version} after {earlier.version}. List each once, oldest first")
+                raise ValueError(
+                    f"`versions` has {later.version} after {earlier.version}. List each once, oldest first"
+                )
         return self
 
     def is_chart(self, about: Obj) -> bool:
@@ -303,7 +305,9 @@ def product_of(name: str) -> ProductPlan | None:
 def release_plans(product: str, *, only_own: bool = False) -> list[ReleasePlan]:
     """The product's release plans, oldest first. Of two for one version, the user's own wins."""
     described = None if only_own else product_of(product)
-    documents = (one for one in loader.of_kind("release", only_own=only_own) if one.data["release"]["product"] == product)
+    documents = (
+        one for one in loader.of_kind("release", only_own=only_own) if one.data["release"]["product"] == product
+    )
     found = (*(described.plans if described else ()), *map(loader.from_document, documents))
     plans = {plan.number: plan for plan in found if isinstance(plan, ReleasePlan)}
     if len({bool(plan.operator) for plan in plans.values()}) > 1:

@@ -9,7 +9,17 @@ from pydantic import Field, model_validator
 
 from llmaz_migrate.kinds.upgrade.actions.conditions import Affected, Cases, Condition
 from llmaz_migrate.kinds.upgrade.actions.patch import Patch
-from llmaz_migrate.kinds.upgrade.actions.verbs import ConfigMapKey, Delete, Edit, Query, Require, Saved, Situation, Verb, sourced
+from llmaz_migrate.kinds.upgrade.actions.verbs import (
+    ConfigMapKey,
+    Delete,
+    Edit,
+    Query,
+    Require,
+    Saved,
+    Situation,
+    Verb,
+    sourced,
+)
 from llmaz_migrate.model.actions import Actions
 from llmaz_migrate.model.findings import Findings, warning
 from llmaz_migrate.model.frozen import Frozen
@@ -45,7 +55,8 @@ class PlanAction(Frozen):
 
     def __str__(self) -> str:
         """The action as a release note words it."""
-        return " ".join(filter(None, [self.when and f"{self.when}:", self._in_words, self.source and f"({self.source})"]))
+        condition, source = f"{self.when}: " if self.when else "", f" ({self.source})" if self.source else ""
+        return condition + self._in_words + source
 
     @property
     def _in_words(self) -> str:

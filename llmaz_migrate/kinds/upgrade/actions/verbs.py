@@ -74,7 +74,7 @@ class Query(Frozen):
         """The same query for each of its kinds that the cluster serves."""
         for versions in self.kinds:
             if kind := next(filter(live.serves, versions), None):
-                yield Objects(**dict(self) | {"api_version": kind.api_version, "kind": kind.name})
+                yield Objects.model_validate(dict(self) | {"api_version": kind.api_version, "kind": kind.name})
 
     def matching(self, live: Live) -> Iterator[Obj]:
         return (obj for each in self.served(live) for obj in each.find(live))
