@@ -30,6 +30,9 @@ def validate(
 
     with session(Common(plans=plans, output=output)) as current:
         plan = validation.load_checked(name, CODES)
+        if summary := validation.summary(plan):
+            current.show(plan, overview.plan_as_data, lambda screen, _: screen.line((summary, "bold")))
+            return
         if given:
             current.migrator.validate(plan, assignments(given))
         current.show(plan, overview.plan_as_data, overview.plan_as_text)

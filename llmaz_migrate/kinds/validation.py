@@ -19,7 +19,7 @@ from llmaz_migrate.kinds.separate.plan import SeparatePlan
 from llmaz_migrate.kinds.upgrade import cases
 from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
 from llmaz_migrate.kinds.upgrade.plan import ProductPlan, ReleasePlan
-from llmaz_migrate.model.words import suggest
+from llmaz_migrate.model.words import counted, suggest
 from llmaz_migrate.text import lookalikes
 
 _Where = tuple[str | int, ...]
@@ -35,6 +35,15 @@ def load_checked(name_or_path: str, check_codes: Collection[str]) -> Plan:
     if listed := loader.listed(said):
         raise document.refusal(listed, loader.CORRECT_THE_PLAN)
     return plan
+
+
+def summary(plan: Plan) -> str:
+    """What was checked in a product's plan. Empty for any other kind."""
+    if not isinstance(plan, ProductPlan):
+        return ""
+    ran = sum(len(each.cases.fires) + len(each.cases.passes) for each in plan.actions if each.cases)
+    counts = counted(len(plan.versions), "version"), counted(len(plan.actions), "action"), counted(ran, "case")
+    return f"{plan.name} is a valid plan of the kind product: {', '.join(counts)}."
 
 
 def _faults(plan: Plan, built_in: list[Plan], check_codes: Collection[str]) -> _Faults:

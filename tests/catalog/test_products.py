@@ -12,11 +12,6 @@ FILES = sorted(loader.PRODUCTS.glob("*.yaml"))
 each_product = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 
 
-def actions_of(product):
-    of_versions = (action for plan in product.plans for action in (*plan.before, *plan.after))
-    return [*product.restarts, *product.before, *of_versions]
-
-
 @each_product
 def test_a_product_is_valid_and_its_cases_have_their_results(path):
     assert load_checked(str(path), CODES).name == path.stem
@@ -26,12 +21,12 @@ def test_a_product_is_valid_and_its_cases_have_their_results(path):
 def test_each_action_and_rule_has_its_source(path):
     product = loader.at(path)
     rules = filter(None, (product.route, product.no_rollback, *(each.no_rollback for each in product.versions)))
-    assert [str(each) for each in (*actions_of(product), *rules) if not each.source.startswith("https://")] == []
+    assert [str(each) for each in (*product.actions, *rules) if not each.source.startswith("https://")] == []
 
 
 @each_product
 def test_each_conditional_action_has_a_case_that_fires_and_one_that_does_not(path):
-    conditional = (each for each in actions_of(loader.at(path)) if each.when or each.require or any(each.queries))
+    conditional = (each for each in loader.at(path).actions if each.when or each.require or any(each.queries))
     assert [str(each) for each in conditional if not (each.cases and each.cases.fires and each.cases.passes)] == []
 
 

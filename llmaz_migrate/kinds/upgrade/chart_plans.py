@@ -82,19 +82,27 @@ class ChartPlans:
         """The versions to pass through, oldest first: each the newest patch available, or else the least allowed."""
         usable = [each for each in available if each < target and not self.to_avoid(each)]
 
-        def newest(least: Version, below: Version) -> Version:
-            return max((one for one in usable if _minor(one) == _minor(least) and least <= one < below), default=least)
+        def newest(least: Version, below: Version, otherwise: Version) -> Version:
+            return max((one for one in usable if _minor(one) == _minor(least) and least <= one < below), default=otherwise)
 
         stops = {}
         if route := self.product and self.product.route:
             for major, minor in self.skipped_minors(installed, target, usable):
-                version = newest(Version(f"{major}.{minor}.0"), target)
+                version = newest(Version(f"{major}.{minor}.0"), target, self._first_of((major, minor)))
                 stops[version] = Stop(version, route.required, route.why)
         for plan in self.between(installed, target):
             if (stop := plan.pass_through) and installed < Version(stop.version):
-                version = newest(Version(stop.version), plan.number)
+                version = newest(Version(stop.version), plan.number, Version(stop.version))
                 stops[version] = Stop(version, True, stop.why)
         return [stops[version] for version in sorted(stops)]
+
+    def _first_of(self, minor: Minor) -> Version:
+        """Not every minor version has a usable X.Y.0."""
+        own = (plan for plan in self.plans if _minor(plan.number) == minor)
+        if not (first := next(own, None)):
+            return Version(f"{minor[0]}.{minor[1]}.0")
+        instead = Version(first.skip.version) if first.skip else first.number
+        return instead if _minor(instead) == minor else first.number
 
     def unreviewed(self, installed: Version, target: Version) -> str:
         """A line that says which of these versions no plan covers. Empty if the plans cover them all."""

@@ -279,6 +279,11 @@ class ProductPlan(Plan):
     def plans(self) -> list[ReleasePlan]:
         return list(map(self._plan_of, self.versions))
 
+    @property
+    def actions(self) -> list[PlanAction]:
+        of_versions = (action for plan in self.plans for action in (*plan.before, *plan.after))
+        return [*self.restarts, *self.before, *of_versions]
+
     def _plan_of(self, entry: ProductVersion) -> ReleasePlan:
         def with_source(action: PlanAction) -> PlanAction:
             return action.model_copy(update={"source": action.source or entry.source})

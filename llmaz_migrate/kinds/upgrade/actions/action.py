@@ -113,10 +113,12 @@ class Prepared(Frozen):
 
 
 def due(actions: Iterable[PlanAction], situation: Situation) -> Iterator[PlanAction]:
-    """The actions whose conditions hold. The text of a `tell` names the objects that it affects."""
+    """The actions whose conditions hold. A `tell` or a `require` names the objects that its condition matched."""
     for action in (each.placed(situation.release, situation.namespace) for each in actions):
         if affected := action.affected(situation):
-            yield action.model_copy(update={"when": None, "tell": action.tell and affected.added_to(action.tell)})
+            tell = action.tell and affected.added_to(action.tell)
+            why = affected.added_to(action.why) if action.require else action.why
+            yield action.model_copy(update={"when": None, "tell": tell, "why": why})
 
 
 def prepared(actions: Iterable[PlanAction], live: Live, preceding: Sequence[Prepared] = ()) -> tuple[Prepared, ...]:

@@ -41,7 +41,7 @@ class Condition(Frozen):
     objects: Annotated[
         tuple[Query, ...], BeforeValidator(_as_list, json_schema_input_type=Query | tuple[Query, ...])
     ] = ()
-    """At least one object matches one of these. `tell` names each that does."""
+    """At least one object matches one of these. `tell` and `require` name each that does."""
     given: Query | None = None
     """Such an object exists too. It is not named."""
     values: Pattern = Field(default_factory=dict)
