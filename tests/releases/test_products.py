@@ -16,9 +16,21 @@ from llmaz_migrate.kinds.upgrade.actions.patterns import matches
 from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans
 from llmaz_migrate.kinds.upgrade.situation import with_flags
 from llmaz_migrate.kinds.validation import load_checked
+from llmaz_migrate.model import kinds
 from tests.crash.tool import run
 from tests.guard.scenarios import RESTARTING, WAIT, guards, set_up
-from tests.releases.scenarios import GROUP, HOME, ROLLBACK, chart, chart_version, crd, custom, folder_of, installed
+from tests.releases.scenarios import (
+    GROUP,
+    HOME,
+    ROLLBACK,
+    chart,
+    chart_version,
+    crd,
+    custom,
+    folder_of,
+    installed,
+    settings,
+)
 from tests.upgrade.scenarios import found, proposal, unwrapped
 
 ORDERS = {"api_version": [f"{GROUP}/v2", f"{GROUP}/v1"], "kind": ["Order", "Refund"]}
@@ -227,3 +239,22 @@ def test_with_no_way_back_a_failed_trial_stops_and_rollback_refuses(sandbox):
 
         said = run(cluster, "upgrade", RESTARTING, WAIT, described, "--allow-restarts", "--yes")
         assert "llmaz-migrate rollback" not in said and not guards(cluster)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "stop", "code"), [("No_Name", [], 1), ("wrong", ["--until=helm"], 0)])
+def test_with_no_way_back_a_runs_values_are_corrected_with_helm(sandbox, name, stop, code):
+    hook = settings("{{ .Values.hook }}")  # with an invalid name, it fails once the manifest is applied
+    hook["metadata"]["annotations"] = {"helm.sh/hook": "post-upgrade"}
+    second = chart("2.0.0", settings("own", a="{{ .Values.hook }}"), hook, values={"hook": "fine"})
+    described = f"--plans={product(no_rollback=NO_ROLLBACK)}"
+    with closing(installed(sandbox, chart("1.0.0", settings("own")))) as cluster:
+        failing = ("--skip-check=rejected", "--skip-check=hook-blocked", "--yes", *stop, "--", f"--set=hook={name}")
+        said = unwrapped(run(cluster, "upgrade", second, described, *failing, expect=code))
+        assert "--skip-check helm-changed" in said and "rolled back from v2.0.0" in said
+        assert "no-rollback" in run(cluster, *ROLLBACK, expect=3)
+
+        cluster.helm("upgrade", "shop", second, f"--namespace={HOME}", "--set=hook=right")
+        run(cluster, "apply", "--skip-check=helm-changed", "--yes")
+        assert cluster.client.get(kinds.CONFIG_MAP.ref("own", HOME))["data"] == {"a": "right"}
+        assert chart_version(cluster) == "2.0.0"

@@ -83,7 +83,9 @@ class ChartPlans:
         usable = [each for each in available if each < target and not self.to_avoid(each)]
 
         def newest(least: Version, below: Version, otherwise: Version) -> Version:
-            return max((one for one in usable if _minor(one) == _minor(least) and least <= one < below), default=otherwise)
+            return max(
+                (one for one in usable if _minor(one) == _minor(least) and least <= one < below), default=otherwise
+            )
 
         stops = {}
         if route := self.product and self.product.route:

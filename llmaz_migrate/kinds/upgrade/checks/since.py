@@ -37,8 +37,9 @@ def past_return(snapshot: UpgradeSnapshot, state: ReleaseState) -> Findings:
         yield error(
             "no-rollback",
             snapshot.irreversible,
-            "Stay on the new version, or restore a backup into a new installation. Only if no pod of the new version "
-            "has ever run, add --skip-check no-rollback.",
+            "Stay on the new version, or restore a backup into a new installation. To correct the values of an "
+            "unfinished run, run `helm upgrade` with the new chart, then `llmaz-migrate apply --skip-check "
+            "helm-changed`. Only if no pod of the new version has ever run, add --skip-check no-rollback.",
         )
 
 
