@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.kube import overrides
 from llmaz_migrate.kube.credentials import Credentials, credentials_of
 from llmaz_migrate.kube.kubeconfig import CHECK_IT, Entry, merged
 from llmaz_migrate.model.words import suggest
@@ -41,6 +42,13 @@ def load(kubeconfig: str | None = None, context: str | None = None) -> Endpoint:
     name = context or config.current
     known = f"The contexts are: {', '.join(sorted(config.contexts))}." if config.contexts else ""
     if not name:
+        if overrides.current.server:
+            return _endpoint("", Entry(), Entry())
+        if overrides.current:  # by which of them are set, Helm chooses between the pod's cluster and localhost:8080
+            raise BadInput(
+                "A --kube-* flag or HELM_KUBE* variable is set, but no cluster is named.",
+                "Add --kube-apiserver, or choose a kubeconfig context with --kube-context.",
+            )
         if os.environ.get("KUBERNETES_SERVICE_HOST") and (SERVICE_ACCOUNT / "token").is_file():
             return _in_cluster()
         if known:
@@ -78,6 +86,7 @@ def _in_cluster() -> Endpoint:
 
 
 def _endpoint(context: str, cluster: Entry, user: Entry) -> Endpoint:
+    cluster, user = overrides.current.cluster(cluster), overrides.current.user(user)
     authority, insecure = cluster.pem("certificate-authority"), cluster.flag("insecure-skip-tls-verify")
     if authority and insecure:
         raise cluster.wrong("a certificate authority is given, so insecure-skip-tls-verify must be removed")
