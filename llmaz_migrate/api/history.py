@@ -18,6 +18,14 @@ from llmaz_migrate.model.run import Direction, Run
 from llmaz_migrate.model.subject import Selection, Subject
 
 
+class Unfinished(Refused):
+    """A run has to be finished or rolled back first."""
+
+    def __init__(self, run: Run, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.run = run
+
+
 def reopened(run: Run) -> tuple[AnyProcedure, Frozen]:
     procedure = procedure_for(loader.from_stored(run.plan), RunOptions(run.id, run.parameters))
     return procedure, snapshot_of(run, procedure.snapshot_type)

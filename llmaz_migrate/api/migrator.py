@@ -16,7 +16,7 @@ from llmaz_migrate.api.results import Outcome, Proposal, Report, RunSummary, Sta
 from llmaz_migrate.api.runner import OnFailure, Runner
 from llmaz_migrate.api.saved import SavedPlan
 from llmaz_migrate.catalog import check_codes, loader
-from llmaz_migrate.catalog.parameters import TIMINGS, Parameter, read_given, resolve
+from llmaz_migrate.catalog.parameters import TIMINGS, Parameter, read_given, resolve, seconds
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine import scratch, state
 from llmaz_migrate.engine.clusters import Clusters
@@ -24,6 +24,7 @@ from llmaz_migrate.engine.dry_run import Trial, dry_run
 from llmaz_migrate.engine.journal import DEFAULT_NAMESPACE, Journal
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, Refused
+from llmaz_migrate.helm import flags
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.kinds import bundling
 from llmaz_migrate.kinds.procedure import AnyProcedure, Health, RunOptions
@@ -35,7 +36,7 @@ from llmaz_migrate.model.findings import Finding, warning
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.observed import Scope, Span
 from llmaz_migrate.model.options import UpgradeOptions
-from llmaz_migrate.model.run import Run, Value
+from llmaz_migrate.model.run import Parameters, Run, Value
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import in_utc, some
 from llmaz_migrate.observe import evidence
@@ -44,6 +45,7 @@ from llmaz_migrate.observe.observer import Observer
 
 if TYPE_CHECKING:
     from llmaz_migrate.api.health import Examination
+    from llmaz_migrate.kinds.revisions import Request
 
 _NAMESPACES = {
     "--state-namespace": Parameter(type="namespace", description="where the journal is kept"),
@@ -127,23 +129,59 @@ class Migrator:
         values_files: Sequence[str | os.PathLike[str]] = (),
         helm_flags: Sequence[str] = (),
         timings: Mapping[str, Value] | None = None,
+        as_helm: bool = False,
         **options: str | os.PathLike[str] | bool | None,
     ) -> Proposal:
         """What `upgrade` would do: finish the unfinished upgrade, or else start one to `chart`.
 
-        `options` are the command's own, such as `namespace`, `allow_restarts` and `adopt`.
+        `options` are the command's own, such as `namespace`, `allow_restarts` and `adopt`. `as_helm` is for the rules
+        of llmaz-helm: Helm's own for values, a downgrade is allowed, and there is always a new revision.
         """
         from llmaz_migrate.kinds import charts
 
         given = read_given(TIMINGS, timings or {}, " For a Helm value of `upgrade`, end with: -- --set KEY=VALUE")
         asked, helm = self._options(options), Helm(self._run_options.kubeconfig, self._run_options.context)
-        request = charts.with_plans(charts.requested(helm, chart, version, asked, values_files, helm_flags))
-        proposer = self._proposer()
-        proposer = replace(proposer, run_options=replace(proposer.run_options, namespace=asked.namespace))
-        run_options = replace(proposer.run_options, run_id=new_run_id(), parameters=resolve(TIMINGS, given))
-        procedure = charts.procedure(request, run_options)
-        scratch.remove_leftovers(self._clusters.home)
-        return proposer.finishing(procedure, given) or proposer.new(procedure)
+        request = charts.requested(helm, chart, version, asked, values_files, helm_flags, as_helm)
+        return self._upgrade_to(request, _with_timeout(given, request.chart.flags) if as_helm else given)
+
+    def plan_revision(
+        self,
+        revision: int | None = None,
+        *,
+        helm_flags: Sequence[str] = (),
+        timings: Mapping[str, Value] | None = None,
+        **options: str | os.PathLike[str] | bool | None,
+    ) -> Proposal:
+        """What `llmaz-helm rollback` would do: undo the run that began at `revision`, or else upgrade to its manifest.
+
+        The default is the revision before the last upgrade.
+        """
+        from llmaz_migrate.kinds.revisions import Rollback
+
+        checked = flags.validated(helm_flags, "rollback")
+        given, proposer = _with_timeout(read_given(TIMINGS, timings or {}), checked), self._proposer()
+        rollback = Rollback(self.reading(), proposer.run_options, revision or None, checked, self._options(options))
+        if runs := [(run, reopened(run)[1]) for run in proposer.runs]:
+            if rollback.is_done_by(*runs[-1]):
+                return proposer.nothing_to_do(f"Run {runs[-1][0].id} failed, and has been rolled back already.")
+            if undone := rollback.undoing(runs):
+                history = History([undone if run.id == undone.id else run for run in proposer.history.runs])
+                proposal = replace(proposer, history=history).rolled_back(undone.id, given)
+                work = proposal.work and replace(proposal.work, journal_seen=proposer.history.runs)
+                return replace(proposal, work=work)
+        return self._upgrade_to(rollback.request(runs[-1:]), given)
+
+    def apply_unattended(
+        self, propose: Callable[[], Proposal], on_proposal: Callable[[Proposal], None] = lambda _: None
+    ) -> Outcome:
+        """Apply what `propose` returns, once no other run is in the way. `on_proposal` is called before each `apply`.
+
+        It waits for a run that is in progress. An unfinished run that `propose` does not resume is rolled back first.
+        """
+        from llmaz_migrate.api.unattended import Unattended
+
+        runner = self._runner(self._on_event)
+        return Unattended(self, self._proposer, runner, self._run_options.selection, on_proposal).apply(propose)
 
     def diff(self, proposal: Proposal) -> Diff:
         """What a new upgrade changes in images, values and manifests."""
@@ -157,11 +195,13 @@ class Migrator:
         """What undoing a run would do: by default the selected releases' unfinished one, or else their latest."""
         given = read_given(TIMINGS, timings or {})
         proposer = self._proposer()
-        scratch.remove_leftovers(self._clusters.home)
+        self._remove_leftovers()
         return proposer.rolled_back(run_id, given)
 
     def apply(self, proposal: Proposal, *, until: str | None = None, on_failure: OnFailure = "rollback") -> Outcome:
         """Execute a Proposal of either direction."""
+        if proposal.install:
+            return self._runner(self._on_event).install(proposal.install, proposal.outline.title)
         if not proposal.work:
             return Outcome("nothing to do", proposal.outline.title)
         proposal.raise_if_refused()
@@ -263,6 +303,9 @@ class Migrator:
         clusters.limit(self._deadline)
         return clusters
 
+    def _remove_leftovers(self) -> None:
+        scratch.remove_leftovers(self._clusters.home)
+
     def _examination(self, proposer: Proposer) -> "Examination":
         from llmaz_migrate.api.health import Examination  # it imports the whole upgrade
 
@@ -273,6 +316,20 @@ class Migrator:
         _require_namespaces({"--to-namespace": options.to_namespace, "--namespace": options.namespace or None})
         file = os.path.abspath(options.git_file) if options.git_file else None
         return replace(options, namespace=options.namespace or self._run_options.namespace, git_file=file)
+
+    def _upgrade_to(self, request: "Request", given: Parameters) -> Proposal:
+        from llmaz_migrate.kinds import charts, installing
+
+        may_install = flags.is_on(request.chart.flags, "--install")
+        planned = None if may_install else charts.with_plans(request)  # bad input is reported with no cluster
+        proposer = self._proposer()
+        proposer = replace(proposer, run_options=replace(proposer.run_options, namespace=request.options.namespace))
+        run_options = replace(proposer.run_options, run_id=new_run_id(), parameters=resolve(TIMINGS, given))
+        if may_install and (install := installing.if_absent(reading := self.reading(), request, run_options)):
+            return proposer.installing(install, reading)
+        procedure = charts.procedure(planned or charts.with_plans(request), run_options)
+        self._remove_leftovers()
+        return proposer.finishing(procedure, given) or proposer.new(procedure)
 
     def _nothing_by_default(self, proposer: Proposer) -> str:
         """Why a command with no plan has nothing to do. Empty if it should move the operator."""
@@ -323,6 +380,14 @@ class Migrator:
 
 def _require_namespaces(given: Mapping[str, str | None]) -> None:
     read_given(_NAMESPACES, {flag: value for flag, value in given.items() if value is not None})
+
+
+def _with_timeout(timings: Parameters, helm_flags: Sequence[flags.Flag]) -> Parameters:
+    """The run's own waits get as long as --timeout gives Helm's."""
+    with suppress(ValueError):  # none was given, or Helm will report it
+        if (timeout := seconds(flags.value_of(helm_flags, "--timeout"))) > float(resolve(TIMINGS, {})["gate-timeout"]):
+            return {"gate-timeout": timeout} | timings
+    return timings
 
 
 def _summaries(proposer: Proposer) -> tuple[RunSummary, ...]:

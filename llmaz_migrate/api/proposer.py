@@ -9,8 +9,8 @@ from functools import cached_property, partial
 
 from llmaz_migrate.api import permissions
 from llmaz_migrate.api.advice import Advice
-from llmaz_migrate.api.history import History, cluster_scoped, in_common, in_direction, subject_of
-from llmaz_migrate.api.results import Proposal, Work
+from llmaz_migrate.api.history import History, Unfinished, cluster_scoped, in_common, in_direction, subject_of
+from llmaz_migrate.api.results import Install, Proposal, Work
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import TIMINGS, read_given, resolve
 from llmaz_migrate.catalog.plan import Plan
@@ -21,6 +21,7 @@ from llmaz_migrate.engine.journal import snapshot_of
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.needs import NotedReading, ReadingPastForbidden, for_state
 from llmaz_migrate.engine.permissions import ReadForbidden, lacking
+from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.errors import BadInput, MigrateError, Refused, StepFailed
 from llmaz_migrate.kinds.procedure import AnyProcedure, ChartProcedure, Outline, RunOptions, Settled, procedure_for
@@ -134,6 +135,13 @@ class Proposer:
         if self.selection.release and self.unfinished:
             raise self._blocked_by(self.unfinished[0], _unlike(self.unfinished[0], asked))
 
+    def installing(self, install: Install, reading: Reading) -> Proposal:
+        for run in self.history.selected(Selection.of(install.subject)):
+            if not run.finished:
+                raise self._blocked_by(run, "it is about the same release")
+        steps = Rehearsal(reading).play([install.step])
+        return Proposal(self.cluster, install.outline(), steps=steps, install=install)
+
     def without_journal(self, procedure: AnyProcedure, refusal: Forbidden) -> ReadForbidden:
         """The journal may hide an unfinished run, so nothing is proposed."""
         return self._cannot_look(partial(self._new, procedure), refusal)
@@ -199,7 +207,7 @@ class Proposer:
             raise self._blocked_by(run, f"it uses {some(in_common(subject.shared, other.shared))} too")
 
     def _blocked_by(self, run: Run, why: str) -> Refused:
-        return Refused(f"Run {run.id} ({run.title}) is unfinished, and {why}.", self.remedy_for(run))
+        return Unfinished(run, f"Run {run.id} ({run.title}) is unfinished, and {why}.", self.remedy_for(run))
 
     def resumed(self, run: Run, given: Mapping[str, Value], asked: AnyProcedure | None = None) -> Proposal:
         if run.state == "rolled back" and is_of_this_job(run):
@@ -213,7 +221,7 @@ class Proposer:
                 run = run.with_snapshot(asked.resuming(snapshot_of(run, asked.snapshot_type), run))
         except Refused as refusal:
             remedy = self.remedy_for(run) if self.holder_of(run) else self.advice(run).text(refusal.remedy)
-            raise Refused(refusal.cause, remedy) from None
+            raise Unfinished(run, refusal.cause, remedy) from None
         # A pod that was killed in a rollback is followed by one that finishes the rollback.
         direction = run.direction if is_of_this_job(run) else "forward"
         run = run.model_copy(update={"job": os.environ.get(ATTEMPT_VARIABLE, run.job)})

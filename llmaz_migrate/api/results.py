@@ -1,16 +1,18 @@
 """The values that the API returns."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.kinds.procedure import AnyProcedure, ChartProcedure, DryRunResult, Health, NextStep, Outline
+from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import ChecksFailed, Finding, errors
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.run import Run
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.run import Parameters, Run
 from llmaz_migrate.model.subject import Selection, Subject
 from llmaz_migrate.observe.evidence import Evidence
 
@@ -37,6 +39,25 @@ class Work:
         return all(run.id != self.run.id for run in self.journal_seen)
 
 
+class Install(Protocol):
+    """What `apply` needs to install a release. An install has no journal, and no rollback."""
+
+    @property
+    def subject(self) -> Subject: ...
+
+    @property
+    def timings(self) -> Parameters: ...
+
+    @property
+    def step(self) -> Step: ...
+
+    def outline(self) -> Outline: ...
+
+    def is_current(self, live: Live) -> bool: ...
+
+    def afterwards(self, live: Live) -> tuple[NextStep, ...]: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Proposal:
     """What a run would do. Creating one changes nothing, except for scratch CRDs that it deletes again."""
@@ -46,10 +67,21 @@ class Proposal:
     findings: tuple[Finding, ...] = ()
     steps: tuple[StepPreview, ...] = field(default=(), repr=False)
     work: Work | None = field(default=None, repr=False)
+    install: Install | None = field(default=None, repr=False)
 
     @property
     def has_work(self) -> bool:
-        return self.work is not None
+        return self.work is not None or self.installs
+
+    @property
+    def installs(self) -> bool:
+        """Whether --install installs a release that is absent."""
+        return self.install is not None
+
+    @property
+    def subject(self) -> Subject:
+        planned = self.work or self.install
+        return planned.subject if planned else Subject()
 
     @property
     def resumes(self) -> str | None:
@@ -58,7 +90,7 @@ class Proposal:
 
     @property
     def release(self) -> Selection:
-        return Selection.of(self.work.subject) if self.work else Selection()
+        return Selection.of(self.subject)
 
     @property
     def continues(self) -> bool:

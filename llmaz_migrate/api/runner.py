@@ -11,14 +11,14 @@ from typing import Literal, NoReturn
 from llmaz_migrate.api.advice import next_commands
 from llmaz_migrate.api.history import History, in_direction, stored_runs
 from llmaz_migrate.api.proposer import graded
-from llmaz_migrate.api.results import Outcome, Seen, Work
+from llmaz_migrate.api.results import Install, Outcome, Seen, Work
 from llmaz_migrate.engine import state
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.events import EventRecorder
 from llmaz_migrate.engine.executor import Executor, remaining, stop_if_asked
 from llmaz_migrate.engine.journal import Journal, require_room, snapshot_of
 from llmaz_migrate.engine.live import ClusterLive
-from llmaz_migrate.engine.lock import Lock, LockLost
+from llmaz_migrate.engine.lock import Busy, Lock, LockLost
 from llmaz_migrate.errors import BadInput, MigrateError, Refused, StepFailed
 from llmaz_migrate.kube.errors import ApiError
 from llmaz_migrate.model.events import Event, Listener
@@ -92,27 +92,45 @@ class Runner:
 
     @contextmanager
     def locked(self, seconds: float, claims: Iterable[str] | None, run_id: str = "") -> Iterator[Lock]:
-        began, deadline = time.monotonic(), self.clusters.home.deadline
-
-        def while_waiting(holder: str) -> None:
-            self.listener(Event("wait", "lock", "the lock is free", f"held by {holder}", time.monotonic() - began))
-
+        deadline = self.clusters.home.deadline
         lock = Lock(self.clusters.home, self.journal.namespace, seconds, claims, run_id)
         self.clusters.limit(deadline, lambda _: stop_if_asked(self.stop))
         try:
             self.journal.make_namespace()
-            lock.acquire(while_waiting)
+            lock.acquire(partial(self._waiting_for_lock, time.monotonic()))
             yield lock
         finally:
             self.stop.clear()  # it was meant for this run, and not for the next
             self.clusters.limit(deadline)
             lock.release()
 
+    def await_turn(self, seconds: float, claims: Iterable[str], since: float) -> None:
+        deadline = self.clusters.home.deadline
+        self.clusters.limit(deadline, lambda _: stop_if_asked(self.stop))
+        try:
+            lock = Lock(self.clusters.home, self.journal.namespace, seconds, claims)
+            lock.await_turn(partial(self._waiting_for_lock, since))
+        finally:
+            self.clusters.limit(deadline)
+
+    def _waiting_for_lock(self, since: float, holder: str) -> None:
+        self.listener(Event("wait", "lock", "the lock is free", f"held by {holder}", time.monotonic() - since))
+
+    def install(self, install: Install, title: str) -> Outcome:
+        began, timings = time.monotonic(), install.timings
+        with self.locked(float(timings["lock-duration"]), install.subject.claims) as lock:
+            if not install.is_current(ClusterLive(self.clusters)):
+                raise Busy("The release has changed since this install was planned.", "Run this again.")
+            timeout = float(timings["gate-timeout"])
+            Executor(self.clusters, self.journal, lock, self.listener, self.stop, timeout).perform(install.step)
+        afterwards = install.afterwards(ClusterLive(self.clusters))
+        return Outcome("applied", title, seconds=time.monotonic() - began, afterwards=afterwards)
+
     def _still_current(self, work: Work) -> Work:
         """Called under the lock. Runs on other releases may have begun since this one was planned."""
         runs = stored_runs(self.journal)
         if History(runs).overlapping(work.subject) != History(work.journal_seen).overlapping(work.subject):
-            raise Refused("Another run has changed the cluster since this one was planned.", "Run this again.")
+            raise Busy("Another run has changed the cluster since this one was planned.", "Run this again.")
         if not work.is_new:
             return work
         run = work.run.model_copy(update={"number": max((each.number for each in runs), default=0) + 1})

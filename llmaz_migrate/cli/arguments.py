@@ -64,7 +64,7 @@ class Options:
     def read(self, words: Sequence[str], others: Mapping[str, bool]) -> list[Argument]:
         """The arguments, with the command's own flags under their long names and in a form that Typer accepts."""
         found = []
-        for argument in _split(words, {**FOREIGN, **others, **self.takes_value}):
+        for argument in split(words, {**FOREIGN, **others, **self.takes_value}):
             if argument.name in _CONNECTION:  # ignoring it would use another cluster or user
                 raise BadInput(
                     f"{argument.name} is not supported: the cluster and the user come only from the kubeconfig.",
@@ -87,7 +87,7 @@ class Options:
         raise BadInput(f"{flag.name} does not accept this value.", f"Write {flag.name} alone, or leave it out.")
 
 
-def _split(words: Sequence[str], takes_value: Mapping[str, bool]) -> Iterator[Argument]:
+def split(words: Sequence[str], takes_value: Mapping[str, bool]) -> Iterator[Argument]:
     left, after_dashes = list(words), False
     while left:
         word = left.pop(0)
@@ -144,7 +144,7 @@ class Command(TyperCommand):
             return super().parse_args(ctx, args)
         as_json = bool(re.search(r"(^|\0)(-o|--output)[=\0]?json(\0|$)", "\0".join(args)))
         try:
-            words = self.normalized(args, Options.of(self.get_params(ctx)), quiet=as_json)
+            words = self.normalized(args, Options.of(self.get_params(ctx)))
         except BadInput:
             from llmaz_migrate.cli.session import session
 
@@ -152,7 +152,7 @@ class Command(TyperCommand):
                 raise
         return super().parse_args(ctx, words)
 
-    def normalized(self, words: list[str], options: Options, *, quiet: bool) -> list[str]:
+    def normalized(self, words: list[str], options: Options) -> list[str]:
         """The same arguments, as the flags and positionals that this command declares."""
         arguments = [replace(each, after_dashes=False) for each in options.read(words, {})]
         foreign = (each for each in arguments if each.name not in options.takes_value)

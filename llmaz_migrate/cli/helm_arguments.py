@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
@@ -13,17 +12,6 @@ from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import flags
 from llmaz_migrate.model.words import suggest
 
-_NOT_NEEDED = {
-    **dict.fromkeys(("--atomic", "--rollback-on-failure", "--cleanup-on-fail"), "a failed upgrade is rolled back"),
-    **dict.fromkeys(("--install", "-i", "--create-namespace"), "only a release that exists is upgraded"),
-    **dict.fromkeys(("--hide-notes", "--hide-secret", "--render-subchart-notes"), "Helm's output is not shown"),
-}
-# The rest of `helm upgrade`'s flags, and whether each takes a value.
-_NOT_PASSED_ON = {
-    **dict.fromkeys(("--history-max", "--description", "--labels", "-l", "--server-side"), True),
-    **dict.fromkeys(("--repository-cache", "--content-cache", "--color", "--colour"), True),
-    **dict.fromkeys(("--dependency-update", "--take-ownership", "--skip-crds"), False),
-}
 _RELEASE_NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
 _MAY_BE_SECRET = ("--set", "--password", "--username", "--post-renderer-args")
 _HIDDEN = "HIDDEN"
@@ -31,9 +19,9 @@ _EXACT_ONLY = ("probe-interval", "restart-trial")  # a chart may have a value pr
 
 
 class UpgradeCommand(Command):
-    def normalized(self, words: list[str], options: Options, *, quiet: bool) -> list[str]:
+    def normalized(self, words: list[str], options: Options) -> list[str]:
         passed_on = flags.accepted()
-        typed = options.read(words, dict.fromkeys(_NOT_NEEDED, False) | _NOT_PASSED_ON | passed_on)
+        typed = options.read(words, flags.takes_value("upgrade"))
         if Argument("--help", None) in [replace(each, after_dashes=False) for each in typed]:
             return ["--help"]
         _refuse_others(typed, {*options.takes_value, *passed_on})
@@ -43,10 +31,8 @@ class UpgradeCommand(Command):
             # A flag that both have, such as --timeout, is Helm's after the dashes.
             if each.name in passed_on and (each.after_dashes or each.name not in options.takes_value):
                 helms.append(each)
-            elif each.name in options.takes_value:
+            else:
                 ours.append(each)
-            elif not quiet:
-                print(f"{each.name} is not needed: {_NOT_NEEDED[each.name]}.", file=sys.stderr)
         # `NAME=` is deliberate, while an empty word is most likely an unset shell variable.
         if empty := next((each for each in helms if each.value == "" and str(each) not in words), None):
             raise BadInput(f"{empty.name} needs a value.", "Give it one, or leave it out.")
@@ -92,20 +78,20 @@ def _is_parameter(key: str, after_dashes: bool) -> bool:
 
 
 def _refuse_others(typed: list[Argument], taken: set[str]) -> None:
-    others = [each for each in typed if each.name and each.name not in taken and each.name not in _NOT_NEEDED]
+    others = [each for each in typed if each.name and each.name not in taken]
     if not others:
         return
-    reasons = dict.fromkeys(_NOT_PASSED_ON, "") | flags.refused()
+    reasons = flags.refused()
     if unknown := next((each.name for each in others if each.name not in reasons), None):
         raise BadInput(  # with no command to type: the next word may be its value, and a secret
             f"{unknown} is not a flag of upgrade, and cannot be passed to Helm.{suggest(unknown, taken)}",
-            "Correct it or leave it out. docs/upgrading.md lists the flags that are passed on.",
+            "Correct it or leave it out. docs/upgrading.md lists the flags.",
         )
     kept = [each for each in typed if each not in others]
     shown = [_without_secret(each, first=each in [one for one in kept if not one.name][:2]) for each in kept]
     names = dict.fromkeys(each.name for each in others)
     raise BadInput(
-        " ".join(f"{name} cannot be passed to Helm. {reasons[name]}".strip() for name in names),
+        " ".join(f"{name} cannot be passed to Helm. {reasons[name]}" for name in names),
         f"Run{f', with your own text for {_HIDDEN}' if shown != kept else ''}: {command_line('upgrade', shown)}",
     )
 

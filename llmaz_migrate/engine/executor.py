@@ -114,6 +114,14 @@ class Executor:
                 break
         return run
 
+    def perform(self, step: Step) -> None:
+        """Runs one step that belongs to no run, and so has no checkpoint."""
+        self._step, began = step.name, time.monotonic()
+        self._defer_stop(False)
+        self.listener(Event("step", step.name, step.name, "1 of 1"))
+        self._run_step(step, StepLive(self.clusters))
+        self.listener(Event("checkpoint", step.name, step.name, seconds=time.monotonic() - began))
+
     def _record(self, run: Run) -> None:
         self.journal.save(run := self.annotated(run))
         self.run = run

@@ -36,6 +36,10 @@ class LockLost(MigrateError):
     pass
 
 
+class Busy(Refused):
+    """Another process is at work on the release, or was since the checks. A later attempt may succeed."""
+
+
 class Holder(Frozen):
     identity: str
     seconds: int
@@ -83,17 +87,25 @@ class Lock:
         self._renewed = (-inf, -inf)
         self._released = threading.Event()
 
+    def await_turn(self, while_waiting: Callable[[str], None]) -> None:
+        """Waits until each holder with a conflicting claim has released the lock, and removes one that has expired."""
+        while self._rivals(self._client.get(self._ref)):
+            with suppress(Busy):
+                self.acquire(while_waiting)
+                self.release()
+                return
+
     def acquire(self, while_waiting: Callable[[str], None]) -> None:
         """Watches a held lock for one lease duration, on our own clock: only a renewal shows a live holder."""
         watched: list[Holder] = []
         expiry = 0.0
         while True:
             lease = self._client.get(self._ref)
-            if rivals := [each for each in self._others(lease) if each.excludes(self._me)]:
+            if rivals := self._rivals(lease):
                 if not watched:
                     watched, expiry = rivals, time.monotonic() + max(each.seconds for each in rivals)
                 if alive := next((each for each in rivals if each not in watched), None):
-                    raise Refused(
+                    raise Busy(
                         f"Another run holds the lock: {alive.identity}{f', for run {alive.run}' * bool(alive.run)}.",
                         "Wait for it to end; `llmaz-migrate status` shows how far it is.",
                     )
@@ -131,6 +143,9 @@ class Lock:
 
     def _others(self, lease: Obj | None) -> list[Holder]:
         return [each for each in holders(lease) if each.identity != self._me.identity]
+
+    def _rivals(self, lease: Obj | None) -> list[Holder]:
+        return [each for each in self._others(lease) if each.excludes(self._me)]
 
     def _keep_renewing(self) -> None:
         while not self._released.wait(self._me.seconds / 4):

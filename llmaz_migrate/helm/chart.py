@@ -12,15 +12,18 @@ from functools import cached_property
 from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.helm import plain
-from llmaz_migrate.helm.flags import for_command
+from llmaz_migrate.helm import plain, recorded, records
+from llmaz_migrate.helm.flags import for_command, is_on
 from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.helm.pins import Pin
-from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
+from llmaz_migrate.helm.program import Helm, HelmFailed, Workdir, workdir
+from llmaz_migrate.kube.client import connect
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.redaction import without_credentials
 from llmaz_migrate.text.plain import dump_json, load_values
+
+_ONLY_TO_PULL = ("--repo", "--devel", "--pass-credentials", "--verify")
 
 
 class Chart(Frozen):
@@ -40,6 +43,14 @@ class Chart(Frozen):
     """The edits of the GitOps tool that owns the release."""
     pins: tuple[Pin, ...] = ()
     """Generated passwords, with their live values."""
+    as_helm: bool = False
+    """Whether the command line follows Helm's own rules, as that of llmaz-helm does."""
+    content: str = ""
+    """A digest of the chart's files and of those that --set-file reads."""
+    recorded: Ref | None = None
+    """For `rollback RELEASE REVISION`: the release record that takes the place of a chart."""
+    rollback_flags: tuple[tuple[str, ...], ...] | None = None
+    """The flags of a `rollback RELEASE` that undoes the run."""
 
     @property
     def shown(self) -> str:
@@ -137,6 +148,9 @@ class Archive:
 
 
 def fetched(helm: Helm, chart: Chart) -> Archive:
+    if ref := chart.recorded:
+        record = records.record_in(connect(helm.kubeconfig, helm.context).get(ref), ref)
+        return Archive.of(recorded.as_chart(record, "rollback"))
     if plain.is_plain(chart.reference):
         return Archive.of(plain.as_chart(chart.reference))
     flags = for_command(chart.flags, "fetch")
@@ -148,7 +162,7 @@ def fetched(helm: Helm, chart: Chart) -> Archive:
                 return Archive(Path(chart.reference).read_bytes())
             if os.path.isdir(chart.reference):
                 helm.run(work, "show", "chart", *flags, "--", chart.reference)
-                helm.run(work, "package", into, "--", chart.reference)
+                _package(helm, work, chart)
             else:
                 version = [f"--version={chart.version}"] if chart.version else []
                 helm.run(work, "pull", into, *version, *flags, "--", chart.reference)
@@ -158,6 +172,18 @@ def fetched(helm: Helm, chart: Chart) -> Archive:
             f"Helm cannot read the chart {chart.shown}: {failure}",
             "Check its path, or its name and --version. For a repository, run `helm repo update` first.",
         ) from None
+
+
+def _package(helm: Helm, work: Workdir, chart: Chart) -> None:
+    """As in `helm upgrade`, --dependency-update acts only if a dependency is missing."""
+    words = [f"--destination={work.folder}", "--", chart.reference]
+    try:
+        helm.run(work, "package", *words)
+    except HelmFailed as failure:
+        if not (is_on(chart.flags, "--dependency-update") and "missing in charts/" in str(failure)):
+            raise
+        given = (each for each in for_command(chart.flags, "fetch") if each.partition("=")[0] not in _ONLY_TO_PULL)
+        helm.run(work, "package", "--dependency-update", *given, *words)
 
 
 def fetched_again(helm: Helm, chart: Chart) -> Archive:

@@ -50,6 +50,8 @@ def history(live: Live, release: ReleaseRef) -> Findings:
 def alive(live: Live, release: ReleaseRef) -> Findings:
     """Refuses while Helm may be running. Only its age shows that a pending revision is dead; an uninstall has none."""
     latest = records.history(live, release)[-1]
+    if latest.is_interrupted_install:
+        return
     if latest.pending and (_age(live, latest) < _DEAD_AFTER or latest.status == "uninstalling"):
         yield _pending(live, latest, release.name, "If Helm was killed, add --skip-check helm-pending")
 

@@ -14,10 +14,13 @@ from llmaz_migrate.model.patches import merged, parts
 _KEEP = {"metadata": {"annotations": dict.fromkeys(marks.KEEP)}}
 
 
-def transfer_fields_to_helm(live: Live, release: records.ReleaseRef) -> Iterator[Change]:
-    """Transfers our fields to Helm 4, after the last write to the release's objects. Does nothing for Helm 3."""
+def transfer_fields_to_helm(live: Live, release: records.ReleaseRef, *, switching: bool = False) -> Iterator[Change]:
+    """Transfers our fields to Helm 4, after the last write to the release's objects. Does nothing for Helm 3.
+
+    `switching` is for a release that Helm is about to apply server-side for the first time.
+    """
     history = records.history(live, release)
-    if not ((base := records.current_revision(history)) and records.read(live, base)[1].server_side):
+    if not ((base := records.current_revision(history)) and (switching or records.read(live, base)[1].server_side)):
         return
     declared: dict[Ref, Obj] = {}
     for revision in history[history.index(base) :]:  # an interrupted revision may have left objects too

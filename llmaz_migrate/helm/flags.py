@@ -1,10 +1,11 @@
-"""The flags that a user may pass to Helm, and which Helm command takes each."""
+"""The flags of `helm upgrade` and `helm rollback`: which Helm command gets each, or why it is refused."""
 
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from llmaz_migrate.errors import BadInput
@@ -13,49 +14,115 @@ from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT, Path
 
 Flag = tuple[str, ...]
-Command = Literal["fetch", "template", "upgrade", "rollback"]
+Command = Literal["fetch", "template", "install", "upgrade", "rollback"]
+Verb = Literal["upgrade", "rollback"]  # of the user's command line
 
-_FILES = {"--ca-file", "--cert-file", "--key-file", "--keyring", "--registry-config", "--repository-config"}
+_FILES = (
+    *("--ca-file", "--cert-file", "--key-file", "--keyring"),
+    *("--registry-config", "--repository-config", "--repository-cache", "--content-cache"),
+)
 _SETTERS = {"--set", "--set-string", "--set-json", "--set-literal", "--set-file"}
 _POST_RENDERER = {"--post-renderer", "--post-renderer-args"}
-_LIMITS = {"--timeout", "--burst-limit", "--qps"}
-_WITH_VALUE = _FILES | _SETTERS | _POST_RENDERER | _LIMITS | {"--repo", "--username", "--password"}
-_TO_FETCH = _FILES | {
-    "--repo",
-    "--username",
-    "--password",
-    "--devel",
-    "--insecure-skip-tls-verify",
-    "--pass-credentials",
-    "--plain-http",
-    "--verify",
-}
-_TO_RENDER = _SETTERS | {"--enable-dns", "--skip-schema-validation", "--disable-openapi-validation"}
-_TO_RUN = _TO_RENDER | _LIMITS | {"--wait", "--wait-for-jobs", "--no-hooks", "--force-conflicts"}
-# Helm never gets these: it is always given all the values, under their new names.
+_ATOMIC = ("--atomic", "--rollback-on-failure")
 FOR_PREVIOUS_VALUES = ("--reset-values", "--reuse-values", "--reset-then-reuse-values")
-_ACCEPTED = _TO_FETCH | _TO_RUN | _POST_RENDERER | {*FOR_PREVIOUS_VALUES}
-# Not --wait: it would hang on a StatefulSet's stuck pod, which the run replaces only after Helm.
-_TO_ROLL_BACK = _LIMITS | {"--no-hooks"}
-_TAKEN_BY = {"fetch": _TO_FETCH, "template": _TO_RENDER, "upgrade": _TO_RUN, "rollback": _TO_ROLL_BACK}
+SHORT = {"-f": "--values", "-h": "--help", "-i": "--install", "-l": "--labels", "-n": "--namespace", "-o": "--output"}
 PAIR = r"(?:\\.|\{[^}]*\}|[^,])+"  # an escaped comma, or one inside a list, does not end a pair
-_NEVER = {
-    ("--atomic", "--rollback-on-failure", "--cleanup-on-fail"): "A failed upgrade is rolled back without it.",
-    ("--force", "--force-replace"): "It replaces webhook configurations and Secrets, and their certificates with them.",
-    ("--values", "-f", "--version", "--dry-run", "--kubeconfig"): "Give it to llmaz-migrate, before the `--`.",
-    ("--take-ownership",): "It takes other releases' objects too. --adopt takes those that nobody owns.",
-    ("--kube-context",): "Give --context to llmaz-migrate, before the `--`.",
-    ("--namespace", "-n"): "The release is found in the cluster. Choose among several with --release.",
+
+
+@dataclass(frozen=True)
+class _Row:
+    names: Iterable[str]
+    has_value: bool = False
+    given_to: tuple[Command, ...] = ()  # none: the run itself does what the flag asks for
+    verbs: tuple[Verb, ...] = ("upgrade",)
+    refusal: str = ""
+
+
+_WRITING: tuple[Command, ...] = ("install", "upgrade")
+_BOTH: tuple[Verb, ...] = ("upgrade", "rollback")
+_OWN = "Give it to llmaz-migrate, before the `--`."
+_CONNECTION = ("apiserver", "as-group", "as-user", "ca-file", "tls-server-name", "token")
+_BY_CONTEXT = "Set it in a kubeconfig context, and give --context NAME."
+_TABLE = (
+    _Row((*_FILES[:4], "--repo", "--username", "--password"), True, ("fetch",)),
+    _Row(_FILES[4:], True, ("fetch",), _BOTH),
+    _Row(
+        ("--devel", "--insecure-skip-tls-verify", "--pass-credentials", "--plain-http", "--verify"), False, ("fetch",)
+    ),
+    _Row(_SETTERS, True, ("template", *_WRITING)),
+    _Row(("--enable-dns", "--skip-schema-validation", "--disable-openapi-validation"), False, ("template", *_WRITING)),
+    _Row(("--timeout", "--burst-limit", "--qps"), True, (*_WRITING, "rollback"), _BOTH),
+    _Row(("--no-hooks",), False, (*_WRITING, "rollback"), _BOTH),
+    # No --wait in a rollback: it would hang on a StatefulSet's stuck pod, which the run replaces only after Helm.
+    _Row(("--wait", "--wait-for-jobs", "--force-conflicts"), False, _WRITING, _BOTH),
+    _Row(("--server-side",), True, ("upgrade",), _BOTH),
+    _Row(("--labels",), True, _WRITING),
+    _Row(("--render-subchart-notes",), False, _WRITING),
+    # In an upgrade, the run itself writes the description, upgrades the CRDs and adopts objects.
+    _Row(("--description",), True, ("install",)),
+    _Row(("--create-namespace", "--skip-crds", "--take-ownership"), False, ("install",)),
+    _Row(FOR_PREVIOUS_VALUES),  # Helm is always given all the values, under their new names
+    _Row(_POST_RENDERER, True),
+    _Row(("--history-max",), True, verbs=_BOTH),  # Helm would prune what a rollback needs
+    _Row((*_ATOMIC, "--install", "--dependency-update", "--hide-notes", "--hide-secret")),
+    _Row(("--cleanup-on-fail",), verbs=_BOTH),  # the rollback deletes new objects
+    _Row(
+        ("--force", "--force-replace"),
+        verbs=_BOTH,
+        refusal="It replaces webhook configurations and Secrets, and their certificates with them.",
+    ),
+    _Row(("--recreate-pods",), verbs=_BOTH, refusal="It deletes all pods at once, with no hand-over."),
+    # The command line reads these.
+    _Row(("--values", "--version", "--output"), True, refusal=_OWN),
+    _Row(("--dry-run", "--debug", "--help"), verbs=_BOTH, refusal=_OWN),
+    _Row(("--kubeconfig", "--namespace"), True, verbs=_BOTH, refusal=_OWN),
+    _Row(("--kube-context",), True, verbs=_BOTH, refusal="Give --context to llmaz-migrate, before the `--`."),
+    _Row([f"--kube-{each}" for each in _CONNECTION], True, verbs=_BOTH, refusal=_BY_CONTEXT),
+    _Row(("--kube-insecure-skip-tls-verify",), verbs=_BOTH, refusal=_BY_CONTEXT),
+    _Row(("--color", "--colour"), True, verbs=_BOTH, refusal="Helm's output is not shown. For no color, set NO_COLOR."),
+)
+_ROWS = {name: row for row in _TABLE for name in row.names}
+_FORMS = {
+    "--history-max": (r"-?\d+", "a number of revisions, or 0 for no limit"),
+    "--server-side": ("true|false|auto", "true, false or auto"),
 }
+_TRUE, _FALSE = ("true", "t", "1"), ("false", "f", "0")
 
 
-def validated(words: Sequence[str]) -> tuple[Flag, ...]:
+def validated(words: Sequence[str], verb: Verb = "upgrade") -> tuple[Flag, ...]:
     """The validated flags, with absolute paths, so that a run can be resumed from another folder."""
-    return tuple(_flags(iter(words)))
+    return tuple(_flags(iter(words), verb))
 
 
-def for_command(flags: Iterable[Flag], command: Command) -> list[str]:
-    return ["=".join(flag) for flag in flags if flag[0] in _TAKEN_BY[command]]
+def for_command(flags: Sequence[Flag], command: Command) -> list[str]:
+    words = ["=".join(flag) for flag in flags if command in _ROWS[flag[0]].given_to]
+    waits = is_on(flags, "--wait") and value_of(flags, "--wait") != "hookOnly"
+    return [*words, "--wait"] if command == "upgrade" and is_atomic(flags) and not waits else words
+
+
+def for_requested_rollback(flags: Sequence[Flag]) -> list[str]:
+    """The user's own flags of `helm rollback`. The run waits for pods and prunes the history, but sees no Jobs."""
+    own = ("--history-max", "--hide-notes", *(() if is_on(flags, "--wait-for-jobs") else ("--wait", "--wait-for-jobs")))
+    return ["=".join(flag) for flag in flags if flag[0] not in own]
+
+
+def value_of(flags: Iterable[Flag], name: str) -> str:
+    """The last value given, or empty."""
+    return "".join([(), *(flag[1:] for flag in flags if flag[0] == name)][-1])
+
+
+def is_atomic(flags: Sequence[Flag]) -> bool:
+    return any(is_on(flags, name) for name in _ATOMIC)
+
+
+def server_side(flags: Iterable[Flag]) -> bool | None:
+    """None if the release keeps its apply method."""
+    return {"true": True, "false": False}.get(value_of(flags, "--server-side"))
+
+
+def changes_record(flags: Iterable[Flag]) -> bool:
+    """Whether a flag asks for a new revision, even with the same chart and values."""
+    return any(flag[0] in ("--description", "--labels", "--server-side") for flag in flags)
 
 
 def setting(flags: Iterable[Flag]) -> tuple[Flag, ...]:
@@ -75,7 +142,7 @@ def post_renderer(flags: Sequence[Flag]) -> list[str]:
 
 def is_on(flags: Iterable[Flag], name: str) -> bool:
     given = [flag[1:] for flag in flags if flag[0] == name]
-    return bool(given) and "".join(given[-1]).lower() not in ("false", "f", "0")
+    return bool(given) and "".join(given[-1]).lower() not in _FALSE
 
 
 def resets(flags: Iterable[Flag]) -> bool:
@@ -105,7 +172,8 @@ def paths_set(flags: Iterable[Flag]) -> Iterator[Path]:
 
 
 def files_set(flags: Iterable[Flag]) -> list[str]:
-    return [pair.partition("=")[2] for flag in flags if flag[0] == "--set-file" for pair in flag[1].split(",")]
+    pairs = (pair for flag in flags if flag[0] == "--set-file" for pair in flag[1].split(","))
+    return [path for pair in pairs if os.path.isabs(path := pair.partition("=")[2])]
 
 
 def values_set(flags: Iterable[Flag]) -> Iterator[tuple[str, Any]]:
@@ -162,30 +230,61 @@ def _json_renamed(text: str, renames: Mapping[str, str]) -> list[str]:
     return [(f"{paths.joined(at)}=" if at else "") + json.dumps(each) for at, each in pairs] if moved else [text]
 
 
-def _flags(words: Iterator[str]) -> Iterator[Flag]:
+def _flags(words: Iterator[str], verb: Verb) -> Iterator[Flag]:
     for word in words:
         name, equals, value = word.partition("=")
         if not name.startswith("-"):  # not quoted: it may be half of a password
             raise BadInput("A word after CHART is not a flag.", "Give one chart, and Helm's flags after `--`.")
-        if name not in _ACCEPTED:
-            usual = f"Leave it out.{suggest(name, _ACCEPTED)} docs/upgrading.md lists the flags that are passed on."
-            reason = next((f"Leave it out. {why}" for names, why in _NEVER.items() if name in names), usual)
-            raise BadInput(f"{name} cannot be passed to Helm.", reason)
-        if name in _WITH_VALUE and not equals and not (value := next(words, "")):
+        name = SHORT.get(name, name)
+        if name not in takes_value(verb):
+            raise BadInput(
+                f"{name} is not a flag of {verb}, and cannot be passed to Helm.",
+                f"Leave it out.{suggest(name, accepted(verb))} docs/upgrading.md lists the flags.",
+            )
+        row = _ROWS[name]
+        if row.refusal and not row.has_value and value.lower() in _FALSE:
+            continue
+        if row.refusal:
+            raise BadInput(f"{name} cannot be passed to Helm.", f"Leave it out. {row.refusal}")
+        if row.has_value and not equals and not (value := next(words, "")):
             raise BadInput(f"Helm's flag {name} needs a value.", f"Write {name}=VALUE.")
-        if name in _FILES or (name == "--post-renderer" and os.sep in value):
+        if equals or value:
+            _require_form(name, value)
+        if value and (name in _FILES or (name == "--post-renderer" and os.sep in value)):
             value = os.path.abspath(value)
-        elif name == "--set-file":
+        elif value and name == "--set-file":
             pairs = (pair.partition("=") for pair in value.split(","))
-            value = ",".join(f"{key}={os.path.abspath(path)}" for key, _, path in pairs)
+            value = ",".join(f"{key}={_file_to_set(path)}" for key, _, path in pairs)
         yield (name, value) if equals or value else (name,)
 
 
-def accepted() -> dict[str, bool]:
-    """Each flag that is passed on, and whether it takes a value."""
-    return {name: name in _WITH_VALUE for name in _ACCEPTED}
+def _file_to_set(path: str) -> str:
+    if re.fullmatch(r"-|/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+", path):
+        raise BadInput("--set-file cannot read a pipe, since Helm runs several times.", "Write the text to a file.")
+    return path if "://" in path else os.path.abspath(path)
+
+
+def _require_form(name: str, value: str) -> None:
+    """Helm never sees some flags, so it cannot reject their values."""
+    form, what = _FORMS.get(name, (".*", ""))
+    if not _ROWS[name].has_value and name != "--wait":
+        form, what = f"(?i){'|'.join((*_TRUE, *_FALSE))}", "true or false"
+    if not re.fullmatch(form, value, re.DOTALL):
+        raise BadInput(f"{name} does not accept this value.", f"Give it {what}.")
+
+
+def takes_value(verb: Verb) -> dict[str, bool]:
+    """Every flag of that Helm command, including short and refused ones, and whether it takes the next word."""
+    long = {name: row.has_value for name, row in _ROWS.items() if verb in row.verbs}
+    return long | {short: long[name] for short, name in SHORT.items() if name in long}
+
+
+def accepted(verb: Verb = "upgrade") -> dict[str, bool]:
+    """Each flag that is honoured, and whether it takes a value."""
+    return {name: has_value for name, has_value in takes_value(verb).items() if name not in refused()}
 
 
 def refused() -> dict[str, str]:
     """Each flag that is never passed on, and why."""
-    return {name: why for names, why in _NEVER.items() for name in names}
+    long = {name: row.refusal for name, row in _ROWS.items() if row.refusal}
+    return long | {short: long[name] for short, name in SHORT.items() if name in long}

@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.helm import storage
+from llmaz_migrate.helm import binary, storage
 from llmaz_migrate.helm.storage import Driver
+from llmaz_migrate.kube import overrides
 from llmaz_migrate.model.redaction import without_credentials
 
 _OLDEST = (3, 13)  # brought --labels and --dry-run=server
@@ -63,7 +64,7 @@ class Helm:
 
     def major(self) -> int:
         """Helm's major version. Raises BadInput if Helm is missing or too old."""
-        if (program := shutil.which("helm")) in _MAJORS:
+        if (program := shutil.which(binary.name())) in _MAJORS:
             return _MAJORS[program]
         try:
             said = self.ask("version", "--short")
@@ -73,6 +74,13 @@ class Helm:
         if not match or (int(match[1]), int(match[2])) < _OLDEST:
             raise BadInput(f"The helm on the PATH is too old, or no Helm: it says {said.strip()[:80]!r}.", _INSTALL)
         return _MAJORS.setdefault(program, int(match[1]))
+
+    def default_namespace(self) -> str:
+        """The namespace that Helm uses with no --namespace."""
+        try:
+            return self.ask("env", "HELM_NAMESPACE").strip()
+        except HelmFailed as failure:
+            raise BadInput(f"`helm env` failed: {failure}", "Give --namespace.") from None
 
     def ask(self, *words: str) -> str:
         with workdir() as work:
@@ -85,15 +93,17 @@ class Helm:
         self, work: Workdir, *words: str, pulse: Callable[[], None] = lambda: None, **variables: str
     ) -> tuple[str, str]:
         """Helm's stdout and stderr."""
-        if not (program := shutil.which("helm")):
-            raise BadInput("There is no `helm` on the PATH.", _INSTALL)
+        if not (program := shutil.which(binary.name())):
+            raise BadInput(f"There is no `{binary.name()}` on the PATH.", _INSTALL)
         cluster = {"--kubeconfig": self.kubeconfig, "--kube-context": self.context}
         # Helm's own variables would send it to another cluster than ours, or print values.
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(("HELM_KUBE", "HELM_DEBUG"))}
+        where = [*(f"{flag}={value}" for flag, value in cluster.items() if value), *overrides.current.flags]
+        own = overrides.current.variables | binary.FROM_ENGINE | {storage.VARIABLE: self.driver}
         try:
             process = subprocess.Popen(
-                [program, *(f"{flag}={value}" for flag, value in cluster.items() if value), *words],
-                env=inherited | {storage.VARIABLE: self.driver} | variables,
+                [program, *where, *words],
+                env=inherited | own | variables,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -21,6 +21,7 @@ SECRET_LIMIT = 1024 * 1024  # a ConfigMap has the same
 # Names the run while Helm works on a revision, before that has our description. Helm copies labels to later
 # revisions, so the label is removed as soon as Helm has exited.
 RUN_LABEL = "llmaz-migrate-run"
+INSTALL = "install-"  # begins that label for an install, which has no run
 
 
 class ReleaseRef(Frozen):
@@ -80,6 +81,11 @@ class Revision:
     def pending(self) -> bool:
         return self.status.startswith("pending") or self.status == "uninstalling"
 
+    @property
+    def is_interrupted_install(self) -> bool:
+        """Whether an install of ours has left it. Only the lock shows whether that install is still running."""
+        return self.begun_by.startswith(INSTALL) and self.status in ("pending-install", "uninstalling", "failed")
+
 
 def owner_of(obj: Obj) -> tuple[str, str] | None:
     """The name and namespace of the release, from the annotations of `obj`."""
@@ -138,12 +144,16 @@ def current_revision(revisions: list[Revision]) -> Revision | None:
 
 def read(live: Live, revision: Revision) -> tuple[Obj, Record]:
     holder = live.get(revision.ref)
+    return holder or {}, record_in(holder, revision.ref)
+
+
+def record_in(holder: Obj | None, ref: Ref) -> Record:
     stored = dig(holder, "data", "release")
     try:
-        return holder or {}, stored if isinstance(stored, Record) else _unpack(stored, revision.ref.kind)
+        return stored if isinstance(stored, Record) else _unpack(stored, ref.kind)
     except (TypeError, ValueError, OSError, EOFError, zlib.error):
         raise MigrateError(
-            f"The release {revision.ref} is missing or cannot be read.", "Check the release with: helm history"
+            f"The release {ref} is missing or cannot be read.", "Check the release with: helm history"
         ) from None
 
 

@@ -69,8 +69,8 @@ def chosen(live: Live, chart: str, name: str | None, namespace: str | None) -> R
     raise Refused(
         f"There is no Helm release {wanted}.{suggest(name or '', (each.name for each in others))} Found: {listed}. "
         f"{storage.unreadable()}".strip(),
-        "Check the context, --release and -n. To install a chart, use Helm. If Argo CD or kubectl applies its objects, "
-        "add --apply-objects.",
+        "Check the context, --release and -n. To install a chart, add --install. If Argo CD or kubectl applies its "
+        "objects, add --apply-objects.",
     )
 
 

@@ -1,6 +1,6 @@
 """Changing a release's history without running Helm."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from llmaz_migrate.helm import records, storage
 from llmaz_migrate.helm.records import Record, ReleaseRef, Revision, deployed, history, read
@@ -14,11 +14,24 @@ from llmaz_migrate.model.patches import merged, patch_between
 
 # The description of a revision that Helm wrote for a run begins with one of these. Helm's own for a rollback does too.
 UPGRADE, ROLLBACK = "Upgrade", "Rollback"
+_UPGRADE_BY = "helm upgrade by"  # precedes the signature, if the description begins with the user's own text
+PROTECTED = "protect-crds"  # begins the description of a revision that later upgrades look for
 
 
 def signature(run_id: str) -> str:
     """The run's name in a revision's description. A label would not do: Helm copies labels to later revisions."""
     return f"llmaz-migrate run {run_id}"
+
+
+def described_upgrade(text: str, run_id: str) -> str:
+    return f"{text} ({_UPGRADE_BY} {signature(run_id)})"
+
+
+def operation(description: str) -> str:
+    """UPGRADE or ROLLBACK, for the description of a revision that Helm wrote. Empty for any other."""
+    if f"({_UPGRADE_BY} {signature('')}" in description:
+        return UPGRADE
+    return next((word for word in (UPGRADE, ROLLBACK) if description.startswith(word)), "")
 
 
 def foreign_revisions(live: Live, release: ReleaseRef, run_id: str) -> list[Revision]:
@@ -75,7 +88,7 @@ def _wrongly_labelled(revisions: list[Revision]) -> list[Revision]:
 
 
 def is_our_helm_operation(description: str) -> bool:
-    return signature("") in description and description.startswith((UPGRADE, ROLLBACK))
+    return signature("") in description and bool(operation(description))
 
 
 def _is_by_helm(description: str) -> bool:
@@ -100,6 +113,18 @@ def supersede(live: Live, release: ReleaseRef) -> Iterator[Change]:
     revisions = history(live, release)
     for outdated in [revision for revision in revisions if revision.status == "deployed"][:-1]:
         yield from set_status(live, outdated, "superseded")
+
+
+def prune(live: Live, release: ReleaseRef, limit: int, spared: Collection[Ref | None]) -> Iterator[Change]:
+    """Deletes the oldest revisions beyond `limit`, but none from the one that the run found deployed onwards."""
+    revisions = history(live, release)
+    if limit <= 0 or not (previous := records.deployed_as_of(revisions, release.revision)):
+        return
+    for revision in revisions[:-limit]:
+        if revision.number < previous.number and revision.ref not in spared:
+            holder, record = read(live, revision)
+            if not record.description.startswith(PROTECTED):
+                yield delete(holder, f"--history-max is {limit}")
 
 
 def stored(live: Live, like: Obj, release: Obj, number: int, status: str, description: str) -> Obj:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Literal
 
+from llmaz_migrate.errors import BadInput
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.kinds import HELM_RELEASES
 from llmaz_migrate.model.live import Live, Permission
@@ -25,6 +26,12 @@ _SPELLINGS: dict[str, Driver] = {
 
 def driver_of(kind: Kind) -> Driver:
     return next(driver for driver, its_kind in KINDS.items() if its_kind == kind)
+
+
+def driver_for_install() -> Driver:
+    if cause := unreadable():
+        raise BadInput(cause, f"Unset {VARIABLE}, or install with Helm.")
+    return _SPELLINGS[os.environ.get(VARIABLE, "")]
 
 
 def stubs(live: Live, name: str, namespace: str, driver: Driver | None = None) -> list[Obj]:

@@ -109,7 +109,8 @@ def _kinds_in(crd: Obj) -> list[Kind]:
 def _by_helm(helm: Helm, archive: Archive, chart: Chart, mode: list[str]) -> Rendering:
     with _as_bad_input(chart), workdir() as work:
         words = [*mode, *arguments(work, archive, chart, "template")]
-        plain = _split_output(_template(helm, work, ["--include-crds", *words]))
+        crds = [] if flags.is_on(chart.flags, "--skip-crds") else ["--include-crds"]
+        plain = _split_output(_template(helm, work, [*crds, *words]))
         if not flags.post_renderer(chart.flags):
             return plain
         # Helm 3 would send crds/ through it too, and it may drop the comments that tell them from the rest.

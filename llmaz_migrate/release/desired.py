@@ -26,6 +26,7 @@ from llmaz_migrate.release.manifest import Manifest
 from llmaz_migrate.release.passwords import search
 from llmaz_migrate.release.passwords.search import Passwords
 from llmaz_migrate.release.passwords.traces import Traces
+from llmaz_migrate.values import reuse
 from llmaz_migrate.values.release_values import ReleaseValues, ValueRules
 
 _ARGO_HOOKS = {"argocd.argoproj.io/hook", "helm.sh/hook"}
@@ -58,7 +59,8 @@ class Desired:
     def values(self) -> ReleaseValues:
         own = self.requested.model_copy(update={"values": self.requested.values[len(self.unread_files) :]})
         owner = self.installed.owner
-        return ReleaseValues(own, self.archive.chart, self.rules, self._declared, owner.flags if owner else None)
+        own, record = reuse.as_helm(own, self._declared) if own.as_helm else (own, self._declared)
+        return ReleaseValues(own, self.archive.chart, self.rules, record, owner.flags if owner else None)
 
     @cached_property
     def chart(self) -> Chart:

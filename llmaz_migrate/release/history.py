@@ -96,7 +96,7 @@ class RunHistory:
             return None
         return left if self._chart(left) != self._chart(found) else None
 
-    def sign(self) -> Iterator[Change]:
+    def sign(self, own_text: str = "") -> Iterator[Change]:
         """Adds the run's ID to its Helm revisions' descriptions. Helm has exited, so a pending one is marked failed."""
         for revision in self.all():
             if revision.begun_by != self.run_id:
@@ -107,8 +107,10 @@ class RunHistory:
                 continue
             status = "failed" if revision.pending else revision.status
             chart = record.chart_metadata.get("version")
-            description = record.description if revision.status == "failed" else f"{kind} to the chart {chart}"
-            info = {"status": status, "description": self._signed(description)}
+            said = self._signed(record.description if revision.status == "failed" else f"{kind} to the chart {chart}")
+            if own_text and (kind, status) == (UPGRADE, "deployed"):
+                said = revisions.described_upgrade(own_text, self.run_id)
+            info = {"status": status, "description": said}
             signed = Record(merged(record.release, {"info": info}))
             patch = {"metadata": {"labels": {"status": status, RUN_LABEL: None}}, "data": {"release": signed}}
             yield from amend(holder, patch, f"mark this run's Helm revision {revision.number} as {status}")
@@ -177,7 +179,7 @@ class RunHistory:
 
     def _kind(self, revision: Revision) -> str | None:
         description = records.read(self.live, revision)[1].description
-        known = next((word for word in (UPGRADE, ROLLBACK, _TEMPORARY) if description.startswith(word)), "")
+        known = revisions.operation(description) or _TEMPORARY * description.startswith(_TEMPORARY)
         if revision.begun_by == self.run_id:
             return known or UPGRADE
         return known if revisions.signature(self.run_id) in description else None

@@ -27,6 +27,7 @@ class Installed:
     is_applied: bool = False  # by kubectl, Argo CD or Flux, in whose name the run applies the new objects
     known: Sequence[Obj] = ()  # live objects that belong to it, whatever a record says
     members: Sequence[Ref] | None = None  # all its objects, where a plan describes them
+    is_client_side: bool = False  # by --server-side=false
 
     @staticmethod
     def by_helm(live: Live, product: str, selection: Selection) -> "Installed":
@@ -63,7 +64,9 @@ class Installed:
     @property
     def is_server_side(self) -> bool:
         """Whether this run uses server-side apply. Under Flux, Helm is told not to."""
-        return self.applier[1] if self.is_applied else self.record.server_side and not self.owner
+        if self.is_applied:
+            return self.applier[1]
+        return self.record.server_side and not (self.owner or self.is_client_side)
 
     @cached_property
     def history(self) -> list[records.Revision]:

@@ -41,7 +41,7 @@ def refusal(line):
     ("typed", "meant"),
     [
         ("llmaz ./c", {"release": "llmaz"}),
-        ("-i llmaz ./c -nai --create-namespace --atomic", {"release": "llmaz", "namespace": "ai"}),
+        ("-i llmaz ./c -nai --atomic", {"release": "llmaz", "namespace": "ai", "helm_flags": ["-i", "--atomic"]}),
         ("./c --set a.b=c", {"helm_flags": ["--set=a.b=c"]}),
         ("./c --set gate-timeout=60", {"timings": ["gate-timeout=60"]}),
         ("./c --set gate-timout=60", {"timings": ["gate-timout=60"]}),
@@ -91,7 +91,7 @@ def test_every_command_takes_kubectls_spellings(typed, meant):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("upgrade llmaz 'my chart' --force --history-max 5 --yes", "upgrade llmaz 'my chart' --yes"),
+        ("upgrade llmaz 'my chart' --force --color never --yes", "upgrade llmaz 'my chart' --yes"),
         ("upgrade ./c --force -- --timeout 1m", "upgrade ./c -- --timeout=1m"),
         ("-A --context 'a b' status", "status '--context=a b'"),
     ],
@@ -138,10 +138,10 @@ def test_a_refusal_is_json_where_that_was_asked():
 
 def test_a_line_copied_from_helm_upgrades_only_in_the_releases_namespace(sandbox):
     cluster = without_lws(sandbox, 3)
-    line = ("upgrade", "--install", "llmaz", chart("0.1.3"), "--atomic", "--set", "a.b=c,gate-timeout=60")
+    line = ("upgrade", "llmaz", chart("0.1.3"), "--atomic", "--set", "a.b=c,gate-timeout=60")
 
     assert "is in llmaz-system, not in ai" in unwrapped(run(cluster, *line, "-n", "ai", "--yes", expect=3))
-    assert "--atomic is not needed" in run(cluster, *line, "-n", "llmaz-system", "--", "--yes")
+    run(cluster, *line, "--install", "-n", "llmaz-system", "--", "--yes")
 
     assert values(cluster)["a"] == {"b": "c"} and "gate-timeout" not in values(cluster)
     cluster.close()

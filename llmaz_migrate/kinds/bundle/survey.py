@@ -43,7 +43,7 @@ class Bundle:
     def has_work(self) -> bool:
         """Within one version, true only if the user's values or post-renderer change the manifest."""
         survey, desired = self.survey, self.survey.desired
-        if survey.applied:
+        if survey.applied or survey.request.needs_revision:
             return survey.has_work
         if survey.path or survey.installed.unfinished or not survey.installed.release:
             return bool(survey.path or survey.installed.unfinished)
@@ -116,11 +116,12 @@ def find(live: Live, helm: Helm, request: Request, release: str | None) -> Bundl
         name = dig(installed.owner and installed.owner.helm, "releaseName") or summary.name
         installed = replace(installed, summary=replace(summary, name=str(name)))
     version, path = _path(installed, request, controller, own)
-    before = path[0].release.previous if path else request.plan.release.version
+    versions = [path[0].release.previous, *(plan.release.version for plan in path)] if path else []
+    versions = versions or [str(version)] * (version > request.plan.number) + [request.plan.release.version]
     # The oldest version has no plan of its own, and the next one's `by_hand` refuses it.
-    previous = next((plan for plan in request.plans if plan.release.version == before), request.plans[0])
+    previous = next((plan for plan in request.plans if plan.release.version == versions[0]), request.plans[0])
     desired = desired_for(installed, helm, request, path, _rules(installed, request, previous, controller, operator))
-    survey = Survey(request, desired, version, (before, *(plan.release.version for plan in path)), path)
+    survey = Survey(request, desired, version, tuple(versions), path)
     described = Operator(move_plan, operator, desired, bool(request.plan.bundled.replicas_value))
     return Bundle(survey, described, controller, [Ref.of(each) for each in every if each not in own])
 
@@ -139,7 +140,7 @@ def _chosen(controllers: list[Obj], name: str, selection: Selection) -> Obj:
         if names := list(map(_release_name, controllers)):
             remedy = f"Its releases here are: {some(names)}. Correct --release, or leave it out."
             raise Refused(f"{name} is not installed {which}.{suggest(selection.release or '', names)}", remedy)
-        raise Refused(f"{name} is not installed {which}.", "Check the context. To install it, use Helm.")
+        raise Refused(f"{name} is not installed {which}.", "Check the context. To install it, add --install.")
     if len(found) > 1:
         raise Refused(f"{name} is installed as {some(map(_release_name, found))}.", "Choose with --release.")
     return found[0]
@@ -155,9 +156,10 @@ def _path(
             f"Neither the image of {Ref.of(controller)} nor its labels show its version.",
             "Set the image's tag to the version that it was built from.",
         )
-    path_between(version, target, plans)  # refuses a downgrade of the image too
+    if not request.chart.as_helm:
+        path_between(version, target, plans)  # refuses a downgrade of the image too
     of_chart = product.corrected(chart_version(controller) or version, map(chart_version, operators), plans)
-    return version, path_between(of_chart, target, plans)
+    return version, [] if request.chart.as_helm and of_chart > target else path_between(of_chart, target, plans)
 
 
 def _rules(

@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import flags, plain, post_renderer
@@ -16,6 +18,7 @@ from llmaz_migrate.model.options import UpgradeOptions
 from llmaz_migrate.model.run import Run
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.text import paths, reader
+from llmaz_migrate.values import reuse
 from llmaz_migrate.values.rewrite import rewritten
 
 _FINISH = "Finish it unchanged with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`."
@@ -38,13 +41,19 @@ class Request:
             helm.major()
             post_renderer.require_present(helm, chart)
         archive = fetched(helm, chart)
-        about, chart = archive.chart.metadata, chart.model_copy(update={"version": archive.version})
+        about, content = archive.chart.metadata, _content(archive, chart) if chart.as_helm else ""
+        chart = chart.model_copy(update={"version": archive.version, "content": content})
         plans = release_plans(str(about.get("name")))
         return Request(plan_for_chart(about, plans), plans, chart, archive, options)
 
     @property
     def product(self) -> str:
         return self.plan.release.product
+
+    @property
+    def needs_revision(self) -> bool:
+        """Whether it writes a revision even if the chart and the values stay the same."""
+        return self.chart.as_helm or flags.changes_record(self.chart.flags)
 
     @property
     def digest(self) -> str:
@@ -54,6 +63,8 @@ class Request:
             decisive.append((os.path.basename(command[0]), *command[1:]))
         if flags.resets(self.chart.flags):  # the other two change no result
             decisive.append("--reset-values")
+        if self.chart.as_helm:  # a pipeline's local chart changes with no new version
+            decisive += [self.chart.content, flags.is_on(self.chart.flags, "--skip-crds")]
         return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()
 
     def resuming(self, snapshot: UpgradeSnapshot, run: Run, release: str | None) -> UpgradeSnapshot:
@@ -84,6 +95,7 @@ def requested(
     options: UpgradeOptions,
     values_files: Sequence[str | os.PathLike[str]] = (),
     helm_flags: Sequence[str] = (),
+    as_helm: bool = False,
 ) -> Request:
     """A request, validated as far as possible without a cluster."""
     given, is_local = flags.validated(helm_flags), os.path.exists(reference)
@@ -96,7 +108,27 @@ def requested(
     )
     if plain.is_plain(chart.reference) and (chart.values or flags.without_render_flags(given) != given):
         raise BadInput(f"{chart.shown} is not a chart, so it takes no values.", "Make the change in the manifests.")
+    if plain.is_plain(chart.reference) and (as_helm or flags.is_on(given, "--install")):
+        raise BadInput(f"{chart.shown} is not a chart, so Helm cannot install it.", "Name a chart.")
+    if as_helm:
+        given = (*helm_defaults(), *given, *reuse.implied_flags(chart))
+        # Helm ignores --version for a local chart, and helmfile relies on that.
+        return Request.of(helm, chart.model_copy(update={"flags": given, "as_helm": True}), options)
     request = Request.of(helm, chart, options)
     if is_local and version and version.removeprefix("v") != request.archive.version.removeprefix("v"):
         raise BadInput(f"{chart.shown} is the chart {request.archive.version}, not {version}.", "Leave out --version.")
     return request
+
+
+def helm_defaults() -> tuple[flags.Flag, ...]:
+    """Helm's default for --history-max. The notes are hidden, since llmaz-helm prints them as Helm does."""
+    limit = os.environ.get("HELM_MAX_HISTORY", "")
+    return ("--history-max", limit if limit.isdecimal() else "10"), ("--hide-notes",)
+
+
+def _content(archive: Archive, chart: Chart) -> str:
+    whole = hashlib.sha256(archive.digest.encode())
+    for path in flags.files_set(chart.flags):
+        with suppress(OSError):  # Helm reports it
+            whole.update(Path(path).read_bytes())
+    return whole.hexdigest()

@@ -10,9 +10,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from llmaz_migrate.catalog.plan import filled
-from llmaz_migrate.errors import Refused
+from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.gitops import flux_version
-from llmaz_migrate.helm import records, releases
+from llmaz_migrate.helm import flags, records, releases
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.kinds.procedure import Settled
 from llmaz_migrate.kinds.upgrade import (
@@ -113,7 +113,13 @@ class Survey:
     def has_work(self) -> bool:
         if self.applied:
             return self.applied.differ
-        if self.path or self.versions[1:] or self.installed.unfinished or self.crds.differ:
+        if (
+            self.request.needs_revision
+            or self.path
+            or self.versions[1:]
+            or self.installed.unfinished
+            or self.crds.differ
+        ):
             return True
         has_other_values = self.desired.values.combined != self.desired.values_before
         return has_other_values or any(drift.differences(self.live, self.diff.old, [])) or not self.diff.is_empty
@@ -206,6 +212,8 @@ class Survey:
     def _adopted(self) -> tuple[Adopted, ...]:
         release, adopt = self.installed.release, self.request.options.adopt
         sources = [pattern for plan in self.path for pattern in plan.takes_over]
+        if flags.is_on(self.request.chart.flags, "--take-ownership"):
+            adopt, sources = True, ["*"]
         if not (release and (adopt or sources)):
             return ()
         excluded = {*action.deleted_by(self._before), *(self.hints.before_helm if self.hints.moved else ())}
@@ -226,7 +234,7 @@ def of_chart(live: Live, helm: Helm, request: Request, release: str | None, rule
     if installed.owner and flux_version.adds_build(installed.owner):
         charts = tuple(each.partition("+")[0] for each in charts)
     versions = next((pair for pair in (charts, apps) if pair[0] != pair[1]), charts[:1])
-    if found.chart == product and releases.is_downgrade(versions[0], versions[-1]):
+    if found.chart == product and releases.is_downgrade(versions[0], versions[-1]) and not request.chart.as_helm:
         raise downgrade(versions[0], versions[-1])
     version = number_of(found.chart_version, found.app_version, request.plans)
     passed = (plan for plan in request.plans if version < plan.number <= request.plan.number)
@@ -248,6 +256,10 @@ def desired_for(
         is_exhaustive=bool(request.plan.operator),
     )
     helm = replace(helm, driver=installed.release.driver) if installed.release else helm
+    if (server_side := flags.server_side(request.chart.flags)) is False:
+        installed = replace(installed, is_client_side=True)
+    elif server_side and installed.owner:
+        raise BadInput("--server-side=true would conflict with the fields of the release's owner.", "Leave it out.")
     return Desired(installed, helm, request.archive, request.chart, rules)
 
 

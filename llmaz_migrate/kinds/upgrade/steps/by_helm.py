@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from llmaz_migrate.handover.retained import Installed
-from llmaz_migrate.helm import flags, manifest, records, revisions
-from llmaz_migrate.helm.chart import Archive, Chart
+from llmaz_migrate.helm import flags, manifest, recorded, records, revisions
+from llmaz_migrate.helm.chart import Archive
 from llmaz_migrate.helm.checks import HelmIdle, HelmUntouched
 from llmaz_migrate.helm.field_owners import assign, transfer_fields_to_helm
 from llmaz_migrate.helm.keep import keep
@@ -21,7 +21,7 @@ from llmaz_migrate.kinds.upgrade import adoption, claims, edits
 from llmaz_migrate.kinds.upgrade.previous_crds import PreviousCrds
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.kinds.upgrade.steps import hooks, recreate
-from llmaz_migrate.kinds.upgrade.steps.helm_commands import HelmRollback, HelmUpgrade
+from llmaz_migrate.kinds.upgrade.steps.helm_commands import HelmRollback, HelmUpgrade, rollback_flags
 from llmaz_migrate.kinds.upgrade.steps.installer import Holding, Installer, adjustments, outcome_of
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, Change, Parallel, Retried, Task, amend
@@ -55,7 +55,7 @@ class ByHelm(Installer):
 
     def prepare(self, live: Live) -> Actions:
         history = self._history(live)
-        yield from history.sign()
+        yield from self._sign(history)
         if self.forward:
             for _, record in (records.read(live, each) for each in history.interrupted_rollbacks()):
                 yield from hooks.cancel(live, hooks.of_rollback(live, record, self.release.namespace))
@@ -73,10 +73,12 @@ class ByHelm(Installer):
 
     def install(self, live: Live, holding: Holding | None) -> Actions:
         history, release = self._history(live), self.release
-        yield from history.sign()
+        yield from self._sign(history)
         if holding:
             yield from self._run_helm(history, holding, live)
         yield from revisions.move_copies_back(live, release)
+        if (source := self.snapshot.chart.recorded) and self.forward and (own := history.installed_by_run()):
+            yield from recorded.restore(live, own, source)
         if not (holding and self.forward):  # Helm's rollback does not know an adopted object
             yield from recreate.restore(live, self.snapshot.recreated, release, self.forward)
         if not self.forward:
@@ -103,6 +105,20 @@ class ByHelm(Installer):
         yield from hooks.delete_prerequisites(live, snapshot.hooks.prerequisites, self.run_id, self.forward)
         if snapshot.controllers or snapshot.hooks.prerequisites or snapshot.recreated:
             yield from transfer_fields_to_helm(live, self.release)
+        chart = snapshot.chart
+        given = chart.flags if self.forward or chart.rollback_flags is None else chart.rollback_flags
+        yield from revisions.prune(
+            live, self.release, int(flags.value_of(given, "--history-max") or 0), [chart.recorded]
+        )
+
+    def _sign(self, history: RunHistory) -> Actions:
+        return history.sign(flags.value_of(self.snapshot.chart.flags, "--description"))
+
+    def _transfer_fields(self, live: Live) -> Actions:
+        """Before Helm writes, which may be its first server-side apply."""
+        chart = self.snapshot.chart
+        asked = flags.server_side(chart.flags if self.forward else chart.rollback_flags or ())
+        return transfer_fields_to_helm(live, self.release, switching=bool(asked))
 
     def _declared_crd(self, history: RunHistory, name: str) -> Document:
         if self.forward:
@@ -122,12 +138,12 @@ class ByHelm(Installer):
             blanked = {each.ref: each.without for each in snapshot.adjustments.placeholders}
             description = f"Certificates are left to their controller ({signature(self.run_id)})"
             yield from record_edits.record(live, release if blanked else None, blanked, description)
-        yield from transfer_fields_to_helm(live, release)
+        yield from self._transfer_fields(live)
         yield from revisions.copy_to_release_namespace(live, release)
         yield from recreate.remove(live, snapshot, self.forward)
         how = adjustments(snapshot, self.forward)
         yield from (self._upgrade if self.forward else self._rollback)(history, how, holding, live)
-        yield from history.sign()
+        yield from self._sign(history)
         yield HelmRan(release, self.run_id, self.forward)
 
     def _upgrade(self, history: RunHistory, how: Adjustments, holding: Holding, live: Live) -> Actions:
@@ -145,7 +161,7 @@ class ByHelm(Installer):
         yield from () if pause else holding.settle()
         upgrade = HelmUpgrade(self.helm, self.archive(), snapshot.chart, how, self.run_id, pause)
         watched = hooks.Watched(upgrade, live, snapshot.hooks.runners)
-        is_awaited = bool(snapshot.hooks.runners) or _waits(snapshot.chart, "upgrade")
+        is_awaited = bool(snapshot.hooks.runners) or _waits(flags.for_command(snapshot.chart.flags, "upgrade"))
         paused = (Retried(partial(self._while_paused, pause, holding, live)),) if pause else ()
         yield from self._beside(watched, paused, holding if is_awaited else None, wanted, live)
 
@@ -155,7 +171,7 @@ class ByHelm(Installer):
         yield pause
         if any(cas := pause.cas()):
             yield from holding.trust(cas)
-            yield from transfer_fields_to_helm(live, self.release)
+            yield from self._transfer_fields(live)
         pause.resume()
 
     def _beside(
@@ -189,7 +205,7 @@ class ByHelm(Installer):
         yield from hooks.restore(live, snapshot.hooks.replaced)
         yield from temporary
         rollback = HelmRollback(self.helm, self.release, number, snapshot.chart, previous.server_side)
-        is_awaited = _waits(snapshot.chart, "rollback") or any(
+        is_awaited = _waits(rollback_flags(snapshot.chart)) or any(
             hooks.of_rollback(live, previous, self.release.namespace)
         )
         yield from self._beside(rollback, (), holding if is_awaited else None, wanted, live)
@@ -213,5 +229,5 @@ class ByHelm(Installer):
         return baseline.with_fields(old, defaults)
 
 
-def _waits(chart: Chart, command: flags.Command) -> bool:
-    return any(each.startswith("--wait") for each in flags.for_command(chart.flags, command))
+def _waits(words: Sequence[str]) -> bool:
+    return any(each.startswith("--wait") for each in words)

@@ -65,15 +65,22 @@ class HelmRollback(Task):
     def run(self, pulse: Callable[[], None]) -> None:
         release = self.release
         words = [_KEEP_HISTORY, f"--namespace={release.namespace}", "--", release.name, str(self.revision)]
-        given = flags.for_command(self.chart.flags, "rollback")
+        given, asked = rollback_flags(self.chart), flags.server_side(self.chart.rollback_flags or ())
+        server_side = self.server_side if asked is None else asked
         # As Helm 3 does. A rollback that failed on another manager's field could never be finished.
-        forced = ["--force-conflicts"] * (self.server_side and self.helm.major() > 3)
+        forced = ["--force-conflicts"] * (server_side and self.helm.major() > 3)
         method = _apply_method(self.helm, self.chart) or forced
         with workdir() as work:
             try:
                 self.helm.run(work, "rollback", *given, *method, *words, pulse=pulse)
             except HelmFailed as failure:
                 raise StepFailed(f"helm rollback failed: {failure}") from None
+
+
+def rollback_flags(chart: Chart) -> list[str]:
+    if chart.rollback_flags is None:
+        return flags.for_command(chart.flags, "rollback")
+    return flags.for_requested_rollback(chart.rollback_flags)
 
 
 def _apply_method(helm: Helm, chart: Chart) -> list[str]:
