@@ -18,6 +18,7 @@ CLUSTER = "a disposable cluster: with llmaz v0.1.2 for `release` and `latency`, 
 def rows(part: str, options: argparse.Namespace) -> Iterator[Row]:
     if part == "start-up":
         yield from commands.start_up()
+        yield from commands.passed_through()
     elif part == "release":
         with closing(Cluster(options.kubeconfig)) as cluster:
             yield from commands.plan_against_helm(cluster, options.chart)

@@ -1,13 +1,17 @@
 """Start-up, `plan` against Helm, and the share of `apply` that is the tool's own."""
 
+import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import TOOL, Row, medians, metered
+from llmaz_migrate.sandbox import binaries
 from tests.support.cluster import Cluster
+from tests.support.launcher import launcher
 
 
 def start_up() -> Iterator[Row]:
@@ -15,6 +19,18 @@ def start_up() -> Iterator[Row]:
     floor, *ours = medians(15, *(partial(subprocess.run, words, check=True, capture_output=True) for words in commands))
     for words, seconds in zip(commands[1:], ours, strict=True):
         yield Row(f"{words[1]} / importing typer and rich", f"{seconds:.2f} s / {floor:.2f} s", seconds / floor, 2)
+
+
+def passed_through() -> Iterator[Row]:
+    """What `llmaz-helm` adds to a verb that it hands to Helm."""
+    helm = binaries.helm()
+    environment = os.environ | {"PATH": f"{helm.parent}{os.pathsep}{os.environ['PATH']}"}
+    run = partial(subprocess.run, env=environment, check=True, capture_output=True)
+    with tempfile.TemporaryDirectory() as folder:
+        commands = [[sys.executable, "-c", "pass"], [helm, "version"], [launcher(Path(folder)), "version"]]
+        floor, helms, ours = (1000 * seconds for seconds in medians(61, *(partial(run, words) for words in commands)))
+    figures = f"({ours:.0f} ms - {helms:.0f} ms) / {floor:.0f} ms"
+    yield Row("(llmaz-helm version - helm version) / python -c pass", figures, (ours - helms) / floor, 2)
 
 
 def plan_against_helm(cluster: Cluster, chart: Path) -> Iterator[Row]:

@@ -93,6 +93,9 @@ class Cluster:
     def migrate(self, *args, expect=0, env=None):
         return _exited(forked.completed(args, self.environment(**env or {})), expect)
 
+    def llmaz_helm(self, *args, expect=0, env=None):
+        return _exited(forked.completed(args, self.environment(**env or {}), command="llmaz-helm"), expect)
+
     def helm(self, *args, env=None, **options):
         variables = {"HELM_DRIVER": self.helm_driver} | (env or {})
         return self.run(binaries.helm(self.helm_major), *args, env=variables, **options)

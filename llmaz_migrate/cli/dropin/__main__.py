@@ -1,0 +1,3 @@
+from llmaz_migrate.cli.dropin import main
+
+main()
