@@ -20,7 +20,7 @@ _NO_SOURCE = "templates/manifest.yaml"  # a post-renderer may have dropped the c
 
 def as_chart(record: Record, operation: Literal["install", "rollback"]) -> dict[str, bytes]:
     """The chart's files. The record's hooks for `operation` run when Helm installs that chart, or upgrades to it."""
-    templates, app_versions = defaultdict(str), dict[str, str]()
+    templates, app_versions = defaultdict[str, str](str), dict[str, str]()
     for document in manifest.parse(record.manifest):
         found = _TEMPLATE.fullmatch(document.source)
         text = re.sub(r"\A---.*\n(# Source: .*\n)?", "", document.text)

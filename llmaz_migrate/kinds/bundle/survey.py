@@ -159,7 +159,8 @@ def _path(
     if not request.chart.as_helm:
         path_between(version, target, plans)  # refuses a downgrade of the image too
     of_chart = product.corrected(chart_version(controller) or version, map(chart_version, operators), plans)
-    return version, [] if request.chart.as_helm and of_chart > target else path_between(of_chart, target, plans)
+    is_downgrade = request.chart.as_helm and of_chart and of_chart > target
+    return version, [] if is_downgrade else path_between(of_chart, target, plans)
 
 
 def _rules(

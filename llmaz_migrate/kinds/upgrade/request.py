@@ -64,7 +64,7 @@ class Request:
         if flags.resets(self.chart.flags):  # the other two change no result
             decisive.append("--reset-values")
         if self.chart.as_helm:  # a pipeline's local chart changes with no new version
-            decisive += [self.chart.content, flags.is_on(self.chart.flags, "--skip-crds")]
+            decisive += [self.chart.content, "--skip-crds" * flags.is_on(self.chart.flags, "--skip-crds")]
         return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()
 
     def resuming(self, snapshot: UpgradeSnapshot, run: Run, release: str | None) -> UpgradeSnapshot:
