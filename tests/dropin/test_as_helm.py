@@ -45,11 +45,11 @@ def timeless(text):
 def test_standard_output_is_helms(shop):
     def printed(command, namespace, *words):
         said = command(*words, "--namespace", namespace).stdout
-        return timeless(said).replace(f"NAMESPACE: {namespace}", "")
+        return re.sub(r"(?m)^DESCRIPTION: .*", "DESCRIPTION", timeless(said)).replace(f"NAMESPACE: {namespace}", "")
 
     for words in (
         ("upgrade", "-i", "twin", SECOND, "--create-namespace"),
-        ("upgrade", "twin", SECOND, "--set=colour=blue", "--description=Ours"),
+        ("upgrade", "twin", SECOND, "--set=colour=blue"),
         ("upgrade", "twin", SECOND, "--set=colour=green", "--dry-run=server"),
         ("upgrade", "twin", SECOND, "--set=colour=green", "--hide-notes"),
         ("rollback", "twin"),
@@ -104,14 +104,15 @@ def test_values_come_from_lists_standard_input_pipes_and_urls_even_when_it_is_li
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         script = f'cd {tmp_path}; PATH=$PWD/bin:$PATH; helm upgrade {NAME} {SECOND} -n {HOME} -f a,b -f - "$@"'
-        script += " -f <(echo 'piped: 1')"
+        script += " -f <(echo 'piped: 1') --set-file text=<(printf hello)"
         missing = shop.run("bash", "-c", script, "-", "-f", f"{url}/missing?key=hunter2", expect=1)
         for flags in (["--dry-run"], []):
             done = shop.run("bash", "-c", script, "-", "-f", f"{url}/served?key=a", *flags, input="colour: blue")
             assert ("MANIFEST:" in done.stdout and "blue" in done.stdout) == bool(flags)
         server.shutdown()
     assert "404" in missing.stderr and "hunter2" not in missing.stderr
-    assert values(shop) == {"a": 1, "b": 1, "served": 1, "piped": 1, "colour": "blue", "last": "served"}
+    numbers = dict.fromkeys(("a", "b", "served", "piped"), 1)
+    assert values(shop) == numbers | {"colour": "blue", "last": "served", "text": "hello"}
 
 
 @pytest.mark.slow

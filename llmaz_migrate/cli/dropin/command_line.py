@@ -22,11 +22,13 @@ OURS = {
     **dict.fromkeys(("--skip-check", "--state-namespace", "--plans"), True),
     **dict.fromkeys(("--check", "--diff"), False),
 }
+_LOG_LEVEL = ("-v", "--v")  # klog's, which Helm takes and leaves out of its help
 # Helm's flags that the command acts on itself, with the variable that gives each one's default.
 _SETTINGS = {
     **dict.fromkeys(
         ("--values", "--version", "--output", "--dry-run", "--help", "--kubeconfig", "--kube-as-group"), ""
     ),
+    **dict.fromkeys(_LOG_LEVEL, ""),
     **dict.fromkeys(("--color", "--colour"), "HELM_COLOR"),
     "--namespace": "HELM_NAMESPACE",
     "--kube-context": "HELM_KUBECONTEXT",
@@ -45,7 +47,7 @@ class CommandLine:
     @staticmethod
     def of(verb: str, words: list[str]) -> "CommandLine":
         dashes = words.index("--") if "--" in words else len(words)
-        takes_value = OURS | flags.takes_value(verb)
+        takes_value = OURS | flags.takes_value(verb) | dict.fromkeys(_LOG_LEVEL, True)
         typed = list(split(words[:dashes], takes_value))
         if unknown := next((each.name for each in typed if each.name and each.name not in takes_value), None):
             raise BadInput(
@@ -79,6 +81,14 @@ class CommandLine:
         if given[-1] not in (None, "client", "server", *_TRUE):
             raise BadInput("--dry-run takes only client, server or none.", "Write --dry-run=server.")
         return "server" if given[-1] == "server" else "client"
+
+    @property
+    def verbosity(self) -> int:
+        """1 shows each write and wait. 2 logs requests too, as Helm does from -v 6."""
+        levels = [level for flag in _LOG_LEVEL for level in self.every(flag)]
+        if not all(level.isdecimal() for level in levels):
+            raise BadInput("-v takes a log level.", "Write -v 6, or give --debug.")
+        return 2 if any(int(level) >= 6 for level in levels) else int(self.is_on("--debug") or bool(levels))
 
     @property
     def output(self) -> str:

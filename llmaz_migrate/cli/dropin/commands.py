@@ -4,19 +4,18 @@ import os
 import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import typer
 
 from llmaz_migrate.api import Proposal
 from llmaz_migrate.cli.dropin import summary
 from llmaz_migrate.cli.dropin.command_line import CommandLine
-from llmaz_migrate.cli.dropin.values_files import as_files
+from llmaz_migrate.cli.dropin.values_files import with_files
 from llmaz_migrate.cli.options import Common
 from llmaz_migrate.cli.session import Session, session
 from llmaz_migrate.errors import BadInput, MigrateError
 from llmaz_migrate.helm import binary, records, storage
-from llmaz_migrate.helm.program import Helm, HelmFailed, Workdir, workdir
+from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
 from llmaz_migrate.kube import overrides
 from llmaz_migrate.report import views
 from llmaz_migrate.report.screen import Screen
@@ -47,14 +46,18 @@ def _run(line: CommandLine, checks: bool) -> None:
     overrides.current = line.overrides
     if variable := _COLORS.get(line.text("--colour") if line.every("--colour") else line.text("--color")):
         os.environ[variable] = "1"
+    namespace = os.environ["HELM_NAMESPACE"] = line.text("--namespace")  # an empty -n overrides the variable
     helm = Helm(line.text("--kubeconfig") or None, line.text("--kube-context") or None)
     common = _common(line, helm, checks)
     with session(common, markdown=checks, check=checks) as current, workdir() as work:
         if not checks:
             current.out = current.err
         try:
-            current.namespace = line.text("--namespace") or _default_namespace(helm)
-            (_upgrade if line.verb == "upgrade" else _rollback)(line, current, helm, work)
+            current.namespace = namespace or helm.default_namespace()
+            if line.verb == "upgrade":
+                _upgrade(with_files(line, helm, work), current, helm)
+            else:
+                _rollback(line, current)
         except BadInput as failure:
             failure.remedy = failure.remedy.replace(" with --context", " with --kube-context")
             raise
@@ -85,36 +88,29 @@ def _common(line: CommandLine, helm: Helm, checks: bool) -> Common:
         skip_check=line.every("--skip-check"),
         plans=line.every("--plans"),
         output="json" if output == "json" else "markdown" if output == "markdown" else "text",
-        verbose=int(line.is_on("--debug")),
+        verbose=line.verbosity,
     )
 
 
-def _default_namespace(helm: Helm) -> str:
-    """Helm is asked, since it chooses between the context's namespace, POD_NAMESPACE and the ServiceAccount's."""
-    try:
-        with workdir() as work:
-            return helm.run(work, "env", "HELM_NAMESPACE", HELM_NAMESPACE="").strip()
-    except HelmFailed as failure:
-        raise BadInput(f"`helm env` failed: {failure}", "Give --namespace.") from None
-
-
-def _upgrade(line: CommandLine, current: Session, helm: Helm, work: Workdir) -> None:
+def _upgrade(line: CommandLine, current: Session, helm: Helm) -> None:
     (release, chart), output, hide_notes = line.positional, line.output, line.is_on("--hide-notes")
-    migrator, files = current.unchecked_migrator, as_files(helm, work, line.values)
+    migrator = current.unchecked_migrator
     propose = partial(
         migrator.plan_upgrade,
         chart,
         version=line.text("--version") or None,
-        values_files=files,
+        values_files=line.values,
         helm_flags=line.helm_flags,
         as_helm=True,
         **line.options,
     )
     if line.is_on("--check"):
-        current.show_check(propose())
+        proposal = propose()
+        _choose_diff(line, current, proposal)
+        current.show_check(proposal)
     elif line.dry_run:
         proposal = propose()
-        _show_helms_dry_run(line, current, helm, work, files, installs=proposal.installs)
+        _show_helms_dry_run(line, current, helm, installs=proposal.installs)
         _show_our_dry_run(line, current, proposal)
     else:
         installed = _apply(line, current, propose).installs
@@ -126,7 +122,7 @@ def _upgrade(line: CommandLine, current: Session, helm: Helm, work: Workdir) -> 
                 _print(summary.as_data(record.release, output))
 
 
-def _rollback(line: CommandLine, current: Session, helm: Helm, work: Workdir) -> None:
+def _rollback(line: CommandLine, current: Session) -> None:
     revision = int(line.positional[1]) if line.positional[1:] else None
     propose = partial(current.unchecked_migrator.plan_revision, revision, helm_flags=line.helm_flags, **line.options)
     if line.dry_run:
@@ -163,13 +159,10 @@ def _choose_diff(line: CommandLine, current: Session, proposal: Proposal) -> Non
     current.diff = proposal.work.diff if line.is_on("--diff") and proposal.work else None
 
 
-def _show_helms_dry_run(
-    line: CommandLine, current: Session, helm: Helm, work: Workdir, files: list[Path], *, installs: bool
-) -> None:
-    quoted = [str(file).replace('"', '""') for file in files]  # as CSV, since a path may have a comma
+def _show_helms_dry_run(line: CommandLine, current: Session, helm: Helm, *, installs: bool) -> None:
     words = [
         *line.helm_flags,
-        *(f'--values="{path}"' for path in quoted),
+        *(f"--values={file}" for file in line.every("--values")),
         f"--version={line.text('--version')}",
         f"--namespace={current.namespace}",
         f"--output={line.output}",
@@ -178,7 +171,8 @@ def _show_helms_dry_run(
     ]
     driver = {storage.VARIABLE: os.environ.get(storage.VARIABLE, "")}
     try:
-        _print(helm.run(work, "upgrade", *words, "--", *line.positional, pulse=lambda: None, **driver))
+        with workdir() as work:
+            _print(helm.run(work, "upgrade", *words, "--", *line.positional, pulse=lambda: None, **driver))
     except HelmFailed as failure:
         if installs:
             raise MigrateError(str(failure), "Correct the chart or its values, and run this again.") from None
