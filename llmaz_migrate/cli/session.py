@@ -11,11 +11,13 @@ from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
 from types import FrameType
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import typer
 
 from llmaz_migrate.api import Diff, Migrator, Proposal, SavedPlan, load
+from llmaz_migrate.api.check import Checker
+from llmaz_migrate.api.review import EXIT_CODES
 from llmaz_migrate.api.runner import OnFailure
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import assignments, seconds
@@ -27,7 +29,7 @@ from llmaz_migrate.kube.config import IN_CLUSTER
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.run import Parameters
 from llmaz_migrate.model.subject import Selection
-from llmaz_migrate.report import data, diffs, views
+from llmaz_migrate.report import change_request, data, diffs, views
 from llmaz_migrate.report.progress import Progress
 from llmaz_migrate.report.screen import Screen
 
@@ -53,8 +55,9 @@ def duration(flag: str, text: str) -> float:
 
 
 class Session:
-    def __init__(self, common: Common, namespace: str | None) -> None:
+    def __init__(self, common: Common, namespace: str | None, *, check: bool = False) -> None:
         self.common, self.namespace = common, namespace
+        self.only_checks = check
         self.confirmed = False
         self.diff: Diff | None = None  # shown with the proposal, or in JSON with the result
         self.command: list[str] = []  # the command that runs the proposal, for a change request
@@ -104,7 +107,7 @@ class Session:
 
     def migrator_for(self, context: str | None) -> Migrator:
         common = self.common
-        return Migrator(
+        return (Checker if self.only_checks else Migrator)(
             common.kubeconfig,
             context,
             state_namespace=common.state_namespace,
@@ -156,9 +159,17 @@ class Session:
         if proposal.refused:
             raise typer.Exit(Refused.exit_code)
 
-    def _show_change_request(self, proposal: Proposal, trials: list[Trial]) -> None:
-        from llmaz_migrate.report import change_request
+    def show_check(self, proposal: Proposal) -> NoReturn:
+        """Shows the verdict of `upgrade --check`, and exits with its code."""
+        assert isinstance(self.unchecked_migrator, Checker)
+        review = self.unchecked_migrator.review(proposal)
+        if self.as_markdown:
+            print(change_request.comment(review, self.common.state_namespace), end="")
+        else:
+            self.show(review, data.review, partial(views.review, manifests=bool(self.diff)))
+        raise typer.Exit(EXIT_CODES[review.verdict])
 
+    def _show_change_request(self, proposal: Proposal, trials: list[Trial]) -> None:
         common, context = self.common, proposal.cluster.context
         where = [f"--kubeconfig={common.kubeconfig}"] * bool(common.kubeconfig)
         where += [f"--context={context}"] * (context != IN_CLUSTER)
@@ -253,17 +264,20 @@ def _interruptible(current: Session) -> Iterator[None]:
 
 
 @contextmanager
-def session(common: Common, namespace: str | None = None, *, markdown: bool | None = None) -> Iterator[Session]:
+def session(
+    common: Common, namespace: str | None = None, *, markdown: bool | None = None, check: bool = False
+) -> Iterator[Session]:
     """The one place where an error becomes a message and an exit code.
 
     `markdown` is whether the command can print Markdown with the flags given, and None if it never can.
+    `check` is for `upgrade --check`.
     """
-    current = Session(common, namespace)
+    current = Session(common, namespace, check=check)
     try:
         with _interruptible(current):
             if current.as_markdown and not markdown:
                 raise BadInput(
-                    "Only `plan`, a dry run of `apply` or `upgrade`, and `report` print Markdown.",
+                    "Only `plan`, a dry run of `apply` or `upgrade`, `upgrade --check` and `report` print Markdown.",
                     "Leave out -o markdown." if markdown is None else "Leave out -o markdown, or add --dry-run.",
                 )
             if common.plans:
@@ -279,6 +293,8 @@ def session(common: Common, namespace: str | None = None, *, markdown: bool | No
             current.out.json(data.failure(failure, cluster))
         else:
             views.failure(current.err, failure, cluster)
+        if check and current.as_markdown:  # a pipeline posts the comment whatever the result
+            print(change_request.failure(failure), end="")
         raise typer.Exit(failure.exit_code) from None
     finally:
         current.progress.close()

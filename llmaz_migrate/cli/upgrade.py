@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from llmaz_migrate.cli.options import Common, DryRun, Until, Yes, spread
+from llmaz_migrate.errors import BadInput
 from llmaz_migrate.model.options import UpgradeOptions
 
 
@@ -27,6 +28,9 @@ def upgrade(
     ] = None,
     diff: Annotated[
         bool, Option("--diff", help="Show the change in images, values and manifests. Upgrades only with --yes.")
+    ] = False,
+    check: Annotated[
+        bool, Option("--check", help="Only give a verdict: exit 0, 4 if somebody must act or read, 3 if refused.")
     ] = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="Only save the upgrade, for `apply FILE`.")] = None,
     yes: Yes = False,
@@ -49,6 +53,7 @@ def upgrade(
       llmaz-migrate upgrade oci://registry.k8s.io/lws/charts/lws --version 0.10.0 --dry-run
       llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 --diff --out upgrade.json
       llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 -f values.yaml --to-namespace ai
+      llmaz-migrate upgrade lws ./charts/lws -n lws-system --check -o markdown
       llmaz-migrate upgrade manifests.yaml -n lws-system
       llmaz-migrate upgrade llmaz ./llmaz-0.0.10.tgz -n llmaz-system --allow-restarts --set open-webui.enabled=false
     """
@@ -58,7 +63,9 @@ def upgrade(
     from llmaz_migrate.model.redaction import without_credentials
 
     only_shows = bool(out or (diff and not (yes or dry_run)))
-    with session(common, markdown=dry_run or only_shows) as current:
+    with session(common, markdown=dry_run or only_shows or check, check=check) as current:
+        if check and out:
+            raise BadInput("--check saves no plan.", "Leave out --check or --out.")
         proposal = current.unchecked_migrator.plan_upgrade(
             chart,
             version=version,
@@ -69,6 +76,8 @@ def upgrade(
         )
         if diff and proposal.has_work:
             current.diff = current.unchecked_migrator.diff(proposal)
+        if check:
+            current.show_check(proposal)
         current.command = [
             "upgrade",
             without_credentials(chart),

@@ -14,6 +14,7 @@ from llmaz_migrate.model.kinds import CRD, NAMESPACE
 from llmaz_migrate.model.objects import Ref
 
 _PATIENCE_SECONDS = 3  # otherwise an unavailable webhook would delay each object for a minute
+NO_PERMISSION = "no permission to write it"
 _DEPENDENT = "it depends on an earlier write"
 
 
@@ -35,6 +36,7 @@ class DryRun:
     """Dry-runs writes in order. None takes effect, so a write that depends on an earlier one cannot be tested."""
 
     clusters: Clusters
+    may_send: Callable[[Change], bool] | None = None  # given by a user who need not be able to write
     _created: set[Ref] = field(default_factory=set)
     _deleted: set[Ref] = field(default_factory=set)
     _patched: set[Ref] = field(default_factory=set)
@@ -64,6 +66,8 @@ class DryRun:
 
     def judged(self, step: str, change: Change, refusal: str) -> Trial:
         """The result of a rejected write: "not sent" if an earlier write may remove the cause."""
+        if self.may_send and "attempting to grant RBAC permissions" in refusal:
+            return Trial(step, change, "not sent", NO_PERMISSION)
         if "does not support dry run" in refusal:
             return Trial(step, change, "not sent", "an admission webhook does not support dry runs")
         if ("not found" in refusal or "was found" in refusal) and any(ref.name in refusal for ref in self._created):
@@ -82,6 +86,8 @@ class DryRun:
             return Trial(step, change, "not sent", _DEPENDENT)
         if not self.clusters[target.cluster].serves(target.kind):
             return Trial(step, change, "not sent", "the cluster does not serve that kind yet")
+        if self.may_send and not self.may_send(change):
+            return Trial(step, change, "not sent", NO_PERMISSION)
         try:
             if sent_by:
                 sent_by()

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from llmaz_migrate.engine.live import ClusterLive
+from llmaz_migrate.engine.read_only import ReadOnlyReading
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kube.client import Client
 from llmaz_migrate.kube.errors import ApiError, Conflict, Forbidden, NotFound
@@ -51,7 +52,9 @@ class Scratch:
 
     def faults(self, schema: Obj, bodies: Sequence[Obj]) -> list[list[Cause]]:
         """For each body, the causes for which the API server finds it invalid."""
-        if not all(self.live.allowed(each) for each in NEEDS):
+        if isinstance(self.live, ReadOnlyReading):
+            self.obstacle = "that needs a temporary CRD, and --check writes nothing"
+        elif not all(self.live.allowed(each) for each in NEEDS):
             self.obstacle = f"you may not create and delete a CRD, and try objects in {GROUP}"
         if not self.obstacle:
             try:

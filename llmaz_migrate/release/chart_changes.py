@@ -15,19 +15,22 @@ from llmaz_migrate.helm.keep import is_kept
 from llmaz_migrate.helm.manifest import Document
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.releases import is_downgrade
-from llmaz_migrate.helm.templates import Rendering, render_offline
+from llmaz_migrate.helm.templates import Rendering
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.objects import Obj, dig, name_of
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.words import some
+from llmaz_migrate.release import offline
 from llmaz_migrate.release.diff import ReleaseDiff
 from llmaz_migrate.release.manifest import Manifest, Offline
+from llmaz_migrate.release.new_notes import NewNotes
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.paths import ABSENT
 from llmaz_migrate.text.plain import dump_inline
 from llmaz_migrate.values.plans import ValuesPlan
 from llmaz_migrate.values.release_values import flipped, gone_keys
 
+_DECLARES_A_CRD = re.compile(rb"^kind: CustomResourceDefinition", re.MULTILINE)
 _NAMESPACE = "default"
 _CONTROLLERS = ("controller", "controllerManager", "manager", "operator")  # keys that charts often nest values under
 
@@ -39,23 +42,39 @@ class RequiredAction:
     text: str
     command: tuple[str, ...] = ()
     details: tuple[str, ...] = ()
+    is_conditional: bool = False  # only for users with certain objects or values
 
 
 @dataclass(frozen=True)
 class RenderedChart:
-    """A chart, rendered with its defaults."""
+    """A chart, rendered with no cluster."""
 
     archive: Archive
     rendering: Rendering
+    notes: str
+    has_placeholders: bool  # for values that the chart requires, and that were not given
 
     @staticmethod
-    def of(reference: str, version: str | None) -> "RenderedChart":
-        helm, chart = Helm(None, None), Chart(reference=reference, version=version or "")
+    def of(chart: Chart) -> "RenderedChart":
+        helm = Helm(None, None)
         helm.major()
         archive = fetched(helm, chart)
         name = re.sub("[^a-z0-9-]", "-", str(archive.chart.metadata.get("name")).lower())[:40]
         placed = chart.model_copy(update={"release": name, "namespace": _NAMESPACE})
-        return RenderedChart(archive, render_offline(helm, archive, placed))
+        return RenderedChart(archive, *offline.render(helm, archive, placed))
+
+    def crds_folder(self, crd: str) -> str:
+        """Where the unpacked chart has that CRD. A subchart's folder has its name, and not its alias."""
+        chart, folder = self.archive.chart, str(self.about.get("name"))
+        for key in self.rendering.subcharts[crd].split("/charts/")[1:]:
+            chart = chart.subcharts[key]
+            folder += f"/charts/{chart.metadata.get('name')}"
+        return f"{folder}/crds/"
+
+    @property
+    def has_crds_turned_off(self) -> bool:
+        templates = (text for path, text in self.archive.chart.files.items() if path.startswith("templates/"))
+        return not self.crds and any(_DECLARES_A_CRD.search(text) for text in templates)
 
     @property
     def about(self) -> Obj:
@@ -92,6 +111,10 @@ class ChartChanges:
         cluster = Offline((*hooks, *(each.obj for each in (*old.crds, *old.documents))), _NAMESPACE)
         before, after = (Manifest(cluster, each.documents, _NAMESPACE) for each in (old, new))
         return ReleaseDiff(self.product, before, after)
+
+    @cached_property
+    def new_notes(self) -> NewNotes:
+        return NewNotes.between(self.old.notes, self.new.notes)
 
     def required_actions(self, plans: Sequence[ValuesPlan]) -> Iterator[RequiredAction]:
         yield from self._removed_objects()
@@ -151,9 +174,11 @@ class ChartChanges:
     def _crds_folder(self) -> Iterator[RequiredAction]:
         old, new = self.old.crds, {name_of(each.obj): each for each in self.new.rendering.crds}
         if names := [name for name in new if name not in old or _spec(old[name]) != _spec(new[name])]:
+            folders = (f"--filename={each}" for each in dict.fromkeys(map(self.new.crds_folder, names)))
             yield RequiredAction(
-                "Helm does not upgrade the CRDs in crds/. These are new or changed, so apply them first:",
-                ("kubectl", "apply", "--server-side", "--force-conflicts", "--filename=CHART/crds/"),
+                "Apply these new or changed CRDs first, since Helm does not upgrade those in a crds/ folder. "
+                "Unpack the new chart with `helm pull --untar`, and run the command.",
+                ("kubectl", "apply", "--server-side", "--force-conflicts", "--recursive", *folders),
                 tuple(names),
             )
 
@@ -186,7 +211,7 @@ class ChartChanges:
             previous = is_comparable and schema_of(was, version if version in before.names else before.storage)
             if previous and (changes := tuple(stricter_parts(previous, schema_of(now, version) or {}))):
                 yield RequiredAction(
-                    f"The schema of {name} {version} is stricter. Check your objects for these:", (), changes
+                    f"The schema of {name} {version} is stricter. Check your objects for these:", details=changes, is_conditional=True
                 )
 
     def _conflicts(self) -> Iterator[RequiredAction]:
@@ -208,12 +233,12 @@ class ChartChanges:
         lines += [f"{each.old} is {each.new} now" for plan in plans for each in plan.values.renames]
         lines += [f"{each} is removed" for plan in plans for each in plan.values.dropped]
         if lines:
-            yield RequiredAction("If your values set one of these, change them:", (), tuple(lines))
+            yield RequiredAction("If your values set one of these, change them:", details=tuple(lines), is_conditional=True)
         flips = {paths.joined(path): was for path, was in self.flipped.items()}
         flips |= {each.key: each.was for plan in plans for each in plan.values.flipped}
         if flips:
             lines = [f"{key}: {dump_inline(was)}" for key, was in flips.items()]
-            yield RequiredAction("These defaults change. To keep what you have, set:", (), tuple(lines))
+            yield RequiredAction("These defaults change. To keep what you have, set:", details=tuple(lines), is_conditional=True)
 
 
 def _spec(crd: Document) -> Obj:

@@ -1,24 +1,35 @@
-"""A Proposal as a page to paste into a change request."""
+"""A Proposal as Markdown: a page for a change request, or a comment on a pull request."""
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
+from textwrap import indent
 
 from llmaz_migrate.api.results import Proposal
+from llmaz_migrate.api.review import LiveObjects, Review
 from llmaz_migrate.engine.dry_run import Trial
+from llmaz_migrate.engine.journal import DEFAULT_NAMESPACE
+from llmaz_migrate.errors import MigrateError, Refused
+from llmaz_migrate.kinds.procedure import Outline
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.diff import Diff
-from llmaz_migrate.model.words import roughly, some
+from llmaz_migrate.model.findings import ChecksFailed, Finding
+from llmaz_migrate.model.redaction import scrubbed
+from llmaz_migrate.model.words import counted, roughly, some
 from llmaz_migrate.report import diffs, views
-from llmaz_migrate.report.markdown import bullets, code, document, literal, prose, table
-from llmaz_migrate.report.views import named, totals
+from llmaz_migrate.report.markdown import bullets, code, document, folded, listing, literal, prose, table
+from llmaz_migrate.report.views import VERDICTS, named, totals
 
-_LONGEST_CELL = 200
-_OF_A_CRD = {
-    "create": "new",
-    "change": "fields outside the schemas; see --diff",
-    "keep": "removed from the release, but not deleted",
-}
+Rows = Sequence[Sequence[str]]
+_LONGEST_VALUE = 200
+_LONGEST_TEXT = 600  # of a comment's cell, or of a line of its lists
+_OPEN_ROWS = 6
+# GitHub takes 65,536 characters. A comment has one list of findings, and at most 12 other parts of a varying size.
+_ROOM_FOR_FINDINGS = 14_000
+_ROOM = 4_000
+_ALL_OF_IT = "For all of it, run the check with `-o json`."
+_SEVERITIES = ("error", "warning", "skipped")
 
 
 def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trials: Sequence[Trial]) -> str:
@@ -41,7 +52,7 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
             "## The change",
             table(("Step", "Does"), views.step_lines(proposal.steps, most=10).items()),
             f"Dry run of its writes: {totals(each.result for each in trials)}." if trials else "",
-            *(_contents(diff) if diff else ()),
+            *(_contents(diff, None, _section) if diff else ()),
             "## Risks",
             bullets(_risks(proposal, trials)) or "The checks found none.",
             "## Commands",
@@ -51,35 +62,139 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
             "## How to check",
             code(f"{typed('report')}  # requests refused, gaps in leadership, workloads restarted\n{typed('status')}"),
             "## Rollback",
-            "From any step, or after the run. A failure rolls back automatically, unless only final steps are left.",
-            code(typed("rollback")),
+            _rollback(outline, typed("rollback")),
         ]
     )
 
 
-def _contents(diff: Diff) -> Iterator[str]:
-    crds, others = defaultdict(list), defaultdict(list)
-    for each in diff.objects:
-        if each.object.kind == kinds.CRD:
-            crds["; ".join(each.schema) or _OF_A_CRD[each.verb]].append(each.object.name)
-        else:
+def comment(review: Review, state_namespace: str) -> str:
+    """The result of `upgrade --check`, with the verdict first. Many may read it, so it has no server's address."""
+    proposal, outline = review.proposal, review.proposal.outline
+    unchecked = _list("Not checked", (_item(each) for each in review.unchecked if each != outline.unreviewed))
+    if not proposal.has_work:
+        return document([f"## Nothing to do: {_line(outline.title)}", unchecked])
+    release = proposal.release
+    journal = [f"--state-namespace={state_namespace}"] * (state_namespace != DEFAULT_NAMESPACE)
+    rollback = shlex.join(["llmaz-migrate", "rollback", *release.flags.split(), *journal])
+    where = f"Release {release.release} in {release.namespace}, context {proposal.cluster.context}; {roughly(outline.seconds)}."
+    steps = [*outline.facts.items(), *views.step_lines(proposal.steps).items()]
+    notices = (each for each in outline.notices if each not in (outline.no_way_back, *review.unchecked))
+    return document(
+        [
+            f"## {VERDICTS[review.verdict]}: {_line(outline.title)}",
+            " ".join(filter(None, ("The checks found nothing to do." * (review.verdict == "ready"), _line(outline.unreviewed), _line(where)))),
+            _findings(review.findings),
+            _list("To do afterwards", (_item(f"{each.text}\n{each.command}") for each in review.afterwards)),
+            f"### New in the chart's notes\n\n{_notes(review.new_notes.text)}" if review.new_notes.text else "",
+            *(_contents(review.diff, review.live_objects, _brief_section) if review.diff else ()),
+            _list("During the upgrade", map(_item, notices)),
+            f"### Rollback\n\n{_rollback(outline, rollback)}",
+            unchecked,
+            folded("The chart's notes", _notes(review.notes) if review.notes else ""),
+            folded("Details and steps", _fitted_table(("", ""), steps, len(steps))),
+        ]
+    )
+
+
+def failure(error: MigrateError) -> str:
+    """The comment where no upgrade could be planned."""
+    title = VERDICTS["refused"] if isinstance(error, Refused) else "The upgrade could not be checked"
+    if isinstance(error, ChecksFailed):
+        return document([f"## {title}", _findings(error.findings)])
+    return document([f"## {title}", _item(error.cause, error.remedy)])
+
+
+def _rollback(outline: Outline, command: str) -> str:
+    if outline.no_way_back:
+        return f"**None.** {_line(outline.no_way_back)}"
+    how = "From any step, or after the run. A failure rolls back automatically, unless only final steps are left."
+    return f"{how}\n\n{code(command)}"
+
+
+def _contents(
+    diff: Diff, live_objects: Mapping[str, LiveObjects] | None, section: Callable[[str, Sequence[str], Rows], str]
+) -> Iterator[str]:
+    users, others = defaultdict(list), defaultdict(list)
+    for image in diff.images:
+        users[tuple(diffs.before_and_after(image))].append(f"{image.object.kind.name} {image.object.name}")
+    for each in sorted(diff.objects, key=lambda each: each.verb == "change"):
+        if each.object.kind != kinds.CRD:
             others[each.verb].append(each.object)
-    images = [(str(each.object), each.container, *map(_short, diffs.before_and_after(each))) for each in diff.images]
+    images = [(*map(_short, pair), some(dict.fromkeys(names))) for pair, names in users.items()]
     values = [(diffs.key_of(each), *map(_short, diffs.before_and_after(each))) for each in diff.values]
     rbac = [(str(each.object), "; ".join(each.added), "; ".join(each.removed)) for each in diff.rbac]
-    yield _section("Images", ("Object", "Container", "Before", "After"), images)
-    yield _section("Values", ("Key", "Before", "After"), values)
-    yield _section("CRDs", ("Name", "Change"), [(some(names, 50), change) for change, names in crds.items()])
-    yield _section("RBAC", ("Object", "Added", "Removed"), rbac)
-    yield _section("Other objects", ("Change", "Objects"), [(verb, some(refs, 50)) for verb, refs in others.items()])
+    of_crds = ("Name", "Change") if live_objects is None else ("Name", "Change", "Live objects")
+    crds = [row[: len(of_crds)] for row in diffs.of_crds(diff, live_objects or {})]
+    most = 50 if live_objects is None else 6
+    sections = {
+        "Images": (("Before", "After", "Used by"), images),
+        "Values": (("Key", "Before", "After"), values),
+        "CRDs": (of_crds, crds),
+        "RBAC": (("Object", "Added", "Removed"), rbac),
+        "Other objects": (("Change", "Objects"), [(verb, some(refs, most)) for verb, refs in others.items()]),
+    }
+    yield from (section(title, columns, rows) for title, (columns, rows) in sections.items() if rows)
+    if unchanged := [title for title, (_, rows) in sections.items() if not rows]:
+        yield f"**No change:** {', '.join(unchanged)}."
 
 
-def _section(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return f"### {title}\n\n{table(columns, rows) if rows else 'No change.'}"
+def _section(title: str, columns: Sequence[str], rows: Rows) -> str:
+    return f"### {title}\n\n{table(columns, rows)}"
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}..."
+def _brief_section(title: str, columns: Sequence[str], rows: Rows) -> str:
+    return f"### {title}\n\n{_fitted_table(columns, rows, _OPEN_ROWS)}"
+
+
+def _fitted_table(columns: Sequence[str], rows: Rows, opened: int) -> str:
+    """The first rows, then folded those that have room."""
+    head, rule, *lines = table(columns, ([_short(cell, _LONGEST_TEXT) for cell in row] for row in rows)).split("\n")
+    shown, left_out = _fitting(lines, _ROOM)
+    first, rest = ("\n".join([head, rule, *part]) if part else "" for part in (shown[:opened], shown[opened:]))
+    return "\n\n".join(filter(None, (first, folded(f"{len(shown) - opened} more", rest), left_out)))
+
+
+def _findings(findings: Iterable[Finding]) -> str:
+    ordered = sorted(findings, key=lambda each: _SEVERITIES.index(each.severity))
+    items = (
+        _item(each.cause, each.remedy * (each.severity != "skipped"), f"**{each.severity.capitalize()}** `{each.code}`: ")
+        for each in ordered
+    )
+    return _list("Findings", items, _ROOM_FOR_FINDINGS)
+
+
+def _item(text: str, remedy: str = "", lead: str = "") -> str:
+    """A bullet. The lines after the first of `text` name objects, and keep their line breaks."""
+    first, _, details = text.strip().partition("\n")
+    if not details:
+        return f"- {lead}{_line(first)} {_line(remedy)}".rstrip()
+    return f"- {lead}{_line(first)}\n" + indent(f"{listing(_short(details, 2 * _LONGEST_TEXT))}\n{_line(remedy)}", "  ").rstrip()
+
+
+def _list(title: str, items: Iterable[str], room: int = _ROOM) -> str:
+    shown, left_out = _fitting(list(items), room)
+    return "\n\n".join(filter(None, (f"### {title}", "\n".join(shown), left_out))) if shown or left_out else ""
+
+
+def _notes(text: str) -> str:
+    block = listing(_short(text, _ROOM - 100))
+    return block if len(block) <= _ROOM else _ALL_OF_IT  # a fence is as long as the longest run of backticks
+
+
+def _fitting(lines: Sequence[str], room: int) -> tuple[Sequence[str], str]:
+    """The first lines that fit in `room` characters, and a sentence on any others."""
+    number = sum(size <= room for size in accumulate(len(line) + 1 for line in lines))
+    left = len(lines) - number
+    return lines[:number], f"{counted(left, 'more line')} did not fit. {_ALL_OF_IT}" if left else ""
+
+
+def _line(text: str) -> str:
+    return prose(_short(text, _LONGEST_TEXT))
+
+
+def _short(text: str, most: int = _LONGEST_VALUE) -> str:
+    text = scrubbed(text)  # first, since a part of a secret would not be recognized
+    return text if len(text) <= most else f"{text[:most]}..."
 
 
 def _risks(proposal: Proposal, trials: Sequence[Trial]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, fields, is_dataclass
 
 from llmaz_migrate.api.results import Outcome, Proposal, Status
+from llmaz_migrate.api.review import EXIT_CODES, Review
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.errors import MigrateError
@@ -54,6 +55,28 @@ def proposal(proposal: Proposal) -> Obj:
         notices=outline.notices,
         findings=proposal.findings,
         steps=[{"name": step.name, "actions": list(map(_action, step.actions))} for step in proposal.steps],
+    )
+
+
+def review(review: Review) -> Obj:
+    proposed, outline = review.proposal, review.proposal.outline
+    return envelope(
+        "check",
+        verdict=review.verdict,
+        exit_code=EXIT_CODES[review.verdict],
+        cluster=proposed.cluster,
+        title=outline.title,
+        has_work=proposed.has_work,
+        facts=outline.facts,
+        notices=outline.notices,
+        findings=review.findings,
+        afterwards=review.afterwards,
+        unchecked=review.unchecked,
+        diff=review.diff,
+        live_objects=review.live_objects,
+        notes=review.notes,
+        new_notes=review.new_notes.text,
+        can_roll_back=not outline.no_way_back,
     )
 
 

@@ -1,16 +1,27 @@
 """Diffs as text: of a single write, and of a whole upgrade."""
 
+from collections import defaultdict
+from collections.abc import Mapping
+
+from llmaz_migrate.api.review import LiveObjects
+from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Change
 from llmaz_migrate.model.diff import Diff, ImageChange, ValueChange
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.model.redaction import sides, with_changes_marked
+from llmaz_migrate.model.words import some
 from llmaz_migrate.report.screen import Screen
 from llmaz_migrate.text.lines import changed_lines
 from llmaz_migrate.text.plain import dump_to_show
 
 _SIGNS = {"create": "+", "patch": "~", "change": "~", "delete": "-", "keep": "="}
 _STYLES = {"+": "bold green", "~": "bold yellow", "-": "bold red", "=": "bold cyan"}
+_OF_A_CRD = {
+    "create": "new",
+    "change": "only metadata or fields outside the schemas",
+    "keep": "removed from the release, but not deleted",
+}
 _ADDED_TO = ("metadata: {}", "annotations: {}", "labels: {}")
 
 
@@ -23,7 +34,7 @@ def of_write(screen: Screen, change: Change) -> None:
         screen.diff(changed_lines(_yaml(before), _yaml(wanted)), indent=6)
 
 
-def of_upgrade(screen: Screen, diff: Diff) -> None:
+def of_upgrade(screen: Screen, diff: Diff, *, manifests: bool = True) -> None:
     screen.heading("Images" if diff.images else "No image changes.")
     for image in diff.images:
         where = f"{image.object}, {image.container}" if image.container else str(image.object)
@@ -36,11 +47,30 @@ def of_upgrade(screen: Screen, diff: Diff) -> None:
     for rules in diff.rbac:
         screen.line(str(rules.object), indent=2)
         screen.diff([*(f"+ {each}" for each in rules.added), *(f"- {each}" for each in rules.removed)], indent=6)
+    if not manifests:
+        return
     screen.heading("Manifests" if diff.objects else "No manifest changes.")
     for change in diff.objects:
         note = f", in place of {change.was}" if change.was else ", outside the release" * (change.verb == "keep")
         _object_line(screen, change.verb, change.object, note)
         screen.diff(change.lines, indent=6)
+
+
+def of_crds(diff: Diff, live_objects: Mapping[str, LiveObjects]) -> list[tuple[str, str, str]]:
+    """Rows of CRD names, their change and their live objects. The CRDs that have objects come first."""
+    names = defaultdict(list)
+    for each in (each for each in diff.objects if each.object.kind == kinds.CRD):
+        live = _in_words(live_objects.get(each.object.name, LiveObjects(0)))
+        names["; ".join(each.schema) or _OF_A_CRD[each.verb], live].append(each.object.name)
+    rows = ((some(its, 50), change, live) for (change, live), its in names.items())
+    return sorted(rows, key=lambda row: row[-1] == "none")
+
+
+def _in_words(objects: LiveObjects) -> str:
+    if not objects.number:
+        return "unknown" if objects.number is None else "none"
+    names = (f"{each.namespace}/{each.name}".lstrip("/") for each in objects.examples)
+    return f"{objects.number}: {', '.join(names)}" + ", ..." * (objects.number > len(objects.examples))
 
 
 def before_and_after(change: ImageChange | ValueChange) -> list[str]:

@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from llmaz_migrate.api.fleet import Need
 from llmaz_migrate.api.results import Outcome, Proposal, Status
+from llmaz_migrate.api.review import Review
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.dry_run import Trial
 from llmaz_migrate.engine.rehearsal import StepPreview
@@ -18,6 +20,7 @@ from llmaz_migrate.model.workloads import ROLLING
 from llmaz_migrate.report import diffs
 from llmaz_migrate.report.screen import Part, Screen
 
+VERDICTS = {"ready": "Ready", "attention": "Needs attention", "refused": "Refused"}
 _SEVERITY = {"error": "bold red", "warning": "bold yellow", "skipped": "dim"}
 _FLEET = {"done": "green", "needed": "yellow", "unfinished": "bold yellow", "refused": "red", "failed": "bold red"}
 _TRIAL = {"accepted": "green", "rejected": "bold red", "not sent": "yellow"}
@@ -51,6 +54,21 @@ def summary(screen: Screen, proposal: Proposal, *, left: bool = False) -> None:
     if proposal.findings:
         screen.heading("Checks")
         findings(screen, proposal.findings)
+
+
+def review(screen: Screen, review: Review, *, manifests: bool) -> None:
+    summary(screen, replace(review.proposal, findings=()))
+    if diff := review.diff:
+        diffs.of_upgrade(screen, diff, manifests=manifests)
+        crds = (f"{names}: {change}. Live objects: {live}" for names, change, live in diffs.of_crds(diff, review.live_objects))
+        screen.section("CRDs", list(crds))
+    screen.section("New in the chart's notes", review.new_notes.text.splitlines())
+    screen.section("Not checked", review.unchecked)
+    if review.findings:
+        screen.heading("Checks")
+        findings(screen, review.findings)
+    next_steps(screen, review.afterwards)
+    screen.heading(f"{VERDICTS[review.verdict]}. Nothing was changed.")
 
 
 def step_lines(steps: Iterable[StepPreview], most: int = 2) -> dict[str, str]:

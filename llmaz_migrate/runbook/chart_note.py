@@ -6,44 +6,71 @@ from collections.abc import Iterable, Iterator
 
 from packaging.version import Version
 
-from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, number_of, release_plans
+from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
+from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, number_of
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.words import some
 from llmaz_migrate.release.chart_changes import ChartChanges, RequiredAction
-from llmaz_migrate.report.markdown import bullets, code, document, literal, prose
+from llmaz_migrate.report.markdown import bullets, code, document, folded, listing, literal, prose
 from llmaz_migrate.runbook.release_note import restart_in_words
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.plain import dump
 
+_MOST_OPEN = 12
+_SCOPE = "This compares what the two charts render with the values given. It reads no cluster."
+_PLACEHOLDERS = "Required values that were not given have a placeholder. Give yours with `-f` or `--set`."
+_CRDS_OFF = "These values turn the chart's CRDs off, so they were not compared. Turn them on with `-f` or `--set`."
+
 
 def required_actions(changes: ChartChanges) -> list[RequiredAction]:
-    return [*_of_plans(changes, "before"), *changes.required_actions(_plans(changes)), *_of_plans(changes, "after")]
+    of_charts = changes.required_actions(_plans(changes))
+    of_notes = [RequiredAction("Read the new warning in the chart's notes, below.")] * changes.new_notes.warns
+    return [*_of_route(changes), *_of_plans(changes, "before"), *of_charts, *of_notes, *_of_plans(changes, "after")]
+
+
+def unreviewed(changes: ChartChanges) -> str:
+    """A line that says which of these versions no plan covers. Empty if the plans cover them all."""
+    return _known(changes).unreviewed(*_ends(changes))
 
 
 def page(changes: ChartChanges) -> str:
-    first, last = _ends(changes)
-    way = f"{literal(changes.product)} v{first} to v{last}"
-    scope = "This compares the two charts with their default values. It does not cover what the new controller does."
-    if not (due := required_actions(changes)):
-        return document([f"# Action Required: none, for {way}", scope])
-    chart = next((plan.release.chart for plan in reversed(_plans(changes))), "CHART")
-    upgrade = ["llmaz-migrate", "upgrade", chart, "--version", str(changes.new.about.get("version"))]
-    notes = [note for plan in _plans(changes) for note in plan.notes.actions]
-    never = list(dict.fromkeys(rule for plan in _plans(changes) for rule in plan.notes.never))
+    (first, last), plans, due = _ends(changes), _plans(changes), required_actions(changes)
+    result = "" if due else "unknown, for " if unreviewed(changes) else "none, for "
+    certain, conditional = ([each for each in due if each.is_conditional == which] for which in (False, True))
+    notes = [note for plan in plans for note in plan.notes.actions]
+    never = list(dict.fromkeys(rule for plan in plans for rule in plan.notes.never))
+    limits = [
+        unreviewed(changes),
+        _SCOPE,
+        _PLACEHOLDERS * (changes.old.has_placeholders or changes.new.has_placeholders),
+        _CRDS_OFF * changes.new.has_crds_turned_off,
+    ]
     return document(
         [
-            f"# Action Required: {way}",
-            scope,
-            "## With plain Helm",
-            *(part for number, action in enumerate(due, 1) for part in _parts(number, action)),
+            f"# Action Required: {result}{literal(changes.product)} v{first} to v{last}",
+            *_numbered("What you must do", certain, 1),
+            *_numbered("What you must do if it applies to you", conditional, len(certain) + 1),
+            *(["## New in the chart's notes", listing(changes.new_notes.text)] if changes.new_notes.text else []),
             *(["## What else changes", bullets(notes)] if notes else []),
             *(["## What never to run", bullets(never)] if never else []),
-            "## With llmaz-migrate",
-            "In place of `helm upgrade`, this handles the CRDs and conflicting objects, and checks your own objects "
-            "and values. It shows its plan and asks first.",
-            code(shlex.join(upgrade)),
+            "## What this note does not cover",
+            bullets(filter(None, limits)),
+            *(_with_the_tool(changes) if due else ()),
         ]
     )
+
+
+def _with_the_tool(changes: ChartChanges) -> Iterator[str]:
+    chart, repository = next(iter(_known(changes).places), ("CHART", ""))
+    version = str(changes.new.about.get("version"))
+    yield "## With llmaz-migrate"
+    yield (
+        "This checks the items above against your own objects and values, and changes nothing. Without `--check` it "
+        "takes the place of `helm upgrade`, and handles the CRDs and conflicting objects."
+    )
+    place = [chart, *(["--repo", repository] if repository else [])]
+    yield code(shlex.join(["llmaz-migrate", "upgrade", *place, "--version", version, "--check"]))
 
 
 def draft(changes: ChartChanges) -> str:
@@ -75,9 +102,13 @@ def draft(changes: ChartChanges) -> str:
     return head + dump(plan)
 
 
+def _known(changes: ChartChanges) -> ChartPlans:
+    return ChartPlans.of(changes.new.about)
+
+
 def _ends(changes: ChartChanges) -> tuple[Version, Version]:
     """The old and the new version, as the product's plans number them."""
-    plans, old, new = release_plans(changes.product), changes.old.about, changes.new.about
+    plans, old, new = _known(changes).plans, changes.old.about, changes.new.about
     by_app = old.get("version") == new.get("version") or any(plan.operator for plan in plans)
 
     def number(chart: Obj) -> Version:
@@ -87,16 +118,32 @@ def _ends(changes: ChartChanges) -> tuple[Version, Version]:
 
 
 def _plans(changes: ChartChanges) -> list[ReleasePlan]:
-    first, last = _ends(changes)
-    return [plan for plan in release_plans(changes.product) if first < plan.number <= last]
+    return _known(changes).between(*_ends(changes))
+
+
+def _of_route(changes: ChartChanges) -> Iterator[RequiredAction]:
+    """What holds for the whole range of versions."""
+    known, (first, last) = _known(changes), _ends(changes)
+    for stop in known.stops(first, last, ()):
+        how = "Upgrade" if stop.required else "Upstream advises upgrading"
+        yield RequiredAction(f"{how} to v{stop.version} or a later patch of it first: {stop.why}")
+    if why := known.irreversible(first, last):
+        yield RequiredAction(f"Take a backup first. {why}")
+    if product := known.product:
+        has_new_app = changes.old.about.get("appVersion") != changes.new.about.get("appVersion")
+        yield from map(_of_action, (*product.before, *(product.restarts if has_new_app else ())))
+        if ranges := [each.kubernetes for each in product.versions if each.kubernetes and first < each.number <= last]:
+            yield RequiredAction(f"Upstream supports this version on Kubernetes `{ranges[-1]}`.", is_conditional=True)
+
+
+def _of_action(action: PlanAction, lead: str = "") -> RequiredAction:
+    return RequiredAction(f"{lead}{action}", is_conditional=bool(action.when or action.require or action.writes))
 
 
 def _of_plans(changes: ChartChanges, when: str) -> Iterator[RequiredAction]:
-    first, last = _ends(changes)
+    last = _ends(changes)[1]
     for plan in _plans(changes):
         if when == "before":
-            if (stop := plan.pass_through) and first < Version(stop.version):
-                yield RequiredAction(f"Upgrade to v{stop.version} first: {stop.why}")
             if (other := plan.skip) and plan.number == last:
                 yield RequiredAction(f"Use v{other.version} instead of this version: {other.why}")
             for restart in (each for each in plan.restarts if each.is_due(last)):
@@ -107,15 +154,16 @@ def _of_plans(changes: ChartChanges, when: str) -> Iterator[RequiredAction]:
                     f"Objects of {some(plan.takes_over)} move to this release. Update their Helm annotations."
                 )
         for action in getattr(plan, when):
-            yield RequiredAction(f"{'Afterwards: ' * (when == 'after')}{action}")
+            yield _of_action(action, "Afterwards: " * (when == "after"))
 
 
-def _parts(number: int, action: RequiredAction) -> Iterator[str]:
-    yield f"**{number}.** {prose(action.text)}"
-    if action.details:
-        yield bullets(action.details)
-    if action.command:
-        yield code(shlex.join(action.command))
+def _numbered(title: str, actions: list[RequiredAction], start: int) -> Iterator[str]:
+    yield f"## {title}" * bool(actions)
+    for number, action in enumerate(actions, start):
+        yield f"**{number}.** {prose(action.text)}"
+        yield code(shlex.join(action.command)) if action.command else ""
+        details = bullets(action.details)
+        yield folded(f"{len(action.details)} items", details) if len(action.details) > _MOST_OPEN else details
 
 
 def _three_parts(version: Version) -> str:

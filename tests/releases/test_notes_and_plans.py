@@ -1,13 +1,14 @@
 """What needs no cluster: a note from two charts, and a user's own plans."""
 
 import os
+import shutil
 
 import pytest
 import yaml
 
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import binaries
-from tests.releases.scenarios import FIRST, SECOND, chart, crd, folder_of, patch, plans, settings
+from tests.releases.scenarios import FIRST, SECOND, SIZED, chart, crd, folder_of, patch, plans, settings
 from tests.support import forked
 
 OFF = {"create": False}
@@ -28,7 +29,31 @@ def note(old, new, *more, expect=4):
 def test_a_crd_that_leaves_the_templates_fails_the_check_and_a_harmless_change_does_not():
     first = chart("1.0.0", crd("Order", "v1"))
     assert "annotate --overwrite crd orders.shop.example.com" in note(first, chart("2.0.0", crds=[crd("Order", "v1")]))
-    assert "none" in note(first, chart("2.0.0", crd("Order", "v1", "v2"), settings("more")), expect=0)
+    harmless = chart("2.0.0", crd("Order", "v1", "v2"), settings("more"))
+    assert note(first, harmless, expect=0).startswith("# Action Required: unknown")
+    assert note(first, harmless, plans(), expect=0).startswith("# Action Required: none")
+
+
+def test_a_note_takes_values_and_has_a_subcharts_crds_and_the_new_notes(tmp_path):
+    def version(number, fields, notes):
+        named = 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ required "Name it!" .Values.name }}'
+        folder = chart(number, named)
+        about = {"apiVersion": "v2", "name": "shop", "version": number}
+        uses = {"name": "kinds", "alias": "api", "version": "1.0.0", "condition": "api.enabled"}
+        (folder / "Chart.yaml").write_text(yaml.dump(about | {"dependencies": [uses]}))
+        (folder / "values.yaml").write_text("api: {enabled: false}")
+        (folder / "templates/NOTES.txt").write_text("Shop {{ .Chart.Version }} runs.\n\n" + notes)
+        shutil.copytree(chart("1.0.0", crds=[crd("Order", "v1", fields=fields)], name="kinds"), folder / "charts/kinds")
+        return folder
+
+    old = version("1.0.0", SIZED, "")
+    new = version("1.1.0", SIZED | {"more": {"type": "string"}}, "Log in with {{ .Values.password }} today.")
+    said = note(old, new, expect=0)
+    assert "have a placeholder" in said and "Log in with" in said and "runs." not in said
+
+    (values := tmp_path / "values.yaml").write_bytes("api:\r\n  enabled: true\r\n".encode("utf-8-sig"))
+    said = note(old, new, "-f", values, "--set=name=a,password=sesame")
+    assert "--filename=shop/charts/kinds/crds/" in said and "placeholder" not in said and "sesame" not in said
 
 
 def test_the_note_has_versions_immutable_fields_and_the_plans_words():

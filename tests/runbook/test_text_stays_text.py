@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -54,3 +56,12 @@ def test_markdown_gets_no_markup_from_a_name(text):
     assert [token.type for token in tokens] == [*["paragraph_open", "inline", "paragraph_close"] * 2, "fence"]
     assert [(part.type, part.content) for part in tokens[1].children] == [("text", f"a {markdown.one_line(text)} z")]
     assert {part.type for part in tokens[4].children} <= {"text", "code_inline"}
+
+
+@pytest.mark.parametrize("text", ["@octocat", "(@org/team)", "see #12", "# big", "1. one", "- item", "---", "+ more"])
+def test_a_bullet_mentions_nobody_and_begins_no_block(text):
+    page = markdown.bullets([text])
+
+    (inline,) = (token for token in MarkdownIt().parse(page) if token.type == "inline")
+    shown = "".join(part.content for part in inline.children)
+    assert shown.replace("\u200b", "") == text and not re.search(r"@\w|#\d", shown)

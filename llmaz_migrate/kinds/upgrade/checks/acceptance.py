@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
 from llmaz_migrate.engine.dry_run import DryRun, Trial
+from llmaz_migrate.engine.read_only import ReadOnlyReading
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import Rehearsal, StepPreview
 from llmaz_migrate.handover.gates.pod_admission import is_undecided
-from llmaz_migrate.helm import flags, records
+from llmaz_migrate.helm import flags, notes, records
 from llmaz_migrate.helm.program import HelmFailed
 from llmaz_migrate.kinds.upgrade import adoption
 from llmaz_migrate.kinds.upgrade.steps.by_helm import STEP as HELM_STEP
@@ -22,6 +23,7 @@ from llmaz_migrate.model.actions import create, update
 from llmaz_migrate.model.findings import Finding, Findings, error
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import is_subset, merged
+from llmaz_migrate.model.redaction import without_texts
 from llmaz_migrate.operators.quotas import try_pod
 from llmaz_migrate.release import baseline
 from llmaz_migrate.release.history import RunHistory
@@ -51,6 +53,15 @@ class Acceptance:
     def record(self) -> records.Record | HelmFailed | None:
         return self._record()
 
+    @property
+    def notes(self) -> tuple[str, str]:
+        """The chart's notes, as installed and from Helm's dry run."""
+        if not isinstance(record := self.record, records.Record):
+            return "", ""
+        passwords = self.survey.desired.passwords.texts
+        installed, new = (without_texts(notes.shown(each), passwords) for each in (self.survey.installed.record, record))
+        return installed, new
+
     def findings(self) -> Findings:
         yield from self._conflicts.values()
         for trial in (each for each in self.trials if each.result == "rejected"):
@@ -66,7 +77,8 @@ class Acceptance:
 
     def _try_writes(self) -> list[Trial]:
         """The dry runs of the run's writes and of Helm's, in order."""
-        tried, dry_run = [], DryRun(self.reading.clusters)
+        may_send = self.reading.may_send if isinstance(self.reading, ReadOnlyReading) else None
+        tried, dry_run = [], DryRun(self.reading.clusters, may_send)
         for step in self.steps:
             tried += [dry_run.of(step.name, change) for change in step.changes]
             if step.name == HELM_STEP:
