@@ -7,6 +7,7 @@ repository: https://charts.jetstack.io
 homes: [cert-manager.io, github.com/cert-manager, github.com/jetstack]
 reviewed_from: 1.15.0
 reviewed_to: 1.21.1
+# Upstream's notes do not forbid a rollback.
 route:
   through: minor
   required: false

@@ -7,6 +7,7 @@ repository: https://cloudnative-pg.github.io/charts
 homes: [cloudnative-pg.io, github.com/cloudnative-pg]
 reviewed_from: 0.21.0
 reviewed_to: 0.29.0
+# Upstream's notes do not forbid a rollback.
 route:
   through: minor
   required: false

@@ -7,6 +7,7 @@ repository: https://charts.external-secrets.io
 homes: [github.com/external-secrets, external-secrets.io]
 reviewed_from: 0.10.0
 reviewed_to: 2.9.0
+# Upstream's notes do not forbid a rollback.
 route:
   through: minor
   required: false

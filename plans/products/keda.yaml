@@ -7,6 +7,7 @@ repository: https://kedacore.github.io/charts
 homes: [github.com/kedacore, keda.sh]
 reviewed_from: 2.15.0
 reviewed_to: 2.20.2
+# Upstream's notes forbid neither a rollback nor skipping a version.
 
 # Each patch runs before Helm, since the previous version reads the new name too.
 versions:
@@ -226,6 +227,22 @@ versions:
           passes:
             - object: {spec: {triggers: [{type: loki, metadata: {serverAddress: "http://loki:3100/"}}]}}
             - object: {spec: {triggers: [{type: loki, metadata: {serverAddress: "http://loki/loki/api/v1/query"}}]}}
+      - tell: From KEDA 2.20, an azure-pipelines trigger does not count jobs that have an agent.
+        why: Check the target and the scalingStrategy of these, which may start fewer agents.
+        when:
+          objects: {<<: *triggers, where: {type: azure-pipelines}}
+        cases:
+          fires: [{object: {spec: {triggers: [{type: azure-pipelines}]}}}]
+          passes: [{object: {spec: {triggers: [{type: azure-queue}]}}}]
+      - tell: KEDA 2.20 deprecates buildId, selectAllActive and selectUnversioned in a temporal trigger.
+        why: Move to workerDeploymentName and workerDeploymentBuildId.
+        when:
+          objects:
+            <<: *triggers
+            where: {type: temporal, metadata: {$regex: '"(buildId|selectAllActive|selectUnversioned)":'}}
+        cases:
+          fires: [{object: {spec: {triggers: [{type: temporal, metadata: {buildId: a}}]}}}]
+          passes: [{object: {spec: {triggers: [{type: temporal, metadata: {taskQueue: a}}]}}}]
       - tell: KEDA 2.20 records events in the API group events.k8s.io, and this release does not create its own RBAC.
         why: Let the operator create and patch events in that group.
         when:

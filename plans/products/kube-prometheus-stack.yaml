@@ -2,10 +2,12 @@
 format: 1
 kind: product
 name: kube-prometheus-stack
+chart: oci://ghcr.io/prometheus-community/charts/kube-prometheus-stack
 repository: https://prometheus-community.github.io/helm-charts
 homes: [github.com/prometheus-operator/kube-prometheus, github.com/prometheus-community]
 reviewed_from: 61.0.0
 reviewed_to: 88.5.3
+# Upstream's notes forbid neither a rollback nor skipping a version.
 
 restarts:
   - tell: The new operator updates the config-reloader sidecar, so it rolls out the pods of each of these.
@@ -198,6 +200,17 @@ versions:
         cases:
           fires: [{installed: 76.4.0}]
           passes: [{installed: 77.0.0}]
+      - tell: With Prometheus 3.8 or later, the operator 0.88.0 rejects these ScrapeConfigs for their EC2 or Lightsail discovery.
+        why: Upgrade to the chart 81.2.5 or later instead.
+        when:
+          target: "<81.2.5"
+          objects:
+            api_version: monitoring.coreos.com/v1alpha1
+            kind: ScrapeConfig
+            where: {spec: {$or: [{ec2SDConfigs: {$not: null}}, {lightSailSDConfigs: {$not: null}}]}}
+        cases:
+          fires: [{object: &ec2 {spec: {ec2SDConfigs: [{region: eu-west-1}]}}, target: 81.0.0}]
+          passes: [{object: *ec2, target: 81.2.5}]
 
   - version: 84.0.0
     source: *guide

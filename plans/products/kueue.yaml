@@ -6,6 +6,7 @@ title: Kueue
 chart: oci://registry.k8s.io/kueue/charts/kueue
 reviewed_from: 0.13.0
 reviewed_to: 0.19.2
+# Upstream's notes do not forbid a rollback. The one version to pass through is under 0.16.0.
 
 # A feature gate is set in controllerManager.featureGates, or in the text of the manager's configuration. The controller
 # does not start with a gate that it does not know, or with a locked gate at the other value.

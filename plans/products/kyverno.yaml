@@ -7,6 +7,7 @@ repository: https://kyverno.github.io/kyverno
 homes: [kyverno.io, github.com/kyverno]
 reviewed_from: 3.2.0
 reviewed_to: 3.9.0
+# Upstream's notes do not forbid a rollback, and let minor versions be skipped.
 
 versions:
   - version: 3.0.0 # Kyverno 1.10
