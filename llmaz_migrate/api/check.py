@@ -31,6 +31,7 @@ from llmaz_migrate.release.new_notes import NewNotes
 _EXAMPLES = 3
 _ABOUT_THE_CHECK = ("schema-only", "forbidden-read", "unchecked", "conditions-unread", "pods-unchecked")
 _LACKS_PERMISSION = re.compile(r'is forbidden: User "[^"]*" cannot |You may not ')
+_OF_AN_INSTALL = "Whether Helm can install it. The release does not exist, so the chart was only rendered."
 _OPTIONAL_COMMANDS = ("llmaz-migrate rollback", "llmaz-migrate verify")
 
 
@@ -41,7 +42,7 @@ class Checker(Migrator):
 
     def review(self, proposal: Proposal) -> Review:
         if not (work := proposal.work):
-            return Review(proposal, unchecked=tuple(self._unread_journal()))
+            return Review(proposal, unchecked=(*[_OF_AN_INSTALL] * proposal.installs, *self._unread_journal()))
         reading, diff, outline = work.reading, work.diff, proposal.outline
         assert isinstance(reading, ReadOnlyReading)
         previous_notes, notes = work.dry_run_result.notes if work.dry_run_result else ("", "")
@@ -110,7 +111,7 @@ class _ReadOnlyProposer(Proposer):
 def to_read(outline: Outline, new_notes: NewNotes) -> Findings:
     """What refuses no upgrade, but a reviewer must know."""
     if outline.no_way_back:
-        yield warning("no-rollback", outline.no_way_back, "Take a backup first.")
+        yield warning("irreversible", outline.no_way_back, "Take a backup first.")
     if new_notes.warns:
         yield warning("chart-notes", "The chart's notes have a new warning.", "Read what is new in them.")
 

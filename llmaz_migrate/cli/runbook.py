@@ -100,7 +100,9 @@ def _of_charts(current: "Session", charts: list["Chart"], draft: Path | None) ->
     page, must_act = chart_note.page(changes), bool(chart_note.required_actions(changes))
     if draft:
         write_atomically(draft, chart_note.draft(changes).encode())
-    as_data = data.envelope("runbook", markdown=page, action_required=must_act, reviewed=not chart_note.unreviewed(changes))
+    as_data = data.envelope(
+        "runbook", markdown=page, action_required=must_act, reviewed=not chart_note.unreviewed(changes)
+    )
     current.show(page, lambda _: as_data, lambda _, text: print(text, end=""))
     if draft and not current.as_json:
         current.err.line(f"Wrote {draft}. Check it with `llmaz-migrate validate`.")

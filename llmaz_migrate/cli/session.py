@@ -146,7 +146,7 @@ class Session:
             self._show_change_request(proposal, [])
         else:
             self.show(proposal, data.proposal, partial(views.summary, left=objects))
-            self._show_diff()
+            self.show_diff()
         if proposal.steps and self.common.output == "text" and not proposal.refused:
             if details:
                 views.details(self.out, proposal)
@@ -182,7 +182,7 @@ class Session:
         rest = [word for word in self.command[1:] if word not in where]
         print(change_request.page(proposal, [self.command[0], *more, *rest], where, trials), end="")
 
-    def _show_diff(self) -> None:
+    def show_diff(self) -> None:
         if self.diff and not self.as_json:
             diffs.of_upgrade(self.out, self.diff)
 
@@ -211,7 +211,7 @@ class Session:
         if proposal.has_work:
             if not self.as_json or not (yes or dry_run):
                 views.summary(self.err, proposal)
-            self._show_diff()
+            self.show_diff()
             if dry_run:
                 return self._dry_run(proposal)
             proposal.raise_if_refused()
@@ -219,7 +219,7 @@ class Session:
             self.confirm(f"This rolls back {proposal.release}. Go ahead?" if undoes else "Go ahead?", yes)
             if not self.as_json:
                 self.err.gap()
-        with _signals_to(self._stop_safely):
+        with self.stopping_safely():
             outcome = self.unchecked_migrator.apply(proposal, until=until, on_failure=on_failure)
         cluster = proposal.cluster
         return self.show(outcome, partial(data.outcome, cluster=cluster), partial(views.outcome, cluster=cluster))
@@ -233,6 +233,13 @@ class Session:
             self.show(tried, data.trials, views.trials)
         if refused or any(trial.result == "rejected" for trial in tried):
             raise typer.Exit(Refused.exit_code)
+
+    @contextmanager
+    def stopping_safely(self) -> Iterator[None]:
+        """For a run in progress: a signal stops it at a safe point."""
+        self.confirmed = True
+        with _signals_to(self._stop_safely):
+            yield
 
     def _stop_safely(self, number: int, _: FrameType | None) -> None:
         """The first signal stops at a safe point. A second one kills, which is safe too, only less tidy."""

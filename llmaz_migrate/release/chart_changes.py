@@ -211,7 +211,9 @@ class ChartChanges:
             previous = is_comparable and schema_of(was, version if version in before.names else before.storage)
             if previous and (changes := tuple(stricter_parts(previous, schema_of(now, version) or {}))):
                 yield RequiredAction(
-                    f"The schema of {name} {version} is stricter. Check your objects for these:", details=changes, is_conditional=True
+                    f"The schema of {name} {version} is stricter. Check your objects for these:",
+                    details=changes,
+                    is_conditional=True,
                 )
 
     def _conflicts(self) -> Iterator[RequiredAction]:
@@ -233,12 +235,16 @@ class ChartChanges:
         lines += [f"{each.old} is {each.new} now" for plan in plans for each in plan.values.renames]
         lines += [f"{each} is removed" for plan in plans for each in plan.values.dropped]
         if lines:
-            yield RequiredAction("If your values set one of these, change them:", details=tuple(lines), is_conditional=True)
+            yield RequiredAction(
+                "If your values set one of these, change them:", details=tuple(lines), is_conditional=True
+            )
         flips = {paths.joined(path): was for path, was in self.flipped.items()}
         flips |= {each.key: each.was for plan in plans for each in plan.values.flipped}
         if flips:
             lines = [f"{key}: {dump_inline(was)}" for key, was in flips.items()]
-            yield RequiredAction("These defaults change. To keep what you have, set:", details=tuple(lines), is_conditional=True)
+            yield RequiredAction(
+                "These defaults change. To keep what you have, set:", details=tuple(lines), is_conditional=True
+            )
 
 
 def _spec(crd: Document) -> Obj:

@@ -56,5 +56,5 @@ def _with_notes(helm: Helm, files: dict[str, bytes], chart: Chart) -> tuple[Rend
     text = next((each.obj["text"] for each in rendering.documents if each.obj["kind"] == _NOTES_KIND), "")
     rest = replace(rendering, documents=tuple(each for each in rendering.documents if each.obj["kind"] != _NOTES_KIND))
     given = (*(load_values(each) or {} for each in chart.values), dict(flags.values_set(chart.flags)))
-    secrets = secret_texts((each.obj for each in (*rest.documents, *rest.hooks)), given)
+    secrets = secret_texts([*(each.obj for each in rest.documents), *(each.obj for each in rest.hooks)], given)
     return rest, notes.shown(Record({"info": {"notes": without_texts(text, secrets)}}))

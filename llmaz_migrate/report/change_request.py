@@ -41,6 +41,11 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
     def typed(*words: str) -> str:
         return shlex.join(["llmaz-migrate", words[0], *where, *words[1:]])
 
+    if proposal.installs:
+        facts = table(("", ""), ({"Cluster": named(proposal.cluster)} | outline.facts).items())
+        return document(
+            [f"# {prose(outline.title)}", facts, "## Commands", code(typed(*command)), *_uninstall(proposal, "##")]
+        )
     takes = {"Takes": f"{roughly(outline.seconds)}, or longer if images must be pulled"}
     work = proposal.work
     diff = work.diff if work else None
@@ -73,16 +78,32 @@ def comment(review: Review, state_namespace: str) -> str:
     unchecked = _list("Not checked", (_item(each) for each in review.unchecked if each != outline.unreviewed))
     if not proposal.has_work:
         return document([f"## Nothing to do: {_line(outline.title)}", unchecked])
+    if proposal.installs:
+        facts = _fitted_table(("", ""), list(outline.facts.items()), _OPEN_ROWS)
+        return document(
+            [f"## {VERDICTS['ready']}: {_line(outline.title)}", facts, unchecked, *_uninstall(proposal, "###")]
+        )
     release = proposal.release
-    journal = [f"--state-namespace={state_namespace}"] * (state_namespace != DEFAULT_NAMESPACE)
-    rollback = shlex.join(["llmaz-migrate", "rollback", *release.flags.split(), *journal])
-    where = f"Release {release.release} in {release.namespace}, context {proposal.cluster.context}; {roughly(outline.seconds)}."
+    journal = f" --state-namespace {state_namespace}" * (state_namespace != DEFAULT_NAMESPACE)
+    rollback = f"llmaz-migrate rollback {release.flags}{journal}"
+    context = f", context {proposal.cluster.context}" * bool(proposal.cluster.context)
+    where = f"Release {release.release} in {release.namespace}{context}. The run takes {roughly(outline.seconds)}."
     steps = [*outline.facts.items(), *views.step_lines(proposal.steps).items()]
-    notices = (each for each in outline.notices if each not in (outline.no_way_back, *review.unchecked))
+    said_elsewhere = [each for each in (outline.no_way_back, outline.unreviewed) if each]
+    notices = (each for each in outline.notices if not any(said in each for said in said_elsewhere))
     return document(
         [
             f"## {VERDICTS[review.verdict]}: {_line(outline.title)}",
-            " ".join(filter(None, ("The checks found nothing to do." * (review.verdict == "ready"), _line(outline.unreviewed), _line(where)))),
+            " ".join(
+                filter(
+                    None,
+                    (
+                        "The checks found nothing to do." * (review.verdict == "ready"),
+                        _line(outline.unreviewed),
+                        _line(where),
+                    ),
+                )
+            ),
             _findings(review.findings),
             _list("To do afterwards", (_item(f"{each.text}\n{each.command}") for each in review.afterwards)),
             f"### New in the chart's notes\n\n{_notes(review.new_notes.text)}" if review.new_notes.text else "",
@@ -102,6 +123,12 @@ def failure(error: MigrateError) -> str:
     if isinstance(error, ChecksFailed):
         return document([f"## {title}", _findings(error.findings)])
     return document([f"## {title}", _item(error.cause, error.remedy)])
+
+
+def _uninstall(proposal: Proposal, level: str) -> Iterator[str]:
+    yield f"{level} Rollback"
+    yield "An install has none. To remove the release and all that its templates created:"
+    yield code(f"helm uninstall {proposal.release.release} -n {proposal.release.namespace}")
 
 
 def _rollback(outline: Outline, command: str) -> str:
@@ -126,7 +153,7 @@ def _contents(
     of_crds = ("Name", "Change") if live_objects is None else ("Name", "Change", "Live objects")
     crds = [row[: len(of_crds)] for row in diffs.of_crds(diff, live_objects or {})]
     most = 50 if live_objects is None else 6
-    sections = {
+    sections: dict[str, tuple[Sequence[str], Rows]] = {
         "Images": (("Before", "After", "Used by"), images),
         "Values": (("Key", "Before", "After"), values),
         "CRDs": (of_crds, crds),
@@ -157,7 +184,9 @@ def _fitted_table(columns: Sequence[str], rows: Rows, opened: int) -> str:
 def _findings(findings: Iterable[Finding]) -> str:
     ordered = sorted(findings, key=lambda each: _SEVERITIES.index(each.severity))
     items = (
-        _item(each.cause, each.remedy * (each.severity != "skipped"), f"**{each.severity.capitalize()}** `{each.code}`: ")
+        _item(
+            each.cause, each.remedy * (each.severity != "skipped"), f"**{each.severity.capitalize()}** `{each.code}`: "
+        )
         for each in ordered
     )
     return _list("Findings", items, _ROOM_FOR_FINDINGS)
@@ -168,7 +197,10 @@ def _item(text: str, remedy: str = "", lead: str = "") -> str:
     first, _, details = text.strip().partition("\n")
     if not details:
         return f"- {lead}{_line(first)} {_line(remedy)}".rstrip()
-    return f"- {lead}{_line(first)}\n" + indent(f"{listing(_short(details, 2 * _LONGEST_TEXT))}\n{_line(remedy)}", "  ").rstrip()
+    return (
+        f"- {lead}{_line(first)}\n"
+        + indent(f"{listing(_short(details, 2 * _LONGEST_TEXT))}\n{_line(remedy)}", "  ").rstrip()
+    )
 
 
 def _list(title: str, items: Iterable[str], room: int = _ROOM) -> str:

@@ -76,7 +76,7 @@ def review(review: Review) -> Obj:
         live_objects=review.live_objects,
         notes=review.notes,
         new_notes=review.new_notes.text,
-        can_roll_back=not outline.no_way_back,
+        can_roll_back=not (outline.no_way_back or proposed.installs),
     )
 
 

@@ -27,7 +27,7 @@ _TRIAL = {"accepted": "green", "rejected": "bold red", "not sent": "yellow"}
 
 
 def named(cluster: ClusterIdentity) -> str:
-    return f"{cluster.context} ({cluster.server})"
+    return f"{cluster.context} ({cluster.server})" if cluster.context else cluster.server
 
 
 def where(cluster: ClusterIdentity | None) -> dict[str, str]:
@@ -60,10 +60,13 @@ def review(screen: Screen, review: Review, *, manifests: bool) -> None:
     summary(screen, replace(review.proposal, findings=()))
     if diff := review.diff:
         diffs.of_upgrade(screen, diff, manifests=manifests)
-        crds = (f"{names}: {change}. Live objects: {live}" for names, change, live in diffs.of_crds(diff, review.live_objects))
+        crds = (
+            f"{names}: {change}. Live objects: {live}"
+            for names, change, live in diffs.of_crds(diff, review.live_objects)
+        )
         screen.section("CRDs", list(crds))
     screen.section("New in the chart's notes", review.new_notes.text.splitlines())
-    screen.section("Not checked", review.unchecked)
+    screen.section("Not checked", [each for each in review.unchecked if each not in review.proposal.outline.notices])
     if review.findings:
         screen.heading("Checks")
         findings(screen, review.findings)

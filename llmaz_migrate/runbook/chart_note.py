@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
@@ -98,7 +99,10 @@ def draft(changes: ChartChanges) -> str:
         "values": values,
         **{field: [] for field in ("restarts", "before", "after")},
     }
-    head = "# A draft. The renames are guesses: check them. Then add what no chart shows: see docs/release-plans.md.\n"
+    head = (
+        "# A draft. The renames are guesses: check them. Then add what no chart shows. For a product that has a file\n"
+        "# in plans/products, move the keys from `values` on into its `versions`: see docs/release-plans.md.\n"
+    )
     return head + dump(plan)
 
 
@@ -131,13 +135,19 @@ def _of_route(changes: ChartChanges) -> Iterator[RequiredAction]:
         yield RequiredAction(f"Take a backup first. {why}")
     if product := known.product:
         has_new_app = changes.old.about.get("appVersion") != changes.new.about.get("appVersion")
-        yield from map(_of_action, (*product.before, *(product.restarts if has_new_app else ())))
-        if ranges := [each.kubernetes for each in product.versions if each.kubernetes and first < each.number <= last]:
-            yield RequiredAction(f"Upstream supports this version on Kubernetes `{ranges[-1]}`.", is_conditional=True)
+        yield from _of_actions(changes, (*product.before, *(product.restarts if has_new_app else ())))
+    if (supported := known.kubernetes(last)) and supported != known.kubernetes(first):
+        yield RequiredAction(f"Upstream supports this version on Kubernetes `{supported}`.", is_conditional=True)
 
 
-def _of_action(action: PlanAction, lead: str = "") -> RequiredAction:
-    return RequiredAction(f"{lead}{action}", is_conditional=bool(action.when or action.require or action.writes))
+def _of_actions(changes: ChartChanges, actions: Iterable[PlanAction], lead: str = "") -> Iterator[RequiredAction]:
+    """Only a condition on the two versions can be decided with no cluster."""
+    first, last = _ends(changes)
+    for action in actions:
+        when = action.when
+        if not when or (first in SpecifierSet(when.installed) and last in SpecifierSet(when.target)):
+            depends = action.require or action.writes or (when and (when.objects or when.given or when.values))
+            yield RequiredAction(f"{lead}{action}", is_conditional=bool(depends))
 
 
 def _of_plans(changes: ChartChanges, when: str) -> Iterator[RequiredAction]:
@@ -153,8 +163,7 @@ def _of_plans(changes: ChartChanges, when: str) -> Iterator[RequiredAction]:
                 yield RequiredAction(
                     f"Objects of {some(plan.takes_over)} move to this release. Update their Helm annotations."
                 )
-        for action in getattr(plan, when):
-            yield _of_action(action, "Afterwards: " * (when == "after"))
+        yield from _of_actions(changes, getattr(plan, when), "Afterwards: " * (when == "after"))
 
 
 def _numbered(title: str, actions: list[RequiredAction], start: int) -> Iterator[str]:

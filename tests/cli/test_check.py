@@ -63,7 +63,7 @@ def test_a_comment_advises_no_rollback_where_there_is_none():
 
     said = change_request.comment(Review(replace(PROPOSAL, outline=outline), findings), "llmaz-migrate")
 
-    assert [each.code for each in findings] == ["no-rollback"]
+    assert [each.code for each in findings] == ["irreversible"]
     assert said.startswith("## Needs attention") and "llmaz-migrate rollback" not in said
 
 

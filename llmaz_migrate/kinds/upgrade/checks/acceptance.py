@@ -59,7 +59,9 @@ class Acceptance:
         if not isinstance(record := self.record, records.Record):
             return "", ""
         passwords = self.survey.desired.passwords.texts
-        installed, new = (without_texts(notes.shown(each), passwords) for each in (self.survey.installed.record, record))
+        installed, new = (
+            without_texts(notes.shown(each), passwords) for each in (self.survey.installed.record, record)
+        )
         return installed, new
 
     def findings(self) -> Findings:
