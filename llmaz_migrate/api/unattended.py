@@ -18,6 +18,8 @@ from llmaz_migrate.kinds.revisions import upgrade_in
 from llmaz_migrate.model.run import Run
 from llmaz_migrate.model.subject import Selection, Subject
 
+_ONE_WAY = ("no-rollback", "data-changed")  # the checks which say that the new version may have changed its data
+
 
 @dataclass
 class Unattended:
@@ -58,7 +60,7 @@ class Unattended:
         return bool(work and any(run not in work.journal_seen for run in runs))
 
     def _settle(self, blocked: Unfinished) -> None:
-        """Waits for the run, and rolls it back if it stays unfinished."""
+        """Waits for the run. If it stays unfinished, it is rolled back, or finished where that would risk data."""
         self._await_turn(self.proposer().history.subject(blocked.run))
         proposer = self.proposer()
         # If it has advanced, the command is planned again: it may be the same command.
@@ -67,8 +69,10 @@ class Unattended:
         # Another release's run may have been paused on purpose. A pipeline's was not, and its retry may come after us.
         if run not in proposer.runs and not _is_as_helm(run):
             raise blocked
-        of_any = replace(proposer.run_options, release=None, namespace=None)
-        self._attempt(replace(proposer, run_options=of_any).rolled_back(run.id, {}))
+        proposer = replace(proposer, run_options=replace(proposer.run_options, release=None, namespace=None))
+        undo = proposer.rolled_back(run.id, {})
+        is_one_way = any(each.code in _ONE_WAY and each.severity != "skipped" for each in undo.findings)
+        self._attempt(proposer.resumed(run, {}) if is_one_way and run.direction == "forward" else undo)
 
     def _await_turn(self, subject: Subject) -> None:
         self.runner.await_turn(float(resolve(TIMINGS, {})["lock-duration"]), subject.claims, self._began)

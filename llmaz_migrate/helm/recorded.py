@@ -23,7 +23,8 @@ def as_chart(record: Record, operation: Literal["install", "rollback"]) -> dict[
     templates, app_versions = defaultdict[str, str](str), dict[str, str]()
     for document in manifest.parse(record.manifest):
         found = _TEMPLATE.fullmatch(document.source)
-        text = re.sub(r"\A---.*\n(# Source: .*\n)?", "", document.text)
+        # Helm adds the comment and a line feed again.
+        text = re.sub(r"\A---.*\n(# Source: .*\n)?|\n{1,2}\Z", "", document.text)
         templates[found[1] + found[2] if found else _NO_SOURCE] += f"---\n{text}\n"
         if found and found[1]:
             app_versions[found[1]] = app_versions.get(found[1]) or _app_version(document.obj)

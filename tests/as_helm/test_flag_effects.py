@@ -34,11 +34,11 @@ def test_an_install_takes_helms_flags_also_after_an_uninstall(apps, tmp_path):
 
 def test_a_failed_install_is_uninstalled_only_with_atomic(apps, tmp_path):
     command = ["upgrade", "-i", "app", chart(tmp_path, "1.0.0"), "--create-namespace", "--timeout=2s"]
-    crashing = "--set=pods=true,image=example.com/crash:1"
-    assert "helm install failed" in apps.ours(*command, crashing, "--atomic", expect=1).stderr
+    no_image = "--set=pods=true,image=example.com/missing:1"
+    assert "helm install failed" in apps.ours(*command, no_image, "--atomic", expect=1).stderr
     assert not apps.history()
 
-    apps.ours(*command, crashing, "--wait", expect=1)
+    apps.ours(*command, no_image, "--wait", expect=1)
     assert [(each.status, each.begun_by) for each in apps.history()] == [("failed", "")]
     apps.ours(*command, "--set=pods=false")
     apps.require_at("1.0.0")

@@ -47,7 +47,7 @@ def test_a_run_is_undone_and_a_second_rollback_undoes_the_first(apps, tmp_path):
 def test_a_rollback_after_a_failed_upgrade_keeps_the_good_revision(apps, tmp_path):
     apps.install(chart(tmp_path, "1.0.0"), "--set=pods=true", "--wait")
     apps.ours("upgrade", "app", chart(tmp_path, "2.0.0"))
-    apps.ours("upgrade", "app", chart(tmp_path, "3.0.0"), "--set=pods=true,image=example.com/crash:1", expect=1)
+    apps.ours("upgrade", "app", chart(tmp_path, "3.0.0"), "--set=pods=true,image=example.com/missing:1", expect=1)
     numbers = apps.numbers()
 
     assert "rolled back already" in apps.ours("rollback", "app").stderr
