@@ -17,6 +17,7 @@ from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans
 from llmaz_migrate.kinds.upgrade.situation import with_flags
 from llmaz_migrate.kinds.validation import load_checked
 from llmaz_migrate.model import kinds
+from tests.as_helm import app
 from tests.crash.tool import run
 from tests.guard.scenarios import RESTARTING, WAIT, guards, set_up
 from tests.releases.scenarios import (
@@ -258,3 +259,18 @@ def test_with_no_way_back_a_runs_values_are_corrected_with_helm(sandbox, name, s
         run(cluster, "apply", "--skip-check=helm-changed", "--yes")
         assert cluster.client.get(kinds.CONFIG_MAP.ref("own", HOME))["data"] == {"a": "right"}
         assert chart_version(cluster) == "2.0.0"
+
+
+@pytest.mark.slow
+def test_with_no_way_back_llmaz_helm_neither_undoes_nor_downgrades(sandbox, tmp_path):
+    variables = {loader.PLANS_VARIABLE: os.fspath(product(name="app", no_rollback=NO_ROLLBACK))}
+    first, second = app.chart(tmp_path, "1.0.0"), app.chart(tmp_path, "2.0.0")
+    with closing(app.Apps(sandbox, 3)) as apps:
+        apps.install(first)
+        apps.theirs("upgrade", "app", second)
+        for words in (("rollback", "app", "1"), ("upgrade", "app", first)):
+            assert "cannot be downgraded" in unwrapped(apps.ours(*words, env=variables, expect=1).stderr)
+
+        crashing = (app.chart(tmp_path, "2.1.0"), "--set=pods=true,image=example.com/crash:1", "--atomic")
+        said = apps.ours("upgrade", "app", *crashing, "--timeout=5s", env=variables, expect=1).stderr
+        assert "To finish the upgrade" in unwrapped(said) and apps.numbers() == [1, 2, 3]
