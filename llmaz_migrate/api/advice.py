@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from llmaz_migrate.api.history import reopened
 from llmaz_migrate.engine.journal import DEFAULT_NAMESPACE
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.kinds.procedure import NextStep
@@ -51,8 +52,15 @@ class Advice:
         return self.steps(next_commands(self.run))
 
 
-def next_commands(run: Run) -> tuple[NextStep, NextStep]:
+def next_commands(run: Run) -> tuple[NextStep, ...]:
     finish, undo = NextStep("To finish it:", "llmaz-migrate apply"), NextStep("To undo it:", "llmaz-migrate rollback")
     if run.direction == "forward":
+        procedure, snapshot = reopened(run)
+        if why := procedure.irreversible(snapshot, run):
+            correct = "If its values are the cause, run `helm upgrade` with the new chart and the right ones, and then:"
+            return (
+                NextStep(f"{why} To finish the upgrade, remove the cause of any failure, and run:", finish.command),
+                NextStep(correct, f"{finish.command} --skip-check helm-changed"),
+            )
         return finish, undo
     return NextStep("To finish the rollback:", undo.command), NextStep("To apply it again:", finish.command)

@@ -92,12 +92,27 @@ def plan_reference():
     )
     for plan in plans:
         parts += [f"### {plan.name}", parameters(plan.parameters)] if plan.parameters else []
+    parts += ["## Products", table(["Chart", "Reviewed", "Each minor version", "Rollback"], map(product, products()))]
     shared = Plan.model_json_schema()
     parts += ["## Fields", "### Every plan", fields(shared, {})]
     for name, model in sorted(kinds.schema()["$defs"].items(), key=lambda item: not item[0].endswith("Plan")):
         own = fields(model, shared["properties"] if name.endswith("Plan") else {})
         parts += [f"### {name}", *filter(None, [model.get("description")]), own]
     return parts
+
+
+def products():
+    return map(loader.at, loader.known_products().values())
+
+
+def product(plan):
+    route = plan.route and ("required" if plan.route.required else "advised")
+    return (
+        f"`{plan.name}`",
+        f"{plan.reviewed_from} to {plan.reviewed_to}",
+        route or "",
+        "no" if plan.no_rollback else "yes",
+    )
 
 
 def parameters(declared):

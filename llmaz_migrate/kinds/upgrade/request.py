@@ -12,7 +12,8 @@ from llmaz_migrate.errors import BadInput, Refused
 from llmaz_migrate.helm import flags, plain, post_renderer
 from llmaz_migrate.helm.chart import Archive, Chart, fetched
 from llmaz_migrate.helm.program import Helm
-from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, plan_for_chart, release_plans
+from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans
+from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, plan_for_chart
 from llmaz_migrate.kinds.upgrade.snapshot import UpgradeSnapshot
 from llmaz_migrate.model.options import UpgradeOptions
 from llmaz_migrate.model.run import Run
@@ -43,7 +44,7 @@ class Request:
         archive = fetched(helm, chart)
         about, content = archive.chart.metadata, _content(archive, chart) if chart.as_helm else ""
         chart = chart.model_copy(update={"version": archive.version, "content": content})
-        plans = release_plans(str(about.get("name")))
+        plans = ChartPlans.of(about).plans
         return Request(plan_for_chart(about, plans), plans, chart, archive, options)
 
     @property

@@ -24,6 +24,7 @@ from llmaz_migrate.kinds.upgrade import (
     protection,
     restarts,
     saved,
+    situation,
     webhooks,
 )
 from llmaz_migrate.kinds.upgrade.actions import action
@@ -204,8 +205,8 @@ class Survey:
         return self._actions("before")
 
     def _actions(self, when: str, preceding: Sequence[Prepared] = ()) -> tuple[Prepared, ...]:
-        name, namespace = self.installed.name, self.installed.namespace
-        actions = (each.placed(name, namespace) for plan in self.path for each in getattr(plan, when))
+        found = situation.of(self.desired, self.version, self.request.plan.number)
+        actions = action.due((each for plan in self.path for each in getattr(plan, when)), found)
         return action.prepared(actions, self.live, preceding)
 
     @cached_property
