@@ -1,10 +1,11 @@
 """What an upgrade from one chart to another requires, judged with no cluster."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 from llmaz_migrate.crds.schemas import bare, schema_of, stricter_parts
 from llmaz_migrate.crds.versions import Versions, has_webhook
@@ -32,6 +33,7 @@ from llmaz_migrate.values.release_values import flipped, gone_keys
 
 _DECLARES_A_CRD = re.compile(rb"^kind: CustomResourceDefinition", re.MULTILINE)
 _NAMESPACE = "default"
+Due = Literal["before", "if it applies", "afterwards"]
 _CONTROLLERS = ("controller", "controllerManager", "manager", "operator")  # keys that charts often nest values under
 
 
@@ -42,7 +44,7 @@ class RequiredAction:
     text: str
     command: tuple[str, ...] = ()
     details: tuple[str, ...] = ()
-    is_conditional: bool = False  # only for users with certain objects or values
+    due: Due = "before"
 
 
 @dataclass(frozen=True)
@@ -117,10 +119,11 @@ class ChartChanges:
         return NewNotes.between(self.old.notes, self.new.notes)
 
     def required_actions(self, plans: Sequence[ValuesPlan]) -> Iterator[RequiredAction]:
+        """In the order in which to take them: the API server rejects a CRD that drops a stored version."""
         yield from self._removed_objects()
+        shared = (name for name in self.new.crds if name in self.old.crds)
+        yield from _merged(each for name in shared for each in self._crd(name, self.old.crds[name], self.new.crds[name]))
         yield from self._crds_folder()
-        for name in (name for name in self.new.crds if name in self.old.crds):
-            yield from self._crd(name, self.old.crds[name], self.new.crds[name])
         yield from self._conflicts()
         yield from self._values(plans)
 
@@ -161,15 +164,17 @@ class ChartChanges:
         return self.old.archive.chart.defaults, self.new.archive.chart.defaults
 
     def _removed_objects(self) -> Iterator[RequiredAction]:
+        names = defaultdict(list)
         for plan in (each for each in self.diff.objects if each.recorded and not each.in_place):
-            if (ref := plan.ref).kind.name in kinds.HOLD_DATA and not is_kept(plan.recorded):
-                kind = "crd" if ref.kind == kinds.CRD else ref.kind.name.lower()
-                where = ["--namespace=YOUR-NAMESPACE"] * (kind == "persistentvolumeclaim")
-                yield RequiredAction(
-                    f"{ref.kind.name} {ref.name} leaves the chart's templates, so `helm upgrade` deletes it with "
-                    "all its contents. Annotate it first:",
-                    ("kubectl", "annotate", "--overwrite", kind, ref.name, *where, *map("=".join, marks.KEEP.items())),
-                )
+            if plan.ref.kind.name in kinds.HOLD_DATA and not is_kept(plan.recorded):
+                names["crd" if plan.ref.kind == kinds.CRD else plan.ref.kind.name.lower()].append(plan.ref.name)
+        for kind, its in names.items():
+            where = ["--namespace=YOUR-NAMESPACE"] * (kind == "persistentvolumeclaim")
+            yield RequiredAction(
+                "These objects leave the chart's templates, so `helm upgrade` deletes them with all their contents. "
+                "To keep them, annotate them first:",
+                ("kubectl", "annotate", "--overwrite", kind, *its, *where, *map("=".join, marks.KEEP.items())),
+            )
 
     def _crds_folder(self) -> Iterator[RequiredAction]:
         old, new = self.old.crds, {name_of(each.obj): each for each in self.new.rendering.crds}
@@ -189,42 +194,42 @@ class ChartChanges:
         before, after = Versions.of(was), Versions.of(now)
         if not {*before.names} & {*after.names}:
             yield RequiredAction(
-                f"The CRD {name} has no version in common with the previous one, so the API server rejects it. "
-                f"Its objects must be migrated from {before.storage} to {after.storage}."
+                "These CRDs have no version in common with the previous ones, so the API server rejects them. "
+                f"Their objects must be migrated from {before.storage} to {after.storage}.",
+                details=(name,),
             )
         elif gone := before.dropped_by(after):
             yield RequiredAction(
-                f"The CRD {name} loses {some(gone)}. First migrate its objects to {before.holder(after)}, "
-                "and trim its storedVersions. Change your manifests to match."
+                f"These CRDs lose {some(gone)}. First migrate their objects to {before.holder(after)}, "
+                "and trim their storedVersions. Change your manifests to match.",
+                details=(name,),
             )
         elif unserved := [each for each in before.served if each not in after.served]:
-            yield RequiredAction(
-                f"The CRD {name} no longer serves {some(unserved)}. Change your manifests to {after.storage}."
-            )
+            text = f"These CRDs no longer serve {some(unserved)}. Change your manifests to {after.storage}."
+            yield RequiredAction(text, details=(name,))
         if before.storage != after.storage and before.storage in after.names:
-            yield RequiredAction(
-                f"The CRD {name} now stores {after.storage}. Afterwards migrate the storage version, and "
-                "trim its storedVersions."
-            )
+            text = f"Each of these CRDs now stores {after.storage}. Migrate its objects, and trim its storedVersions."
+            yield RequiredAction(text, details=(name,), due="afterwards")
+        versions = defaultdict(list)
         for version in after.served:
             is_comparable = version in before.names or not has_webhook(now) or version == before.holder(after)
             previous = is_comparable and schema_of(was, version if version in before.names else before.storage)
             if previous and (changes := tuple(stricter_parts(previous, schema_of(now, version) or {}))):
-                yield RequiredAction(
-                    f"The schema of {name} {version} is stricter. Check your objects for these:",
-                    details=changes,
-                    is_conditional=True,
-                )
+                versions[changes].append(version)
+        for changes, its in versions.items():
+            lines = tuple(f"{name} ({', '.join(its)}): {each}" for each in changes)
+            yield RequiredAction("These schemas are stricter. Check your objects:", details=lines, due="if it applies")
 
     def _conflicts(self) -> Iterator[RequiredAction]:
-        for ref in filter(self.diff.old.cluster.get, self.diff.added):
+        if adopted := [f"{ref.kind.name} {ref.name}" for ref in self.diff.added if self.diff.old.cluster.get(ref)]:
             yield RequiredAction(
-                f"{ref.kind.name} {ref.name} becomes part of the release, and Helm refuses it as it is. "
-                "Give it Helm's ownership label and annotations first."
+                "These objects become part of the release, and Helm refuses them as they are. First give each the "
+                "label `app.kubernetes.io/managed-by=Helm`, and the annotations `meta.helm.sh/release-name` and "
+                "`meta.helm.sh/release-namespace`.",
+                details=tuple(adopted),
             )
-        for each in self.diff.recreated():
-            what = f"{each.ref.kind.name} {each.ref.name}"
-            yield RequiredAction(f"{what} changes {some(each.fields)}, which is immutable. Delete it first.")
+        if lines := [f"{each.ref.kind.name} {each.ref.name}: {some(each.fields)}" for each in self.diff.recreated()]:
+            yield RequiredAction("Delete these objects first, since an immutable field changes:", details=tuple(lines))
 
     def _values(self, plans: Sequence[ValuesPlan]) -> Iterator[RequiredAction]:
         known = [paths.split(each.old) for plan in plans for each in plan.values.renames]
@@ -236,15 +241,24 @@ class ChartChanges:
         lines += [f"{each} is removed" for plan in plans for each in plan.values.dropped]
         if lines:
             yield RequiredAction(
-                "If your values set one of these, change them:", details=tuple(lines), is_conditional=True
+                "If your values set one of these, change them:", details=tuple(lines), due="if it applies"
             )
         flips = {paths.joined(path): was for path, was in self.flipped.items()}
         flips |= {each.key: each.was for plan in plans for each in plan.values.flipped}
         if flips:
             lines = [f"{key}: {dump_inline(was)}" for key, was in flips.items()]
             yield RequiredAction(
-                "These defaults change. To keep what you have, set:", details=tuple(lines), is_conditional=True
+                "These defaults change. To keep what you have, set:", details=tuple(lines), due="if it applies"
             )
+
+
+def _merged(actions: Iterable[RequiredAction]) -> Iterable[RequiredAction]:
+    """One action for each text, with the details of all that have it."""
+    by_text: dict[str, RequiredAction] = {}
+    for each in actions:
+        earlier = by_text[each.text].details if each.text in by_text else ()
+        by_text[each.text] = replace(each, details=(*earlier, *each.details))
+    return by_text.values()
 
 
 def _spec(crd: Document) -> Obj:

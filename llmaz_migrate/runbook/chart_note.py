@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator
+from itertools import count
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -12,12 +13,17 @@ from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans
 from llmaz_migrate.kinds.upgrade.plan import ReleasePlan, number_of
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.words import some
-from llmaz_migrate.release.chart_changes import ChartChanges, RequiredAction
+from llmaz_migrate.release.chart_changes import ChartChanges, Due, RequiredAction
 from llmaz_migrate.report.markdown import bullets, code, document, folded, listing, literal, prose
 from llmaz_migrate.runbook.release_note import restart_in_words
 from llmaz_migrate.text import paths
 from llmaz_migrate.text.plain import dump
 
+_TITLES: dict[Due, str] = {
+    "before": "What you must do first",
+    "if it applies": "What you must do first, if it applies to you",
+    "afterwards": "What you must do afterwards",
+}
 _MOST_OPEN = 12
 _SCOPE = "This compares what the two charts render with the values given. It reads no cluster."
 _PLACEHOLDERS = "Required values that were not given have a placeholder. Give yours with `-f` or `--set`."
@@ -38,7 +44,6 @@ def unreviewed(changes: ChartChanges) -> str:
 def page(changes: ChartChanges) -> str:
     (first, last), plans, due = _ends(changes), _plans(changes), required_actions(changes)
     result = "" if due else "unknown, for " if unreviewed(changes) else "none, for "
-    certain, conditional = ([each for each in due if each.is_conditional == which] for which in (False, True))
     notes = [note for plan in plans for note in plan.notes.actions]
     never = list(dict.fromkeys(rule for plan in plans for rule in plan.notes.never))
     limits = [
@@ -50,8 +55,7 @@ def page(changes: ChartChanges) -> str:
     return document(
         [
             f"# Action Required: {result}{literal(changes.product)} v{first} to v{last}",
-            *_numbered("What you must do", certain, 1),
-            *_numbered("What you must do if it applies to you", conditional, len(certain) + 1),
+            *_numbered(due),
             *(["## New in the chart's notes", listing(changes.new_notes.text)] if changes.new_notes.text else []),
             *(["## What else changes", bullets(notes)] if notes else []),
             *(["## What never to run", bullets(never)] if never else []),
@@ -137,17 +141,19 @@ def _of_route(changes: ChartChanges) -> Iterator[RequiredAction]:
         has_new_app = changes.old.about.get("appVersion") != changes.new.about.get("appVersion")
         yield from _of_actions(changes, (*product.before, *(product.restarts if has_new_app else ())))
     if (supported := known.kubernetes(last)) and supported != known.kubernetes(first):
-        yield RequiredAction(f"Upstream supports this version on Kubernetes `{supported}`.", is_conditional=True)
+        yield RequiredAction(f"Upstream supports this version on Kubernetes `{supported}`.", due="if it applies")
 
 
-def _of_actions(changes: ChartChanges, actions: Iterable[PlanAction], lead: str = "") -> Iterator[RequiredAction]:
+def _of_actions(changes: ChartChanges, actions: Iterable[PlanAction], when: str = "before") -> Iterator[RequiredAction]:
     """Only a condition on the two versions can be decided with no cluster."""
     first, last = _ends(changes)
     for action in actions:
-        when = action.when
-        if not when or (first in SpecifierSet(when.installed) and last in SpecifierSet(when.target)):
-            depends = action.require or action.writes or (when and (when.objects or when.given or when.values))
-            yield RequiredAction(f"{lead}{action}", is_conditional=bool(depends))
+        only = action.when
+        if not only or (first in SpecifierSet(only.installed) and last in SpecifierSet(only.target)):
+            depends = action.require or action.writes or (only and (only.objects or only.given or only.values))
+            due: Due = "afterwards" if when == "after" else "if it applies" if depends else "before"
+            text = str(action.model_copy(update={"when": None}))
+            yield RequiredAction(text, details=(f"{only}.",) if only and depends else (), due=due)
 
 
 def _of_plans(changes: ChartChanges, when: str) -> Iterator[RequiredAction]:
@@ -163,16 +169,19 @@ def _of_plans(changes: ChartChanges, when: str) -> Iterator[RequiredAction]:
                 yield RequiredAction(
                     f"Objects of {some(plan.takes_over)} move to this release. Update their Helm annotations."
                 )
-        yield from _of_actions(changes, getattr(plan, when), "Afterwards: " * (when == "after"))
+        yield from _of_actions(changes, getattr(plan, when), when)
 
 
-def _numbered(title: str, actions: list[RequiredAction], start: int) -> Iterator[str]:
-    yield f"## {title}" * bool(actions)
-    for number, action in enumerate(actions, start):
-        yield f"**{number}.** {prose(action.text)}"
-        yield code(shlex.join(action.command)) if action.command else ""
-        details = bullets(action.details)
-        yield folded(f"{len(action.details)} items", details) if len(action.details) > _MOST_OPEN else details
+def _numbered(actions: list[RequiredAction]) -> Iterator[str]:
+    numbers = count(1)
+    for due, title in _TITLES.items():
+        own = [each for each in actions if each.due == due]
+        yield f"## {title}" * bool(own)
+        for action in own:
+            yield f"**{next(numbers)}.** {prose(action.text)}"
+            yield code(shlex.join(action.command)) if action.command else ""
+            details = bullets(action.details)
+            yield folded(f"{len(action.details)} items", details) if len(action.details) > _MOST_OPEN else details
 
 
 def _three_parts(version: Version) -> str:

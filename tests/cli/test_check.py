@@ -134,7 +134,7 @@ def test_a_user_who_may_only_read_gets_the_comment(sandbox):
     assert said.startswith("## Ready: Upgrade shop from v1.0.0 to v1.1.0")
     for words in ("adds spec.since1", "1: shop/big", "Try the API.", "llmaz-migrate rollback --release shop -n shop"):
         assert words in said
-    assert "accepts 2 writes" in said and "no permission to list secrets in llmaz-migrate" in said
+    assert "a dry run needs permission" in said and "no permission to list secrets in llmaz-migrate" in said
 
 
 @pytest.mark.slow
