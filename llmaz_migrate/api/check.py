@@ -134,7 +134,8 @@ def _unchecked(work: Work, reading: ReadOnlyReading, undecided: Sequence[Finding
     if reading.unprobed:
         yield "Whether the webhooks respond: no permission to create pods/proxy."
     if reading.denied:
-        yield f"Checks that need permission to {some(sorted(map(str, reading.denied)), 10)}."
+        denied = sorted(f"{each}{' cluster-wide' * (not each.namespace)}" for each in reading.denied)
+        yield f"Whatever needs permission to {some(denied, 10)}."
     if not permissions.is_admin(reading, [""]):
         yield "Whether the user who upgrades has the permissions for it."
 

@@ -3,6 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from textwrap import indent
 
@@ -57,7 +58,7 @@ def page(proposal: Proposal, command: Sequence[str], where: Sequence[str], trial
             "## The change",
             table(("Step", "Does"), views.step_lines(proposal.steps, most=10).items()),
             f"Dry run of its writes: {totals(each.result for each in trials)}." if trials else "",
-            *(_contents(diff, None, _section) if diff else ()),
+            *(_contents(diff, None, _Section.whole) if diff else ()),
             "## Risks",
             bullets(_risks(proposal, trials)) or "The checks found none.",
             "## Commands",
@@ -79,7 +80,7 @@ def comment(review: Review, state_namespace: str) -> str:
     if not proposal.has_work:
         return document([f"## Nothing to do: {_line(outline.title)}", unchecked])
     if proposal.installs:
-        facts = _fitted_table(("", ""), list(outline.facts.items()), _OPEN_ROWS)
+        facts = _Section("Details", ("", ""), list(outline.facts.items())).brief()
         return document(
             [f"## {VERDICTS['ready']}: {_line(outline.title)}", facts, unchecked, *_uninstall(proposal, "###")]
         )
@@ -87,32 +88,27 @@ def comment(review: Review, state_namespace: str) -> str:
     journal = f" --state-namespace {state_namespace}" * (state_namespace != DEFAULT_NAMESPACE)
     rollback = f"llmaz-migrate rollback {release.flags}{journal}"
     context = f", context {proposal.cluster.context}" * bool(proposal.cluster.context)
-    where = f"Release {release.release} in {release.namespace}{context}. The run takes {roughly(outline.seconds)}."
+    about = (
+        "The checks found nothing to do." * (review.verdict == "ready"),
+        outline.unreviewed,
+        f"Release {release.release} in {release.namespace}{context}. The run takes {roughly(outline.seconds)}.",
+    )
     steps = [*outline.facts.items(), *views.step_lines(proposal.steps).items()]
     said_elsewhere = [each for each in (outline.no_way_back, outline.unreviewed) if each]
     notices = (each for each in outline.notices if not any(said in each for said in said_elsewhere))
     return document(
         [
             f"## {VERDICTS[review.verdict]}: {_line(outline.title)}",
-            " ".join(
-                filter(
-                    None,
-                    (
-                        "The checks found nothing to do." * (review.verdict == "ready"),
-                        _line(outline.unreviewed),
-                        _line(where),
-                    ),
-                )
-            ),
+            _line(" ".join(about)),
             _findings(review.findings),
             _list("To do afterwards", (_item(f"{each.text}\n{each.command}") for each in review.afterwards)),
             f"### New in the chart's notes\n\n{_notes(review.new_notes.text)}" if review.new_notes.text else "",
-            *(_contents(review.diff, review.live_objects, _brief_section) if review.diff else ()),
+            *(_contents(review.diff, review.live_objects, _Section.brief) if review.diff else ()),
             _list("During the upgrade", map(_item, notices)),
             f"### Rollback\n\n{_rollback(outline, rollback)}",
             unchecked,
+            _Section("Details", ("", ""), (), steps, "The chart, the plans and the steps").brief(),
             folded("The chart's notes", _notes(review.notes) if review.notes else ""),
-            folded("Details and steps", _fitted_table(("", ""), steps, len(steps))),
         ]
     )
 
@@ -138,47 +134,73 @@ def _rollback(outline: Outline, command: str) -> str:
     return f"{how}\n\n{code(command)}"
 
 
+@dataclass(frozen=True)
+class _Section:
+    title: str
+    columns: Sequence[str]
+    rows: Rows
+    minor: Rows = ()  # a comment folds these
+    minor_title: str = "More"
+
+    def whole(self) -> str:
+        return f"### {self.title}\n\n{table(self.columns, [*self.rows, *self.minor])}"
+
+    def brief(self) -> str:
+        """The first rows, then folded those that have room."""
+        cells = ([_short(cell, _LONGEST_TEXT) for cell in row] for row in (*self.rows, *self.minor))
+        head, rule, *lines = table(self.columns, cells).split("\n")
+        (shown, left_out), opened = _fitting(lines, _ROOM), min(len(self.rows), _OPEN_ROWS)
+        first, rest = ("\n".join([head, rule, *part]) if part else "" for part in (shown[:opened], shown[opened:]))
+        summary = f"{len(shown) - opened} more" if self.rows[opened:] else self.minor_title
+        return "\n\n".join(filter(None, (f"### {self.title}", first, folded(summary, rest), left_out)))
+
+
 def _contents(
-    diff: Diff, live_objects: Mapping[str, LiveObjects] | None, section: Callable[[str, Sequence[str], Rows], str]
+    diff: Diff, live_objects: Mapping[str, LiveObjects] | None, shown: Callable[[_Section], str]
 ) -> Iterator[str]:
-    users, others = defaultdict(list), defaultdict(list)
-    for image in diff.images:
-        users[tuple(diffs.before_and_after(image))].append(f"{image.object.kind.name} {image.object.name}")
-    for each in sorted(diff.objects, key=lambda each: each.verb == "change"):
-        if each.object.kind != kinds.CRD:
-            others[each.verb].append(each.object)
-    images = [(*map(_short, pair), some(dict.fromkeys(names))) for pair, names in users.items()]
-    values = [(diffs.key_of(each), *map(_short, diffs.before_and_after(each))) for each in diff.values]
     rbac = [(str(each.object), "; ".join(each.added), "; ".join(each.removed)) for each in diff.rbac]
-    of_crds = ("Name", "Change") if live_objects is None else ("Name", "Change", "Live objects")
-    crds = [row[: len(of_crds)] for row in diffs.of_crds(diff, live_objects or {})]
-    most = 50 if live_objects is None else 6
-    sections: dict[str, tuple[Sequence[str], Rows]] = {
-        "Images": (("Before", "After", "Used by"), images),
-        "Values": (("Key", "Before", "After"), values),
-        "CRDs": (of_crds, crds),
-        "RBAC": (("Object", "Added", "Removed"), rbac),
-        "Other objects": (("Change", "Objects"), [(verb, some(refs, most)) for verb, refs in others.items()]),
-    }
-    yield from (section(title, columns, rows) for title, (columns, rows) in sections.items() if rows)
-    if unchanged := [title for title, (_, rows) in sections.items() if not rows]:
+    sections = (
+        _images(diff),
+        _values(diff),
+        _crds(diff, live_objects),
+        _Section("RBAC", ("Object", "Added", "Removed"), rbac),
+        _other_objects(diff),
+    )
+    yield from (shown(each) for each in sections if each.rows or each.minor)
+    if unchanged := [each.title for each in sections if not (each.rows or each.minor)]:
         yield f"**No change:** {', '.join(unchanged)}."
 
 
-def _section(title: str, columns: Sequence[str], rows: Rows) -> str:
-    return f"### {title}\n\n{table(columns, rows)}"
+def _images(diff: Diff) -> _Section:
+    users = defaultdict(list)
+    for each in diff.images:
+        users[tuple(diffs.before_and_after(each))].append(f"{each.object.kind.name} {each.object.name}")
+    rows = [(*map(_short, pair), some(dict.fromkeys(names))) for pair, names in users.items()]
+    return _Section("Images", ("Before", "After", "Used by"), rows)
 
 
-def _brief_section(title: str, columns: Sequence[str], rows: Rows) -> str:
-    return f"### {title}\n\n{_fitted_table(columns, rows, _OPEN_ROWS)}"
+def _values(diff: Diff) -> _Section:
+    rows = defaultdict(list)
+    for each in diff.values:
+        rows[each.source].append((diffs.key_of(each), *map(_short, diffs.before_and_after(each))))
+    return _Section("Values", ("Key", "Before", "After"), rows["value"], rows["default"], "The chart's defaults")
 
 
-def _fitted_table(columns: Sequence[str], rows: Rows, opened: int) -> str:
-    """The first rows, then folded those that have room."""
-    head, rule, *lines = table(columns, ([_short(cell, _LONGEST_TEXT) for cell in row] for row in rows)).split("\n")
-    shown, left_out = _fitting(lines, _ROOM)
-    first, rest = ("\n".join([head, rule, *part]) if part else "" for part in (shown[:opened], shown[opened:]))
-    return "\n\n".join(filter(None, (first, folded(f"{len(shown) - opened} more", rest), left_out)))
+def _crds(diff: Diff, live_objects: Mapping[str, LiveObjects] | None) -> _Section:
+    rows = diffs.of_crds(diff, live_objects or {})
+    if live_objects is None:
+        return _Section("CRDs", ("Name", "Change"), [row[:2] for row in rows])
+    used, unused = ([row for row in rows if (row[2] == diffs.NO_OBJECTS) == which] for which in (False, True))
+    return _Section("CRDs", ("Name", "Change", "Live objects"), used, unused, "With no live objects")
+
+
+def _other_objects(diff: Diff) -> _Section:
+    refs = defaultdict(list)
+    for each in (each for each in diff.objects if each.object.kind != kinds.CRD):
+        refs[each.verb].append(each.object)
+    changed = [(f"change {len(its)}", some(its, 50))] if (its := refs.pop("change", [])) else []
+    rows = [(f"{verb} {len(its)}", some(its, 50)) for verb, its in refs.items()]
+    return _Section("Other objects", ("Change", "Objects"), rows, changed, "Changed in place")
 
 
 def _findings(findings: Iterable[Finding]) -> str:

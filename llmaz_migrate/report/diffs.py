@@ -15,6 +15,7 @@ from llmaz_migrate.report.screen import Screen
 from llmaz_migrate.text.lines import changed_lines
 from llmaz_migrate.text.plain import dump_to_show
 
+NO_OBJECTS = "none"
 _SIGNS = {"create": "+", "patch": "~", "change": "~", "delete": "-", "keep": "="}
 _STYLES = {"+": "bold green", "~": "bold yellow", "-": "bold red", "=": "bold cyan"}
 _OF_A_CRD = {
@@ -63,12 +64,12 @@ def of_crds(diff: Diff, live_objects: Mapping[str, LiveObjects]) -> list[tuple[s
         live = _in_words(live_objects.get(each.object.name, LiveObjects(0)))
         names["; ".join(each.schema) or _OF_A_CRD[each.verb], live].append(each.object.name)
     rows = ((some(its, 50), change, live) for (change, live), its in names.items())
-    return sorted(rows, key=lambda row: row[-1] == "none")
+    return sorted(rows, key=lambda row: row[-1] == NO_OBJECTS)
 
 
 def _in_words(objects: LiveObjects) -> str:
     if not objects.number:
-        return "unknown" if objects.number is None else "none"
+        return "unknown" if objects.number is None else NO_OBJECTS
     names = (f"{each.namespace}/{each.name}".lstrip("/") for each in objects.examples)
     return f"{objects.number}: {', '.join(names)}" + ", ..." * (objects.number > len(objects.examples))
 

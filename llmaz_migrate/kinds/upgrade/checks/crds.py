@@ -187,7 +187,7 @@ def _dropped_versions(live: Live, snapshot: UpgradeSnapshot, *, forward: bool) -
         return
     yield warning(
         "version-dropped",
-        "\n".join(lines),
+        "\n".join(["The new CRDs drop API versions:" if forward else "The previous CRDs lack API versions:", *lines]),
         "Requests in such a version will fail. Change the apiVersion in your manifests and clients.",
     )
     own = snapshot.chart.release, snapshot.chart.namespace
