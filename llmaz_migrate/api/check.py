@@ -30,7 +30,7 @@ from llmaz_migrate.release.new_notes import NewNotes
 
 _EXAMPLES = 3
 _ABOUT_THE_CHECK = ("schema-only", "forbidden-read", "unchecked", "conditions-unread", "pods-unchecked")
-_LACKS_PERMISSION = re.compile(r'is forbidden: User "[^"]*" cannot |You may not ')
+_DENIAL = re.compile(r'is forbidden: User "[^"]*" cannot (.*)')
 _OF_AN_INSTALL = "Whether Helm can install it. The release does not exist, so the chart was only rendered."
 _OPTIONAL_COMMANDS = ("llmaz-migrate rollback", "llmaz-migrate verify")
 
@@ -103,7 +103,7 @@ class _ReadOnlyProposer(Proposer):
             # The Secrets of other namespaces are optional, and nobody should be told to grant them.
             others = sorted(str(each) for each in reading.denied if each.resource != "secrets" or each.namespace)
             raise MigrateError(
-                f"A read is denied: {refusal.message}" + f"\nNo permission to {some(others, 50)}." * bool(others),
+                f"A read is denied: {refusal.message}." + f"\nNo permission to {some(others, 50)}." * bool(others),
                 "Grant the RBAC rules under 'Checking a pull request' in docs/reports.md, and give -n NAMESPACE.",
             ) from refusal
 
@@ -120,11 +120,14 @@ def _is_undecided(finding: Finding, reading: ReadOnlyReading) -> bool:
     """Whether it follows from what the check may not do, and says nothing of the upgrade."""
     if finding.code == "required":  # a plan requires an object, which cannot be seen
         return any(f"needs a {kind.name}" in finding.cause for kind in reading.unlisted)
-    return finding.code in _ABOUT_THE_CHECK or bool(_LACKS_PERMISSION.search(finding.cause))
+    return finding.code in _ABOUT_THE_CHECK or "You may not " in finding.cause or bool(_DENIAL.search(finding.cause))
 
 
 def _unchecked(work: Work, reading: ReadOnlyReading, undecided: Sequence[Finding]) -> Iterator[str]:
-    yield from (each.cause for each in undecided if each.code != "conditions-unread")
+    for each in (each for each in undecided if each.code != "conditions-unread"):
+        # Such a finding takes the denial for a fault of the cluster, so its own text would mislead.
+        denial = _DENIAL.search(each.cause)
+        yield f"The check `{each.code}`: no permission to {denial[1]}." if denial else each.cause
     if reading.unlisted:
         resources = sorted({f"{reading.plural(kind)}.{kind.group}".rstrip(".") for kind in reading.unlisted})
         yield f"Whether the live objects fit the new CRDs and the plans: no permission to list {some(resources, 10)}."

@@ -122,7 +122,9 @@ class ChartChanges:
         """In the order in which to take them: the API server rejects a CRD that drops a stored version."""
         yield from self._removed_objects()
         shared = (name for name in self.new.crds if name in self.old.crds)
-        yield from _merged(each for name in shared for each in self._crd(name, self.old.crds[name], self.new.crds[name]))
+        yield from _merged(
+            each for name in shared for each in self._crd(name, self.old.crds[name], self.new.crds[name])
+        )
         yield from self._crds_folder()
         yield from self._conflicts()
         yield from self._values(plans)

@@ -160,7 +160,12 @@ def test_each_verdict_is_the_same_for_a_reader_and_nothing_is_written(sandbox, m
         assert cluster.kubectl(*listing).stdout == before
         assert scratch.GROUP not in cluster.migrate("upgrade", ruled, "--check", "-vv").stderr
 
-        assert f"no permission to list orders.{GROUP}" in check(cluster, stricter, reader(cluster))
+        blind = reader(cluster)
+        assert f"no permission to list orders.{GROUP}" in check(cluster, stricter, blind)
+        migrating = chart("1.1.0", crd("Order", "v2", "v1"))
+        assert "| unknown |" in check(cluster, migrating, blind, "-o", "markdown")
+        new = cluster.migrate("upgrade", "new", ruled, "-n", HOME, "--install", "--check", "-o", "markdown", blind)
+        assert new.stdout.startswith("## Ready: Install shop") and "helm uninstall new -n shop" in new.stdout
         nobody = cluster.as_user("nobody", [])
         assert "list secrets in shop" in check(cluster, ruled, nobody, "-o", "markdown", expect=1)
         absent = cluster.migrate("upgrade", "other", ruled, "--check", "-o", "markdown", expect=3)
