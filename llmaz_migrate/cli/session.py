@@ -1,5 +1,6 @@
 """What the commands share: the cluster connection, output, confirmation, signals and errors."""
 
+import io
 import logging
 import os
 import re
@@ -64,6 +65,8 @@ class Session:
         self._chosen: Migrator | None = None
         self.as_json = common.output == "json"
         self.as_markdown = common.output == "markdown"
+        if isinstance(sys.stdout, io.TextIOWrapper):  # as Helm does: a chart's notes may have any character
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
         self.out, self.err = Screen(), Screen(sys.stderr)
         self.progress = Progress(self.err, as_json=self.as_json, verbose=common.verbose > 0)
         if common.verbose > 1:  # our own logger only: libraries log headers

@@ -34,6 +34,7 @@ def test_every_command_prints_the_documented_fields(cluster, tmp_path):
         (0, "plan"),
         (0, "runbook", "--to=v0.1.4"),
         (0, "job"),
+        (0, "upgrade", "other", chart("1.1.0", settings("other", a="b")), "--check"),
         (4, "plan", "--check", "--all-contexts"),
         (0, "apply", "--dry-run"),
         (3, "apply", "--yes", "--to-namespace=default"),
