@@ -95,9 +95,6 @@ class NotedRehearsal(Rehearsal):
         self.noted.note("list", kind.ref("", namespace))
         return ""
 
-    def count(self, kind: Kind) -> int:
-        return self.noted.count(kind)
-
     def contents(self, namespace: str) -> tuple[list[Obj], list[str]]:
         """As if empty, which needs the most permissions. A namespace that cannot be listed is not deleted."""
         return [], []

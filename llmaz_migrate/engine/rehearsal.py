@@ -7,7 +7,7 @@ from typing import Unpack
 from llmaz_migrate.engine.live import ClusterLive
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.model.actions import Action, Actions, Change, Parallel, Retried, Step
-from llmaz_migrate.model.live import Filters
+from llmaz_migrate.model.live import Filters, Permission
 from llmaz_migrate.model.objects import Kind, Obj, Ref, labels_of
 from llmaz_migrate.model.patches import merged
 
@@ -72,6 +72,12 @@ class Rehearsal(ClusterLive):
 
     def scan(self, kind: Kind, **filters: Unpack[Filters]) -> Iterable[Obj]:
         return filter(None, (self._changed(Ref.of(obj), obj) for obj in self._reading.scan(kind, **filters)))
+
+    def count(self, kind: Kind) -> int:
+        return self._reading.count(kind)
+
+    def allowed(self, permission: Permission) -> bool:
+        return self._reading.allowed(permission)
 
     def bookmark(self, kind: Kind, namespace: str) -> str:
         return ""  # only gates use one

@@ -31,7 +31,7 @@ written. [JSON output](json.md) has a page of its own.
 | 1 | Failed, stopped, or the cluster is unreachable. The message says what state the cluster is in and what to run |
 | 2 | Bad usage or input |
 | 3 | Refused by a check, the lock or a stale plan. Nothing was written outside the state namespace |
-| 4 | `plan --check`: there is work to do. `runbook --check`: a chart's users must act |
+| 4 | `plan --check`: there is work to do. `upgrade --check`, `runbook --check`: somebody must act or read |
 
 `plan --check` with several `--context` options, or `--all-contexts`, asks up to 32 clusters at once and gives each 60 s
 (`--timeout`). It exits with the worst answer: 1, then 3, then 4.

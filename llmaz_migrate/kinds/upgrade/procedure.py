@@ -107,7 +107,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         examined = (*survey.diff.old.refs, *written, *(each.ref for each in latest), *restarted)
         findings = (*accepted.findings(), *unfit)
         self._values = accepted.record.release.get("config") if isinstance(accepted.record, records.Record) else None
-        return DryRunResult(tuple(accepted.trials), findings, examined)
+        return DryRunResult(tuple(accepted.trials), findings, examined, accepted.notes)
 
     def diff(self) -> Diff:
         desired, survey = self._surveyed.desired, self._surveyed
