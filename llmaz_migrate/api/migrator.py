@@ -201,6 +201,8 @@ class Migrator:
     def apply(self, proposal: Proposal, *, until: str | None = None, on_failure: OnFailure = "rollback") -> Outcome:
         """Execute a Proposal of either direction."""
         if proposal.install:
+            if until:
+                raise BadInput("An install has only one step, so it cannot pause.", "Leave out --until.")
             return self._runner(self._on_event).install(proposal.install, proposal.outline.title)
         if not proposal.work:
             return Outcome("nothing to do", proposal.outline.title)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from llmaz_migrate.api import permissions
 from llmaz_migrate.api.advice import Advice
 from llmaz_migrate.api.history import History, Unfinished, cluster_scoped, in_common, in_direction, subject_of
-from llmaz_migrate.api.results import Install, Proposal, Work
+from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import TIMINGS, read_given, resolve
 from llmaz_migrate.catalog.plan import Plan
@@ -33,6 +34,9 @@ from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.run import ATTEMPT_VARIABLE, Direction, Run, Value
 from llmaz_migrate.model.subject import Selection, Subject
 from llmaz_migrate.model.words import some
+
+if TYPE_CHECKING:
+    from llmaz_migrate.kinds.installing import Install
 
 
 def prepared(plan: Plan, given: Mapping[str, Value], run_options: RunOptions) -> AnyProcedure:
@@ -135,7 +139,7 @@ class Proposer:
         if self.selection.release and self.unfinished:
             raise self._blocked_by(self.unfinished[0], _unlike(self.unfinished[0], asked))
 
-    def installing(self, install: Install, reading: Reading) -> Proposal:
+    def installing(self, install: "Install", reading: Reading) -> Proposal:
         for run in self.history.selected(Selection.of(install.subject)):
             if not run.finished:
                 raise self._blocked_by(run, "it is about the same release")

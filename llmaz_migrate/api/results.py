@@ -1,20 +1,21 @@
 """The values that the API returns."""
 
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal
 
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.kinds.procedure import AnyProcedure, ChartProcedure, DryRunResult, Health, NextStep, Outline
-from llmaz_migrate.model.actions import Step
 from llmaz_migrate.model.diff import Diff
 from llmaz_migrate.model.findings import ChecksFailed, Finding, errors
 from llmaz_migrate.model.frozen import Frozen
-from llmaz_migrate.model.live import Live
-from llmaz_migrate.model.run import Parameters, Run
+from llmaz_migrate.model.run import Run
 from llmaz_migrate.model.subject import Selection, Subject
 from llmaz_migrate.observe.evidence import Evidence
+
+if TYPE_CHECKING:
+    from llmaz_migrate.kinds.installing import Install
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,25 +40,6 @@ class Work:
         return all(run.id != self.run.id for run in self.journal_seen)
 
 
-class Install(Protocol):
-    """What `apply` needs to install a release. An install has no journal, and no rollback."""
-
-    @property
-    def subject(self) -> Subject: ...
-
-    @property
-    def timings(self) -> Parameters: ...
-
-    @property
-    def step(self) -> Step: ...
-
-    def outline(self) -> Outline: ...
-
-    def is_current(self, live: Live) -> bool: ...
-
-    def afterwards(self, live: Live) -> tuple[NextStep, ...]: ...
-
-
 @dataclass(frozen=True, slots=True)
 class Proposal:
     """What a run would do. Creating one changes nothing, except for scratch CRDs that it deletes again."""
@@ -67,7 +49,7 @@ class Proposal:
     findings: tuple[Finding, ...] = ()
     steps: tuple[StepPreview, ...] = field(default=(), repr=False)
     work: Work | None = field(default=None, repr=False)
-    install: Install | None = field(default=None, repr=False)
+    install: "Install | None" = field(default=None, repr=False)
 
     @property
     def has_work(self) -> bool:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, NoReturn
+from typing import TYPE_CHECKING, Literal, NoReturn
 
 from llmaz_migrate.api.advice import next_commands
 from llmaz_migrate.api.history import History, in_direction, stored_runs
 from llmaz_migrate.api.proposer import graded
-from llmaz_migrate.api.results import Install, Outcome, Seen, Work
+from llmaz_migrate.api.results import Outcome, Seen, Work
 from llmaz_migrate.engine import state
 from llmaz_migrate.engine.clusters import Clusters
 from llmaz_migrate.engine.events import EventRecorder
@@ -28,6 +28,9 @@ from llmaz_migrate.model.redaction import redacted
 from llmaz_migrate.model.run import Run
 from llmaz_migrate.observe import evidence
 from llmaz_migrate.observe.observer import Observer
+
+if TYPE_CHECKING:
+    from llmaz_migrate.kinds.installing import Install
 
 OnFailure = Literal["rollback", "stop"]
 _HASTY_COUNT_SECONDS, _LAST_WRITE_SECONDS = 1, 2
@@ -116,7 +119,7 @@ class Runner:
     def _waiting_for_lock(self, since: float, holder: str) -> None:
         self.listener(Event("wait", "lock", "the lock is free", f"held by {holder}", time.monotonic() - since))
 
-    def install(self, install: Install, title: str) -> Outcome:
+    def install(self, install: "Install", title: str) -> Outcome:
         began, timings = time.monotonic(), install.timings
         with self.locked(float(timings["lock-duration"]), install.subject.claims) as lock:
             if not install.is_current(ClusterLive(self.clusters)):

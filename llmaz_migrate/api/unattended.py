@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from llmaz_migrate.api.history import Unfinished, reopened
+from llmaz_migrate.api.history import History, Unfinished, reopened
 from llmaz_migrate.api.migrator import Migrator
 from llmaz_migrate.api.proposer import Proposer
 from llmaz_migrate.api.results import Outcome, Proposal, Work
@@ -82,11 +82,9 @@ class Unattended:
         if not (work and (upgrade := upgrade_in(work.snapshot)) and (release := upgrade.release)):
             return
         kept = {each.number for each in records.history(self.migrator.reading(), release)}
-        pruned = []
-        for run in (run for run in work.journal_seen if run.finished and run.id != work.run.id):
-            old = upgrade_in(reopened(run)[1])
-            if old and old.chart.as_helm and old.release and old.release.revision not in kept:
-                pruned += [run.id] * self.selection.has((old.release.name, old.release.namespace))
+        runs = (run for run in History(work.journal_seen).selected(self.selection) if run.finished)
+        upgrades = ((run.id, upgrade_in(reopened(run)[1])) for run in runs if _is_as_helm(run))
+        pruned = [run_id for run_id, old in upgrades if old and old.release and old.release.revision not in kept]
         if pruned:
             self.migrator.forget(pruned)
 

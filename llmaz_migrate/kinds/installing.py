@@ -52,6 +52,8 @@ def if_absent(live: Live, request: Request, run_options: RunOptions) -> "Install
 
 @dataclass(frozen=True)
 class Install:
+    """What `apply` needs to install a release. An install has no journal, and no rollback."""
+
     helm: Helm
     archive: Archive
     chart: Chart = field(repr=False)

@@ -2,13 +2,16 @@
 
 import json
 import shutil
+from contextlib import closing
 
 import pytest
 
 from llmaz_migrate.helm import records
 from llmaz_migrate.model import kinds
 from tests.as_helm.app import CRD, HOME, chart
-from tests.upgrade.scenarios import described_as, slow
+from tests.crash.scenario import light_witness
+from tests.upgrade import scenarios
+from tests.upgrade.scenarios import described_as
 
 pytestmark = pytest.mark.slow
 
@@ -92,7 +95,15 @@ def test_take_ownership_takes_another_releases_object_and_a_rollback_gives_it_ba
     assert owner() == "other"
 
 
-@pytest.mark.parametrize("apps", [slow(4)], indirect=True)
+def test_a_hand_over_can_be_the_first_server_side_apply(sandbox):
+    with closing(scenarios.installed(sandbox, "0.1.2", 4, "--server-side=false")) as cluster:
+        with light_witness(cluster) as seen:
+            cluster.llmaz_helm("upgrade", "llmaz", scenarios.chart("0.1.4"), "-n", scenarios.HOME, "--server-side=true")
+        assert seen.harm == []
+        scenarios.runs("0.1.4", scenarios.HOME, cluster)
+
+
+@pytest.mark.parametrize("apps", [4], indirect=True)
 def test_server_side_switches_the_apply_method(apps, tmp_path):
     apps.install(chart(tmp_path, "1.0.0"), "--server-side=false")
     for version, flag, method in (("2.0.0", "true", "ssa"), ("3.0.0", "auto", "ssa"), ("4.0.0", "false", "csa")):

@@ -43,6 +43,17 @@ def test_the_table_has_each_flag_in_helms_help(major, verb):
     assert {name: flags.takes_value(verb).get(name) for name in listed} == listed
 
 
+@pytest.mark.parametrize("major", [3, 4])
+def test_each_helm_command_knows_the_flags_that_it_is_given(major):
+    def known(verb):
+        text = subprocess.check_output([binaries.helm(major), verb, "--help"], text=True).partition("\nFlags:")[2]
+        return set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", text, re.MULTILINE))
+
+    typed = [(name,) for name in known("upgrade") - {"--atomic", "--rollback-on-failure"}]
+    for command in ("fetch", "template", "install", "rollback"):
+        assert set(flags.for_command(typed, command)) <= known("pull" if command == "fetch" else command)
+
+
 def test_the_guide_has_each_flag_that_is_honoured():
     guide = (ROOT / "docs/upgrading.md").read_text()
     assert [name for name in flags.accepted() if name not in flags.SHORT and f"`{name}`" not in guide] == []
