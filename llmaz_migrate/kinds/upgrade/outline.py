@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from llmaz_migrate.handover.handover import rough_seconds
 from llmaz_migrate.helm import storage
+from llmaz_migrate.helm.releases import is_downgrade
 from llmaz_migrate.kinds.procedure import NextStep, Outline
 from llmaz_migrate.kinds.upgrade.actions.action import PlanAction
 from llmaz_migrate.kinds.upgrade.actions.verbs import sourced
@@ -24,7 +25,11 @@ def outline(snapshot: UpgradeSnapshot, product: str, forward: bool, timings: Par
     wait, trial = float(timings["api-server-wait"]), float(timings["restart-trial"]) * has_trial
     waits = _api_server_waits(snapshot) + more_waits + (is_guarded and snapshot.guard_must_settle)
     first, last = f"v{snapshot.versions[0]}", f"v{snapshot.versions[-1]}"
-    if first == last:
+    if forward and snapshot.chart.recorded:
+        title = f"Roll {product} back from {first} to {snapshot.chart.reference} ({last})"
+    elif forward and is_downgrade(first, last):
+        title = f"Downgrade {product} from {first} to {last}"
+    elif first == last:
         title = f"{'Change' if forward else 'Restore'} the values of {product} {last}"
     elif not forward:
         title = f"Roll {product} back from {last} to {first}"

@@ -9,7 +9,7 @@ from packaging.version import Version
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.engine.rehearsal import StepPreview
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.helm import manifest, notes, post_renderer, records, releases
+from llmaz_migrate.helm import flags, manifest, notes, post_renderer, records, releases
 from llmaz_migrate.helm.chart import Archive, fetched_again
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.templates import Rendering, render
@@ -198,7 +198,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
     ) -> Iterator[NextStep]:
         record = record_edits.deployed_record(live, snapshot.release)
         if direction == "forward":
-            if record and (text := notes.shown(record)):
+            if record and not flags.is_on(snapshot.chart.flags, "--hide-notes") and (text := notes.shown(record)):
                 yield NextStep(f"The chart's notes:\n{text}")
             return
         restored = [

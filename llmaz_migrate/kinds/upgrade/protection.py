@@ -24,7 +24,7 @@ def on_request(installed: Installed, new: Manifest) -> tuple[Ref, ...]:
     annotated = [ref for ref in new.of_kind(kinds.CRD) if is_kept(installed.manifest.obj(ref))]
     losing = tuple(ref for ref in annotated if not is_kept(new.obj(ref)))
     descriptions = (records.read(installed.live, each)[1].description for each in reversed(installed.history))
-    last = next((each for each in descriptions if each.startswith("protect-crds")), "") if losing else ""
+    last = next((each for each in descriptions if each.startswith(revisions.PROTECTED)), "") if losing else ""
     return losing if last and "rolled back" not in last else ()
 
 
