@@ -58,7 +58,9 @@ def test_standard_output_is_helms(shop):
 
     for output in ("json", "yaml"):
         words = (*UPGRADE, "-n", HOME, "--set=colour=blue", "-o", output)
-        helms, ours = (yaml.safe_load(command(*words).stdout) for command in (shop.helm, shop.llmaz_helm))
+        # Helm 4 records when each file was modified, and gets the chart from us as an archive.
+        texts = (re.sub(r"\d{4}-\d\d-\d\dT[\d:.+Z-]+", "", run(*words).stdout) for run in (shop.helm, shop.llmaz_helm))
+        helms, ours = map(yaml.safe_load, texts)
         assert ours["version"] == helms["version"] + 1 and ours["info"].keys() == helms["info"].keys()
         assert ours | {"version": 0, "info": {}} == helms | {"version": 0, "info": {}}
 

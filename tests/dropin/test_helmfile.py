@@ -26,7 +26,7 @@ def release(name, version, **values):
 def test_sync_installs_then_upgrades_then_writes_a_revision_and_restarts_nothing(sandbox, tmp_path, major):
     def sync(version, **values):
         releases = [release(name, version, **values) for name in NAMES]
-        (file := tmp_path / "helmfile.yaml").write_text(json.dumps({"helmBinary": str(ours), "releases": releases}))
+        (file := tmp_path / "helmfile.yaml").write_text(f"helmBinary: {ours}\nreleases: {json.dumps(releases)}")
         cluster.run(binaries.binary("helmfile"), "--file", file, "sync")
 
     def state():

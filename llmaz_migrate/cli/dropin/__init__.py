@@ -27,7 +27,7 @@ def main() -> None:
         from llmaz_migrate.cli.dropin.commands import run
     except KeyboardInterrupt:
         sys.exit(1)
-    sys.exit(run(words[at], words[:at] + words[at + 1 :]))
+    sys.exit(run("upgrade" if words[at] == "upgrade" else "rollback", words[:at] + words[at + 1 :]))
 
 
 def _position_of_verb(words: list[str]) -> int | None:

@@ -10,6 +10,7 @@ from typing import Any
 from llmaz_migrate.cli.arguments import Argument, split
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import flags
+from llmaz_migrate.helm.flags import Verb
 from llmaz_migrate.kube.overrides import VARIABLES, Overrides
 from llmaz_migrate.model.options import UpgradeOptions, flag_for
 from llmaz_migrate.model.words import suggest
@@ -40,12 +41,12 @@ _TRUE, _FALSE = ("1", "t", "T", "true", "True", "TRUE"), ("0", "f", "F", "false"
 
 @dataclass(frozen=True, repr=False)
 class CommandLine:
-    verb: str
+    verb: Verb
     positional: list[str]
     flags: list[Argument]  # under their long names, and in order: the last one wins
 
     @staticmethod
-    def of(verb: str, words: list[str]) -> "CommandLine":
+    def of(verb: Verb, words: list[str]) -> "CommandLine":
         dashes = words.index("--") if "--" in words else len(words)
         takes_value = OURS | flags.takes_value(verb) | dict.fromkeys(_LOG_LEVEL, True)
         typed = list(split(words[:dashes], takes_value))

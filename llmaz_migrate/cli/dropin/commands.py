@@ -15,6 +15,7 @@ from llmaz_migrate.cli.options import Common
 from llmaz_migrate.cli.session import Session, session
 from llmaz_migrate.errors import BadInput, MigrateError
 from llmaz_migrate.helm import binary, records, storage
+from llmaz_migrate.helm.flags import Verb
 from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
 from llmaz_migrate.kube import overrides
 from llmaz_migrate.report import views
@@ -24,7 +25,7 @@ _VERDICTS = (3, 4)  # the exit codes of --check, besides 0
 _COLORS = {"always": "FORCE_COLOR", "never": "NO_COLOR"}  # the variables that Rich reads
 
 
-def run(verb: str, words: list[str]) -> int:
+def run(verb: Verb, words: list[str]) -> int:
     """Returns the exit code."""
     checks = False
     try:
