@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import typer
@@ -182,5 +183,6 @@ def _show_helms_dry_run(line: CommandLine, current: Session, helm: Helm, *, inst
 
 
 def _print(text: str) -> None:
-    sys.stdout.buffer.write(text.encode())  # UTF-8 in any locale, as Helm
-    sys.stdout.flush()
+    """In UTF-8 whatever the locale, as Helm does. A reader that has closed the pipe, such as `head`, is no failure."""
+    with suppress(BrokenPipeError), open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+        stdout.write(text.encode())
