@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import typer
@@ -15,6 +16,7 @@ from llmaz_migrate.cli.options import Common
 from llmaz_migrate.cli.session import Session, session
 from llmaz_migrate.errors import BadInput, MigrateError
 from llmaz_migrate.helm import binary, records, storage
+from llmaz_migrate.helm.flags import Verb
 from llmaz_migrate.helm.program import Helm, HelmFailed, workdir
 from llmaz_migrate.kube import overrides
 from llmaz_migrate.report import views
@@ -24,7 +26,7 @@ _VERDICTS = (3, 4)  # the exit codes of --check, besides 0
 _COLORS = {"always": "FORCE_COLOR", "never": "NO_COLOR"}  # the variables that Rich reads
 
 
-def run(verb: str, words: list[str]) -> int:
+def run(verb: Verb, words: list[str]) -> int:
     """Returns the exit code."""
     checks = False
     try:
@@ -181,5 +183,6 @@ def _show_helms_dry_run(line: CommandLine, current: Session, helm: Helm, *, inst
 
 
 def _print(text: str) -> None:
-    sys.stdout.buffer.write(text.encode())  # UTF-8 in any locale, as Helm
-    sys.stdout.flush()
+    """In UTF-8 whatever the locale, as Helm does. A reader that has closed the pipe, such as `head`, is no failure."""
+    with suppress(BrokenPipeError), open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+        stdout.write(text.encode())
