@@ -108,11 +108,13 @@ def test_values_come_from_lists_standard_input_pipes_and_urls_even_when_it_is_li
         script = f'cd {tmp_path}; PATH=$PWD/bin:$PATH; helm upgrade {NAME} {SECOND} -n {HOME} -f a,b -f - "$@"'
         script += " -f <(echo 'piped: 1') --set-file text=<(printf hello)"
         missing = shop.run("bash", "-c", script, "-", "-f", f"{url}/missing?key=hunter2", expect=1)
+        invalid = shop.run("bash", "-c", script, input="a:\n\tb: hunter2", expect=1)
         for flags in (["--dry-run"], []):
             done = shop.run("bash", "-c", script, "-", "-f", f"{url}/served?key=a", *flags, input="colour: blue")
             assert ("MANIFEST:" in done.stdout and "blue" in done.stdout) == bool(flags)
         server.shutdown()
-    assert "404" in missing.stderr and "hunter2" not in missing.stderr
+    assert "404" in missing.stderr and "from-stdin:2" in invalid.stderr
+    assert "hunter2" not in missing.stderr + invalid.stderr
     numbers = dict.fromkeys(("a", "b", "served", "piped"), 1)
     assert values(shop) == numbers | {"colour": "blue", "last": "served", "text": "hello"}
 
@@ -136,3 +138,8 @@ def test_a_dry_run_passes_where_only_helms_own_would_fail(shop):
     done = shop.llmaz_helm("upgrade", NAME, with_new_kind, "-n", HOME, "--dry-run=server", "--diff")
     assert "Helm's own dry run failed" in done.stderr and "Nothing was changed" in done.stderr
     assert revisions(shop) == 1
+
+
+@pytest.mark.slow
+def test_help_after_a_switch_is_helms(shop):
+    assert shop.llmaz_helm("upgrade", "--install", "--help").stdout.startswith(shop.helm("upgrade", "-h").stdout[:500])

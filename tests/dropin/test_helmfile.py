@@ -22,10 +22,12 @@ def release(name, version, **values):
     return {"name": name, "namespace": name, "chart": str(source), "values": [values], **needs}
 
 
-@pytest.mark.parametrize("major", [4, slow(3)])
-def test_sync_installs_then_upgrades_then_writes_a_revision_and_restarts_nothing(sandbox, tmp_path, major):
-    def sync(version, **values):
-        releases = [release(name, version, **values) for name in NAMES]
+@pytest.mark.parametrize(("major", "synced_again"), [(4, ["blog"]), slow(3, NAMES)], ids=["4", "3"])
+def test_sync_installs_then_upgrades_then_writes_a_revision_and_restarts_nothing(
+    sandbox, tmp_path, major, synced_again
+):
+    def sync(version, names=NAMES, **values):
+        releases = [release(name, version, **values) for name in names]
         (file := tmp_path / "helmfile.yaml").write_text(f"helmBinary: {ours}\nreleases: {json.dumps(releases)}")
         cluster.run(binaries.binary("helmfile"), "--file", file, "sync")
 
@@ -46,6 +48,6 @@ def test_sync_installs_then_upgrades_then_writes_a_revision_and_restarts_nothing
         assert cluster.migrate("status").stdout.count("applied") == len(NAMES)
 
         before = [uids(cluster, kinds.POD, name) for name in NAMES]
-        sync("2.0.0", size=1)
-        assert state() == ({("3", "deployed", "2.0.0")}, {"red"})
+        sync("2.0.0", synced_again, size=1)
+        assert state() == ({("3" if name in synced_again else "2", "deployed", "2.0.0") for name in NAMES}, {"red"})
         assert [uids(cluster, kinds.POD, name) for name in NAMES] == before and all(before)
