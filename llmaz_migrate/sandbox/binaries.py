@@ -18,6 +18,7 @@ _PACKAGES = {
     "kube-scheduler": _SERVER,
     "kubectl": "kubernetes-client 1.34.*",
     "jq": "jq",
+    "helmfile": "helmfile",
 }
 _OWN_BINARIES = (
     "Or set KUBEBUILDER_ASSETS to a folder with etcd, kube-apiserver, kube-controller-manager and kube-scheduler."

@@ -42,9 +42,10 @@ written. [JSON output](json.md) has a page of its own.
 | `NO_COLOR` | No colour. With no terminal there is none anyway, and lines are not wrapped |
 | `LLMAZ_MIGRATE_PLANS` | Folders of your own plans, as for `--plans`, with `:` between them |
 | `LLMAZ_MIGRATE_SET` | Default [timings](plan-reference.md#timings): `api-server-wait=10,gate-timeout=10m` |
+| `LLMAZ_HELM_BINARY` | Helm's name or path, if it is not `helm` |
 
-The package also installs the kubectl plugin `kubectl llmaz-migrate`. `llmaz-migrate --install-completion` sets up
-completion for bash, zsh or fish.
+The package also installs [`llmaz-helm`](pipelines.md), and the kubectl plugin `kubectl llmaz-migrate`.
+`llmaz-migrate --install-completion` sets up completion for bash, zsh or fish.
 """
 
 
