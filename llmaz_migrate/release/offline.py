@@ -10,7 +10,6 @@ from llmaz_migrate.helm.chart import Archive, Chart
 from llmaz_migrate.helm.program import Helm
 from llmaz_migrate.helm.records import Record
 from llmaz_migrate.helm.templates import Rendering, render_offline
-from llmaz_migrate.model.redaction import secret_texts, without_texts
 from llmaz_migrate.text.plain import load_values
 
 # `default` takes the same arguments as `required`.
@@ -56,5 +55,5 @@ def _with_notes(helm: Helm, files: dict[str, bytes], chart: Chart) -> tuple[Rend
     text = next((each.obj["text"] for each in rendering.documents if each.obj["kind"] == _NOTES_KIND), "")
     rest = replace(rendering, documents=tuple(each for each in rendering.documents if each.obj["kind"] != _NOTES_KIND))
     given = (*(load_values(each) or {} for each in chart.values), dict(flags.values_set(chart.flags)))
-    secrets = secret_texts([*(each.obj for each in rest.documents), *(each.obj for each in rest.hooks)], given)
-    return rest, notes.shown(Record({"info": {"notes": without_texts(text, secrets)}}))
+    objects = [*(each.obj for each in rest.documents), *(each.obj for each in rest.hooks)]
+    return rest, notes.shown(Record({"info": {"notes": notes.without_secrets(text, objects, given)}}))

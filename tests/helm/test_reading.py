@@ -71,6 +71,17 @@ def test_a_charts_notes_show_commands_and_no_password(text, shown):
     assert notes.shown(record) == shown
 
 
+@pytest.mark.parametrize(
+    ("password", "last"), [("Xk3v9Qw2", "-u admin -p(hidden)"), ("admin", "-u (hidden) -p(hidden)")]
+)
+def test_a_user_name_or_a_plain_password_garbles_no_command(password, last):
+    data = f"{{admin-user: admin, admin-password: {password}}}"
+    secret = f"{{apiVersion: v1, kind: Secret, metadata: {{name: grafana}}, stringData: {data}}}"
+    command = "kubectl get secret grafana --as cluster-admin -o jsonpath={.data.admin-password}; login "
+    record = Record({"info": {"notes": f"{command}-u admin -p{password}"}, "manifest": secret})
+    assert notes.shown(record) == command + last
+
+
 def test_the_items_of_a_list_that_helm_keeps_are_kept():
     marks = "{annotations: {helm.sh/resource-policy: keep}}"
     (document,) = manifest.parse(f"{{apiVersion: v1, kind: List, metadata: {marks}, items: [{A}]}}")
