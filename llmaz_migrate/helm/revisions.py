@@ -37,9 +37,12 @@ def operation(description: str) -> str:
 def foreign_revisions(live: Live, release: ReleaseRef, run_id: str) -> list[Revision]:
     """Revisions after `release.revision` that others wrote. Empty if later runs wrote them all, and rolled back."""
     revisions = history(live, release)
-    later = (each for each in revisions if each.number > release.revision and each.begun_by != run_id)
+    later = (each for each in revisions if each.number > release.revision)
     described = ((revision, read(live, revision)[1].description) for revision in later)
     foreign = {revision: said for revision, said in described if signature(run_id) not in said}
+    # A run signs each revision before it starts Helm again. So a second one with its label has only inherited that.
+    if unsigned := next((each for each in foreign if each.begun_by == run_id), None):
+        del foreign[unsigned]
     if foreign and all(signature("") in said for said in foreign.values()):
         numbers = [revision.number for revision in foreign]
         if _chart_and_values(live, revisions, numbers[0] - 1) == _chart_and_values(live, revisions, numbers[-1]):
