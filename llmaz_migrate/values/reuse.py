@@ -1,6 +1,7 @@
 """Helm's own rules for a release's previous values."""
 
 import re
+from collections.abc import Iterable
 
 from llmaz_migrate.helm import flags
 from llmaz_migrate.helm.chart import Chart
@@ -27,15 +28,18 @@ def as_helm(chart: Chart, record: Record) -> tuple[Chart, Record]:
         return chart, record
     previous = record.release.get("config") or {}
     lists = (path[:at] for path in flags.paths_set(chart.flags) for at, key in enumerate(path) if isinstance(key, int))
-    nulls = [path for text in chart.values for path in _nulls_in(load_values(text) or {})]
-    nulls += (path for flag in chart.flags for _, path in _pairs(flag) if path)
-    nulls = [path for path in nulls if paths.at(previous, path) is not paths.ABSENT]
+
+    def in_previous(found: Iterable[paths.Path]) -> list[paths.Path]:
+        return [path for path in found if paths.at(previous, path) is not paths.ABSENT]
+
+    nulls = in_previous(path for flag in chart.flags for _, path in _pairs(flag) if path)
+    kept_flags, files = tuple(_flag_without(flag, nulls) for flag in chart.flags), list[str]()
+    for text in reversed(chart.values):  # a null also removes what an earlier file sets
+        nulls += in_previous(_nulls_in(load_values(text) or {}))
+        files.insert(0, _file_without(text, nulls))
     for path in (*lists, *nulls):
         previous = _without(previous, path)
-    given = {
-        "values": tuple(_file_without(text, nulls) for text in chart.values),
-        "flags": tuple(_flag_without(flag, nulls) for flag in chart.flags),
-    }
+    given = {"values": tuple(files), "flags": kept_flags}
     return chart.model_copy(update=given), Record(record.release | {"config": previous})
 
 
@@ -60,7 +64,7 @@ def _without(values: Obj, path: paths.Path) -> Obj:
 
 def _file_without(text: str, nulls: list[paths.Path]) -> str:
     values = load_values(text) or {}
-    if not (found := [path for path in _nulls_in(values) if path in nulls]):
+    if not (found := [path for path in nulls if paths.at(values, path) is not paths.ABSENT]):
         return text
     for path in found:
         values = _without(values, path)

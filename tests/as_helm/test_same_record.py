@@ -36,6 +36,7 @@ WAYS = [
     "--reset-then-reuse-values --set list[1]=x",
     "--reset-then-reuse-values --set map.a=null,a=1",
     "--reset-then-reuse-values -f null.yaml",
+    "--reset-then-reuse-values -f one.yaml --set map.b=null",
 ]
 
 
