@@ -31,6 +31,7 @@ from llmaz_migrate.release.new_notes import NewNotes
 _EXAMPLES = 3
 _ABOUT_THE_CHECK = ("schema-only", "forbidden-read", "unchecked", "conditions-unread", "pods-unchecked")
 _DENIAL = re.compile(r'is forbidden: User "[^"]*" cannot (.*)')
+_POD_LOG = re.compile(r"the log of \S+ ends: .*")
 _OF_AN_INSTALL = "Whether Helm can install it. The release does not exist, so the chart was only rendered."
 _OPTIONAL_COMMANDS = ("llmaz-migrate rollback", "llmaz-migrate verify")
 
@@ -120,7 +121,13 @@ def _is_undecided(finding: Finding, reading: ReadOnlyReading) -> bool:
     """Whether it follows from what the check may not do, and says nothing of the upgrade."""
     if finding.code == "required":  # a plan requires an object, which cannot be seen
         return any(f"needs a {kind.name}" in finding.cause for kind in reading.unlisted)
-    return finding.code in _ABOUT_THE_CHECK or "You may not " in finding.cause or bool(_DENIAL.search(finding.cause))
+    return finding.code in _ABOUT_THE_CHECK or is_denial(finding.cause)
+
+
+def is_denial(cause: str) -> bool:
+    """Whether the check itself was denied a request. A denial in a pod's log is a fault of the cluster."""
+    own = _POD_LOG.sub("", cause)
+    return "You may not " in own or bool(_DENIAL.search(own))
 
 
 def _unchecked(work: Work, reading: ReadOnlyReading, undecided: Sequence[Finding]) -> Iterator[str]:

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 
-from llmaz_migrate.api.check import to_read
+from llmaz_migrate.api.check import is_denial, to_read
 from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.api.review import LiveObjects, Review
 from llmaz_migrate.engine import scratch
@@ -55,6 +55,12 @@ def test_only_a_new_warning_in_the_notes_must_be_read(new, added, warns):
     notes = NewNotes.between("Shop v1.9.3 runs!\n\nWARNING: no TLS", new)
 
     assert (notes.text, [each.code for each in to_read(Outline(""), notes)]) == (added, ["chart-notes"] * warns)
+
+
+def test_a_denial_in_a_pods_log_is_not_the_checks_own():
+    denial = 'leases is forbidden: User "somebody" cannot get resource "leases"'
+    assert is_denial(f"Helm's own dry run fails: {denial}")
+    assert not is_denial(f"Deployment a/b is unavailable: CrashLoopBackOff; the log of manager ends: {denial}")
 
 
 def test_a_comment_advises_no_rollback_where_there_is_none():
