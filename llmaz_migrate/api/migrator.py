@@ -159,6 +159,8 @@ class Migrator:
         from llmaz_migrate.kinds.revisions import Rollback
 
         checked = flags.validated(helm_flags, "rollback")
+        if passed_on := flags.for_requested_rollback(checked):  # or Helm would fail in the middle of the run
+            Helm(self._run_options.kubeconfig, self._run_options.context).require_flags("rollback", passed_on)
         given, proposer = _with_timeout(read_given(TIMINGS, timings or {}), checked), self._proposer()
         rollback = Rollback(self.reading(), proposer.run_options, revision or None, checked, self._options(options))
         if runs := [(run, reopened(run)[1]) for run in proposer.runs]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -16,6 +16,18 @@ _RELEASE_NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
 _MAY_BE_SECRET = ("--set", "--password", "--username", "--post-renderer-args")
 _HIDDEN = "HIDDEN"
 _EXACT_ONLY = ("probe-interval", "restart-trial")  # a chart may have a value probeInterval
+_IN_A_JOB = (
+    *flags.FOR_PREVIOUS_VALUES,
+    "--cleanup-on-fail",
+    "--hide-notes",
+    "--hide-secret",
+    "--render-subchart-notes",
+)
+# A Job's RBAC rules cover neither Helm's own wait nor an install.
+_NOT_NEEDED_IN_A_JOB = {
+    **dict.fromkeys(("--atomic", "--rollback-on-failure"), "it waits for workloads, and rolls a failed upgrade back"),
+    **dict.fromkeys(("--install", "--create-namespace"), "it only upgrades a release that exists"),
+}
 
 
 class UpgradeCommand(Command):
@@ -94,6 +106,19 @@ def _refuse_others(typed: list[Argument], taken: set[str]) -> None:
         " ".join(f"{name} cannot be passed to Helm. {reasons[name]}" for name in names),
         f"Run{f', with your own text for {_HIDDEN}' if shown != kept else ''}: {command_line('upgrade', shown)}",
     )
+
+
+def for_job(helm_flags: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """The flags that `job upgrade` gives its Job, and a notice for each one that it leaves out."""
+    passed_on, notices = [], []
+    for flag in flags.validated(helm_flags):
+        if flag[0] in _IN_A_JOB:
+            passed_on.append("=".join(flag))
+        elif why := _NOT_NEEDED_IN_A_JOB.get(flag[0]):
+            notices.append(f"{flag[0]} is left out of the Job: {why}.")
+        else:
+            raise BadInput(f"A Job does not take {flag[0]}.", "Leave it out. Put values into a file, and give -f FILE.")
+    return tuple(passed_on), notices
 
 
 def without_secrets(helm_flags: Iterable[str]) -> list[str]:

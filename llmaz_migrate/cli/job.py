@@ -57,7 +57,7 @@ def job_upgrade(
     chart: Annotated[str, Argument(metavar="[RELEASE] CHART", help="In a public registry, or a file.")],
     options: UpgradeOptions,
     helm_flags: Annotated[
-        list[str] | None, Argument(metavar="[HELM_FLAGS]", help="Only --reset-values or --reuse-values.")
+        list[str] | None, Argument(metavar="[HELM_FLAGS]", help="Such as --reset-values. Give values with -f.")
     ] = None,
     version: Annotated[str | None, Option(metavar="V", help="The chart's version. Default: the latest.")] = None,
     values: Annotated[list[str] | None, Option("--values", "-f", metavar="FILE", help="Repeatable.")] = None,
@@ -74,14 +74,17 @@ def job_upgrade(
       llmaz-migrate job upgrade oci://registry.k8s.io/lws/charts/lws --version 0.10.0 --image example.com/migrate:1
     """
     from llmaz_migrate.catalog.parameters import assignments
+    from llmaz_migrate.cli.helm_arguments import for_job
     from llmaz_migrate.cli.session import session
-    from llmaz_migrate.helm import flags
     from llmaz_migrate.job.request import Request, UpgradeRequest
 
     with session(common) as current:
-        if {*(helm_flags or ())} - {*flags.FOR_PREVIOUS_VALUES} or common.plans:
-            raise BadInput("A Job takes neither Helm's flags nor --plans.", "Put values into a file, and give -f FILE.")
-        asked = UpgradeRequest(chart, version, tuple(values or ()), options, tuple(helm_flags or ()))
+        if common.plans:
+            raise BadInput("A Job does not take --plans.", "Leave it out, or run `llmaz-migrate upgrade` yourself.")
+        passed_on, notices = for_job(helm_flags or ())
+        for notice in notices:
+            current.err.line(notice)
+        asked = UpgradeRequest(chart, version, tuple(values or ()), options, passed_on)
         skipped, given = tuple(common.skip_check or ()), assignments(timings or [])
         request = Request(None, {**given}, common.state_namespace, common.release, skipped, image, rbac_only)
         _show(current, replace(request, upgrade=asked))

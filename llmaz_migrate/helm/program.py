@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,6 +81,13 @@ class Helm:
             return self.ask("env", "HELM_NAMESPACE").strip()
         except HelmFailed as failure:
             raise BadInput(f"`helm env` failed: {failure}", "Give --namespace.") from None
+
+    def require_flags(self, verb: str, flags: Sequence[str]) -> None:
+        """Raises BadInput unless this Helm takes these flags. It parses them before it prints its help."""
+        try:
+            self.ask(verb, *flags, "--help")
+        except HelmFailed as failure:
+            raise BadInput(f"`helm {verb}` rejects a flag: {failure}", "Correct it, or leave it out.") from None
 
     def ask(self, *words: str) -> str:
         with workdir() as work:

@@ -3,8 +3,10 @@ import subprocess
 
 import pytest
 
+from llmaz_migrate.api import Migrator
+from llmaz_migrate.cli.helm_arguments import for_job
 from llmaz_migrate.errors import BadInput
-from llmaz_migrate.helm import flags
+from llmaz_migrate.helm import binary, flags
 from llmaz_migrate.sandbox import binaries
 from tests.support.cluster import ROOT
 
@@ -87,3 +89,19 @@ def test_a_refusal_has_its_reason(word, verb, said):
 )
 def test_helm_itself_neither_rolls_back_nor_prunes(typed, passed):
     assert flags.for_command(flags.validated(typed.split()), "upgrade") == passed.split()
+
+
+def test_a_job_takes_a_pipelines_switches_and_no_value():
+    passed_on, notices = for_job(["--atomic", "-i", "--reset-values", "--hide-notes"])
+    assert passed_on == ("--reset-values", "--hide-notes")
+    assert [each.split()[0] for each in notices] == ["--atomic", "--install"]
+    with pytest.raises(BadInput, match=r"A Job does not take --set\.") as refusal:
+        for_job(["--set=password=hunter2"])
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(("word", "said"), [("--timeout=300", "missing unit"), ("--server-side=true", "unknown flag")])
+def test_a_rollback_does_not_begin_with_a_flag_that_helm_rejects(monkeypatch, tmp_path, word, said):
+    monkeypatch.setenv(binary.VARIABLE, str(binaries.helm(3)))
+    with pytest.raises(BadInput, match=said):
+        Migrator(str(tmp_path / "no-kubeconfig")).plan_revision(helm_flags=[word])
