@@ -30,7 +30,7 @@ def driver_of(kind: Kind) -> Driver:
 
 def driver_for_install() -> Driver:
     if cause := unreadable():
-        raise BadInput(cause, f"Unset {VARIABLE}, or install with Helm.")
+        raise BadInput(cause, f"Unset {VARIABLE}, or use Helm itself.")
     return _SPELLINGS[os.environ.get(VARIABLE, "")]
 
 

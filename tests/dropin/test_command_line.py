@@ -36,6 +36,11 @@ def test_a_value_may_look_like_a_flag_and_two_dashes_end_the_flags():
     assert given.values == ["a", "b", "-", "c,d"]
 
 
+def test_a_values_flag_with_several_lines_is_bad_input():
+    with pytest.raises(BadInput, match="several lines"):
+        _ = CommandLine.of("upgrade", ["-f", "a.yaml\nb.yaml"]).values
+
+
 @pytest.mark.parametrize(
     ("flags", "mode"),
     [
@@ -83,6 +88,7 @@ def test_our_options_come_from_the_variable_and_the_command_line(monkeypatch):
         ("upgrade shop chart", {"HELM_KUBECAFILE": "/nowhere"}, "/nowhere does not exist"),
         ("upgrade shop chart", {"LLMAZ_HELM_OPTIONS": "--kube-token=hunter2"}, "LLMAZ_HELM_OPTIONS has --kube-token"),
         ("upgrade shop chart", {"LLMAZ_HELM_OPTIONS": "--plans 'a"}, "unclosed quote"),
+        ("upgrade shop chart", {"HELM_DRIVER": "sql"}, "HELM_DRIVER is 'sql'"),
         ("rollback shop last", {}, "REVISION is not a number"),
         ("rollback shop", {"LLMAZ_HELM_OPTIONS": "--check"}, "--check is only for `upgrade`"),
     ],

@@ -103,8 +103,8 @@ class CommandLine:
 
     @property
     def values(self) -> list[str]:
-        """The files and URLs of -f. pflag reads each flag as a line of CSV."""
-        return [source for row in csv.reader(self.every("--values")) for source in row]
+        """The files and URLs of -f."""
+        return [source for text in self.every("--values") for source in sources_in(text)]
 
     @property
     def overrides(self) -> Overrides:
@@ -132,6 +132,14 @@ class CommandLine:
     def helm_flags(self) -> list[str]:
         """The flags that the engine honours or refuses."""
         return [str(each) for each in self.flags if each.name not in OURS and each.name not in _SETTINGS]
+
+
+def sources_in(text: str) -> list[str]:
+    """The files and URLs of one -f, which pflag reads as a line of CSV."""
+    try:
+        return next(csv.reader([text]))
+    except csv.Error:  # not quoted: it may be a values file's content
+        raise BadInput("-f has several lines.", "Give -f once for each file, or separate them with commas.") from None
 
 
 def _from_environment() -> list[Argument]:

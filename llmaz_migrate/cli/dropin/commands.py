@@ -9,6 +9,7 @@ from functools import partial
 import typer
 
 from llmaz_migrate.api import Proposal
+from llmaz_migrate.api.history import Unfinished
 from llmaz_migrate.cli.dropin import summary
 from llmaz_migrate.cli.dropin.command_line import CommandLine
 from llmaz_migrate.cli.dropin.values_files import with_files
@@ -49,7 +50,7 @@ def _run(line: CommandLine, checks: bool) -> None:
     if variable := _COLORS.get(line.text("--colour") if line.every("--colour") else line.text("--color")):
         os.environ[variable] = "1"
     namespace = os.environ["HELM_NAMESPACE"] = line.text("--namespace")  # an empty -n overrides the variable
-    helm = Helm(line.text("--kubeconfig") or None, line.text("--kube-context") or None)
+    helm = Helm(line.text("--kubeconfig") or None, line.text("--kube-context") or None, storage.driver_for_install())
     common = _common(line, helm, checks)
     with session(common, markdown=checks, check=checks) as current, workdir() as work:
         if not checks:
@@ -107,7 +108,10 @@ def _upgrade(line: CommandLine, current: Session, helm: Helm) -> None:
         **line.options,
     )
     if line.is_on("--check"):
-        proposal = propose()
+        try:
+            proposal = propose()
+        except Unfinished as blocked:  # no refusal: the upgrade itself would wait for that run, or roll it back
+            raise MigrateError(blocked.cause, f"{blocked.remedy}\nThen run this check again.") from None
         _choose_diff(line, current, proposal)
         current.show_check(proposal)
     elif line.dry_run:
@@ -171,10 +175,9 @@ def _show_helms_dry_run(line: CommandLine, current: Session, helm: Helm, *, inst
         f"--debug={line.is_on('--debug')}",
         f"--dry-run={line.dry_run}",
     ]
-    driver = {storage.VARIABLE: os.environ.get(storage.VARIABLE, "")}
     try:
         with workdir() as work:
-            _print(helm.run(work, "upgrade", *words, "--", *line.positional, pulse=lambda: None, **driver))
+            _print(helm.run(work, "upgrade", *words, "--", *line.positional))
     except HelmFailed as failure:
         if installs:
             raise MigrateError(str(failure), "Correct the chart or its values, and run this again.") from None

@@ -1,7 +1,6 @@
 """Helm's -f and --set-file take standard input, pipes and URLs. The engine takes files that it can read again."""
 
 import base64
-import csv
 import re
 import sys
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from llmaz_migrate.cli.arguments import Argument
-from llmaz_migrate.cli.dropin.command_line import CommandLine
+from llmaz_migrate.cli.dropin.command_line import CommandLine, sources_in
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm.program import Helm, HelmFailed, Workdir
 from llmaz_migrate.model.redaction import without_credentials
@@ -34,7 +33,7 @@ def with_files(line: CommandLine, helm: Helm, work: Workdir) -> CommandLine:
 
     def rewritten(flag: Argument) -> Iterator[Argument]:
         if flag.name == "--values":
-            for source in next(csv.reader([flag.value or ""])):
+            for source in sources_in(flag.value or ""):
                 yield replace(flag, value='"{}"'.format(file_for(source).replace('"', '""')))
         elif flag.name == "--set-file":
             piped = rf"(?<==)(?:-|{_DESCRIPTOR})(?=,|$)"
