@@ -70,7 +70,8 @@ class Recorder:
     def concluded(self, run: Run, left: Sequence[str] | None, deadline: float | None) -> Run:
         observation = self._observer.conclusion(deadline)
         listed = None if left is None else tuple(line[:1000] for line in left[:MOST_LISTED])
-        return self._with(run, observation, to_rest=run.finished, left=listed)
+        paused = not (run.finished or self.failure)
+        return self._with(run, observation, to_rest=run.finished, paused=paused, left=listed)
 
     def _catch_up(self) -> None:
         if self._in_step:

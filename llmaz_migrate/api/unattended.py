@@ -66,10 +66,15 @@ class Unattended:
         # If it has advanced, the command is planned again: it may be the same command.
         if not (run := next((run for run in proposer.history.runs if _is_same(run, blocked.run)), None)):
             return
-        # Another release's run may have been paused on purpose. A pipeline's was not, and its retry may come after us.
-        if run not in proposer.runs and not _is_as_helm(run):
-            raise blocked
-        proposer = replace(proposer, run_options=replace(proposer.run_options, release=None, namespace=None))
+        if any(each.paused for each in run.observations[-1:]):
+            raise Unfinished(run, f"{blocked.cause} Somebody paused it with --until.", blocked.remedy)
+        options = replace(proposer.run_options, release=None, namespace=None)
+        if run not in proposer.runs:
+            # Another release's run is its owner's to finish. But a pipeline's retry of it may come only after us.
+            if not _is_as_helm(run):
+                raise blocked
+            options = replace(options, skipped_checks=frozenset())  # they were skipped for this release
+        proposer = replace(proposer, run_options=options)
         undo = proposer.rolled_back(run.id, {})
         is_one_way = any(each.code in _ONE_WAY and each.severity != "skipped" for each in undo.findings)
         self._attempt(proposer.resumed(run, {}) if is_one_way and run.direction == "forward" else undo)

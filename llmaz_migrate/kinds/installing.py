@@ -113,7 +113,8 @@ class Install:
         if self.repeated:
             archive = Archive.of(recorded.as_chart(records.read(live, self.repeated)[1], "install"))
             chart = chart.model_copy(update={"values": (), "flags": flags.without_render_flags(chart.flags)})
-        yield (helm := _HelmInstall(self.helm, archive, chart, self.label))
+        may_be_in_use = any(_objects_of(live, revision, chart) for revision in self.interrupted[:1])
+        yield (helm := _HelmInstall(self.helm, archive, chart, self.label, may_be_in_use))
         yield Retried(partial(self._finish, live))
         if helm.failure:
             raise StepFailed(f"helm install failed: {helm.failure}", "Remove the cause, then run this again.")
@@ -154,6 +155,7 @@ class _HelmInstall(Task):
     archive: Archive
     chart: Chart = field(repr=False)
     label: str
+    may_be_in_use: bool  # objects of an interrupted install, which --atomic would delete with their data
     failure: str = ""
 
     @property
@@ -163,7 +165,9 @@ class _HelmInstall(Task):
     def run(self, pulse: Callable[[], None]) -> None:
         """Not `upgrade --install`, which would upgrade with no check if somebody has just installed the release."""
         own = ["--replace", f"--labels={RUN_LABEL}={self.label}"]
-        if flags.is_atomic(self.chart.flags):
+        if flags.is_atomic(self.chart.flags) and self.may_be_in_use:
+            own.append("--wait")
+        elif flags.is_atomic(self.chart.flags):
             own.append("--atomic" if self.helm.major() == 3 else "--rollback-on-failure")
         if (server_side := flags.server_side(self.chart.flags)) is not None:  # `helm install` has no "auto"
             own.append(f"--server-side={str(server_side).lower()}")

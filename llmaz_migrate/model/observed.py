@@ -86,5 +86,7 @@ class Observation(Frozen):
     """Whether the observer began before any work did."""
     to_rest: bool = False
     """Whether the observer watched until the work was done."""
+    paused: bool = False
+    """Whether it ended at the step that --until named."""
     failure: str = ""
     left: tuple[str, ...] | None = None

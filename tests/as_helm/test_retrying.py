@@ -1,14 +1,18 @@
 """A pipeline is killed and retried, or runs beside another."""
 
+import os
 import signal
 from contextlib import ExitStack, closing
 
 import pytest
 
+from llmaz_migrate.catalog import loader
+from llmaz_migrate.engine.journal import DEFAULT_NAMESPACE, Journal
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import lws
 from tests.as_helm.app import HOME, chart
 from tests.crash.scenario import light_witness
+from tests.releases.test_products import NO_ROLLBACK, product
 from tests.support.forked import Forked
 from tests.upgrade import scenarios
 from tests.upgrade.scenarios import slow
@@ -111,6 +115,36 @@ def test_a_changed_chart_of_the_same_version_undoes_the_killed_run_first(apps, t
 
     apps.require_at("2.0.0")
     assert apps.runs() == ["rolled back", "applied"] and apps.data("extra")
+
+
+@pytest.mark.slow
+def test_a_killed_run_with_no_rollback_is_finished_first(apps, tmp_path):
+    variables = {loader.PLANS_VARIABLE: os.fspath(product(name="app", no_rollback=NO_ROLLBACK))}
+    apps.install(chart(tmp_path, "1.0.0"))
+    apps.killed(
+        ("upgrade", "app", chart(tmp_path, "2.0.0"), f"--plans={variables[loader.PLANS_VARIABLE]}"),
+        "configmaps/app-app",
+    )
+
+    done = apps.ours("upgrade", "app", chart(tmp_path, "2.1.0"), "--hide-notes", "--timeout=20m", env=variables)
+
+    apps.require_at("2.1.0")
+    runs = Journal(apps.client, DEFAULT_NAMESPACE).runs()
+    assert [(run.state, run.parameters["gate-timeout"]) for run in runs][1:] == [("applied", 1200)]
+    assert runs[0].state == "applied" and "Notes of" not in done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_a_run_that_somebody_paused_is_left_alone(apps, tmp_path):
+    apps.install(chart(tmp_path, "1.0.0"))
+    command = "upgrade", "app", chart(tmp_path, "3.0.0")
+    assert apps.ours(*command, "--check", "-o", "markdown").stdout.startswith("## Ready: Upgrade app")
+    apps.migrate("upgrade", "app", chart(tmp_path, "2.0.0"), "-n", HOME, "--yes", "--until=crds")
+
+    assert "--until" in apps.ours(*command, expect=1).stderr
+    assert "could not be checked" in apps.ours(*command, "--check", "-o", "markdown", expect=1).stdout
+
+    assert apps.runs() == ["applying"]
 
 
 @pytest.mark.slow

@@ -256,6 +256,7 @@ def test_with_no_way_back_a_runs_values_are_corrected_with_helm(sandbox, name, s
         assert "no-rollback" in run(cluster, *ROLLBACK, expect=3)
 
         cluster.helm("upgrade", "shop", second, f"--namespace={HOME}", "--set=hook=right")
+        assert "helm-changed" in run(cluster, "apply", "--yes", expect=3)
         run(cluster, "apply", "--skip-check=helm-changed", "--yes")
         assert cluster.client.get(kinds.CONFIG_MAP.ref("own", HOME))["data"] == {"a": "right"}
         assert chart_version(cluster) == "2.0.0"
