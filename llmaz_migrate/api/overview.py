@@ -1,38 +1,53 @@
-"""Every built-in plan, and its state in a cluster."""
+"""Every release with its newest version, and every plan with its state, in one cluster or in many."""
 
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from llmaz_migrate.api.fleet import in_parallel
 from llmaz_migrate.api.migrator import Migrator
 from llmaz_migrate.api.proposer import prepared
 from llmaz_migrate.api.releases import NoSuchRelease, require_release
 from llmaz_migrate.api.results import RunSummary
+from llmaz_migrate.api.routes import SECONDS_FOR_SOURCES, Found, find_releases
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.plan import Plan
 from llmaz_migrate.engine.clusters import ClusterIdentity
 from llmaz_migrate.engine.reading import Reading
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
-from llmaz_migrate.helm import releases
+from llmaz_migrate.helm.flags import Flag
 from llmaz_migrate.helm.releases import ReleaseSummary
-from llmaz_migrate.kinds import bundling
+from llmaz_migrate.kinds import bundling, charts
+from llmaz_migrate.kinds.charts import Hop
 from llmaz_migrate.kinds.procedure import PlanStatus, RunOptions, Settled, procedure_for
 from llmaz_migrate.kube.errors import Forbidden, OutOfTime
 from llmaz_migrate.model.subject import Selection
+from llmaz_migrate.sources.search import Answer, Query, search
+from llmaz_migrate.sources.source import Source
 
 _FIRST_ANSWER_SECONDS = 3
+_SECONDS_A_CLUSTER = 30
 
 
 @dataclass(frozen=True, slots=True)
 class ReleaseLine:
     release: ReleaseSummary
+    state: Literal["up to date", "behind", "unknown", "unreachable", "offline"]
+    """The last three are about the chart's source."""
+    is_behind: bool
+    """Also if only a plan, or Helm's cache, knows a newer version."""
+    source: Source | None
+    newest: str
+    route: tuple[Hop, ...]
+    detail: str
     next_action: str
-    """A command, or empty where no plan knows a later version."""
+    """A command, or empty."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,50 +58,128 @@ class Overview:
     unknown_because: str = ""
     cluster: ClusterIdentity | None = None
     releases: tuple[ReleaseLine, ...] = ()
+    releases_unknown_because: str = ""
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the cluster, its releases and their known sources could all be read."""
+        unreachable = any(line.state == "unreachable" for line in self.releases)
+        return not (self.unknown_because or self.releases_unknown_because or unreachable)
 
 
-def overview(migrator: Migrator, release: str | None = None) -> Overview:
+@dataclass(frozen=True)
+class Listing:
+    """The options of `list`."""
+
+    release: str | None = None
+    offline: bool = False
+    helm_flags: tuple[Flag, ...] = ()
+    timeout: float | None = None
+    began: float = field(default_factory=time.monotonic)
+
+    def answers(self, found: Sequence[Found]) -> dict[Query, Answer]:
+        # The rest of the time is for the plans' conditions, which read the cluster again.
+        seconds = 0.8 * (self.began + self.timeout - time.monotonic()) if self.timeout else SECONDS_FOR_SOURCES
+        queries = [each.query for each in found]
+        return dict(zip(queries, search(queries, self.helm_flags, max(0, seconds), offline=self.offline), strict=True))
+
+
+@dataclass(frozen=True)
+class _Cluster:
+    """What is known before any source is asked."""
+
+    overview: Overview
+    found: Sequence[Found] = ()
+    runs: Sequence[RunSummary] = ()
+
+    def with_answers(self, answers: Mapping[Query, Answer], context: str = "") -> Overview:
+        lines = (self._line(each, answers[each.query], context) for each in self.found)
+        return replace(self.overview, releases=tuple(lines))
+
+    def _line(self, found: Found, answer: Answer, context: str) -> ReleaseLine:
+        release, route = found.release, found.hops(answer)
+        advised = (one for one in self.overview.statuses if not one.advised_against)
+        by_plans = [one.command for one in advised if (release.name, release.namespace) in one.releases]
+        is_behind = bool(route or (answer.state != "found" and (by_plans or found.router.has_later_plan)))
+        command = self._command(found, route, by_plans if answer.state != "found" else [])
+        if command and context:
+            command += f" {'--kube-context' if command.startswith('helm') else '--context'} {shlex.quote(context)}"
+        state = answer.state if answer.state != "found" else "behind" if route else "up to date"
+        newest = answer.target.version if answer.target else ""
+        return ReleaseLine(release, state, is_behind, answer.source, newest, route, answer.detail, command)
+
+    def _command(self, found: Found, route: Sequence[Hop], by_plans: Sequence[str]) -> str:
+        release, others = found.release, [each.release for each in self.found if each is not found]
+        where = ["-n", release.namespace]
+        choice = f" {shlex.join(['--release', release.name, *where])}"
+        states = {run.state for run in self.runs if (run.release, run.namespace) == (release.name, release.namespace)}
+        if states & {"applying", "rolling back"}:
+            return f"llmaz-migrate status{choice}"
+        if release.status != "deployed":
+            return shlex.join(["helm", "history", release.name, *where])
+        if route:
+            applying = [] if found.has_record else ["--apply-objects"]
+            return shlex.join(["llmaz-migrate", "upgrade", release.name, *where, *applying])
+        return by_plans[-1] + choice * any(each.chart == release.chart for each in others) if by_plans else ""
+
+
+def overview(migrator: Migrator, listing: Listing) -> Overview:
     """Succeeds even if no cluster can be reached."""
-    from llmaz_migrate.kinds import charts
-
-    plans = sorted(loader.known_plans(), key=lambda plan: plan.rank)
     try:
         live = migrator.reading()
-        cluster = _first_answer(live)
-        require_release(migrator, Selection(release))
-        versions = charts.versions(live, release)
-        runs = _runs(migrator)
-        statuses = tuple(_status(live, plan, versions, runs, release) for plan in plans)
-        return Overview(statuses, versions, "", cluster, tuple(_lines(live, release, statuses, runs)))
+        _first_answer(live)
+        cluster = _read(migrator, live, listing.release)
+        if not cluster.found:
+            require_release(migrator, Selection(listing.release))
+        return cluster.with_answers(listing.answers(cluster.found))
     except NoSuchRelease:
         raise
     except MigrateError as failure:
-        return Overview(tuple(PlanStatus(plan, "unknown") for plan in plans), {}, failure.cause)
+        return _unknown(failure)
 
 
-def _lines(
-    live: Reading, name: str | None, statuses: Sequence[PlanStatus], runs: Sequence[RunSummary]
-) -> Iterator[ReleaseLine]:
-    with suppress(Forbidden):  # the records hold values, so few may read them
-        found = releases.every(live, name)
-        for each in found:
-            advised = (one for one in statuses if not one.advised_against)
-            due = [one.command for one in advised if (each.name, each.namespace) in one.releases]
-            choice = f" {shlex.join(['--release', each.name, '-n', each.namespace])}"
-            command = due[-1] + choice * any(one.chart == each.chart and one != each for one in found) if due else ""
-            stuck = shlex.join(["helm", "history", each.name, "-n", each.namespace])
-            states = (run.state for run in runs if (run.release, run.namespace) == (each.name, each.namespace))
-            if {"applying", "rolling back"} & {*states}:
-                yield ReleaseLine(each, f"llmaz-migrate status{choice}")
-            else:
-                yield ReleaseLine(each, command if each.status == "deployed" else stuck)
+def of_fleet(contexts: Sequence[str], migrator_for: Callable[[str], Migrator], listing: Listing) -> dict[str, Overview]:
+    """By context. Each source is read once for all of them."""
+
+    def read(context: str) -> _Cluster:
+        migrator = migrator_for(context)
+        return _read(migrator, migrator.reading(), listing.release)
+
+    def finish(context: str) -> Overview:
+        if isinstance(cluster := clusters[context], MigrateError):
+            raise cluster
+        return cluster.with_answers(answers, context)
+
+    seconds = listing.timeout / 2 if listing.timeout else _SECONDS_A_CLUSTER
+    clusters = in_parallel(contexts, read, seconds)
+    answers = listing.answers([one for each in clusters.values() if isinstance(each, _Cluster) for one in each.found])
+    results = in_parallel(contexts, finish, seconds)
+    return {context: _unknown(each) if isinstance(each, MigrateError) else each for context, each in results.items()}
 
 
-def _first_answer(live: Reading) -> ClusterIdentity:
+def _plans() -> list[Plan]:
+    return sorted(loader.known_plans(), key=lambda plan: plan.rank)
+
+
+def _unknown(failure: MigrateError) -> Overview:
+    return Overview(tuple(PlanStatus(plan, "unknown") for plan in _plans()), {}, failure.cause)
+
+
+def _read(migrator: Migrator, live: Reading, release: str | None) -> _Cluster:
+    identity, versions, runs = live.clusters.identity(), charts.versions(live, release), _runs(migrator)
+    statuses = tuple(_status(live, plan, versions, runs, release) for plan in _plans())
+    read = Overview(statuses, versions, "", identity)
+    try:
+        return _Cluster(read, find_releases(migrator, live, Selection(release)), runs)
+    except Forbidden as refusal:  # the records hold values, so few may read them
+        return _Cluster(replace(read, releases_unknown_because=refusal.message))
+
+
+def _first_answer(live: Reading) -> None:
     deadline = live.clusters.home.deadline
     live.clusters.limit(deadline or time.monotonic() + _FIRST_ANSWER_SECONDS)
     try:
-        return live.clusters.identity()
+        live.clusters.identity()
     except OutOfTime as failure:
         raise MigrateError(f"{live.clusters.home.endpoint.server} did not answer in time.") from failure
     finally:

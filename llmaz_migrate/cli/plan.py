@@ -58,18 +58,23 @@ def plan(
             raise Exit(WORK_TO_DO)
 
 
+def chosen_contexts(common: Common, all_contexts: bool) -> list[str]:
+    from llmaz_migrate.kube.config import contexts
+
+    if not (names := contexts(common.kubeconfig) if all_contexts else common.contexts):
+        raise BadInput("The kubeconfig has no context.", "Name another with --kubeconfig.")
+    return list(names)
+
+
 def _check_many(current: "Session", name: str | None, choices: Choices, all_contexts: bool) -> int:
     from llmaz_migrate.api import fleet
     from llmaz_migrate.catalog import loader
     from llmaz_migrate.cli.session import parameters
-    from llmaz_migrate.kube.config import contexts
     from llmaz_migrate.report import data, views
 
     chosen, given = loader.load(name) if name else None, parameters(choices)
     current.migrator_for(None).validate(chosen, given)  # once, and not as a failure of each cluster
-    names = contexts(current.common.kubeconfig) if all_contexts else current.common.contexts
-    if not names:
-        raise BadInput("The kubeconfig has no context.", "Name another with --kubeconfig.")
+    names = chosen_contexts(current.common, all_contexts)
     needs = fleet.survey(names, current.checked_migrator_for, chosen, given, current.timeout or _SECONDS_A_CLUSTER)
     current.show(needs, lambda _: data.envelope("fleet", clusters=needs), views.fleet)
     return next((code for state, code in _WORST_FIRST.items() if any(need.state == state for need in needs)), 0)

@@ -11,10 +11,11 @@ from llmaz_migrate.kinds.upgrade import saved
 from llmaz_migrate.kinds.upgrade.health import of_selected as health_of_releases
 from llmaz_migrate.kinds.upgrade.procedure import ReleaseProcedure
 from llmaz_migrate.kinds.upgrade.request import Request, requested
+from llmaz_migrate.kinds.upgrade.route import Hop, Router
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj
 
-__all__ = ["health_of_releases", "procedure", "reopened", "requested", "unmet_requirements", "versions", "with_plans"]
+__all__ = ["Hop", "Router", "health_of_releases", "procedure", "reopened", "requested", "unmet_requirements", "versions", "with_plans"]
 
 
 def with_plans(request: Request) -> Request:

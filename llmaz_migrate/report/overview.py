@@ -1,15 +1,21 @@
 """Releases and plans, as text and as JSON."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from llmaz_migrate.api.overview import Overview, ReleaseLine
 from llmaz_migrate.catalog.plan import Plan
+from llmaz_migrate.model.findings import errors
 from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.model.words import some
+from llmaz_migrate.report import route
 from llmaz_migrate.report.data import envelope
 from llmaz_migrate.report.screen import Part, Screen
 from llmaz_migrate.report.views import named
 
 _STYLES = {"to do": "bold yellow", "unfinished": "bold red", "done": "green"}
+_COLUMNS = ("RELEASE", "NAMESPACE", "CHART", "INSTALLED", "NEWEST", "ROUTE", "NEXT")
+_WITHOUT_SOURCE = {"unknown": "source unknown", "unreachable": "source unreachable", "offline": "not checked"}
 _SHOWN = {"name", "version", "kind", "description", "applies_to", "parameters", "steps"}
 
 
@@ -21,8 +27,11 @@ def as_text(screen: Screen, overview: Overview, *, every_plan: bool = False) -> 
         screen.line(("Installed: ", "bold"), installed)
     if overview.releases:
         screen.line()
-        titles = [(title, "bold") for title in ("RELEASE", "NAMESPACE", "CHART", "VERSION", "NEXT")]
-        screen.table([titles, *map(_row, overview.releases)], wrap=False)
+        screen.table([_titles(*_COLUMNS), *map(_row, overview.releases)], wrap=False)
+        _details(screen, [(str(line.release), line) for line in overview.releases], every_source=every_plan)
+    if overview.releases_unknown_because:
+        screen.line()
+        screen.line(f"The releases cannot be listed: {overview.releases_unknown_because}")
     in_a_line = {(line.release.name, line.release.namespace) for line in overview.releases}
     due = [each for each in overview.statuses if each.state in ("to do", "unfinished") and not each.advised_against]
     everything = every_plan or overview.unknown_because
@@ -47,13 +56,72 @@ def as_text(screen: Screen, overview: Overview, *, every_plan: bool = False) -> 
         screen.line(("To list all plans, including finished and optional ones: llmaz-migrate list --verbose", "dim"))
 
 
+def fleet_as_text(screen: Screen, fleet: Mapping[str, Overview], *, every_source: bool = False) -> None:
+    lines = [(context, line) for context, each in fleet.items() for line in each.releases]
+    screen.table([_titles("CONTEXT", *_COLUMNS), *([context, *_row(line)] for context, line in lines)], wrap=False)
+    _details(screen, [(f"{context}: {line.release}", line) for context, line in lines], every_source=every_source)
+    for context, each in fleet.items():
+        if why := each.unknown_because or each.releases_unknown_because:
+            screen.line()
+            screen.line((f"{context} cannot be read: ", "bold red"), why)
+
+
+def _titles(*titles: str) -> list[Part]:
+    return [(title, "bold") for title in titles]
+
+
 def _row(line: ReleaseLine) -> list[Part]:
     each = line.release
     app = each.app_version.removeprefix("v")
     version = each.chart_version + (f" (app {app})" if app not in ("", each.chart_version.removeprefix("v")) else "")
-    state = "" if each.status == "deployed" else f", {each.status}"
-    action = (line.next_action, "cyan") if line.next_action else ("no plan for a newer version", "dim")
-    return [each.name, each.namespace, each.chart, version + state, action]
+    status = "" if each.status == "deployed" else f", {each.status}"
+    newest: Part = line.newest
+    if without_source := _WITHOUT_SOURCE.get(line.state):
+        newest = (f"{line.newest} (cached)" if line.newest else without_source, "yellow")
+    return [each.name, each.namespace, each.chart, version + status, newest, _route(line), (line.next_action, "cyan")]
+
+
+def _route(line: ReleaseLine) -> Part:
+    if not line.route:
+        return ("up to date", "green") if line.state == "up to date" else "behind" if line.is_behind else "-"
+    versions = " > ".join(hop.version for hop in line.route)
+    return (f"{versions} (blocked)", "red") if any(errors(hop.findings) for hop in line.route) else versions
+
+
+def _details(screen: Screen, lines: Sequence[tuple[str, ReleaseLine]], *, every_source: bool) -> None:
+    """What is in the way of each release, and then why sources are missing, each reason once."""
+    by_reason: dict[str, list[str]] = {}
+    for title, line in lines:
+        if line.detail:
+            by_reason.setdefault(line.detail, []).append(title)
+        if line.source and (every_source or any(hop.why or hop.findings for hop in line.route)):
+            screen.line()
+            screen.line((title, "bold"), f", from {route.named(line.source)}")
+            route.hops(screen, line.route)
+    if by_reason:
+        screen.line()
+    for reason, titles in by_reason.items():
+        screen.line((f"{some(titles, 3)}: ", "bold"), reason)
+
+
+def _releases(overview: Overview) -> Obj:
+    releases = [
+        asdict(line.release)
+        | {"state": line.state, "behind": line.is_behind, "newest": line.newest or None, "route": line.route}
+        | route.source_as_data(line.source)
+        | {"detail": line.detail, "next": line.next_action}
+        for line in overview.releases
+    ]
+    return {
+        "releases": releases,
+        "releases_unknown_because": overview.releases_unknown_because or None,
+        "unknown_because": overview.unknown_because or None,
+        "cluster": overview.cluster,
+    }
+
+
+def fleet_as_data(fleet: Mapping[str, Overview]) -> Obj:
+    return envelope("releases", contexts=[{"context": context, **_releases(each)} for context, each in fleet.items()])
 
 
 def as_data(overview: Overview) -> Obj:
@@ -63,14 +131,7 @@ def as_data(overview: Overview) -> Obj:
         for each in overview.statuses
     ]
     installed = {product: str(version) for product, version in overview.versions.items()}
-    return envelope(
-        "plans",
-        plans=plans,
-        installed=installed,
-        releases=[asdict(line.release) | {"next": line.next_action} for line in overview.releases],
-        unknown_because=overview.unknown_because or None,
-        cluster=overview.cluster,
-    )
+    return envelope("plans", plans=plans, installed=installed, **_releases(overview))
 
 
 def plan_as_text(screen: Screen, plan: Plan) -> None:

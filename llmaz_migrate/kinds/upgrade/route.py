@@ -1,0 +1,100 @@
+"""The versions that an upgrade passes through, and what the plans find on the way to each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from packaging.version import Version
+
+from llmaz_migrate.helm.releases import ReleaseSummary
+from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans, Stop
+from llmaz_migrate.kube.errors import Forbidden
+from llmaz_migrate.model.findings import Finding, Findings, error, warning
+from llmaz_migrate.model.live import Live
+from llmaz_migrate.model.objects import Obj
+from llmaz_migrate.sources.source import ChartVersion
+
+
+@dataclass(frozen=True, slots=True)
+class Hop:
+    """One upgrade of a route."""
+
+    version: str
+    """The chart's."""
+    required: bool = False
+    why: str = ""
+    """Why the route passes through this version. Empty for the last hop."""
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class Router:
+    live: Live
+    release: ReleaseSummary
+    about: Obj  # the installed Chart.yaml
+    values: Obj
+
+    @cached_property
+    def known(self) -> ChartPlans:
+        return ChartPlans.of(self.about)
+
+    @property
+    def installed(self) -> ChartVersion:
+        return ChartVersion(self.release.chart_version, self.release.app_version)
+
+    @property
+    def has_later_plan(self) -> bool:
+        """Whether a plan shows that there is a newer version."""
+        return any(plan.number > self._number(self.installed) for plan in self.known.plans)
+
+    def has_stops(self, target: ChartVersion) -> bool:
+        return bool(self.known.stops(self._number(self.installed), self._number(target), ()))
+
+    def advised(self, newest: ChartVersion, versions: Sequence[ChartVersion]) -> ChartVersion:
+        """The newest version, unless a plan says to avoid it and there is another."""
+        if not self.known.to_avoid(self._number(newest)):
+            return newest
+        others = self._between(self.installed, newest, versions)
+        return next((each for each in reversed(others) if not self.known.to_avoid(self._number(each))), newest)
+
+    def hops(self, start: ChartVersion, target: ChartVersion, versions: Sequence[ChartVersion]) -> Iterator[Hop]:
+        """From `start` to `target`. `versions` are those that the source has."""
+        has_plans = self.known.product or self.known.plans
+        by_number = {self._number(each): each for each in self._between(start, target, versions)} if has_plans else {}
+        previous, lacking = self._number(start), list[Finding]()
+        for stop in self.known.stops(previous, self._number(target), by_number):
+            if found := by_number.get(stop.version):
+                findings = (*lacking, *self._findings(previous, stop.version))
+                yield Hop(found.version, stop.required, stop.why, findings)
+                previous, lacking = stop.version, []
+            else:
+                lacking.append(_lacking(stop))
+        yield Hop(target.version, findings=(*lacking, *self._findings(previous, self._number(target))))
+
+    def _number(self, version: ChartVersion) -> Version:
+        return self.known.number(version.version, version.app_version)
+
+    @staticmethod
+    def _between(start: ChartVersion, end: ChartVersion, versions: Sequence[ChartVersion]) -> list[ChartVersion]:
+        stable = (each for each in versions if not each.is_prerelease and start.rank < each.rank < end.rank)
+        return sorted(stable, key=lambda each: each.rank)
+
+    def _findings(self, previous: Version, version: Version) -> Findings:
+        if version <= previous:
+            return
+        release = self.release
+        try:
+            yield from self.known.obstacles(self.live, previous, version, release.name, release.namespace, self.values)
+        except Forbidden as refusal:
+            cause = f"The plans' conditions cannot be checked: {refusal.message}"
+            yield warning("unchecked", cause, "Run this as a user who may read that.")
+        if why := self.known.irreversible(previous, version):
+            yield warning("no-rollback", why, "Take a backup first.")
+        if self.known.product and (line := self.known.unreviewed(previous, version)):
+            yield warning("unreviewed", line, "A newer llmaz-migrate may have its plan.")
+
+
+def _lacking(stop: Stop) -> Finding:
+    verb, finding = ("must", error) if stop.required else ("should", warning)
+    cause = f"The route {verb} pass through {stop.version}, and the source has no such chart: {stop.why}"
+    return finding("version-skipped", cause, "Add that version to the source, or upgrade to it first from another.")

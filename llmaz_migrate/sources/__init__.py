@@ -1,0 +1,1 @@
+"""Where a release's chart is published, and which versions are there. Helm's release record does not say."""
