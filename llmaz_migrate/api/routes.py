@@ -111,7 +111,13 @@ def route_for(
         return Route(release, source, (Hop(target.version),))  # which the unfinished run blocks
     # With no newer version, a run still applies new values, or refuses a downgrade.
     same = target if version else matching(answer.versions, release.chart_version) or found.router.installed
-    return Route(release, source, found.hops(answer) or (Hop(same.version),))
+    hops = found.hops(answer) or (Hop(same.version),)
+    return Route(release, source, tuple(_skipping(hop, migrator._run_options.skipped_checks) for hop in hops))
+
+
+def _skipping(hop: Hop, codes: frozenset[str]) -> Hop:
+    findings = (replace(each, severity="skipped") if each.code in codes else each for each in hop.findings)
+    return replace(hop, findings=tuple(findings))
 
 
 def _chosen(migrator: Migrator, selection: Selection) -> Found:
@@ -166,7 +172,9 @@ def _places(router: Router, owner: Published | None, latest: tuple[Run, Chart] |
         # Somebody may have upgraded it from elsewhere since, and a repository's name is local to one machine.
         is_current = run.state == "applied" and matching([router.installed], chart.version)
         is_address = "://" in chart.reference or any(flag[0] == "--repo" for flag in chart.flags)
-        of_run = Place(chart.reference, chart.flags, "journal", run.finished and not (is_current and is_address))
+        dropped = ("--devel", *(() if is_address else CREDENTIALS))
+        kept = tuple(flag for flag in chart.flags if flag[0] not in dropped)
+        of_run = Place(chart.reference, kept, "journal", run.finished and not (is_current and is_address))
         if not run.finished:  # it continues with the chart that it began with
             yield of_run
     if owner:

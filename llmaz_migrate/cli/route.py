@@ -61,7 +61,7 @@ class RouteSession(Session):
                 raise
 
     def confirm(self, question: str, yes: bool) -> None:
-        if later := [] if self._only_first else self._route.hops[1:]:
+        if later := [] if self._only_first else self._route.hops[len(self._outcomes) + 1 :]:
             blocked = next((hop.version for hop in later if errors(hop.findings)), "")
             question = f"After this run: {some((hop.version for hop in later), 20)}, with no further question."
             question += f" As the cluster is now, {blocked} will be refused." * bool(blocked) + " Go ahead?"

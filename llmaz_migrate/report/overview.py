@@ -94,7 +94,7 @@ def _details(screen: Screen, lines: Sequence[tuple[str, ReleaseLine]], *, every_
     for title, line in lines:
         if line.detail:
             by_reason.setdefault(line.detail, []).append(title)
-        if line.source and (every_source or any(hop.why or hop.findings for hop in line.route)):
+        if line.source and (every_source or any(hop.why or hop.findings or hop.unreviewed for hop in line.route)):
             screen.line()
             screen.line((title, "bold"), f", from {route.named(line.source)}")
             route.hops(screen, line.route)

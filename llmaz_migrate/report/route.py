@@ -34,6 +34,8 @@ def hops(screen: Screen, route: Sequence[Hop]) -> None:
         need = " (required)" if hop.required else ""
         screen.line((f"{at + 1}. {hop.version}", "bold"), need, why)
         views.findings(screen, (each for each in hop.findings if all(each not in one.findings for one in earlier)))
+        if hop.unreviewed and not any(each.unreviewed for each in earlier):
+            screen.line(hop.unreviewed, indent=2)
 
 
 def as_text(screen: Screen, route: Route) -> None:
@@ -42,4 +44,4 @@ def as_text(screen: Screen, route: Route) -> None:
     title = f"The route of {release} from {release.chart_version} to {route.hops[-1].version}"
     screen.line((f"{title} has {len(route.hops)} upgrades, each a run of its own", "bold"))
     screen.line(f"Source: {named(route.source)}")
-    hops(screen, [replace(first, findings=()), *later])
+    hops(screen, [replace(first, findings=(), unreviewed=""), *later])

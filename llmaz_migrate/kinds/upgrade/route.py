@@ -1,7 +1,7 @@
 """The versions that an upgrade passes through, and what the plans find on the way to each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from packaging.version import Version
@@ -25,6 +25,8 @@ class Hop:
     why: str = ""
     """Why the route passes through this version. Empty for the last hop."""
     findings: tuple[Finding, ...] = ()
+    unreviewed: str = ""
+    """A line if the product's plans do not cover this hop."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,8 @@ class Router:
 
     @property
     def has_later_plan(self) -> bool:
-        """Whether a plan shows that there is a newer version."""
-        return any(plan.number > self._number(self.installed) for plan in self.known.plans)
+        """Whether a plan shows that there is a newer version. A bundle's version is read from the cluster instead."""
+        return any(plan.number > self._number(self.installed) and not plan.operator for plan in self.known.plans)
 
     def has_stops(self, target: ChartVersion) -> bool:
         return bool(self.known.stops(self._number(self.installed), self._number(target), ()))
@@ -64,15 +66,22 @@ class Router:
         previous, lacking = self._number(start), list[Finding]()
         for stop in self.known.stops(previous, self._number(target), by_number):
             if found := by_number.get(stop.version):
-                findings = (*lacking, *self._findings(previous, stop.version))
-                yield Hop(found.version, stop.required, stop.why, findings)
+                yield replace(self._hop(previous, found, lacking), required=stop.required, why=stop.why)
                 previous, lacking = stop.version, []
             else:
                 lacking.append(_lacking(stop))
-        yield Hop(target.version, findings=(*lacking, *self._findings(previous, self._number(target))))
+        yield self._hop(previous, target, lacking)
+
+    def _hop(self, previous: Version, to: ChartVersion, lacking: Sequence[Finding]) -> Hop:
+        if (number := self._number(to)) <= previous:  # only the chart changes, and not the product
+            return Hop(to.version)
+        unreviewed = self.known.unreviewed(previous, number) if self.known.product else ""
+        return Hop(to.version, findings=(*lacking, *self._findings(previous, number)), unreviewed=unreviewed)
 
     def _number(self, version: ChartVersion) -> Version:
-        return self.known.number(version.version, version.app_version)
+        """The plans of a chart that bundles an operator have its controller's versions."""
+        is_bundle = any(plan.operator for plan in self.known.plans)
+        return self.known.number(version.app_version if is_bundle else version.version, version.app_version)
 
     @staticmethod
     def _between(start: ChartVersion, end: ChartVersion, versions: Sequence[ChartVersion]) -> list[ChartVersion]:
@@ -80,8 +89,6 @@ class Router:
         return sorted(stable, key=lambda each: each.rank)
 
     def _findings(self, previous: Version, version: Version) -> Findings:
-        if version <= previous:
-            return
         release = self.release
         try:
             yield from self.known.obstacles(self.live, previous, version, release.name, release.namespace, self.values)
@@ -90,8 +97,6 @@ class Router:
             yield warning("unchecked", cause, "Run this as a user who may read that.")
         if why := self.known.irreversible(previous, version):
             yield warning("no-rollback", why, "Take a backup first.")
-        if self.known.product and (line := self.known.unreviewed(previous, version)):
-            yield warning("unreviewed", line, "A newer llmaz-migrate may have its plan.")
 
 
 def _lacking(stop: Stop) -> Finding:
