@@ -171,7 +171,7 @@ def _places(router: Router, owner: Published | None, latest: tuple[Run, Chart] |
         run, chart = latest
         # Somebody may have upgraded it from elsewhere since, and a repository's name is local to one machine.
         is_current = run.state == "applied" and matching([router.installed], chart.version)
-        is_address = "://" in chart.reference or any(flag[0] == "--repo" for flag in chart.flags)
+        is_address = "://" in chart.reference or flags.value_of(chart.flags, "--repo")
         dropped = ("--devel", *(() if is_address else CREDENTIALS))
         kept = tuple(flag for flag in chart.flags if flag[0] not in dropped)
         of_run = Place(chart.reference, kept, "journal", run.finished and not (is_current and is_address))

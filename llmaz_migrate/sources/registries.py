@@ -94,7 +94,7 @@ class RegistryReader:
             url = urljoin(url, following[1]) if following else ""
 
     def _get(self, url: str, token: str) -> HTTPResponse:
-        authorities = next((flag[1] for flag in self._source.flags if flag[0] == "--ca-file"), None)
+        authorities = flags.value_of(self._source.flags, "--ca-file") or None
         request = Request(url, headers={"Authorization": f"Bearer {token}"} if token else {})
         tls = ssl.create_default_context(cafile=authorities)
         response: HTTPResponse = urlopen(request, timeout=self._client.seconds_left, context=tls)

@@ -46,8 +46,9 @@ class Configuration:
             variables = dict(re.findall(r'^(\w+)="(.*)"$', Helm(None, None).ask("env"), re.MULTILINE))
         except HelmFailed as failure:
             raise BadInput(f"`helm env` failed: {failure}", "Check your Helm.") from None
-        files = [variables["HELM_REPOSITORY_CONFIG"], *(each[1] for each in given if each[0] == "--repository-config")]
-        return Configuration(Path(files[-1]), Path(variables["HELM_REPOSITORY_CACHE"]))
+        file = flags.value_of(given, "--repository-config") or variables["HELM_REPOSITORY_CONFIG"]
+        cache = flags.value_of(given, "--repository-cache") or variables["HELM_REPOSITORY_CACHE"]
+        return Configuration(Path(file), Path(cache))
 
     @cached_property
     def repositories(self) -> list[Repository]:

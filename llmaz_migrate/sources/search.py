@@ -33,6 +33,7 @@ from llmaz_migrate.sources.source import (
 )
 
 CREDENTIALS = ("--username", "--password", "--cert-file", "--key-file", "--pass-credentials")
+_NOT_PASSED_ON = ("--repo", "--repository-cache", "--content-cache")
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def _candidates(query: Query, configuration: Configuration, given: Sequence[Flag
 
 def _source_at(place: Place, configuration: Configuration, given: Sequence[Flag]) -> Source | None:
     """None for a place that has no other versions, such as a file."""
-    url = next((flag[1] for flag in place.flags if flag[0] == "--repo"), "")
+    url = flags.value_of(place.flags, "--repo")
     own = (*_for_connection(place.flags), *(_for_guess(given) if place.is_guess else _for_connection(given)))
     source = partial(Source, origin=place.origin, is_guess=place.is_guess, flags=tuple(dict.fromkeys(own)))
     if url:
@@ -113,7 +114,7 @@ def _source_at(place: Place, configuration: Configuration, given: Sequence[Flag]
 
 
 def _for_connection(given: Iterable[Flag]) -> tuple[Flag, ...]:
-    return tuple(flag for flag in given if flags.for_command([flag], "fetch") and flag[0] != "--repo")
+    return tuple(flag for flag in given if flags.for_command([flag], "fetch") and flag[0] not in _NOT_PASSED_ON)
 
 
 def _for_guess(given: Iterable[Flag]) -> tuple[Flag, ...]:

@@ -94,7 +94,7 @@ def test_a_route_asks_once(user):
 def test_the_same_command_finishes_after_a_kill_in_the_second_hop(user):
     (cluster, env), command = user, ("upgrade", "shop", one_minor_at_a_time(), "--yes", "-v")
     with Tool(cluster, *command, **env) as tool:
-        cluster.wait_until(lambda: "] helm" in tool.output.partition("upgrade 2 of 3")[2], "the second hop's Helm")
+        cluster.wait_until(lambda: "\nhelm\n" in tool.output.partition("upgrade 2 of 3")[2], "the second hop's Helm")
     assert runs(cluster) == ["applied", "applying"]
 
     assert "is unfinished" in cluster.migrate(*command, "--version=1.1.2", expect=3, env=env).stderr
