@@ -38,6 +38,7 @@ class RouteSession(Session):
     _route: Route
     _outcomes: list[Outcome]
     _only_first: bool
+    _has_asked = False
 
     def take(
         self, selection: Selection, version: str | None, helm_flags: list[str], upgrade: Upgrade, *, only_first: bool
@@ -65,7 +66,8 @@ class RouteSession(Session):
             blocked = next((hop.version for hop in later if errors(hop.findings)), "")
             question = f"After this run: {some((hop.version for hop in later), 20)}, with no further question."
             question += f" As the cluster is now, {blocked} will be refused." * bool(blocked) + " Go ahead?"
-        super().confirm(question, yes or self.confirmed)
+        super().confirm(question, yes or self._has_asked)
+        self._has_asked = True
 
     def show(self, result: T, as_data: Callable[[T], Obj], as_text: Callable[[Screen, T], None]) -> None:
         if isinstance(result, Outcome):
