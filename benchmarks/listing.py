@@ -28,13 +28,17 @@ def _chart(name: str, version: str) -> Path:
 def _older(name: str, number: int) -> dict:
     """An entry with the fields that published charts have."""
     version = f"0.{number // 20}.{number % 20}"
-    images = "".join(f"- name: part{at}\n  image: registry.example.com/{name}/part{at}:{version}-r1\n" for at in range(5))
+    images = "".join(
+        f"- name: part{at}\n  image: registry.example.com/{name}/part{at}:{version}-r1\n" for at in range(5)
+    )
     return {
         "annotations": {"category": "Infrastructure", "images": images, "licenses": "Apache-2.0"},
         "apiVersion": "v2",
         "appVersion": version,
         "created": "2026-01-01T00:00:00Z",
-        "dependencies": [{"name": f"part{at}", "repository": "oci://example.com/all", "version": "2.x.x"} for at in "ab"],
+        "dependencies": [
+            {"name": f"part{at}", "repository": "oci://example.com/all", "version": "2.x.x"} for at in "ab"
+        ],
         "description": "A chart that installs one program, with its configuration and its monitoring. " * 3,
         "digest": hashlib.sha256(f"{name}{version}".encode()).hexdigest(),
         "home": f"https://example.com/{name}",

@@ -91,7 +91,9 @@ def route_for(
     given, found = flags.validated(helm_flags), _chosen(migrator, selection)
     found = replace(found, query=replace(found.query, version=version or ""))
     release, (answer,) = found.release, search([found.query], given, seconds)
-    with_chart = f"Name its chart: {shlex.join(['llmaz-migrate', 'upgrade', release.name, 'CHART', '-n', release.namespace])}"
+    with_chart = (
+        f"Name its chart: {shlex.join(['llmaz-migrate', 'upgrade', release.name, 'CHART', '-n', release.namespace])}"
+    )
     if found.unfinished and not (answer.source and answer.source.origin == "journal"):
         run, chart = found.unfinished
         raise Refused(
@@ -106,7 +108,9 @@ def route_for(
     if source.is_guess and (secret := [flag[0] for flag in given if flag[0] in CREDENTIALS]):
         raise BadInput(f"{some(secret)} would be sent to {source}, which you have not named.", with_chart)
     if not (target := answer.target):
-        raise BadInput(f"{source} has no version {version}.", f"See the newest: llmaz-migrate list --release {release.name}")
+        raise BadInput(
+            f"{source} has no version {version}.", f"See the newest: llmaz-migrate list --release {release.name}"
+        )
     if version and found.unfinished and target.rank < ChartVersion(found.unfinished[1].version).rank:
         return Route(release, source, (Hop(target.version),))  # which the unfinished run blocks
     # With no newer version, a run still applies new values, or refuses a downgrade.
@@ -146,7 +150,9 @@ def _latest_runs(migrator: Migrator) -> dict[ReleaseName, tuple[Run, Chart]]:
     with suppress(Forbidden):  # the journal holds keys, so few may read it
         for run in sorted(migrator._proposer().history.runs, key=lambda run: run.state != "rolled back"):
             with suppress(MigrateError):
-                if run.plan["kind"] == "release" and isinstance(chart := getattr(reopened(run)[1], "chart", None), Chart):
+                if run.plan["kind"] == "release" and isinstance(
+                    chart := getattr(reopened(run)[1], "chart", None), Chart
+                ):
                     found[chart.release, chart.namespace] = run, chart
     return found
 
@@ -154,7 +160,9 @@ def _latest_runs(migrator: Migrator) -> dict[ReleaseName, tuple[Run, Chart]]:
 def _rendered(key: ReleaseName, owner: Published, latest: tuple[Run, Chart] | None) -> ReleaseSummary:
     """A paused Application still names the version that it synced before our run."""
     is_ours = latest and latest[0].state == "applied" and latest[0].started_at > owner.synced_at
-    return ReleaseSummary(*key, "deployed", owner.chart, latest[1].version if latest and is_ours else owner.synced_version)
+    return ReleaseSummary(
+        *key, "deployed", owner.chart, latest[1].version if latest and is_ours else owner.synced_version
+    )
 
 
 def _record_of(live: Live, release: ReleaseSummary) -> Obj:

@@ -84,7 +84,11 @@ class RouteSession(Session):
 
     def show_check(self, proposal: Proposal) -> NoReturn:
         """The verdict also counts what the plans find for the later versions."""
-        later = (replace(each, cause=f"For {hop.version}: {each.cause}") for hop in self._route.hops[1:] for each in hop.findings)
+        later = (
+            replace(each, cause=f"For {hop.version}: {each.cause}")
+            for hop in self._route.hops[1:]
+            for each in hop.findings
+        )
         super().show_check(replace(self._placed(proposal), findings=(*proposal.findings, *later)))
 
     def _placed(self, proposal: Proposal) -> Proposal:

@@ -15,7 +15,17 @@ from llmaz_migrate.kinds.upgrade.route import Hop, Router
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj
 
-__all__ = ["Hop", "Router", "health_of_releases", "procedure", "reopened", "requested", "unmet_requirements", "versions", "with_plans"]
+__all__ = [
+    "Hop",
+    "Router",
+    "health_of_releases",
+    "procedure",
+    "reopened",
+    "requested",
+    "unmet_requirements",
+    "versions",
+    "with_plans",
+]
 
 
 def with_plans(request: Request) -> Request:

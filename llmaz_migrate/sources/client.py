@@ -64,15 +64,16 @@ class Client:
         folder = str(cache or self.folder())
         try:
             with self._slots:
-                private = {"HELM_REPOSITORY_CACHE": folder, "HELM_CONTENT_CACHE": folder}
-                return Helm(None, None).run(self._work, *words, **private)
+                return Helm(None, None).run(self._work, *words, HELM_REPOSITORY_CACHE=folder, HELM_CONTENT_CACHE=folder)
         except HelmFailed as failure:
             reason = failed_update(failure.output) or _shown(str(failure))
             raise (NotThere if _NOT_THERE.search(str(failure)) else Unavailable)(reason) from None
 
     def show(self, reference: str, version: str, *flags: str, cache: Path | None = None) -> ChartVersion:
         """The version that Helm chooses for `version`, which may be a range."""
-        about: Obj = load_values(self.helm("show", "chart", f"--version={version}", *flags, "--", reference, cache=cache))
+        about: Obj = load_values(
+            self.helm("show", "chart", f"--version={version}", *flags, "--", reference, cache=cache)
+        )
         return ChartVersion(str(about["version"]), str(about.get("appVersion") or ""))
 
 

@@ -1,4 +1,4 @@
-"""Whether a published chart is the one in a release record. Many makers use the same name, and forks the same version."""
+"""Whether a published chart is the one in a release record. Its name and version do not tell: forks keep both."""
 
 import base64
 import codecs

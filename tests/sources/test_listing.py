@@ -127,7 +127,12 @@ def test_a_gitops_owner_names_the_source_and_no_other_is_asked(sandbox, tmp_path
         )
         found = listed(cluster, env=added(tmp_path, other=other))
     for name in ("shop", "by-argo"):
-        assert (found[name]["source_from"], *brief(found[name])) == ("owner", "behind", f"shop in {named.url}", ["1.1.0"])
+        assert (found[name]["source_from"], *brief(found[name])) == (
+            "owner",
+            "behind",
+            f"shop in {named.url}",
+            ["1.1.0"],
+        )
     assert found["by-argo"]["next"].endswith("--apply-objects") and not other.requests
 
 
@@ -144,6 +149,8 @@ def test_a_fleet_gets_one_table_and_each_index_is_read_once(sandbox, tmp_path):
         table = cluster.migrate(*flags, "--check", expect=4, env=env).stdout
         assert ours.requests.count("/charts/index.yaml") == 1
         for name in ("eu", "us"):
-            assert re.search(rf"^{name} +shop .* 1.1.0 +llmaz-migrate upgrade shop -n shop --context {name}$", table, re.M)
+            assert re.search(
+                rf"^{name} +shop .* 1.1.0 +llmaz-migrate upgrade shop -n shop --context {name}$", table, re.M
+            )
         assert "broken cannot be read" in table
         cluster.migrate(*flags, "--check", "--offline", "--release=other", expect=1, env=env)

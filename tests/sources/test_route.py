@@ -119,5 +119,8 @@ def test_a_preview_or_a_mistake_changes_nothing(user):
     ]:
         done = cluster.migrate("upgrade", *words, ours, expect=code, env=env)
         assert text in done.stdout + done.stderr
-    assert "is unknown" in cluster.migrate("upgrade", "shop", expect=2, env=env | {"HELM_REPOSITORY_CONFIG": os.devnull}).stderr
+    assert (
+        "is unknown"
+        in cluster.migrate("upgrade", "shop", expect=2, env=env | {"HELM_REPOSITORY_CONFIG": os.devnull}).stderr
+    )
     assert cluster.dump() == before
