@@ -16,9 +16,10 @@ from llmaz_migrate.sources.source import ChartVersion, NotThere, Unavailable
 from llmaz_migrate.text.plain import load_values
 
 T = TypeVar("T")
-_AT_ONCE = 32
+_AT_ONCE = 12  # for each server, so that one that hangs delays no other
 _NOT_THERE = re.compile(
-    r"not found(?! in \$PATH)|name unknown|locate (a version|any tags)|no chart version found", re.IGNORECASE
+    r"(?<!credential )(?<!credentials )(?<!file )not found|name unknown|locate (a version|any tags)|no chart version found",
+    re.IGNORECASE,
 )
 
 
@@ -27,7 +28,7 @@ class Client:
         self._work = work
         self._late = f"no response within {round(seconds, 1):g} s"
         self._deadline = time.monotonic() + seconds
-        self._slots = threading.Semaphore(_AT_ONCE)
+        self._slots: dict[str, threading.Semaphore] = {}
         self._results: dict[Hashable, Future[Any]] = {}
 
     @property
@@ -59,21 +60,20 @@ class Client:
             threading.Thread(target=run, daemon=True).start()
         return wait
 
-    def helm(self, *words: str, cache: Path | None = None) -> str:
+    def helm(self, server: str, *words: str, cache: Path | None = None) -> str:
         """Helm's output. `cache` takes the place of the user's repository cache."""
         folder = str(cache or self.folder())
         try:
-            with self._slots:
+            with self._slots.setdefault(server, threading.Semaphore(_AT_ONCE)):
                 return Helm(None, None).run(self._work, *words, HELM_REPOSITORY_CACHE=folder, HELM_CONTENT_CACHE=folder)
         except HelmFailed as failure:
             reason = failed_update(failure.output) or _shown(str(failure))
             raise (NotThere if _NOT_THERE.search(str(failure)) else Unavailable)(reason) from None
 
-    def show(self, reference: str, version: str, *flags: str, cache: Path | None = None) -> ChartVersion:
+    def show(self, server: str, reference: str, version: str, *flags: str, cache: Path | None = None) -> ChartVersion:
         """The version that Helm chooses for `version`, which may be a range."""
-        about: Obj = load_values(
-            self.helm("show", "chart", f"--version={version}", *flags, "--", reference, cache=cache)
-        )
+        words = ["show", "chart", f"--version={version}", *flags, "--", reference]
+        about: Obj = load_values(self.helm(server, *words, cache=cache))
         return ChartVersion(str(about["version"]), str(about.get("appVersion") or ""))
 
 

@@ -85,7 +85,7 @@ class RepositoryReader:
         configuration: Configuration,
         wanted: Sequence[tuple[str, str]],
     ) -> None:
-        self._client, self._wanted = client, wanted
+        self._client, self._wanted, self._url = client, wanted, repository.url
         self._name = repository.name or _UNNAMED
         self._cache, file = client.folder(), configuration.file
         if not repository.name:
@@ -104,7 +104,7 @@ class RepositoryReader:
         """`version` is exact, or a range."""
         if exact := matching(self.versions(chart), version):
             return exact
-        return self._client.show(f"{self._name}/{chart}", version, *self._flags, cache=self._cache)
+        return self._client.show(self._url, f"{self._name}/{chart}", version, *self._flags, cache=self._cache)
 
     def files(self, chart: str, version: str) -> ChartFiles:
         if not isinstance(entry := matching(self.versions(chart), version), Entry):
@@ -117,7 +117,7 @@ class RepositoryReader:
         return next(iter(self._pull([(chart, version)]).values()))
 
     def _downloaded(self) -> Index:
-        output = self._client.helm("repo", "update", self._configured, "--", self._name, cache=self._cache)
+        output = self._client.helm(self._url, "repo", "update", self._configured, "--", self._name, cache=self._cache)
         if not (index := _index_in(self._cache, self._name)):  # Helm 3 exits 0 all the same
             raise Unavailable(failed_update(output))
         return index
@@ -133,7 +133,8 @@ class RepositoryReader:
         cache, into = self._client.folder(), self._client.folder()
         (cache / f"{self._name}-index.yaml").write_text(json.dumps({"apiVersion": "v1", "entries": listed}))
         references = (f"{self._name}/{key}" for key in listed)
-        self._client.helm("pull", "--devel", f"--destination={into}", *self._flags, "--", *references, cache=cache)
+        words = ["pull", "--devel", f"--destination={into}", *self._flags, "--", *references]
+        self._client.helm(self._url, *words, cache=cache)
         pulled = (Archive(path.read_bytes()) for path in into.iterdir() if path.suffix != ".prov")
         return {(str(each.chart.metadata.get("name")), each.version): each.chart for each in pulled}
 

@@ -185,8 +185,8 @@ class _Search:
             detail = f"{source.repository or source} is unreachable: {failure}."
         except (tarfile.TarError, EOFError, yaml.YAMLError):
             detail = f"{source} is not a valid chart."
-        is_added = source.origin == "repository" and source.repository
-        if is_added and source.repository and not self._configuration.may_have(source.repository, source.chart):
+        added = source.repository if source.origin == "repository" else None
+        if added and not self._configuration.may_have(added, source.chart):
             return Answer("unknown", detail=detail)
         return Answer("unreachable", source, detail)
 
@@ -212,8 +212,6 @@ class _Search:
         if query.version:
             return _resolved(source, partial(reader.resolved, query.version), up_to)
         target = reader.newest(devel=flags.is_on(source.flags, "--devel"))
-        if target.rank < query.installed.rank and query.installed.version.startswith("v"):
-            raise Unavailable("its tags cannot be listed anonymously, and Helm ignores those that begin with v")
         return Answer("found", source, "", target, up_to(target))
 
 

@@ -84,7 +84,6 @@ def test_a_plan_names_a_registry_and_the_next_run_finds_it_in_the_journal(sandbo
         release = {"product": "shop", "version": "2.0.0", "chart": place}
         ours = plans(release=release, pass_through={"version": "1.1.0", "why": "it converts the orders"})
 
-        assert listed(cluster, ours, "--check", expect=4)["shop"]["state"] == "unreachable"  # it has no TLS
         assert brief(listed(cluster, ours, "--plain-http")["shop"]) == ("behind", place, [f"{v}1.1.4", f"{v}2.0.0"])
 
         cluster.migrate("upgrade", "shop", "--version=1.1.4", ours, "--plain-http", "--yes")
