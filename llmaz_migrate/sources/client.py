@@ -18,7 +18,8 @@ from llmaz_migrate.text.plain import load_values
 T = TypeVar("T")
 _AT_ONCE = 12  # for each server, so that one that hangs delays no other
 _NOT_THERE = re.compile(
-    r"(?<!credential )(?<!credentials )(?<!file )not found|name unknown|locate (a version|any tags)|no chart version found",
+    r"(?<!credential )(?<!credentials )(?<!file )not found|name unknown|"
+    r"locate (a version|any tags)|no chart version found",
     re.IGNORECASE,
 )
 
