@@ -88,17 +88,18 @@ class Listing:
 class _Cluster:
     """What is known before any source is asked."""
 
-    overview: Overview
+    of_plans: Callable[[], Overview]  # waits for the plans' states, which are read while the sources are asked
     found: Sequence[Found] = ()
     runs: Sequence[RunSummary] = ()
+    unreadable_because: str = ""
 
     def with_answers(self, answers: Mapping[Query, Answer], context: str = "") -> Overview:
         lines = (self._line(each, answers[each.query], context) for each in self.found)
-        return replace(self.overview, releases=tuple(lines))
+        return replace(self.of_plans(), releases=tuple(lines), releases_unknown_because=self.unreadable_because)
 
     def _line(self, found: Found, answer: Answer, context: str) -> ReleaseLine:
         release, route = found.release, found.hops(answer)
-        advised = (one for one in self.overview.statuses if not one.advised_against)
+        advised = (one for one in self.of_plans().statuses if not one.advised_against)
         by_plans = [one.command for one in advised if (release.name, release.namespace) in one.releases]
         is_behind = bool(route or (answer.state != "found" and (by_plans or found.router.has_later_plan)))
         command = self._command(found, route, by_plans if answer.state != "found" else [])
@@ -166,13 +167,19 @@ def _unknown(failure: MigrateError) -> Overview:
 
 
 def _read(migrator: Migrator, live: Reading, release: str | None) -> _Cluster:
-    identity, versions, runs = live.clusters.identity(), charts.versions(live, release), _runs(migrator)
-    statuses = tuple(_status(live, plan, versions, runs, release) for plan in _plans())
-    read = Overview(statuses, versions, "", identity)
+    identity, runs = live.clusters.identity(), _runs(migrator)
+
+    def of_plans() -> Overview:
+        versions = charts.versions(live, release)
+        return Overview(
+            tuple(_status(live, plan, versions, runs, release) for plan in _plans()), versions, "", identity
+        )
+
     try:
-        return _Cluster(read, find_releases(migrator, live, Selection(release)), runs)
+        found = find_releases(migrator, live, Selection(release))
     except Forbidden as refusal:  # the records hold values, so few may read them
-        return _Cluster(replace(read, releases_unknown_because=refusal.message))
+        return _Cluster(of_plans, unreadable_because=refusal.message)
+    return _Cluster(live.started(of_plans), found, runs)
 
 
 def _first_answer(live: Reading) -> None:

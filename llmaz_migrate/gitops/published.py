@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from llmaz_migrate.gitops.declared import Declared
 from llmaz_migrate.helm.flags import Flag
+from llmaz_migrate.helm.storage import flux_release_name
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.kinds import APPLICATION, HELM_RELEASES
 from llmaz_migrate.model.live import Live
@@ -39,21 +40,13 @@ def by_release(live: Live) -> dict[ReleaseName, Published]:
     for owner in _every(live, *HELM_RELEASES):
         with suppress(Forbidden):
             if "spec" in owner and not owner["spec"].get("kubeConfig") and (chart := _of_flux(live, owner)):
-                found[_release_of(owner)] = chart
+                found[flux_release_name(owner), owner["spec"].get("targetNamespace") or Ref.of(owner).namespace] = chart
     return found
 
 
 def _every(live: Live, *versions: Kind) -> list[Obj]:
     kind = next(filter(live.serves, versions), None)
     return (live.find_if_readable(kind) if kind else None) or []
-
-
-def _release_of(owner: Obj) -> ReleaseName:
-    """Flux shortens a long name, so its status is asked first."""
-    target = owner["spec"].get("targetNamespace")
-    default = owner["spec"].get("releaseName") or "-".join(filter(None, (target, name_of(owner))))
-    names = (each["name"] for each in dig(owner, "status", "history", default=[]))
-    return next(names, default), target or Ref.of(owner).namespace
 
 
 def _of_flux(live: Live, owner: Obj) -> Published | None:

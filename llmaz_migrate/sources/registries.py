@@ -44,7 +44,7 @@ class RegistryReader:
         """The newest patch of each minor version below `target`, down to the installed one."""
         with suppress(NotThere):
             while (bound := target.rank.replace(patch=0, prerelease=None, build=None)) > self._installed.rank:
-                tag = newest((each for each in self._tags if each.rank < bound), target, devel=False)
+                tag = newest([each for each in self._tags if each.rank < bound], target, devel=False)
                 found = self._shown(tag.version if tag else f"<{bound}")
                 if found.rank >= bound:  # a tag on a chart of another version
                     return

@@ -1,7 +1,7 @@
 """A chart in a Helm repository or an OCI registry, and its versions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -9,10 +9,12 @@ from typing import Literal
 import semver
 
 from llmaz_migrate.helm.flags import Flag
+from llmaz_migrate.helm.releases import semantic
 from llmaz_migrate.model.redaction import without_credentials
 
 Origin = Literal["owner", "journal", "repository", "plan"]
 OCI = "oci://"
+_STABLE = re.compile(r"v?(\d+)(?:\.(\d+))?(?:\.(\d+))?(?:\+.*)?")
 
 
 class Unavailable(Exception):
@@ -66,30 +68,27 @@ class ChartVersion:
     app_version: str = ""
 
     @cached_property
-    def number(self) -> semver.Version | None:
-        """As Helm does, this takes a leading v, leading zeros and missing parts. None if it is no version."""
-        try:
-            plain = re.sub(r"\b0+(?=\d)", "", self.version.removeprefix("v"))
-            return semver.Version.parse(plain, optional_minor_and_patch=True)
-        except ValueError:
-            return None
-
-    @property
     def rank(self) -> semver.Version:
-        return self.number or semver.Version(0)
+        """0.0.0 for a text that is no version."""
+        return semantic(self.version) or semver.Version(0)
 
     @property
     def is_prerelease(self) -> bool:
         return bool(self.rank.prerelease)
 
 
-def newest(versions: Iterable[ChartVersion], installed: ChartVersion, *, devel: bool) -> ChartVersion | None:
+def newest(versions: Sequence[ChartVersion], installed: ChartVersion, *, devel: bool) -> ChartVersion | None:
     """The newest stable version. A pre-release counts with `devel`, or if only that is newer than an installed one."""
-    valid = [each for each in versions if each.number]
-    stable = max((each for each in valid if not each.is_prerelease), key=lambda each: each.rank, default=None)
+    stable = max(filter(_stable_parts, versions), key=_stable_parts, default=None)
     if devel or (installed.is_prerelease and not (stable and stable.rank > installed.rank)):
-        return max(valid, key=lambda each: each.rank, default=None)
+        return max(versions, key=lambda each: each.rank, default=None)
     return stable
+
+
+def _stable_parts(version: ChartVersion) -> tuple[int, ...]:
+    """Empty unless it is a stable version. A chart may have thousands, and this is much quicker than `rank`."""
+    found = _STABLE.fullmatch(version.version)
+    return tuple(map(int, found.groups("0"))) if found else ()
 
 
 def matching(versions: Iterable[ChartVersion], text: str) -> ChartVersion | None:

@@ -58,4 +58,4 @@ def test_a_chart_has_its_own_versions_and_no_others(text):
     ],
 )
 def test_the_newest_is_stable_unless_only_a_prerelease_can_follow(installed, versions, devel, expected):
-    assert newest(map(ChartVersion, versions.split()), ChartVersion(installed), devel=devel).version == expected
+    assert newest([*map(ChartVersion, versions.split())], ChartVersion(installed), devel=devel).version == expected
