@@ -20,7 +20,7 @@ from llmaz_migrate.sources.client import Client, failed_update
 from llmaz_migrate.sources.index import Entry, Index
 from llmaz_migrate.sources.source import ChartVersion, NotThere, Repository, Unavailable, matching
 
-_CHARTS_A_PULL = 5  # starting Helm costs more than a small download, and one Helm downloads one chart at a time
+_CHARTS_A_PULL = 10  # starting Helm costs more than a small download, and one Helm downloads one chart at a time
 _UNNAMED = "source"
 # Helm's flags, and the same settings in repositories.yaml.
 _SETTINGS = {
