@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks import commands, latency, lease, observer, scale, storage, upgrade
+from benchmarks import commands, latency, lease, listing, observer, scale, storage, upgrade
 from benchmarks.timing import Row
 from llmaz_migrate.sandbox.sandbox import Sandbox
 from tests.support.cluster import Cluster
 
-PARTS = ("start-up", "release", "latency", "upgrade", "no-controller", "scale", "observer", "storage", "lease")
+PARTS = ("start-up", "release", "latency", "upgrade", "no-controller", "scale", "observer", "storage", "lease", "list")
 CLUSTER = "a disposable cluster: with llmaz v0.1.2 for `release` and `latency`, and with no lws for `upgrade`"
 
 
@@ -35,9 +35,9 @@ def rows(part: str, options: argparse.Namespace) -> Iterator[Row]:
     elif part in ("scale", "observer"):
         with Sandbox() as sandbox, closing(Cluster.fresh(sandbox)) as cluster:
             yield from (scale if part == "scale" else observer).measure(cluster)
-    elif part == "storage":
+    elif part in ("storage", "list"):
         with Sandbox() as sandbox:
-            yield from storage.measure(sandbox)
+            yield from (storage if part == "storage" else listing).measure(sandbox)
     else:
         yield from lease.measure()
 

@@ -275,14 +275,19 @@ def _interruptible(current: Session) -> Iterator[None]:
 
 @contextmanager
 def session(
-    common: Common, namespace: str | None = None, *, markdown: bool | None = None, check: bool = False
+    common: Common,
+    namespace: str | None = None,
+    *,
+    markdown: bool | None = None,
+    check: bool = False,
+    of: type[Session] = Session,
 ) -> Iterator[Session]:
     """The one place where an error becomes a message and an exit code.
 
     `markdown` is whether the command can print Markdown with the flags given, and None if it never can.
     `check` is for `upgrade --check`.
     """
-    current = Session(common, namespace, check=check)
+    current = of(common, namespace, check=check)
     try:
         with _interruptible(current):
             if current.as_markdown and not markdown:

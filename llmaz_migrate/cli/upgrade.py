@@ -17,7 +17,8 @@ def upgrade(
     chart: Annotated[
         str,
         Argument(
-            metavar="[RELEASE] CHART", help="As for `helm upgrade`; or a file of manifests, or a kustomize folder."
+            metavar="[RELEASE] CHART",
+            help="As for `helm upgrade`; or a file of manifests, or a kustomize folder; or only RELEASE.",
         ),
     ],
     options: UpgradeOptions,
@@ -43,13 +44,14 @@ def upgrade(
     """Upgrade a Helm release, with all the steps that it requires.
 
     It runs your own Helm, and takes Helm's flags before or after a `--`. After it, --timeout is Helm's. Run it again
-    to resume.
+    to resume. With only RELEASE, it finds the chart, and takes each version that upstream says to pass through.
 
     The release's values are kept, unless you give --reset-values. If -f leaves one of them out, choose between
     that and --reuse-values.
 
     \b
     Examples:
+      llmaz-migrate upgrade cert-manager
       llmaz-migrate upgrade oci://registry.k8s.io/lws/charts/lws --version 0.10.0 --dry-run
       llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 --diff --out upgrade.json
       llmaz-migrate upgrade oci://registry-1.docker.io/inftyai/llmaz --version 0.0.9 -f values.yaml --to-namespace ai
@@ -59,11 +61,14 @@ def upgrade(
     """
     from llmaz_migrate.catalog.parameters import assignments
     from llmaz_migrate.cli.helm_arguments import without_secrets
-    from llmaz_migrate.cli.session import session
+    from llmaz_migrate.cli.route import RouteSession, names_release
+    from llmaz_migrate.cli.session import Session, session
     from llmaz_migrate.model.redaction import without_credentials
+    from llmaz_migrate.model.subject import Selection
 
     only_shows = bool(out or (diff and not (yes or dry_run)))
-    with session(common, markdown=dry_run or only_shows or check, check=check) as current:
+
+    def to_chart(current: Session, chart: str, version: str | None, helm_flags: list[str] | None) -> None:
         if check and out:
             raise BadInput("--check saves no plan.", "Leave out --check or --out.")
         proposal = current.unchecked_migrator.plan_upgrade(
@@ -90,3 +95,11 @@ def upgrade(
         if only_shows:
             return current.preview(proposal, out)
         return current.carry_out(proposal, yes=yes, dry_run=dry_run, until=until)
+
+    by_route = names_release(chart, common, helm_flags or ())
+    previews = dry_run or only_shows or check
+    with session(common, markdown=previews, check=check, of=RouteSession if by_route else Session) as current:
+        if isinstance(current, RouteSession):
+            release = Selection(chart, options.namespace)
+            return current.take(release, version, helm_flags or [], to_chart, only_first=previews or bool(until))
+        return to_chart(current, chart, version, helm_flags)

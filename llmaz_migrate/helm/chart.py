@@ -17,6 +17,7 @@ from llmaz_migrate.helm.flags import for_command, is_on
 from llmaz_migrate.helm.overlay import Overlay
 from llmaz_migrate.helm.pins import Pin
 from llmaz_migrate.helm.program import Helm, HelmFailed, Workdir, workdir
+from llmaz_migrate.helm.pull import pull
 from llmaz_migrate.kube.client import connect
 from llmaz_migrate.model.frozen import Frozen
 from llmaz_migrate.model.objects import Obj, Ref
@@ -156,7 +157,6 @@ def fetched(helm: Helm, chart: Chart) -> Archive:
     flags = for_command(chart.flags, "fetch")
     try:
         with workdir() as work:
-            into = f"--destination={work.folder}"
             if os.path.isfile(chart.reference):
                 helm.run(work, "show", "chart", *flags, "--", chart.reference)  # validates it, and its signature
                 return Archive(Path(chart.reference).read_bytes())
@@ -164,8 +164,7 @@ def fetched(helm: Helm, chart: Chart) -> Archive:
                 helm.run(work, "show", "chart", *flags, "--", chart.reference)
                 _package(helm, work, chart)
             else:
-                version = [f"--version={chart.version}"] if chart.version else []
-                helm.run(work, "pull", into, *version, *flags, "--", chart.reference)
+                pull(helm, work, chart.reference, chart.version, flags)
             return Archive(next(path for path in work.folder.iterdir() if path.suffix != ".prov").read_bytes())
     except (HelmFailed, tarfile.TarError) as failure:
         raise BadInput(

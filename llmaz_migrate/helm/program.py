@@ -33,6 +33,10 @@ _PULL_REPORT = re.compile(
 class HelmFailed(Exception):
     """Helm exited with an error. The message is Helm's own."""
 
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output  # its stdout, which may hold secrets
+
 
 @dataclass(frozen=True)
 class Workdir:
@@ -123,7 +127,7 @@ class Helm:
         with process:
             output, stderr = _outputs(process, pulse)
         if process.returncode:
-            raise HelmFailed(_error_in(stderr) or f"it exited with code {process.returncode}")
+            raise HelmFailed(_error_in(stderr) or f"it exited with code {process.returncode}", output)
         return output, stderr
 
 

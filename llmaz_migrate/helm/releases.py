@@ -83,14 +83,18 @@ def chart_number(text: str) -> Version | None:
     return None
 
 
-def is_downgrade(before: str, after: str) -> bool:
-    """By SemVer's order. As Helm does, it takes a leading v, leading zeros and missing parts."""
-    plain = (re.sub(r"\b0+(?=\d)", "", each.removeprefix("v")) for each in (before, after))
+def semantic(text: str) -> semver.Version | None:
+    """As Helm does, it takes a leading v, leading zeros and missing parts."""
     try:
-        old, new = (semver.Version.parse(each, optional_minor_and_patch=True) for each in plain)
+        return semver.Version.parse(re.sub(r"\b0+(?=\d)", "", text.removeprefix("v")), optional_minor_and_patch=True)
     except ValueError:  # an appVersion or an image's tag may be any text
-        return False
-    return bool(new < old)
+        return None
+
+
+def is_downgrade(before: str, after: str) -> bool:
+    """By SemVer's order."""
+    old, new = semantic(before), semantic(after)
+    return bool(old and new and new < old)
 
 
 def _chart_of(live: Live, revision: Revision) -> Obj:

@@ -56,8 +56,14 @@ def _flux_storage_namespaces(live: Live, namespace: str) -> Iterator[tuple[str, 
         home = dig(found, "status", "storageNamespace") or spec.get("storageNamespace") or own.namespace
         target = spec.get("targetNamespace")
         if (target or own.namespace) == namespace != home and not spec.get("kubeConfig"):
-            named = (each["name"] for each in dig(found, "status", "history", default=[]))
-            yield next(named, spec.get("releaseName") or "-".join(filter(None, (target, own.name)))), home
+            yield flux_release_name(found), home
+
+
+def flux_release_name(owner: Obj) -> str:
+    """The name of a HelmRelease's release. Flux shortens a long one, so the status takes precedence."""
+    spec, named = owner["spec"], (each["name"] for each in dig(owner, "status", "history", default=[]))
+    default = "-".join(filter(None, (spec.get("targetNamespace"), name_of(owner))))
+    return str(next(named, spec.get("releaseName") or default))
 
 
 def _stored_in(live: Live, name: str, namespace: str, driver: Driver | None) -> list[Obj]:

@@ -30,6 +30,7 @@ def test_every_command_prints_the_documented_fields(cluster, tmp_path):
     for code, *command in [
         (0, "validate", "move-lws"),
         (0, "list"),
+        (0, "list", "--all-contexts", "--offline"),
         (0, "values", values, "--to=v0.1.3"),
         (0, "plan"),
         (0, "runbook", "--to=v0.1.4"),

@@ -75,8 +75,10 @@ def test_the_release_is_found_by_its_chart_and_a_doubt_gets_its_cause_and_no_wri
         assert (chart_version(cluster), chart_version(cluster, "twin", "default")) == ("1.0.0", "2.0.0")
         assert "twin in default" in run(cluster, "status") and "Healthy" in run(cluster, "verify")
         listed = unwrapped(run(cluster, "list", plans()))
-        assert "shop shop shop 1.0.0 llmaz-migrate upgrade CHART --version 2.0.0 --release shop -n shop" in listed
-        assert "twin default shop 2.0.0 no plan" in listed and "move-lws" not in listed
+        assert (
+            "1.0.0 source unknown behind llmaz-migrate upgrade CHART --version 2.0.0 --release shop -n shop" in listed
+        )
+        assert "twin default shop 2.0.0 source unknown -" in listed and "move-lws" not in listed
 
 
 def test_a_plan_carries_values_across_and_refuses_what_it_knows_to_be_harmful(sandbox):

@@ -9,10 +9,12 @@ with Sandbox() as sandbox:
 
 import json
 import os
+import socket
 import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from llmaz_migrate.kube.client import connect
 from llmaz_migrate.kube.errors import NotFound
@@ -30,6 +32,9 @@ CHART = ROOT / "tests/charts/llmaz-0.1.2"
 QUICK = "api-server-wait=0.3,fence-wait=0.1,lock-duration=2,gate-timeout=90,restart-trial=3,probe-interval=1"
 # On a busy machine the model's usual 3 s Lease lapses by itself, which would look like harm.
 STEADY = ("--leader-elect-lease-duration=9s", "--leader-elect-renew-deadline=7s", "--leader-elect-retry-period=400ms")
+# A proxy that refuses every connection: nothing listens on it. Without it, `list` would dial the plans' registries.
+_NO_INTERNET = socket.socket()
+_NO_INTERNET.bind(("127.0.0.1", 0))
 
 
 class Cluster:
@@ -81,6 +86,10 @@ class Cluster:
             "PYTHONPATH": str(ROOT),
             **LESS_CPU,  # for Helm and kubectl
         }
+        proxy = f"http://127.0.0.1:{_NO_INTERNET.getsockname()[1]}"
+        direct = f"127.0.0.1,localhost,{urlsplit(self.client.endpoint.server).hostname}"
+        for name, value in {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": direct}.items():
+            own |= {name: value, name.upper(): value}
         return inherited | own | ({"LLMAZ_MIGRATE_SET": QUICK} if self.sandbox else {}) | extra
 
     def run(self, *command, expect=0, env=None, input="", timeout=300):
