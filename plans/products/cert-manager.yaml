@@ -15,7 +15,19 @@ route:
   source: https://cert-manager.io/docs/installation/upgrade/
 
 versions:
-  - {version: 1.15.0, kubernetes: ">=1.25,<=1.32"}
+  - version: 1.15.0
+    kubernetes: ">=1.25,<=1.32"
+    source: https://cert-manager.io/docs/releases/upgrading/upgrading-1.14-1.15/
+    before:
+      - tell: From 1.15, the feature gate ExperimentalGatewayAPISupport alone does not turn on the Gateway API support.
+        why: Add --enable-gateway-api to extraArgs, or the Certificates of Gateways are not created.
+        when:
+          values:
+            $regex: 'ExperimentalGatewayAPISupport(=|": ?)true'
+            $not: {$regex: 'enable-gateway-api|enableGatewayAPI'}
+        cases:
+          fires: [{values: {featureGates: ExperimentalGatewayAPISupport=true}}]
+          passes: [{}, {values: {featureGates: ExperimentalGatewayAPISupport=true, extraArgs: [--enable-gateway-api]}}]
 
   - version: 1.16.0
     source: https://cert-manager.io/docs/releases/release-notes/release-notes-1.16/
@@ -72,9 +84,15 @@ versions:
         why: If one is a CA or self-signed, check that its clients accept that hash.
         when:
           objects: {<<: *certificates, where: {spec: {privateKey: {size: {$or: [3072, 4096, 8192]}}}}}
+          given: {<<: *issuers, where: {spec: {$or: [{ca: {}}, {selfSigned: {}}]}}}
         cases:
-          fires: [{object: {spec: {isCA: true, privateKey: {algorithm: RSA, size: 4096}}}}]
-          passes: [{object: {spec: {privateKey: {algorithm: ECDSA, size: 384}}}}, {object: {spec: {isCA: true}}}]
+          fires:
+            - object:
+                - &large-key {spec: {isCA: true, privateKey: {algorithm: RSA, size: 4096}}}
+                - &self-signed {kind: Issuer, spec: {selfSigned: {}}}
+          passes:
+            - object: [{spec: {privateKey: {algorithm: ECDSA, size: 384}}}, *self-signed]
+            - object: [*large-key, {kind: Issuer, spec: {acme: {}}}]
     after:
       - tell: cert-manager 1.17 writes more of its log lines as structured data. Check alerts that match on their text.
 
@@ -260,7 +278,16 @@ versions:
               kind: Issuer
               namespace: ${release-namespace}
               where: *borrows-the-account
-          values: {serviceAccount: {create: {$not: false}}}
+          values:
+            serviceAccount: {create: {$not: false}}
+            $not:
+              $or:
+                - &granted {extraObjects: {$regex: serviceaccounts/token}}
+                - &custom-name
+                  $or:
+                    - serviceAccount: {name: &custom {$regex: ., $not: *controller}}
+                    - {serviceAccount: {name: null}, fullnameOverride: *custom}
+                    - {serviceAccount: {name: null}, fullnameOverride: null, nameOverride: *custom}
         cases:
           fires:
             - object: &borrower
@@ -270,6 +297,30 @@ versions:
           passes:
             - object: {<<: *borrower, spec: {vault: {auth: {kubernetes: {serviceAccountRef: {name: vault}}}}}}
             - object: {<<: *borrower, kind: Issuer, metadata: {namespace: shop}}
+            - {object: *borrower, values: {serviceAccount: {name: certs}}}
+      # A pattern cannot compare an object with a value, so this names each issuer that has a serviceAccountRef.
+      - tell: >-
+          From 1.21, the chart grants no tokens for the controller's ServiceAccount, which your values rename. These
+          issuers authenticate as a ServiceAccount.
+        why: >-
+          If it is the controller's, first give the issuer its own, or grant the controller create on
+          serviceaccounts/token in a Role and RoleBinding of yours.
+        when:
+          objects:
+            - api_version: cert-manager.io/v1
+              kind: ClusterIssuer
+              where: &names-an-account {spec: {$regex: '"serviceAccountRef":'}}
+            - {api_version: cert-manager.io/v1, kind: Issuer, namespace: "${release-namespace}", where: *names-an-account}
+          values: {<<: *custom-name, serviceAccount: {create: {$not: false}}, $not: *granted}
+        cases:
+          fires:
+            - object: &as-certs {spec: {vault: {auth: {kubernetes: {serviceAccountRef: {name: certs}}}}}}
+              values: {serviceAccount: {name: certs}}
+            - {object: *as-certs, values: {fullnameOverride: certs}}
+          passes:
+            - object: *as-certs
+            - {object: *as-certs, values: {fullnameOverride: cert-manager}}
+            - {object: {spec: {selfSigned: {}}}, values: {serviceAccount: {name: certs}}}
       - require:
           exists:
             api_version: rbac.authorization.k8s.io/v1
@@ -289,6 +340,7 @@ versions:
             - object:
                 - *borrower
                 - rules: [{resources: [serviceaccounts/token], resourceNames: [cert-manager], verbs: [create]}]
+            - {object: *borrower, values: {extraObjects: ["resources: [serviceaccounts/token]"]}}
       - require:
           absent:
             <<: *issuers
@@ -315,3 +367,11 @@ versions:
         cases:
           fires: [{object: {spec: {endpoints: [{port: tcp-prometheus-servicemonitor}]}}}]
           passes: [{object: {spec: {endpoints: [{targetPort: 9402}]}}}]
+    after:
+      - tell: 1.21 deprecates config.enableGatewayAPI and config.enableGatewayAPIListenerSet. They still work.
+        why: Use enabled and enableListenerSet under config.gatewayAPI.
+        when:
+          values: {config: {$regex: '"enableGatewayAPI'}}
+        cases:
+          fires: [{values: {config: {enableGatewayAPI: true}}}]
+          passes: [{}, {values: {config: {gatewayAPI: {enabled: true}}}}]

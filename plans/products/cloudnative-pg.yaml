@@ -62,6 +62,20 @@ versions:
 
   - version: 0.22.0 # operator 1.24
     kubernetes: ">=1.28,<=1.31"
+    source: *notes-1-24
+    before:
+      - tell: CloudNativePG 1.24 deprecates the pod label role, by which these Services select instances.
+        why: Select by cnpg.io/instanceRole.
+        when:
+          objects:
+            api_version: v1
+            kind: Service
+            where:
+              metadata: {ownerReferences: null} # the operator updates its own
+              spec: {selector: {cnpg.io/cluster: {$not: null}, role: {$not: null}}}
+        cases:
+          fires: [{object: {spec: {selector: {cnpg.io/cluster: a, role: primary}}}}]
+          passes: [{object: {spec: {selector: {cnpg.io/cluster: a, cnpg.io/instanceRole: primary}}}}]
 
   - version: 0.23.0 # operator 1.25
     kubernetes: ">=1.29,<=1.32"

@@ -9,9 +9,21 @@ reviewed_from: 2.15.0
 reviewed_to: 2.20.2
 # Upstream's notes forbid neither a rollback nor skipping a version.
 
-# Each patch runs before Helm, since the previous version reads the new name too.
+# A patch runs before Helm if the installed version works with the new name, and otherwise after it.
 versions:
-  - {version: 2.15.0, kubernetes: ">=1.28,<=1.30"}
+  - version: 2.15.0
+    kubernetes: ">=1.28,<=1.30"
+    source: https://github.com/kedacore/keda/blob/main/CHANGELOG.md#v2150
+    before:
+      - require:
+          absent:
+            api_version: keda.sh/v1alpha1
+            kind: [TriggerAuthentication, ClusterTriggerAuthentication]
+            where: {spec: {podIdentity: {provider: {$or: [azure, aws-kiam]}}}}
+        why: KEDA 2.15 has no pod identity provider azure or aws-kiam. Move these to azure-workload or aws.
+        cases:
+          fires: [{object: {spec: {podIdentity: {provider: azure}}}}]
+          passes: [{object: {spec: {podIdentity: {provider: azure-workload}}}}]
 
   - version: 2.16.0
     kubernetes: ">=1.29,<=1.31"
@@ -103,9 +115,12 @@ versions:
           where: {type: ibmmq, metadata: {tls: {$regex: "^(1|t|T|true|True|TRUE)$"}}}
           set: {metadata: {unsafeSsl: "true", tls: null}}
         why: &unsafe-ssl KEDA 2.18 takes unsafeSsl in an ibmmq trigger, and fails on tls. Change your manifests too
+        when: {installed: ">=2.16"}
         cases:
-          fires: [{object: {spec: {triggers: [{type: ibmmq, metadata: {tls: "true"}}]}}}]
-          passes: [{object: {spec: {triggers: [{type: ibmmq, metadata: {tls: "false"}}]}}}]
+          fires: [{object: &unverified {spec: {triggers: [{type: ibmmq, metadata: {tls: "true"}}]}}, installed: 2.16.0}]
+          passes:
+            - {object: {spec: {triggers: [{type: ibmmq, metadata: {tls: "false"}}]}}, installed: 2.16.0}
+            - {object: *unverified, installed: 2.15.1}
       - {<<: *ibmmq-unsafe, patch: {<<: *ibmmq-unsafe-patch, kind: ScaledJob}}
       - &ibmmq-safe
         patch: &ibmmq-safe-patch
@@ -126,6 +141,12 @@ versions:
         cases:
           fires: [{object: {spec: {groups: [{rules: [{expr: keda_webhook_scaled_object_validation_errors}]}]}}}]
           passes: [{object: {spec: {groups: [{rules: [{expr: keda_webhook_scaled_object_validation_errors_total}]}]}}}]
+    after: # 2.15 reads unsafeSsl only with a client certificate
+      - &ibmmq-from-2-15
+        <<: *ibmmq-unsafe
+        when: {installed: "<2.16"}
+        cases: {fires: [{object: *unverified, installed: 2.15.1}], passes: [{object: *unverified, installed: 2.16.0}]}
+      - {<<: *ibmmq-from-2-15, patch: {<<: *ibmmq-unsafe-patch, kind: ScaledJob}}
 
   - version: 2.19.0
     kubernetes: ">=1.32,<=1.34"
@@ -168,9 +189,14 @@ versions:
           where: {type: huawei-cloudeye}
           rename: [{old: metadata.minMetricValue, new: metadata.activationTargetMetricValue}]
         why: KEDA 2.20 takes activationTargetMetricValue, and fails on minMetricValue. Change your manifests too
+        when: {installed: ">=2.18"}
         cases:
-          fires: [{object: {spec: {triggers: [{type: huawei-cloudeye, metadata: {minMetricValue: "1"}}]}}}]
-          passes: [{object: {spec: {triggers: [{type: aws-cloudwatch, metadata: {minMetricValue: "1"}}]}}}]
+          fires:
+            - object: &with-minimum {spec: {triggers: [{type: huawei-cloudeye, metadata: {minMetricValue: "1"}}]}}
+              installed: 2.19.0
+          passes:
+            - {object: {spec: {triggers: [{type: aws-cloudwatch, metadata: {minMetricValue: "1"}}]}}, installed: 2.19.0}
+            - {object: *with-minimum, installed: 2.17.2}
       - {<<: *cloudeye, patch: {<<: *cloudeye-patch, kind: ScaledJob}}
       - require: {absent: {<<: *triggers, where: {type: influxdb, metadata: {authToken: {$regex: .}}}}}
         why: >-
@@ -250,3 +276,9 @@ versions:
         cases:
           fires: [{values: {rbac: {create: false}}}]
           passes: [{}]
+    after: # 2.17 and older fail without minMetricValue
+      - &cloudeye-from-2-17
+        <<: *cloudeye
+        when: {installed: "<2.18"}
+        cases: {fires: [{object: *with-minimum, installed: 2.17.2}], passes: [{object: *with-minimum, installed: 2.18.0}]}
+      - {<<: *cloudeye-from-2-17, patch: {<<: *cloudeye-patch, kind: ScaledJob}}

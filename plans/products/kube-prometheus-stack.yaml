@@ -63,10 +63,10 @@ versions:
           passes: [{values: &pinned {prometheus: {prometheusSpec: {image: {tag: v2.55.1}}}}}]
       - tell: Only Prometheus 2.55 or later reads the data that Prometheus 3 writes, and this release runs an older one.
         why: So that a rollback keeps the data, upgrade to the chart 66 first.
-        when: {installed: "<66", values: *bundled-prometheus}
+        when: {installed: "<65.5", values: *bundled-prometheus}
         cases:
-          fires: [{installed: 65.0.0}]
-          passes: [{installed: 66.0.0}]
+          fires: [{installed: 65.4.0}]
+          passes: [{installed: 65.5.0}]
       - tell: Prometheus 3 stores le="1" as le="1.0", and quantile likewise, so these PrometheusRules match nothing.
         why: Write the value with a decimal point. Check your dashboards too.
         when:
@@ -101,6 +101,26 @@ versions:
         cases:
           fires: [{object: &smoothed {spec: {groups: [{rules: [{expr: "holt_winters(up[1h], 0.5, 0.5)"}]}]}}}]
           passes: [{object: *by-bucket}, {object: *smoothed, values: *pinned}]
+      - tell: In Prometheus 3, a subquery such as [1m:1m] returns one point, so rate or increase over it returns nothing.
+        why: Widen the range in these PrometheusRules, as in [2m:1m].
+        when:
+          objects: {<<: *own-rules, where: {rules: {$some: {expr: {$regex: '\[(\d+[smhd]):\1\]'}}}}}
+          values: *bundled-prometheus
+        cases:
+          fires: [{object: {spec: {groups: [{rules: [{expr: "rate(a[1m:1m])"}]}]}}}]
+          passes: [{object: {spec: {groups: [{rules: [{expr: "rate(a[11m:1m])"}]}]}}}]
+      - tell: Prometheus 3 cannot send alerts through Alertmanager's v1 API, which your values ask for.
+        why: Use v2, which needs Alertmanager 0.16 or later.
+        when:
+          values:
+            <<: *bundled-prometheus
+            $or:
+              - alertmanager: {apiVersion: v1}
+              - prometheus: {prometheusSpec: {alertingEndpoints: {$some: {apiVersion: v1}}}}
+              - prometheus: {prometheusSpec: {additionalAlertManagerConfigs: {$some: {api_version: v1}}}}
+        cases:
+          fires: [{values: {prometheus: {prometheusSpec: {alertingEndpoints: [{name: a, apiVersion: v1}]}}}}]
+          passes: [{}, {values: {alertmanager: {apiVersion: v2}}}]
       - tell: Prometheus 3 ignores the feature remote-write-receiver, so it stops accepting remote writes.
         why: Set prometheus.prometheusSpec.enableRemoteWriteReceiver=true.
         when:
@@ -123,6 +143,24 @@ versions:
           passes:
             - values: {prometheus: {prometheusSpec: {additionalScrapeConfigs: [{always_scrape_classic_histograms: true}]}}}
 
+  - version: 67.3.0
+    source: &changelog https://github.com/prometheus-operator/prometheus-operator/blob/main/CHANGELOG.md
+    before:
+      - tell: The operator 0.79.1 renames scrapeFallbackProtocol, which these set, to fallbackScrapeProtocol.
+        why: Use the new name in their manifests, and apply those right after the upgrade.
+        when:
+          installed: ">=66.7"
+          objects:
+            - api_version: monitoring.coreos.com/v1
+              kind: [ServiceMonitor, PodMonitor, Probe, Prometheus]
+              has: spec.scrapeFallbackProtocol
+            - api_version: monitoring.coreos.com/v1alpha1
+              kind: [ScrapeConfig, PrometheusAgent]
+              has: spec.scrapeFallbackProtocol
+        cases:
+          fires: [{object: {spec: {scrapeFallbackProtocol: PrometheusText0.0.4}}, installed: 67.2.0}]
+          passes: [{object: {spec: {}}, installed: 67.2.0}]
+
   - version: 68.0.0
     source: *guide
     before:
@@ -143,7 +181,7 @@ versions:
           passes: [{object: *by-bucket}]
 
   - version: 70.0.0
-    source: &changelog https://github.com/prometheus-operator/prometheus-operator/blob/main/CHANGELOG.md
+    source: *changelog
     before:
       - patch:
           <<: &openstack {api_version: monitoring.coreos.com/v1alpha1, kind: ScrapeConfig, each: spec.openstackSDConfigs}
@@ -190,6 +228,24 @@ versions:
         cases:
           fires: [{}]
           passes: [{values: {grafana: {admin: {existingSecret: grafana}}}}, {values: {grafana: {enabled: false}}}]
+
+  - version: 80.13.0
+    source: https://github.com/prometheus/prometheus/blob/main/docs/migration.md
+    before:
+      - tell: Prometheus 3.9 ignores the feature native-histograms, so it stops scraping native histograms.
+        why: Upgrade to the chart 81.2.5 or later, and set prometheus.prometheusSpec.scrapeNativeHistograms=true.
+        when:
+          values:
+            prometheus:
+              prometheusSpec:
+                enableFeatures: {$some: native-histograms}
+                scrapeNativeHistograms: {$not: true}
+                image: {tag: null}
+        cases:
+          fires: [{values: {prometheus: {prometheusSpec: {enableFeatures: [native-histograms]}}}}]
+          passes:
+            - {}
+            - values: {prometheus: {prometheusSpec: {enableFeatures: [native-histograms], scrapeNativeHistograms: true}}}
 
   - version: 81.0.0
     source: *changelog

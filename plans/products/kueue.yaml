@@ -11,7 +11,27 @@ reviewed_to: 0.19.2
 # A feature gate is set in controllerManager.featureGates, or in the text of the manager's configuration. The controller
 # does not start with a gate that it does not know, or with a locked gate at the other value.
 versions:
-  - {version: 0.13.0, kubernetes: ">=1.29"}
+  - version: 0.13.0
+    kubernetes: ">=1.29"
+    source: https://github.com/kubernetes-sigs/kueue/blob/main/CHANGELOG/CHANGELOG-0.13.md
+    before:
+      - require:
+          values:
+            $not:
+              $or:
+                - controllerManager: {featureGates: {$some: {name: TASProfileMostFreeCapacity}}}
+                - managerConfig: {controllerManagerConfigYaml: {$regex: '(?m)^[^#\n]*\bTASProfileMostFreeCapacity:'}}
+        why: Kueue 0.13 does not start with the feature gate TASProfileMostFreeCapacity. Remove it from your values.
+        cases:
+          fires: [{values: {controllerManager: {featureGates: [{name: TASProfileMostFreeCapacity, enabled: true}]}}}]
+          passes: [{}]
+      - tell: Kueue 0.13 creates ProvisioningRequests in the API version v1.
+        why: Check that the Cluster Autoscaler is 1.31.1 or later.
+        when:
+          objects: {api_version: kueue.x-k8s.io/v1beta1, kind: ProvisioningRequestConfig}
+        cases:
+          fires: [{object: {}}]
+          passes: [{}]
 
   - version: 0.14.0
     source: https://github.com/kubernetes-sigs/kueue/blob/main/CHANGELOG/CHANGELOG-0.14.md
@@ -115,7 +135,10 @@ versions:
       - require: {kubernetes: ">=1.34"}
         why: Kueue 0.15 uses resource.k8s.io/v1 for DynamicResourceAllocation. Upgrade the cluster, or turn the gate off.
         when:
-          values: {controllerManager: {featureGates: {$some: {name: DynamicResourceAllocation, enabled: true}}}}
+          values:
+            $or:
+              - controllerManager: {featureGates: {$some: {name: DynamicResourceAllocation, enabled: true}}}
+              - managerConfig: {controllerManagerConfigYaml: {$regex: '(?m)^[^#\n]*\bDynamicResourceAllocation: *true'}}
         cases:
           fires:
             - kubernetes: 1.33.0
@@ -222,6 +245,23 @@ versions:
           passes: [{object: *provisions}]
     after:
       - tell: kubectl does not know Workloads as `wl` in Kueue 0.16. Use `kwl` in your scripts.
+      - tell: These were applied as kueue.x-k8s.io/v1beta1, which upstream plans to stop serving.
+        why: Change their manifests to v1beta2.
+        source: *notes-0-15
+        when:
+          objects:
+            api_version: *served
+            kind: [ClusterQueue, LocalQueue, ResourceFlavor]
+            where:
+              metadata:
+                annotations:
+                  kubectl.kubernetes.io/last-applied-configuration: {$regex: '"apiVersion": ?"kueue.x-k8s.io/v1beta1"'}
+        cases:
+          fires:
+            - object:
+                metadata:
+                  annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"apiVersion":"kueue.x-k8s.io/v1beta1"}'}
+          passes: [{object: {}}]
 
   - version: 0.16.2
     source: *notes-0-16
@@ -381,6 +421,15 @@ versions:
         cases:
           fires: [{values: &tas-off {controllerManager: {featureGates: [{name: TopologyAwareScheduling, enabled: false}]}}}]
           passes: [{}]
+      - tell: Your configuration has externalFrameworks, and Kueue 0.18 changes the Go interface of a job integration.
+        why: >-
+          To build yours against 0.18, pass a client to RunWithPodSetsInfo, PodSets, PodsReady and ReclaimablePods, and
+          get the event recorder from GetEventRecorder.
+        when:
+          values: &own-integration {managerConfig: {controllerManagerConfigYaml: {$regex: '(?m)^ +externalFrameworks:'}}}
+        cases: &own-integration-cases
+          fires: [{values: {managerConfig: {controllerManagerConfigYaml: "integrations:\n  externalFrameworks: [A.v1.b.io]"}}}]
+          passes: [{}, {values: {managerConfig: {controllerManagerConfigYaml: "integrations:\n#  externalFrameworks:"}}}]
       - tell: Kueue 0.18 renames the label detailed_reason of kueue_evicted_workloads_once_total to underlying_cause.
         why: Update these PrometheusRules, and your dashboards.
         when:
@@ -546,6 +595,10 @@ versions:
         cases:
           fires: [{object: *in-a-queue}]
           passes: [{object: *in-a-queue, values: *waits}, {object: {}}]
+      - tell: Your configuration has externalFrameworks, and Kueue 0.19 changes the Go interface of a job integration.
+        why: To build yours against 0.19, pass a context to RestorePodSetsInfo.
+        when: {values: *own-integration}
+        cases: *own-integration-cases
       - tell: Kueue 0.19 warns of a negative subGroupCount, and 0.20 will reject it.
         why: Correct what creates these Workloads.
         when:

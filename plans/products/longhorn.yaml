@@ -28,10 +28,31 @@ restarts:
         kind: [Deployment, DaemonSet]
         namespace: ${release-namespace}
         where: {metadata: {name: {$regex: "^(csi-(attacher|provisioner|resizer|snapshotter)|longhorn-csi-plugin)$"}}}
-    source: https://longhorn.io/docs/1.12.0/deploy/upgrade/longhorn-manager/
+    source: https://github.com/longhorn/longhorn-manager/blob/master/csi/deployment_util.go
     cases:
       fires: [{object: {metadata: {name: csi-attacher}}}]
       passes: [{object: {metadata: {name: longhorn-ui}}}, {object: {metadata: {name: csi-attacher, namespace: other}}}]
+  - tell: These ReadWriteMany volumes may be mounted over a Multus network. Such a mount hangs when the CSI plugin restarts.
+    why: Restart their pods afterwards, unless the setting auto-delete-pod-when-volume-detached-unexpectedly does that.
+    when:
+      objects:
+        api_version: longhorn.io/v1beta2
+        kind: Volume
+        where: {spec: {accessMode: rwx, migratable: {$not: true}}, status: {state: attached}}
+      given:
+        api_version: longhorn.io/v1beta2
+        kind: Setting
+        where:
+          $or:
+            - {metadata: {name: storage-network-for-rwx-volume-enabled}, value: "true"}
+            - {metadata: {name: endpoint-network-for-rwx-volume}, value: {$regex: .}}
+    source: https://longhorn.io/docs/1.12.1/references/settings/
+    cases:
+      fires:
+        - object:
+            - &mounted {spec: {accessMode: rwx}, status: {state: attached}}
+            - &network {kind: Setting, metadata: {name: endpoint-network-for-rwx-volume}, value: kube-system/storage}
+      passes: [{object: [*mounted, {<<: *network, value: ""}]}]
 
 before:
   - require:
@@ -219,16 +240,15 @@ versions:
   - version: 1.10.0
     source: https://longhorn.io/docs/archives/1.10.0/important-notes/
     before:
-      - tell: >-
-          Longhorn 1.10 removes v1beta1, in which its Settings may still be stored. The upgrade migrates the storage
-          version, but Longhorn's admission webhook denies updates of read-only Settings.
-        why: Run the migration script from Longhorn's notes first. It suspends that rule.
-        when:
-          objects:
+      - require:
+          absent:
             api_version: apiextensions.k8s.io/v1
             kind: CustomResourceDefinition
             name: settings.longhorn.io
             where: {status: {storedVersions: {$some: v1beta1}}}
+        why: >-
+          Longhorn 1.10 removes v1beta1, in which Settings may still be stored, and its admission webhook denies the
+          updates that would migrate the read-only ones. Run the migration script from Longhorn's notes first.
         cases:
           fires: [{object: {status: {storedVersions: [v1beta1, v1beta2]}}}]
           passes: [{object: {status: {storedVersions: [v1beta2]}}}]

@@ -122,11 +122,11 @@ versions:
           passes: [{object: {spec: {kafka: {version: 3.9.0}}}}, {object: {spec: {kafka: {}}}}]
       - require:
           absent: {<<: *versioned, where: {spec: {$or: [{kafka: {version: 3.9.1}}, {version: 3.9.1}]}}}
-        when: {target: "==0.46.0"}
-        why: Strimzi 0.46.0 does not know Kafka 3.9.1. Upgrade to Strimzi 0.47 instead.
-        source: https://github.com/strimzi/strimzi-kafka-operator/blob/0.46.0/kafka-versions.yaml
+        when: {target: "<0.47"}
+        why: Strimzi 0.46 does not know Kafka 3.9.1. Upgrade to Strimzi 0.47 instead.
+        source: https://github.com/strimzi/strimzi-kafka-operator/blob/0.46.1/kafka-versions.yaml
         cases:
-          fires: [{object: {spec: {kafka: {version: 3.9.1}}}, target: 0.46.0}]
+          fires: [{object: {spec: {kafka: {version: 3.9.1}}}, target: 0.46.1}]
           passes: [{object: {spec: {kafka: {version: 3.9.1}}}, target: 0.47.0}]
       - require: {values: {featureGates: {$not: {$regex: ContinueReconciliationOnManualRollingUpdateFailure}}}}
         why: >-
@@ -281,6 +281,29 @@ versions:
     after:
       - tell: The v1beta2 API is deprecated, and Strimzi 1.0 removes it.
         why: Convert your resources and manifests to v1 with Strimzi's v1-api-conversion tool.
+      - tell: These use a deprecated setting that v1 lacks, and that the conversion tool does not convert.
+        why: >-
+          Use the type custom in place of oauth, keycloak and opa, and volumes or env in spec.template in place of
+          externalConfiguration.
+        when:
+          target: "<1"
+          objects: &not-convertible
+            api_version: *any
+            kind: [Kafka, KafkaConnect, KafkaMirrorMaker2, KafkaBridge]
+            where:
+              spec:
+                $or:
+                  - kafka: {listeners: {$some: &oauth {authentication: {type: oauth}}}}
+                  - kafka: {authorization: {type: {$or: [keycloak, opa]}}}
+                  - *oauth
+                  - clusters: {$some: *oauth}
+                  - externalConfiguration: {}
+        cases: &not-convertible-cases
+          fires:
+            - object: {spec: {kafka: {listeners: [{authentication: {type: oauth}}]}}}
+            - object: {spec: {kafka: {image: example.com/kafka:1, authorization: {type: opa}}}}
+            - object: {kind: KafkaConnect, spec: {externalConfiguration: {env: [{name: A}]}}}
+          passes: [{object: {spec: {kafka: {listeners: [{authentication: {type: custom}}], authorization: {type: simple}}}}}]
 
   - version: 0.50.0
     source: https://github.com/strimzi/strimzi-kafka-operator/blob/main/CHANGELOG.md#0500
@@ -328,10 +351,30 @@ versions:
             kind: CustomResourceDefinition
             name: kafkas.kafka.strimzi.io
             where: {status: {storedVersions: {$some: v1beta2}}}
-        source: https://github.com/strimzi/strimzi-kafka-operator/blob/0.51.0/documentation/assemblies/upgrading/assembly-api-conversion.adoc
+        source: &conversion https://github.com/strimzi/strimzi-kafka-operator/blob/0.51.0/documentation/assemblies/upgrading/assembly-api-conversion.adoc
         cases:
           fires: [{object: {status: {storedVersions: [v1beta2]}}}]
           passes: [{object: {status: {storedVersions: [v1]}}}]
+      - require: {absent: *not-convertible}
+        why: >-
+          The v1 API has no type oauth, keycloak or opa, and no externalConfiguration. The conversion tool does not
+          convert them. Use the type custom, and volumes or env in spec.template.
+        source: *conversion
+        cases: *not-convertible-cases
+      - require:
+          absent:
+            api_version: *any
+            kind: [KafkaConnect, KafkaMirrorMaker2]
+            where: {spec: {groupId: null, target: null}}
+        why: >-
+          The v1 API requires spec.groupId in a KafkaConnect, and spec.target in a KafkaMirrorMaker2. With Strimzi 0.49
+          to 0.51, run `convert-resource` of Strimzi's v1-api-conversion tool.
+        source: *conversion
+        cases:
+          fires:
+            - object: {spec: {config: {group.id: shop}}}
+            - object: {kind: KafkaMirrorMaker2, spec: {connectCluster: b}}
+          passes: [{object: {spec: {groupId: shop}}}, {object: {kind: KafkaMirrorMaker2, spec: {target: {alias: b}}}}]
       - require:
           absent:
             api_version: *any
