@@ -11,7 +11,7 @@ from llmaz_migrate.api.migrator import Migrator
 from llmaz_migrate.errors import BadInput, MigrateError, Refused
 from llmaz_migrate.gitops import published
 from llmaz_migrate.gitops.published import Published
-from llmaz_migrate.helm import flags, records, releases
+from llmaz_migrate.helm import flags, records, releases, revisions
 from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.releases import ReleaseSummary
 from llmaz_migrate.kinds.charts import Hop, Router
@@ -77,8 +77,8 @@ def find_releases(migrator: Migrator, live: Live, selection: Selection) -> list[
         record = _record_of(live, release) if key in keys else {}
         about = dig(record, "chart", "metadata", default={"name": release.chart})
         router = Router(live, release, about, record.get("config") or {})
-        places = tuple(_places(router, owners.get(key), runs.get(key)))
-        query = Query(release.chart, router.installed, record.get("chart") or {}, places, router.has_stops)
+        places = tuple(_places(router, record, owners.get(key), runs.get(key)))
+        query = Query(release.chart, router.installed, record, places, router.has_stops)
         latest = runs.get(key)
         found.append(Found(router, query, key in keys, latest if latest and not latest[0].finished else None))
     return found
@@ -173,12 +173,12 @@ def _record_of(live: Live, release: ReleaseSummary) -> Obj:
     return {}
 
 
-def _places(router: Router, owner: Published | None, latest: tuple[Run, Chart] | None) -> Iterator[Place]:
+def _places(router: Router, record: Obj, owner: Published | None, latest: tuple[Run, Chart] | None) -> Iterator[Place]:
     of_run = None
     if latest:
         run, chart = latest
-        # Somebody may have upgraded it from elsewhere since, and a repository's name is local to one machine.
-        is_current = run.state == "applied" and matching([router.installed], chart.version)
+        # Somebody may have installed a fork since, even of the same version. A repository's name is local to a machine.
+        is_current = run.state == "applied" and revisions.signature(run.id) in records.Record(record).description
         is_address = "://" in chart.reference or flags.value_of(chart.flags, "--repo")
         dropped = ("--devel", *(() if is_address else CREDENTIALS))
         kept = tuple(flag for flag in chart.flags if flag[0] not in dropped)

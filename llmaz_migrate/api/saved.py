@@ -88,7 +88,9 @@ class SavedPlan(Frozen):
     @property
     def again(self) -> str:
         if not (upgrade := self.upgrade):
-            return f"Make and review a new one: llmaz-migrate plan --out {shlex.quote(self.file)}"
+            plan = self.plan["name"] if self.plan["name"] in loader.known() else "PLAN"
+            command = shlex.join(["llmaz-migrate", "plan", plan, "--out", self.file])
+            return f"Make and review a new one, with the same parameters if it had any: {command}"
         options: Obj = {each.name: upgrade.get(each.name) for each in fields(UpgradeOptions)}
         options["namespace"] = self.release.namespace
         words = [upgrade.get("chart"), f"--version={upgrade['version']}" if upgrade.get("version") else None]

@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
+from types import FrameType
 from typing import Any, NoReturn, TypeVar
 
 from llmaz_migrate.api import Outcome, Proposal
@@ -13,12 +15,14 @@ from llmaz_migrate.cli.options import Common
 from llmaz_migrate.cli.session import Session
 from llmaz_migrate.errors import BadInput, MigrateError
 from llmaz_migrate.helm import plain
+from llmaz_migrate.helm.program import workdir
 from llmaz_migrate.model.findings import errors
 from llmaz_migrate.model.objects import Obj
 from llmaz_migrate.model.subject import Selection
 from llmaz_migrate.model.words import some
 from llmaz_migrate.report import route as report
 from llmaz_migrate.report.screen import Screen
+from llmaz_migrate.text import reader
 
 T = TypeVar("T")
 Upgrade = Callable[[Session, str, str | None, list[str] | None], None]  # with a chart, its version and Helm's flags
@@ -26,10 +30,22 @@ Upgrade = Callable[[Session, str, str | None, list[str] | None], None]  # with a
 
 def names_release(word: str, common: Common, helm_flags: Sequence[str]) -> bool:
     """Whether the one argument of `upgrade` is a release's name. A word that Helm could take for a chart is not."""
-    is_file = os.path.exists(word) or plain.is_plain(word) or word.endswith((".tgz", ".tar.gz"))
+    # A GitOps repository often has a folder of each release's name, with only its values.
+    is_local = os.path.isfile(word) or os.path.exists(os.path.join(word, "Chart.yaml"))
+    is_file = is_local or plain.is_plain(word) or word.endswith((".tgz", ".tar.gz"))
     has_repository = any(flag.partition("=")[0] == "--repo" for flag in helm_flags)
     is_name = bool(re.fullmatch(r"[a-z0-9][-a-z0-9.]*", word)) and common.release in (None, word)
     return is_name and not (is_file or has_repository)
+
+
+@contextmanager
+def rereadable(files: Sequence[str]) -> Iterator[list[str]]:
+    """The values files, with a copy of each pipe: every run reads them, and would find a pipe empty."""
+    with workdir() as work:
+        yield [
+            each if os.path.isfile(each) else str(work.file(f"{at}-from-pipe", reader.read_text(each)))
+            for at, each in enumerate(files, 1)
+        ]
 
 
 class RouteSession(Session):
@@ -39,6 +55,7 @@ class RouteSession(Session):
     _outcomes: list[Outcome]
     _only_first: bool
     _has_asked = False
+    _is_stopped = False
 
     def take(
         self, selection: Selection, version: str | None, helm_flags: list[str], upgrade: Upgrade, *, only_first: bool
@@ -56,6 +73,8 @@ class RouteSession(Session):
             if route.hops[1:] and not self.as_json:
                 self.err.line()
             try:
+                if self._is_stopped:
+                    raise MigrateError("Stopped on request.")
                 upgrade(self, source.reference, hop.version, [*source.helm_flags, *helm_flags])
             except MigrateError as failure:
                 failure.remedy = f"{failure.remedy}\n{self._progress()}".strip() if at else failure.remedy
@@ -90,6 +109,11 @@ class RouteSession(Session):
             for each in hop.findings
         )
         super().show_check(replace(self._placed(proposal), findings=(*proposal.findings, *later)))
+
+    def _stop_safely(self, number: int, frame: FrameType | None) -> None:
+        """A run that is nearly done finishes despite the signal. The next one must not begin."""
+        self._is_stopped = True
+        super()._stop_safely(number, frame)
 
     def _placed(self, proposal: Proposal) -> Proposal:
         """With its source, and its place on the route."""

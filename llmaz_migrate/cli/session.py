@@ -83,7 +83,7 @@ class Session:
         """For a command that looks for the release itself."""
         contexts = self.common.contexts or []
         if len(contexts) > 1:
-            raise BadInput("Only `plan --check` takes several contexts.", "Give --context once.")
+            raise BadInput("Only `list` and `plan --check` take several contexts.", "Give --context once.")
         self._chosen = self.migrator_for(contexts[0] if contexts else None)
         return self._chosen
 

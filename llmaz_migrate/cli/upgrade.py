@@ -1,6 +1,8 @@
 """upgrade."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -61,20 +63,22 @@ def upgrade(
     """
     from llmaz_migrate.catalog.parameters import assignments
     from llmaz_migrate.cli.helm_arguments import without_secrets
-    from llmaz_migrate.cli.route import RouteSession, names_release
+    from llmaz_migrate.cli.route import RouteSession, names_release, rereadable
     from llmaz_migrate.cli.session import Session, session
     from llmaz_migrate.model.redaction import without_credentials
     from llmaz_migrate.model.subject import Selection
 
     only_shows = bool(out or (diff and not (yes or dry_run)))
 
-    def to_chart(current: Session, chart: str, version: str | None, helm_flags: list[str] | None) -> None:
+    def to_chart(
+        current: Session, chart: str, version: str | None, helm_flags: list[str] | None, files: Sequence[str | Path]
+    ) -> None:
         if check and out:
             raise BadInput("--check saves no plan.", "Leave out --check or --out.")
         proposal = current.unchecked_migrator.plan_upgrade(
             chart,
             version=version,
-            values_files=values or (),
+            values_files=files,
             helm_flags=helm_flags or (),
             timings=assignments(timings or []),
             **asdict(options),
@@ -101,5 +105,7 @@ def upgrade(
     with session(common, markdown=previews, check=check, of=RouteSession if by_route else Session) as current:
         if isinstance(current, RouteSession):
             release = Selection(chart, options.namespace)
-            return current.take(release, version, helm_flags or [], to_chart, only_first=previews or bool(until))
-        return to_chart(current, chart, version, helm_flags)
+            with rereadable(list(map(str, values or ()))) as files:
+                run = partial(to_chart, files=files)
+                return current.take(release, version, helm_flags or [], run, only_first=previews or bool(until))
+        return to_chart(current, chart, version, helm_flags, values or ())

@@ -51,7 +51,7 @@ class Query:
     chart: str
     installed: ChartVersion
     recorded: Obj = field(repr=False)
-    """The chart in the release record. Empty if there is none."""
+    """The release record. Empty if there is none."""
     places: Sequence[Place]
     has_stops: Callable[[ChartVersion], bool]
     """Whether the route to that version needs the versions in between, each of which costs a pull from a registry."""
@@ -170,7 +170,11 @@ class _Search:
         for _, sources in groupby(self._candidates[query], lambda each: each.origin):
             answers = [self._answer(query, source) for source in sources]
             if found := [each for each in answers if each.state == "found"]:
-                return max(found, key=lambda each: (each.target or query.installed).rank)  # a mirror may lag
+                best = max(found, key=lambda each: (each.target or query.installed).rank)  # a mirror may lag
+                is_newer = best.target and best.target.rank > query.installed.rank
+                # Only the source of the last run can say that there is nothing newer.
+                of_run = (each for each in failed if each.source and each.source.origin == "journal")
+                return best if is_newer or query.version else next(of_run, best)
             failed += answers
         detail = " ".join(each.detail for each in failed if each.detail)
         worst = next((each for each in failed if each.state == "unreachable"), Answer("unknown"))

@@ -25,7 +25,7 @@ def tags_of(host: str, path: str, given: Sequence[Flag], seconds: float) -> list
         try:
             tls = ssl.create_default_context(cafile=flags.value_of(given, "--ca-file") or None)
             return list(_pages(f"{scheme}://{_API_HOSTS.get(host, host)}/v2/{path}/tags/list", tls, seconds))
-        except (OSError, HTTPException, ValueError, KeyError):
+        except (OSError, HTTPException, ValueError, KeyError, TypeError, AttributeError):
             continue
     return []
 

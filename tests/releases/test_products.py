@@ -12,11 +12,16 @@ from packaging.version import Version
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.check_codes import CODES
 from llmaz_migrate.errors import BadInput
+from llmaz_migrate.helm.releases import ReleaseSummary
 from llmaz_migrate.kinds.upgrade.actions.patterns import matches
+from llmaz_migrate.kinds.upgrade.actions.verbs import Delete
+from llmaz_migrate.kinds.upgrade.cases import _Listed
 from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans
+from llmaz_migrate.kinds.upgrade.route import Router
 from llmaz_migrate.kinds.upgrade.situation import with_flags
 from llmaz_migrate.kinds.validation import load_checked
 from llmaz_migrate.model import kinds
+from llmaz_migrate.sources.source import ChartVersion
 from tests.as_helm import app
 from tests.crash.tool import run
 from tests.guard.scenarios import RESTARTING, WAIT, guards, set_up
@@ -116,6 +121,7 @@ def test_versions_outside_the_reviewed_ones_are_named(known, ends, line):
         ("1.0.0 1.1.5", "1.0.9 1.1.0", ""),
         ("1.0.0 2.0.0", "1.1.0 1.1.4 1.2.1 1.2.2 2.0.0", "1.1.4 1.2.1!"),
         ("1.2.0 2.0.0", "1.2.1 1.2.2 1.2.3", "1.2.3!"),
+        ("1.2.0 2.0.0", "1.3.0 1.3.1 1.4.0", "1.3.1! 1.4.0"),
         ("1.2.1 2.4.0", "", "2.0.0 2.2.0 2.3.0"),
         ("1.0.0 1.3.0", "", "1.1.0 1.2.3"),
         ("2.0.0 1.0.0", "1.1.0", ""),
@@ -129,6 +135,30 @@ def test_a_route_has_the_newest_usable_patch_of_each_minor_version(known, ends, 
     ]
     route = known(route=EACH_MINOR, versions=entries).stops(*versions(ends), versions(available))
     assert " ".join(f"{each.version}{'!' * each.required}" for each in route) == stops
+
+
+def hops(start, target, live=None):
+    release = ReleaseSummary("shop", HOME, "deployed", "shop", start.version, start.app_version)
+    return list(Router(live, release, {"name": "shop"}, {}).hops(start, target, []))
+
+
+def test_a_route_shows_that_its_last_version_is_to_be_skipped(known):
+    known(versions=[{"version": "2.0.0", "skip": {"version": "2.0.1", "why": "it crashes"}}])
+    (hop,) = hops(ChartVersion("1.0.0"), ChartVersion("2.0.0"))
+    assert [(each.code, each.severity) for each in hop.findings] == [("version-to-skip", "error")]
+
+
+@pytest.mark.parametrize(("app_version", "codes"), [("v1", []), ("v2", ["restarts"])])
+def test_a_route_tells_of_restarts_only_for_a_new_operator(known, app_version, codes):
+    known(restarts=[tell({})])
+    live = _Listed([custom("Order", "v1").new("one", HOME)], "1.35.0")
+    (hop,) = hops(ChartVersion("1.0.0", "v1"), ChartVersion("1.0.1", app_version), live)
+    assert [each.code for each in hop.findings] == codes
+
+
+def test_a_field_may_begin_with_a_dollar():
+    orders = Delete(api_version="a/v1", kind="Order", name="a", where={"spec": {"$ref": "a", "$schema": None}})
+    assert [orders.matches({"spec": {"$ref": each}}) for each in "ab"] == [True, False]
 
 
 def test_one_version_can_have_no_way_back(known):
@@ -162,6 +192,8 @@ def tell(where, **more):
         ({"restarts": [{"tell": "a"}]}, "needs `tell` and `when.objects`"),
         ({"versions": [{"version": "2.0.0"}, {"version": "1.5.0"}]}, "oldest first"),
         ({"versions": [{"version": "3.0.0"}]}, "reviewed_to: it is before 3.0.0"),
+        ({"before": [tell({"spec": {"$exists": True}})]}, "$exists is not one of"),
+        ({"numbered_by": "app"}, "needs at least one entry"),
         ({"checks": ["a"]}, "has no `checks`"),
         ({"before": [tell({"a": 1}, cases={"passes": [{"object": {"a": 1}}]})]}, "passes.0: the action fires"),
         (
@@ -260,6 +292,18 @@ def test_with_no_way_back_a_runs_values_are_corrected_with_helm(sandbox, name, s
         run(cluster, "apply", "--skip-check=helm-changed", "--yes")
         assert cluster.client.get(kinds.CONFIG_MAP.ref("own", HOME))["data"] == {"a": "right"}
         assert chart_version(cluster) == "2.0.0"
+
+
+@pytest.mark.slow
+def test_no_way_back_holds_for_a_run_that_had_no_plan_and_after_a_failed_helm_upgrade(sandbox):
+    described, second = f"--plans={product(no_rollback=NO_ROLLBACK)}", chart("2.0.0", settings("own", a="2"))
+    with closing(installed(sandbox, chart("1.0.0", settings("own")))) as cluster:
+        run(cluster, "upgrade", second, "--yes")
+        assert "from v2.0.0 to v1.0.0" in unwrapped(run(cluster, *ROLLBACK, described, expect=3))
+
+        cluster.helm("upgrade", "shop", chart("2.1.0", settings("No_Name")), f"--namespace={HOME}", expect=1)
+        said = unwrapped(run(cluster, "upgrade", second, described, "--yes", expect=3))
+        assert "cannot be downgraded from v2.1.0 to v2.0.0" in said
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import ExitStack, closing
+from functools import partial
 
 import pytest
 import yaml
@@ -89,6 +90,29 @@ def test_a_plan_names_a_registry_and_the_next_run_finds_it_in_the_journal(sandbo
         cluster.migrate("upgrade", "shop", "--version=1.1.4", ours, "--plain-http", "--yes")
         found = listed(cluster)["shop"]
         assert (found["source_from"], *brief(found)) == ("journal", "behind", place, [f"{v}2.0.0"])
+
+
+@pytest.mark.slow
+def test_the_last_runs_source_is_neither_trusted_for_a_fork_nor_replaced_by_a_mirror(sandbox, tmp_path):
+    second = shop("1.1.0", values={"replicas": 1})
+    with (
+        Repository(second, shop("1.2.0")) as ours,
+        Repository(second) as mirror,
+        closing(installed(sandbox, shop("1.0.0"))) as cluster,
+    ):
+        env, by_helm = added(tmp_path, mirror=mirror), partial(cluster.helm, "upgrade", "shop", "--namespace=shop")
+        cluster.migrate("upgrade", "shop", "shop", f"--repo={ours.url}", "--version=1.1.0", "--yes", "--set=replicas=2")
+        ours.requests.clear()
+        assert listed(cluster)["shop"]["state"] == "behind" and ours.requests == ["/charts/index.yaml"]
+
+        by_helm(second, "--reuse-values")
+        assert listed(cluster)["shop"]["state"] == "behind"
+        ours.password = "changed"
+        assert listed(cluster, env=env)["shop"]["state"] == "unreachable"
+
+        ours.password = None
+        by_helm(shop("1.1.0", maker="them"))
+        assert listed(cluster)["shop"]["state"] == "unknown"
 
 
 def any_fields(group, kind, plural, version):

@@ -3,14 +3,23 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+from llmaz_migrate.api.routes import Route
+from llmaz_migrate.cli import route
 from llmaz_migrate.cli.options import Common
 from llmaz_migrate.cli.route import names_release
+from llmaz_migrate.errors import MigrateError
+from llmaz_migrate.helm.releases import ReleaseSummary
+from llmaz_migrate.kinds.charts import Hop
+from llmaz_migrate.model.subject import Selection
+from llmaz_migrate.sources.source import Source
 from tests.crash.tool import Tool
 from tests.releases.scenarios import HOME, apply, chart, chart_version, folder_of, installed, settings
 from tests.sources.repository import Repository, added
@@ -54,12 +63,15 @@ def runs(cluster):
         ("shop", "shop", ["--wait"], True),
         ("shop", "other", [], False),
         ("shop", None, ["--repo=https://example.com"], False),
-        ("folder", None, [], False),
+        ("only-values", None, [], True),
+        *((word, None, [], False) for word in ("folder", "overlay", "file")),
         *((word, None, [], False) for word in ("ours/shop", "oci://example.com/shop", "shop-1.tgz", "shop.yaml")),
     ],
 )
 def test_a_word_that_could_be_a_chart_stays_one(tmp_path, monkeypatch, word, release, flags, expected):
-    (tmp_path / "folder").mkdir()
+    for path in ("folder/Chart.yaml", "overlay/kustomization.yaml", "only-values/values.yaml", "file"):
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).touch()
     monkeypatch.chdir(tmp_path)
     assert names_release(word, Common(release=release), flags) == expected
 
@@ -73,9 +85,28 @@ def test_a_route_stops_at_a_refusal_that_it_has_shown_and_the_same_command_conti
     assert "runs up to 1.1.2 are applied" in said and chart_version(cluster) == "1.1.2"
 
     cluster.kubectl("delete", "configmap", "md5", f"--namespace={HOME}")
-    done = json.loads(cluster.migrate(*command, "--output=json", env=env).stdout)
+    piped = ("--values=/dev/stdin", "--reset-values")
+    tool = (sys.executable, "-m", "llmaz_migrate")
+    done = json.loads(cluster.run(*tool, *command, *piped, "--output=json", env=env, input="ours: 1").stdout)
+    assert json.loads(cluster.helm("get", "values", "shop", f"--namespace={HOME}", "-ojson").stdout) == {"ours": 1}
     assert [(hop["version"], hop["outcome"]["result"]) for hop in done["route"]] == [(v, "applied") for v in ROUTE[1:]]
     assert chart_version(cluster) == "1.3.0"
+
+
+def test_a_signal_that_comes_too_late_to_stop_a_run_stops_the_route(monkeypatch):
+    release, source = ReleaseSummary("shop", HOME, "deployed", "shop", "1.0.0"), Source("oci://a/shop", None, "plan")
+    monkeypatch.setattr(route, "route_for", lambda *_: Route(release, source, tuple(map(Hop, ROUTE))))
+    current, taken = route.RouteSession(Common(), None), []
+    current.unchecked_migrator = SimpleNamespace(stop=lambda: None)
+
+    def upgrade(session, chart, version, flags):
+        with session.stopping_safely():
+            signal.raise_signal(signal.SIGTERM)
+        taken.append(version)
+
+    with pytest.raises(MigrateError, match="Stopped on request"):
+        current.take(Selection("shop"), None, [], upgrade, only_first=False)
+    assert taken == ROUTE[:1]
 
 
 @pytest.mark.slow

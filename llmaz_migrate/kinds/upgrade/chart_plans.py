@@ -83,14 +83,16 @@ class ChartPlans:
         usable = [each for each in available if each < target and not self.to_avoid(each)]
 
         def newest(least: Version, below: Version, otherwise: Version) -> Version:
-            return max(
-                (one for one in usable if _minor(one) == _minor(least) and least <= one < below), default=otherwise
-            )
+            """The newest patch of the first minor version in that range."""
+            allowed = [each for each in usable if least <= each < below]
+            first = min(map(_minor, allowed), default=None)
+            return max((each for each in allowed if _minor(each) == first), default=otherwise)
 
         stops = {}
         if route := self.product and self.product.route:
             for major, minor in self.skipped_minors(installed, target, usable):
-                version = newest(Version(f"{major}.{minor}.0"), target, self._first_of((major, minor)))
+                least, below = Version(f"{major}.{minor}.0"), Version(f"{major}.{minor + 1}.0")
+                version = newest(least, below, self._first_of((major, minor)))
                 stops[version] = Stop(version, route.required, route.why)
         for plan in self.between(installed, target):
             if (stop := plan.pass_through) and installed < Version(stop.version):
@@ -176,6 +178,13 @@ class ChartPlans:
                 f"{self.title} v{situation.target} supports Kubernetes {supported}, and this is {minor}.",
                 "Choose a version that supports this cluster, or upgrade the cluster.",
             )
+
+
+def to_be_skipped(plans: Iterable[ReleasePlan], target: Version) -> Findings:
+    for plan in plans:
+        if (other := plan.skip) and plan.number == target:
+            cause = f"{plan.release.product} {plan.number} is to be skipped: {other.why}"
+            yield error("version-to-skip", cause, f"Run: {plan.command_for(other.version)}")
 
 
 def _minor(version: Version) -> Minor:

@@ -259,6 +259,8 @@ class ProductPlan(Plan):
             raise ValueError("a product's `before` takes only `tell` and `require`. Put the rest under a version")
         if not all(action.tell and action.when and action.when.objects for action in self.restarts):
             raise ValueError("each of a product's `restarts` needs `tell` and `when.objects`")
+        if self.numbered_by == "app" and not self.versions:
+            raise ValueError("`numbered_by: app` needs at least one entry under `versions`")
         if Version(self.reviewed_to) < Version(self.reviewed_from):
             raise ValueError("`reviewed_to` is before `reviewed_from`")
         for earlier, later in pairwise(self.versions):

@@ -155,7 +155,7 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
             yield from since.restarts(snapshot, forward, live)
         if installer and not forward:
             is_requested = isinstance(live, Reading)  # not an automatic rollback
-            yield from since.past_return(snapshot, installer.state(live))
+            yield from since.past_return(snapshot, self.plan.number, installer.state(live), history)
             yield from workloads.not_handed_over(snapshot)
             yield from crds.before_rollback(snapshot, history, live)
             yield from edits.check(snapshot, history) if history and is_requested else ()

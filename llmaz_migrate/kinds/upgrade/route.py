@@ -7,8 +7,8 @@ from functools import cached_property
 from packaging.version import Version
 
 from llmaz_migrate.helm.releases import ReleaseSummary
-from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans, Stop
-from llmaz_migrate.kube.errors import Forbidden
+from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans, Stop, to_be_skipped
+from llmaz_migrate.kube.errors import ApiError
 from llmaz_migrate.model.findings import Finding, Findings, error, warning
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj
@@ -63,20 +63,23 @@ class Router:
         """From `start` to `target`. `versions` are those that the source has."""
         has_plans = self.known.product or self.known.plans
         by_number = {self._number(each): each for each in self._between(start, target, versions)} if has_plans else {}
-        previous, lacking = self._number(start), list[Finding]()
-        for stop in self.known.stops(previous, self._number(target), by_number):
+        previous, lacking = start, list[Finding]()
+        for stop in self.known.stops(self._number(start), self._number(target), by_number):
             if found := by_number.get(stop.version):
                 yield replace(self._hop(previous, found, lacking), required=stop.required, why=stop.why)
-                previous, lacking = stop.version, []
+                previous, lacking = found, []
             else:
                 lacking.append(_lacking(stop))
         yield self._hop(previous, target, lacking)
 
-    def _hop(self, previous: Version, to: ChartVersion, lacking: Sequence[Finding]) -> Hop:
-        if (number := self._number(to)) <= previous:  # only the chart changes, and not the product
+    def _hop(self, start: ChartVersion, to: ChartVersion, lacking: Sequence[Finding]) -> Hop:
+        previous, number = self._number(start), self._number(to)
+        if number <= previous:  # only the chart changes, and not the product
             return Hop(to.version)
         unreviewed = self.known.unreviewed(previous, number) if self.known.product else ""
-        return Hop(to.version, findings=(*lacking, *self._findings(previous, number)), unreviewed=unreviewed)
+        keeps_operator = to.app_version and to.app_version == start.app_version
+        found = (each for each in self._findings(previous, number) if not (keeps_operator and each.code == "restarts"))
+        return Hop(to.version, findings=(*lacking, *found), unreviewed=unreviewed)
 
     def _number(self, version: ChartVersion) -> Version:
         """The plans of a chart that bundles an operator have its controller's versions."""
@@ -90,11 +93,12 @@ class Router:
 
     def _findings(self, previous: Version, version: Version) -> Findings:
         release = self.release
+        yield from to_be_skipped(self.known.between(previous, version), version)
         try:
             yield from self.known.obstacles(self.live, previous, version, release.name, release.namespace, self.values)
-        except Forbidden as refusal:
-            cause = f"The plans' conditions cannot be checked: {refusal.message}"
-            yield warning("unchecked", cause, "Run this as a user who may read that.")
+        except ApiError as failure:  # such as a conversion webhook that is failing, which must not end `list`
+            cause = f"The plans' conditions cannot be checked: {failure.message}"
+            yield warning("unchecked", cause, "Make sure that kubectl can list those objects, and run this again.")
         if why := self.known.irreversible(previous, version):
             yield warning("no-rollback", why, "Take a backup first.")
 

@@ -55,6 +55,8 @@ class Condition(Frozen):
     def _asks_something(self) -> Self:
         if not (self.objects or self.given or self.values or self.installed or self.target):
             raise ValueError("it needs `objects`, `given`, `values`, `installed` or `target`")
+        # An unknown operator would be taken for a field, and the condition would never hold.
+        patterns.validated([each.where for each in (*self.objects, self.given) if each])
         return self
 
     def __str__(self) -> str:

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Callable
+from difflib import get_close_matches
+from functools import partial
 from typing import Annotated, Any
 
 from packaging.specifiers import SpecifierSet
@@ -61,13 +63,15 @@ def _nested(fields: Obj) -> Obj:
     return fields
 
 
-def _validated(pattern: Any) -> Any:
+def validated(pattern: Any, *, strict: bool = True) -> Any:
+    """Without `strict`, a key such as `$ref` is a field, unless it looks like a mistyped operator."""
     if isinstance(pattern, list):
-        return list(map(_validated, pattern))
+        return [validated(each, strict=strict) for each in pattern]
     for key, inner in pattern.items() if isinstance(pattern, dict) else ():
-        if str(key).startswith("$") and not str(key).startswith("${"):
+        has_dollar = str(key).startswith("$") and not str(key).startswith("${")
+        if has_dollar and (strict or get_close_matches(key, _OPERATORS, cutoff=0.75)):
             _validate_operator(key, inner)
-        _validated(inner)
+        validated(inner, strict=strict)
     return pattern
 
 
@@ -88,4 +92,5 @@ def _validate_operator(name: str, operand: Any) -> None:
 
 
 Fields = Annotated[Obj, AfterValidator(_nested)]
-Pattern = Annotated[Fields, AfterValidator(_validated)]
+Pattern = Annotated[Fields, AfterValidator(validated)]
+Where = Annotated[Fields, AfterValidator(partial(validated, strict=False))]

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from llmaz_migrate.catalog.plan import Dotted, VersionRange
 from llmaz_migrate.handover.gates.objects import Gone
 from llmaz_migrate.kinds.upgrade.actions import patterns
-from llmaz_migrate.kinds.upgrade.actions.patterns import Pattern
+from llmaz_migrate.kinds.upgrade.actions.patterns import Pattern, Where
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Actions, amend, create, delete
 from llmaz_migrate.model.bodies import declared, recreatable
@@ -55,7 +55,7 @@ class Query(Frozen):
     """A label selector."""
     each: Dotted | None = None
     """A list in the object. If given, `where`, `has` and a patch are about its items."""
-    where: Pattern = Field(default_factory=dict)
+    where: Where = Field(default_factory=dict)
     """A pattern: fields that must have these values. `null` asks that one is absent."""
     has: Dotted | None = None
     """A field that must be set."""

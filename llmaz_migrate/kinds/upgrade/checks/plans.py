@@ -7,11 +7,12 @@ from packaging.version import Version
 
 from llmaz_migrate.crds.schemas import pruned, schema_of
 from llmaz_migrate.crds.versions import Versions
+from llmaz_migrate.helm import records
 from llmaz_migrate.helm.releases import chart_number
 from llmaz_migrate.kinds.upgrade import situation
 from llmaz_migrate.kinds.upgrade.actions.action import Prepared, deleted_by, patching
 from llmaz_migrate.kinds.upgrade.actions.verbs import sourced
-from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans
+from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans, to_be_skipped
 from llmaz_migrate.kinds.upgrade.survey import Survey
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.findings import Findings, error, warning
@@ -32,9 +33,13 @@ def check(survey: Survey) -> Findings:
 def _versions(survey: Survey) -> Findings:
     product, installed, target = survey.request.product, survey.version, survey.request.plan.number
     plans = known(survey)
-    if rule := plans.no_rollback(target, installed):
-        cause = f"{plans.title} cannot be downgraded from v{installed} to v{target}: {rule.why}."
-        remedy = "Stay on this version, or restore a backup into a new installation."
+    # The pods of a revision that failed may have run too.
+    failed = (records.read(survey.live, each)[1].chart_metadata for each in survey.installed.unfinished)
+    reached = max([installed, *(plans.number(each.get("version"), each.get("appVersion")) for each in failed)])
+    if rule := plans.no_rollback(target, reached):
+        cause = f"{plans.title} cannot be downgraded from v{reached} to v{target}: {rule.why}."
+        remedy = f"Stay on v{reached}, or restore a backup into a new installation."
+        remedy += " Only if none of its pods has ever run, add --skip-check no-rollback." * (reached > installed)
         yield error("no-rollback", cause, sourced(remedy, rule.source))
     if (route := plans.product and plans.product.route) and (skipped := plans.skipped_minors(installed, target)):
         minors = some((f"{major}.{minor}" for major, minor in skipped), 30)
@@ -52,9 +57,7 @@ def _versions(survey: Survey) -> Findings:
                 f"{product} must pass through {stop.version} on its way to {plan.number}: {stop.why}",
                 f"First run: {plan.command_for(stop.version)}",
             )
-        if (other := plan.skip) and plan.number == survey.request.plan.number:
-            cause = f"{product} {plan.number} is to be skipped: {other.why}"
-            yield error("version-to-skip", cause, f"Run: {plan.command_for(other.version)}")
+    yield from to_be_skipped(survey.path, target)
 
 
 def _actions(survey: Survey) -> Findings:

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 
+from packaging.version import Version
+
 from llmaz_migrate.gitops.applier import images_in
 from llmaz_migrate.gitops.owners import check_owners
 from llmaz_migrate.helm import records
+from llmaz_migrate.kinds.upgrade.chart_plans import ChartPlans
 from llmaz_migrate.kinds.upgrade.checks.workloads import restart_care
 from llmaz_migrate.kinds.upgrade.owners import change_in_git
 from llmaz_migrate.kinds.upgrade.restarts import exposed
@@ -32,15 +35,26 @@ def check(
         yield from _replaced_since(snapshot, snapshot.applied, live)
 
 
-def past_return(snapshot: UpgradeSnapshot, state: ReleaseState) -> Findings:
-    if snapshot.irreversible and not state.is_previous:
+def past_return(
+    snapshot: UpgradeSnapshot, target: Version, state: ReleaseState, history: RunHistory | None
+) -> Findings:
+    if not state.is_previous and (why := snapshot.irreversible or _irreversible(target, history)):
         yield error(
             "no-rollback",
-            snapshot.irreversible,
+            why,
             "Stay on the new version, or restore a backup into a new installation. To correct the values of an "
             "unfinished run, run `helm upgrade` with the new chart, then `llmaz-migrate apply --skip-check "
             "helm-changed`. Only if no pod of the new version has ever run, add --skip-check no-rollback.",
         )
+
+
+def _irreversible(target: Version, history: RunHistory | None) -> str:
+    """For a run that began before its chart had a plan."""
+    if not (history and (found := records.deployed_as_of(history.all(), history.release.revision))):
+        return ""
+    about = records.read(history.live, found)[1].chart_metadata
+    known = ChartPlans.of(about)
+    return known.irreversible(known.number(about.get("version"), about.get("appVersion")), target)
 
 
 def _helm_since(history: RunHistory, forward: bool) -> Findings:
