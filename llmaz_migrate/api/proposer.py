@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from llmaz_migrate.api import permissions
 from llmaz_migrate.api.advice import Advice
-from llmaz_migrate.api.history import History, Unfinished, cluster_scoped, in_common, in_direction, subject_of
+from llmaz_migrate.api.history import History, Unfinished, cluster_scoped, in_common, in_direction, reopened, subject_of
 from llmaz_migrate.api.results import Proposal, Work
 from llmaz_migrate.catalog import loader
 from llmaz_migrate.catalog.parameters import TIMINGS, read_given, resolve
@@ -112,7 +112,8 @@ class Proposer:
         if holder := self.holder_of(run):
             remedy = f"It is in progress: {holder} holds its lock. Wait for it to end. See: llmaz-migrate status"
         else:
-            remedy = "Finish it with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`."
+            procedure, snapshot = reopened(run)
+            remedy = procedure.remedy_for(snapshot, run)
         return self.advice(run).text(remedy)
 
     def nothing_to_do(self, why: str) -> Proposal:

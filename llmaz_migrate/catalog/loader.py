@@ -69,6 +69,10 @@ def locate(name_or_path: str) -> Path:
         return Path(name_or_path)
     if path := known_products().get(name_or_path):
         return path
+    product, _, version = name_or_path.rpartition("-v")  # as a preview names the plan of one of its versions
+    path = known_products().get(product)
+    if path and any(each["version"] == version for each in _read(path).data.get("versions", ())):
+        return path
     raise BadInput(
         f"{name_or_path!r} is neither a built-in plan nor a file.{suggest(name_or_path, known())}",
         "See the built-in plans: llmaz-migrate list --verbose",

@@ -185,6 +185,11 @@ class Procedure(ABC, Generic[P, S]):
         """Why the run has come too far to be rolled back. Empty if it has not."""
         return ""
 
+    def remedy_for(self, snapshot: S, run: Run) -> str:
+        """What to do about the unfinished run."""
+        undo = "" if self.irreversible(snapshot, run) else ", or undo it with `llmaz-migrate rollback`"
+        return f"Finish it with `llmaz-migrate apply`{undo}."
+
     def rechecks(self, snapshot: S, direction: Direction, live: Live) -> Iterable[Finding]:
         """Before a run is resumed or rolled back."""
         return ()

@@ -6,6 +6,7 @@ import yaml
 
 from llmaz_migrate.catalog import kinds, loader
 from llmaz_migrate.catalog.check_codes import CODES
+from llmaz_migrate.errors import BadInput
 from llmaz_migrate.kinds.validation import load_checked
 
 FILES = sorted(loader.PRODUCTS.glob("*.yaml"))
@@ -37,3 +38,9 @@ def test_an_editor_accepts_each_product():
         path.stem: [each.message for each in editor.iter_errors(yaml.safe_load(path.read_text()))] for path in FILES
     }
     assert faults == {path.stem: [] for path in FILES}
+
+
+def test_the_name_of_a_versions_plan_finds_its_product():
+    assert loader.load("kueue-v0.16.0").name == "kueue"
+    with pytest.raises(BadInput, match="neither a built-in plan nor a file"):
+        loader.load("kueue-v0.16.99")

@@ -269,6 +269,8 @@ def test_with_no_way_back_a_failed_trial_stops_and_rollback_refuses(sandbox):
 
         said = unwrapped(run(cluster, *ROLLBACK, expect=3))
         assert "no-rollback" in said and "from v2.0.0 to v1.0.0: it rewrites its data" in said
+        said = unwrapped(run(cluster, "upgrade", RESTARTING, described, "--yes", "--", "--set=a=b", expect=3))
+        assert "other values" in said and "llmaz-migrate rollback" not in said
 
         said = run(cluster, "upgrade", RESTARTING, WAIT, described, "--allow-restarts", "--yes")
         assert "llmaz-migrate rollback" not in said and not guards(cluster)

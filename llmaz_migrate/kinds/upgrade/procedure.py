@@ -129,7 +129,9 @@ class ReleaseProcedure(ChartProcedure[ReleasePlan, UpgradeSnapshot]):
         return snapshot.model_copy(update=found)
 
     def resuming(self, snapshot: UpgradeSnapshot, run: Run) -> UpgradeSnapshot:
-        return self._request.resuming(snapshot, run, self.run_options.release) if self._request else snapshot
+        if not self._request:
+            return snapshot
+        return self._request.resuming(snapshot, run, self.run_options.release, self.remedy_for(snapshot, run))
 
     def on_reversal(self, snapshot: UpgradeSnapshot, run: Run) -> UpgradeSnapshot:
         if not snapshot.applied:

@@ -22,8 +22,6 @@ from llmaz_migrate.text import paths, reader
 from llmaz_migrate.values import reuse
 from llmaz_migrate.values.rewrite import rewritten
 
-_FINISH = "Finish it unchanged with `llmaz-migrate apply`, or undo it with `llmaz-migrate rollback`."
-
 
 @dataclass(frozen=True)
 class Request:
@@ -68,14 +66,14 @@ class Request:
             decisive += [self.chart.content, "--skip-crds" * flags.is_on(self.chart.flags, "--skip-crds")]
         return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()
 
-    def resuming(self, snapshot: UpgradeSnapshot, run: Run, release: str | None) -> UpgradeSnapshot:
+    def resuming(self, snapshot: UpgradeSnapshot, run: Run, release: str | None, remedy: str) -> UpgradeSnapshot:
         """The snapshot with this request's chart location, credentials and options. Refuses a different upgrade."""
         name, namespace = snapshot.chart.release, snapshot.chart.namespace
         unfinished = f"Run {run.id} ({run.title}) is unfinished"
         if not Selection(release, self.options.namespace).has((name, namespace)):
-            raise Refused(f"{unfinished}, and it is for the release {name} in {namespace}.", _FINISH)
+            raise Refused(f"{unfinished}, and it is for the release {name} in {namespace}.", remedy)
         if snapshot.request_digest != self.digest:
-            raise Refused(f"{unfinished}, and it began with other values or another chart version.", _FINISH)
+            raise Refused(f"{unfinished}, and it began with other values or another chart version.", remedy)
         # The run's own --set flags stay: they have the values' new names.
         given = (*(one for one in self.chart.flags if not flags.setting([one])), *flags.setting(snapshot.chart.flags))
         place = {"reference": self.chart.reference, "directory": self.chart.directory}
