@@ -37,9 +37,12 @@ def helm(major: int = 3) -> Path:
     return _installed(_HELM[major]) / "helm"
 
 
+def cache_home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
+
+
 def _installed(spec: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    prefix = cache / "llmaz-migrate" / re.sub(r"\W+", "-", spec).strip("-")
+    prefix = cache_home() / "llmaz-migrate" / re.sub(r"\W+", "-", spec).strip("-")
     complete = prefix / ".complete"
     if not complete.exists():
         try:

@@ -93,8 +93,7 @@ def test_a_migrator_renders_a_chart_again_once_it_was_edited(sandbox, monkeypatc
         return kinds.CONFIG_MAP.new("settings", data={"colour": colour})
 
     with closing(shop.installed(sandbox, shop.chart("1.0.0", settings("red")))) as cluster:
-        for name, value in cluster.environment().items():
-            monkeypatch.setenv(name, value)
+        cluster.set_environment(monkeypatch)
         tool, chart = migrator(cluster), shop.chart("2.0.0", settings("green"))
         tool.plan_upgrade(str(chart))
         (chart / "templates/0.yaml").write_text(json.dumps(settings("blue"), indent=1))

@@ -37,8 +37,7 @@ def test_status_says_that_nobody_leads_by_a_lease_that_the_run_has_released(sand
 @pytest.mark.parametrize("major", [4, slow(3)])
 def test_its_webhook_conversion_api_and_lease_pass_to_the_new_pods(sandbox, monkeypatch, major):
     with closing(set_up(sandbox, major)) as cluster:
-        for name, value in cluster.environment().items():
-            monkeypatch.setenv(name, value)
+        cluster.set_environment(monkeypatch)
         migrator, chart = Migrator(), str(with_widgets("0.1.3"))
         with cluster.witness() as seen:
             migrator.apply(migrator.plan_upgrade(chart), until="helm")
@@ -105,8 +104,7 @@ def test_no_leader_stops_once_helm_has_run_during_the_wait(sandbox, monkeypatch)
             helm(cluster, "upgrade", "llmaz", with_widgets("0.1.2"), NO_LWS)
 
     with closing(set_up(sandbox)) as cluster:
-        for name, value in cluster.environment().items():
-            monkeypatch.setenv(name, value)
+        cluster.set_environment(monkeypatch)
         migrator = Migrator(on_event=run_helm)
         with cluster.witness() as seen, pytest.raises(MigrateError, match="somebody else ran Helm"):
             migrator.apply(migrator.plan_upgrade(str(with_widgets("0.1.3"))), on_failure="stop")

@@ -92,6 +92,12 @@ class Cluster:
             own |= {name: value, name.upper(): value}
         return inherited | own | ({"LLMAZ_MIGRATE_SET": QUICK} if self.sandbox else {}) | extra
 
+    def set_environment(self, monkeypatch):
+        """For the library in this process. The cache stays, or the new home would have Helm downloaded again."""
+        environment = self.environment(XDG_CACHE_HOME=str(binaries.cache_home()))
+        for name, value in (environment | {"HELM_CACHE_HOME": environment["HOME"]}).items():
+            monkeypatch.setenv(name, value)
+
     def run(self, *command, expect=0, env=None, input="", timeout=300):
         """`expect` is the exit code, or None for any."""
         words = [str(word) for word in command]

@@ -31,8 +31,7 @@ from tests.upgrade.scenarios import (
 @pytest.fixture
 def bare(sandbox, monkeypatch):
     with closing(without_lws(sandbox, 3)) as cluster:
-        for name, value in cluster.environment().items():
-            monkeypatch.setenv(name, value)
+        cluster.set_environment(monkeypatch)
         yield cluster
 
 
