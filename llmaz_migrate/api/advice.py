@@ -1,6 +1,7 @@
-"""Adds the run's id to each command in advice about that run, so that it cannot affect another release's run."""
+"""Adds a run's id and cluster to each command in advice about it, so that the command cannot reach another run."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,16 +20,22 @@ _OF_A_RELEASE = re.compile(r"llmaz-migrate verify(?=$|[`.,;\n])")
 _OF_THE_JOURNAL = re.compile(r"llmaz-migrate status(?=$|[`.,;\n])")
 
 
+def journal_flags(kubeconfig: str | None, context: str | None, state_namespace: str) -> str:
+    """The flags that the user gave, without which a command would read another journal."""
+    namespace = None if state_namespace == DEFAULT_NAMESPACE else state_namespace
+    given = {"--kubeconfig": kubeconfig, "--context": context, "--state-namespace": namespace}
+    return "".join(f" {flag} {shlex.quote(value)}" for flag, value in given.items() if value)
+
+
 @dataclass(frozen=True, slots=True)
 class Advice:
     run: Run
     release: Selection
-    state_namespace: str
+    journal_flags: str
 
     def text(self, text: str) -> str:
-        journal = f" --state-namespace {self.state_namespace}" * (self.state_namespace != DEFAULT_NAMESPACE)
         for command, words in ((_OF_A_RUN, self.run.id), (_OF_A_RELEASE, self.release.flags), (_OF_THE_JOURNAL, "")):
-            added = f" {words}".rstrip() + journal
+            added = f" {words}".rstrip() + self.journal_flags
             text = command.sub(r"\g<0>" + added.replace("\\", r"\\"), text)
         return text
 

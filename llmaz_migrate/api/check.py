@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import islice
 from typing import Any, NoReturn
 
@@ -74,7 +74,7 @@ class Checker(Migrator):
             usual = super()._proposer(runs)
         except Forbidden:  # the journal holds keys, so few may read it
             usual, self._is_journal_unread = super()._proposer([]), True
-        return _ReadOnlyProposer(usual.clusters, usual.cluster, usual.history, usual.run_options, usual.state_namespace)
+        return _ReadOnlyProposer(**{field.name: getattr(usual, field.name) for field in fields(usual)})
 
     def _unread_journal(self) -> Iterator[str]:
         if self._is_journal_unread:

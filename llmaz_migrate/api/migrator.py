@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from llmaz_migrate.api.advice import Advice
+from llmaz_migrate.api.advice import Advice, journal_flags
 from llmaz_migrate.api.history import History, reopened, stored_runs
 from llmaz_migrate.api.proposer import Proposer, is_of_this_job, new_run_id, not_again, prepared
 from llmaz_migrate.api.results import Outcome, Proposal, Report, RunSummary, Status
@@ -71,6 +71,7 @@ class Migrator:
     ) -> None:
         _require_namespaces({"--state-namespace": state_namespace, "--namespace": namespace or None})
         self._state_namespace = state_namespace
+        self._journal_flags = journal_flags(kubeconfig, context, state_namespace)
         self._run_options = RunOptions("", {}, check_codes.known(skip_checks), release, kubeconfig, context, namespace)
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._on_event = on_event
@@ -209,7 +210,7 @@ class Migrator:
         if not proposal.work:
             return Outcome("nothing to do", proposal.outline.title)
         proposal.raise_if_refused()
-        advice = Advice(proposal.work.run, proposal.release, self._state_namespace)
+        advice = Advice(proposal.work.run, proposal.release, self._journal_flags)
 
         def on_event(event: Event) -> None:
             self._on_event(replace(event, text=advice.text(event.text)))
@@ -375,7 +376,7 @@ class Migrator:
         runs = stored_runs(Journal(clusters.home, namespace)) if runs is None else runs
         # By name, since Helm reads the kubeconfig again, and its current context may change meanwhile.
         run_options = replace(self._run_options, context=None if identity.context == IN_CLUSTER else identity.context)
-        return Proposer(clusters, identity, History(runs), run_options, namespace)
+        return Proposer(clusters, identity, History(runs), run_options, namespace, self._journal_flags)
 
     def _runner(self, listener: Listener) -> Runner:
         clusters = self._clusters

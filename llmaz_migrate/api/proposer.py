@@ -76,6 +76,7 @@ class Proposer:
     history: History
     run_options: RunOptions
     state_namespace: str
+    journal_flags: str
 
     @property
     def selection(self) -> Selection:
@@ -105,7 +106,7 @@ class Proposer:
         return next((each.identity for each in on_it), "")
 
     def advice(self, run: Run) -> Advice:
-        return Advice(run, Selection.of(self.history.subject(run)), self.state_namespace)
+        return Advice(run, Selection.of(self.history.subject(run)), self.journal_flags)
 
     def remedy_for(self, run: Run) -> str:
         """What to do about an unfinished run."""

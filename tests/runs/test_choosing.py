@@ -2,7 +2,7 @@
 
 import pytest
 
-from llmaz_migrate.api.advice import Advice
+from llmaz_migrate.api.advice import Advice, journal_flags
 from llmaz_migrate.api.history import History
 from llmaz_migrate.engine.journal import decode
 from llmaz_migrate.formats.journal import migrated
@@ -34,5 +34,16 @@ def test_a_move_and_a_repair_are_in_the_history_of_their_release():
     ],
 )
 def test_advice_names_its_run(said, named):
-    advice = Advice(RUNS["release-3"].model_copy(update={"id": "ID"}), Selection("shop", "ns"), "llmaz-migrate")
+    advice = Advice(RUNS["release-3"].model_copy(update={"id": "ID"}), Selection("shop", "ns"), "")
     assert advice.text(said) == advice.text(advice.text(said)) == (named or said)
+
+
+def test_advice_names_the_cluster_and_journal_that_the_user_chose():
+    flags = journal_flags("my config", "staging", "ops")
+    advice = Advice(RUNS["release-3"].model_copy(update={"id": "ID"}), Selection("shop", "ns"), flags)
+    where = "--kubeconfig 'my config' --context staging --state-namespace ops"
+
+    said = advice.text("llmaz-migrate rollback, or llmaz-migrate status")
+
+    assert said == advice.text(said) == f"llmaz-migrate rollback ID {where}, or llmaz-migrate status {where}"
+    assert journal_flags(None, None, "llmaz-migrate") == ""
