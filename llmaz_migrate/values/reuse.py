@@ -33,7 +33,7 @@ def as_helm(chart: Chart, record: Record) -> tuple[Chart, Record]:
         return [path for path in found if paths.at(previous, path) is not paths.ABSENT]
 
     nulls = in_previous(path for flag in chart.flags for _, path in _pairs(flag) if path)
-    kept_flags, files = tuple(_flag_without(flag, nulls) for flag in chart.flags), list[str]()
+    kept_flags, files = _flags_without(chart.flags, nulls), list[str]()
     for text in reversed(chart.values):  # a null also removes what an earlier file sets
         nulls += in_previous(_nulls_in(load_values(text) or {}))
         files.insert(0, _file_without(text, nulls))
@@ -71,7 +71,16 @@ def _file_without(text: str, nulls: list[paths.Path]) -> str:
     return dump(values)
 
 
-def _flag_without(flag: flags.Flag, nulls: list[paths.Path]) -> flags.Flag:
-    if not any(path in nulls for _, path in _pairs(flag)):
-        return flag
-    return flag[0], ",".join(text for text, path in _pairs(flag) if path not in nulls)
+def _flags_without(given: tuple[flags.Flag, ...], nulls: list[paths.Path]) -> tuple[flags.Flag, ...]:
+    """Without the nulls, and without what an earlier --set gives at or below a null of --set."""
+    kept, later = list[flags.Flag](), list[paths.Path]()
+    for flag in reversed(given):
+        pairs, rest = _pairs(flag), list[str]()
+        for text, null in reversed(pairs):
+            path = next(flags.paths_set([("--set", text)])) if flag[0] == "--set" else ()
+            if null in nulls:
+                later += [path] if path else []
+            elif not any(path[: len(each)] == each for each in later):
+                rest.insert(0, text)
+        kept.insert(0, flag if len(rest) == len(pairs) else (flag[0], ",".join(rest)))
+    return tuple(kept)

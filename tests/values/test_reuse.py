@@ -25,3 +25,19 @@ def test_a_null_removes_the_previous_value_and_that_of_an_earlier_file(files, fl
 
     layers = (record.release["config"], *map(load_values, chart.values))
     assert [tag for each in layers for tag in each["image"].values()] == tags
+
+
+@pytest.mark.parametrize(
+    ("given", "left"),
+    [
+        (["image.tag=new,image.tag=null,port=1"], ["port=1"]),
+        (["image.tag=new", "image=null"], ["", ""]),
+        (["image.tag=null", "image.tag=new"], ["", "image.tag=new"]),
+    ],
+)
+def test_a_null_removes_what_an_earlier_set_gives(given, left):
+    asked = Chart(reference="app", version="1", flags=(("--reuse-values",), *(("--set", each) for each in given)))
+
+    chart, _ = reuse.as_helm(asked, Record({"config": {"image": {"tag": "old"}}}))
+
+    assert [text for _, text in chart.flags[1:]] == left
