@@ -31,7 +31,7 @@ def seconds(text: str) -> float:
     """A Go duration, such as `500ms` or `1m30s`. A number with no unit is in seconds."""
     with suppress(ValueError):
         total = durationpy.from_str(f"{text}s" if text[-1:].isdigit() else text).total_seconds()
-        if 0 < total < 10**8:
+        if 0 < total < 10**8 and "mm" not in text:  # months to durationpy, and a mistyped m to users
             return total
     raise ValueError(f"{text!r} is not a duration such as 30, 500ms or 1m30s")
 

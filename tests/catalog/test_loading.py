@@ -99,7 +99,7 @@ def test_a_duration_is_written_as_for_helm_or_as_a_number_of_seconds(text, total
     assert seconds(text) == total
 
 
-@pytest.mark.parametrize("text", ["", "0", "-1", "nan", "inf", "1e9", "5 minutes", "9999y"])
+@pytest.mark.parametrize("text", ["", "0", "-1", "nan", "inf", "1e9", "5 minutes", "9999y", "5mm"])
 def test_an_invalid_duration_is_refused(text):
     with pytest.raises(ValueError, match="not a duration"):
         seconds(text)

@@ -30,7 +30,7 @@ def outline(snapshot: UpgradeSnapshot, product: str, forward: bool, timings: Par
     elif forward and is_downgrade(first, last):
         title = f"Downgrade {product} from {first} to {last}"
     elif first == last:
-        title = f"{'Change' if forward else 'Restore'} the values of {product} {last}"
+        title = f"{'Apply' if forward else 'Restore'} the values of {product} {last}"
     elif not forward:
         title = f"Roll {product} back from {last} to {first}"
     elif snapshot.installs:
