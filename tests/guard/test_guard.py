@@ -241,10 +241,15 @@ def test_the_removal_of_pods_is_held_and_blamed_unless_a_user_caused_it(cluster,
 
 
 @pytest.mark.slow
-def test_custom_resources_that_cannot_be_listed_are_warned_of(sandbox):
+def test_custom_resources_that_cannot_be_listed_refuse_the_run_and_are_named_by_a_check(sandbox):
     groups = ["", "apps", "apiextensions.k8s.io", "apiregistration.k8s.io", "coordination.k8s.io", "batch"]
     groups += [kinds.ROLE.group, kinds.ADMISSION_POLICY.group]
     with closing(set_up(sandbox, herder("1.0.0", "1", "--report=true"))) as cluster:
         user = cluster.as_user("no-herds", [{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}])
-        (said,) = found(proposal(cluster, herder("2.0.0", "2", "--report=true"), user), "conditions-unread")
-    assert "list herds" in said
+        upgrade = ("upgrade", herder("2.0.0", "2", "--report=true"), user)
+
+        refused = unwrapped(run(cluster, *upgrade, "--yes", expect=3))  # its rollback would have to read them
+        checked = unwrapped(run(cluster, *upgrade, "--check"))
+
+    assert "missing-permission" in refused and "list herds" in refused
+    assert "list herds" in checked

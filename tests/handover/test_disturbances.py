@@ -43,7 +43,7 @@ def test_the_old_side_is_not_stopped_once_helm_has_run_during_the_wait(helm_clus
     with cluster.witness() as seen:
         with pytest.raises(MigrateError, match="revision 2 appeared during the run") as failure:
             move(cluster, QUICK, on_event=listener)
-        assert re.search(r"rollback [0-9a-f]{8} --skip-check helm-changed", failure.value.remedy)
+        assert re.search(r"rollback [0-9a-f]{8} --kubeconfig \S+ --skip-check helm-changed", failure.value.remedy)
         cluster.migrate("rollback", "--yes", "--skip-check=helm-changed")
 
     assert seen.harm == []
