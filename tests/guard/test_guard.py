@@ -253,3 +253,18 @@ def test_custom_resources_that_cannot_be_listed_refuse_the_run_and_are_named_by_
 
     assert "missing-permission" in refused and "list herds" in refused
     assert "list herds" in checked
+
+
+@pytest.mark.slow
+def test_workloads_that_cannot_be_listed_are_warned_of(sandbox):
+    groups = ["", "apiextensions.k8s.io", "apiregistration.k8s.io", "coordination.k8s.io", "batch"]
+    groups += [kinds.ROLE.group, kinds.ADMISSION_POLICY.group, HERD.group]
+    rules = [
+        {"apiGroups": groups, "resources": ["*"], "verbs": ["*"]},
+        {"apiGroups": ["apps"], "resources": ["deployments", "replicasets", "statefulsets"], "verbs": ["*"]},
+    ]
+    with closing(set_up(sandbox, herder("1.0.0", "1", REPORT))) as cluster:
+        proposed = proposal(cluster, herder("2.0.0", "2", REPORT), cluster.as_user("no-daemonsets", rules))
+
+    (said,) = found(proposed, "conditions-unread")
+    assert "list daemonsets" in said
