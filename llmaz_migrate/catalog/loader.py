@@ -155,7 +155,7 @@ def listed(faults: Iterable[str]) -> str:
 def _with_typed_objects(document: Document, value: Any, path: tuple[str | int, ...]) -> Any:
     is_helm_values = path[-1:] == ("values",) and not {"when", "require", "cases"}.isdisjoint(path)
     if is_helm_values or (path and path[-1] in _LITERAL and path[0] not in ("parameters", "config", "remedies")):
-        return document.typed(*path)
+        return document.typed(*path, as_go=False)  # in plan format 1, a bare y or 1e3 is text
     if isinstance(value, list):
         return [_with_typed_objects(document, item, (*path, index)) for index, item in enumerate(value)]
     if isinstance(value, dict):

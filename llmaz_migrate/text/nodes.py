@@ -4,6 +4,7 @@ PyYAML's own composer recurses without a limit, in C as far as a crash, and forg
 stood. This one is built on the parser's events instead.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -25,7 +26,9 @@ _CONVERT = {name: getattr(_CONSTRUCTOR, f"construct_yaml_{name}") for name in ("
 _TEXT_TAGS = ("str", "timestamp", "binary")
 # Helm and Kubernetes read YAML with go-yaml, which has no base 60: 12:30 is text.
 _BASE_60 = re.compile(r"[-+]?[0-9][0-9_]*:")
-
+_GO_BOOLEANS = {"y": True, "Y": True, "n": False, "N": False}
+_GO_INTEGER = re.compile(r"[-+]?0([oO][0-7]+|[xX][0-9a-fA-F]+|[bB][01]+)")
+_GO_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 BLOCK_STYLES = ("|", ">")
 _LINE_END = re.compile(r"\r?\n|\Z")
@@ -145,13 +148,16 @@ class Builder:
     plain_as_text: bool = False
     allow_duplicates: bool = True
     keys_as_text: bool = False
+    as_go: bool = True  # a bare y or 1e3 is typed too, as Helm and Kubernetes read it
 
     def value(self, node: Node | None) -> Any:
         if node is None:
             return None
         node = node.target or node
         if node.is_scalar:
-            return self._scalar(node)
+            value = self._scalar(node)
+            is_bare_text = isinstance(value, str) and not (node.event.style or node.event.tag)
+            return typed_in_go(value) if is_bare_text and self.as_go and not self.plain_as_text else value
         if node.event.tag not in (None, "!", _TAG + ("map" if node.is_mapping else "seq")):
             raise _unknown_tag(node)
         if node.is_list:
@@ -172,18 +178,18 @@ class Builder:
                 continue
             if not (key.target or key).is_scalar:
                 raise Invalid(key.line, "a key is a list or a mapping", "Quote a value that starts with { or [.")
-            name = self._key_as_text(key.target or key) if self.keys_as_text else self.value(key)
+            name = self.key(key)
             if name in own and not self.allow_duplicates:
                 cause = f"this key was given already on line {own[name][0].line}"
                 raise Invalid(key.line, cause, "Remove one of the two.")
             counted[name] = own[name] = (key, value)
         return counted
 
-    def _key_as_text(self, node: Node) -> str:
-        """The key after Helm's conversion of YAML to JSON. To go-yaml, a bare y or n is a boolean too."""
-        name = self._scalar(node)
-        if name in ("y", "Y", "n", "N") and not (node.event.style or node.event.tag):
-            name = name in "yY"
+    def key(self, node: Node) -> Any:
+        """With `keys_as_text`, the key after Helm's conversion of YAML to JSON."""
+        if not self.keys_as_text:
+            return self._scalar(node.target or node)
+        name = self.value(node)
         if isinstance(name, float):
             return f"{name:g}"
         return str(name).lower() if isinstance(name, bool) else str(name)
@@ -247,6 +253,18 @@ class Layout:
 
 def is_merge_key(key: Node) -> bool:
     return key.is_scalar and key.event.value == "<<" and not key.event.style
+
+
+def typed_in_go(text: str) -> Any:
+    """What go-yaml makes of a bare scalar that is text to PyYAML."""
+    if text[:1] not in "+-.0123456789":
+        return _GO_BOOLEANS.get(text, text)
+    digits = text if text.startswith(".") else text.replace("_", "")
+    if _GO_INTEGER.fullmatch(digits):
+        return number if -(2**63) <= (number := int(digits, 0)) < 2**64 else text
+    if _GO_FLOAT.fullmatch(digits) and math.isfinite(real := float(digits)):
+        return int(real) if real.is_integer() and abs(real) < 2**63 else real  # as JSON has it, so that it fits an int
+    return text
 
 
 def _implied_type(text: str) -> str:

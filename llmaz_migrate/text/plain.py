@@ -6,13 +6,9 @@ from typing import Any
 
 import yaml
 
-from llmaz_migrate.text.nodes import Builder, compose, compose_all
+from llmaz_migrate.text.nodes import Builder, compose, compose_all, typed_in_go
 
 _STR = "tag:yaml.org,2002:str"
-# Text to PyYAML, but a boolean or a number to go-yaml, which Helm and Kubernetes use.
-_TYPED_IN_GO = re.compile(
-    r"[yYnN]|[-+]?(0[oOxXbB][0-9a-fA-F_]+|(\.[0-9_]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?)"
-)
 # What JSON leaves bare, and YAML refuses or takes for a line break.
 _NOT_BARE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _ODD_BREAK = re.compile("[\x85\u2028\u2029]")
@@ -26,7 +22,7 @@ class _Dumper(yaml.SafeDumper):
         # A literal block that keeps its trailing blank lines would take in those that follow it, too.
         if "\n" in text.strip("\n") and not text.endswith("\n\n") and not _ODD_BREAK.search(text):
             return self.represent_scalar(_STR, text, "|")
-        quoted = "\n" in text or _ODD_BREAK.search(text) or _TYPED_IN_GO.fullmatch(text)
+        quoted = "\n" in text or _ODD_BREAK.search(text) or typed_in_go(text) != text
         return self.represent_scalar(_STR, text, '"' if quoted else None)
 
 

@@ -39,10 +39,10 @@ class Document:
         """The line of the key or item at `path`, or of the nearest one above it that exists."""
         return self._find(path)[0]
 
-    def typed(self, *path: str | int) -> Any:
+    def typed(self, *path: str | int, as_go: bool = True) -> Any:
         """The value at `path` with YAML's usual types, or None if there is none."""
         with explained(self.source):
-            return Builder().value(self._find(path)[1])
+            return Builder(as_go=as_go).value(self._find(path)[1])
 
     def _find(self, path: tuple[str | int, ...]) -> tuple[int, Node | None]:
         node = self._root

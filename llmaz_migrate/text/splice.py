@@ -147,7 +147,7 @@ class _Editor:
                 if not gone[-1]:
                     given |= {name for name in merged if same(_BUILDER.value(entries[name][1]), wanted[name])}
                 continue
-            name = _BUILDER.value(key)
+            name = _BUILDER.key(key)
             if name not in wanted and (renamed := _renamed_key(_BUILDER.value(value), new_keys)):
                 given.add(renamed)
                 gone.append(False)

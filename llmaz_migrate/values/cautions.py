@@ -86,7 +86,7 @@ def _hidden(node: Node, above: Path) -> Iterator[str]:
     for key, value in node.pairs:
         if is_merge_key(key):
             continue
-        path = (*above, _BUILDER.value(key))
+        path = (*above, _BUILDER.key(key))
         winner, final = entries[path[-1]]
         if winner is key:
             yield from _hidden(value, path)

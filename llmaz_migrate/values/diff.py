@@ -77,7 +77,7 @@ def _private(node: Node, path: Path, harmless: Collection[Path]) -> Iterator[tup
             yield node, path
     elif node.is_mapping:
         for key, value in node.pairs:
-            yield from _private(value, (*path, _BUILDER.value(key)), harmless)
+            yield from _private(value, (*path, _BUILDER.key(key)), harmless)
     else:
         for index, item in enumerate(node.children):
             yield from _private(item, (*path, index), harmless)

@@ -110,3 +110,18 @@ def test_a_built_in_plan_has_its_files_name_and_remedies_for_real_checks(name):
     plan = api.load(name)
     assert plan.name == name
     assert plan.remedies.keys() <= set(CODES)
+
+
+def test_a_bare_word_that_only_go_yaml_types_stays_text_in_a_plan(load):
+    plan = load("""\
+format: 1
+kind: release
+name: shop-v2.0.0
+version: 1.0.0
+description: Upgrade shop
+release: {product: shop, version: 2.0.0}
+after:
+  - patch: {api_version: shop.example.com/v1, kind: Order, set: {spec: {axis: y, commit: 12e3, replicas: 2}}}
+    why: the new default
+""")
+    assert plan.after[0].patch.set == {"spec": {"axis": "y", "commit": "12e3", "replicas": 2}}

@@ -138,3 +138,7 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, name, cause):
 def test_a_near_miss_gets_a_suggestion_and_a_far_one_none():
     assert suggest("tonamspace", ["toNamespace", "steps"]) == " Did you mean 'toNamespace'?"
     assert suggest("zzz", ["toNamespace", "steps"]) == ""
+
+
+def test_json_keeps_a_number_with_an_exponent():
+    assert parse('{"rate": 1e-07, "name": "1e3"}', "f", plain_as_text=True).typed() == {"rate": 1e-07, "name": "1e3"}
