@@ -44,6 +44,8 @@ class Conversions(Protocol):
 
     def lose(self, live: Live) -> Iterator[Change]: ...
 
+    def end_webhooks(self, live: Live, *, with_versions: bool) -> Iterator[Change]: ...
+
 
 @dataclass(frozen=True)
 class Routing:
@@ -76,6 +78,9 @@ class Routing:
             yield from probes.trusted(live, self.configs.namespace, filter(self._is_shared, reached), None, self._probe)
             yield from probes.remove_probe(live, self._probe)
             yield from self._activate(live, second=True)
+        elif ended := list(self.conversions.end_webhooks(live, with_versions=not self._rules_differ(live))):
+            yield from ended  # the new pods may not convert at all
+            yield self._seen("that the conversion webhook is gone")
         # New versions come first: a new rule may match a request only once that is converted.
         at_once = is_detoured or not self.conversions.gaining
 
@@ -189,11 +194,14 @@ class Routing:
     def _needs_second_port(self, live: Live) -> bool:
         if not self._is_pending(live):
             return False
-        is_lost = self._lost(live)
-        # A rule for a version that is removed needs a conversion that the new pods may lack.
-        rules_differ = self.conversions.losing and any(self._update(live, self._admission(live), second=False))
-        is_needed = (is_lost or rules_differ) and not second_port.obstacle(live, self._shared(live))
+        is_needed = (self._lost(live) or self._rules_differ(live)) and not second_port.obstacle(
+            live, self._shared(live)
+        )
         return bool(is_needed or self._port.is_open(live))
+
+    def _rules_differ(self, live: Live) -> bool:
+        """A rule for a version that is removed needs a conversion that the new pods may lack."""
+        return bool(self.conversions.losing) and any(self._update(live, self._admission(live), second=False))
 
     def _open_second_port(self, live: Live) -> Actions:
         return self._port.open(live, self._pods(live), self._ports, self._called(live))

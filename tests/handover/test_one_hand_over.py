@@ -234,6 +234,17 @@ def test_a_new_conversion_is_called_only_once_the_new_pods_serve(sandbox, before
         with unnoticed(cluster):
             run(cluster, *ROLLBACK, "-v")
         is_at("1.0.0", cluster)
+        assert failures == []
+
+
+@pytest.mark.slow
+def test_a_conversion_webhook_ends_before_pods_that_lack_it_are_called(sandbox):
+    with installed(sandbox, chart("1.0.0")) as cluster, reading_the_preferred_version(cluster) as failures:
+        cluster.converts = False
+        with unnoticed(cluster):
+            said = run(cluster, "upgrade", chart("2.0.0", no_conversion), "--yes", "-v")
+        is_at("2.0.0", cluster)
+        assert failures == [] and said.index("the conversion webhook is gone") < said.index("only the new pods")
 
 
 @pytest.mark.slow

@@ -75,7 +75,7 @@ def unnoticed(cluster, elections=1):
     before = len(terms(cluster))
     with cluster.witness() as seen:
         yield
-    assert seen.harm == []
+    assert seen.harm == [], seen.harm
     assert len(terms(cluster)) - before == elections
     assert all(old.ended <= new.began for old, new in pairwise(terms(cluster)))
 

@@ -55,6 +55,11 @@ class Conversions:
             if is_due and (found := live.get(kinds.CRD.ref(change.name))):
                 yield from stored.serve_only(found, served, converts)
 
+    def end_webhooks(self, live: Live, *, with_versions: bool) -> Iterator[Change]:
+        """`lose`, for the CRDs whose conversion webhook ends. Unless `with_versions`, only for those that keep all."""
+        ending = [each for each in self.changes if self._ends(each) and (with_versions or not self._is_less(each))]
+        return replace(self, changes=ending).lose(live)
+
     def _due(self, live: Live) -> dict[str, set[str]]:
         """By CRD that lacks a version or its conversion webhook, the versions that it does not serve."""
         gaining = ((each, without_schemas(live, each.name)) for each in self.changes if self._gains(each))
@@ -67,8 +72,13 @@ class Conversions:
         return bool(change.converts[self.forward] and len(target.served) > 1 and is_more)
 
     def _loses(self, change: VersionChange) -> bool:
-        is_less = {*self._source(change).served} - {*self._target(change).served}
-        return bool(is_less or change.converts[not self.forward] > change.converts[self.forward])
+        return self._is_less(change) or self._ends(change)
+
+    def _is_less(self, change: VersionChange) -> bool:
+        return bool({*self._source(change).served} - {*self._target(change).served})
+
+    def _ends(self, change: VersionChange) -> bool:
+        return change.converts[not self.forward] > change.converts[self.forward]
 
     def _source(self, change: VersionChange) -> Versions:
         return change.before if self.forward else change.after
