@@ -143,12 +143,14 @@ def test_the_plan_says_when_there_is_no_guard_and_a_saved_one_stays_current(clus
     cluster.client.create(kinds.CLUSTER_ROLE_BINDING.new("deployer", roleRef=named, subjects=[subject]))
     token = cluster.kubectl("create", "token", "default").stdout.strip()
     deployer = kubeconfig_with_token(cluster.sandbox.kubeconfig, token, tmp_path / "deployer")
-    guarded, (warned,) = steps(kubeconfig=deployer)
+    guarded, (warned,) = steps("--skip-check=lease-unguarded", kubeconfig=deployer)
     assert not guarded and "warning: There is no restart guard, since you may not create validatingadmission" in warned
 
     rules[0]["apiGroups"].append(kinds.ADMISSION_POLICY.group)
     cluster.client.patch(kinds.CLUSTER_ROLE.ref("deployer"), {"rules": rules})
-    (blind,) = cluster.wait_until(lambda: found(proposal(cluster, HARMLESS, kubeconfig=deployer), "guard-blind"))
+    (blind,) = cluster.wait_until(
+        lambda: found(proposal(cluster, HARMLESS, kubeconfig=deployer, expect=None), "guard-blind")
+    )
     assert "/metrics" in blind
 
     run(cluster, "upgrade", HARMLESS, f"--out={tmp_path / 'saved.json'}")

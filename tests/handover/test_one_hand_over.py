@@ -298,6 +298,30 @@ def test_a_rollback_before_the_step_lead_costs_no_election(sandbox, edits):
 
 
 @pytest.mark.slow
+def test_a_stale_desired_replicas_annotation_stops_no_rollout(sandbox):
+    """The Deployment controller leaves one if it sees the Deployment and the old ReplicaSet shrink at once."""
+
+    def running():
+        (one,) = (each for each in cluster.client.list(kinds.REPLICA_SET, HOME) if each["spec"]["replicas"])
+        return one
+
+    def make_stale():
+        cluster.kubectl("annotate", "replicaset", name_of(running()), f"--namespace={HOME}", "--overwrite", f"{key}=5")
+
+    key = "deployment.kubernetes.io/desired-replicas"
+    upgrade = ("upgrade", chart("2.0.0", spec(replicas=1)), "--yes", "--set=gate-timeout=20")
+    with installed(sandbox, FIRST) as cluster:
+        make_stale()
+        with unnoticed(cluster):
+            run(cluster, *upgrade, "--until=lead")
+            make_stale()
+            run(cluster, *upgrade)
+
+        is_at("2.0.0", cluster)
+        assert running()["metadata"]["annotations"][key] == "1"
+
+
+@pytest.mark.slow
 def test_the_old_pods_keep_their_service_account_and_no_deployment_is_scaled_to_0(sandbox):
     """A cloud identity is bound to the ServiceAccount's name, and Kyverno takes 0 replicas for an uninstall."""
 

@@ -64,6 +64,7 @@ def clean_up(sides: Sides, live: Live) -> Actions:
             yield delete(each, "its Deployment was recreated")
         elif each["spec"]["replicas"]:  # it has a copy of its Deployment's annotations
             yield from update(each, hold.without_note(each, sides.controller.suffix), "the hand-over is done")
+    yield from rollout.finish_scaling(live, sides.target.deployment)
     yield from stand_in.remove(live, sides.controller.stand_in)
 
 

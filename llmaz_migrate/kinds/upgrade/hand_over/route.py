@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
-from llmaz_migrate.handover import probes
+from llmaz_migrate.handover import probes, rollout
 from llmaz_migrate.handover.gates.endpoints import PodsRespond, Routed
 from llmaz_migrate.handover.gates.new_pods import (
     FollowerServes,
@@ -50,6 +50,7 @@ def route(sides: Sides, live: Live) -> Actions:
         return
     yield from sides.annotate_paths(live)
     yield from PodSet(deployment).start(live, sides.target.replicas)
+    yield from rollout.finish_scaling(live, deployment)
     yield Started(deployment)
     if not (new := current_replica_set(live, deployment)):  # in a rehearsal
         return
