@@ -194,9 +194,8 @@ class Routing:
     def _needs_second_port(self, live: Live) -> bool:
         if not self._is_pending(live):
             return False
-        is_needed = (self._lost(live) or self._rules_differ(live)) and not second_port.obstacle(
-            live, self._shared(live)
-        )
+        is_wanted = self._lost(live) or self._rules_differ(live)
+        is_needed = is_wanted and not second_port.obstacle(live, self._shared(live))
         return bool(is_needed or self._port.is_open(live))
 
     def _rules_differ(self, live: Live) -> bool:
