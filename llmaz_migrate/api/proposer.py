@@ -28,7 +28,7 @@ from llmaz_migrate.errors import BadInput, MigrateError, Refused, StepFailed
 from llmaz_migrate.kinds.procedure import AnyProcedure, ChartProcedure, Outline, RunOptions, Settled, procedure_for
 from llmaz_migrate.kube.errors import Forbidden
 from llmaz_migrate.model.actions import Step
-from llmaz_migrate.model.findings import Finding, errors
+from llmaz_migrate.model.findings import Finding, errors, with_skipped
 from llmaz_migrate.model.kinds import LEASE
 from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.run import ATTEMPT_VARIABLE, Direction, Run, Value
@@ -66,7 +66,7 @@ def graded(findings: Iterable[Finding], procedure: AnyProcedure) -> tuple[Findin
     """The findings with the plan's own remedies, and with the severity "skipped" where the user skipped the check."""
     remedies, skipped = procedure.plan.remedies, procedure.run_options.skipped_checks
     advised = (replace(each, remedy=remedies.get(each.code, each.remedy)) for each in dict.fromkeys(findings))
-    return tuple(replace(each, severity="skipped") if each.code in skipped else each for each in advised)
+    return with_skipped(advised, skipped)
 
 
 @dataclass(frozen=True)

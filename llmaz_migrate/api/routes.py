@@ -16,6 +16,7 @@ from llmaz_migrate.helm.chart import Chart
 from llmaz_migrate.helm.releases import ReleaseSummary
 from llmaz_migrate.kinds.charts import Hop, Router
 from llmaz_migrate.kube.errors import Forbidden
+from llmaz_migrate.model.findings import with_skipped
 from llmaz_migrate.model.live import Live
 from llmaz_migrate.model.objects import Obj, dig
 from llmaz_migrate.model.run import Run
@@ -77,9 +78,9 @@ def find_releases(migrator: Migrator, live: Live, selection: Selection) -> list[
         record = _record_of(live, release) if key in keys else {}
         about = dig(record, "chart", "metadata", default={"name": release.chart})
         router = Router(live, release, about, record.get("config") or {})
-        places = tuple(_places(router, record, owners.get(key), runs.get(key)))
-        query = Query(release.chart, router.installed, record, places, router.has_stops)
         latest = runs.get(key)
+        places = tuple(_places(router, record, owners.get(key), latest))
+        query = Query(release.chart, router.installed, record, places, router.has_stops)
         found.append(Found(router, query, key in keys, latest if latest and not latest[0].finished else None))
     return found
 
@@ -116,12 +117,8 @@ def route_for(
     # With no newer version, a run still applies new values, or refuses a downgrade.
     same = target if version else matching(answer.versions, release.chart_version) or found.router.installed
     hops = found.hops(answer) or (Hop(same.version),)
-    return Route(release, source, tuple(_skipping(hop, migrator._run_options.skipped_checks) for hop in hops))
-
-
-def _skipping(hop: Hop, codes: frozenset[str]) -> Hop:
-    findings = (replace(each, severity="skipped") if each.code in codes else each for each in hop.findings)
-    return replace(hop, findings=tuple(findings))
+    skipped = migrator._run_options.skipped_checks
+    return Route(release, source, tuple(replace(hop, findings=with_skipped(hop.findings, skipped)) for hop in hops))
 
 
 def _chosen(migrator: Migrator, selection: Selection) -> Found:

@@ -148,6 +148,11 @@ class Archive:
         return whole.hexdigest()
 
 
+def archives_in(folder: Path) -> Iterator[Archive]:
+    """What `helm pull` or `helm package` has written there, without the provenance files."""
+    return (Archive(path.read_bytes()) for path in folder.iterdir() if path.suffix != ".prov")
+
+
 def fetched(helm: Helm, chart: Chart) -> Archive:
     if ref := chart.recorded:
         record = records.record_in(connect(helm.kubeconfig, helm.context).get(ref), ref)
@@ -165,7 +170,7 @@ def fetched(helm: Helm, chart: Chart) -> Archive:
                 _package(helm, work, chart)
             else:
                 pull(helm, work, chart.reference, chart.version, flags)
-            return Archive(next(path for path in work.folder.iterdir() if path.suffix != ".prov").read_bytes())
+            return next(archives_in(work.folder))
     except (HelmFailed, tarfile.TarError) as failure:
         raise BadInput(
             f"Helm cannot read the chart {chart.shown}: {failure}",

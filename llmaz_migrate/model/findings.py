@@ -1,7 +1,7 @@
 """The results of checks."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from llmaz_migrate.errors import Refused
@@ -24,6 +24,11 @@ def error(code: str, cause: str, remedy: str) -> Finding:
 
 def warning(code: str, cause: str, remedy: str) -> Finding:
     return Finding(code, "warning", cause, remedy)
+
+
+def with_skipped(findings: Iterable[Finding], codes: Collection[str]) -> tuple[Finding, ...]:
+    """`codes` are those of --skip-check."""
+    return tuple(replace(each, severity="skipped") if each.code in codes else each for each in findings)
 
 
 def errors(findings: Iterable[Finding]) -> list[Finding]:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from llmaz_migrate.helm import flags
-from llmaz_migrate.helm.chart import Archive, ChartFiles
+from llmaz_migrate.helm.chart import ChartFiles, archives_in
 from llmaz_migrate.sources.client import Client
 from llmaz_migrate.sources.source import OCI, ChartVersion, NotThere, Source, Unavailable, matching, newest
 from llmaz_migrate.sources.tags import tags_of
@@ -59,7 +59,7 @@ class RegistryReader:
         into = self._client.folder()
         words = ["pull", f"--version={version}", f"--destination={into}", *self._flags, "--", self._source.chart]
         self._client.helm(self._host, *words)
-        return Archive(next(path for path in into.iterdir() if path.suffix != ".prov").read_bytes()).chart
+        return next(archives_in(into)).chart
 
     def _shown(self, version: str) -> ChartVersion:
         show = partial(self._client.show, self._host, self._source.chart, version, *self._flags)

@@ -12,7 +12,7 @@ import yaml
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.helm import flags
-from llmaz_migrate.helm.chart import Archive, ChartFiles
+from llmaz_migrate.helm.chart import ChartFiles, archives_in
 from llmaz_migrate.helm.flags import Flag
 from llmaz_migrate.helm.program import Helm, HelmFailed
 from llmaz_migrate.model.objects import dig
@@ -135,8 +135,7 @@ class RepositoryReader:
         references = (f"{self._name}/{key}" for key in listed)
         words = ["pull", "--devel", f"--destination={into}", *self._flags, "--", *references]
         self._client.helm(self._url, *words, cache=cache)
-        pulled = (Archive(path.read_bytes()) for path in into.iterdir() if path.suffix != ".prov")
-        return {(str(each.chart.metadata.get("name")), each.version): each.chart for each in pulled}
+        return {(str(each.chart.metadata.get("name")), each.version): each.chart for each in archives_in(into)}
 
 
 def _index_in(cache: Path, name: str) -> Index | None:
