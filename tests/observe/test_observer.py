@@ -87,7 +87,9 @@ def test_a_run_reports_on_itself(make_cluster):
         r"```mermaid\ngantt\n.*\n  - no leader :crit, ", run(cluster, "report", "-o", "markdown"), re.DOTALL
     )
 
-    run(cluster, "rollback", "--yes", "--set=gate-timeout=0.01", expect=1)
+    cluster.break_traffic(lws.HOME, "close")  # a short timeout alone fails no gate that is met in time
+    run(cluster, "rollback", "--yes", "--set=gate-timeout=0.5", expect=1)
+    cluster.break_traffic(lws.HOME, None)
     stopped = json.loads(run(cluster, "report", report["run_id"], "--output=json"))
     assert (stopped["refused"], stopped["pods_restarted"], stopped["ended_at"]) == (None, None, None)
     assert "gave up" in stopped["failures"][0] and "the observer was not running" in stopped["not_watched"][0]
