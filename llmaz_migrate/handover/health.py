@@ -46,7 +46,7 @@ def _readiness(live: Live, workload: Ref) -> Verdict:
     if not (found := live.get(workload)) or (now := workloads.counts(found)).ready >= now.wanted:
         return DONE
     unready = [pod for pod in live_pods(live, workload) if not is_ready(pod)]
-    return shortfall(live, {}, unready, f"{now.ready} of {now.wanted} pods ready", _LONG_ENOUGH)
+    return shortfall(live, found, unready, f"{now.ready} of {now.wanted} pods ready", _LONG_ENOUGH)
 
 
 def separation(live: Live, side: Side) -> Findings:

@@ -67,6 +67,16 @@ def current_replica_set(live: Live, deployment: Ref) -> Obj | None:
     return max(owned, key=lambda each: int(annotations_of(each).get(_REVISION, 0)), default=None)
 
 
+def max_unavailable(deployment: Obj) -> int:
+    """How many pods its rollout stops before a new one is ready."""
+    replicas, strategy = int(deployment["spec"]["replicas"]), dig(deployment, "spec", "strategy")
+    if dig(strategy, "type") == "Recreate":
+        return replicas
+    allowed = str(dig(strategy, "rollingUpdate", "maxUnavailable", default="25%"))
+    resolved = replicas * int(allowed[:-1]) // 100 if allowed.endswith("%") else int(allowed)
+    return max(resolved, int(dig(strategy, "rollingUpdate", "maxSurge") in (0, "0%")))
+
+
 def revision_of(pod: Obj) -> str:
     return labels_of(pod).get("controller-revision-hash", "")
 

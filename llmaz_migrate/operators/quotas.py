@@ -11,6 +11,7 @@ from llmaz_migrate.model.pods import containers_of, matches, service_account, te
 from llmaz_migrate.model.quantities import quantity, requested
 
 RESOURCE_QUOTA = Kind("v1", "ResourceQuota")
+EXCEEDED = "exceeded quota"  # in the API server's refusal
 Usage = Mapping[str, Decimal]
 
 
@@ -48,12 +49,14 @@ def object_usage(live: Live, created: Iterable[Kind]) -> Usage:
     return usage
 
 
-def quota_overruns(quota: Obj, pod: Obj, usage: Usage) -> Iterator[str]:
+def quota_overruns(quota: Obj, pod: Obj, usage: Usage, replaced: Iterable[Obj] = ()) -> Iterator[str]:
+    """`replaced` are running pods whose share will be free."""
     if not _covers(quota, pod):
         return
+    freed = [pod_usage(each, 1) for each in replaced if _covers(quota, each)]
     for name, hard in dig(quota, "spec", "hard", default={}).items():
         used = dig(quota, "status", "used", name, default="0")
-        if usage.get(name) and usage[name] + quantity(used) > quantity(hard):
+        if usage.get(name) and usage[name] + quantity(used) - sum(each.get(name, 0) for each in freed) > quantity(hard):
             taken = f"{usage[name].normalize():,f}"
             yield f"{Ref.of(quota)} allows {name}={hard}, {used} is used, and the copy takes {taken}"
 

@@ -7,11 +7,12 @@ from typing import Any
 from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
-from llmaz_migrate.model.patches import merged
-from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, is_ready, matches, template_of
+from llmaz_migrate.model.patches import is_subset, merged
+from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, is_ready, matches, pods_of, template_of
 from llmaz_migrate.model.quantities import quantity, requested
+from llmaz_migrate.model.workloads import max_unavailable
 from llmaz_migrate.operators import anti_affinity
-from llmaz_migrate.operators.quotas import RESOURCE_QUOTA, pod_usage, quota_overruns, try_pod
+from llmaz_migrate.operators.quotas import EXCEEDED, RESOURCE_QUOTA, pod_usage, quota_overruns, try_pod
 
 _MOST_NODES = 50  # each costs a list of its pods
 _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
@@ -53,6 +54,24 @@ def spare_on_nodes(live: Live, deployment: Obj) -> int | None:
     return None if spare < wanted and may_fit else spare
 
 
+def fits_full_quota(live: Live, deployment: Obj, makes_room: bool | None) -> bool:
+    """Whether a rendered Deployment can roll out although a quota admits no further pod.
+
+    `makes_room` says whether the run stops an old pod first. None leaves that to the Deployment's strategy.
+    """
+    ref, deployment = Ref.of(deployment), _completed(live, deployment)
+    if not (found := live.get(ref)):
+        return False
+    replicas, pod, old = deployment["spec"]["replicas"], _new_pod(deployment), pods_of(live, ref)
+    if not replicas or (is_subset(template_of(deployment), template_of(found)) and replicas <= len(old)):
+        return True
+    may_list = live.allowed(Permission("list", "", "resourcequotas", ref.namespace))
+    if not (old and may_list and (max_unavailable(deployment) if makes_room is None else makes_room)):
+        return False
+    usage = {**pod_usage(old[0], replicas), **pod_usage(pod, replicas)}  # an old pod shows a LimitRange's defaults
+    return not any(any(quota_overruns(each, pod, usage, old)) for each in live.find(RESOURCE_QUOTA, ref.namespace))
+
+
 def _completed(live: Live, deployment: Obj) -> Obj:
     """A manifest may have nulls. If it has no replicas, the live Deployment keeps its own."""
     complete = _without_nulls(deployment)
@@ -80,7 +99,7 @@ def _spare_in_quota(live: Live, deployment: Obj) -> int:
     if not (quotas := list(live.find(RESOURCE_QUOTA, namespace)) if may_list else []):
         return wanted
     answer = try_pod(live, deployment)  # for the defaults of a LimitRange, and injected containers
-    if "exceeded quota" in answer.message:
+    if EXCEEDED in answer.message:
         return 0
     pod = answer.body if answer.ok else _new_pod(deployment)
     for spare in range(wanted):

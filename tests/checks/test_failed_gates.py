@@ -4,6 +4,7 @@ import pytest
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.handover.gates.endpoints import diagnosed
+from llmaz_migrate.handover.gates.pods import shortfall
 from llmaz_migrate.model import kinds
 from llmaz_migrate.sandbox import lws
 from tests.checks.helpers import NEW, OLD, migrator, move, quota, unprotected
@@ -49,10 +50,24 @@ def test_a_replica_set_that_may_make_no_pod_is_quoted_and_the_run_can_stop_and_g
     assert migrator(cluster).status().runs[-1].state == "applying"
     assert cluster.leading_namespaces() == [OLD] and not cluster.failure_of_request()
 
+    refused = cluster.client.get(kinds.DEPLOYMENT.ref(lws.DEPLOYMENT_NAME, NEW))
     cluster.client.delete(obstacle)
-    # The ReplicaSet's condition stays until its controller, which backs off, tries again.
-    cluster.wait_until(lambda: cluster.lws_pods(NEW), "the ReplicaSet to create its pod", seconds=120)
+
+    # The condition stays until the ReplicaSet controller, which backs off, tries again.
+    def is_awaited():
+        verdict = shortfall(migrator(cluster).reading(), refused, [], "", 0)
+        return verdict.state == "waiting" and "would be admitted now" in verdict.detail
+
+    cluster.wait_until(is_awaited, "the API server to forget the quota")
     assert move(cluster).result == "applied"
+
+
+@pytest.mark.slow
+def test_a_quota_that_a_pod_may_yet_free_is_awaited(cluster):
+    quota(cluster, "full", {"pods": "0"})
+
+    with pytest.raises(MigrateError, match=r"stage gave up.*ReplicaSet.*exceeded quota"):
+        move(cluster, {"gate-timeout": 3}, on_failure="stop", skip_checks=["pod-refused", "quota-exceeded"])
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import deepcopy
+from itertools import pairwise
 
 import pytest
 
@@ -20,6 +21,7 @@ from llmaz_migrate.model.objects import name_of
 from llmaz_migrate.model.pods import template_of
 from llmaz_migrate.model.words import in_utc
 from llmaz_migrate.sandbox import pki
+from tests.checks.helpers import quota
 from tests.crash.harness import Case, check_sample, trapped
 from tests.crash.tool import Tool, run
 from tests.handover import widgets
@@ -145,8 +147,20 @@ def test_a_single_pod_with_no_room_beside_it_makes_way(sandbox):
     with installed(sandbox, chart("1.0.0", spec(replicas=1), apart)) as cluster:
         said = unwrapped(run(cluster, "upgrade", chart("2.0.0", spec(replicas=1), apart), "--yes"))
 
-        assert "the nodes have no room for a second copy" in said and len(terms(cluster)) == 2
+        assert "there is no room for a second copy" in said and len(terms(cluster)) == 2
         is_at("2.0.0", cluster)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_controller_that_fills_its_quota_upgrades_and_rolls_back(sandbox, replicas):
+    with installed(sandbox, chart("1.0.0", spec(replicas=replicas))) as cluster:
+        quota(cluster, "full", {"pods": str(replicas)}, HOME)
+        run(cluster, "upgrade", chart("2.0.0", spec(replicas=replicas)), "--yes")
+        is_at("2.0.0", cluster)
+        run(cluster, *ROLLBACK)
+        is_at("1.0.0", cluster)
+        assert all(old.ended <= new.began for old, new in pairwise(terms(cluster)))
 
 
 @pytest.mark.slow

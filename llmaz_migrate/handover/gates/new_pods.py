@@ -16,6 +16,7 @@ from llmaz_migrate.model.pods import container_statuses, hash_of, is_ready, live
 from llmaz_migrate.model.words import some
 from llmaz_migrate.model.workloads import current_replica_set, is_observed
 from llmaz_migrate.operators.leases import elections
+from llmaz_migrate.operators.quotas import EXCEEDED, try_pod
 
 _LOG_LINES = 5000
 _ELECTION = re.compile(r"leaderelection|\blease\b|acquire leader", re.IGNORECASE)
@@ -94,7 +95,7 @@ class NewPodsServe(Gate):
             return self._give_up()
         if (unready := [pod for pod in pods if not is_ready(pod)]) or len(pods) < wanted:
             progress = f"{len(pods) - len(unready)} of {wanted} pods ready"
-            verdict = shortfall(live, replica_set.get("status", {}), unready, progress, waited)
+            verdict = shortfall(live, replica_set, unready, progress, waited)
         elif running_for < self.steady and not has_probes(pods[0]):
             verdict = waiting("they have no readiness probe, and may yet crash")
         elif (verdict := self.responses(live, pods)).state == "done":
@@ -160,9 +161,8 @@ class RoomFound(Gate):
         if all(map(is_terminating, old)):
             return DONE
         pending = (pod for pod in new_pods(live, deployment) if dig(pod, "status", "phase") == "Pending")
-        lacks = "exceeded quota" in str(dig(current, "status", "conditions")) or any(
-            _lacks_room(live, e) for e in pending
-        )
+        is_refused = current and EXCEEDED in str(dig(current, "status", "conditions"))
+        lacks = (is_refused and not try_pod(live, found).ok) or any(_lacks_room(live, each) for each in pending)
         self._since = min(self._since, waited) if lacks and not any(map(is_terminating, old)) else math.inf
         self.is_blocked = waited - self._since >= _BLOCKED_SECONDS
         return DONE if self.is_blocked else waiting("none is free") if lacks else self.rollout.check(live, waited)

@@ -9,11 +9,18 @@ from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.operators.quotas import RESOURCE_QUOTA, pod_usage, quota_overruns, try_pod
 
 TRANSIENT_ERRORS = ("status unknown for quota", "error looking up service account")
+# Quotas, LimitRanges, Pod Security and PriorityClasses. Other policies may admit the user and refuse the ReplicaSet.
+_REFUSALS_OF_ANY_USER = ("quota", "usage per", "violates PodSecurity", "no PriorityClass")
 
 
 def is_undecided(answer: Answer) -> bool:
     """A new namespace's controllers have not caught up, or the server did not respond."""
     return answer.status in (0, 429) or any(sign in answer.message for sign in TRANSIENT_ERRORS)
+
+
+def is_lifted(live: Live, workload: Obj, refusal: str) -> bool:
+    """Whether the cause of a ReplicaFailure is gone. The condition stays while the ReplicaSet controller backs off."""
+    return any(sign in refusal for sign in _REFUSALS_OF_ANY_USER) and try_pod(live, workload).ok
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from llmaz_migrate.errors import MigrateError
 from llmaz_migrate.handover.gates.objects import Observed
-from llmaz_migrate.handover.gates.pod_admission import TRANSIENT_ERRORS
+from llmaz_migrate.handover.gates.pod_admission import TRANSIENT_ERRORS, is_lifted
 from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, delete, failed, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
@@ -17,6 +17,7 @@ from llmaz_migrate.model.redaction import redacted, secret_texts, without_texts
 from llmaz_migrate.model.words import counted
 from llmaz_migrate.model.workloads import is_observed
 from llmaz_migrate.operators.members import read_by
+from llmaz_migrate.operators.quotas import EXCEEDED
 
 _KUBELET_SLACK_SECONDS = 15
 _LOG_AFTER_SECONDS = 20  # the log of a pod that is still starting explains nothing
@@ -52,14 +53,14 @@ class Running(Gate):
     def check(self, live: Live, waited: float) -> Verdict:
         if not (deployment := live.get(self.deployment)):
             return failed(f"{self.deployment} was deleted")
-        wanted, status = deployment["spec"]["replicas"], deployment.get("status", {})
+        wanted = deployment["spec"]["replicas"]
         if self.awaits_controller and not is_observed(deployment):
             return waiting("its controller has not observed it yet")
         pods = live_pods(live, self.deployment)
         unready = [pod for pod in pods if not is_ready(pod)]
-        if len(pods) == wanted == status.get("updatedReplicas", 0) and not unready:
+        if len(pods) == wanted == dig(deployment, "status", "updatedReplicas", default=0) and not unready:
             return DONE
-        verdict = shortfall(live, status, unready, f"{len(pods) - len(unready)} of {wanted} pods ready", waited)
+        verdict = shortfall(live, deployment, unready, f"{len(pods) - len(unready)} of {wanted} pods ready", waited)
         return with_follower_hint(verdict, waited) if self.following else verdict
 
 
@@ -71,16 +72,20 @@ class RunningNow(Running):
 
 
 def shortfall(
-    live: Live, status: Obj, pending: list[Obj], progress: str, waited: float, restarts_allowed: int = 0
+    live: Live, workload: Obj, pending: list[Obj], progress: str, waited: float, restarts_allowed: int = 0
 ) -> Verdict:
     """The verdict on a workload with too few ready pods: failed if it cannot get them, otherwise waiting."""
-    failures = (each for each in status.get("conditions", []) if each["type"] == "ReplicaFailure")
-    refusal = next((str(each.get("message", "")) for each in failures), "")
+    conditions = dig(workload, "status", "conditions", default=[])
+    refusal = next((str(each.get("message", "")) for each in conditions if each["type"] == "ReplicaFailure"), "")
+    refused = refusal and f"its ReplicaSet cannot create pods: {refusal}"
     if "forbidden" in refusal and not any(sign in refusal for sign in TRANSIENT_ERRORS):
-        return failed(f"its ReplicaSet cannot create pods: {refusal}")
+        if is_lifted(live, workload, refusal):
+            refused = f"a pod would be admitted now, but its ReplicaSet has not tried again since: {refusal}"
+        elif EXCEEDED not in refusal:  # an old pod frees its share only once it has terminated
+            return failed(refused)
     if stuck := next(filter(None, (why_stuck(live, pod, restarts_allowed) for pod in pending)), None):
         return failed(stuck)
-    details = [progress, refusal and f"its ReplicaSet cannot create pods: {refusal}"]
+    details = [progress, refused]
     if waited > 2:
         details.append(next(filter(None, (last_warning(live, pod) for pod in pending)), ""))
     if waited > _LOG_AFTER_SECONDS:
@@ -243,10 +248,10 @@ class RolledOut(Gate):
             return unproven(f"continuing with {progress} in {self.workload}, which had unready pods before the run")
         progress += f", {now.outdated} still to be replaced" * bool(now.outdated)
         if stalled >= self.patience:
-            said = shortfall(live, found["status"], unready, progress, float("inf")).detail
+            said = shortfall(live, found, unready, progress, float("inf")).detail
             said += f"; {refusal}" if not unready and (refusal := last_warning(live, found)) else ""
             return failed(f"no progress for {self.patience:g} s: {said}")
-        verdict = shortfall(live, found["status"], unready, progress, waited, _RESTARTS_ALLOWED)
+        verdict = shortfall(live, found, unready, progress, waited, _RESTARTS_ALLOWED)
         # The stuck pod may have been stuck before the run.
         return verdict if self.ready_before is None else waiting(verdict.detail)
 

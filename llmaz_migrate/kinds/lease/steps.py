@@ -220,7 +220,7 @@ class StandingBy(Gate):
         wanted = deployment["spec"]["replicas"] if self.ready_wait is None else 1
         if len(pods) - len(pending) >= wanted:
             return DONE
-        return shortfall(live, deployment["status"], pending, f"{len(pods) - len(pending)} of {wanted} ready", waited)
+        return shortfall(live, deployment, pending, f"{len(pods) - len(pending)} of {wanted} ready", waited)
 
     def _stands_by(self, pod: Obj, live: Live, waited: float) -> bool:
         if is_ready(pod) or self.ready_wait is None:

@@ -24,7 +24,8 @@ from llmaz_migrate.model.findings import Finding, Findings, error
 from llmaz_migrate.model.objects import Obj, Ref
 from llmaz_migrate.model.patches import is_subset, merged
 from llmaz_migrate.model.redaction import without_texts
-from llmaz_migrate.operators.quotas import try_pod
+from llmaz_migrate.operators.quotas import EXCEEDED, try_pod
+from llmaz_migrate.operators.room import fits_full_quota
 from llmaz_migrate.release import baseline
 from llmaz_migrate.release.history import RunHistory
 from llmaz_migrate.release.manifest import Manifest, as_patched
@@ -179,9 +180,15 @@ class Acceptance:
         """The API server accepts a workload even if admission rejects its pods."""
         answer = try_pod(self.reading, owner)
         is_unknown = is_undecided(answer) or answer.status >= 500 or "cannot create resource" in answer.message
-        if not (answer.ok or is_unknown):
+        if not (answer.ok or is_unknown or (EXCEEDED in answer.message and self._fits_full_quota(owner))):
             pod = kinds.POD.new(f"{Ref.of(owner).name}-*", Ref.of(owner).namespace)
             yield dry_run.judged(HELM_STEP, create(pod, _BY_HELM), answer.message)
+
+    def _fits_full_quota(self, owner: Obj) -> bool:
+        """The dry run counts a new pod on top of the one that it replaces."""
+        its = (each for each in self.survey.snapshot.controllers if each.after.deployment == Ref.of(owner))
+        makes_room = next((each.strategy != "surge" for each in its if each.is_held or each.makes_room), None)
+        return Ref.of(owner).kind == kinds.DEPLOYMENT and fits_full_quota(self.reading, owner, makes_room)
 
     def _create_hook(self, client: Client, obj: Obj, replaces: bool) -> None:
         try:

@@ -21,6 +21,7 @@ from llmaz_migrate.model.objects import Obj, Ref, annotations_of, dig, labels_of
 from llmaz_migrate.model.patches import is_subset
 from llmaz_migrate.model.pods import selects, template_of
 from llmaz_migrate.model.words import some
+from llmaz_migrate.model.workloads import max_unavailable
 from llmaz_migrate.operators.certificates import covers, serving_certificate
 from llmaz_migrate.operators.deployments import services_for
 from llmaz_migrate.operators.installation import Probe, Side
@@ -202,7 +203,7 @@ class _Controller:
         without_surge: Strategy = "one-at-a-time" if self._may_shrink else "rollout"
         if any(dig(each, "rollingUpdate", "maxSurge") in (0, "0%") for each in self._strategies):
             return without_surge, "its strategy has no surge"
-        return (without_surge, "the nodes have no room for a second copy") if self._lacks_room else ("surge", "")
+        return (without_surge, "there is no room for a second copy") if self._lacks_room else ("surge", "")
 
     @property
     def _strategies(self) -> list[Obj]:
@@ -222,11 +223,7 @@ class _Controller:
     @property
     def _may_shrink(self) -> bool:
         """Whether it may run on one pod for a while: its own rollout would too, and no autoscaler objects."""
-        replicas, allowed = (
-            self.found["spec"]["replicas"],
-            str(dig(self._strategies[0], "rollingUpdate", "maxUnavailable")),
-        )
-        unavailable = replicas * int(allowed[:-1]) // 100 if allowed.endswith("%") else int(allowed)
+        replicas, unavailable = self.found["spec"]["replicas"], max_unavailable(self.found)
         scalers = (
             each
             for each in self.live.find_if_readable(kinds.AUTOSCALER) or ()
