@@ -110,7 +110,7 @@ class Fit:
 
     def _causes(self, schema: Obj, keys: list[str]) -> dict[str, list[str]]:
         """`status` is not required, since the controller writes it."""
-        schema = schema | {"required": [each for each in schema.get("required", []) if each != "status"]}
+        schema = schema | {"required": [each for each in dig(schema, "required", default=[]) if each != "status"]}
         verdicts = self.judge(schema, list(map(json.loads, keys))) if keys else []
         return {key: [*filter(None, map(_in_words, causes))] for key, causes in zip(keys, verdicts, strict=True)}
 

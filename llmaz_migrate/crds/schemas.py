@@ -47,7 +47,7 @@ def _declared(obj: Obj) -> Obj:
 def _pruned(value: Any, now: Obj, then: Obj, path: FieldPath) -> Iterator[FieldPath]:
     if isinstance(value, list) and ("items" in then or not then.get("x-kubernetes-preserve-unknown-fields")):
         for item in value:  # where the schema has no list, its items lose every field
-            yield from _pruned(item, now.get("items", {}), then.get("items", {}), (*path, None))
+            yield from _pruned(item, dig(now, "items", default={}), dig(then, "items", default={}), (*path, None))
     elif isinstance(value, dict):
         for key, inner in value.items():
             if then.get("x-kubernetes-embedded-resource") and key in _OF_EVERY_OBJECT:
@@ -200,8 +200,8 @@ def stricter_parts(old: Obj, new: Obj, path: str = "") -> Iterator[str]:
     for key in ("items", "additionalProperties"):
         if isinstance(old.get(key), dict) and isinstance(new.get(key), dict):
             yield from stricter_parts(old[key], new[key], f"{path}[]")
-    for key in new.get("required", []):
-        if key not in old.get("required", []) and "default" not in (_field(new, key) or {}):
+    for key in dig(new, "required", default=[]):
+        if key not in dig(old, "required", default=[]) and "default" not in (_field(new, key) or {}):
             yield f"{f'{path}.{key}'.removeprefix('.')} is required"
     if stricter := [key for key, value in new.items() if _is_stricter(key, old.get(key), value)]:
         yield f"{where or 'the object'} has a stricter {', '.join(stricter)}"

@@ -12,7 +12,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.actions import Change
 from llmaz_migrate.model.findings import ChecksFailed, Finding, error
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.rbac import BINDING_KINDS, allows, role_of
 
 _AT_ONCE = 8
@@ -35,7 +35,7 @@ def held_by_rbac(live: Reading, namespace: str, wanted: Iterable[Permission]) ->
 
     def covers(rule: Obj, each: Permission) -> bool:
         if each.resource.startswith("/") or "nonResourceURLs" in rule:
-            urls = rule.get("nonResourceURLs", [])
+            urls = dig(rule, "nonResourceURLs", default=[])
             return bool({each.verb, "*"} & {*rule["verbs"]}) and any(fnmatchcase(each.resource, url) for url in urls)
         return allows(rule, each.verb, each.group, each.resource, each.name)
 
@@ -65,7 +65,9 @@ class Grant:
             parts = (rule["verbs"], rule.get("apiGroups") or [], rule.get("resources") or [])
             for verb, group, resource, name in product(*parts, rule.get("resourceNames") or [""]):
                 yield Permission(verb, group, resource, self.namespace, name)
-            yield from (Permission(verb, "", url) for verb in rule["verbs"] for url in rule.get("nonResourceURLs", []))
+            yield from (
+                Permission(verb, "", url) for verb in rule["verbs"] for url in dig(rule, "nonResourceURLs", default=[])
+            )
 
 
 def grants(change: Change, before: Live) -> Iterator[Grant]:

@@ -157,7 +157,8 @@ def as_before(obj: Obj, configs: WebhookConfigs) -> Obj:
 
 def service_for(service: Obj, suffix: str, side: Side, selector: Selector) -> Obj:
     """A live Service with the ports and the selector for one side's pods. One write changes both."""
-    service, now = selecting(service, selector), {each["port"]: each for each in service["spec"].get("ports", [])}
+    now = {each["port"]: each for each in dig(service, "spec", "ports", default=[])}
+    service = selecting(service, selector)
     if not (ports := note_of(service, suffix).get(side)):
         return service
     allocated = ({key: now[each["port"]][key] for key in {"nodePort"} & {*now.get(each["port"], ())}} for each in ports)
@@ -262,7 +263,7 @@ def new_cas(held: Iterable[Obj], one: Hold) -> list[str]:
     """The `caBundle`s that the held objects declare, and that have a CA which no live webhook trusts."""
     found = (each for obj in one.found if obj["kind"] != kinds.SERVICE.name for each in webhooks(obj).values())
     known = {ca for each in found for ca in _certificates(each.get("caBundle") or "")}
-    declared = (each for obj in held for each in note_of(obj, one.configs.suffix).get("declared", {}).values())
+    declared = (each for obj in held for each in dig(note_of(obj, one.configs.suffix), "declared", default={}).values())
     bundles = {each["caBundle"] for each in declared if has_ca(each)}
     return sorted(each for each in bundles if not known.issuperset(_certificates(each)))
 

@@ -9,7 +9,7 @@ from llmaz_migrate.handover.gates.endpoints import PodsRespond, Routed, diagnose
 from llmaz_migrate.model import kinds, marks
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, amend, create, delete, failed, waiting
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref
+from llmaz_migrate.model.objects import Obj, Ref, dig
 from llmaz_migrate.model.patches import merged
 from llmaz_migrate.operators.installation import Probe, Side
 from llmaz_migrate.operators.references import WebhookEndpoint
@@ -43,7 +43,7 @@ def answering(
 def admitting(live: Live, side: Side, probe: Probe | None) -> Actions:
     if probe:
         configurations = side.webhook_configs(live)
-        webhooks = [webhook for each in configurations for webhook in each.get("webhooks", [])]
+        webhooks = [webhook for each in configurations for webhook in dig(each, "webhooks", default=[])]
         conditional = any(webhook.get("namespaceSelector") or webhook.get("matchConditions") for webhook in webhooks)
         obj = merged(probe.object, {"metadata": {"namespace": side.namespace}})
         yield Admitting(obj, probe.denied_with, conditional, tuple(webhook["name"] for webhook in webhooks))

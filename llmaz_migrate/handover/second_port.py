@@ -121,7 +121,7 @@ class SecondPort:
 
 def kept(found: Obj, wanted: Obj) -> Obj:
     """The Service `wanted`, with the second ports of the live one."""
-    second = [each for each in found["spec"].get("ports", []) if each.get("name", "").startswith(_SECOND)]
+    second = [each for each in dig(found, "spec", "ports", default=[]) if each.get("name", "").startswith(_SECOND)]
     return merged(wanted, {"spec": {"ports": _beside(wanted, second)}}) if second else wanted
 
 
@@ -130,7 +130,7 @@ def _beside(service: Obj, second: list[Obj]) -> list[Obj]:
 
 
 def _own_ports(service: Obj) -> list[Obj]:
-    return [each for each in service["spec"].get("ports", []) if not each.get("name", "").startswith(_SECOND)]
+    return [each for each in dig(service, "spec", "ports", default=[]) if not each.get("name", "").startswith(_SECOND)]
 
 
 def _ports(service: Obj, called: Collection[tuple[str, int]]) -> dict[str, int]:
@@ -139,7 +139,7 @@ def _ports(service: Obj, called: Collection[tuple[str, int]]) -> dict[str, int]:
 
 def _numbers(service: Obj) -> dict[int, int]:
     """For each port that has a second one, the number of that."""
-    second = (each for each in service["spec"].get("ports", []) if each not in _own_ports(service))
+    second = (each for each in dig(service, "spec", "ports", default=[]) if each not in _own_ports(service))
     return {int(each["name"].removeprefix(_SECOND)): each["port"] for each in second}
 
 

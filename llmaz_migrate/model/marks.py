@@ -5,6 +5,7 @@ CREATED_BY_RUN = f"{PREFIX}/run"
 PROBE = f"{PREFIX}/probe"
 PINNED = f"{PREFIX}/serving"
 FORMER_HOLDER = f"{PREFIX}/former-holder"
+RETRIED = f"{PREFIX}/retried"
 MANAGED_BY = "app.kubernetes.io/managed-by"
 FIELD_MANAGER = "llmaz-migrate"
 

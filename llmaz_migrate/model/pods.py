@@ -107,7 +107,7 @@ def template_of(deployment: Obj) -> Obj:
 
 
 def containers_of(pod_spec: Obj) -> list[Obj]:
-    return [*pod_spec.get("initContainers", []), *pod_spec["containers"]]
+    return [*dig(pod_spec, "initContainers", default=[]), *pod_spec["containers"]]
 
 
 def images_of(deployment: Obj) -> list[str]:

@@ -23,7 +23,7 @@ def requested(pod_spec: Obj, resource: str) -> Decimal:
         limit = dig(container, "resources", "limits", resource, default=0)
         return quantity(dig(container, "resources", "requests", resource, default=limit))
 
-    init_containers = pod_spec.get("initContainers", [])
+    init_containers = dig(pod_spec, "initContainers", default=[])
     sidecars = [container for container in init_containers if container.get("restartPolicy") == "Always"]
     running = sum(map(of, (*pod_spec["containers"], *sidecars)), Decimal(0))
     return max([running, *map(of, init_containers)]) + quantity(dig(pod_spec, "overhead", resource, default=0))

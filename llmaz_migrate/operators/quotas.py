@@ -1,5 +1,6 @@
 """What a namespace's ResourceQuotas charge for a Deployment's pods."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 
@@ -12,6 +13,7 @@ from llmaz_migrate.model.quantities import quantity, requested
 
 RESOURCE_QUOTA = Kind("v1", "ResourceQuota")
 EXCEEDED = "exceeded quota"  # in the API server's refusal
+_OF_PODS = re.compile(r"(count/)?pods|cpu|memory|ephemeral-storage|hugepages-.+|limits\..+|requests\.(?!storage$).+")
 Usage = Mapping[str, Decimal]
 
 
@@ -31,7 +33,7 @@ def pod_usage(pod: Obj, replicas: int) -> Usage:
     one = {"pods": Decimal(1), "count/pods": Decimal(1)}
     spec = pod["spec"]
     at_its_limits = spec | {
-        field: [merged(container, {"resources": {"requests": None}}) for container in spec.get(field, [])]
+        field: [merged(container, {"resources": {"requests": None}}) for container in dig(spec, field, default=[])]
         for field in ("containers", "initContainers")
     }
     for name in {name for each in containers_of(spec) for name in _reserved(each)}:
@@ -49,16 +51,40 @@ def object_usage(live: Live, created: Iterable[Kind]) -> Usage:
     return usage
 
 
-def quota_overruns(quota: Obj, pod: Obj, usage: Usage, replaced: Iterable[Obj] = ()) -> Iterator[str]:
-    """`replaced` are running pods whose share will be free."""
+def quota_overruns(quota: Obj, pod: Obj, usage: Usage) -> Iterator[str]:
     if not _covers(quota, pod):
         return
-    freed = [pod_usage(each, 1) for each in replaced if _covers(quota, each)]
     for name, hard in dig(quota, "spec", "hard", default={}).items():
         used = dig(quota, "status", "used", name, default="0")
-        if usage.get(name) and usage[name] + quantity(used) - sum(each.get(name, 0) for each in freed) > quantity(hard):
+        if usage.get(name) and usage[name] + quantity(used) > quantity(hard):
             taken = f"{usage[name].normalize():,f}"
             yield f"{Ref.of(quota)} allows {name}={hard}, {used} is used, and the copy takes {taken}"
+
+
+def takes_no_more(quota: Obj, new: Obj, old: Obj) -> bool:
+    """Whether a pod of the new template fits the share of an old one, and the reverse for a rollback.
+
+    What admission adds to both is unknown here, so no further container may leave a resource to a LimitRange.
+    """
+
+    def declared(template: Obj, name: str) -> list[Decimal]:
+        each = (pod_usage({"spec": {"containers": [one]}}, 1) for one in containers_of(template["spec"]))
+        return [pod_usage(template, 1).get(name, Decimal(0)), Decimal(sum(not usage.get(name) for usage in each))]
+
+    if not (_covers(quota, old) and _covers(quota, new)):
+        return not _covers(quota, new) and not _covers(quota, old)
+    return all(
+        quantity(dig(quota, "status", "used", name, default=0)) <= quantity(hard)
+        and all(now <= before for now, before in zip(declared(new, name), declared(old, name), strict=True))
+        for name, hard in dig(quota, "spec", "hard", default={}).items()
+        if _OF_PODS.fullmatch(name)
+    )
+
+
+def requested_in(refusal: str) -> Usage:
+    """What a pod would take of the resources that it exceeds, with all that admission has added to it."""
+    listed = refusal.partition(", requested: ")[2].partition(", used: ")[0]
+    return {name: quantity(amount) for name, amount in re.findall(r"([^,=]+)=([^,]+)", listed)}
 
 
 def _covers(quota: Obj, pod: Obj) -> bool:

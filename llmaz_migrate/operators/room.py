@@ -8,11 +8,19 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, labels_of, name_of
 from llmaz_migrate.model.patches import is_subset, merged
-from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, is_ready, matches, pods_of, template_of
+from llmaz_migrate.model.pods import TEMPLATE_HASH, has_ended, is_ready, live_pods, matches, template_of
 from llmaz_migrate.model.quantities import quantity, requested
 from llmaz_migrate.model.workloads import max_unavailable
 from llmaz_migrate.operators import anti_affinity
-from llmaz_migrate.operators.quotas import EXCEEDED, RESOURCE_QUOTA, pod_usage, quota_overruns, try_pod
+from llmaz_migrate.operators.quotas import (
+    EXCEEDED,
+    RESOURCE_QUOTA,
+    pod_usage,
+    quota_overruns,
+    requested_in,
+    takes_no_more,
+    try_pod,
+)
 
 _MOST_NODES = 50  # each costs a list of its pods
 _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
@@ -54,22 +62,28 @@ def spare_on_nodes(live: Live, deployment: Obj) -> int | None:
     return None if spare < wanted and may_fit else spare
 
 
-def fits_full_quota(live: Live, deployment: Obj, makes_room: bool | None) -> bool:
-    """Whether a rendered Deployment can roll out although a quota admits no further pod.
+def fits_full_quota(live: Live, deployment: Obj, recorded: Obj | None, refusal: str, makes_room: bool | None) -> bool:
+    """Whether a rendered Deployment can roll out and back, although a quota has refused a further pod.
 
+    Each new pod must fit in place of an old one: room that is free now may go to another workload first.
     `makes_room` says whether the run stops an old pod first. None leaves that to the Deployment's strategy.
     """
-    ref, deployment = Ref.of(deployment), _completed(live, deployment)
-    if not (found := live.get(ref)):
-        return False
-    replicas, pod, old = deployment["spec"]["replicas"], _new_pod(deployment), pods_of(live, ref)
-    if not replicas or (is_subset(template_of(deployment), template_of(found)) and replicas <= len(old)):
+    ref, is_same = Ref.of(deployment), recorded and template_of(recorded) == template_of(deployment)
+    deployment, found, old = _completed(live, deployment), live.get(ref), live_pods(live, ref)
+    if not (replicas := deployment["spec"]["replicas"]):
         return True
-    may_list = live.allowed(Permission("list", "", "resourcequotas", ref.namespace))
-    if not (old and may_list and (max_unavailable(deployment) if makes_room is None else makes_room)):
+    if not found or replicas > len(old):
         return False
-    usage = {**pod_usage(old[0], replicas), **pod_usage(pod, replicas)}  # an old pod shows a LimitRange's defaults
-    return not any(any(quota_overruns(each, pod, usage, old)) for each in live.find(RESOURCE_QUOTA, ref.namespace))
+    if is_same and is_subset(template_of(deployment), template_of(found)):
+        return True
+    if not (max_unavailable(deployment) if makes_room is None else makes_room):
+        return False
+    if any(amount > pod_usage(each, 1).get(name, 0) for name, amount in requested_in(refusal).items() for each in old):
+        return False
+    return live.allowed(Permission("list", "", "resourcequotas", ref.namespace)) and all(
+        takes_no_more(each, template_of(deployment), template_of(found))
+        for each in live.find(RESOURCE_QUOTA, ref.namespace)
+    )
 
 
 def _completed(live: Live, deployment: Obj) -> Obj:

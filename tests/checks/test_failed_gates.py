@@ -63,11 +63,11 @@ def test_a_replica_set_that_may_make_no_pod_is_quoted_and_the_run_can_stop_and_g
 
 
 @pytest.mark.slow
-def test_a_quota_that_a_pod_may_yet_free_is_awaited(cluster):
+def test_a_quota_that_no_pod_will_free_fails_without_the_gate_timeout(cluster):
     quota(cluster, "full", {"pods": "0"})
 
-    with pytest.raises(MigrateError, match=r"stage gave up.*ReplicaSet.*exceeded quota"):
-        move(cluster, {"gate-timeout": 3}, on_failure="stop", skip_checks=["pod-refused", "quota-exceeded"])
+    with pytest.raises(MigrateError, match=r"stage failed.*ReplicaSet.*exceeded quota"):
+        move(cluster, on_failure="stop", skip_checks=["pod-refused", "quota-exceeded"])
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_pods_that_the_api_server_cannot_reach_never_get_a_real_request(cluster,
     with pytest.raises(MigrateError, match="Stopped on request"):
         tool.apply(tool.plan())
     with pytest.raises(MigrateError, match=f"stage gave up.*{told}"):
-        move(cluster, {"gate-timeout": 0.5}, on_failure="stop", on_event=lambda event: writes.append(event.text))
+        move(cluster, {"gate-timeout": 3}, on_failure="stop", on_event=lambda event: writes.append(event.text))
     migrator(cluster).rollback()  # with time enough for its own gates
 
     cluster.break_traffic(NEW, None)

@@ -6,7 +6,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial, reduce
 from itertools import pairwise
+from operator import getitem
 
 import pytest
 
@@ -20,6 +22,7 @@ from llmaz_migrate.model import kinds
 from llmaz_migrate.model.objects import name_of
 from llmaz_migrate.model.pods import template_of
 from llmaz_migrate.model.words import in_utc
+from llmaz_migrate.operators.quotas import RESOURCE_QUOTA
 from llmaz_migrate.sandbox import pki
 from tests.checks.helpers import quota
 from tests.crash.harness import Case, check_sample, trapped
@@ -39,6 +42,7 @@ from tests.handover.widgets import (
     there_and_back,
     unnoticed,
 )
+from tests.releases import scenarios as shop
 from tests.releases.scenarios import ROLLBACK
 from tests.support.widgets import CRD, HOME, LEASE, NAME, OLD_WIDGET, SERVICE, WIDGET
 from tests.support.widgets.manifest import deployment, secret_data
@@ -123,6 +127,60 @@ def test_one_election_and_no_refused_request_in_either_direction(sandbox, edits,
     there_and_back(sandbox, FIRST, chart("2.0.0", *edits), major=major)
 
 
+def nulls(objects):
+    """As a template leaves a key whose block is empty."""
+    empty = {
+        "Deployment": "spec.strategy spec.minReadySeconds spec.template.metadata.annotations.other",
+        "Service": "spec.type spec.externalIPs",
+        "ServiceAccount": "secrets imagePullSecrets",
+        "Secret": "stringData",
+        "ClusterRole": "aggregationRule",
+    }
+    of_pod = (
+        "initContainers tolerations affinity nodeSelector imagePullSecrets securityContext topologySpreadConstraints"
+    )
+    of_container = "command env envFrom ports resources readinessProbe livenessProbe lifecycle securityContext"
+    objects.pod.update(dict.fromkeys(of_pod.split()))
+    objects.container.update(dict.fromkeys(of_container.split()))
+    objects.pod["containers"].append({"name": "side", "image": "example.com/idle:1"})
+    objects.pod["containers"][1].update(args=None, volumeMounts=None, resources={"limits": None, "requests": None})
+    for role in (objects.one(kinds.ROLE), objects.one(kinds.CLUSTER_ROLE)):
+        role["rules"][0].update(resourceNames=None, nonResourceURLs=None)
+    objects.one(kinds.MUTATING_WEBHOOKS)["webhooks"][0].update(namespaceSelector=None, matchConditions=None)
+    objects.one(kinds.MUTATING_WEBHOOKS)["webhooks"][0]["objectSelector"] = {"matchLabels": None}
+    web = deployment("web", "shop", "idle:1", {"app": "web"})
+    template_of(web)["spec"].update(volumes=None, initContainers=None)
+    template_of(web)["metadata"]["annotations"] = template_of(objects.one(kinds.DEPLOYMENT))["metadata"]["annotations"]
+    objects += [
+        json.loads(json.dumps(web)),
+        kinds.CONFIG_MAP.new("empty", HOME, data=None),
+        kinds.CLUSTER_ROLE.new("empty", rules=None),
+        kinds.VALIDATING_WEBHOOKS.new("empty", webhooks=None),
+        shop.binding("view") | {"subjects": None},
+    ]
+    for obj in objects:
+        obj["metadata"].update(labels=None, annotations=None)
+        for path in empty.get(obj["kind"], "").split():
+            *parents, key = path.split(".")
+            reduce(getitem, parents, obj)[key] = None
+
+
+@pytest.mark.parametrize(
+    "edit", [spec(), *map(slow, (on_path("/later"), other_port, other_ca, renamed, other_selector, without_surge))]
+)
+def test_a_chart_may_leave_any_optional_key_null(sandbox, edit):
+    first, second = chart("1.0.0", nulls), chart("2.0.0", nulls, edit)
+    with installed(sandbox, first) as cluster:
+        run(cluster, "runbook", f"--from-chart={first}", f"--to-chart={second}")
+        run(cluster, "upgrade", second, "--check", "-o", "markdown")
+        with unnoticed(cluster):
+            run(cluster, "upgrade", second, "--yes", "--diff")
+        run(cluster, "verify")
+        with unnoticed(cluster):
+            run(cluster, *ROLLBACK)
+        assert shop.chart_version(cluster) == "1.0.0"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("replicas", "elections"), [(1, (1, 0)), (3, (0, 1))])
 def test_only_scaling_down_replaces_the_pods(sandbox, replicas, elections):
@@ -151,16 +209,51 @@ def test_a_single_pod_with_no_room_beside_it_makes_way(sandbox):
         is_at("2.0.0", cluster)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("replicas", [1, 2])
-def test_a_controller_that_fills_its_quota_upgrades_and_rolls_back(sandbox, replicas):
+@contextmanager
+def in_a_full_quota(sandbox, replicas):
     with installed(sandbox, chart("1.0.0", spec(replicas=replicas))) as cluster:
         quota(cluster, "full", {"pods": str(replicas)}, HOME)
-        run(cluster, "upgrade", chart("2.0.0", spec(replicas=replicas)), "--yes")
+        yield cluster
+
+
+@pytest.mark.slow
+def test_two_pods_that_fill_their_quota_are_handed_over_unnoticed(sandbox):
+    with in_a_full_quota(sandbox, 2) as cluster:
+        with unnoticed(cluster):
+            run(cluster, "upgrade", SECOND, "--yes")
+        is_at("2.0.0", cluster)
+        with unnoticed(cluster):
+            run(cluster, *ROLLBACK)
+        is_at("1.0.0", cluster)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("replicas", [1, 3])
+def test_pods_that_fill_their_quota_make_way_and_the_new_ones_wait_for_no_back_off(sandbox, replicas):
+    with in_a_full_quota(sandbox, replicas) as cluster:
+        upgrade = "upgrade", chart("2.0.0", spec(replicas=replicas)), "--yes"
+        run(cluster, *upgrade, "--until=helm")
+        sets = partial(cluster.client.list, kinds.REPLICA_SET, HOME)
+        (refused,) = cluster.wait_until(
+            lambda: [each for each in sets() if "conditions" in each["status"]], "a refusal"
+        )
+        for number in range(20):  # each failed try doubles the back-off
+            cluster.kubectl("annotate", "replicaset", name_of(refused), f"--namespace={HOME}", f"try-{number}=")
+
+        assert "the quota has room now" in run(cluster, *upgrade, "-v")
         is_at("2.0.0", cluster)
         run(cluster, *ROLLBACK)
         is_at("1.0.0", cluster)
         assert all(old.ended <= new.began for old, new in pairwise(terms(cluster)))
+
+
+@pytest.mark.slow
+def test_no_further_pod_is_stopped_if_the_first_made_no_room_in_the_quota(sandbox):
+    with in_a_full_quota(sandbox, 3) as cluster:
+        cluster.client.patch(RESOURCE_QUOTA.ref("full", HOME), {"spec": {"hard": {"pods": "1"}}})
+        run(cluster, "upgrade", chart("2.0.0", spec(replicas=3)), "--yes", "--skip-check=rejected", "--until=helm")
+        said = run(cluster, "apply", "--yes", "--set=gate-timeout=25", "--on-failure=stop", expect=1)
+        assert "exceeded quota" in unwrapped(said) and len(cluster.pods(HOME)) == 2
 
 
 @pytest.mark.slow

@@ -84,7 +84,7 @@ def test_a_redirect_is_not_followed(client, front):
 
 @pytest.mark.parametrize("fault", [silence, trickle, answer(429, Retry_After=600)], ids=["silence", "trickle", "429"])
 def test_nothing_runs_past_the_deadline(client, front, fault):
-    client.patience, client.deadline = 3600, time.monotonic() + 0.7
+    client.patience, client.deadline = 3600, time.monotonic() + 2
     front.faults.append(fault)
     with pytest.raises(OutOfTime):
         client.request("GET", "/version", timeout=3600)

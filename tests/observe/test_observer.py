@@ -26,7 +26,8 @@ def observed(cluster, work):
     return Migrator(str(cluster.kubeconfig)).observe("test", lambda: work() and "", settle=0.1).evidence
 
 
-def test_a_quiet_cluster_shows_no_harm_and_the_command_keeps_its_words_and_exit_code(cluster, tmp_path):
+def test_a_quiet_cluster_shows_no_harm_and_the_command_keeps_its_words_and_exit_code(make_cluster, tmp_path):
+    cluster = make_cluster(with_flags(*STEADY))
     out, before = tmp_path / "seen.json", cluster.dump()
     command = ("sh", "-c", 'printf "%s\\n" "$*"; exit 7', "sh", "-n", "--", "--set=password=hunter2", "-o", "json")
 
@@ -59,7 +60,9 @@ def test_an_outage_a_gap_and_a_restart_are_seen(cluster):
     assert (seen.restarted, seen.restarted_workloads) == (1, ["LeaderWorkerSet default/qwen2"])
 
 
-def test_a_second_leader_is_seen(cluster):
+def test_a_second_leader_is_seen(make_cluster):
+    cluster = make_cluster(with_flags(*STEADY))
+
     def second_copy():
         start_second_copy(cluster, "test-system")
         cluster.wait_until(lambda: len(cluster.leading_namespaces()) == 2)

@@ -46,7 +46,7 @@ def review_for(webhook: WebhookEndpoint, namespace: str) -> Obj:
 
 def pod_port(service: Obj, pod_spec: Obj, port: int) -> int | None:
     target = next((entry.get("targetPort", port) for entry in service["spec"]["ports"] if entry["port"] == port), None)
-    ports = (entry for container in pod_spec["containers"] for entry in container.get("ports", []))
+    ports = (entry for container in pod_spec["containers"] for entry in dig(container, "ports", default=[]))
     if isinstance(target, str):
         return next((entry["containerPort"] for entry in ports if entry.get("name") == target), None)
     return target

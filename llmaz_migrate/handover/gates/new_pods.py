@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from llmaz_migrate.handover.gates.pods import RolledOut, has_probes, last_warning, log_tail, shortfall, why_stuck
-from llmaz_migrate.model.actions import DONE, Gate, Verdict, failed, unproven, waiting
+from llmaz_migrate.model import marks
+from llmaz_migrate.model.actions import DONE, Change, Gate, Verdict, amend, failed, unproven, waiting
 from llmaz_migrate.model.leases import holder_of, leader
 from llmaz_migrate.model.live import Live, Permission
 from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, name_of
@@ -141,11 +142,15 @@ class FollowerServes(Gate):
 
 @dataclass
 class RoomFound(Gate):
-    """For a rollout that is not held. It also passes, with `is_blocked`, if a new pod waits for an old one to go."""
+    """For a rollout that is not held. It also passes, with `is_blocked`, if a new pod waits for an old one to go.
+
+    And it passes with `retry`, an annotation that ends the ReplicaSet's back-off, once a quota has room again.
+    """
 
     is_timed: ClassVar[bool] = True
     rollout: RolledOut
     is_blocked: bool = field(default=False, init=False)
+    retry: list[Change] = field(default_factory=list, init=False)
     _since: float = field(default=math.inf, init=False)
 
     @property
@@ -158,11 +163,16 @@ class RoomFound(Gate):
         old = [pod for pod in pods_of(live, deployment) if hash_of(pod) != hash_of(current)]
         if not (found and is_observed(found)):
             return self.rollout.check(live, waited)
-        if all(map(is_terminating, old)):
+        new, is_refused = new_pods(live, deployment), EXCEEDED in str(dig(current, "status", "conditions"))
+        is_admitted = is_refused and try_pod(live, found).ok
+        if current and is_admitted:
+            once_for_each_pod = {marks.RETRIED: f"{found['metadata']['generation']}-{len(new)}"}
+            self.retry = [*amend(current, {"metadata": {"annotations": once_for_each_pod}}, "the quota has room now")]
+        if self.retry or (all(map(is_terminating, old)) and not is_refused):
             return DONE
-        pending = (pod for pod in new_pods(live, deployment) if dig(pod, "status", "phase") == "Pending")
-        is_refused = current and EXCEEDED in str(dig(current, "status", "conditions"))
-        lacks = (is_refused and not try_pod(live, found).ok) or any(_lacks_room(live, each) for each in pending)
+        # If a pod is missing already, stopping that one did not help, and neither will the next.
+        lacks = is_refused and not is_admitted and bool(old) and len(old) + len(new) >= found["spec"]["replicas"]
+        lacks = lacks or any(_lacks_room(live, pod) for pod in new if dig(pod, "status", "phase") == "Pending")
         self._since = min(self._since, waited) if lacks and not any(map(is_terminating, old)) else math.inf
         self.is_blocked = waited - self._since >= _BLOCKED_SECONDS
         return DONE if self.is_blocked else waiting("none is free") if lacks else self.rollout.check(live, waited)

@@ -11,7 +11,7 @@ from llmaz_migrate.handover.gates.pod_admission import TRANSIENT_ERRORS, is_lift
 from llmaz_migrate.model import kinds, workloads
 from llmaz_migrate.model.actions import DONE, Actions, Gate, Verdict, delete, failed, unproven, waiting
 from llmaz_migrate.model.live import Live, Permission
-from llmaz_migrate.model.objects import Obj, Ref, dig, name_of
+from llmaz_migrate.model.objects import Obj, Ref, dig, is_terminating, name_of
 from llmaz_migrate.model.pods import container_statuses, has_started, is_ready, live_pods, pods_of, template_of
 from llmaz_migrate.model.redaction import redacted, secret_texts, without_texts
 from llmaz_migrate.model.words import counted
@@ -20,6 +20,7 @@ from llmaz_migrate.operators.members import read_by
 from llmaz_migrate.operators.quotas import EXCEEDED
 
 _KUBELET_SLACK_SECONDS = 15
+_QUOTA_LAG_SECONDS = 5  # until a quota's status no longer counts a pod that has terminated
 _LOG_AFTER_SECONDS = 20  # the log of a pod that is still starting explains nothing
 _FATAL_REASONS = ("InvalidImageName", "ErrImageNeverPull", "CrashLoopBackOff")
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
@@ -72,16 +73,25 @@ class RunningNow(Running):
 
 
 def shortfall(
-    live: Live, workload: Obj, pending: list[Obj], progress: str, waited: float, restarts_allowed: int = 0
+    live: Live,
+    workload: Obj,
+    pending: list[Obj],
+    progress: str,
+    waited: float,
+    restarts_allowed: int = 0,
+    old_pods_until: float = 0,
 ) -> Verdict:
-    """The verdict on a workload with too few ready pods: failed if it cannot get them, otherwise waiting."""
+    """The verdict on a workload with too few ready pods: failed if it cannot get them, otherwise waiting.
+
+    `old_pods_until` is when, in this wait, it last had a pod that will free its share of a quota.
+    """
     conditions = dig(workload, "status", "conditions", default=[])
     refusal = next((str(each.get("message", "")) for each in conditions if each["type"] == "ReplicaFailure"), "")
     refused = refusal and f"its ReplicaSet cannot create pods: {refusal}"
     if "forbidden" in refusal and not any(sign in refusal for sign in TRANSIENT_ERRORS):
         if is_lifted(live, workload, refusal):
             refused = f"a pod would be admitted now, but its ReplicaSet has not tried again since: {refusal}"
-        elif EXCEEDED not in refusal:  # an old pod frees its share only once it has terminated
+        elif EXCEEDED not in refusal or waited - old_pods_until >= _QUOTA_LAG_SECONDS:
             return failed(refused)
     if stuck := next(filter(None, (why_stuck(live, pod, restarts_allowed) for pod in pending)), None):
         return failed(stuck)
@@ -212,6 +222,7 @@ class RolledOut(Gate):
     _best: float = field(default=float("-inf"), init=False, compare=False)
     _ready_since: float = field(default=float("inf"), init=False, compare=False)
     _progressed_at: float = field(default=0, init=False, compare=False)
+    _old_pods_until: float = field(default=0, init=False, compare=False)
 
     @property
     def reason(self) -> str:
@@ -237,7 +248,10 @@ class RolledOut(Gate):
         if now.ready - now.outdated > self._best:
             self._best, self._progressed_at = now.ready - now.outdated, waited
         stalled, progress = waited - self._progressed_at, f"{now.ready} of {now.wanted} pods ready"
-        unready = [pod for pod in live_pods(live, self.workload) if not is_ready(pod)]
+        pods = pods_of(live, self.workload)
+        unready = [pod for pod in pods if not (is_ready(pod) or is_terminating(pod))]
+        if len(pods) > found["status"].get("updatedReplicas", 0):
+            self._old_pods_until = waited
         if is_as_before:
             if now.outdated and stalled < min(self.patience, _PATIENCE_IF_DEGRADED):
                 return waiting(progress)
@@ -251,7 +265,7 @@ class RolledOut(Gate):
             said = shortfall(live, found, unready, progress, float("inf")).detail
             said += f"; {refusal}" if not unready and (refusal := last_warning(live, found)) else ""
             return failed(f"no progress for {self.patience:g} s: {said}")
-        verdict = shortfall(live, found, unready, progress, waited, _RESTARTS_ALLOWED)
+        verdict = shortfall(live, found, unready, progress, waited, _RESTARTS_ALLOWED, self._old_pods_until)
         # The stuck pod may have been stuck before the run.
         return verdict if self.ready_before is None else waiting(verdict.detail)
 

@@ -180,15 +180,17 @@ class Acceptance:
         """The API server accepts a workload even if admission rejects its pods."""
         answer = try_pod(self.reading, owner)
         is_unknown = is_undecided(answer) or answer.status >= 500 or "cannot create resource" in answer.message
-        if not (answer.ok or is_unknown or (EXCEEDED in answer.message and self._fits_full_quota(owner))):
+        if not (answer.ok or is_unknown or self._fits_full_quota(owner, answer.message)):
             pod = kinds.POD.new(f"{Ref.of(owner).name}-*", Ref.of(owner).namespace)
             yield dry_run.judged(HELM_STEP, create(pod, _BY_HELM), answer.message)
 
-    def _fits_full_quota(self, owner: Obj) -> bool:
+    def _fits_full_quota(self, owner: Obj, refusal: str) -> bool:
         """The dry run counts a new pod on top of the one that it replaces."""
-        its = (each for each in self.survey.snapshot.controllers if each.after.deployment == Ref.of(owner))
+        if (ref := Ref.of(owner)).kind != kinds.DEPLOYMENT or EXCEEDED not in refusal:
+            return False
+        its = (each for each in self.survey.snapshot.controllers if each.after.deployment == ref)
         makes_room = next((each.strategy != "surge" for each in its if each.is_held or each.makes_room), None)
-        return Ref.of(owner).kind == kinds.DEPLOYMENT and fits_full_quota(self.reading, owner, makes_room)
+        return fits_full_quota(self.reading, owner, self._old.obj(ref), refusal, makes_room)
 
     def _create_hook(self, client: Client, obj: Obj, replaces: bool) -> None:
         try:

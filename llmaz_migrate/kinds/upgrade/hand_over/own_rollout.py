@@ -49,9 +49,10 @@ class OwnRollout:
         deployment = self.rollout.workload
         while self.controller.makes_room:
             yield (room := RoomFound(replace(self.rollout)))
-            if not room.is_blocked:
+            if not (room.is_blocked or room.retry):
                 break
-            for old in self._outdated(live).replica_sets(live)[:1]:
+            yield from room.retry
+            for old in self._outdated(live).replica_sets(live)[:1] if room.is_blocked else ():
                 yield from amend(old, {"spec": {"replicas": old["spec"]["replicas"] - 1}}, "make room for a new pod")
         yield from self._release(live)
         if self.has_policy:
