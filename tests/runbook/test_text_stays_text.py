@@ -12,10 +12,11 @@ from llmaz_migrate.runbook.by_hand import TOOLS
 from llmaz_migrate.runbook.filters import Filter
 from llmaz_migrate.runbook.script import NEWLINE_DEFINITION, shell_word
 from llmaz_migrate.sandbox import binaries
+from tests.support.seeded import seeded
 
 PIECES = [*"'\"`$\\\n\r\t\x1b !*_<>[]()#|&;%~é\u2028ab", "$(id)", "\nBLOCK\n", "```", "<b>", "\\(1)", "[a](b)", "&amp;"]
 hostile = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
-quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
+quick = settings(seeded, max_examples=60)
 
 
 @quick

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from llmaz_migrate.errors import BadInput
 from llmaz_migrate.model.words import suggest
+from llmaz_migrate.text.nodes import typed_in_go
 from llmaz_migrate.text.reader import MAX_BYTES, load, parse
 from tests.support.seeded import seeded
 
-scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=8)
-values = st.recursive(
-    scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=4), inner), max_leaves=12
-)
+texts = st.text(max_size=8).filter(lambda text: typed_in_go(text) == text)  # PyYAML leaves Y and 1e3 unquoted
+scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | texts
+values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(texts, inner), max_leaves=12)
 SYNTAX = [*"[]{}:,-?#|>'\"\t%@\\ a1\x00\ufeff", "\n", "\n  ", ": ", "- ", "&a ", "*a", "<<: ", "!!int ", "!x ", "---\n"]
 
 

@@ -8,10 +8,11 @@ from llmaz_migrate.kinds.upgrade.plan import path_between, release_plans
 from llmaz_migrate.text.plain import dump, dump_inline, load_plain
 from llmaz_migrate.values.diff import diff
 from llmaz_migrate.values.rewrite import carried, rewritten
+from tests.support.seeded import seeded
 
 PLANS = release_plans("llmaz")
 ALL = path_between(None, "v0.1.4", PLANS)
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+SEEDED = settings(seeded, max_examples=150)
 
 CASES = {
     "comments and order": (
