@@ -31,6 +31,7 @@ versions:
 
   - version: 1.16.0
     source: https://cert-manager.io/docs/releases/release-notes/release-notes-1.16/
+    skip: {version: 1.16.1, why: "its ACME ClusterIssuers seek their credentials in the wrong namespace"}
     before:
       - tell: From 1.16, a Venafi issuer sends each Certificate's duration (90 days by default) to the server.
         why: Check that the zone's policy allows that duration, or renewals fail.
@@ -211,9 +212,12 @@ versions:
         when:
           target: "<1.20"
           objects: &acme-issuers {<<: *issuers, where: {spec: {acme: {$not: null}}}}
+          values: &charts-rbac {global: {rbac: {create: {$not: false}}}}
         cases:
           fires: [{object: *http01}]
-          passes: [{object: {spec: {ca: {secretName: a}}}}]
+          passes:
+            - object: {spec: {ca: {secretName: a}}}
+            - {object: *http01, values: &own-rbac {global: {rbac: {create: false}}}}
 
   - version: 1.20.0
     kubernetes: ">=1.32,<=1.35"
@@ -249,7 +253,7 @@ versions:
   - version: 1.20.3
     before:
       - <<: *edit-role
-        when: {installed: "!=1.19.6", target: "<1.21", objects: *acme-issuers}
+        when: {installed: "!=1.19.6", target: "<1.21", objects: *acme-issuers, values: *charts-rbac}
 
   - version: 1.21.0
     kubernetes: ">=1.33,<=1.36"
@@ -258,7 +262,7 @@ versions:
       dropped: [prometheus.servicemonitor.targetPort, prometheus.servicemonitor.path, prometheus.podmonitor.path]
     before:
       - <<: *edit-role
-        when: {installed: "!=1.19.6,<1.20.3", objects: *acme-issuers}
+        when: {installed: "!=1.19.6,<1.20.3", objects: *acme-issuers, values: *charts-rbac}
       - tell: These issuers authenticate as the controller's ServiceAccount. From 1.21, the chart grants no tokens for it.
         why: Upstream advises a ServiceAccount of their own.
         when: &borrowing
@@ -279,6 +283,7 @@ versions:
               namespace: ${release-namespace}
               where: *borrows-the-account
           values:
+            <<: *charts-rbac
             serviceAccount: {create: {$not: false}}
             $not:
               $or:
@@ -298,6 +303,7 @@ versions:
             - object: {<<: *borrower, spec: {vault: {auth: {kubernetes: {serviceAccountRef: {name: vault}}}}}}
             - object: {<<: *borrower, kind: Issuer, metadata: {namespace: shop}}
             - {object: *borrower, values: {serviceAccount: {name: certs}}}
+            - {object: *borrower, values: *own-rbac}
       # A pattern cannot compare an object with a value, so this names each issuer that has a serviceAccountRef.
       - tell: >-
           From 1.21, the chart grants no tokens for the controller's ServiceAccount, which your values rename. These
@@ -311,7 +317,7 @@ versions:
               kind: ClusterIssuer
               where: &names-an-account {spec: {$regex: '"serviceAccountRef":'}}
             - {api_version: cert-manager.io/v1, kind: Issuer, namespace: "${release-namespace}", where: *names-an-account}
-          values: {<<: *custom-name, serviceAccount: {create: {$not: false}}, $not: *granted}
+          values: {<<: [*custom-name, *charts-rbac], serviceAccount: {create: {$not: false}}, $not: *granted}
         cases:
           fires:
             - object: &as-certs {spec: {vault: {auth: {kubernetes: {serviceAccountRef: {name: certs}}}}}}
@@ -320,6 +326,7 @@ versions:
           passes:
             - object: *as-certs
             - {object: *as-certs, values: {fullnameOverride: cert-manager}}
+            - {object: *as-certs, values: {<<: *own-rbac, fullnameOverride: certs}}
             - {object: {spec: {selfSigned: {}}}, values: {serviceAccount: {name: certs}}}
       - require:
           exists:
@@ -341,6 +348,7 @@ versions:
                 - *borrower
                 - rules: [{resources: [serviceaccounts/token], resourceNames: [cert-manager], verbs: [create]}]
             - {object: *borrower, values: {extraObjects: ["resources: [serviceaccounts/token]"]}}
+            - {object: *borrower, values: *own-rbac}
       - require:
           absent:
             <<: *issuers
@@ -356,6 +364,31 @@ versions:
             - object: {spec: {vault: {path: pki/../pki2/sign/a}}}
             - object: {spec: {vault: {path: pki/sign/a, auth: {kubernetes: {mountPath: /v1/auth/../k8s}}}}}
           passes: [{object: {spec: {vault: {path: pki/sign/a..b}}}}]
+      - tell: >-
+          From 1.21, an ACME issuer is not ready while any of its DNS-01 solvers lacks its Secret, even a solver that no
+          Certificate uses. These have several solvers.
+        why: Check that each Secret and key that they name exists, or remove the solver.
+        when:
+          objects:
+            <<: *issuers
+            where:
+              spec:
+                acme:
+                  solvers:
+                    $some: {dns01: {webhook: null, $regex: 'SecretRef": ?\{[^}]*"name": ?"[^"]'}}
+                    $regex: '"(dns01|http01)":.*"(dns01|http01)":'
+        cases:
+          fires:
+            - object:
+                spec:
+                  acme:
+                    solvers:
+                      - &cloudflare {dns01: {cloudflare: {apiTokenSecretRef: {name: a, key: token}}}}
+                      - http01: {ingress: {}}
+          passes:
+            - object: {spec: {acme: {solvers: [*cloudflare]}}}
+            - object:
+                spec: {acme: {solvers: [{dns01: {route53: {secretAccessKeySecretRef: {name: ""}}}}, {http01: {}}]}}
       - tell: From 1.21, the metrics port of the controller's Service is named http-metrics.
         why: Replace tcp-prometheus-servicemonitor in these ServiceMonitors, and in any scrape configuration.
         when:

@@ -153,12 +153,14 @@ versions:
     source: https://github.com/external-secrets/external-secrets/releases/tag/v0.17.0
     pass_through: {version: 0.16.0, why: "only 0.16 serves both v1beta1 and v1, so manifests must change to v1 there"}
     before:
-      - tell: 0.17 does not serve external-secrets.io/v1beta1, the version in which these objects were applied.
+      - &v1beta1
+        tell: 0.17 does not serve external-secrets.io/v1beta1, the version in which these objects were applied.
         why: >-
           Change their manifests to v1 and apply them first. Otherwise the next apply fails, as does each upgrade of a
           Helm release that has one.
         when:
-          objects:
+          target: ">=1.3"
+          objects: &applied-as-v1beta1
             api_version: *served
             kind: [ExternalSecret, ClusterExternalSecret, SecretStore, ClusterSecretStore]
             where:
@@ -173,12 +175,20 @@ versions:
         cases:
           fires:
             - object: &applied {metadata: {managedFields: [{apiVersion: external-secrets.io/v1beta1, fieldsV1: *spec}]}}
+              target: 1.3.1
             - object:
                 metadata:
                   annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"apiVersion":"external-secrets.io/v1beta1"}'}
+              target: 1.3.1
           passes:
-            - object: {metadata: {managedFields: [{apiVersion: external-secrets.io/v1, fieldsV1: *spec}]}}
-            - {object: *applied, values: {crds: {unsafeServeV1Beta1: true}}}
+            - object: &as-v1 {metadata: {managedFields: [{apiVersion: external-secrets.io/v1, fieldsV1: *spec}]}}
+              target: 1.3.1
+            - {object: *applied, values: &still-served {crds: {unsafeServeV1Beta1: true}}, target: 1.3.1}
+      - <<: *v1beta1 # no chart before 1.3 reads crds.unsafeServeV1Beta1
+        when: {target: "<1.3", objects: *applied-as-v1beta1}
+        cases:
+          fires: [{object: *applied, values: *still-served, target: 0.17.0}]
+          passes: [{object: *as-v1, target: 0.17.0}, {object: *applied, target: 1.3.1}]
 
   - version: 0.18.0
     source: https://github.com/external-secrets/external-secrets/releases/tag/v0.18.0
@@ -246,10 +256,14 @@ versions:
       - tell: From 1.1, the chart pulls its image from ghcr.io, not from oci.external-secrets.io.
         why: If you mirror or allow registries by name, add ghcr.io/external-secrets.
         when:
-          values: {image: {repository: null}}
+          installed: ">=0.10.4" # earlier charts pull from ghcr.io too
+          values: {image: {repository: null}, global: {repository: {$or: [null, ""]}}}
         cases:
-          fires: [{}]
-          passes: [{values: {image: {repository: registry.example.com/external-secrets}}}]
+          fires: [{installed: 1.0.0}]
+          passes:
+            - {installed: 1.0.0, values: {image: &mirror {repository: registry.example.com/external-secrets}}}
+            - {installed: 1.0.0, values: {global: *mirror}}
+            - installed: 0.10.3
 
   - version: 1.2.0
     source: https://github.com/external-secrets/external-secrets/pull/5738
@@ -367,4 +381,33 @@ versions:
           passes: [{object: [*whole, *gcp]}]
 
   - {version: 2.8.0, kubernetes: ">=1.35,<=1.36"}
-  - {version: 2.9.0, kubernetes: "==1.36"}
+
+  - version: 2.9.0
+    kubernetes: "==1.36"
+    source: https://github.com/external-secrets/external-secrets/pull/6730
+    before:
+      - require:
+          absent:
+            <<: *templated
+            where:
+              spec:
+                $or:
+                  - &writes-a-path
+                    target:
+                      manifest: {$or: [null, {apiVersion: v1, kind: Secret}]}
+                      template:
+                        templateFrom: {$some: {target: {$regex: "(?i)^(?!(data|annotations|labels)$)."}}}
+                  - externalSecretSpec: *writes-a-path
+        why: From 2.9, a templateFrom that fills a Secret is rejected unless its target is Data, Annotations or Labels.
+        cases:
+          fires:
+            - object: {spec: &by-path {target: {template: {templateFrom: [{target: metadata.labels}]}}}}
+            - object: {kind: ClusterExternalSecret, spec: {externalSecretSpec: *by-path}}
+          passes:
+            - object: *plain-template
+            - object: {spec: {target: {template: {templateFrom: [{target: Data}, {target: labels}, {literal: a}]}}}}
+            - object:
+                spec:
+                  target:
+                    manifest: {apiVersion: shop.example.com/v1, kind: Order}
+                    template: {templateFrom: [{target: spec.config}]}

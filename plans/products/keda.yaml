@@ -50,13 +50,33 @@ versions:
           passes: [{object: {spec: {triggers: [{type: pulsar, metadata: {msgBacklogThreshold: "5"}}]}}}]
       - {<<: *pulsar, patch: {<<: *pulsar-patch, kind: ScaledJob}}
 
+  - version: 2.16.1
+    source: https://github.com/kedacore/keda/blob/v2.16.1/pkg/scalers/selenium_grid_scaler.go
+    before:
+      - tell: >-
+          From KEDA 2.16.1, a selenium-grid trigger does not default platformName to linux, and a browserVersion that is
+          unset or "latest" does not match every version.
+        why: Set both to what your tests request, or these may not scale.
+        when:
+          objects:
+            <<: &triggers {<<: *scaled-objects, kind: [ScaledObject, ScaledJob]}
+            where:
+              type: selenium-grid
+              metadata: {$or: [{platformName: null}, {browserVersion: {$or: [null, latest]}}]}
+        cases:
+          fires:
+            - object: {spec: {triggers: [{type: selenium-grid, metadata: {browserVersion: "131.0"}}]}}
+            - object: {spec: {triggers: [{type: selenium-grid, metadata: {platformName: linux, browserVersion: latest}}]}}
+          passes:
+            - object: {spec: {triggers: [{type: selenium-grid, metadata: {platformName: linux, browserVersion: "131.0"}}]}}
+
   - version: 2.17.0
     kubernetes: ">=1.30,<=1.32"
     source: https://github.com/kedacore/keda/blob/main/CHANGELOG.md#v2170
     before:
       - require:
           absent:
-            <<: &triggers {<<: *scaled-objects, kind: [ScaledObject, ScaledJob]}
+            <<: *triggers
             where: {type: {$or: [external, external-push]}, metadata: {tlsCertFile: {$regex: .}}}
         why: >-
           KEDA 2.17 ignores tlsCertFile in an external trigger. Give the certificate as caCert in a
@@ -141,6 +161,53 @@ versions:
         cases:
           fires: [{object: {spec: {groups: [{rules: [{expr: keda_webhook_scaled_object_validation_errors}]}]}}}]
           passes: [{object: {spec: {groups: [{rules: [{expr: keda_webhook_scaled_object_validation_errors_total}]}]}}}]
+      - tell: KEDA 2.18 reads a bare number as a beanstalkd trigger's timeout in milliseconds, and so waits 30 ms by default.
+        why: Right after the upgrade, give the timeout a unit, as in "30s". Earlier versions reject a unit.
+        source: https://github.com/kedacore/keda/pull/6997
+        when:
+          objects: {<<: *triggers, where: {type: beanstalkd, metadata: {timeout: {$or: [null, {$regex: "^[1-9][0-9]*$"}]}}}}
+        cases:
+          fires:
+            - object: {spec: {triggers: [{type: beanstalkd, metadata: {tube: a}}]}}
+            - object: {spec: {triggers: [{type: beanstalkd, metadata: {timeout: "10"}}]}}
+          passes: [{object: {spec: {triggers: [{type: rabbitmq, metadata: {timeout: "10"}}]}}}]
+      - &env-prefix
+        tell: From KEDA 2.18, a variable from an envFrom that has a prefix is found only under its prefixed name.
+        why: If a FromEnv setting of these names such a variable, add the prefix to it right after the upgrade.
+        source: https://github.com/kedacore/keda/pull/6757
+        when:
+          objects: {<<: *scaled-objects, where: &from-env {metadata: {$regex: 'FromEnv":'}}}
+          given:
+            api_version: apps/v1
+            kind: [Deployment, StatefulSet]
+            each: spec.template.spec.containers
+            where: &prefixed {envFrom: {$some: {prefix: {$regex: .}}}}
+        cases:
+          fires:
+            - object:
+                - &reads-env {spec: {triggers: &env-triggers [{type: rabbitmq, metadata: {hostFromEnv: HOST}}]}}
+                - &with-prefix
+                  apiVersion: apps/v1
+                  kind: Deployment
+                  spec: &prefixed-pods {template: {spec: {containers: [{envFrom: [{prefix: MQ_}]}]}}}
+          passes: [{object: *reads-env}, {object: [{spec: {triggers: [{type: cron, metadata: {}}]}}, *with-prefix]}]
+      - <<: *env-prefix
+        when:
+          objects:
+            api_version: keda.sh/v1alpha1
+            kind: ScaledJob
+            where: {spec: {triggers: {$some: *from-env}, jobTargetRef: {template: {spec: {containers: {$some: *prefixed}}}}}}
+        cases:
+          fires: [{object: {spec: {triggers: *env-triggers, jobTargetRef: *prefixed-pods}}}]
+          passes: [{object: *reads-env}]
+      - tell: KEDA 2.18 deprecates the triggers gcp-pubsub, gcp-stackdriver and gcp-cloudtasks. They still work.
+        why: Upstream advises a prometheus trigger that queries Cloud Monitoring.
+        source: https://keda.sh/blog/2025-09-15-gcp-deprecations
+        when:
+          objects: {<<: *triggers, where: {type: {$or: [gcp-pubsub, gcp-stackdriver, gcp-cloudtasks]}}}
+        cases:
+          fires: [{object: {spec: {triggers: [{type: gcp-stackdriver}]}}}]
+          passes: [{object: {spec: {triggers: [{type: gcp-storage}]}}}]
     after: # 2.15 reads unsafeSsl only with a client certificate
       - &ibmmq-from-2-15
         <<: *ibmmq-unsafe
@@ -232,11 +299,17 @@ versions:
                 - metadata: {name: {$regex: "^.{64}"}}
                 - metadata: {name: {$regex: "^.{55}"}} # the HPA's name is keda-hpa-NAME
                   spec: {advanced: {horizontalPodAutoscalerConfig: {name: null}}}
+                - spec: {advanced: {horizontalPodAutoscalerConfig: {name: {$regex: "^.{64}"}}}}
         why: >-
           The webhook of KEDA 2.20 rejects a ScaledObject if its name, or its HPA's, has more than 63 characters. Shorten
           the name, or set spec.advanced.horizontalPodAutoscalerConfig.name.
         cases:
-          fires: [{object: {metadata: &long {name: a-name-of-fifty-five-characters-which-is-one-too-many-x}}}]
+          fires:
+            - object: {metadata: &long {name: a-name-of-fifty-five-characters-which-is-one-too-many-x}}
+            - object:
+                spec:
+                  advanced:
+                    horizontalPodAutoscalerConfig: {name: a-name-of-sixty-four-characters-which-is-one-too-many-for-an-hpa}
           passes:
             - object: {metadata: {name: short}}
             - object: {metadata: *long, spec: {advanced: {horizontalPodAutoscalerConfig: {name: short}}}}
