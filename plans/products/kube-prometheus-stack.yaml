@@ -61,6 +61,27 @@ versions:
         cases:
           fires: [{}]
           passes: [{values: &pinned {prometheus: {prometheusSpec: {image: {tag: v2.55.1}}}}}]
+      - tell: >-
+          Prometheus 3 has another log format, accepts UTF-8 in the names of metrics and labels, lets a dot in a regular
+          expression match a newline, and adds no default port to a target's address.
+        why: Check your log parsers, and the queries and relabelings that depend on one of these.
+        when: {values: *bundled-prometheus}
+        cases:
+          fires: [{}]
+          passes: [{values: *pinned}]
+      - tell: Prometheus 3 expands environment variables in external labels, and one of yours has a dollar sign.
+        why: An unset variable becomes empty. To keep the sign, double it.
+        when:
+          values:
+            prometheus:
+              enabled: {$not: false}
+              prometheusSpec:
+                externalLabels: {$some: {$regex: '\$[\w{$]'}}
+                enableFeatures: {$not: {$some: expand-external-labels}}
+                image: {tag: null}
+        cases:
+          fires: [{values: {prometheus: {prometheusSpec: {externalLabels: {team: a$b}}}}}]
+          passes: [{}, {values: {prometheus: {prometheusSpec: {externalLabels: {pod: $(POD_NAME)}}}}}]
       - tell: Only Prometheus 2.55 or later reads the data that Prometheus 3 writes, and this release runs an older one.
         why: So that a rollback keeps the data, upgrade to the chart 66 first.
         when: {installed: "<65.5", values: *bundled-prometheus}
@@ -93,7 +114,7 @@ versions:
         cases:
           fires: [{values: {additionalPrometheusRulesMap: {a: {groups: [{rules: [{expr: 'a_bucket{le="1"}'}]}]}}}}]
           passes: [{}]
-      - require: {absent: {<<: *own-rules, where: {rules: {$some: {expr: {$regex: '\bholt_winters ?\('}}}}}}
+      - require: {absent: {<<: *own-rules, where: {rules: {$some: {expr: &holt-winters {$regex: '\bholt_winters ?\('}}}}}}
         why: >-
           Prometheus 3 has no function holt_winters. Remove these rules for the upgrade. Afterwards use
           double_exponential_smoothing, with the feature promql-experimental-functions.
@@ -101,6 +122,15 @@ versions:
         cases:
           fires: [{object: &smoothed {spec: {groups: [{rules: [{expr: "holt_winters(up[1h], 0.5, 0.5)"}]}]}}}]
           passes: [{object: *by-bucket}, {object: *smoothed, values: *pinned}]
+      - require:
+          values: {$not: {$or: [{additionalPrometheusRulesMap: *holt-winters}, {additionalPrometheusRules: *holt-winters}]}}
+        why: >-
+          Prometheus 3 has no function holt_winters, which a rule in your values calls. Use double_exponential_smoothing,
+          with the feature promql-experimental-functions.
+        when: {values: *bundled-prometheus}
+        cases:
+          fires: [{values: {additionalPrometheusRulesMap: {a: {groups: [{rules: [{expr: "holt_winters(up[1h], 0.5, 0.5)"}]}]}}}}]
+          passes: [{}]
       - tell: In Prometheus 3, a subquery such as [1m:1m] returns one point, so rate or increase over it returns nothing.
         why: Widen the range in these PrometheusRules, as in [2m:1m].
         when:
@@ -213,6 +243,26 @@ versions:
             - values: {prometheusOperator: {admissionWebhooks: {deployment: {podDisruptionBudget: {enabled: true}}}}}
 
   - {version: 73.0.0, kubernetes: ">=1.25"}
+
+  - version: 78.0.0
+    source: *changelog
+    before:
+      - tell: >-
+          These use remote write 2.0. With Prometheus 3.4 or later, the operator 0.86 stops turning on the feature
+          metadata-wal-records for them.
+        why: If the receiver needs the metadata of metrics, add the feature to enableFeatures.
+        when:
+          objects:
+            - api_version: monitoring.coreos.com/v1
+              kind: Prometheus
+              where: &writes-v2
+                spec: {remoteWrite: {$some: {messageVersion: V2.0}}, enableFeatures: {$not: {$some: metadata-wal-records}}}
+            - {api_version: monitoring.coreos.com/v1alpha1, kind: PrometheusAgent, where: *writes-v2}
+        cases:
+          fires: [{object: {spec: {remoteWrite: [{messageVersion: V2.0}]}}}]
+          passes:
+            - object: {spec: {remoteWrite: [{url: "https://a.example.com"}]}}
+            - object: {spec: {remoteWrite: [{messageVersion: V2.0}], enableFeatures: [metadata-wal-records]}}
 
   - version: 79.0.0
     source: *guide

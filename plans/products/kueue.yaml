@@ -33,6 +33,21 @@ versions:
           fires: [{object: {}}]
           passes: [{}]
 
+  - version: 0.13.8
+    before:
+      - &kubeconfigs
+        tell: >-
+          Kueue rejects a MultiKueue kubeconfig that has a token file, a CA file, basic authentication, an exec plugin or
+          insecure-skip-tls-verify.
+        why: Check the kubeconfigs of these MultiKueueClusters.
+        source: &notes-0-15 https://github.com/kubernetes-sigs/kueue/blob/main/CHANGELOG/CHANGELOG-0.15.md
+        when:
+          target: "<0.14"
+          objects: {api_version: kueue.x-k8s.io/v1beta1, kind: MultiKueueCluster}
+        cases:
+          fires: [{object: {}}]
+          passes: [{}]
+
   - version: 0.14.0
     source: https://github.com/kubernetes-sigs/kueue/blob/main/CHANGELOG/CHANGELOG-0.14.md
     notes:
@@ -92,17 +107,14 @@ versions:
           alerts and dashboards that match the previous reasons.
 
   - version: 0.14.3
-    source: &notes-0-15 https://github.com/kubernetes-sigs/kueue/blob/main/CHANGELOG/CHANGELOG-0.15.md
     before:
-      - tell: >-
-          Kueue rejects a MultiKueue kubeconfig that has a token file, a CA file, basic authentication, an exec plugin or
-          insecure-skip-tls-verify.
-        why: Check the kubeconfigs of these MultiKueueClusters.
+      - <<: *kubeconfigs
         when:
+          installed: "!=0.13.8,!=0.13.9,!=0.13.10"
           objects: &workers {api_version: *served, kind: MultiKueueCluster}
         cases:
-          fires: [{object: {}}]
-          passes: [{}]
+          fires: [{object: {}, installed: 0.13.7}, {object: {}, installed: 0.14.2}]
+          passes: [{}, {object: {}, installed: 0.13.8}]
 
   - version: 0.14.5
     source: https://github.com/kubernetes-sigs/kueue/blob/main/CHANGELOG/CHANGELOG-0.14.md
@@ -165,13 +177,20 @@ versions:
           passes: [{object: *in-a-queue}]
       - tell: Kueue 0.15 deprecates the v1beta1 configuration that your values hold. It still works.
         why: >-
-          In v1beta2, managedJobsNamespaceSelector replaces podOptions, fairSharing and waitForPodsReady have no enable,
-          and blockAdmission defaults to false.
+          In v1beta2, managedJobsNamespaceSelector replaces podOptions, queueVisibility is gone, and blockAdmission defaults
+          to false. fairSharing and waitForPodsReady have no enable, and need preemptionStrategies and timeout.
         when:
           values: {managerConfig: {controllerManagerConfigYaml: &v1beta1 {$regex: config.kueue.x-k8s.io/v1beta1}}}
         cases:
           fires: [{values: &old-config {managerConfig: {controllerManagerConfigYaml: "apiVersion: config.kueue.x-k8s.io/v1beta1"}}}]
           passes: [{}]
+      - tell: Kueue 0.15 stops reporting status.flavors of a LocalQueue.
+        why: If a tool of yours reads it, read the flavors from the ClusterQueue.
+        when:
+          given: {api_version: *served, kind: LocalQueue, has: status.flavors}
+        cases:
+          fires: [{object: {status: {flavors: [{name: a}]}}}]
+          passes: [{object: {status: {}}}]
       - tell: From Kueue 0.15, a job in a namespace outside managedJobsNamespaceSelector is not managed, even with a queue name.
         why: Check that the selector covers each namespace that has a LocalQueue.
         when:
@@ -274,6 +293,22 @@ versions:
           fires: [{object: {spec: {flavorFungibility: {preference: BorrowingOverPreemption}}}}]
           passes: [{object: {spec: {flavorFungibility: {whenCanPreempt: TryNextFlavor}}}}]
 
+  - version: 0.16.9
+    before:
+      - &tas-gates
+        tell: Kueue does not start with TopologyAwareScheduling off, unless each TAS gate that depends on it is off too.
+        why: Also turn off TASProfileMixed, TASFailedNodeReplacement and the other TAS gates that are on by default.
+        source: https://github.com/kubernetes-sigs/kueue/blob/v0.16.9/pkg/config/validation.go
+        when:
+          target: "<0.17"
+          values: &without-tas
+            $or:
+              - controllerManager: {featureGates: {$some: {name: TopologyAwareScheduling, enabled: false}}}
+              - managerConfig: {controllerManagerConfigYaml: {$regex: '(?m)^[^#\n]*\bTopologyAwareScheduling: *false'}}
+        cases:
+          fires: [{values: &tas-off {controllerManager: {featureGates: [{name: TopologyAwareScheduling, enabled: false}]}}}]
+          passes: [{}]
+
   - version: 0.17.0
     source: https://github.com/kubernetes-sigs/kueue/blob/main/CHANGELOG/CHANGELOG-0.17.md
     before:
@@ -342,6 +377,10 @@ versions:
         cases:
           fires: [{values: {kueueViz: {frontend: {env: [{name: REACT_APP_WEBSOCKET_URL, value: "wss://a"}]}}}}]
           passes: [{}]
+
+  - version: 0.17.4
+    before:
+      - {<<: *tas-gates, when: {target: "<0.18", values: *without-tas}}
 
   - version: 0.17.7
     before:
@@ -413,13 +452,9 @@ versions:
         why: >-
           Also turn off TASProfileMixed, TASHandleOverlappingFlavors, TASFailedNodeReplacement and the other TAS gates
           that are on by default.
-        when:
-          values: &without-tas
-            $or:
-              - controllerManager: {featureGates: {$some: {name: TopologyAwareScheduling, enabled: false}}}
-              - managerConfig: {controllerManagerConfigYaml: {$regex: '(?m)^[^#\n]*\bTopologyAwareScheduling: *false'}}
+        when: {values: *without-tas}
         cases:
-          fires: [{values: &tas-off {controllerManager: {featureGates: [{name: TopologyAwareScheduling, enabled: false}]}}}]
+          fires: [{values: *tas-off}]
           passes: [{}]
       - tell: Your configuration has externalFrameworks, and Kueue 0.18 changes the Go interface of a job integration.
         why: >-
@@ -546,6 +581,50 @@ versions:
             - values: {controllerManager: {featureGates: [{name: MultiKueueAllowInsecureKubeconfigs, enabled: true}]}}
             - values: {managerConfig: {controllerManagerConfigYaml: "featureGates:\n  MultiKueueAllowInsecureKubeconfigs: true"}}
           passes: [{}, {values: {controllerManager: {featureGates: [{name: MultiKueueAllowInsecureKubeconfigs, enabled: false}]}}}]
+      - require:
+          values:
+            $or:
+              - controllerManager: {featureGates: {$some: {name: TASMultiLayerTopology, enabled: false}}}
+              - managerConfig: {controllerManagerConfigYaml: {$regex: '(?m)^[^#\n]*\bTASMultiLayerTopology: *false'}}
+        why: With TopologyAwareScheduling off, Kueue 0.19 starts only if TASMultiLayerTopology is off too.
+        source: &validation-0-19 https://github.com/kubernetes-sigs/kueue/blob/v0.19.0/pkg/config/validation.go
+        when: {values: *without-tas}
+        cases:
+          fires: [{values: *tas-off}]
+          passes:
+            - {}
+            - values: {managerConfig: {controllerManagerConfigYaml: "featureGates:\n  TopologyAwareScheduling: false\n  TASMultiLayerTopology: false"}}
+      - require:
+          values:
+            $or:
+              - controllerManager: {featureGates: {$some: {name: KueueDRAIntegrationExtendedResource, enabled: false}}}
+              - managerConfig: {controllerManagerConfigYaml: {$regex: '(?m)^[^#\n]*\bKueueDRAIntegrationExtendedResource: *false'}}
+        why: With KueueDRAIntegration off, Kueue 0.19 starts only if KueueDRAIntegrationExtendedResource is off too.
+        source: *validation-0-19
+        when:
+          values: &without-dra
+            $or:
+              - controllerManager: {featureGates: {$some: {name: KueueDRAIntegration, enabled: false}}}
+              - managerConfig: {controllerManagerConfigYaml: {$regex: '(?m)^[^#\n]*\bKueueDRAIntegration: *false'}}
+        cases: &without-dra-cases
+          fires: [{values: {controllerManager: {featureGates: [{name: KueueDRAIntegration, enabled: false}]}}}]
+          passes:
+            - {}
+            - values:
+                controllerManager:
+                  featureGates:
+                    - {name: KueueDRAIntegration, enabled: false}
+                    - {name: KueueDRAIntegrationExtendedResource, enabled: false}
+                    - {name: KueueDRAIntegrationPartitionableDevices, enabled: false}
+      - require:
+          values:
+            $or:
+              - controllerManager: {featureGates: {$some: {name: KueueDRAIntegrationPartitionableDevices, enabled: false}}}
+              - managerConfig: {controllerManagerConfigYaml: {$regex: '(?m)^[^#\n]*\bKueueDRAIntegrationPartitionableDevices: *false'}}
+        why: With KueueDRAIntegration off, Kueue 0.19 starts only if KueueDRAIntegrationPartitionableDevices is off too.
+        source: *validation-0-19
+        when: {values: *without-dra}
+        cases: *without-dra-cases
       - tell: Kueue 0.19 turns waitForPodsReady on, so it evicts and requeues a job whose pods are not ready for 30 minutes.
         why: If your jobs need longer, set waitForPodsReady.timeout. The feature gate DisableWaitForPodsReady turns it off.
         when:
@@ -587,6 +666,13 @@ versions:
         cases:
           fires: [{object: {spec: {clusterSource: {kubeConfig: {locationType: Path, location: /config/a}}}}}]
           passes: [{object: {spec: {clusterSource: {kubeConfig: {locationType: Secret, location: a}}}}}]
+      - tell: Kueue 0.19 deprecates multiKueue.clusterProfile.credentialsProviders, which your configuration has. It still works.
+        why: After the upgrade, rename it to accessProviders. Kueue does not start with both.
+        when:
+          values: {managerConfig: {controllerManagerConfigYaml: {$regex: '(?m)^[^#\n]*\bcredentialsProviders:'}}}
+        cases:
+          fires: [{values: {managerConfig: {controllerManagerConfigYaml: "multiKueue:\n  clusterProfile:\n    credentialsProviders: []"}}}]
+          passes: [{}, {values: {managerConfig: {controllerManagerConfigYaml: "#    credentialsProviders: []"}}}]
       - tell: The chart of Kueue 0.19 does not enable the integrations for Kubeflow Trainer v1, which these jobs use.
         why: Add their kinds to integrations.frameworks in managerConfig.controllerManagerConfigYaml.
         when:

@@ -81,6 +81,18 @@ versions:
           fires: [{object: {spec: {validationFailureAction: Enforce}}}]
           passes: [{object: {spec: {validationFailureAction: Audit}}}]
 
+  - version: 3.3.3
+    source: https://github.com/kyverno/kyverno/blob/kyverno-chart-3.3.3/charts/kyverno/Chart.yaml
+    before:
+      - require: {values: {$not: {config: {webhooks: {$regex: '^\[\{'}}}}}
+        why: >-
+          From the chart 3.3.3, config.webhooks is one mapping. With a list, the chart either fails to render or loses your
+          selectors, so that the webhooks also cover kube-system and Kyverno's own namespace. Replace the list by its first
+          item.
+        cases:
+          fires: [{values: {config: {webhooks: [&selects {namespaceSelector: {matchLabels: {a: b}}}]}}}]
+          passes: [{}, {values: {config: {webhooks: *selects}}}, {values: {config: {webhooks: []}}}]
+
   - version: 3.4.0 # Kyverno 1.14
     kubernetes: ">=1.29,<=1.32"
     source: https://github.com/kyverno/kyverno/blob/v1.14.0/charts/kyverno/values.yaml
@@ -132,24 +144,20 @@ versions:
               - NamespacedGeneratingPolicy
               - NamespacedDeletingPolicy
               - NamespacedImageValidatingPolicy
-            where: {spec: {$regex: '\bhttp\.(Get|Post|Client)\('}}
+            where: &calls-http {spec: {$regex: '\bhttp\.(Get|Post|Client)\('}}
           values: {$not: {$regex: "allowHTTPInNamespacedPolicies|FLAG_ENABLE_HTTP_IN_NAMESPACED_POLICIES"}}
         cases:
-          fires: [{object: {spec: {variables: [{name: a, expression: 'http.Get("https://example.com")'}]}}}]
+          fires: [{object: &calls {spec: {variables: [{name: a, expression: 'http.Get("https://example.com")'}]}}}]
           passes: [{object: {spec: {validations: [{expression: "has(object.spec)"}]}}}]
       - &scoped-token
         tell: >-
           These policies call a service. Kyverno sends it a token for the audience kyverno-svc.kyverno.io, not the
-          controller's own, and from 1.18 blocks loopback and metadata addresses.
+          controller's own.
         why: If the service checks the token, let it accept that audience, or set apiCallToken.audience.
         source: *blog-1-18
         when: &when-scoped-token
           target: "<3.7"
-          objects:
-            - {<<: *policies, where: {spec: {$regex: '"service": ?\{[^}]*"(url|headers)"'}}}
-            - api_version: *cel
-              kind: [ValidatingPolicy, MutatingPolicy, GeneratingPolicy, DeletingPolicy, ImageValidatingPolicy]
-              where: {spec: {$regex: '\bhttp\.(Get|Post|Client)\('}}
+          objects: {<<: *policies, where: {spec: {$regex: '"service": ?\{[^}]*"(url|headers)"'}}}
         cases:
           fires: [{object: {spec: {rules: [{context: [{apiCall: {service: {url: "https://a.example.com"}}}]}]}}}]
           passes: [{object: {spec: {rules: [{context: [{apiCall: {urlPath: /api/v1/pods}}]}]}}}]
@@ -179,6 +187,24 @@ versions:
         cases:
           fires: [{object: *validates}]
           passes: [{}]
+    after:
+      - tell: These were applied as v1alpha1 or v1beta1 of policies.kyverno.io, which Kyverno serves only for a transition.
+        why: Change their manifests to v1.
+        when:
+          objects:
+            <<: &cel-policies
+              api_version: *cel
+              kind: [ValidatingPolicy, MutatingPolicy, GeneratingPolicy, DeletingPolicy, ImageValidatingPolicy]
+            where:
+              metadata:
+                annotations:
+                  kubectl.kubernetes.io/last-applied-configuration: {$regex: '^\{"apiVersion": ?"policies.kyverno.io/v1(alpha|beta)1"'}
+        cases:
+          fires:
+            - object:
+                metadata:
+                  annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"apiVersion":"policies.kyverno.io/v1beta1"}'}
+          passes: [{object: {}}]
 
   - version: 3.7.2
     before:
@@ -192,5 +218,27 @@ versions:
       - {<<: *http-calls, when: {<<: [&in-3-8 {installed: "!=3.6.4,<3.7.2", target: ">=3.8"}, *when-http-calls]}}
       - {<<: *scoped-token, when: {<<: [*in-3-8, *when-scoped-token]}}
       - {<<: *own-config-maps, when: {<<: [*in-3-8, *when-own-config-maps]}}
+      - tell: >-
+          Kyverno 1.18 blocks the HTTP calls of these CEL policies to loopback, metadata and private addresses, so also to
+          most Services of the cluster.
+        why: If one calls such a Service, upgrade to the chart 3.9 instead, or give the controllers your own --httpBlocklist.
+        source: https://github.com/kyverno/kyverno/pull/15973
+        when:
+          target: "<3.9"
+          <<: &when-blocked
+            objects: {<<: *cel-policies, where: *calls-http}
+            values: {$not: {$regex: "httpBlocklist|FLAG_HTTP_BLOCKLIST"}}
+        cases:
+          fires: [{object: *calls, target: 3.8.0}]
+          passes:
+            - {object: *calls, target: 3.9.0}
+            - {object: *calls, values: {admissionController: {container: {extraArgs: {httpBlocklist: 127.0.0.0/8}}}}}
+      - tell: From Kyverno 1.18, the HTTP calls of these CEL policies cannot reach loopback or metadata addresses.
+        why: If one needs such an address, give the controllers your own --httpBlocklist.
+        source: *blog-1-18
+        when: {<<: *when-blocked, target: ">=3.9"}
+        cases:
+          fires: [{object: *calls, target: 3.9.0}]
+          passes: [{object: *calls, target: 3.8.0}, {object: {spec: {}}}]
 
   - {version: 3.9.0} # Kyverno 1.19
