@@ -153,6 +153,13 @@ versions:
         cases:
           fires: [{values: {config: {data: {ENABLE_AZURE_PVC_UPDATES: "true"}}}}]
           passes: [{}]
+      - tell: These Clusters set shared_buffers without a unit. CloudNativePG 1.26 warns, and a later version will refuse it.
+        why: Add a unit that keeps the size. PostgreSQL reads a bare number as blocks of 8 kB.
+        when:
+          objects: {<<: *clusters, where: {spec: {postgresql: {parameters: {shared_buffers: {$regex: '^\d+$'}}}}}}
+        cases:
+          fires: [{object: {spec: {postgresql: {parameters: {shared_buffers: "16384"}}}}}]
+          passes: [{object: {spec: {postgresql: {parameters: {shared_buffers: 128MB}}}}}, {object: {}}]
 
   - version: 0.25.0 # operator 1.26.1
 
@@ -200,7 +207,7 @@ versions:
 
   - version: 0.27.0 # operator 1.28
     kubernetes: ">=1.32,<=1.35"
-    source: &notes-1-28 https://github.com/cloudnative-pg/cloudnative-pg/blob/main/docs/src/release_notes/old/v1.28.md
+    source: https://github.com/cloudnative-pg/cloudnative-pg/blob/main/docs/src/release_notes/old/v1.28.md
     before:
       - require: {absent: {api_version: postgresql.cnpg.io/v1, kind: Pooler}}
         why: >-
@@ -239,7 +246,7 @@ versions:
     kubernetes: ">=1.33,<=1.35"
 
   - version: 0.28.1 # operator 1.29.1
-    source: *notes-1-28
+    source: https://github.com/cloudnative-pg/cloudnative-pg/blob/main/docs/src/release_notes/v1.29.md
     before:
       - tell: From CloudNativePG 1.29.1, monitoring queries run as cnpg_metrics_exporter, which has only pg_monitor.
         why: If a custom query of these Clusters reads your own tables or databases, grant that role access.

@@ -93,6 +93,14 @@ before:
     cases: {fires: [{object: {}}], passes: [{}]}
 
 versions:
+  - version: 1.5.2
+    source: https://longhorn.io/docs/archives/1.5.2/deploy/important-notes/
+    after:
+      - tell: A volume is protected from an unexpected expansion of its replicas only once it has been detached.
+        why: After the engine upgrade, scale the workloads of these to 0 and back.
+        when: {objects: {<<: *volumes, where: {status: {state: attached}}}}
+        cases: {fires: [{object: {status: {state: attached}}}], passes: [{object: {status: {state: detached}}}]}
+
   - version: 1.6.0
     kubernetes: ">=1.21"
     source: https://longhorn.io/docs/archives/1.6.0/deploy/important-notes/
@@ -133,10 +141,6 @@ versions:
             - object: {spec: {image: "longhornio/longhorn-engine:v1.3.2"}, status: {refCount: 0}}
             - object: {spec: {image: "longhornio/longhorn-engine:v1.5.4"}, status: {refCount: 4}}
     after:
-      - tell: A volume is protected from an unexpected expansion of its replicas only once it has been detached.
-        why: After the engine upgrade, scale each workload to 0 and back.
-        when: {installed: "<=1.5.1"}
-        cases: {fires: [{installed: 1.5.1}], passes: [{installed: 1.5.4}]}
       - tell: While a volume is attached, the pods that Longhorn manages do not get the PriorityClass longhorn-critical.
         why: To give it to them, detach all volumes, and then change the setting priority-class.
         when:
@@ -145,6 +149,20 @@ versions:
         cases:
           fires: [{object: {status: {state: attached}}}]
           passes: [{object: {status: {state: attached}}, values: {defaultSettings: {priorityClass: ours}}}]
+
+  - version: 1.6.3
+    source: https://longhorn.io/docs/archives/1.6.3/deploy/important-notes/
+    before:
+      - tell: Longhorn refuses to create an XFS volume of less than 300 MiB.
+        why: Check the size of new claims for these StorageClasses.
+        when:
+          objects:
+            api_version: storage.k8s.io/v1
+            kind: StorageClass
+            where: {provisioner: driver.longhorn.io, parameters: {fsType: xfs}}
+        cases:
+          fires: [{object: {provisioner: driver.longhorn.io, parameters: {fsType: xfs}}}]
+          passes: [{object: {provisioner: driver.longhorn.io, parameters: {fsType: ext4}}}]
 
   - version: 1.7.0
     source: https://longhorn.io/docs/archives/1.7.0/important-notes/
@@ -158,16 +176,6 @@ versions:
           passes:
             - {object: {metadata: {name: data-e-0}}, target: 1.7.0}
             - {object: {metadata: {name: data-e-1a2b3c4d}}, target: 1.7.1}
-      - tell: Longhorn refuses to create an XFS volume of less than 300 MiB.
-        why: Check the size of new claims for these StorageClasses.
-        when:
-          objects:
-            api_version: storage.k8s.io/v1
-            kind: StorageClass
-            where: {provisioner: driver.longhorn.io, parameters: {fsType: xfs}}
-        cases:
-          fires: [{object: {provisioner: driver.longhorn.io, parameters: {fsType: xfs}}}]
-          passes: [{object: {provisioner: driver.longhorn.io, parameters: {fsType: ext4}}}]
       - tell: A volume of the V2 data engine cannot be reverted to a snapshot from before Longhorn 1.7.
         why: Back up the snapshots that you may need.
         when: {objects: &v2-volumes {<<: *volumes, where: {spec: *v2}}}
@@ -191,6 +199,11 @@ versions:
   - version: 1.8.0
     kubernetes: ">=1.25"
     source: https://longhorn.io/docs/archives/1.8.0/important-notes/
+    values:
+      renames:
+        - {old: defaultSettings.backupTarget, new: defaultBackupStore.backupTarget}
+        - {old: defaultSettings.backupTargetCredentialSecret, new: defaultBackupStore.backupTargetCredentialSecret}
+        - {old: defaultSettings.backupstorePollInterval, new: defaultBackupStore.pollInterval}
     before:
       - require: {kubernetes: ">=1.25"}
         why: Longhorn's CSI snapshotter needs it. Upgrade the cluster first.
@@ -260,12 +273,18 @@ versions:
   - version: 1.10.1
     source: https://longhorn.io/docs/archives/1.10.1/important-notes/
     before:
-      - tell: The manager of Longhorn 1.10.1 can crash, and the migration of a block volume can hang.
+      - tell: The manager of Longhorn 1.10.1 can crash.
         why: Use 1.10.2 or later.
         when: {target: "==1.10.1", values: *no-manager-hotfix}
         cases:
           fires: [{target: 1.10.1}]
-          passes: [{target: 1.10.1, values: {image: {longhorn: {manager: {tag: v1.10.1-hotfix-1}}}}}]
+          passes: [&first-hotfix {target: 1.10.1, values: {image: {longhorn: {manager: {tag: v1.10.1-hotfix-1}}}}}]
+      - tell: In Longhorn 1.10.1 and its first hotfix, the migration of a block volume can hang.
+        why: Use 1.10.2 or later.
+        when: {target: "==1.10.1", values: {image: {longhorn: {manager: {tag: {$not: {$regex: "hotfix-[2-9]"}}}}}}}
+        cases:
+          fires: [{target: 1.10.1}, *first-hotfix]
+          passes: [{target: 1.10.1, values: {image: {longhorn: {manager: {tag: v1.10.1-hotfix-2}}}}}]
 
   - version: 1.10.2
     source: https://longhorn.io/docs/archives/1.10.2/important-notes/
@@ -281,7 +300,15 @@ versions:
   - version: 1.11.0
     source: https://longhorn.io/docs/1.11.0/important-notes/
     before:
-      - tell: In Longhorn 1.11.0, instance managers leak connections and memory, and a webhook can block a node's CNI.
+      - tell: In Longhorn 1.11.0, instance managers leak connections and memory.
+        why: Use 1.11.1 or later.
+        when: {target: "==1.11.0", values: {image: {longhorn: {instanceManager: {tag: *no-hotfix}}}}}
+        cases:
+          fires: [{target: 1.11.0}, {target: 1.11.0, values: {image: {longhorn: {manager: {tag: v1.11.0-hotfix-1}}}}}]
+          passes:
+            - target: 1.11.1
+            - {target: 1.11.0, values: {image: {longhorn: {instanceManager: {tag: v1.11.0-hotfix-2}}}}}
+      - tell: In Longhorn 1.11.0, the manager's webhook can block a node's CNI.
         why: Use 1.11.1 or later.
         when: {target: "==1.11.0", values: *no-manager-hotfix}
         cases: {fires: [{target: 1.11.0}], passes: [{target: 1.11.1}]}
@@ -312,10 +339,16 @@ versions:
           passes:
             - object: {spec: {dataEngine: v2, backingImage: ""}}
             - object: {spec: {dataEngine: v1, backingImage: ubuntu}}
-      - tell: The V2 data engine's default CPU mask changes from one core to two.
-        why: Guarantee the instance managers that much CPU, or set data-engine-cpu-mask.
-        when: {given: *v2-on}
-        cases: *if-v2-on
+      - tell: The V2 data engine's default CPU mask changes from one core to two, but the upgrade keeps this setting at one.
+        why: >-
+          Under heavy I/O, one core can cause timeouts. To use two, set it to 0x3 and guarantee the instance managers
+          that much CPU. On ARM64, first move disks from the NVMe driver to AIO, or I/O may hang.
+        when:
+          objects: {<<: *v2-on, name: data-engine-cpu-mask, where: {value: {$regex: '\b0x1\b'}}}
+          given: *v2-on
+        cases:
+          fires: [{object: [&one-core {value: '{"v2":"0x1"}'}, &enabled {metadata: {name: v2-data-engine}, value: "true"}]}]
+          passes: [{object: [{value: '{"v2":"0x1f"}'}, *enabled]}, {object: [*one-core, {<<: *enabled, value: "false"}]}]
       - tell: These encrypted volumes cannot be live-migrated until their engine image is that of 1.12.
         why: Upgrade their engines right after the upgrade.
         when: {objects: {<<: *volumes, where: {spec: {encrypted: true, migratable: true}}}}

@@ -283,8 +283,8 @@ versions:
         why: Convert your resources and manifests to v1 with Strimzi's v1-api-conversion tool.
       - tell: These use a deprecated setting that v1 lacks, and that the conversion tool does not convert.
         why: >-
-          Use the type custom in place of oauth, keycloak and opa, and volumes or env in spec.template in place of
-          externalConfiguration.
+          Use the type custom in place of oauth, keycloak and opa, and a template's volumes or env in place of
+          externalConfiguration and a listener's authentication.secrets. Move spec.kafka.resources to the node pools.
         when:
           target: "<1"
           objects: &not-convertible
@@ -294,7 +294,9 @@ versions:
               spec:
                 $or:
                   - kafka: {listeners: {$some: &oauth {authentication: {type: oauth}}}}
+                  - kafka: {listeners: {$some: {authentication: {type: custom, secrets: {$not: null}}}}}
                   - kafka: {authorization: {type: {$or: [keycloak, opa]}}}
+                  - kafka: {resources: {}}
                   - *oauth
                   - clusters: {$some: *oauth}
                   - externalConfiguration: {}
@@ -303,7 +305,21 @@ versions:
             - object: {spec: {kafka: {listeners: [{authentication: {type: oauth}}]}}}
             - object: {spec: {kafka: {image: example.com/kafka:1, authorization: {type: opa}}}}
             - object: {kind: KafkaConnect, spec: {externalConfiguration: {env: [{name: A}]}}}
-          passes: [{object: {spec: {kafka: {listeners: [{authentication: {type: custom}}], authorization: {type: simple}}}}}]
+            - object: {spec: {kafka: {listeners: [{authentication: {type: custom, secrets: [{secretName: a, key: b}]}}]}}}
+            - object: {spec: {kafka: {resources: {requests: {memory: 8Gi}}}}}
+          passes:
+            - object: {spec: {kafka: {listeners: [{authentication: {type: custom}}], authorization: {type: simple}}}}
+            - object: {kind: KafkaConnect, spec: {resources: {requests: {memory: 2Gi}}}}
+      - &heartbeat
+        tell: The v1 API has no heartbeatConnector, and the conversion tool takes it out of these.
+        why: To keep the heartbeats, first run that connector as a KafkaConnector of a KafkaConnect.
+        source: https://github.com/strimzi/strimzi-kafka-operator/blob/main/CHANGELOG.md#0490
+        when:
+          target: "<1"
+          objects: &heartbeats {api_version: *any, kind: KafkaMirrorMaker2, each: spec.mirrors, has: heartbeatConnector}
+        cases:
+          fires: [{object: {spec: {mirrors: [{sourceConnector: {}}, {heartbeatConnector: {tasksMax: 1}}]}}}]
+          passes: [{object: {spec: {mirrors: [{sourceConnector: {}}]}}}]
 
   - version: 0.50.0
     source: https://github.com/strimzi/strimzi-kafka-operator/blob/main/CHANGELOG.md#0500
@@ -355,10 +371,12 @@ versions:
         cases:
           fires: [{object: {status: {storedVersions: [v1beta2]}}}]
           passes: [{object: {status: {storedVersions: [v1]}}}]
+      - {<<: *heartbeat, when: {objects: *heartbeats}}
       - require: {absent: *not-convertible}
         why: >-
-          The v1 API has no type oauth, keycloak or opa, and no externalConfiguration. The conversion tool does not
-          convert them. Use the type custom, and volumes or env in spec.template.
+          The v1 API has no type oauth, keycloak or opa, no externalConfiguration, no authentication.secrets in a
+          listener, and no spec.kafka.resources. The conversion tool does not convert them. Use the type custom, a
+          template's volumes or env, and the node pools' resources.
         source: *conversion
         cases: *not-convertible-cases
       - require:
