@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -165,6 +166,12 @@ def nulls(objects):
             reduce(getitem, parents, obj)[key] = None
 
 
+def assert_as_previewed(said):
+    previewed = re.findall(r"^  (\S+)  ", said.partition("\nSteps")[2].partition("\nWhat the")[0], re.MULTILINE)
+    done = re.findall(r"^done (\S+)", said, re.MULTILINE)
+    assert done and {"lead", *done} <= set(previewed), said
+
+
 @pytest.mark.parametrize(
     "edit", [spec(), *map(slow, (on_path("/later"), other_port, other_ca, renamed, other_selector, without_surge))]
 )
@@ -174,10 +181,10 @@ def test_a_chart_may_leave_any_optional_key_null(sandbox, edit):
         run(cluster, "runbook", f"--from-chart={first}", f"--to-chart={second}")
         run(cluster, "upgrade", second, "--check", "-o", "markdown")
         with unnoticed(cluster):
-            run(cluster, "upgrade", second, "--yes", "--diff")
+            assert_as_previewed(run(cluster, "upgrade", second, "--yes", "--diff"))
         run(cluster, "verify")
         with unnoticed(cluster):
-            run(cluster, *ROLLBACK)
+            assert_as_previewed(run(cluster, *ROLLBACK))
         assert shop.chart_version(cluster) == "1.0.0"
 
 

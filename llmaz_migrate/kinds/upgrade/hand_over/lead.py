@@ -8,7 +8,7 @@ from llmaz_migrate.handover.gates.new_pods import (
     NewLeader,
     NewPodsServe,
 )
-from llmaz_migrate.handover.gates.objects import Gone
+from llmaz_migrate.handover.gates.objects import Gone, Observed
 from llmaz_migrate.handover.handover import Handover, election_seconds
 from llmaz_migrate.kinds.upgrade.hand_over.sides import Sides
 from llmaz_migrate.model import kinds
@@ -25,6 +25,8 @@ from llmaz_migrate.model.objects import Ref
 
 def check_again(sides: Sides, live: Live) -> Actions:
     """Hours may have passed since the step route."""
+    if sides.source.replicas and sides.target.replicas:  # a rehearsal starts no pod, and reaches only this
+        yield Observed(sides.target.deployment)
     if not (new := sides.new_replica_set(live)) or sides.has_served(live, new):
         return
     if running := (handover := sides.handover_to(new)).old.replica_sets(live):
